@@ -19,7 +19,7 @@ HRXDB_SHARED constexpr bool is_euclidean(Metric metric) {
   return metric == Metric::kL2 || metric == Metric::kL2Squared;
 }
 HRXDB_SHARED constexpr bool lower_is_better(Metric metric) {
-  return metric == Metric::kCosineDistance || is_euclidean(metric);
+  return metric == Metric::kCosineDistance || is_euclidean(metric) || metric == Metric::kHamming;
 }
 
 struct ExactSums {

@@ -29,4 +29,16 @@ HRXDB_SHARED Key lowest_key(float value) { return Key{ordered_bits(value)} << 32
 // Turns a score into a value for which higher is better, and back.
 HRXDB_SHARED float oriented(Metric metric, float score) { return lower_is_better(metric) ? -score : score; }
 
+// A query's bounds on the oriented score.
+struct Band {
+  float worst = -kInfinity;
+  float best = kInfinity;
+
+  [[nodiscard]] HRXDB_SHARED bool admits(float value) const { return value >= worst && value <= best; }
+};
+
+HRXDB_SHARED Band band_of(Metric metric, ScoreBounds bounds) {
+  return lower_is_better(metric) ? Band{-bounds.max, -bounds.min} : Band{bounds.min, bounds.max};
+}
+
 }  // namespace hrxdb::kernels

@@ -134,6 +134,7 @@ __global__ void __launch_bounds__(kMaxTeams* kTeamLanes) queries_kernel(const Se
     }
     if (lane_index() != 0) continue;
     state.zoom = zoom;
+    search.query_terms[query].floor = search.floor_of(state);
     search.query_terms[query].weight *= zoom;
     search.query_terms[query].along = static_cast<float>(vector.along * zoom);
   }

@@ -14,15 +14,16 @@ constexpr unsigned kThreads = 256;
 constexpr unsigned kTeams = kThreads / kTeamLanes;
 constexpr unsigned kResidentBlocks = 3;
 
-// Scores the row of each lane that wants it, and appends the keys that beat `worst`. Returns how many it
-// scored.
+// Scores the row of each lane that wants it, and appends the keys that are within the query's bounds and beat
+// `worst`. Returns how many it scored.
 HRXDB_DEVICE std::uint32_t score_rows(const Search& search, std::uint32_t query, bool wanted,
                                       std::uint32_t row, Key worst, Key* keys, std::uint32_t* count) {
   const std::uint32_t votes = team_ballot(wanted);
   if (votes == 0) return 0;
-  const float score = exact_scores(search, query, wanted, row);
-  const Key key = kernels::make_key(kernels::oriented(search.metric, score), row);
-  team_append(wanted && key > worst, key, keys, count);
+  const kernels::Band band = search.states[query].band;
+  const float value = kernels::oriented(search.metric, exact_scores(search, query, wanted, row));
+  const Key key = kernels::make_key(value, row);
+  team_append(band.admits(value) && search.range.has(row) && key > worst, key, keys, count);
   return static_cast<std::uint32_t>(__popc(votes));
 }
 
@@ -123,17 +124,37 @@ __global__ void __launch_bounds__(kThreads) rescan_kernel(const Search search, c
   }
 }
 
+// The score of each lane's pair, or NaN if it is not wanted. A team's pairs usually share one query.
+HRXDB_DEVICE float score_pair(const Search& search, bool wanted, Pair pair) {
+  float own_score = kernels::kNotANumber;
+  for (std::uint32_t waiting = team_ballot(wanted); waiting != 0;) {
+    const std::uint32_t query = team_read(pair.query, take_lowest(waiting));
+    const bool own = wanted && pair.query == query;
+    const float score = exact_scores(search, query, own, pair.row);
+    if (own) own_score = score;
+    waiting &= ~team_ballot(own);
+  }
+  return own_score;
+}
+
+__global__ void __launch_bounds__(kThreads)
+    pairs_kernel(const Search search, const Pair* pairs, std::uint32_t count, float* scores) {
+  const std::uint32_t element = blockIdx.x * kThreads + threadIdx.x;
+  const Pair pair = pairs[smaller(element, count - 1)];
+  const double squares = search.rows.squares[pair.row];
+  const bool has_score = kernels::is_cosine(search.metric) ? squares > 0 : squares >= 0;
+  const float score = score_pair(search, element < count && has_score, pair);
+  if (element < count) scores[element] = score;
+}
+
 __global__ void __launch_bounds__(kThreads)
     matrix_kernel(const Search search, std::uint64_t first, std::uint32_t count, float* scores) {
   const std::uint32_t element = blockIdx.x * kThreads + threadIdx.x;
-  const auto query = static_cast<std::uint32_t>((first + smaller(element, count - 1)) / search.rows.count);
-  const auto row = static_cast<std::uint32_t>((first + element) % search.rows.count);
-  // A team's elements usually belong to one query.
-  for (std::uint32_t each = team_read(query, 0); each <= team_read(query, kTeamLanes - 1); ++each) {
-    const bool own = element < count && query == each;
-    const float score = exact_scores(search, each, own && kernels::is_eligible(search.row_terms[row]), row);
-    if (own) scores[element] = score;
-  }
+  const Pair pair{static_cast<std::uint32_t>((first + element) / search.rows.count),
+                  static_cast<std::uint32_t>((first + element) % search.rows.count)};
+  const bool eligible = search.range.has(pair.row) && kernels::is_eligible(search.row_terms[pair.row]);
+  const float score = score_pair(search, element < count && eligible, pair);
+  if (element < count) scores[element] = score;
 }
 
 __global__ void __launch_bounds__(kThreads)
@@ -166,6 +187,10 @@ void rescan_overflowed(Queue queue, const Search& search, Round round) {
 void score_matrix(Queue queue, const Search& search, std::uint64_t first, std::uint32_t count,
                   float* scores) {
   launch(matrix_kernel, {ceil_div(count, kThreads), kThreads}, queue.stream, search, first, count, scores);
+}
+
+void score_pairs(Queue queue, const Search& search, const Pair* pairs, std::uint32_t count, float* scores) {
+  launch(pairs_kernel, {ceil_div(count, kThreads), kThreads}, queue.stream, search, pairs, count, scores);
 }
 
 void gather_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count,

@@ -17,8 +17,8 @@ struct Queue {
 hipError_t probe_kernels();
 
 // prepare.hip
-void measure_rows(Queue queue, const Rows& rows, RowRange range, OddRows* odd);
-void make_row_terms(Queue queue, const Search& search, RowRange range, Bitmap excluded, RowTerms* terms);
+void measure_rows(Queue queue, const Rows& rows, RowRun range, OddRows* odd);
+void make_row_terms(Queue queue, const Search& search, RowRun range, Bitmap excluded, RowTerms* terms);
 void prepare_queries(Queue queue, const Search& search);
 
 // encode.hip
@@ -59,6 +59,7 @@ void rescore_candidates(Queue queue, const Search& search, bool last);
 void rescan_overflowed(Queue queue, const Search& search, Round round);
 // Writes the scores of elements [first, first + count) of the queries x rows matrix.
 void score_matrix(Queue queue, const Search& search, std::uint64_t first, std::uint32_t count, float* scores);
+void score_pairs(Queue queue, const Search& search, const Pair* pairs, std::uint32_t count, float* scores);
 void gather_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count,
                  float* values);
 

@@ -98,9 +98,16 @@ struct Bitmap {
   }
 };
 
-struct RowRange {
+struct RowRun {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
+
+  [[nodiscard]] HRXDB_SHARED bool has(std::uint32_t row) const { return row >= begin && row < end; }
+};
+
+struct alignas(8) Pair {
+  std::uint32_t query;
+  std::uint32_t row;
 };
 
 struct OddRows {
@@ -131,6 +138,7 @@ struct QueryTerms {
 
 struct QueryState {
   double squares = 0;
+  kernels::Band band;
   Key worst_hit = 0;             // The k-th best so far, or 0 while there are fewer.
   Key cut = 1;                   // Candidates from this key up are the next to be rescored.
   std::uint32_t candidates = 0;  // Goes on counting past the last slot.
@@ -154,9 +162,11 @@ struct Search {
   const RowTerms* row_terms = nullptr;
   Metric metric = Metric::kCosine;
   std::uint32_t k = 0;
+  RowRun range;  // Scans take whole tiles, so they may nominate rows just outside it.
 
   std::uint32_t query_count = 0;
   float* queries = nullptr;         // Read only once, so it may be pinned host memory.
+  kernels::Band* bands = nullptr;   // Likewise. Null if no query has bounds.
   double* query_doubles = nullptr;  // The same values, at the pitch of the rows.
   std::byte* query_images = nullptr;
   QueryTerms* query_terms = nullptr;
@@ -181,6 +191,11 @@ struct Search {
   [[nodiscard]] HRXDB_SHARED Key* hits_of(std::size_t query) const { return hits + query * hit_slots; }
   [[nodiscard]] HRXDB_SHARED double* doubles_of(std::size_t query) const {
     return query_doubles + query * rows.pitch;
+  }
+  // For the bounds of a scan. Until there are k hits, it comes from the worst score that the query allows.
+  [[nodiscard]] HRXDB_SHARED float floor_of(const QueryState& state) const {
+    const float worst = state.worst_hit != 0 ? kernels::key_value(state.worst_hit) : state.band.worst;
+    return kernels::merit_floor(metric, kernels::oriented(metric, worst), state.squares, state.zoom);
   }
 };
 

@@ -21,7 +21,7 @@ HRXDB_DEVICE void write_image(const Value* values, std::uint32_t dims, double fa
 
 // One team for each row: its norm, whether it is odd, and the image of an FP32 row.
 __global__ void __launch_bounds__(kThreads)
-    measure_kernel(const Rows rows, const RowRange range, OddRows* odd) {
+    measure_kernel(const Rows rows, const RowRun range, OddRows* odd) {
   const std::size_t row = range.begin + team_in_grid();
   if (row >= range.end) return;
   const double squares =
@@ -53,7 +53,7 @@ HRXDB_DEVICE RowTerms fp16_terms(const Rows& rows, Metric metric, double norm) {
 
 // Padding, bad and excluded rows get terms that reach no floor, so no other kernel tests for them.
 __global__ void __launch_bounds__(kThreads)
-    terms_kernel(const Search search, const RowRange range, const Bitmap excluded, RowTerms* terms) {
+    terms_kernel(const Search search, const RowRun range, const Bitmap excluded, RowTerms* terms) {
   const std::uint32_t row = range.begin + blockIdx.x * kThreads + threadIdx.x;
   if (row >= range.end) return;
   if (row >= search.rows.count || excluded.has(row)) {
@@ -96,9 +96,10 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) 
   write_image(values, search.image.bits == 16 ? dims : 0, kImageNorm / kernels::query_length(squares), image,
               search.image.query_bytes / sizeof *image);
   if (lane_index() != 0) return;
-  search.query_terms[query] = {padding ? kernels::kNotANumber : kernels::kNoFloor,
+  const QueryState state{squares, padding || search.bands == nullptr ? kernels::Band{} : search.bands[query]};
+  search.query_terms[query] = {padding ? kernels::kNotANumber : search.floor_of(state),
                                kernels::query_weight(search.metric, squares), 0};
-  if (!padding) search.states[query] = {.squares = squares};
+  if (!padding) search.states[query] = state;
   if (query == 0) *search.overflow_count = 0;
 }
 
@@ -109,12 +110,12 @@ hipError_t probe_kernels() {
   return hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(queries_kernel));
 }
 
-void measure_rows(Queue queue, const Rows& rows, RowRange range, OddRows* odd) {
+void measure_rows(Queue queue, const Rows& rows, RowRun range, OddRows* odd) {
   launch(measure_kernel, {ceil_div(range.end - range.begin, kTeams), kThreads}, queue.stream, rows, range,
          odd);
 }
 
-void make_row_terms(Queue queue, const Search& search, RowRange range, Bitmap excluded, RowTerms* terms) {
+void make_row_terms(Queue queue, const Search& search, RowRun range, Bitmap excluded, RowTerms* terms) {
   launch(terms_kernel, {ceil_div(range.end - range.begin, kThreads), kThreads}, queue.stream, search, range,
          excluded, terms);
 }

@@ -47,14 +47,12 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
   __shared__ BlockScratch scratch;
   const std::uint32_t query = blockIdx.x;
   QueryState state = search.states[query];
-  float floor = kernels::kNoFloor;
 
   if (state.hits >= search.k) {
     state.worst_hit = keep_best(search.hits_of(query), state.hits, search.k, scratch);
     state.hits = search.k;
-    const float score = kernels::oriented(search.metric, kernels::key_value(state.worst_hit));
-    floor = kernels::merit_floor(search.metric, score, state.squares, state.zoom);
   }
+  const float floor = search.floor_of(state);
   state.cut = kernels::lowest_key(floor);
   if (more_rounds && state.candidates > search.candidate_slots / 8) {
     state.candidates = keep_from(search.candidates_of(query), state.candidates, state.cut, scratch);

@@ -9,5 +9,6 @@ hrxdb_add_layer(backend
   cpu/sketch_worker.cpp
   cpu/sketches.cpp
   cpu/worker.cpp
+  engine.cpp
   loader.cpp
   sketching.cpp)

@@ -1,102 +1,14 @@
-// What the search layer asks of a device. The CPU's implementation is linked in; each GPU's is a module.
-//
-//   Backend ──load──▶ Resident (the rows on one device, shared) ──make_engine──▶ Engine (one for each thread)
+// What a kind of device offers. The CPU's implementation is linked in; each GPU's is a module.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "base/row_block.h"
+#include "backend/engine.h"
 #include "hrxdb/devices.h"
-#include "hrxdb/row_set.h"
-#include "hrxdb/searcher.h"
-#include "hrxdb/types.h"
-#include "kernels/cpu/codes.h"
 
 namespace hrxdb::backend {
-
-// A corpus as a back end sees it. Rows are numbered across the segments, whose types may differ.
-struct Source {
-  std::vector<RowBlock> segments;
-  std::uint64_t rows = 0;  // At least 1.
-  std::uint32_t dims = 0;
-  std::shared_ptr<const void> owner;                // Keeps the segments' memory alive.
-  std::vector<kernels::cpu::SketchViews> sketches;  // Those that each segment's file holds.
-};
-
-// Queries that the search layer has checked: finite, and not zero under the cosine metrics.
-//
-// A row is eligible unless it is excluded, holds NaN or infinity, or is zero under the cosine metrics.
-struct Batch {
-  const float* queries = nullptr;  // count x dims.
-  std::size_t count = 0;           // At least 1; the engine splits what its workspace cannot hold.
-  Metric metric = Metric::kCosine;
-  std::uint64_t k = 0;  // From 1 to the number of rows.
-  RowSet excluded;
-};
-
-// Query q's hits go to hits[q * k] onwards, best first, and their number to counts[q].
-// A score too large for FP32 is ranked and returned as an infinity.
-struct HitLists {
-  std::span<Hit> hits;
-  std::span<std::uint64_t> counts;
-};
-
-// The odd rows of the whole corpus, excluded ones too. They are found as a by-product of the first
-// search, so that opening a corpus never has to read it.
-struct Census {
-  std::uint64_t bad_rows = 0;  // With NaN or infinity.
-  std::uint64_t first_bad_row = 0;
-  std::uint64_t zero_rows = 0;
-};
-
-// What each thread or block of a GPU kernel takes.
-struct KernelResources {
-  unsigned registers = 0;
-  std::size_t shared_bytes = 0;
-  std::size_t spill_bytes = 0;
-};
-
-class Engine {
- public:
-  virtual ~Engine() = default;
-
-  virtual void reserve(std::size_t query_count, std::uint64_t k) = 0;
-  virtual void search(const Batch& batch, HitLists lists) = 0;
-  // Writes count x rows exact scores, with NaN for rows that are not eligible.
-  virtual void score_all(const Batch& batch, std::span<float> scores) = 0;
-  // The rows are in range.
-  virtual void gather(std::span<const std::uint64_t> rows, std::span<float> values) = 0;
-
-  // Valid once search() or score_all() has returned.
-  [[nodiscard]] virtual Census census() = 0;
-  // The batch size past which throughput no longer improves.
-  [[nodiscard]] virtual std::size_t preferred_batch() const = 0;
-  // Fills in the kernel, the rows rescored, and the engine's own phases and bytes.
-  virtual void report(SearchStats& stats) const = 0;
-
-  // For benchmarks: seconds to make the FP16 scan's loads of every row, with no scoring.
-  virtual double time_read_control() = 0;
-  // For benchmarks: seconds that a search of the batch spends scanning.
-  virtual double time_scan(const Batch& batch) = 0;
-  // For tuning: the schedules worth trying for batches of this size, besides the default one.
-  [[nodiscard]] virtual std::vector<std::string> schedules(std::size_t /*query_count*/) const { return {}; }
-  // For tuning: those of the scan that the last search used. Empty on a CPU.
-  [[nodiscard]] virtual std::optional<KernelResources> scan_resources() const { return std::nullopt; }
-};
-
-class Resident {
- public:
-  virtual ~Resident() = default;
-
-  // The engine keeps this alive. Callable from any thread.
-  virtual std::unique_ptr<Engine> make_engine(const DeviceOptions& options) = 0;
-};
 
 class Selector;
 

@@ -160,4 +160,8 @@ Placement place(const Corpus& corpus, const DeviceOptions& options) {
   return place_on_cpu(corpus, options);
 }
 
+Placement place(const Corpus& corpus, RowRange /*rows*/, const DeviceOptions& options) {
+  return place(corpus, options);
+}
+
 }  // namespace hrxdb

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "backend/selector.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
@@ -18,6 +18,8 @@ struct Placement {
 
 // A name that means nothing is a usage error, and a named device that cannot be used is a device error.
 Placement place(const Corpus& corpus, const DeviceOptions& options);
+// The engine loads only these rows, and finds no others.
+Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
 
 struct SelectorPlacement {
   std::string device;

@@ -78,7 +78,8 @@ backend::Batch good_batch(Searcher::Impl& impl, std::span<const float> queries, 
     if (error_of(query).empty()) impl.good_queries.push_back(query);
   }
 
-  backend::Batch batch{queries.data(), impl.good_queries.size(), options.metric, 1, options.excluded};
+  backend::Batch batch{queries.data(), impl.good_queries.size(), options.metric, 1, options.excluded,
+                       options.rows};
   if (batch.count < count) {
     impl.good_values.clear();
     for (const std::size_t query : impl.good_queries) {
@@ -110,15 +111,26 @@ void act_on_census(Searcher::Impl& impl, Metric metric) {
 
 }  // namespace
 
-Searcher::Searcher(Corpus corpus, const DeviceOptions& options) {
-  const Stopwatch watch;
-  Placement placement = place(corpus, options);
+Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options) {
   WarningHandler handler = options.warn ? options.warn : corpus.impl().warn;
-  impl_ = std::make_unique<Impl>(Impl{std::move(corpus), std::move(handler), std::move(placement.engine),
-                                      std::make_unique<ThreadPool>(options.threads)});
-  impl_->stats.device = std::move(placement.device);
+  auto impl = std::make_unique<Searcher::Impl>(Searcher::Impl{std::move(corpus), std::move(handler),
+                                                              std::move(placement.engine),
+                                                              std::make_unique<ThreadPool>(options.threads)});
+  impl->stats.device = std::move(placement.device);
+  return Searcher{std::move(impl)};
+}
+
+Searcher::Searcher(Corpus corpus, const DeviceOptions& options)
+    : Searcher{std::move(corpus), RowRange{}, options} {}
+
+Searcher::Searcher(Corpus corpus, RowRange rows, const DeviceOptions& options) {
+  const Stopwatch watch;
+  Placement placement = place(corpus, rows, options);
+  *this = searcher_around(std::move(corpus), std::move(placement), options);
   impl_->stats.seconds["start"] = watch.seconds();
 }
+
+Searcher::Searcher(std::unique_ptr<Impl> impl) : impl_{std::move(impl)} {}
 
 Searcher::Searcher(Searcher&&) noexcept = default;
 Searcher& Searcher::operator=(Searcher&&) noexcept = default;

@@ -7,10 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "base/thread_pool.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
+#include "search/placement.h"
 
 namespace hrxdb {
 
@@ -30,5 +31,8 @@ struct Searcher::Impl {
   std::vector<float> good_values;         // Used only when some query is bad.
   std::vector<std::uint64_t> hit_counts;
 };
+
+// A searcher whose engine is made elsewhere, as an index's is.
+Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options);
 
 }  // namespace hrxdb

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 namespace oracle {
@@ -35,6 +36,14 @@ double squared_distance(Vector a, Vector b) {
 
 double cosine(Vector a, Vector b) { return std::min(dot(a, b) / std::sqrt(dot(a, a) * dot(b, b)), 1.0); }
 
+double differing_bits(Vector a, Vector b) {
+  int count = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    count += std::popcount(static_cast<unsigned>(a[i]) ^ static_cast<unsigned>(b[i]));
+  }
+  return count;
+}
+
 double unrounded(Metric metric, Vector query, Vector row) {
   switch (metric) {
     case Metric::kCosine: return cosine(query, row);
@@ -42,6 +51,7 @@ double unrounded(Metric metric, Vector query, Vector row) {
     case Metric::kInnerProduct: return dot(query, row);
     case Metric::kL2: return std::sqrt(squared_distance(query, row));
     case Metric::kL2Squared: return squared_distance(query, row);
+    case Metric::kHamming: return differing_bits(query, row);
   }
   return NAN;
 }

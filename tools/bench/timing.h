@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "base/thread_pool.h"
 #include "bench/check.h"
 #include "bench/trial.h"

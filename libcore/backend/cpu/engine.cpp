@@ -20,6 +20,9 @@
 namespace hrxdb::backend::cpu {
 namespace {
 
+constexpr std::size_t kScoreTaskRows = 1024;
+constexpr std::size_t kRowsInFlight = 8;
+
 std::string_view kernel_name(unsigned bits, Scan values_scan) {
   if (bits != kStoredValues) return bits == 4 ? "sketch4" : "sketch8";
   return values_scan == Scan::kRows ? "rows" : "panels";
@@ -46,13 +49,14 @@ class CpuEngine final : public Engine {
   void search(const Batch& batch, HitLists lists) override {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       const std::size_t count = pass.batch.count;
-      selection_.start(pass.batch, {lists.hits.subspan(first * batch.k), lists.counts.subspan(first)});
+      selection_.start(pass, {lists.hits.subspan(first * batch.k), lists.counts.subspan(first)});
       const Stopwatch choice_watch;
       const unsigned bits = choice_.choose(count, batch.k, pool_);
       sketch_seconds_ += choice_watch.seconds();
 
-      const Tally tally = run_pass([&] { scan(bits, pass); });
-      if (bits != kStoredValues) {
+      const RowRange rows = batch.rows & all_rows();
+      const Tally tally = run_pass(rows, [&] { scan(bits, rows, pass); });
+      if (bits != kStoredValues && rows == all_rows() && batch.bounds == nullptr) {
         choice_.observe(bits, batch.k, static_cast<double>(tally.survivors) / static_cast<double>(count));
       }
 
@@ -67,13 +71,32 @@ class CpuEngine final : public Engine {
 
   void score_all(const Batch& batch, std::span<float> scores) override {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
-      run_pass([&] {
-        for_each_tile({0, source_.rows}, pass.batch.count, [&](const Tile& tile, Worker& worker) {
+      run_pass(all_rows(), [&] {
+        for_each_tile(all_rows(), pass.batch.count, [&](const Tile& tile, Worker& worker) {
           worker.score_all(tile, pass, &scores[first * source_.rows], source_.rows);
         });
       });
     });
     last_kernel_ = "exact";
+  }
+
+  void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) override {
+    for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
+      const std::span starts = lists.starts.subspan(first, pass.batch.count + 1);
+      pool_.for_each(kernels::ceil_div(starts.back() - starts.front(), kScoreTaskRows), [&](std::size_t task,
+                                                                                            unsigned thread) {
+        const std::size_t begin = starts.front() + task * kScoreTaskRows;
+        const std::size_t end = std::min(begin + kScoreTaskRows, starts.back());
+        const auto values = [&](std::size_t i) { return segments_.tile_at(lists.rows[i], 1).values; };
+        std::size_t query = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
+        for (std::size_t i = begin; i < end; ++i) {
+          if (i + kRowsInFlight < end) kernels::cpu::prefetch_row(values(i + kRowsInFlight), 0);
+          while (i >= starts[query + 1]) ++query;
+          scores[i] = worker(thread).score(values(i), pass, query);
+        }
+      });
+    });
+    rows_rescored_ += lists.rows.size();
   }
 
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) override {
@@ -82,7 +105,15 @@ class CpuEngine final : public Engine {
     }
   }
 
-  [[nodiscard]] Census census() override { return census_; }
+  [[nodiscard]] Census census() override {
+    if (!census_) {
+      run_pass(all_rows(), [&] {
+        for_each_tile(all_rows(), 1, [](const Tile& tile, Worker& worker) { worker.take_census(tile); });
+      });
+    }
+    return census_.value_or(Census{});
+  }
+
   [[nodiscard]] std::size_t preferred_batch() const override { return plan_.pass_queries; }
 
   void report(SearchStats& stats) const override {
@@ -102,7 +133,7 @@ class CpuEngine final : public Engine {
 
   double time_read_control() override {
     const Stopwatch watch;
-    for_each_tile({0, source_.rows}, 1, [&](const Tile& tile, Worker&) {
+    for_each_tile(all_rows(), 1, [&](const Tile& tile, Worker&) {
       plan_.kernels->for_rows(tile.values).read_control(tile.values);
     });
     return watch.seconds();
@@ -122,6 +153,8 @@ class CpuEngine final : public Engine {
   }
 
  private:
+  [[nodiscard]] RowRange all_rows() const { return {0, source_.rows}; }
+
   void reserve_queries(std::size_t count) {
     queries_.reserve(count);
     selection_.reserve(count);
@@ -139,11 +172,9 @@ class CpuEngine final : public Engine {
   // Calls run(pass, its first query in the batch).
   template <typename Run>
   void for_each_pass(const Batch& batch, const Run& run) {
-    Batch part = batch;
-    for (std::size_t first = 0; first < batch.count; first += part.count) {
+    for (std::size_t first = 0; first < batch.count; first += plan_.pass_queries) {
       const Stopwatch watch;
-      part.queries = batch.queries + first * source_.dims;
-      part.count = std::min(plan_.pass_queries, batch.count - first);
+      const Batch part = batch.part(first, std::min(plan_.pass_queries, batch.count - first), source_.dims);
       reserve_queries(part.count);
       for_each_panel(part.count,
                      [&](std::size_t begin, std::size_t) { queries_.prepare_panel(part, begin); });
@@ -163,6 +194,7 @@ class CpuEngine final : public Engine {
   // Each thread calls work(tile, thread) until no task is left, and then finish(thread).
   template <typename Work, typename Finish>
   void run_tasks(Scan scan, RowRange rows, std::size_t query_count, const Work& work, const Finish& finish) {
+    if (rows.empty()) return;
     const Tasks tasks{plan_, scan, rows, query_count};
     const auto aligned = [&](std::uint64_t row) {
       return scan == Scan::kCodes ? segments_.next_group(row) : row;
@@ -206,24 +238,26 @@ class CpuEngine final : public Engine {
               [&](unsigned thread) { sketch_worker(thread).finish(pass); });
   }
 
-  void scan(unsigned bits, const Pass& pass) {
+  void scan(unsigned bits, RowRange rows, const Pass& pass) {
     if (bits == kStoredValues) {
-      scan_values({0, source_.rows}, pass);
+      scan_values(rows, pass);
       return;
     }
     const Coverage& coverage = resident_->sketches().coverage(bits);
     for (const Part& part : coverage.parts) {
+      const RowRange shared = part.rows & rows;
+      if (shared.empty()) continue;
       if (part.axis != nullptr) {
-        scan_codes(coverage, part, pass);
+        scan_codes(coverage, {{segments_.group_of(shared.begin), shared.end}, part.axis}, pass);
       } else {
-        scan_values(part.rows, pass);
+        scan_values(shared, pass);
       }
     }
   }
 
-  // `run` sees every row, and so takes the census.
+  // If `run` sees every row, it takes the census.
   template <typename Run>
-  Tally run_pass(const Run& run) {
+  Tally run_pass(RowRange rows, const Run& run) {
     const Stopwatch watch;
     try {
       run();
@@ -238,7 +272,7 @@ class CpuEngine final : public Engine {
       if (auto& worker = workers_[thread]) total.add(worker->take_tally());
       if (auto& worker = sketch_workers_[thread]) total.add(worker->take_tally());
     }
-    census_ = total.census;
+    if (rows == all_rows()) census_ = total.census;
     rows_rescored_ += total.rows_rescored;
     scan_seconds_ += watch.seconds();
     return total;
@@ -256,7 +290,7 @@ class CpuEngine final : public Engine {
   PreparedQueries queries_{plan_};
   Selection selection_;
 
-  Census census_;
+  std::optional<Census> census_;
   std::string_view last_kernel_;
   std::uint64_t rows_rescored_ = 0;
   double prepare_seconds_ = 0;

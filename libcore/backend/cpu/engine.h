@@ -3,8 +3,8 @@
 #include <memory>
 #include <utility>
 
-#include "backend/backend.h"
 #include "backend/cpu/sketches.h"
+#include "backend/engine.h"
 
 namespace hrxdb::backend::cpu {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstdint>
 
-#include "backend/backend.h"
 #include "backend/cpu/prepared_queries.h"
 #include "backend/cpu/segments.h"
+#include "backend/engine.h"
 
 namespace hrxdb::backend::cpu {
 
@@ -14,11 +14,16 @@ struct Pass {
   const Batch& batch;
   const PreparedQueries& queries;
 
+  [[nodiscard]] bool excludes(std::uint64_t row) const {
+    return !batch.rows.contains(row) || batch.excluded.contains(row);
+  }
+
   // Takes the excluded rows of a tile out of the running.
   void exclude(const Tile& tile, const kernels::cpu::TileTerms& terms) const {
-    if (!batch.excluded.bitmap()) return;
+    const RowRange rows{tile.first_row, tile.first_row + tile.values.rows};
+    if (!batch.excluded.bitmap() && (rows & batch.rows) == rows) return;
     for (std::size_t row = 0; row < tile.values.rows; ++row) {
-      if (batch.excluded.contains(tile.first_row + row)) terms.set(row, {});
+      if (excludes(tile.first_row + row)) terms.set(row, {});
     }
   }
 };

@@ -47,11 +47,6 @@ struct Plan {
   std::uint64_t sketch_budget_bytes = UINT64_MAX;  // What the workspace leaves of a given budget.
 };
 
-struct RowRange {
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;
-};
-
 // The tasks of one pass.
 //
 // In file order, rows sorted by ascending score would each beat the floor and need rescoring. So the corpus

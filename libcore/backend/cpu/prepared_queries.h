@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "backend/backend.h"
 #include "backend/cpu/plan.h"
+#include "backend/engine.h"
 #include "base/aligned_buffer.h"
 
 namespace hrxdb::backend::cpu {

@@ -40,6 +40,11 @@ class Segments {
             offset};
   }
 
+  // The first row of the group of codes that holds `row`.
+  [[nodiscard]] std::uint64_t group_of(std::uint64_t row) const {
+    return row - tile_at(row, 1).offset % kernels::cpu::kCodeGroupRows;
+  }
+
   // The first row from `row` on that starts a group of codes, or else the end of the corpus.
   [[nodiscard]] std::uint64_t next_group(std::uint64_t row) const {
     constexpr std::uint64_t kGroup = kernels::cpu::kCodeGroupRows;

@@ -32,17 +32,23 @@ void Selection::reserve(std::size_t count) {
   if (count <= locks_.size()) return;
   floors_ = std::vector<std::atomic<float>>(count);
   worst_ = std::vector<std::atomic<float>>(count);
+  best_.resize(count);
   locks_ = std::vector<std::mutex>(count);
 }
 
-void Selection::start(const Batch& batch, HitLists lists) {
+void Selection::start(const Pass& pass, HitLists lists) {
+  const Batch& batch = pass.batch;
   metric_ = batch.metric;
   k_ = batch.k;
   lists_ = lists;
   for (std::size_t query = 0; query < batch.count; ++query) {
     lists_.counts[query] = 0;
-    floors_[query].store(kernels::kNoFloor, std::memory_order_relaxed);
-    worst_[query].store(-kernels::kInfinity, std::memory_order_relaxed);
+    const kernels::Band band = batch.band(query);
+    const float worst_score = kernels::oriented(metric_, band.worst);
+    floors_[query].store(kernels::merit_floor(metric_, worst_score, pass.queries.squares(query)),
+                         std::memory_order_relaxed);
+    worst_[query].store(band.worst, std::memory_order_relaxed);
+    best_[query] = band.best;
   }
 }
 

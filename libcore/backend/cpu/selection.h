@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/backend.h"
+#include "backend/cpu/pass.h"
 #include "kernels/contract/key.h"
 
 namespace hrxdb::backend::cpu {
@@ -19,19 +19,21 @@ namespace hrxdb::backend::cpu {
 class Selection {
  public:
   void reserve(std::size_t count);
-  void start(const Batch& batch, HitLists lists);
+  void start(const Pass& pass, HitLists lists);
 
   // An old value is merely lower, so reading needs no lock.
   [[nodiscard]] float floor(std::size_t query) const {
     return floors_[query].load(std::memory_order_relaxed);
   }
 
-  // Whether a row with this score is worth offering, which spares the others the lock. NaN is not.
+  // Whether a row with this score is worth offering, which spares the others the lock. NaN is not, nor
+  // is a score outside the query's bounds.
   [[nodiscard]] bool may_enter(std::size_t query, float score) const {
-    return kernels::oriented(metric_, score) >= worst_[query].load(std::memory_order_relaxed);
+    const kernels::Band band{worst_[query].load(std::memory_order_relaxed), best_[query]};
+    return band.admits(kernels::oriented(metric_, score));
   }
 
-  // Takes exactly scored rows in any order.
+  // Takes exactly scored rows that may enter, in any order.
   void offer(std::size_t query, double query_squares, std::span<const Hit> hits);
 
   // Puts the best first, once all rows have been offered.
@@ -42,7 +44,8 @@ class Selection {
   std::uint64_t k_ = 0;
   HitLists lists_;
   std::vector<std::atomic<float>> floors_;
-  std::vector<std::atomic<float>> worst_;  // The oriented k-th score.
+  std::vector<std::atomic<float>> worst_;  // The oriented k-th score, or until there is one, the bound.
+  std::vector<float> best_;
   std::vector<std::mutex> locks_;
 };
 

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backend/backend.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/sketches.h"
+#include "backend/engine.h"
 #include "backend/sketching.h"
 
 namespace hrxdb::backend::cpu {

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <vector>
 
-#include "backend/backend.h"
 #include "backend/cpu/plan.h"
+#include "backend/engine.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/codes.h"
 

@@ -107,8 +107,7 @@ void Worker::make_terms(const Tile& tile, const Pass& pass, kernels::cpu::Precis
     // FP32 cannot tell a bad row from a huge one, or a zero row from a tiny one. FP64 can.
     for (std::size_t row = 0; row < rows; ++row) {
       if (kernels::cpu::is_ordinary(squares_[row])) continue;
-      kernels_.for_rows(tile.values).widen_row(tile.values, row, widened_.data());
-      const double squares = kernels_.exact_dot(widened_.data(), widened_.data(), plan_.dims);
+      const double squares = widen(tile.values, row, widened_.data());
       if (!tally_.inspect(tile.first_row + row, squares, batch.metric)) {
         terms_.view().set(row, kNotEligible);
       } else {
@@ -124,11 +123,34 @@ void Worker::rescore(const Tile& tile, const Pass& pass, std::size_t query,
   std::size_t count = 0;
   for (const std::uint32_t row : rows) {
     if (!kernels::is_eligible(terms_.view().get(row))) continue;  // Its bound was NaN.
-    hits_[count++] = {tile.first_row + row,
-                      pass.queries.rescore(pass.batch.metric, query, tile.values, row, widened_.data())};
+    ++tally_.rows_rescored;
+    const float score = pass.queries.rescore(pass.batch.metric, query, tile.values, row, widened_.data());
+    if (selection.may_enter(query, score)) hits_[count++] = {tile.first_row + row, score};
   }
-  tally_.rows_rescored += count;
-  selection.offer(query, pass.queries.squares(query), {hits_.data(), count});
+  if (count > 0) selection.offer(query, pass.queries.squares(query), {hits_.data(), count});
+}
+
+double Worker::widen(const RowBlock& rows, std::size_t row, double* values) const {
+  kernels_.for_rows(rows).widen_row(rows, row, values);
+  return kernels_.exact_dot(values, values, plan_.dims);
+}
+
+float Worker::score(const RowBlock& row, const Pass& pass, std::size_t query) {
+  const double squares = widen(row, 0, widened_.data());
+  if (!Tally{}.inspect(0, squares, pass.batch.metric)) return NAN;
+  return pass.queries.exact_score(pass.batch.metric, query, widened_.data(), squares);
+}
+
+void Worker::take_census(const Tile& tile) {
+  // Any query will do, as only the squares are wanted.
+  std::fill_n(widened_.data(), padded_dims(plan_.dims), 0);
+  kernels_.for_rows(tile.values)
+      .scan_rows(tile.values, reinterpret_cast<const float*>(widened_.data()), 1, squares_.data(),
+                 dots_.data(), stride_);
+  for (std::size_t row = 0; row < tile.values.rows; ++row) {
+    if (kernels::cpu::is_ordinary(squares_[row])) continue;
+    tally_.inspect(tile.first_row + row, widen(tile.values, row, widened_.data()), Metric::kCosine);
+  }
 }
 
 void Worker::score_all(const Tile& tile, const Pass& pass, float* scores, std::uint64_t corpus_rows) {
@@ -141,10 +163,9 @@ void Worker::score_all(const Tile& tile, const Pass& pass, float* scores, std::u
     const std::size_t count = std::min<std::size_t>(step, tile.values.rows - first);
     const std::uint64_t first_row = tile.first_row + first;
     for (std::size_t i = 0; i < count; ++i) {
-      kernels_.for_rows(tile.values).widen_row(tile.values, first + i, widened(i));
-      squares[i] = kernels_.exact_dot(widened(i), widened(i), plan_.dims);
-      eligible[i] = tally_.inspect(first_row + i, squares[i], pass.batch.metric) &&
-                    !pass.batch.excluded.contains(first_row + i);
+      squares[i] = widen(tile.values, first + i, widened(i));
+      eligible[i] =
+          tally_.inspect(first_row + i, squares[i], pass.batch.metric) && !pass.excludes(first_row + i);
     }
     for (std::size_t query = 0; query < pass.batch.count; ++query) {
       float* line = scores + query * corpus_rows + first_row;

@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/backend.h"
 #include "backend/cpu/pass.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/prepared_queries.h"
 #include "backend/cpu/selection.h"
 #include "backend/cpu/term_arrays.h"
+#include "backend/engine.h"
 #include "base/aligned_buffer.h"
 
 namespace hrxdb::backend::cpu {
@@ -24,11 +24,17 @@ class alignas(kCacheLineBytes) Worker {
   void search(const Tile& tile, const Pass& pass, Selection& selection);
   // Query q's score for corpus row r goes to scores[q * corpus_rows + r].
   void score_all(const Tile& tile, const Pass& pass, float* scores, std::uint64_t corpus_rows);
+  // NaN if the row has no score.
+  float score(const RowBlock& row, const Pass& pass, std::size_t query);
+  // Only counts the odd rows.
+  void take_census(const Tile& tile);
 
   // Starts a new one.
   Tally take_tally();
 
  private:
+  // Returns Σx².
+  double widen(const RowBlock& rows, std::size_t row, double* values) const;
   void scan_rows(const Tile& tile, const Pass& pass, Selection& selection);
   void scan_panels(const Tile& tile, const Pass& pass, Selection& selection);
   void make_terms(const Tile& tile, const Pass& pass, kernels::cpu::Precision precision);

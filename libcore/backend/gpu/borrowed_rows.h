@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "backend/gpu/resources.h"
 #include "kernels/gpu/layout.h"
 

@@ -79,6 +79,27 @@ class Engine final : public backend::Engine {
     rescored_ += batch.count * rows_.count;
   }
 
+  void score_rows(const Batch& batch, backend::RowLists lists, std::span<float> scores) override {
+    resident_->wait_for_tiles(resident_->tiles());
+    for (std::size_t first = 0; first < batch.count;) {
+      const Search search = begin_pass(batch, first, fp16(1));
+      const std::span starts = lists.starts.subspan(first, search.query_count + 1);
+      std::uint32_t query = 0;
+      download_in_pieces(scores.subspan(starts.front(), starts.back() - starts.front()), 1,
+                         [&](std::size_t begin, std::uint32_t count, float* piece) {
+                           auto* pairs = pairs_.hold<Pair>(count);
+                           for (std::size_t i = 0, at = starts.front() + begin; i < count; ++i, ++at) {
+                             while (at >= starts[query + 1]) ++query;
+                             pairs[i] = {query, static_cast<std::uint32_t>(lists.rows[at])};
+                           }
+                           score_pairs(stream_.enter(), search, pairs, count, piece);
+                         });
+      stream_.finish();
+      first += search.query_count;
+    }
+    rescored_ += lists.rows.size();
+  }
+
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) override {
     resident_->wait_for_tiles(resident_->tiles());
     const Queue queue = stream_.enter();
@@ -148,11 +169,16 @@ class Engine final : public backend::Engine {
   Search begin_pass(const Batch& batch, std::size_t first, const ChosenImage& chosen) {
     const Queue queue = stream_.enter();
     Search search = workspace_.lay_out(batch.count - first, static_cast<std::uint32_t>(batch.k), chosen);
+    const RowRange range = batch.rows & RowRange{0, rows_.count};
     search.metric = batch.metric;
+    if (!range.empty())
+      search.range = {static_cast<std::uint32_t>(range.begin), static_cast<std::uint32_t>(range.end)};
+    if (batch.bounds == nullptr) search.bands = nullptr;
 
     for_each_query(search, rows_.dims * sizeof(float), [&](std::size_t query) {
       std::copy_n(batch.queries + (first + query) * rows_.dims, rows_.dims,
                   search.queries + query * rows_.dims);
+      if (search.bands != nullptr) search.bands[query] = batch.band(first + query);
     });
     prepare_queries(queue, search);
     if (search.image.bits < 16) {
@@ -169,16 +195,17 @@ class Engine final : public backend::Engine {
   template <typename ScanRound>
   void queue_rounds(const Batch& batch, Search search, double survivors, ScanRound scan_round) {
     const Queue queue = stream_.enter();
-    const std::uint32_t tiles = resident_->tiles();
+    const std::uint32_t first_tile = search.range.begin / kTileRows;
+    const std::uint32_t tiles = kernels::ceil_div(search.range.end, kTileRows);
     const std::uint32_t window = tuning_.chunk_rows != 0 ? kernels::ceil_div(tuning_.chunk_rows, kTileRows)
                                                          : kernels::ceil_div(tiles, kUploadWindows);
 
-    for (std::uint32_t begin = 0; begin < tiles;) {
+    for (std::uint32_t begin = first_tile; begin < tiles;) {
       const std::uint32_t wanted = std::min(begin + window, tiles);
       const std::uint32_t ready = resident_->wait_for_tiles(wanted);
-      const std::uint32_t end = tuning_.chunk_rows != 0 ? wanted : ready;
+      const std::uint32_t end = tuning_.chunk_rows != 0 ? wanted : std::min(ready, tiles);
       cover(batch, search, end);
-      plan_rounds(begin, end, workspace_.pace(search, survivors), rounds_);
+      plan_rounds(begin - first_tile, begin, end, workspace_.pace(search, survivors), rounds_);
       for (const Round& round : rounds_) {
         scan_round(search, round);
         pick_candidates(queue, search);
@@ -214,7 +241,8 @@ class Engine final : public backend::Engine {
       log_survivors += std::log(static_cast<float>(std::max(header.survivors, 1U)));
       rescored_ += header.rescored;
     }
-    if (search.image.bits < 16)
+    if (search.image.bits < 16 && search.bands == nullptr &&
+        search.range.end - search.range.begin == rows_.count)
       choice_.observe(search.image.bits, k, std::exp(log_survivors / static_cast<double>(queries)));
 
     for_each_query(search, k * sizeof(Hit), [&](std::size_t query) {
@@ -264,6 +292,7 @@ class Engine final : public backend::Engine {
   Workspace workspace_;
   DeviceBuffer piece_;
   DeviceBuffer wanted_rows_;
+  PinnedBuffer pairs_;
   std::vector<Round> rounds_;
   ThreadPool pool_;
 

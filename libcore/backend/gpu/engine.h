@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "backend/gpu/resident.h"
 
 namespace hrxdb::gpu {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "backend/gpu/resident.h"
 #include "backend/sketching.h"
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "backend/gpu/borrowed_rows.h"
 #include "backend/gpu/resources.h"
 #include "backend/gpu/upload.h"

@@ -19,10 +19,11 @@ struct Pace {
   std::uint32_t growth;       // At least 2.
 };
 
-// Fills `rounds` so that they cover tiles [begin, end) once each. The tiles before `begin` have been scanned.
-inline void plan_rounds(std::uint32_t begin, std::uint32_t end, Pace pace, std::vector<Round>& rounds) {
+// Fills `rounds` so that they cover tiles [begin, end) once each, after `scanned` others.
+inline void plan_rounds(std::uint32_t scanned, std::uint32_t begin, std::uint32_t end, Pace pace,
+                        std::vector<Round>& rounds) {
   const std::uint32_t tiles = end - begin;
-  const double opening = std::max<double>(pace.first_tiles, static_cast<double>(begin) * (pace.growth - 1));
+  const double opening = std::max<double>(pace.first_tiles, static_cast<double>(scanned) * (pace.growth - 1));
   const double ratio = std::max(1.0, tiles / opening);
   const auto later_rounds = static_cast<unsigned>(std::ceil(std::log(ratio) / std::log(pace.growth)));
   // The least growth that needs no more rounds.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "backend/gpu/resources.h"
 
 namespace hrxdb::gpu {

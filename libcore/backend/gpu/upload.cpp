@@ -42,7 +42,7 @@ void stage_block(const RowBlock& block, const Rows& rows, std::byte* staged) {
   }
 }
 
-void stage_chunk(const backend::Source& source, const Rows& rows, RowRange chunk, std::byte* staged) {
+void stage_chunk(const backend::Source& source, const Rows& rows, RowRun chunk, std::byte* staged) {
   std::uint64_t first = 0;
   for (const RowBlock& segment : source.segments) {
     const std::uint64_t begin = std::max<std::uint64_t>(first, chunk.begin);
@@ -100,7 +100,7 @@ void Upload::send_chunks(int ordinal) {
     auto* device = rows_.wide != nullptr ? reinterpret_cast<std::byte*>(rows_.wide)
                                          : reinterpret_cast<std::byte*>(rows_.halves);
 
-    for (RowRange chunk = claim_chunk(); chunk.begin < chunk.end; chunk = claim_chunk()) {
+    for (RowRun chunk = claim_chunk(); chunk.begin < chunk.end; chunk = claim_chunk()) {
       stage_chunk(source_, rows_, chunk, staged);
       stream.upload(device + chunk.begin * pitch, staged, (chunk.end - chunk.begin) * pitch);
       stream.finish();
@@ -113,16 +113,16 @@ void Upload::send_chunks(int ordinal) {
   }
 }
 
-RowRange Upload::claim_chunk() {
+RowRun Upload::claim_chunk() {
   const std::lock_guard lock{mutex_};
   if (cancelled_ || failure_ || claimed_ == rows_.count) return {};
-  const RowRange chunk{claimed_, std::min(claimed_ + chunk_rows_, rows_.count)};
+  const RowRun chunk{claimed_, std::min(claimed_ + chunk_rows_, rows_.count)};
   claimed_ = chunk.end;
   under_way_.insert(chunk.begin);
   return chunk;
 }
 
-void Upload::note_arrival(RowRange chunk) {
+void Upload::note_arrival(RowRun chunk) {
   const std::lock_guard lock{mutex_};
   under_way_.erase(chunk.begin);
   seconds_ = stopwatch_.seconds();

@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "backend/backend.h"
+#include "backend/engine.h"
 #include "base/stopwatch.h"
 #include "kernels/gpu/layout.h"
 
@@ -36,8 +36,8 @@ class Upload {
 
  private:
   void send_chunks(int ordinal);
-  RowRange claim_chunk();
-  void note_arrival(RowRange chunk);
+  RowRun claim_chunk();
+  void note_arrival(RowRun chunk);
 
   const backend::Source& source_;
   const Rows rows_;

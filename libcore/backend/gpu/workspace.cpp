@@ -99,6 +99,7 @@ Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const Chosen
     if (bytes <= budget_bytes_) {
       carve(search, processors_, memory_.hold(bytes));
       search.queries = queries_.hold<float>(std::size_t{count} * rows_.dims);
+      search.bands = bands_.hold<kernels::Band>(count);
       search.results = results_.hold<Key>(count * (std::size_t{k} + 1));
       return search;
     }

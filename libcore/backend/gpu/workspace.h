@@ -26,7 +26,9 @@ class Workspace {
   // How fast the search's rounds can grow, for its candidates to fit and to be worth another round.
   [[nodiscard]] Pace pace(const Search& search, double survivors) const;
 
-  [[nodiscard]] std::size_t bytes() const { return memory_.bytes() + queries_.bytes() + results_.bytes(); }
+  [[nodiscard]] std::size_t bytes() const {
+    return memory_.bytes() + queries_.bytes() + bands_.bytes() + results_.bytes();
+  }
 
  private:
   [[nodiscard]] Search shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const;
@@ -38,6 +40,7 @@ class Workspace {
   DeviceBuffer memory_;
   // Kernels reach these across the bus, which is as fast as a copy and saves waiting for one.
   PinnedBuffer queries_;
+  PinnedBuffer bands_;
   PinnedBuffer results_;
 };
 

@@ -4,6 +4,8 @@
 #include "hrxdb/corpus.h"
 #include "hrxdb/devices.h"
 #include "hrxdb/error.h"
+#include "hrxdb/results.h"
 #include "hrxdb/row_set.h"
+#include "hrxdb/rules.h"
 #include "hrxdb/searcher.h"
 #include "hrxdb/types.h"

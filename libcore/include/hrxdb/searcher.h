@@ -11,7 +11,8 @@
 
 #include "hrxdb/corpus.h"
 #include "hrxdb/error.h"
-#include "hrxdb/row_set.h"
+#include "hrxdb/results.h"
+#include "hrxdb/rules.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
@@ -22,44 +23,17 @@ enum class Sketch : std::uint8_t { kAuto, kNone, k4Bits, k8Bits };
 
 // Where and with what a searcher works. Nothing here changes a result.
 struct DeviceOptions {
-  std::string device = "auto";     // auto, cpu, gpu, cuda[:N] or hip[:N]. A named one never falls back.
-  unsigned threads = 0;            // 0: as many as the process may use.
-  std::uint64_t memory_bytes = 0;  // The workspace budget. 0: chosen from what is free.
+  // auto, cpu, gpu, cuda[:N] or hip[:N], or several with commas between. A named one never falls back.
+  std::string device = "auto";
+  unsigned threads = 0;  // 0: as many as the process may use.
+  // The budget on each device. A larger corpus passes through in windows. 0: chosen from what is free.
+  std::uint64_t memory_bytes = 0;
   // About how many queries will come; `auto` takes a GPU only for a job that repays starting it.
   std::uint64_t expected_queries = 0;
   Sketch sketch = Sketch::kAuto;
   // Overrides of the back end's kernel schedule, as "name=value,...". For tests and tuning.
   std::string schedule;
   WarningHandler warn;
-};
-
-struct SearchOptions {
-  Metric metric = Metric::kCosine;
-  std::uint64_t k = 10;  // From 1 up, or kAllRows.
-  RowSet excluded;
-};
-
-// The answers to a batch of queries. Reuse one, and its memory is reused.
-class Results {
- public:
-  [[nodiscard]] std::size_t size() const { return lists_.size(); }
-  // Best first; equal scores put the lower row first. Empty for a query with an error.
-  [[nodiscard]] std::span<const Hit> hits(std::size_t query) const {
-    return std::span{hits_}.subspan(lists_[query].begin, lists_[query].count);
-  }
-  // Why the query has no answer (NaN, zero under cosine, a score too large for FP32), or empty.
-  [[nodiscard]] const std::string& error(std::size_t query) const { return lists_[query].error; }
-
- private:
-  friend class Searcher;
-  struct List {
-    std::size_t begin = 0;
-    std::size_t count = 0;
-    std::string error;
-  };
-
-  std::vector<List> lists_;
-  std::vector<Hit> hits_;
 };
 
 // Totals since the searcher was made.
@@ -77,6 +51,8 @@ struct SearchStats {
 class Searcher {
  public:
   explicit Searcher(Corpus corpus, const DeviceOptions& options = {});
+  // Loads and searches only these rows, which keep their numbers.
+  Searcher(Corpus corpus, RowRange rows, const DeviceOptions& options = {});
   Searcher(Searcher&&) noexcept;
   Searcher& operator=(Searcher&&) noexcept;
   ~Searcher();
@@ -88,6 +64,12 @@ class Searcher {
   // `queries` holds any number of vectors of corpus().dims() values. A bad query gets an error in
   // `results` and does not disturb the others. A bad row throws, unless the corpus skips those.
   void search(std::span<const float> queries, const SearchOptions& options, Results& results);
+  // The same, with `rules` either empty or one for each query.
+  void search(std::span<const float> queries, std::span<const QueryRules> rules, const SearchOptions& options,
+              Results& results);
+  // The same in bounded memory, however many hits there are.
+  void search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
+                       const SearchOptions& options, const PageHandler& handler);
 
   // Writes every score, queries x rows, and ignores k. A row that cannot match scores NaN, as does
   // every row for a bad query. Returns each query's error, or an empty string.
@@ -105,6 +87,7 @@ class Searcher {
 
   // For the library's own layers and hrxdb-bench.
   struct Impl;
+  explicit Searcher(std::unique_ptr<Impl> impl);
   [[nodiscard]] Impl& impl() { return *impl_; }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace hrxdb {
 
@@ -14,7 +15,31 @@ inline constexpr std::uint64_t kAllRows = UINT64_MAX;
 enum class DType : std::uint8_t { kF16, kBF16, kF32, kF64, kU8, kI8 };
 
 // For the first two a higher score is better; for the distances, a lower one.
-enum class Metric : std::uint8_t { kCosine, kInnerProduct, kCosineDistance, kL2, kL2Squared };
+// kHamming takes each value of a row or query as a byte of eight packed bits.
+enum class Metric : std::uint8_t { kCosine, kInnerProduct, kCosineDistance, kL2, kL2Squared, kHamming };
+
+// The rows from `begin` to `end` - 1. It may reach past the last row of a corpus.
+struct RowRange {
+  std::uint64_t begin = 0;
+  std::uint64_t end = kAllRows;
+
+  [[nodiscard]] bool empty() const { return begin >= end; }
+  [[nodiscard]] std::uint64_t size() const { return empty() ? 0 : end - begin; }
+  [[nodiscard]] bool contains(std::uint64_t row) const { return row >= begin && row < end; }
+  // The rows that are in both.
+  [[nodiscard]] RowRange operator&(const RowRange& other) const {
+    return {begin > other.begin ? begin : other.begin, end < other.end ? end : other.end};
+  }
+  bool operator==(const RowRange&) const = default;
+};
+
+// The scores that a hit may have, both ends included.
+struct ScoreBounds {
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+
+  bool operator==(const ScoreBounds&) const = default;
+};
 
 struct Hit {
   std::uint64_t row = 0;

@@ -1,0 +1,25 @@
+#include "backend/engine.h"
+
+namespace hrxdb::backend {
+
+Source Source::slice(RowRange range) const {
+  Source part{.dims = dims, .owner = owner};
+  std::uint64_t first = 0;
+  for (std::size_t i = 0; i < segments.size(); first += segments[i++].rows) {
+    const RowRange shared = range & RowRange{first, first + segments[i].rows};
+    if (shared.empty()) continue;
+    const std::uint64_t offset = shared.begin - first;
+    part.segments.push_back(segments[i].slice(offset, shared.size()));
+    part.rows += shared.size();
+
+    // Stored codes can be cut only between their groups.
+    kernels::cpu::SketchViews& views = part.sketches.emplace_back();
+    if (sketches.empty() || offset % kernels::cpu::kCodeGroupRows != 0) continue;
+    for (std::size_t width = 0; width < views.size(); ++width) {
+      if (sketches[i][width].count != 0) views[width] = sketches[i][width].slice(offset, shared.size());
+    }
+  }
+  return part;
+}
+
+}  // namespace hrxdb::backend

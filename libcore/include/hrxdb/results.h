@@ -1,0 +1,57 @@
+// The answers to queries.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hrxdb/types.h"
+
+namespace hrxdb {
+
+// The answers to a batch of queries, or to a page of it. Reuse one, and its memory is reused.
+class Results {
+ public:
+  [[nodiscard]] std::size_t size() const { return lists_.size(); }
+  // Best first; equal scores put the lower row first. Empty for a query with an error.
+  [[nodiscard]] std::span<const Hit> hits(std::size_t query) const {
+    return std::span{hits_}.subspan(lists_[query].begin, lists_[query].count);
+  }
+  // QueryRules::scored_rows, in their order. A row that has no score, such as a zero row under cosine, has
+  // NaN.
+  [[nodiscard]] std::span<const Hit> scored(std::size_t query) const { return lists_[query].scored; }
+  // Why the query has no answer (NaN, zero under cosine, a score too large for FP32), or empty.
+  [[nodiscard]] const std::string& error(std::size_t query) const { return lists_[query].error; }
+
+  // Of a page: the place in the batch of its query 0.
+  [[nodiscard]] std::size_t first_query() const { return first_query_; }
+  // Of a page: how many hits of its query 0 were on earlier pages.
+  [[nodiscard]] std::size_t earlier_hits() const { return earlier_hits_; }
+  // Of a page: whether its last query has more hits on the next.
+  [[nodiscard]] bool is_continued() const { return continued_; }
+
+  // For the library's own layers.
+  friend class ResultsBuilder;
+
+ private:
+  friend class Searcher;
+  struct List {
+    std::size_t begin = 0;
+    std::size_t count = 0;
+    std::vector<Hit> scored;
+    std::string error;
+  };
+
+  std::vector<List> lists_;
+  std::vector<Hit> hits_;
+  std::size_t first_query_ = 0;
+  std::size_t earlier_hits_ = 0;
+  bool continued_ = false;
+};
+
+// Takes the pages of a batch's answers in order. To keep a page, swap it for another Results.
+using PageHandler = std::function<void(Results& page)>;
+
+}  // namespace hrxdb

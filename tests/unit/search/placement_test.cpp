@@ -1,4 +1,5 @@
 #include "search/placement.h"
+#include "hrxdb/devices.h"
 
 #include <doctest/doctest.h>
 

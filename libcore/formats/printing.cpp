@@ -47,12 +47,25 @@ void append_large(std::string& out, float value) {
   out.resize(size, '0');
 }
 
-}  // namespace
-
-void append_integer(std::string& out, std::uint64_t value) {
-  std::array<char, 20> text{};
+template <typename Number>
+void append_shortest(std::string& out, Number value) {
+  std::array<char, 32> text{};
   out.append(text.data(), std::to_chars(text.begin(), text.end(), value).ptr - text.data());
 }
+
+void append_double(std::string& out, double value) {
+  if (!std::isfinite(value)) {
+    append_decimal(out, static_cast<float>(value));
+    return;
+  }
+  const std::size_t start = out.size();
+  append_shortest(out, value);
+  if (out.find_first_of(".e", start) == std::string::npos) out += ".0";
+}
+
+}  // namespace
+
+void append_integer(std::string& out, std::uint64_t value) { append_shortest(out, value); }
 
 void append_decimal(std::string& out, float value) {
   if (std::abs(value) < 0x1p24F) {
@@ -97,6 +110,23 @@ void append_json_string(std::string& out, std::string_view text) {
 void append_tsv_cell(std::string& out, std::string_view text) {
   for (const char c : text) {
     if (!append_escape(out, c)) out += c;
+  }
+}
+
+void append_value(std::string& out, const Value& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) out += *flag ? "true" : "false";
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) append_shortest(out, *integer);
+  if (const auto* number = std::get_if<double>(&value)) append_double(out, *number);
+  if (const auto* text = std::get_if<std::string_view>(&value)) out += *text;
+}
+
+void append_json_value(std::string& out, const Value& value) {
+  if (const auto* text = std::get_if<std::string_view>(&value)) {
+    append_json_string(out, *text);
+  } else if (value == Value{}) {
+    out += "null";
+  } else {
+    append_value(out, value);
   }
 }
 

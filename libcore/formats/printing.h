@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "hrxdb/column.h"
+
 namespace hrxdb {
 
 void append_integer(std::string& out, std::uint64_t value);
@@ -18,6 +20,11 @@ void append_json_string(std::string& out, std::string_view text);
 
 // Tab, line endings and backslash are escaped with a backslash; all other bytes pass unchanged.
 void append_tsv_cell(std::string& out, std::string_view text);
+
+// A column's value as text: nothing for null, and a string as it is. A float always has a point or an
+// exponent, so that it reads back as one.
+void append_value(std::string& out, const Value& value);
+void append_json_value(std::string& out, const Value& value);
 
 // For messages: the start of `text` as a JSON string, so that it is short and on one line.
 std::string excerpt(std::string_view text);

@@ -1,6 +1,8 @@
 hrxdb_add_layer(store
+  column.cpp
   corpus.cpp
   describe.cpp
+  id_lookup.cpp
   id_table.cpp
   ingest.cpp
   open_corpus.cpp

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/id_list.h"
+#include "base/lazy.h"
 #include "base/row_block.h"
 #include "hrxdb/corpus.h"
 #include "kernels/cpu/codes.h"
@@ -14,6 +15,9 @@
 namespace hrxdb {
 
 class IdFile;
+class IdIndex;
+class IdLookup;
+struct StoredColumn;
 
 // The rows of one file, or of one piece of the caller's memory.
 struct Segment {
@@ -26,9 +30,14 @@ struct Segment {
   std::shared_ptr<const IdFile> id_file;
   std::uint64_t first_id = 0;
   kernels::cpu::SketchViews sketches;  // The file's own, kept alive with `values`.
+  // These too, each null if the file has none. The index is of `ids`.
+  std::shared_ptr<const IdIndex> id_index;
+  std::shared_ptr<const std::vector<StoredColumn>> columns;
 
   // Empty if the row has none.
   [[nodiscard]] std::string_view id(std::uint64_t index) const;
+  // Null if the file has no such column.
+  [[nodiscard]] const StoredColumn* column(std::string_view column_name) const;
 };
 
 // Opening reads no mapped rows, so those may hold NaN or infinity whatever skip_bad says: the first scan
@@ -42,6 +51,7 @@ struct Corpus::Impl {
   bool has_ids = false;
   bool skip_bad = false;
   WarningHandler warn;  // The handler that the corpus was opened with.
+  Lazy<IdLookup> id_lookup;
 
   // Numbers the segment's rows after those so far. One without rows is dropped.
   void append(Segment segment);

@@ -27,6 +27,12 @@ struct ReadOptions {
   WarningHandler warn;
 };
 
+// The rows that have any of a list of ids.
+struct IdMatches {
+  std::vector<std::uint64_t> rows;   // Id by id.
+  std::vector<std::size_t> unknown;  // The places in the list of the ids that no row has.
+};
+
 // One or more files of vectors, numbered as one table. Immutable; a copy shares the rows, on any thread.
 class Corpus {
  public:
@@ -52,6 +58,13 @@ class Corpus {
   [[nodiscard]] bool has_ids() const;
   // The row's id, if it has one. Valid while any copy of the corpus lives.
   [[nodiscard]] std::optional<std::string_view> id(std::uint64_t row) const;
+
+  // An .hrx file holds an index of its ids. For other files the first of these calls builds one.
+  // The earliest row with this id.
+  [[nodiscard]] std::optional<std::uint64_t> row_of(std::string_view id) const;
+  // Every row with this id, in order.
+  [[nodiscard]] std::vector<std::uint64_t> rows_of(std::string_view id) const;
+  [[nodiscard]] IdMatches match(std::span<const std::string_view> ids) const;
 
   // Writes the values of the named rows, in order, to `values`, which holds rows.size() * dims().
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) const;

@@ -1,6 +1,7 @@
 // The whole public API of libhrxdb.
 #pragma once
 
+#include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/devices.h"
 #include "hrxdb/error.h"

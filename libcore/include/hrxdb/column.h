@@ -1,0 +1,52 @@
+// What ingest stored with each row besides its vector and id, and the rules that are made from it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "hrxdb/corpus.h"
+#include "hrxdb/row_set.h"
+#include "hrxdb/rules.h"
+
+namespace hrxdb {
+
+enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
+
+// Null comes first. A float is never NaN, and a string is any bytes.
+using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string_view>;
+
+// One column of a corpus, which it keeps alive. It is null in the rows of a file that lacks it.
+class Column {
+ public:
+  // Throws if no file has it, or if two give it different types. Integers and floats go together, as floats.
+  Column(Corpus corpus, std::string_view name);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] ColumnType type() const { return type_; }
+
+  // The value as its file holds it. A string is valid while any copy of the corpus lives.
+  [[nodiscard]] Value operator[](std::uint64_t row) const;
+
+  // Rows with equal values form a group, and so do the nulls. Groups are numbered from 0, without gaps, in
+  // the order of their first rows.
+  [[nodiscard]] Groups groups() const;
+
+ private:
+  Corpus corpus_;
+  std::string name_;
+  ColumnType type_;
+};
+
+// In the order in which the files have them.
+std::vector<std::string> column_names(const Corpus& corpus);
+
+// The rows for which a condition in the language of --where is true: `year >= 2020 and lang in ("en", "de")`.
+// `threads` is 0 for as many as the process may use.
+RowSet rows_passing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
+// All the other rows, for SearchOptions::excluded.
+RowSet rows_failing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
+
+}  // namespace hrxdb

@@ -1,0 +1,144 @@
+#include "hrxdb/column.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/names.h"
+#include "base/text.h"
+#include "formats/printing.h"
+#include "store/corpus_impl.h"
+#include "store/stored_column.h"
+
+namespace hrxdb {
+namespace {
+
+// How many letters must be added, dropped or changed to make one of the other, whatever their case.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> costs(b.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t i = 1; i < costs.size(); ++i) {
+      const std::size_t changed = diagonal + (lower_case(letter) == lower_case(b[i - 1]) ? 0 : 1);
+      diagonal = std::exchange(costs[i], std::min({changed, costs[i] + 1, costs[i - 1] + 1}));
+    }
+  }
+  return costs.back();
+}
+
+std::string suggest_column(std::string_view wanted, const std::vector<std::string>& names) {
+  if (names.empty()) return "hrxdb-ingest stores columns with --keep FIELD or --column NAME=FILE";
+  const auto distance = [&](const std::string& name) { return edit_distance(wanted, name); };
+  const std::string& nearest = *std::ranges::min_element(names, {}, distance);
+  if (2 * distance(nearest) <= wanted.size()) return fmt::format("did you mean {}?", excerpt(nearest));
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + excerpt(name);
+  return "it has " + list;
+}
+
+bool is_number(ColumnType type) { return type == ColumnType::kInteger || type == ColumnType::kFloat; }
+
+ColumnType common_type(const Corpus& corpus, const std::string& name) {
+  const Segment* first = nullptr;  // With a value.
+  std::optional<ColumnType> type;
+  for (const Segment& segment : corpus.impl().segments) {
+    const StoredColumn* part = segment.column(name);
+    if (part == nullptr || (part->is_all_null() && type)) continue;
+    if (first == nullptr) {
+      type = part->type;
+      if (!part->is_all_null()) first = &segment;
+    } else if (part->type != type) {
+      if (!is_number(part->type) || !is_number(*type)) {
+        throw data_error(
+            fmt::format("column {} holds {}s in {}, but {}s in {}", excerpt(name),
+                        name_of(first->column(name)->type), first->name, name_of(part->type), segment.name),
+            "ingest the files into one, which gives the column one type");
+      }
+      type = ColumnType::kFloat;
+    }
+  }
+  if (type) return *type;
+  throw usage_error(fmt::format("{} has no column {}", corpus.name(), excerpt(name)),
+                    suggest_column(name, column_names(corpus)));
+}
+
+// Numbers the distinct values in order of first appearance.
+class GroupNumbers {
+ public:
+  std::uint32_t operator()(Value value) {
+    // One file's 2.0 is another's 2.
+    if (const auto* number = std::get_if<double>(&value);
+        number != nullptr && *number == std::trunc(*number) && *number >= -0x1p63 && *number < 0x1p63) {
+      value = static_cast<std::int64_t>(*number);
+    }
+    if (numbers_.size() == kUnseen) throw data_error(fmt::format("the limit is {} groups", kUnseen));
+    return numbers_.try_emplace(value, numbers_.size()).first->second;
+  }
+
+  // Looks up each of a file's strings once, and not once for each row.
+  void append(const StoredColumn& part, std::vector<std::uint32_t>& groups) {
+    std::vector<std::uint32_t> of_code(part.strings.size(), kUnseen);
+    for (std::uint64_t row = 0; row < part.rows; ++row) {
+      const std::uint32_t code =
+          of_code.empty() || part.is_null(row) ? kUnseen : part.as<std::uint32_t>()[row];
+      if (code < of_code.size() && of_code[code] == kUnseen) of_code[code] = (*this)(part[row]);
+      groups.push_back(code < of_code.size() ? of_code[code] : (*this)(part[row]));
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t kUnseen = UINT32_MAX;
+
+  std::unordered_map<Value, std::uint32_t> numbers_;
+};
+
+}  // namespace
+
+const StoredColumn* Segment::column(std::string_view column_name) const {
+  if (!columns) return nullptr;
+  const auto found = std::ranges::find(*columns, column_name, &StoredColumn::name);
+  return found == columns->end() ? nullptr : &*found;
+}
+
+std::vector<std::string> column_names(const Corpus& corpus) {
+  std::vector<std::string> names;
+  for (const Segment& segment : corpus.impl().segments) {
+    if (!segment.columns) continue;
+    for (const StoredColumn& part : *segment.columns) {
+      if (std::ranges::count(names, part.name) == 0) names.push_back(part.name);
+    }
+  }
+  return names;
+}
+
+Column::Column(Corpus corpus, std::string_view name)
+    : corpus_{std::move(corpus)}, name_{name}, type_{common_type(corpus_, name_)} {}
+
+Value Column::operator[](std::uint64_t row) const {
+  const Segment& segment = corpus_.impl().segment_of(row);
+  const StoredColumn* part = segment.column(name_);
+  return part == nullptr ? Value{} : (*part)[row - segment.first_row];
+}
+
+Groups Column::groups() const {
+  auto groups = std::make_shared<std::vector<std::uint32_t>>();
+  groups->reserve(corpus_.rows());
+  GroupNumbers numbers;
+  for (const Segment& segment : corpus_.impl().segments) {
+    if (const StoredColumn* part = segment.column(name_)) {
+      numbers.append(*part, *groups);
+    } else {
+      groups->insert(groups->end(), segment.values.rows, numbers({}));
+    }
+  }
+  return groups;
+}
+
+}  // namespace hrxdb

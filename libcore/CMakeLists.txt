@@ -4,6 +4,7 @@ add_subdirectory(store)
 add_subdirectory(backend)
 add_subdirectory(search)
 add_subdirectory(jobs)
+add_subdirectory(index)
 
 get_property(layers GLOBAL PROPERTY HRXDB_LAYERS)
 add_library(hrxdb SHARED)

@@ -1,4 +1,4 @@
-// hrxdb-info: describe files of vectors, or with none, the devices that can search them.
+// hrxdb-info: describe files of vectors and indexes, or with none, the devices that can search them.
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
@@ -11,6 +11,7 @@
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
 #include "hrxdb/devices.h"
+#include "index/index_type.h"
 #include "store/describe.h"
 
 namespace hrxdb {
@@ -29,6 +30,32 @@ Json to_json(const DeviceInfo& device) {
   return json;
 }
 
+Json to_json(std::span<const hrx::Section> sections) {
+  Json json;
+  for (const hrx::Section& section : sections) {
+    json.push_back({{"name", section.name.view()},
+                    {"required", section.required()},
+                    {"offset", section.offset},
+                    {"bytes", section.bytes},
+                    {"checksum", fmt::format("{:016x}", section.checksum)}});
+  }
+  return json;
+}
+
+Json describe_index(const index::File& file, bool verify) {
+  if (verify) file.verify();
+  Json json{
+      {"file", file.name()},          {"format", "hrxi"},
+      {"type", file.type().name},     {"metric", name_of(file.metric())},
+      {"rows", file.rows()},          {"dims", file.dims()},
+      {"seed", file.manifest().seed}, {"fingerprint", fmt::format("{:016x}", file.manifest().fingerprint)}};
+  for (const auto& [name, value] : file.type().describe(file)) json[name] = value;
+  if (verify) json["verified"] = true;
+  json["version"] = file.header().version;
+  json["sections"] = to_json(file.sections());
+  return json;
+}
+
 Json to_json(const FileDescription& file, bool verified) {
   Json json{{"file", file.name},        {"format", file.format},        {"rows", file.rows},
             {"dims", file.dims},        {"dtype", name_of(file.dtype)}, {"ids", file.has_ids},
@@ -39,13 +66,7 @@ Json to_json(const FileDescription& file, bool verified) {
   if (!file.header) return json;
   json["version"] = file.header->version;
   json["sketches"] = file.sketch_bits;
-  for (const hrx::Section& section : file.sections) {
-    json["sections"].push_back({{"name", section.name.view()},
-                                {"required", section.required()},
-                                {"offset", section.offset},
-                                {"bytes", section.bytes},
-                                {"checksum", fmt::format("{:016x}", section.checksum)}});
-  }
+  json["sections"] = to_json(file.sections);
   return json;
 }
 
@@ -55,12 +76,14 @@ void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
   bool all_read = true;
   for (const std::string& path : expand_paths(args.paths, args.options)) {
     try {
-      const FileDescription file = [&] {
+      print([&] {
         const cli::Progress progress{tool, "reading " + path};
-        return describe_file(path, args.options, verify);
-      }();
-      print(to_json(file, verify));
-      rows += file.rows;
+        auto input = std::make_unique<Input>(path);
+        if (input->starts_with(hrx::kIndexFile.magic)) return describe_index(index::File{*input}, verify);
+        const FileDescription file = describe_file(std::move(input), args.options, verify);
+        rows += file.rows;
+        return to_json(file, verify);
+      }());
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kData) throw;
       tool.complain(error.what());
@@ -77,7 +100,7 @@ void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
 
 int main(int argc, char** argv) {
   using namespace hrxdb;
-  cli::Tool tool{"hrxdb-info", "Describe files of vectors, or with none, list the devices."};
+  cli::Tool tool{"hrxdb-info", "Describe files of vectors and indexes, or with none, list the devices."};
   tool.example("See what a file holds", "hrxdb-info docs.npy");
   tool.example("Check a copy against its checksums", "hrxdb-info --verify docs.hrx");
   tool.example("See why a GPU is not used", "hrxdb-info");

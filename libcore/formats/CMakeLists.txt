@@ -12,6 +12,8 @@ hrxdb_add_layer(formats
   decoders.cpp
   field_choice.cpp
   format.cpp
+  hrx/container.cpp
+  hrx/container_writer.cpp
   hrx/hrx_file.cpp
   hrx/hrx_writer.cpp
   id_file.cpp

@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/binary/formats.h"
+#include "formats/hrx/layout.h"
 #include "formats/input.h"
 #include "formats/tables/modules.h"
 #include "formats/text/formats.h"
@@ -55,6 +56,10 @@ std::optional<Error> known_stranger(Input& input) {
   };
   if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
     return is("a Python pickle, which is never loaded", "save the vectors with numpy.save");
+  }
+  if (head.starts_with(hrx::kIndexFile.magic)) {
+    return is("an index, which holds no vectors",
+              "name the corpus that it was built from, and this file with --index");
   }
   if (head.starts_with("version https://git-lfs")) {
     return is("a Git LFS pointer, not the file that it stands for", "run git lfs pull");

@@ -39,8 +39,7 @@ void read_every_row(Reader& reader, bool refuse_bad, FileDescription& file) {
 
 }  // namespace
 
-FileDescription describe_file(const std::string& path, const ReadOptions& options, bool verify) {
-  auto input = std::make_unique<Input>(path);
+FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& options, bool verify) {
   const Format& format = detect_format(*input, {options});
   FileDescription file{.name = input->name(), .format = std::string{format.name}};
   const bool is_plain_file = input->mapping() != nullptr;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "formats/hrx/layout.h"
+#include "formats/input.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
@@ -31,6 +33,6 @@ struct FileDescription {
 
 // Reads no more than a search would at its start. `verify` reads everything, and throws at a wrong
 // checksum or, unless the options or the file allow them, at a bad row.
-FileDescription describe_file(const std::string& path, const ReadOptions& options, bool verify);
+FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& options, bool verify);
 
 }  // namespace hrxdb

@@ -11,7 +11,6 @@
 #include "base/names.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
-#include "formats/hrx/checksum.h"
 
 namespace hrxdb {
 namespace hrx {
@@ -19,124 +18,30 @@ namespace {
 
 constexpr std::array kKnownSections{kVectors, kIdEnds, kIdBytes};
 
-Error wrong_size(const MappedFile& file, std::string_view bound, std::uint64_t expected) {
-  return data_error(
-      fmt::format("{}: found {} bytes, but expected {}{}", file.path(), file.bytes().size(), bound, expected),
-      file.bytes().size() < expected ? "the file was cut short; copy or ingest it again"
-                                     : "name several .hrx files instead of joining them");
-}
-
-std::uint64_t checksum_of(const MappedFile& file, std::span<const std::byte> part) {
-  Checksum checksum;
-  std::vector<std::byte> buffer(kChunkBytes);
-  while (!part.empty()) {
-    const std::size_t bytes = std::min(part.size(), buffer.size());
-    file.copy(part.first(bytes), buffer.data());
-    checksum.add(buffer.data(), bytes);
-    part = part.subspan(bytes);
-  }
-  return checksum.value();
-}
+bool is_known(std::string_view section) { return std::ranges::count(kKnownSections, section) != 0; }
 
 }  // namespace
 
-File::File(Input& input) {
-  if (!input.starts_with(kMagic)) throw not_this_format(input, "an .hrx file");
-  file_ = input.map_rest();
-  read_header();
-  read_sections();
-  find_rows();
-}
-
-void File::read_header() {
-  const auto bytes = file_->bytes();
-  if (bytes.size() < sizeof header_) throw wrong_size(*file_, "at least ", kPageBytes);
-  header_ = load<Header>(bytes.data());
-  // Nothing after the version need mean the same in a later one.
-  if (header_.version > kVersion) {
-    throw too_new(fmt::format(".hrx version {} (the newest known is {})", header_.version, kVersion));
-  }
-  if (header_.version == 0 || header_.header_bytes == 0 || header_.header_bytes % kPageBytes != 0) {
-    throw damaged("the header has an impossible version or size");
-  }
-  if (bytes.size() < header_.header_bytes) throw wrong_size(*file_, "at least ", header_.header_bytes);
-  if (Checksum{}.add(&bytes[kChecksumStart], header_.header_bytes - kChecksumStart).value() !=
-      header_.checksum) {
-    throw damaged("the header does not match its checksum");
-  }
-  if (bytes.size() != header_.file_bytes) throw wrong_size(*file_, "", header_.file_bytes);
-}
-
-void File::read_sections() {
-  if (header_.section_count > (header_.header_bytes - sizeof(Header)) / sizeof(Section)) {
-    throw damaged("the section table does not fit the header");
-  }
-  std::uint64_t end = header_.header_bytes;
-  for (std::size_t i = 0; i < header_.section_count; ++i) {
-    const auto section = load<Section>(&file_->bytes()[sizeof(Header) + i * sizeof(Section)]);
-    const std::string_view name = section.name.view();
-    if (section.offset < end || section.offset % kPageBytes != 0 ||
-        saturating_add(section.offset, section.bytes) > header_.file_bytes) {
-      throw damaged(fmt::format("section '{}' is out of place", name));
-    }
-    if (section.required() && std::ranges::count(kKnownSections, name) == 0) {
-      throw too_new(fmt::format("section '{}'", name));
-    }
-    end = section.offset + section.bytes;
-    sections_.push_back(section);
-  }
-  if (end != header_.file_bytes) throw damaged("the last section does not end the file");
-}
-
-void File::find_rows() {
-  const auto dtype = parse_dtype(header_.dtype.view());
-  if (!dtype || dtype == DType::kF64) throw too_new(fmt::format("values of type '{}'", header_.dtype.view()));
-  if (header_.rows != 0 || header_.dims != 0) check_dims(file_->path(), header_.dims);
-  const std::size_t row_bytes = header_.dims * value_bytes(*dtype);
+File::File(Input& input) : Container{input, kCorpusFile} {
+  expect_known(is_known);
+  const auto dtype = parse_dtype(header().dtype.view());
+  if (!dtype || dtype == DType::kF64)
+    throw too_new(fmt::format("values of type '{}'", header().dtype.view()));
+  if (header().rows != 0 || header().dims != 0) check_dims(mapping()->path(), header().dims);
+  const std::size_t row_bytes = header().dims * value_bytes(*dtype);
   const auto values = find(kVectors);
-  if (!values || values->size() != saturating_multiply(header_.rows, row_bytes)) {
+  if (!values || values->size() != saturating_multiply(header().rows, row_bytes)) {
     throw damaged("the vectors do not have the header's shape");
   }
-  vectors_ = {values->data(), header_.rows, header_.dims, *dtype, row_bytes, file_.get()};
+  vectors_ = {values->data(), header().rows, header().dims, *dtype, row_bytes, mapping().get()};
 
   const auto ends = find(kIdEnds);
   const auto text = find(kIdBytes);
   if (!ends && !text) return;
-  if (!ends || !text || ends->size() != header_.rows * sizeof(std::uint64_t)) {
+  if (!ends || !text || ends->size() != header().rows * sizeof(std::uint64_t)) {
     throw damaged("there is not one id for each row");
   }
-  ids_ = {{reinterpret_cast<const std::uint64_t*>(ends->data()), header_.rows}, as_chars(*text)};
-}
-
-std::optional<std::span<const std::byte>> File::find(std::string_view section) const {
-  const auto found = std::ranges::find(sections_, section, [](const Section& s) { return s.name.view(); });
-  if (found == sections_.end()) return std::nullopt;
-  return file_->bytes().subspan(found->offset, found->bytes);
-}
-
-void File::verify() const {
-  std::uint64_t end = header_.header_bytes;
-  for (const Section& section : sections_) {
-    if (as_chars(file_->bytes().subspan(end, section.offset - end)).find_first_not_of('\0') !=
-        std::string_view::npos) {
-      throw damaged(fmt::format("the padding before section '{}' is not zero", section.name.view()));
-    }
-    if (checksum_of(*file_, file_->bytes().subspan(section.offset, section.bytes)) != section.checksum) {
-      throw damaged(fmt::format("section '{}' does not match its checksum", section.name.view()));
-    }
-    end = section.offset + section.bytes;
-  }
-}
-
-Error damaged(std::string_view name, std::string_view what) {
-  return data_error(fmt::format("{}: the file is damaged: {}", name, what), "copy or ingest it again");
-}
-
-Error File::damaged(std::string_view what) const { return hrx::damaged(file_->path(), what); }
-
-Error File::too_new(std::string_view what) const {
-  return data_error(fmt::format("{}: the file needs a newer hrxdb, for {}", file_->path(), what),
-                    "upgrade hrxdb, or ingest the source again with this one");
+  ids_ = {{reinterpret_cast<const std::uint64_t*>(ends->data()), header().rows}, as_chars(*text)};
 }
 
 }  // namespace hrx
@@ -170,7 +75,7 @@ class HrxReader final : public Reader {
 };
 
 Evidence probe_hrx(Input& input) {
-  return input.starts_with(hrx::kMagic) ? Evidence::kCertain : Evidence::kAgainst;
+  return input.starts_with(hrx::kCorpusFile.magic) ? Evidence::kCertain : Evidence::kAgainst;
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the table sets the signature.

@@ -1,33 +1,10 @@
 #include "formats/hrx/hrx_writer.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <vector>
-
-#include "base/errors.h"
-#include "base/names.h"
-#include "formats/hrx/checksum.h"
-#include "formats/reader.h"
-
 namespace hrxdb::hrx {
-namespace {
 
-// The vectors start before the number of sections is known. Readers take the size from the file.
-struct FullHeader {
-  Header header;
-  std::array<Section, 255> sections;
-};
-static_assert(sizeof(FullHeader) % kPageBytes == 0);
-
-}  // namespace
-
-Writer::Writer(const std::string& path) : file_{path, OutputFile::Content::kPatched} {
-  pad_to(sizeof(FullHeader));
+Writer::Writer(const std::string& path) : ContainerWriter{path, kCorpusFile} {
   begin_section(kVectors, Need::kRequired);
 }
-
-Writer::~Writer() = default;
 
 void Writer::append(const RowBlock& rows, IdView ids) {
   rows.for_each_run([&](const std::byte* data, std::size_t bytes) { write(data, bytes); });
@@ -45,70 +22,6 @@ void Writer::append_ids(IdView ids, std::uint64_t count) {
     id_bytes_->write(ids[i]);
     const std::uint64_t end = id_bytes_->size();
     id_ends_->write(&end, sizeof end);
-  }
-}
-
-void Writer::read_vectors(std::uint64_t offset, std::span<std::byte> bytes) {
-  file_.read_at(sections_.front().offset + offset, bytes);
-}
-
-void Writer::begin_section(std::string_view name, Need need) {
-  Section section{.name = Name<32>::of(name), .flags = static_cast<std::uint64_t>(need)};
-  if (section.name.view() != name || sections_.size() == std::tuple_size_v<decltype(FullHeader::sections)>) {
-    throw usage_error(fmt::format("{}: the header has no room for section '{}'", file_.name(), name));
-  }
-  if (!sections_.empty()) end_section();
-  section.offset = (file_.size() + kPageBytes - 1) / kPageBytes * kPageBytes;
-  pad_to(section.offset);
-  sections_.push_back(section);
-  checksum_ = std::make_unique<Checksum>();
-}
-
-void Writer::write(const void* data, std::size_t bytes) {
-  checksum_->add(data, bytes);
-  file_.write(data, bytes);
-}
-
-void Writer::end_section() {
-  sections_.back().bytes = file_.size() - sections_.back().offset;
-  sections_.back().checksum = checksum_->value();
-}
-
-Spool& Writer::add_section(std::string_view name, Need need) {
-  return pending_.emplace_back(Pending{std::string{name}, need, Spool{}}).bytes;
-}
-
-Header Writer::commit(std::uint32_t dims, DType dtype, std::uint64_t bad_rows) {
-  for (Pending& pending : pending_) copy_in(pending);
-  end_section();
-  FullHeader full{};
-  std::ranges::copy(sections_, full.sections.begin());
-  full.header = {.magic = Name<8>::of(kMagic),
-                 .version = kVersion,
-                 .header_bytes = sizeof full,
-                 .file_bytes = file_.size(),
-                 .rows = rows_,
-                 .bad_rows = bad_rows,
-                 .dims = dims,
-                 .section_count = static_cast<std::uint32_t>(sections_.size()),
-                 .dtype = Name<8>::of(name_of(dtype))};
-  const auto covered = std::as_bytes(std::span{&full, 1}).subspan(kChecksumStart);
-  full.header.checksum = Checksum{}.add(covered.data(), covered.size()).value();
-  file_.write_at(0, &full, sizeof full);
-  file_.commit();
-  return full.header;
-}
-
-void Writer::pad_to(std::uint64_t size) { file_.write(std::string(size - file_.size(), '\0')); }
-
-void Writer::copy_in(Pending& pending) {
-  begin_section(pending.name, pending.need);
-  const std::uint64_t size = pending.bytes.finish().size();
-  std::vector<char> buffer(kChunkBytes);
-  for (std::uint64_t done = 0; done < size; done += buffer.size()) {
-    const std::size_t bytes = std::min<std::uint64_t>(buffer.size(), size - done);
-    pending.bytes.copy(done, bytes, buffer.data());
-    write(buffer.data(), bytes);
   }
 }
 

@@ -1,4 +1,5 @@
-// The bytes of an .hrx file, as hrxdb(5) specifies them. These structs are the format: never change them.
+// The bytes of .hrx and .hrxi files, as hrxdb(5) specifies them. These structs are the format: never change
+// them.
 #pragma once
 
 #include <array>
@@ -8,9 +9,16 @@
 
 namespace hrxdb::hrx {
 
-// As in PNG, any transfer that treats the file as text spoils the magic number.
-inline constexpr std::string_view kMagic = "\x89HRX\r\n\x1A\n";
-inline constexpr std::uint32_t kVersion = 1;
+// The two kinds of file differ in their magic number and in the sections that they hold.
+struct Kind {
+  std::string_view magic;  // As in PNG, any transfer that treats the file as text spoils it.
+  std::uint32_t version = 0;
+  std::string_view suffix;
+  std::string_view verb;  // For hints: how one is made.
+};
+inline constexpr Kind kCorpusFile{"\x89HRX\r\n\x1A\n", 1, ".hrx", "ingest"};
+inline constexpr Kind kIndexFile{"\x89HRI\r\n\x1A\n", 1, ".hrxi", "build"};
+
 inline constexpr std::uint64_t kPageBytes = 4096;
 
 // Text padded with zero bytes.

@@ -5,6 +5,7 @@
 #include "hrxdb/corpus.h"
 #include "hrxdb/devices.h"
 #include "hrxdb/error.h"
+#include "hrxdb/index.h"
 #include "hrxdb/results.h"
 #include "hrxdb/row_set.h"
 #include "hrxdb/rules.h"

@@ -1,0 +1,132 @@
+#include "formats/hrx/container.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "formats/binary/formats.h"
+#include "formats/hrx/checksum.h"
+#include "formats/reader.h"
+
+namespace hrxdb::hrx {
+namespace {
+
+std::uint64_t checksum_of(const MappedFile& file, std::span<const std::byte> part) {
+  Checksum checksum;
+  std::vector<std::byte> buffer(kChunkBytes);
+  while (!part.empty()) {
+    const std::size_t bytes = std::min(part.size(), buffer.size());
+    file.copy(part.first(bytes), buffer.data());
+    checksum.add(buffer.data(), bytes);
+    part = part.subspan(bytes);
+  }
+  return checksum.value();
+}
+
+}  // namespace
+
+Container::Container(Input& input, const Kind& kind) : kind_{kind} {
+  if (!input.starts_with(kind.magic)) throw not_this_format(input, fmt::format("an {} file", kind.suffix));
+  file_ = input.map_rest();
+  read_header();
+  read_sections();
+}
+
+void Container::read_header() {
+  const auto bytes = file_->bytes();
+  if (bytes.size() < sizeof header_) throw wrong_size("at least ", kPageBytes);
+  header_ = load<Header>(bytes.data());
+  // Nothing after the version need mean the same in a later one.
+  if (header_.version > kind_.version) {
+    throw too_new(
+        fmt::format("{} version {} (the newest known is {})", kind_.suffix, header_.version, kind_.version));
+  }
+  if (header_.version == 0 || header_.header_bytes == 0 || header_.header_bytes % kPageBytes != 0) {
+    throw damaged("the header has an impossible version or size");
+  }
+  if (bytes.size() < header_.header_bytes) throw wrong_size("at least ", header_.header_bytes);
+  if (Checksum{}.add(&bytes[kChecksumStart], header_.header_bytes - kChecksumStart).value() !=
+      header_.checksum) {
+    throw damaged("the header does not match its checksum");
+  }
+  if (bytes.size() != header_.file_bytes) throw wrong_size("", header_.file_bytes);
+}
+
+void Container::read_sections() {
+  if (header_.section_count > (header_.header_bytes - sizeof(Header)) / sizeof(Section)) {
+    throw damaged("the section table does not fit the header");
+  }
+  std::uint64_t end = header_.header_bytes;
+  for (std::size_t i = 0; i < header_.section_count; ++i) {
+    const auto section = load<Section>(&file_->bytes()[sizeof(Header) + i * sizeof(Section)]);
+    const std::string_view name = section.name.view();
+    if (section.offset < end || section.offset % kPageBytes != 0 ||
+        saturating_add(section.offset, section.bytes) > header_.file_bytes) {
+      throw damaged(fmt::format("section '{}' is out of place", name));
+    }
+    end = section.offset + section.bytes;
+    sections_.push_back(section);
+  }
+  if (end != header_.file_bytes) throw damaged("the last section does not end the file");
+}
+
+std::optional<std::span<const std::byte>> Container::find(std::string_view section) const {
+  const auto found = std::ranges::find(sections_, section, [](const Section& s) { return s.name.view(); });
+  if (found == sections_.end()) return std::nullopt;
+  return file_->bytes().subspan(found->offset, found->bytes);
+}
+
+void Container::verify() const {
+  std::uint64_t end = header_.header_bytes;
+  for (const Section& section : sections_) {
+    if (as_chars(file_->bytes().subspan(end, section.offset - end)).find_first_not_of('\0') !=
+        std::string_view::npos) {
+      throw damaged(fmt::format("the padding before section '{}' is not zero", section.name.view()));
+    }
+    verify(section);
+    end = section.offset + section.bytes;
+  }
+}
+
+void Container::verify(std::string_view name) const {
+  for (const Section& section : sections_) {
+    if (section.name.view() == name) verify(section);
+  }
+}
+
+void Container::verify(const Section& section) const {
+  if (checksum_of(*file_, file_->bytes().subspan(section.offset, section.bytes)) != section.checksum) {
+    throw damaged(fmt::format("section '{}' does not match its checksum", section.name.view()));
+  }
+}
+
+void Container::expect_known(const std::function<bool(std::string_view section)>& is_known) const {
+  for (const Section& section : sections_) {
+    const std::string_view name = section.name.view();
+    if (section.required() && !is_known(name)) throw too_new(fmt::format("section '{}'", name));
+  }
+}
+
+Error damaged(std::string_view name, std::string_view what, const Kind& kind) {
+  return data_error(fmt::format("{}: the file is damaged: {}", name, what),
+                    fmt::format("copy or {} it again", kind.verb));
+}
+
+Error Container::damaged(std::string_view what) const { return hrx::damaged(file_->path(), what, kind_); }
+
+Error Container::too_new(std::string_view what) const {
+  return data_error(fmt::format("{}: the file needs a newer hrxdb, for {}", file_->path(), what),
+                    fmt::format("upgrade hrxdb, or {} the file again with this one", kind_.verb));
+}
+
+Error Container::wrong_size(std::string_view bound, std::uint64_t expected) const {
+  const std::size_t found = file_->bytes().size();
+  return data_error(
+      fmt::format("{}: found {} bytes, but expected {}{}", file_->path(), found, bound, expected),
+      found < expected ? fmt::format("the file was cut short; copy or {} it again", kind_.verb)
+                       : fmt::format("keep {} files apart instead of joining them", kind_.suffix));
+}
+
+}  // namespace hrxdb::hrx

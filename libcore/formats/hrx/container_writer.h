@@ -1,0 +1,67 @@
+// Writes the header and sections of an .hrx or .hrxi file in one pass, in bounded memory.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/output_file.h"
+#include "base/spool.h"
+#include "formats/hrx/layout.h"
+#include "hrxdb/types.h"
+
+namespace hrxdb::hrx {
+
+class Checksum;
+
+class ContainerWriter {
+ public:
+  // Whatever has that name now is left alone until commit().
+  ContainerWriter(const std::string& path, const Kind& kind);
+  ContainerWriter(const ContainerWriter&) = delete;
+  ContainerWriter& operator=(const ContainerWriter&) = delete;
+  ~ContainerWriter();
+
+  // A large section goes straight to the file: write() adds to the one that was begun last.
+  void begin_section(std::string_view name, Need need);
+  void write(const void* data, std::size_t bytes);
+  // Both steps, for a required section that is at hand.
+  template <typename Values>
+  void write_section(std::string_view name, const Values& values) {
+    begin_section(name, Need::kRequired);
+    write(values.data(), std::span{values}.size_bytes());
+  }
+
+  // Any other section waits in its spool, and follows those in the order of these calls.
+  // It may be added and written at any time before commit().
+  Spool& add_section(std::string_view name, Need need);
+
+  // Makes the file appear, and returns its header. There is at least one section.
+  Header commit(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows);
+
+ protected:
+  void read_first_section(std::uint64_t offset, std::span<std::byte> bytes);
+
+ private:
+  struct Pending {
+    std::string name;
+    Need need;
+    Spool bytes;
+  };
+
+  void pad_to(std::uint64_t size);
+  void copy_in(Pending& pending);
+  void end_section();
+
+  Kind kind_;
+  OutputFile file_;
+  std::vector<Section> sections_;       // Those in the file so far.
+  std::unique_ptr<Checksum> checksum_;  // Of the last one.
+  std::deque<Pending> pending_;
+};
+
+}  // namespace hrxdb::hrx

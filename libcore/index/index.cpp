@@ -1,0 +1,74 @@
+#include "hrxdb/index.h"
+
+#include <array>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/names.h"
+#include "base/stopwatch.h"
+#include "index/fingerprint.h"
+#include "index/index_type.h"
+#include "search/placement.h"
+#include "search/searcher_impl.h"
+#include "store/corpus_impl.h"
+
+namespace hrxdb {
+namespace {
+
+backend::Census take_census(const Corpus& corpus, const DeviceOptions& device) {
+  const backend::Census census = place(corpus, {.device = "cpu", .threads = device.threads}).engine->census();
+  if (census.bad_rows > 0 && !corpus.impl().skip_bad) {
+    throw data_error(
+        corpus.impl().place(census.first_bad_row) + " holds NaN or infinity, but values must be finite",
+        "--skip-bad leaves such rows out of the index");
+  }
+  return census;
+}
+
+}  // namespace
+
+void Index::build(const Corpus& corpus, const std::string& path, const IndexOptions& options,
+                  const DeviceOptions& device) {
+  const index::Type& type = index::type_of(options.type);
+  if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows, but an index needs at least one");
+  hrx::ContainerWriter writer{path, hrx::kIndexFile};
+  const backend::Census census = take_census(corpus, device);
+  const index::Manifest manifest{.type = hrx::Name<16>::of(type.name),
+                                 .metric = hrx::Name<16>::of(name_of(options.metric)),
+                                 .seed = options.seed,
+                                 .fingerprint = index::fingerprint_of(corpus),
+                                 .first_bad_row = census.bad_rows > 0 ? census.first_bad_row : 0,
+                                 .zero_rows = census.zero_rows};
+  writer.write_section(index::kManifestSection, std::array{manifest});
+  type.build(corpus, options, device, writer);
+  writer.commit(corpus.rows(), corpus.dims(), corpus.dtype(), census.bad_rows);
+}
+
+Index Index::open(const std::string& path) {
+  Input input{path};
+  return Index{std::make_shared<const Impl>(Impl{index::File{input}})};
+}
+
+IndexType Index::type() const { return impl_->file.type().type; }
+Metric Index::metric() const { return impl_->file.metric(); }
+
+Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& device) const {
+  const Stopwatch watch;
+  const index::File& file = impl_->file;
+  file.expect_corpus(corpus);
+  std::unique_ptr<index::IndexEngine> engine = file.type().make_engine(file, corpus, device);
+  engine->set_effort(effort);
+  Placement placement{.device = engine->device()};
+  placement.engine = std::move(engine);
+  Searcher searcher = searcher_around(std::move(corpus), std::move(placement), device);
+  searcher.impl().stats.seconds["start"] = watch.seconds();
+  return searcher;
+}
+
+void set_effort(Searcher& searcher, Effort effort) {
+  auto* engine = dynamic_cast<index::IndexEngine*>(searcher.impl().engine.get());
+  if (engine == nullptr) throw usage_error("only a searcher that an index made has an effort to set");
+  engine->set_effort(effort);
+}
+
+}  // namespace hrxdb

@@ -1,0 +1,68 @@
+// An open .hrxi file: the container of an .hrx file, a manifest, and the sections of one type of index.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "backend/engine.h"
+#include "base/bytes.h"
+#include "formats/hrx/container.h"
+#include "hrxdb/index.h"
+
+namespace hrxdb::index {
+
+struct Type;
+
+inline constexpr std::string_view kManifestSection = "index";
+
+// As hrxdb(5) specifies it. The header has the corpus's shape and its number of bad rows.
+struct Manifest {
+  hrx::Name<16> type;
+  hrx::Name<16> metric;
+  std::uint64_t seed = 0;
+  std::uint64_t fingerprint = 0;
+  std::uint64_t first_bad_row = 0;
+  std::uint64_t zero_rows = 0;
+};
+static_assert(sizeof(Manifest) == 64);
+
+class File : public hrx::Container {
+ public:
+  // Checks the header and the manifest.
+  explicit File(Input& input);
+
+  [[nodiscard]] const std::string& name() const { return mapping()->path(); }
+  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+  [[nodiscard]] const Type& type() const { return *type_; }
+  [[nodiscard]] Metric metric() const { return metric_; }
+  // Those of the corpus.
+  [[nodiscard]] std::uint64_t rows() const { return header().rows; }
+  [[nodiscard]] std::uint32_t dims() const { return header().dims; }
+  [[nodiscard]] backend::Census census() const {
+    return {header().bad_rows, manifest_.first_bad_row, manifest_.zero_rows};
+  }
+
+  // A section that must be there, and hold exactly `count` values.
+  template <typename Value>
+  [[nodiscard]] std::span<const Value> array(std::string_view section, std::uint64_t count) const {
+    return {reinterpret_cast<const Value*>(sized(section, saturating_multiply(count, sizeof(Value)))), count};
+  }
+
+  // Throws unless the index was built from these rows.
+  void expect_corpus(const Corpus& corpus) const;
+
+ private:
+  [[nodiscard]] const std::byte* sized(std::string_view section, std::uint64_t bytes) const;
+
+  Manifest manifest_;
+  const Type* type_ = nullptr;
+  Metric metric_ = Metric::kCosine;
+};
+
+}  // namespace hrxdb::index
+
+struct hrxdb::Index::Impl {
+  index::File file;
+};

@@ -14,6 +14,7 @@ hrxdb_add_layer(formats
   format.cpp
   hrx/container.cpp
   hrx/container_writer.cpp
+  graph_writer.cpp
   hrx/hrx_file.cpp
   hrx/hrx_writer.cpp
   id_file.cpp

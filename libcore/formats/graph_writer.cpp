@@ -1,0 +1,102 @@
+#include "formats/graph_writer.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "base/errors.h"
+#include "formats/output/output_format.h"
+#include "formats/printing.h"
+
+namespace hrxdb {
+namespace {
+
+constexpr std::size_t kLinesPerTask = 4096;
+constexpr std::size_t kTasksPerWrite = 64;
+
+constexpr auto kFormats = std::to_array<OutputFormat>({{"jsonl", ".jsonl .ndjson .json"}, {"tsv", ".tsv"}});
+
+bool is_tsv(const ResultOptions& options) {
+  return kFormats.at(choose_output_format(kFormats, options.format, options.path)).name == "tsv";
+}
+
+}  // namespace
+
+// What comes before each part of a row in a JSON line.
+struct GraphWriter::Keys {
+  std::string_view row;
+  std::string_view id;
+};
+
+void check_graph_options(const ResultOptions& options) { is_tsv(options); }
+
+GraphWriter::GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines lines)
+    : corpus_{std::move(corpus)},
+      lines_{lines},
+      is_tsv_{is_tsv(options)},
+      file_{options.path, OutputFile::Content::kText},
+      pool_{options.threads},
+      texts_(kTasksPerWrite) {}
+
+void GraphWriter::write(std::span<const RowPair> pairs) {
+  while (!pairs.empty()) {
+    const std::size_t count = std::min(pairs.size(), kLinesPerTask * kTasksPerWrite);
+    const std::size_t tasks = (count + kLinesPerTask - 1) / kLinesPerTask;
+    pool_.for_each(tasks, [&](std::size_t task, unsigned /*thread*/) {
+      // Neighbouring strings share cache lines, so the text is built out of place.
+      std::string text = std::move(texts_[task]);
+      text.clear();
+      for (std::size_t i = task * kLinesPerTask; i < std::min(count, (task + 1) * kLinesPerTask); ++i) {
+        is_tsv_ ? print_tsv(text, pairs[i]) : print_jsonl(text, pairs[i]);
+      }
+      texts_[task] = std::move(text);
+    });
+    for (const std::string& text : std::span{texts_}.first(tasks)) file_.write(text);
+    pairs = pairs.subspan(count);
+  }
+  file_.flush();
+}
+
+void GraphWriter::print_jsonl(std::string& out, const RowPair& pair) const {
+  static constexpr Keys kA{R"({"a":)", R"(,"a_id":)"};
+  static constexpr Keys kB{R"(,"b":)", R"(,"b_id":)"};
+  static constexpr Keys kRow{R"({"row":)", R"(,"id":)"};
+  static constexpr Keys kTwin{R"(,"keep":false,"twin":)", R"(,"twin_id":)"};
+  static constexpr Keys kComponent{R"(,"component":)", R"(,"component_id":)"};
+
+  print_json_row(out, lines_ == GraphLines::kPairs ? kA : kRow, pair.a);
+  if (lines_ == GraphLines::kComponents) {
+    print_json_row(out, kComponent, pair.b);
+  } else if (pair.b == kNoRow) {
+    out += R"(,"keep":true)";
+  } else {
+    print_json_row(out, lines_ == GraphLines::kPairs ? kB : kTwin, pair.b);
+    append_decimal(out += R"(,"score":)", pair.score);
+  }
+  out += "}\n";
+}
+
+void GraphWriter::print_tsv(std::string& out, const RowPair& pair) const {
+  print_tsv_row(out, pair.a);
+  if (pair.b == kNoRow) {
+    out += "\ttrue\t\t\t";
+  } else {
+    print_tsv_row(out += lines_ == GraphLines::kDuplicates ? "\tfalse\t" : "\t", pair.b);
+    if (lines_ != GraphLines::kComponents) append_decimal(out += '\t', pair.score);
+  }
+  out += '\n';
+}
+
+void GraphWriter::print_json_row(std::string& out, const Keys& keys, std::uint64_t row) const {
+  append_integer(out += keys.row, row);
+  if (const auto id = corpus_.id(row)) append_json_string(out += keys.id, *id);
+}
+
+void GraphWriter::print_tsv_row(std::string& out, std::uint64_t row) const {
+  append_integer(out, row);
+  const auto id = corpus_.id(row);
+  id ? append_tsv_cell(out += '\t', *id) : append_integer(out += '\t', row);
+}
+
+}  // namespace hrxdb

@@ -1,0 +1,58 @@
+// Writes the lines of hrxdb-graph that are not search results: pairs, duplicates and components.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/output_file.h"
+#include "base/thread_pool.h"
+#include "formats/result_writer.h"
+#include "hrxdb/corpus.h"
+
+namespace hrxdb {
+
+inline constexpr std::uint64_t kNoRow = UINT64_MAX;
+
+struct RowPair {
+  std::uint64_t a = 0;
+  std::uint64_t b = 0;
+  float score = 0;
+};
+
+// What each RowPair stands for.
+enum class GraphLines : std::uint8_t {
+  kPairs,
+  kDuplicates,  // A row and its twin, which is kNoRow if the row is kept.
+  kComponents,  // A row and the lowest row of its component; no score.
+};
+
+// Throws the usage error that GraphWriter would, so that a tool can refuse before it opens a corpus.
+void check_graph_options(const ResultOptions& options);
+
+// As JSON Lines or TSV. A file appears only in finish(); stdout or a pipe is flushed after each write.
+class GraphWriter {
+ public:
+  GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines lines);
+
+  void write(std::span<const RowPair> pairs);
+  void finish() { file_.commit(); }
+
+ private:
+  struct Keys;
+
+  void print_jsonl(std::string& out, const RowPair& pair) const;
+  void print_tsv(std::string& out, const RowPair& pair) const;
+  void print_json_row(std::string& out, const Keys& keys, std::uint64_t row) const;
+  void print_tsv_row(std::string& out, std::uint64_t row) const;
+
+  Corpus corpus_;
+  GraphLines lines_;
+  bool is_tsv_;
+  OutputFile file_;
+  ThreadPool pool_;
+  std::vector<std::string> texts_;  // One for each task.
+};
+
+}  // namespace hrxdb

@@ -1,0 +1,72 @@
+// A corpus against itself: its k-NN graph, close pairs, duplicates and components.
+//
+// Each job works through consecutive ranges of rows, and the output is the same however they are cut. When
+// a call returns, all that it has to write is written, so a job can be saved between calls.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "formats/graph_writer.h"
+#include "formats/result_writer.h"
+#include "hrxdb/searcher.h"
+#include "jobs/answer.h"
+
+namespace hrxdb::jobs {
+
+struct GraphJob {
+  Searcher& searcher;
+  SearchOptions options;        // An excluded row is neither a hit nor a query.
+  bool exclude_own_id = false;  // Rows that share an id are not neighbours.
+  unsigned threads = 0;         // For gathering and sorting. 0: as many as the process may use.
+  std::function<void(std::size_t rows)> on_progress;  // Called after each batch, on any thread.
+  JobSeconds seconds;                                 // Each call adds to it.
+};
+
+// Where a row stands in its own list.
+enum class Self : std::uint8_t { kExclude, kFirst };
+
+// Writes a list for each of the rows. That of a row which cannot match is empty.
+void write_neighbours(GraphJob& job, RowRange rows, Self self, ResultWriter& out);
+
+// Takes pairs with a < b, ordered by a and then b. It is called on any thread, one call at a time.
+using PairHandler = std::function<void(std::span<const RowPair> pairs)>;
+
+// Finds the pairs within the job's bounds whose `a` is one of `rows`, and whose `b` is one of the options'.
+void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler);
+
+// Something that the pairs define, on its way to a writer. It is given the rows in order, either all by
+// search() or all by add_pairs() and close(). The first is quicker, as it need not find every pair.
+class PairGraph {
+ public:
+  virtual ~PairGraph() = default;
+
+  virtual void search(GraphJob& job, RowRange rows) = 0;
+
+  // Takes what find_pairs() gives.
+  virtual void add_pairs(std::span<const RowPair> pairs) = 0;
+  // Says that all the pairs of these rows have been added.
+  virtual void close(RowRange rows) = 0;
+
+  // Writes what had to wait for the last row. The caller then finishes the writer.
+  virtual void finish() {}
+
+  // All that has to be kept, after search() or close(), besides what has been written.
+  [[nodiscard]] virtual std::vector<std::uint64_t> state() const { return {}; }
+  // For a new graph with the same corpus and options. Throws if the state cannot be one of theirs.
+  virtual void restore(std::span<const std::uint64_t> /*state*/) {}
+};
+
+// Duplicates and components are of the rows that the options allow as hits; others get no line. So the
+// ranges given to them must cover exactly the corpus's part of options.rows.
+std::unique_ptr<PairGraph> make_pair_list(GraphWriter& out);
+std::unique_ptr<PairGraph> make_duplicates(const Corpus& corpus, const SearchOptions& options,
+                                           GraphWriter& out);
+std::unique_ptr<PairGraph> make_components(const Corpus& corpus, const SearchOptions& options,
+                                           GraphWriter& out);
+
+}  // namespace hrxdb::jobs

@@ -1,0 +1,96 @@
+// A radix sort from the lowest digit up. Each thread counts and then moves its own share of the keys.
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "base/aligned_buffer.h"
+#include "kernels/cpu/primitives.h"
+
+namespace hrxdb::kernels::cpu {
+namespace {
+
+constexpr unsigned kDigitBits = 8;
+using Places = std::array<std::uint64_t, 1U << kDigitBits>;
+
+// A key beside its payload, so that a pass writes one stream for each digit.
+template <typename Word>
+struct [[gnu::packed, gnu::aligned(4)]] Pair {
+  Word code;
+  std::uint32_t payload;
+};
+
+template <typename Word>
+struct Lone {
+  Word code;
+};
+
+// Turns the shares' counts into where each puts its first key of each digit. Returns false if all the keys
+// have the same digit.
+bool lay_out(std::vector<Places>& shares, std::uint64_t length) {
+  std::uint64_t place = 0;
+  for (std::size_t digit = 0; digit < Places{}.size(); ++digit) {
+    const std::uint64_t first = place;
+    for (Places& share : shares) place += std::exchange(share[digit], place);
+    if (place - first == length) return false;
+  }
+  return true;
+}
+
+// Moves the items in the order of `bits` bits from `shift` up, unless they have nothing to tell apart.
+template <typename Item>
+bool sort_by_digit(ThreadPool& pool, const Item* from, Item* to, std::uint64_t length, unsigned shift,
+                   unsigned bits) {
+  std::vector<Places> shares(std::min<std::size_t>(chunk_count(length), pool.size()));
+  const auto visit_shares = [&](auto visit) {
+    pool.for_each(shares.size(), [&, from, shift, bits](std::size_t share, unsigned /*thread*/) {
+      Places places = shares[share];
+      const Item* end = from + length * (share + 1) / shares.size();
+      for (const Item* item = from + length * share / shares.size(); item != end; ++item)
+        visit(*item, places[item->code >> shift & ((1U << bits) - 1)]++);
+      shares[share] = places;
+    });
+  };
+  visit_shares([](const Item&, std::uint64_t) {});
+  if (!lay_out(shares, length)) return false;
+  visit_shares([to](const Item& item, std::uint64_t place) { to[place] = item; });
+  return true;
+}
+
+template <typename Word, typename Item>
+void sort_items(ThreadPool& pool, const Sort& job) {
+  constexpr bool kHasPayload = std::is_same_v<Item, Pair<Word>>;
+  const std::uint64_t length = job.keys.length();
+  AlignedBuffer<Item> buffer{2 * length};
+  Item* items = buffer.data();
+  Item* spare = items + length;
+  for_each_chunk(pool, length, [=](Chunk chunk) {
+    for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
+      items[i].code = job.encode<Word>(i);
+      if constexpr (kHasPayload) items[i].payload = job.payload.word<std::uint32_t>(i);
+    }
+  });
+  for (unsigned shift = 0; shift < job.bits(); shift += kDigitBits) {
+    if (sort_by_digit(pool, items, spare, length, shift, std::min(kDigitBits, job.bits() - shift)))
+      std::swap(items, spare);
+  }
+  for_each_chunk(pool, length, [=](Chunk chunk) {
+    for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
+      store(static_cast<Word*>(job.sorted_keys) + i, job.decode<Word>(items[i].code));
+      if constexpr (kHasPayload) store(job.sorted_payload + i, items[i].payload);
+    }
+  });
+}
+
+}  // namespace
+
+void sort(ThreadPool& pool, const Sort& job) {
+  with_word(job.keys.type, [&]<typename Word>(Word) {
+    if (job.sorted_payload != nullptr) {
+      sort_items<Word, Pair<Word>>(pool, job);
+    } else {
+      sort_items<Word, Lone<Word>>(pool, job);
+    }
+  });
+}
+
+}  // namespace hrxdb::kernels::cpu

@@ -1,6 +1,11 @@
 hrxdb_add_layer(search
+  deepening.cpp
   devices.cpp
+  listed_rows.cpp
+  lone_search.cpp
   placement.cpp
+  request.cpp
+  results_builder.cpp
   row_set.cpp
   searcher.cpp
   where.cpp)

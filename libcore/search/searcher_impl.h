@@ -1,35 +1,69 @@
 // What is behind a Searcher.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "backend/engine.h"
+#include "base/aligned_buffer.h"
 #include "base/thread_pool.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
+#include "search/forecast.h"
+#include "search/limits.h"
 #include "search/placement.h"
+#include "search/sieve.h"
 
 namespace hrxdb {
 
 struct Searcher::Impl {
   Corpus corpus;
   WarningHandler warn;
-  std::unique_ptr<backend::Engine> engine;  // Null for a corpus with no rows.
-  std::unique_ptr<ThreadPool>
-      pool;           // For checking queries, which a GPU can answer faster than one thread reads.
+  std::unique_ptr<backend::Engine> engine;  // Null if there are no rows.
+  // For the work on each query, as a GPU answers faster than one thread reads.
+  std::unique_ptr<ThreadPool> pool;
+  Limits limits;
+  RowRange rows;  // Those that the engine holds.
+  Forecast forecast;
   SearchStats stats;  // Without the engine's share.
 
   bool warned_of_bad_rows = false;
   bool warned_of_zero_rows = false;
 
   // Kept between searches for their memory.
-  std::vector<std::size_t> good_queries;  // Their places in the caller's batch.
-  std::vector<float> good_values;         // Used only when some query is bad.
-  std::vector<std::uint64_t> hit_counts;
+  struct Scratch {
+    std::vector<std::string> errors;
+    std::vector<std::size_t> members;
+    std::vector<float> values;  // Of queries that are searched together but do not lie together.
+    std::vector<ScoreBounds> bounds;
+    std::vector<std::uint64_t> counts;
+    AlignedBuffer<Hit> hits{0};
+    std::vector<Sieve> sieves;  // One for each thread.
+    Results page;
+  } scratch;
+
+  // The engine's own, but for any number of queries and rows, and with a bad row refused.
+  // The counts of the lists are valid until the next search.
+  std::span<const std::uint64_t> search(const backend::Batch& batch, std::span<Hit> hits);
+  void score_rows(const backend::Batch& batch, backend::RowLists lists, std::span<float> scores);
+  void act_on_census(Metric metric);
+
+  // Calls work(item, thread) for each item, on several threads if there are enough values to go through.
+  template <typename Work>
+  void for_each(std::size_t items, std::size_t values_each, const Work& work) const {
+    constexpr std::size_t kTaskValues = 1 << 16;
+    const std::size_t per_task = kTaskValues / std::max<std::size_t>(values_each, 1) + 1;
+    pool->for_each(kernels::ceil_div(items, per_task), [&](std::size_t task, unsigned thread) {
+      for (std::size_t item = task * per_task; item < std::min(items, (task + 1) * per_task); ++item) {
+        work(item, thread);
+      }
+    });
+  }
 };
 
 // A searcher whose engine is made elsewhere, as an index's is.

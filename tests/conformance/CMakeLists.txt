@@ -1,5 +1,6 @@
 add_executable(conformance-test
   known_answer_test.cpp
+  rules_test.cpp
   search_test.cpp
   searcher_test.cpp
   stored_sketch_test.cpp

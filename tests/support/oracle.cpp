@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <set>
 
 namespace oracle {
 namespace {
@@ -87,6 +88,27 @@ std::vector<Hit> best(Metric metric, Vector scores, std::uint64_t k) {
     return highest_first ? a.score > b.score : a.score < b.score;
   });
   return {hits.begin(), end};
+}
+
+std::vector<Hit> hits(std::vector<float> scores, const hrxdb::SearchOptions& options,
+                      const hrxdb::QueryRules& rules) {
+  std::vector<bool> allowed(scores.size(), !rules.only_rows);
+  for (const std::uint64_t row : rules.only_rows.value_or(std::vector<std::uint64_t>{})) allowed[row] = true;
+  for (const std::uint64_t row : rules.excluded_rows) allowed[row] = false;
+  for (std::size_t row = 0; row < scores.size(); ++row) {
+    const bool in_range = row >= options.rows.begin && row < options.rows.end;
+    const bool in_bounds = scores[row] >= rules.min_score.value_or(options.bounds.min) &&
+                           scores[row] <= rules.max_score.value_or(options.bounds.max);
+    if (!allowed[row] || options.excluded.contains(row) || !in_range || !in_bounds) scores[row] = NAN;
+  }
+
+  std::vector<Hit> kept;
+  std::set<std::uint32_t> groups;
+  for (const Hit& hit : best(options.metric, scores, scores.size())) {
+    if (kept.size() == rules.k.value_or(options.k)) break;
+    if (!options.groups || groups.insert((*options.groups)[hit.row]).second) kept.push_back(hit);
+  }
+  return kept;
 }
 
 }  // namespace oracle

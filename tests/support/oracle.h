@@ -1,11 +1,12 @@
 // The right answers, worked out from the definition in the slowest and plainest way.
-// It shares nothing with the library but the names of the metrics and the Hit struct.
+// It shares nothing with the library but the names of the metrics and the plain structs of the API.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "hrxdb/rules.h"
 #include "hrxdb/types.h"
 #include "support/matrix.h"
 
@@ -23,5 +24,9 @@ std::vector<float> scores(hrxdb::Metric metric, std::span<const float> query, co
 
 // The best k of those.
 std::vector<hrxdb::Hit> best(hrxdb::Metric metric, std::span<const float> scores, std::uint64_t k);
+
+// The hits that all the rules leave of a query's scores.
+std::vector<hrxdb::Hit> hits(std::vector<float> scores, const hrxdb::SearchOptions& options,
+                             const hrxdb::QueryRules& rules);
 
 }  // namespace oracle

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "kernels/contract/better.h"
 #include "kernels/contract/bound.h"
 
 namespace hrxdb::backend::cpu {
 namespace {
 
-struct Better {
-  bool operator()(const Hit& a, const Hit& b) const {
-    return a.score == b.score ? a.row < b.row : (a.score < b.score) == lower_is_better;
-  }
-  bool lower_is_better;
-};
+using kernels::Better;
 
 // Drops the worst hit for a better one, in one walk down the heap.
 void replace_worst(std::span<Hit> heap, const Hit& hit, Better better) {
@@ -53,7 +49,7 @@ void Selection::start(const Pass& pass, HitLists lists) {
 }
 
 void Selection::offer(std::size_t query, double query_squares, std::span<const Hit> hits) {
-  const Better better{kernels::lower_is_better(metric_)};
+  const Better better{metric_};
   const std::span heap = lists_.hits.subspan(query * k_, k_);
   std::uint64_t& count = lists_.counts[query];
 
@@ -75,8 +71,7 @@ void Selection::offer(std::size_t query, double query_squares, std::span<const H
 }
 
 void Selection::finish(std::size_t query) {
-  std::ranges::sort(lists_.hits.subspan(query * k_, lists_.counts[query]),
-                    Better{kernels::lower_is_better(metric_)});
+  std::ranges::sort(lists_.hits.subspan(query * k_, lists_.counts[query]), Better{metric_});
 }
 
 }  // namespace hrxdb::backend::cpu

@@ -19,8 +19,8 @@ class Results {
   [[nodiscard]] std::span<const Hit> hits(std::size_t query) const {
     return std::span{hits_}.subspan(lists_[query].begin, lists_[query].count);
   }
-  // QueryRules::scored_rows, in their order. A row that has no score, such as a zero row under cosine, has
-  // NaN.
+  // QueryRules::scored_rows, in their order, on the page where the query's hits end. NaN stands for a row
+  // that has no score: a zero row under cosine, say, or one that the searcher does not hold.
   [[nodiscard]] std::span<const Hit> scored(std::size_t query) const { return lists_[query].scored; }
   // Why the query has no answer (NaN, zero under cosine, a score too large for FP32), or empty.
   [[nodiscard]] const std::string& error(std::size_t query) const { return lists_[query].error; }
@@ -32,11 +32,8 @@ class Results {
   // Of a page: whether its last query has more hits on the next.
   [[nodiscard]] bool is_continued() const { return continued_; }
 
-  // For the library's own layers.
-  friend class ResultsBuilder;
-
  private:
-  friend class Searcher;
+  friend class ResultsBuilder;
   struct List {
     std::size_t begin = 0;
     std::size_t count = 0;
@@ -52,6 +49,7 @@ class Results {
 };
 
 // Takes the pages of a batch's answers in order. To keep a page, swap it for another Results.
+// It must not use the searcher that calls it.
 using PageHandler = std::function<void(Results& page)>;
 
 }  // namespace hrxdb

@@ -12,7 +12,8 @@
 
 namespace hrxdb {
 
-// A number for each row of a corpus. Rows with the same number form a group.
+// A number for each row of a corpus. Rows with the same number form a group. Count from 0 up, as each
+// thread of a search keeps a bit for every number below the largest.
 using Groups = std::shared_ptr<const std::vector<std::uint32_t>>;
 
 // The rules that the queries of a batch share.
@@ -25,7 +26,8 @@ struct SearchOptions {
   Groups groups;  // If set, a list holds the best eligible row of each of the k best groups.
 };
 
-// One query's own rules. Lists of rows may be in any order and have repeats.
+// One query's own rules. Lists of rows may be in any order and have repeats. A mistake, such as an excluded
+// row past the last, is that query's error.
 struct QueryRules {
   // Each replaces the batch's value.
   std::optional<std::uint64_t> k;

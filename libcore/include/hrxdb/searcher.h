@@ -71,15 +71,19 @@ class Searcher {
   void search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
                        const SearchOptions& options, const PageHandler& handler);
 
-  // Writes every score, queries x rows, and ignores k. A row that cannot match scores NaN, as does
-  // every row for a bad query. Returns each query's error, or an empty string.
+  // Writes every score, queries x rows, and ignores k and groups. A row that cannot match, or is out of
+  // bounds, scores NaN, as does every row for a bad query. Returns each query's error, or an empty string.
   std::vector<std::string> score_all(std::span<const float> queries, const SearchOptions& options,
                                      std::span<float> scores);
+  // The same with rules as for search(), whose k and scored_rows mean nothing here.
+  std::vector<std::string> score_all(std::span<const float> queries, std::span<const QueryRules> rules,
+                                     const SearchOptions& options, std::span<float> scores);
 
   // Corpus::gather, from the device's copy of the rows.
   void gather(std::span<const std::uint64_t> rows, std::span<float> values);
 
   // How many queries to pass at once for full speed, while queries and results stay of modest size.
+  // For search_in_pages(), which bounds the results itself, ask with a k of 1.
   [[nodiscard]] std::size_t preferred_batch(std::uint64_t k) const;
 
   [[nodiscard]] const Corpus& corpus() const;

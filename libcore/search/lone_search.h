@@ -1,0 +1,19 @@
+// A query that would be a burden to a batch: its list is too long for memory, or its rules turn down a great
+// many rows. It gets passes of its own, with a bitmap of the rows that can no longer be hits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/spool.h"
+#include "search/request.h"
+
+namespace hrxdb {
+
+// Each search for a list that came up short goes this many times as deep as the last.
+inline constexpr std::uint64_t kDeepening = 8;
+
+// Writes the query's hits to `hits`, or gives it an error. The first pass goes to `depth`.
+void search_alone(const Request& request, std::size_t query, std::uint64_t depth, Spool& hits);
+
+}  // namespace hrxdb

@@ -1,0 +1,162 @@
+#include "search/request.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/names.h"
+#include "kernels/contract/exact_score.h"
+
+namespace hrxdb {
+namespace {
+
+// Up to this k, it saves nothing to know that fewer rows are eligible.
+constexpr std::uint64_t kShallowK = 1024;
+
+constexpr const char* kZeroK = "k is 0, but at least 1 is expected";
+constexpr const char* kNanBound = "a bound on the score is NaN, but a number is expected";
+
+std::size_t count_queries(std::span<const float> queries, const Corpus& corpus) {
+  if (queries.empty()) return 0;
+  if (corpus.dims() == 0 || queries.size() % corpus.dims() != 0) {
+    throw usage_error(fmt::format("the queries have {} values in all, but each row of {} has {}",
+                                  queries.size(), corpus.name(), corpus.dims()));
+  }
+  return queries.size() / corpus.dims();
+}
+
+void check_options(const SearchOptions& options, const Corpus& corpus) {
+  check_k(options.k);
+  if (std::isnan(options.bounds.min) || std::isnan(options.bounds.max)) throw usage_error(kNanBound);
+  if (options.groups && options.groups->size() != corpus.rows()) {
+    throw usage_error(fmt::format("there are groups for {} rows, but {} has {}", options.groups->size(),
+                                  corpus.name(), corpus.rows()));
+  }
+}
+
+// Why the query can have no answer, or an empty string.
+std::string query_problem(std::span<const float> query, Metric metric) {
+  // Without an early exit these loops vectorise, and nearly every query is read to its end anyway.
+  unsigned bad_values = 0;
+  unsigned nonzero_values = 0;
+  for (const float value : query) {
+    bad_values += std::fabs(value) <= kernels::kLargestFloat ? 0 : 1;
+    nonzero_values += value != 0 ? 1 : 0;
+  }
+  if (bad_values > 0) {
+    const auto bad = std::ranges::find_if(query, [](float value) { return !std::isfinite(value); });
+    return fmt::format("query has {} at index {}, but values must be finite",
+                       std::isnan(*bad) ? "NaN" : "infinity", bad - query.begin());
+  }
+  if (nonzero_values == 0 && kernels::is_cosine(metric)) return "query is all zeros, so it has no cosine";
+  return {};
+}
+
+std::string list_problem(std::span<const std::uint64_t> rows, std::uint64_t corpus_rows) {
+  const auto bad = std::ranges::find_if(rows, [&](std::uint64_t row) { return row >= corpus_rows; });
+  if (bad == rows.end()) return {};
+  return fmt::format("query names row {}, but the corpus has {} rows", *bad, corpus_rows);
+}
+
+std::string rules_problem(const QueryRules& rules, std::uint64_t corpus_rows) {
+  if (rules.k == 0U) return kZeroK;
+  if (std::isnan(rules.min_score.value_or(0)) || std::isnan(rules.max_score.value_or(0))) return kNanBound;
+  std::string problem = list_problem(rules.excluded_rows, corpus_rows);
+  if (problem.empty() && rules.only_rows) problem = list_problem(*rules.only_rows, corpus_rows);
+  return problem;
+}
+
+// At most the number of the set's rows that are in the range: it counts whole words only.
+std::uint64_t count_within(const RowSet& set, RowRange range) {
+  if (!set.bitmap()) return 0;
+  const RowSet::Bitmap& words = *set.bitmap();
+  const std::size_t end = std::min<std::size_t>(range.end / 64, words.size());
+  std::uint64_t count = 0;
+  for (std::size_t i = kernels::ceil_div<std::uint64_t>(range.begin, 64); i < end; ++i) {
+    count += std::popcount(words[i]);
+  }
+  return count;
+}
+
+}  // namespace
+
+void check_k(std::uint64_t k) {
+  if (k == 0) throw usage_error(kZeroK);
+}
+
+std::string overflow_problem(std::uint64_t row, Metric metric) {
+  return fmt::format("the {} score of row {} is too large for FP32", name_of(metric), row);
+}
+
+Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::span<const QueryRules> rules,
+                 const SearchOptions& options)
+    : searcher_{searcher},
+      queries_{queries},
+      rules_{rules},
+      options_{options},
+      rows_{options.rows & searcher.rows} {
+  const Corpus& corpus = searcher.corpus;
+  const std::size_t count = count_queries(queries, corpus);
+  check_options(options, corpus);
+  if (!rules.empty() && rules.size() != count) {
+    throw usage_error(fmt::format("there are rules for {} queries, but {} queries", rules.size(), count));
+  }
+
+  searcher.stats.queries += count;
+  searcher.scratch.errors.resize(count);
+  searcher.for_each(count, corpus.dims() / 4, [&](std::size_t query, unsigned) {
+    error(query) = query_problem(values(query), options.metric);
+    if (error(query).empty() && !rules.empty()) error(query) = rules_problem(rules[query], corpus.rows());
+  });
+
+  if (rows_.empty()) {
+    rows_ = {0, 0};
+    return;
+  }
+  const auto is_deep = [](const QueryRules& own) { return own.k > kShallowK; };
+  const bool deep = options.k > kShallowK || std::ranges::any_of(rules, is_deep);
+  most_hits_ = std::max<std::uint64_t>(rows_.size() - (deep ? count_within(options.excluded, rows_) : 0), 1);
+}
+
+std::span<const std::size_t> Request::good_queries(std::size_t begin, std::size_t end) const {
+  std::vector<std::size_t>& good = searcher_.scratch.members;
+  good.clear();
+  for (std::size_t query = begin; query < end; ++query) {
+    if (error(query).empty()) good.push_back(query);
+  }
+  return good;
+}
+
+backend::Batch Request::batch(std::span<const std::size_t> queries, std::uint64_t depth) const {
+  backend::Batch batch{nullptr, queries.size(), options_.metric, depth, options_.excluded, rows_};
+  if (queries.empty()) return batch;
+  Searcher::Impl::Scratch& scratch = searcher_.scratch;
+
+  batch.queries = values(queries.front()).data();
+  if (queries.back() - queries.front() >= queries.size()) {
+    const std::size_t dims = searcher_.corpus.dims();
+    scratch.values.resize(std::max(scratch.values.size(), queries.size() * dims));
+    searcher_.for_each(queries.size(), dims / 4, [&](std::size_t i, unsigned) {
+      std::ranges::copy(values(queries[i]), &scratch.values[i * dims]);
+    });
+    batch.queries = scratch.values.data();
+  }
+
+  if (std::ranges::any_of(queries, [&](std::size_t query) { return bounds(query) != ScoreBounds{}; })) {
+    scratch.bounds.clear();
+    for (const std::size_t query : queries) scratch.bounds.push_back(bounds(query));
+    batch.bounds = scratch.bounds.data();
+  }
+  return batch;
+}
+
+void Request::check_scores(std::size_t query, std::span<const Hit> hits) const {
+  const auto overflow = std::ranges::find_if(hits, [](const Hit& hit) { return std::isinf(hit.score); });
+  if (error(query).empty() && overflow != hits.end()) {
+    error(query) = overflow_problem(overflow->row, options_.metric);
+  }
+}
+
+}  // namespace hrxdb

@@ -1,0 +1,51 @@
+// Fills Results with one query's answer after another, and hands each page on as it fills.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/spool.h"
+#include "hrxdb/results.h"
+
+namespace hrxdb {
+
+class ResultsBuilder {
+ public:
+  // All answers in one Results.
+  explicit ResultsBuilder(Results& results) : ResultsBuilder{results, SIZE_MAX, nullptr} {}
+  // A list is split only if it has more than `page_hits` hits.
+  ResultsBuilder(Results& page, std::size_t page_hits, const PageHandler* handler);
+
+  [[nodiscard]] std::size_t page_hits() const { return page_hits_; }
+
+  // Room on one page for up to page_hits() hits, which an engine may write in place.
+  std::span<Hit> make_room(std::size_t hits);
+
+  // Each of these adds the next query's answer.
+  void add_in_place(std::span<const Hit> hits);  // They lie in the last room.
+  void add(std::span<const Hit> hits, std::vector<Hit> scored);
+  void add(const Spool& hits, std::vector<Hit> scored);  // It is finished.
+  void add_error(std::string error);
+
+  // Hands on the last page.
+  void finish() { turn_page(); }
+
+ private:
+  // copy(first hit, room) is called for each piece of the list.
+  template <typename Copy>
+  void add_pieces(std::size_t count, std::vector<Hit> scored, const Copy& copy);
+  void start_page();
+  void turn_page();
+
+  Results& page_;
+  std::size_t page_hits_;
+  const PageHandler* handler_;
+  std::size_t used_hits_ = 0;  // A page's hits never shrink, which would have them zeroed again.
+  std::size_t answered_ = 0;
+  std::size_t given_hits_ = 0;  // Of the query that is being added.
+};
+
+}  // namespace hrxdb

@@ -1,11 +1,11 @@
-hrxdb_add_layer(cpu_kernels dispatch.cpp portable.cpp sketch_encoder.cpp)
+hrxdb_add_layer(cpu_kernels bits_portable.cpp dispatch.cpp portable.cpp sketch_encoder.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(hrxdb_cpu_kernels PRIVATE avx2.cpp avx512.cpp)
+  target_sources(hrxdb_cpu_kernels PRIVATE avx2.cpp avx512.cpp bits_avx2.cpp bits_avx512.cpp)
   # GCC 12 warns of the undefined vectors that its own AVX-512 intrinsics pass on purpose.
   set_source_files_properties(avx512.cpp PROPERTIES
     COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  target_sources(hrxdb_cpu_kernels PRIVATE neon.cpp)
+  target_sources(hrxdb_cpu_kernels PRIVATE bits_neon.cpp neon.cpp)
 endif()
 
 # Sums stay in registers only if their loops are unrolled, and square roots and comparisons vectorise only

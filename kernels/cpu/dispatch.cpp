@@ -1,5 +1,6 @@
 #include <sys/auxv.h>
 
+#include "kernels/cpu/bit_kernels.h"
 #include "kernels/cpu/kernels.h"
 
 namespace hrxdb::kernels::cpu {
@@ -20,6 +21,18 @@ std::vector<const Kernels*> supported_kernels() {
 #endif
   tables.push_back(&kPortable);
   return tables;
+}
+
+const BitKernels& bit_kernels(std::string_view isa) {
+  if (isa == kPortable.name) return kPortableBits;
+#if defined(__x86_64__)
+  // The first chips with VNNI cannot count ones.
+  return isa == kAvx512.name && __builtin_cpu_supports("avx512vpopcntdq") ? kAvx512Bits : kAvx2Bits;
+#elif defined(__aarch64__)
+  return kNeonBits;
+#else
+  return kPortableBits;
+#endif
 }
 
 }  // namespace hrxdb::kernels::cpu

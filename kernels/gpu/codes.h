@@ -67,6 +67,13 @@ struct Int4Code {
   }
 };
 
+// The product of packed bits is the ones that they share; see contract/bits.h.
+struct BitCode : Int8Code {
+  static HRXDB_DEVICE void add_products(const Values& a, const Values& b, Dot& sum) {
+    sum += __popc(a.x & b.x) + __popc(a.y & b.y) + __popc(a.z & b.z) + __popc(a.w & b.w);
+  }
+};
+
 // The rest of the row's tile follows it.
 HRXDB_DEVICE const uint4* row_chunks(const Image& image, std::uint32_t row) {
   const bool in_tail = row >= image.tail_row;

@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kThreads)
     pairs_kernel(const Search search, const Pair* pairs, std::uint32_t count, float* scores) {
   const std::uint32_t element = blockIdx.x * kThreads + threadIdx.x;
   const Pair pair = pairs[smaller(element, count - 1)];
-  const double squares = search.rows.squares[pair.row];
+  const double squares = search.metric == Metric::kHamming ? 0 : search.rows.squares[pair.row];
   const bool has_score = kernels::is_cosine(search.metric) ? squares > 0 : squares >= 0;
   const float score = score_pair(search, element < count && has_score, pair);
   if (element < count) scores[element] = score;

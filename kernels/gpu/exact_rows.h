@@ -62,8 +62,28 @@ HRXDB_DEVICE void prefetch_row(const Value* row, std::uint32_t pitch) {
   for (unsigned i = 0; i < smaller(pitch, 8 * kLineValues); i += kLineValues) prefetch(row + i);
 }
 
+// The Hamming distance or, between the codes of a binary index, the tiered one. A lane works alone.
+HRXDB_DEVICE float bit_distance(const Search& search, std::size_t query, std::size_t row) {
+  const Rows& rows = search.rows;
+  const auto* query_words =
+      reinterpret_cast<const Key*>(search.query_images + query * search.image.query_bytes);
+  const auto* row_words = reinterpret_cast<const Key*>(rows.packed + row * rows.pitch);
+  std::uint32_t differing = 0;
+  std::int32_t forecast = 0;
+  for (std::uint32_t begin = 0, end = 0; begin < rows.dims; begin = end) {
+    end = rows.tiered ? kernels::tier_end(begin, rows.dims) : rows.dims;
+    for (std::uint32_t word = begin / 8; 8 * word < end; ++word) {
+      differing += count_ones(query_words[word] ^ row_words[word]);
+    }
+    if (end < rows.dims) forecast = larger(forecast, kernels::Forecast{end, rows.dims}.distance(differing));
+  }
+  return static_cast<float>(larger(forecast, static_cast<std::int32_t>(differing)));
+}
+
 // Each lane that wants it gets the score of its own row; the others get NaN. The query is the same in all.
 HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, bool wanted, std::uint32_t row) {
+  if (search.metric == Metric::kHamming)
+    return wanted ? bit_distance(search, query, row) : kernels::kNotANumber;
   const std::uint32_t votes = team_ballot(wanted);
   const unsigned turn = votes_before(votes);
   kernels::ExactSums sums{0, wanted ? search.rows.squares[row] : 1};

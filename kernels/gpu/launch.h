@@ -54,6 +54,10 @@ void pick_candidates(Queue queue, const Search& search);
 void merge_hits(Queue queue, const Search& search, bool more_rounds);
 void sort_results(Queue queue, const Search& search);
 
+// vote.hip. `first_query` is the search's in the batch.
+void cast_votes(Queue queue, const Search& search, const BallotBox& box, std::uint32_t first_query);
+void count_votes(Queue queue, const BallotBox& box);
+
 // exact.hip
 void rescore_candidates(Queue queue, const Search& search, bool last);
 void rescan_overflowed(Queue queue, const Search& search, Round round);

@@ -14,9 +14,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/contract/bits.h"
 #include "kernels/contract/bound.h"
 #include "kernels/contract/key.h"
 #include "kernels/contract/sketch.h"
+#include "kernels/contract/vote.h"
 
 namespace hrxdb::gpu {
 
@@ -61,10 +63,13 @@ struct Rows {
   double* squares = nullptr;  // Σx², in the order of the exact score. NaN for a row with NaN or infinity.
   std::uint32_t count = 0;
   std::uint32_t dims = 0;
-  std::uint32_t pitch = 0;  // Values from one row to the next.
+  std::uint32_t pitch = 0;      // Values from one row to the next.
+  std::byte* packed = nullptr;  // In place of the other arrays, for Hamming distances. A value is a byte.
+  bool tiered = false;          // Whether those are the codes of a binary index.
 };
 
-// What a scan reads in place of the rows: their FP16 values, or a sketch. It has room for whole tiles.
+// What a scan reads in place of the rows: their FP16 values, a sketch, or packed bits. It has room for
+// whole tiles.
 struct Image {
   unsigned bits = 16;
   std::uint32_t row_bytes = 0;
@@ -74,10 +79,13 @@ struct Image {
   // Rows borrowed from the host have no such room, so their last tile is read from a padded copy.
   const std::byte* tail = nullptr;
   std::uint32_t tail_row = UINT32_MAX;
+
+  [[nodiscard]] HRXDB_SHARED bool is_sketch() const { return bits == 4 || bits == 8; }
 };
 
 // An image without its memory.
 inline Image image_shape(const Rows& rows, unsigned bits) {
+  if (bits == 1) return {bits, rows.pitch, kernels::round_up(rows.pitch, kStepBytes)};
   const std::uint32_t values = bits == 16 ? rows.pitch : kernels::sketch_dims(rows.dims);
   return {bits, values * bits / 8, kernels::round_up(bits == 16 ? 2 * values : values, kStepBytes)};
 }
@@ -194,9 +202,26 @@ struct Search {
   }
   // For the bounds of a scan. Until there are k hits, it comes from the worst score that the query allows.
   [[nodiscard]] HRXDB_SHARED float floor_of(const QueryState& state) const {
+    if (metric == Metric::kHamming) {
+      const kernels::BitMerit merit{rows.count, rows.dims};
+      return state.worst_hit != 0 ? merit.floor(state.worst_hit) : merit.floor(state.band);
+    }
     const float worst = state.worst_hit != 0 ? kernels::key_value(state.worst_hit) : state.band.worst;
     return kernels::merit_floor(metric, kernels::oriented(metric, worst), state.squares, state.zoom);
   }
+};
+
+// The most blocks that share the counting of votes.
+inline constexpr std::uint32_t kBallotParts = 1024;
+
+struct BallotBox {
+  RowRun rows;
+  const std::uint8_t* families = nullptr;  // For each query of the batch.
+  Key* voted = nullptr;                    // For each row, a bit for each family.
+  unsigned min_votes = 1;
+  std::uint32_t* part_counts = nullptr;
+  kernels::Votes* winners = nullptr;  // With room for every row. This and the next are only written.
+  std::uint32_t* winner_count = nullptr;
 };
 
 }  // namespace hrxdb::gpu

@@ -51,6 +51,13 @@ HRXDB_DEVICE RowTerms fp16_terms(const Rows& rows, Metric metric, double norm) {
   return kernels::row_terms(metric, norm, unit, error);
 }
 
+HRXDB_DEVICE RowTerms bit_terms(const Rows& rows, std::uint32_t row) {
+  const auto* words = reinterpret_cast<const Key*>(rows.packed + std::size_t{row} * rows.pitch);
+  std::uint32_t ones = 0;
+  for (std::uint32_t word = 0; word < rows.pitch / sizeof(Key); ++word) ones += count_ones(words[word]);
+  return kernels::BitMerit{rows.count, rows.dims}.terms(row, ones);
+}
+
 // Padding, bad and excluded rows get terms that reach no floor, so no other kernel tests for them.
 __global__ void __launch_bounds__(kThreads)
     terms_kernel(const Search search, const RowRun range, const Bitmap excluded, RowTerms* terms) {
@@ -58,6 +65,8 @@ __global__ void __launch_bounds__(kThreads)
   if (row >= range.end) return;
   if (row >= search.rows.count || excluded.has(row)) {
     terms[row] = {};
+  } else if (search.image.bits == 1) {
+    terms[row] = bit_terms(search.rows, row);
   } else if (search.image.bits == 16) {
     terms[row] = fp16_terms(search.rows, search.metric, std::sqrt(search.rows.squares[row]));
   } else {
@@ -83,6 +92,18 @@ HRXDB_DEVICE void fetch_query(const float* query, std::uint32_t dims, double* va
   }
 }
 
+// Writes `length` bytes: the values, then zeros. Returns their ones.
+HRXDB_DEVICE float write_bits(const double* values, std::uint32_t dims, std::byte* image,
+                              std::uint32_t length) {
+  int ones = 0;
+  for (std::uint32_t i = lane_index(); i < length; i += kTeamLanes) {
+    const std::uint8_t byte = i < dims ? kernels::byte_of(static_cast<float>(values[i])) : 0;
+    image[i] = static_cast<std::byte>(byte);
+    ones += __popc(byte);
+  }
+  return static_cast<float>(team_sum(ones));
+}
+
 // One team for each query, padding included. For a sketch it leaves zeros, which encode_queries fills in.
 __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) {
   const std::size_t query = team_in_grid();
@@ -92,13 +113,17 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) 
   if (!padding) fetch_query(search.queries + query * dims, dims, values, search.rows.pitch);
   const double squares = team_exact_dot(values, values, dims);
 
-  auto* image = reinterpret_cast<std::uint16_t*>(search.query_images + query * search.image.query_bytes);
-  write_image(values, search.image.bits == 16 ? dims : 0, kImageNorm / kernels::query_length(squares), image,
-              search.image.query_bytes / sizeof *image);
+  std::byte* image = search.query_images + query * search.image.query_bytes;
+  float weight = kernels::query_weight(search.metric, squares);
+  if (search.image.bits == 1) {
+    weight = write_bits(values, dims, image, search.image.query_bytes);
+  } else {
+    write_image(values, search.image.bits == 16 ? dims : 0, kImageNorm / kernels::query_length(squares),
+                reinterpret_cast<std::uint16_t*>(image), search.image.query_bytes / sizeof(std::uint16_t));
+  }
   if (lane_index() != 0) return;
   const QueryState state{squares, padding || search.bands == nullptr ? kernels::Band{} : search.bands[query]};
-  search.query_terms[query] = {padding ? kernels::kNotANumber : search.floor_of(state),
-                               kernels::query_weight(search.metric, squares), 0};
+  search.query_terms[query] = {padding ? kernels::kNotANumber : search.floor_of(state), weight, 0};
   if (!padding) search.states[query] = state;
   if (query == 0) *search.overflow_count = 0;
 }

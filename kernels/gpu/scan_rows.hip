@@ -137,7 +137,10 @@ Launched scan_with(Queue queue, const Search& search, Round round, ScanShape sha
 
 Launched scan_rows(Queue queue, const Search& search, Round round, ScanShape shape) {
   const unsigned bits = search.image.bits;
-  const auto scan = bits == 4 ? scan_with<Int4Code> : bits == 8 ? scan_with<Int8Code> : scan_with<Fp16Code>;
+  const auto scan = bits == 1   ? scan_with<BitCode>
+                    : bits == 4 ? scan_with<Int4Code>
+                    : bits == 8 ? scan_with<Int8Code>
+                                : scan_with<Fp16Code>;
   return scan(queue, search, round, complete(shape, search.image));
 }
 

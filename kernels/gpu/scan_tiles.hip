@@ -93,8 +93,10 @@ Launched scan_code(Queue queue, const Search& search, Round round, std::uint32_t
   return launch_scan<Tile, Code, 128>(queue, search, round);
 }
 
-template <typename Tile>
+template <typename Tile, typename BitTile>
 Launched scan_with(Queue queue, const Search& search, Round round, ScanShape shape) {
+  // Packed rows are too short for the size of the group to matter much.
+  if (search.image.bits == 1) return launch_scan<BitTile, BitCode, 64>(queue, search, round);
   const auto scan = search.image.bits == 8 ? scan_code<Tile, Int8Code> : scan_code<Tile, Fp16Code>;
   return scan(queue, search, round, shape.group != 0 ? shape.group : search.query_count);
 }
@@ -105,11 +107,11 @@ bool has_matrix_tile() { return find_matrix_cores().present; }
 bool matrix_tile_flushes_subnormals() { return find_matrix_cores().flush_subnormals; }
 
 Launched scan_plain_tiles(Queue queue, const Search& search, Round round, ScanShape shape) {
-  return scan_with<PlainTile>(queue, search, round, shape);
+  return scan_with<PlainTile, PlainTile>(queue, search, round, shape);
 }
 
 Launched scan_matrix_tiles(Queue queue, const Search& search, Round round, ScanShape shape) {
-  return scan_with<MatrixTile>(queue, search, round, shape);
+  return scan_with<MatrixTile, BitMatrixTile>(queue, search, round, shape);
 }
 
 }  // namespace hrxdb::gpu

@@ -27,6 +27,10 @@ HRXDB_DEVICE unsigned take_lowest(std::uint32_t& bits) {
   return position;
 }
 
+HRXDB_DEVICE unsigned count_ones(unsigned long long bits) {
+  return __popc(static_cast<std::uint32_t>(bits)) + __popc(static_cast<std::uint32_t>(bits >> 32));
+}
+
 // The sum over each aligned group of kLanes, in every lane. It folds in halves, as the exact score must.
 template <unsigned kLanes = kTeamLanes, typename T>
 HRXDB_DEVICE T team_sum(T value) {

@@ -1,4 +1,7 @@
 hrxdb_add_layer(backend
+  byte_rows.cpp
+  cpu/bit_engine.cpp
+  cpu/bit_worker.cpp
   cpu/cpu_backend.cpp
   cpu/engine.cpp
   cpu/plan.cpp

@@ -1,5 +1,8 @@
 #include "backend/engine.h"
 
+#include "backend/cpu/segments.h"
+#include "base/errors.h"
+
 namespace hrxdb::backend {
 
 Source Source::slice(RowRange range) const {
@@ -19,7 +22,19 @@ Source Source::slice(RowRange range) const {
       if (sketches[i][width].count != 0) views[width] = sketches[i][width].slice(offset, shared.size());
     }
   }
+  for (const RowBlock& tier : later_tiers) part.later_tiers.push_back(tier.slice(range.begin, part.rows));
   return part;
+}
+
+void Source::gather(std::span<const std::uint64_t> wanted, std::span<float> values) const {
+  const cpu::Segments index{segments};
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    read_row(index.tile_at(wanted[i], 1).values, 0, &values[i * dims]);
+  }
+}
+
+void Engine::vote(const Batch& /*batch*/, const Poll& /*poll*/, std::vector<kernels::Votes>& /*votes*/) {
+  throw usage_error("only an exact search can count votes");
 }
 
 }  // namespace hrxdb::backend

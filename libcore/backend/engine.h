@@ -16,6 +16,7 @@
 #include "hrxdb/searcher.h"
 #include "hrxdb/types.h"
 #include "kernels/contract/key.h"
+#include "kernels/contract/vote.h"
 #include "kernels/cpu/codes.h"
 
 namespace hrxdb::backend {
@@ -27,12 +28,18 @@ struct Source {
   std::uint32_t dims = 0;
   std::shared_ptr<const void> owner;                // Keeps the segments' memory alive.
   std::vector<kernels::cpu::SketchViews> sketches;  // Those that each segment's file holds.
+  // Only for the codes of a binary index, whose one segment is their first tier. Their Hamming score is
+  // then the tiered distance of contract/bits.h.
+  std::vector<RowBlock> later_tiers;
 
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
+  // As Engine::gather.
+  void gather(std::span<const std::uint64_t> wanted, std::span<float> values) const;
 };
 
-// Queries that the search layer has checked: finite, and not zero under the cosine metrics.
+// Queries that the search layer has checked: finite, not zero under the cosine metrics, and bytes for
+// Hamming.
 //
 // A row is eligible unless it is excluded or out of range, holds NaN or infinity, or is zero under the cosine
 // metrics. It is a hit only if its score is also within the query's bounds.
@@ -72,6 +79,12 @@ struct RowLists {
   std::span<const std::uint64_t> rows;
 };
 
+// Each query of a batch votes, for its family, for every row that is a hit.
+struct Poll {
+  std::span<const std::uint8_t> families;  // Of each query; under kMaxFamilies.
+  unsigned min_votes = 1;                  // How many families a row needs; at least 1.
+};
+
 // The odd rows of the whole corpus, ineligible ones too. They are found as a by-product of the first
 // search, so that opening a corpus never has to read it.
 struct Census {
@@ -98,6 +111,9 @@ class Engine {
   // Writes the exact score of each listed row, or NaN if it has none. Heeds only the batch's queries and
   // metric.
   virtual void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) = 0;
+  // Appends the rows with enough votes, in order. Ignores k. Takes memory for each row of the batch's range,
+  // and none for hits. An engine that is not exact throws.
+  virtual void vote(const Batch& batch, const Poll& poll, std::vector<kernels::Votes>& votes);
   // The rows are in range.
   virtual void gather(std::span<const std::uint64_t> rows, std::span<float> values) = 0;
 

@@ -8,5 +8,6 @@ hrxdb_add_layer(search
   results_builder.cpp
   row_set.cpp
   searcher.cpp
+  vote.cpp
   where.cpp)
 set_source_files_properties(devices.cpp PROPERTIES COMPILE_DEFINITIONS HRXDB_VERSION="${PROJECT_VERSION}")

@@ -30,10 +30,27 @@ std::size_t count_queries(std::span<const float> queries, const Corpus& corpus) 
 void check_options(const SearchOptions& options, const Corpus& corpus) {
   check_k(options.k);
   if (std::isnan(options.bounds.min) || std::isnan(options.bounds.max)) throw usage_error(kNanBound);
+  if (options.metric == Metric::kHamming && corpus.rows() > 0 && value_bytes(corpus.dtype()) != 1) {
+    throw usage_error(
+        fmt::format("{} holds {} values, but the hamming metric takes packed bits, all u8 or all i8",
+                    corpus.name(), name_of(corpus.dtype())),
+        "save the rows as numpy.packbits writes them; for floats, see hrxdb-index --type binary");
+  }
   if (options.groups && options.groups->size() != corpus.rows()) {
     throw usage_error(fmt::format("there are groups for {} rows, but {} has {}", options.groups->size(),
                                   corpus.name(), corpus.rows()));
   }
+}
+
+// Signed and unsigned bytes of the same bits differ from one tool to the next, so they are not mixed.
+std::string bytes_problem(std::span<const float> query, DType dtype) {
+  const float least = dtype == DType::kI8 ? -128 : 0;
+  const auto bad = std::ranges::find_if_not(query, [least](float value) {
+    return value >= least && value <= least + 255 && static_cast<float>(static_cast<int>(value)) == value;
+  });
+  if (bad == query.end()) return {};
+  return fmt::format("query has {} at index {}, but the bytes of packed bits are whole numbers from {} to {}",
+                     *bad, bad - query.begin(), least, least + 255);
 }
 
 // Why the query can have no answer, or an empty string.
@@ -104,10 +121,12 @@ Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::
     throw usage_error(fmt::format("there are rules for {} queries, but {} queries", rules.size(), count));
   }
 
+  const DType dtype = corpus.dtype();
   searcher.stats.queries += count;
   searcher.scratch.errors.resize(count);
   searcher.for_each(count, corpus.dims() / 4, [&](std::size_t query, unsigned) {
-    error(query) = query_problem(values(query), options.metric);
+    error(query) = options.metric == Metric::kHamming ? bytes_problem(values(query), dtype)
+                                                      : query_problem(values(query), options.metric);
     if (error(query).empty() && !rules.empty()) error(query) = rules_problem(rules[query], corpus.rows());
   });
 

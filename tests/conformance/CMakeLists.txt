@@ -1,4 +1,5 @@
 add_executable(conformance-test
+  bits_test.cpp
   known_answer_test.cpp
   rules_test.cpp
   search_test.cpp

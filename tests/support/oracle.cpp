@@ -40,7 +40,7 @@ double cosine(Vector a, Vector b) { return std::min(dot(a, b) / std::sqrt(dot(a,
 double differing_bits(Vector a, Vector b) {
   int count = 0;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    count += std::popcount(static_cast<unsigned>(a[i]) ^ static_cast<unsigned>(b[i]));
+    count += std::popcount(static_cast<std::uint8_t>(static_cast<int>(a[i]) ^ static_cast<int>(b[i])));
   }
   return count;
 }

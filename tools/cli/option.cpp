@@ -100,7 +100,7 @@ Value dtype(std::optional<DType>& target) {
 
 Value metric(Metric& target) {
   return choice_with([&target](const std::string& name) { target = parse_metric(name).value_or(target); },
-                     {"cosine", "cosine-distance", "ip", "l2", "l2sq"});
+                     {"cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming"});
 }
 
 Value hit_count(std::uint64_t& target) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "backend/byte_rows.h"
+#include "backend/cpu/bit_engine.h"
 #include "backend/cpu/engine.h"
 #include "backend/cpu/selector.h"
 #include "base/thread_pool.h"
@@ -37,8 +39,11 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] std::string chip(int /*ordinal*/) override { return chip_name(); }
 
-  std::shared_ptr<Resident> load(Source source, int /*ordinal*/, const DeviceOptions& /*options*/) override {
-    return std::make_shared<cpu::CpuResident>(std::move(source));
+  std::shared_ptr<Resident> load(Source source, int /*ordinal*/, const DeviceOptions& options) override {
+    return load_in_any_form(std::move(source), options, [](Source rows, Form form, const DeviceOptions&) {
+      return form == Form::kBits ? cpu::load_bits(std::move(rows))
+                                 : std::make_shared<cpu::CpuResident>(std::move(rows));
+    });
   }
 
   std::unique_ptr<Selector> make_selector(int /*ordinal*/, const DeviceOptions& options) override {

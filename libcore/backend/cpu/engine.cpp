@@ -69,6 +69,19 @@ class CpuEngine final : public Engine {
     });
   }
 
+  void vote(const Batch& batch, const Poll& poll, std::vector<kernels::Votes>& votes) override {
+    const RowRange rows = batch.rows & all_rows();
+    ballots_.open(rows);
+    for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
+      ballots_.seat(poll.families.subspan(first));
+      selection_.start(pass, ballots_);
+      const unsigned bits = choice_.choose(pass.batch.count, batch.k, pool_);
+      run_pass(rows, [&] { scan(bits, rows, pass); });
+      last_kernel_ = kernel_name(bits, plan_.scan_for(pass.batch.count));
+    });
+    ballots_.count(poll.min_votes, votes);
+  }
+
   void score_all(const Batch& batch, std::span<float> scores) override {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       run_pass(all_rows(), [&] {
@@ -100,9 +113,7 @@ class CpuEngine final : public Engine {
   }
 
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) override {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      read_row(segments_.tile_at(rows[i], 1).values, 0, &values[i * source_.dims]);
-    }
+    source_.gather(rows, values);
   }
 
   [[nodiscard]] Census census() override {
@@ -289,6 +300,7 @@ class CpuEngine final : public Engine {
   std::vector<std::optional<SketchWorker>> sketch_workers_{plan_.threads};
   PreparedQueries queries_{plan_};
   Selection selection_;
+  Ballots ballots_;
 
   std::optional<Census> census_;
   std::string_view last_kernel_;

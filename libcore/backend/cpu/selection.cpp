@@ -33,12 +33,27 @@ void Selection::reserve(std::size_t count) {
 }
 
 void Selection::start(const Pass& pass, HitLists lists) {
-  const Batch& batch = pass.batch;
+  start(pass.batch, lists);
+  set_floors(pass);
+}
+
+void Selection::start(const Pass& pass, Ballots& ballots) {
+  metric_ = pass.batch.metric;
+  ballots_ = &ballots;
+  set_floors(pass);
+}
+
+void Selection::start(const Batch& batch, HitLists lists) {
   metric_ = batch.metric;
   k_ = batch.k;
   lists_ = lists;
+  ballots_ = nullptr;
+  std::fill_n(lists.counts.begin(), batch.count, 0);
+}
+
+void Selection::set_floors(const Pass& pass) {
+  const Batch& batch = pass.batch;
   for (std::size_t query = 0; query < batch.count; ++query) {
-    lists_.counts[query] = 0;
     const kernels::Band band = batch.band(query);
     const float worst_score = kernels::oriented(metric_, band.worst);
     floors_[query].store(kernels::merit_floor(metric_, worst_score, pass.queries.squares(query)),
@@ -48,12 +63,10 @@ void Selection::start(const Pass& pass, HitLists lists) {
   }
 }
 
-void Selection::offer(std::size_t query, double query_squares, std::span<const Hit> hits) {
+std::optional<Hit> Selection::add_to_heap(std::size_t query, std::span<const Hit> hits) {
   const Better better{metric_};
   const std::span heap = lists_.hits.subspan(query * k_, k_);
   std::uint64_t& count = lists_.counts[query];
-
-  const std::lock_guard lock{locks_[query]};
   for (const Hit& hit : hits) {
     if (count < k_) {
       heap[count++] = hit;
@@ -62,12 +75,27 @@ void Selection::offer(std::size_t query, double query_squares, std::span<const H
       replace_worst(heap, hit, better);
     }
   }
-  if (count < k_) return;
+  return count < k_ ? std::nullopt : std::optional{heap.front()};
+}
+
+std::optional<Hit> Selection::admit(std::size_t query, std::span<const Hit> hits) {
+  const std::lock_guard lock{locks_[query]};
+  return add_to_heap(query, hits);
+}
+
+void Selection::offer(std::size_t query, double query_squares, std::span<const Hit> hits) {
+  if (ballots_ != nullptr) {
+    ballots_->cast(query, hits);
+    return;
+  }
+  const std::lock_guard lock{locks_[query]};
+  const std::optional<Hit> worst = add_to_heap(query, hits);
+  if (!worst) return;
   // An unchanged floor is not stored, as that would take its cache line from the other threads.
-  const float raised = kernels::merit_floor(metric_, heap.front().score, query_squares);
+  const float raised = kernels::merit_floor(metric_, worst->score, query_squares);
   if (raised <= floor(query)) return;
   floors_[query].store(raised, std::memory_order_relaxed);
-  worst_[query].store(kernels::oriented(metric_, heap.front().score), std::memory_order_relaxed);
+  worst_[query].store(kernels::oriented(metric_, worst->score), std::memory_order_relaxed);
 }
 
 void Selection::finish(std::size_t query) {

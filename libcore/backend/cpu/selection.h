@@ -8,9 +8,11 @@
 #include <atomic>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "backend/cpu/ballots.h"
 #include "backend/cpu/pass.h"
 #include "kernels/contract/key.h"
 
@@ -20,6 +22,10 @@ class Selection {
  public:
   void reserve(std::size_t count);
   void start(const Pass& pass, HitLists lists);
+  // Hits become votes instead, and the floors stay at the queries' bounds.
+  void start(const Pass& pass, Ballots& ballots);
+  // With no floors, for a scan that only calls admit().
+  void start(const Batch& batch, HitLists lists);
 
   // An old value is merely lower, so reading needs no lock.
   [[nodiscard]] float floor(std::size_t query) const {
@@ -36,13 +42,20 @@ class Selection {
   // Takes exactly scored rows that may enter, in any order.
   void offer(std::size_t query, double query_squares, std::span<const Hit> hits);
 
+  // The same, but leaves the floor alone. Returns the k-th hit, if there is one.
+  std::optional<Hit> admit(std::size_t query, std::span<const Hit> hits);
+
   // Puts the best first, once all rows have been offered.
   void finish(std::size_t query);
 
  private:
+  void set_floors(const Pass& pass);
+  std::optional<Hit> add_to_heap(std::size_t query, std::span<const Hit> hits);
+
   Metric metric_ = Metric::kCosine;
   std::uint64_t k_ = 0;
   HitLists lists_;
+  Ballots* ballots_ = nullptr;
   std::vector<std::atomic<float>> floors_;
   std::vector<std::atomic<float>> worst_;  // The oriented k-th score, or until there is one, the bound.
   std::vector<float> best_;

@@ -8,6 +8,7 @@
 
 #include <utility>
 
+#include "backend/gpu/ballots.h"
 #include "backend/gpu/image_choice.h"
 #include "backend/gpu/terms_cache.h"
 #include "backend/gpu/tile_check.h"
@@ -52,7 +53,7 @@ class Engine final : public backend::Engine {
 
   void reserve(std::size_t query_count, std::uint64_t k) override {
     static_cast<void>(stream_.enter());
-    workspace_.lay_out(query_count, static_cast<std::uint32_t>(k), fp16(k));
+    workspace_.lay_out(query_count, static_cast<std::uint32_t>(k), full(k));
   }
 
   void search(const Batch& batch, HitLists lists) override {
@@ -66,9 +67,26 @@ class Engine final : public backend::Engine {
     }
   }
 
+  void vote(const Batch& batch, const backend::Poll& poll, std::vector<kernels::Votes>& votes) override {
+    if ((batch.rows & RowRange{0, rows_.count}).empty()) return;
+    BallotBox box;
+    for (std::size_t first = 0; first < batch.count;) {
+      if (first != 0) stream_.finish();
+      Search search = begin_pass(batch, first, choose_image(batch, first));
+      if (first == 0) box = ballots_.open(stream_, search.range, poll);
+      const std::uint32_t first_tile = search.range.begin / kTileRows;
+      const std::uint32_t end_tile = kernels::ceil_div(search.range.end, kTileRows);
+      cover(batch, search, resident_->wait_for_tiles(end_tile));
+      scan(search, {.first = first_tile, .tiles = end_tile - first_tile});
+      cast_votes(stream_.enter(), search, box, static_cast<std::uint32_t>(first));
+      first += search.query_count;
+    }
+    Ballots::count(stream_, box, votes);
+  }
+
   void score_all(const Batch& batch, std::span<float> scores) override {
     for (std::size_t first = 0; first < batch.count;) {
-      Search search = begin_pass(batch, first, fp16(batch.k));
+      Search search = begin_pass(batch, first, full(batch.k));
       cover(batch, search, resident_->wait_for_tiles(resident_->tiles()));
       download_in_pieces(scores.subspan(first * rows_.count, std::size_t{search.query_count} * rows_.count),
                          1, [&](std::size_t begin, std::uint32_t count, float* piece) {
@@ -82,7 +100,7 @@ class Engine final : public backend::Engine {
   void score_rows(const Batch& batch, backend::RowLists lists, std::span<float> scores) override {
     resident_->wait_for_tiles(resident_->tiles());
     for (std::size_t first = 0; first < batch.count;) {
-      const Search search = begin_pass(batch, first, fp16(1));
+      const Search search = begin_pass(batch, first, full(1));
       const std::span starts = lists.starts.subspan(first, search.query_count + 1);
       std::uint32_t query = 0;
       download_in_pieces(scores.subspan(starts.front(), starts.back() - starts.front()), 1,
@@ -119,7 +137,7 @@ class Engine final : public backend::Engine {
     stats.kernel = fmt::format("{}-{}", name_of(last_scan_), last_bits_);
     stats.rows_rescored = rescored_;
     for (const TermsCache& terms : terms_) stats.bytes["norms"] += terms.bytes();
-    stats.bytes["workspace"] = workspace_.bytes() + piece_.bytes() + wanted_rows_.bytes();
+    stats.bytes["workspace"] = workspace_.bytes() + ballots_.bytes() + piece_.bytes() + wanted_rows_.bytes();
   }
 
   double time_read_control() override {
@@ -127,7 +145,7 @@ class Engine final : public backend::Engine {
     const Queue queue = stream_.enter();
     auto* sink = piece_.hold<std::uint32_t>(1);
     return stream_.time(
-        [&] { read_control(queue, resident_->fp16_image(), resident_->tiles(), tuning_.shape, sink); });
+        [&] { read_control(queue, resident_->full_image(), resident_->tiles(), tuning_.shape, sink); });
   }
 
   double time_scan(const Batch& batch) override {
@@ -157,8 +175,8 @@ class Engine final : public backend::Engine {
   }
 
  private:
-  [[nodiscard]] ChosenImage fp16(std::uint64_t k) const {
-    return {resident_->fp16_image(), static_cast<double>(k)};
+  [[nodiscard]] ChosenImage full(std::uint64_t k) const {
+    return {resident_->full_image(), static_cast<double>(k)};
   }
 
   ChosenImage choose_image(const Batch& batch, std::size_t first) {
@@ -181,7 +199,7 @@ class Engine final : public backend::Engine {
       if (search.bands != nullptr) search.bands[query] = batch.band(first + query);
     });
     prepare_queries(queue, search);
-    if (search.image.bits < 16) {
+    if (search.image.is_sketch()) {
       search.sketching.axis = resident_->axis();
       encode_queries(queue, search);
     }
@@ -241,7 +259,7 @@ class Engine final : public backend::Engine {
       log_survivors += std::log(static_cast<float>(std::max(header.survivors, 1U)));
       rescored_ += header.rescored;
     }
-    if (search.image.bits < 16 && search.bands == nullptr &&
+    if (search.image.is_sketch() && search.bands == nullptr &&
         search.range.end - search.range.begin == rows_.count)
       choice_.observe(search.image.bits, k, std::exp(log_survivors / static_cast<double>(queries)));
 
@@ -288,8 +306,9 @@ class Engine final : public backend::Engine {
   const WarningHandler warn_;
 
   ImageChoice choice_;
-  TermsCache terms_[3];  // For 4, 8 and 16 bits.
+  TermsCache terms_[3];  // For 4 bits or packed ones, 8 and 16.
   Workspace workspace_;
+  Ballots ballots_;
   DeviceBuffer piece_;
   DeviceBuffer wanted_rows_;
   PinnedBuffer pairs_;

@@ -59,7 +59,8 @@ bool ImageChoice::repays(unsigned bits, double saving, std::size_t query_count) 
 
 ChosenImage ImageChoice::choose(std::size_t query_count, std::uint64_t k) {
   queries_to_come_ -= std::min<std::uint64_t>(queries_to_come_, query_count);
-  Image best = resident_.fp16_image();
+  Image best = resident_.full_image();
+  if (best.bits == 1) return {best, static_cast<double>(k)};
 
   if (forced_ == Sketch::k4Bits || forced_ == Sketch::k8Bits) {
     const std::optional<Image> sketch = resident_.sketch(forced_ == Sketch::k4Bits ? 4 : 8);

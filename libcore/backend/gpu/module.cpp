@@ -69,7 +69,10 @@ class Backend final : public backend::Backend {
                          "hrxdb-info lists the devices");
     }
     if (!device.problem.empty()) throw device_error(device.name + ": " + device.problem, device.hint);
-    return std::make_shared<Resident>(std::move(source), ordinal, options);
+    return load_in_any_form(std::move(source), options,
+                            [ordinal](backend::Source rows, backend::Form form, const DeviceOptions& given) {
+                              return std::make_shared<Resident>(std::move(rows), form, ordinal, given);
+                            });
   }
 
   std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override {

@@ -19,49 +19,56 @@ bool fits_fp16(const RowBlock& segment) {
 
 }  // namespace
 
-Resident::Resident(backend::Source source, int ordinal, const DeviceOptions& options)
+Resident::Resident(backend::Source source, backend::Form form, int ordinal, const DeviceOptions& options)
     : source_{std::move(source)},
       ordinal_{ordinal},
       stream_{ordinal},
       borrowed_{source_, ordinal, Tuning::parse(options.schedule).in_place},
-      rows_{allocate_rows()} {
-  const std::size_t values_before = std::size_t{tiles() - 1} * kTileRows * rows_.pitch;
-  const std::size_t values_in_last = source_.rows * rows_.pitch - values_before;
+      rows_{allocate_rows(form)} {
+  const Image image = full_image();
+  const std::size_t tile_bytes = std::size_t{kTileRows} * image.row_bytes;
+  const std::size_t bytes_before = (tiles() - 1) * tile_bytes;
+  const std::size_t bytes_in_last = source_.rows * image.row_bytes - bytes_before;
   if (borrowed_.halves() != nullptr) {
-    last_tile_ = halves_.hold<std::uint16_t>(std::size_t{kTileRows} * rows_.pitch);
-    stream_.upload(last_tile_,
-                   reinterpret_cast<const std::uint16_t*>(source_.segments[0].data) + values_before,
-                   values_in_last);
+    last_tile_ = image_.hold(tile_bytes);
+    stream_.upload(last_tile_, source_.segments[0].data + bytes_before, bytes_in_last);
   } else {
-    last_tile_ = rows_.halves + values_before;
+    last_tile_ = image.rows + bytes_before;
     upload_.emplace(source_, rows_, ordinal, options.threads, Tuning::parse(options.schedule).chunk_rows);
   }
-  stream_.fill_with_zeros(last_tile_ + values_in_last,
-                          (std::size_t{kTileRows} * rows_.pitch - values_in_last) * sizeof *last_tile_);
+  stream_.fill_with_zeros(last_tile_ + bytes_in_last, tile_bytes - bytes_in_last);
 }
 
-Rows Resident::allocate_rows() {
+Rows Resident::allocate_rows(backend::Form form) {
   constexpr const char* kHint = "use --device cpu, or search the files a few at a time";
   if (source_.rows > kMaxRows) {
     throw device_error(fmt::format("{}:{}: the corpus has {} rows, but a GPU holds at most {}", kBackendName,
                                    ordinal_, source_.rows, kMaxRows),
                        kHint);
   }
+  const bool packed = form == backend::Form::kBits;
   const bool wide = !std::ranges::all_of(source_.segments, fits_fp16);
   const std::uint32_t pitch =
-      kernels::round_up<std::uint32_t>(source_.dims, kChunkBytes / sizeof(std::uint16_t));
+      kernels::round_up<std::uint32_t>(source_.dims, kChunkBytes / (packed ? 1 : sizeof(std::uint16_t)));
   const auto padded_rows = kernels::round_up<std::size_t>(source_.rows, kTileRows);
   std::uint16_t* const borrowed = borrowed_.halves();
   const std::size_t row_bytes =
       borrowed != nullptr ? 0 : pitch * (sizeof(std::uint16_t) + (wide ? sizeof(float) : 0));
-  const std::size_t needed = padded_rows * (row_bytes + sizeof(double) + sizeof(RowTerms));
+  const std::size_t needed = padded_rows * ((packed ? pitch : row_bytes + sizeof(double)) + sizeof(RowTerms));
   if (const std::size_t free = free_device_bytes(); needed > free) {
     throw device_error(fmt::format("{}:{}: the corpus needs {} bytes, but {} are free", kBackendName,
                                    ordinal_, needed, free),
                        kHint);
   }
 
-  return {.halves = borrowed != nullptr ? borrowed : halves_.hold<std::uint16_t>(padded_rows * pitch),
+  if (packed) {
+    return {.count = static_cast<std::uint32_t>(source_.rows),
+            .dims = source_.dims,
+            .pitch = pitch,
+            .packed = image_.hold(padded_rows * pitch),
+            .tiered = !source_.later_tiers.empty()};
+  }
+  return {.halves = borrowed != nullptr ? borrowed : image_.hold<std::uint16_t>(padded_rows * pitch),
           .wide = wide ? wide_.hold<float>(source_.rows * pitch) : nullptr,
           .squares = norms_.hold<double>(source_.rows),
           .count = static_cast<std::uint32_t>(source_.rows),
@@ -83,17 +90,19 @@ std::uint32_t Resident::wait_for_tiles(std::uint32_t wanted) {
   const Queue queue = stream_.enter();
   auto* odd_rows = device_odd_rows_.hold<OddRows>(1);
   stream_.upload(odd_rows, &odd_rows_, 1);
-  measure_rows(queue, rows_, {measured_tiles_ * kTileRows, std::min(whole_tiles * kTileRows, rows_.count)},
-               odd_rows);
+  if (rows_.packed == nullptr) {
+    measure_rows(queue, rows_, {measured_tiles_ * kTileRows, std::min(whole_tiles * kTileRows, rows_.count)},
+                 odd_rows);
+  }
   stream_.download(&odd_rows_, odd_rows, 1);
   stream_.finish();
   return measured_tiles_ = whole_tiles;
 }
 
-Image Resident::fp16_image() const {
-  Image image = image_shape(rows_, 16);
-  image.rows = reinterpret_cast<std::byte*>(rows_.halves);
-  image.tail = reinterpret_cast<const std::byte*>(last_tile_);
+Image Resident::full_image() const {
+  Image image = image_shape(rows_, rows_.packed != nullptr ? 1 : 16);
+  image.rows = rows_.packed != nullptr ? rows_.packed : reinterpret_cast<std::byte*>(rows_.halves);
+  image.tail = last_tile_;
   image.tail_row = (tiles() - 1) * kTileRows;
   return image;
 }
@@ -142,12 +151,13 @@ backend::Census Resident::census() {
 }
 
 void Resident::report(SearchStats& stats) const {
-  const std::size_t value_size =
-      rows_.wide != nullptr ? sizeof(float) + sizeof(std::uint16_t) : sizeof(std::uint16_t);
+  const std::size_t value_size = rows_.packed != nullptr ? 1
+                                 : rows_.wide != nullptr ? sizeof(float) + sizeof(std::uint16_t)
+                                                         : sizeof(std::uint16_t);
   const std::uint64_t vectors = upload_ ? source_.rows * source_.dims * value_size : 0;
   stats.seconds["upload"] = upload_ ? upload_->seconds() : 0;
   stats.bytes["vectors"] = vectors;
-  stats.bytes["padding"] = halves_.bytes() + wide_.bytes() - vectors;
+  stats.bytes["padding"] = image_.bytes() + wide_.bytes() - vectors;
   stats.bytes["norms"] = norms_.bytes();
 
   const std::lock_guard lock{mutex_};

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "backend/byte_rows.h"
 #include "backend/engine.h"
 #include "backend/gpu/borrowed_rows.h"
 #include "backend/gpu/resources.h"
@@ -15,7 +16,7 @@ namespace hrxdb::gpu {
 
 class Resident final : public backend::Resident, public std::enable_shared_from_this<Resident> {
  public:
-  Resident(backend::Source source, int ordinal, const DeviceOptions& options);
+  Resident(backend::Source source, backend::Form form, int ordinal, const DeviceOptions& options);
 
   std::unique_ptr<backend::Engine> make_engine(const DeviceOptions& options) override;
 
@@ -28,7 +29,8 @@ class Resident final : public backend::Resident, public std::enable_shared_from_
 
   [[nodiscard]] bool has_arrived() { return !upload_ || upload_->wait_for(0) == rows_.count; }
 
-  [[nodiscard]] Image fp16_image() const;
+  // The rows as FP16, or their packed bits.
+  [[nodiscard]] Image full_image() const;
   // Builds the sketch of 4 or 8 bits if need be, after the upload. Empty if there is no room for it.
   std::optional<Image> sketch(unsigned bits);
   [[nodiscard]] bool has_sketch(unsigned bits) const;
@@ -45,14 +47,14 @@ class Resident final : public backend::Resident, public std::enable_shared_from_
     std::optional<Image> image;
   };
 
-  Rows allocate_rows();
+  Rows allocate_rows(backend::Form form);
 
   const backend::Source source_;
   const int ordinal_;
   const Stream stream_;
   const BorrowedRows borrowed_;
-  DeviceBuffer halves_;  // Only the last tile, if the rows are borrowed.
-  std::uint16_t* last_tile_ = nullptr;
+  DeviceBuffer image_;  // Only the last tile, if the rows are borrowed.
+  std::byte* last_tile_ = nullptr;
   DeviceBuffer wide_;
   DeviceBuffer norms_;
   DeviceBuffer device_odd_rows_;

@@ -149,7 +149,8 @@ bool keeps_the_bound(Scan scan, unsigned bits, const Stream& stream) {
 
 Scan trusted_scan(Scan wanted, unsigned bits, int ordinal, const Stream& stream,
                   const WarningHandler& on_warning) {
-  if (wanted != Scan::kMatrixTiles && wanted != Scan::kPipelined) return wanted;
+  // A count of bits has no rounding.
+  if (bits == 1 || (wanted != Scan::kMatrixTiles && wanted != Scan::kPipelined)) return wanted;
 
   struct Record {
     std::set<unsigned> tested_bits;

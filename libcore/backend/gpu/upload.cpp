@@ -15,12 +15,20 @@ constexpr std::size_t kChunkTargetBytes = std::size_t{2} << 20;
 constexpr unsigned kMaxThreads = 16;
 
 DType stored_type(const Rows& rows) { return rows.wide != nullptr ? DType::kF32 : DType::kF16; }
-std::size_t pitch_bytes(const Rows& rows) { return rows.pitch * value_bytes(stored_type(rows)); }
+std::size_t pitch_bytes(const Rows& rows) {
+  return rows.pitch * (rows.packed != nullptr ? 1 : value_bytes(stored_type(rows)));
+}
+std::byte* stored_values(const Rows& rows) {
+  if (rows.packed != nullptr) return rows.packed;
+  return rows.wide != nullptr ? reinterpret_cast<std::byte*>(rows.wide)
+                              : reinterpret_cast<std::byte*>(rows.halves);
+}
 
 // Writes the block's values in the device's type and pitch. The padding between rows is left as it is.
 void stage_block(const RowBlock& block, const Rows& rows, std::byte* staged) {
   const std::size_t pitch = pitch_bytes(rows);
-  if (block.dtype == stored_type(rows) && block.row_bytes() == pitch && block.stride_bytes == pitch) {
+  const bool as_stored = rows.packed != nullptr || block.dtype == stored_type(rows);
+  if (as_stored && block.row_bytes() == pitch && block.stride_bytes == pitch) {
     const std::span bytes{block.data, block.rows * pitch};
     if (block.file != nullptr) {
       block.file->copy(bytes, staged);
@@ -31,7 +39,7 @@ void stage_block(const RowBlock& block, const Rows& rows, std::byte* staged) {
   }
   std::vector<float> values(block.dims);
   for (std::uint64_t row = 0; row < block.rows; ++row, staged += pitch) {
-    if (block.dtype == stored_type(rows)) {
+    if (as_stored) {
       std::memcpy(staged, block.row(row), block.row_bytes());
     } else if (rows.wide != nullptr) {
       read_row(block, row, reinterpret_cast<float*>(staged));
@@ -52,6 +60,12 @@ void stage_chunk(const backend::Source& source, const Rows& rows, RowRun chunk, 
                   staged + (begin - chunk.begin) * pitch_bytes(rows));
     }
     first += segment.rows;
+  }
+  // On the device, a code's tiers lie together.
+  staged += source.segments.front().row_bytes();
+  for (const RowBlock& tier : source.later_tiers) {
+    stage_block(tier.slice(chunk.begin, chunk.end - chunk.begin), rows, staged);
+    staged += tier.row_bytes();
   }
 }
 
@@ -97,8 +111,7 @@ void Upload::send_chunks(int ordinal) {
     PinnedBuffer buffer;
     std::byte* staged = buffer.hold(chunk_rows_ * pitch);
     if (rows_.pitch != rows_.dims) std::memset(staged, 0, buffer.bytes());
-    auto* device = rows_.wide != nullptr ? reinterpret_cast<std::byte*>(rows_.wide)
-                                         : reinterpret_cast<std::byte*>(rows_.halves);
+    std::byte* device = stored_values(rows_);
 
     for (RowRun chunk = claim_chunk(); chunk.begin < chunk.end; chunk = claim_chunk()) {
       stage_chunk(source_, rows_, chunk, staged);

@@ -41,7 +41,7 @@ std::size_t carve(Search& search, unsigned processors, std::byte* memory) {
   take(search.query_doubles, queries * search.rows.pitch);
   take(search.query_images, padded * search.image.query_bytes);
   take(search.sketching.scratch,
-       search.image.bits < 16 ? sketching_scratch_floats(processors, search.rows.dims) : 0);
+       search.image.is_sketch() ? sketching_scratch_floats(processors, search.rows.dims) : 0);
   take(search.query_terms, padded);
   take(search.states, queries);
   take(search.overflow_count, 1);

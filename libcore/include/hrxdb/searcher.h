@@ -34,6 +34,9 @@ struct DeviceOptions {
   // Overrides of the back end's kernel schedule, as "name=value,...". For tests and tuning.
   std::string schedule;
   WarningHandler warn;
+  // A GPU holds 8-bit rows in one form for kHamming and in another for the rest. It starts loading the form
+  // for this metric at once, and the other only if a search needs it.
+  Metric expected_metric = Metric::kCosine;
 };
 
 // Totals since the searcher was made.

@@ -10,7 +10,7 @@ build_packages=(
 )
 # These two lists are installed where apt offers them; the build leaves out what they would serve.
 extra_build_packages=(libhdf5-dev lowdown)
-extra_test_packages=(g++-aarch64-linux-gnu hipcc libamdhip64-dev qemu-user)
+extra_test_packages=(g++-aarch64-linux-gnu hipcc libamdhip64-dev librocprim-dev qemu-user)
 
 # Few releases of Debian and Ubuntu have Arrow's C++ library, but Apache's own wheel holds it.
 # Pinned, as its C++ interface changes between releases.
@@ -23,7 +23,7 @@ lint_packages=(clang-format-19 clang-tidy-19 shellcheck)
 # Pinned, as a new release brings new findings.
 lint_python_packages=(mypy==2.5.0 ruff==0.17.8)
 
-amd_packages=(clang-19 hipcc libamdhip64-dev lld-19)
+amd_packages=(clang-19 hipcc libamdhip64-dev librocprim-dev lld-19)
 # From conda-forge. Pinned, as clang cannot read the bitcode of a newer LLVM than its own.
 amd_device_libs="rocm-device-libs=6.4.3"
 

@@ -128,4 +128,26 @@ struct Reduce {
   }
 };
 
+// The Walsh-Hadamard transform of each row, in natural order: FP32 butterflies at strides of 1, 2, 4 and so
+// on.
+struct WalshHadamard {
+  const float* values = nullptr;
+  float* transformed = nullptr;  // May be the values themselves.
+  std::uint64_t rows = 0;
+  std::uint32_t width = 1;  // A power of two.
+  float scale = 1;
+
+  // Chips differ in the NaN that they make.
+  [[nodiscard]] HRXDB_SHARED float finish(float sum) const {
+    const float scaled = sum * scale + 0.0F;
+    return scaled == scaled ? scaled : kNotANumber;  // NOLINT(misc-redundant-expression)
+  }
+};
+
+HRXDB_SHARED void butterfly(float& low, float& high) {
+  const float sum = low + high;
+  high = low - high;
+  low = sum;
+}
+
 }  // namespace hrxdb::kernels

@@ -1,6 +1,7 @@
 #include "kernels/cpu/primitives.h"
 
 #include <bit>
+#include <cstring>
 #include <functional>
 #include <numeric>
 #include <utility>
@@ -164,6 +165,22 @@ void histogram(ThreadPool& pool, const Array& values, Bins bins, std::uint64_t* 
 
 void reduce(ThreadPool& pool, const Reduce& job) {
   with_word(job.values.type, [&]<typename Word>(Word) { reduce_words<Word>(pool, job); });
+}
+
+void walsh_hadamard(ThreadPool& pool, const WalshHadamard& job) {
+  const std::uint64_t size = job.rows * job.width;
+  const std::uint64_t piece_values = std::max<std::uint64_t>(job.width, kChunkValues / 16);
+  pool.for_each(ceil_div(size, piece_values), [=](std::size_t task, unsigned /*thread*/) {
+    const std::uint64_t count = std::min(piece_values, size - task * piece_values);
+    float* piece = job.transformed + task * piece_values;
+    std::memmove(piece, job.values + task * piece_values, count * sizeof(float));
+    for (std::uint64_t stride = 1; stride < job.width; stride *= 2) {
+      for (float* low = piece; low != piece + count; low += 2 * stride) {
+        for (std::uint64_t i = 0; i < stride; ++i) butterfly(low[i], low[i + stride]);
+      }
+    }
+    std::transform(piece, piece + count, piece, [&](float sum) { return job.finish(sum); });
+  });
 }
 
 }  // namespace hrxdb::kernels::cpu

@@ -49,4 +49,6 @@ void histogram(ThreadPool& pool, const Array& values, Bins bins, std::uint64_t* 
 
 void reduce(ThreadPool& pool, const Reduce& job);
 
+void walsh_hadamard(ThreadPool& pool, const WalshHadamard& job);
+
 }  // namespace hrxdb::kernels::cpu

@@ -1,11 +1,13 @@
 hrxdb_add_layer(backend
   byte_rows.cpp
+  chain.cpp
   cpu/bit_engine.cpp
   cpu/bit_worker.cpp
   cpu/cpu_backend.cpp
   cpu/engine.cpp
   cpu/plan.cpp
   cpu/prepared_queries.cpp
+  cpu/primitives.cpp
   cpu/selection.cpp
   cpu/selector.cpp
   cpu/sketch_choice.cpp

@@ -10,6 +10,7 @@
 
 namespace hrxdb::backend {
 
+class Primitives;
 class Selector;
 
 class Backend {
@@ -24,6 +25,7 @@ class Backend {
   virtual std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) = 0;
   // On a usable device.
   virtual std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) = 0;
+  virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;
 };
 
 // A GPU module exports one function of this type and name. The back end lives as long as the process.

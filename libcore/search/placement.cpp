@@ -118,14 +118,23 @@ Placement place_on_any_gpu(const Corpus& corpus, const DeviceOptions& options) {
                      "build hrxdb with nvcc or ROCm's hipcc on the PATH");
 }
 
-}  // namespace
-
-SelectorPlacement place_selector(const DeviceOptions& options) {
+template <typename Placed, typename Make>
+Placed place_without_corpus(const DeviceOptions& options, Make make) {
   const Corpus no_rows = Corpus::from_memory(nullptr, DType::kF32, 0, 1);
   const std::string device = options.device == "auto" ? "cpu" : place(no_rows, options).device;
   const DeviceName name = parse_device(device);
   const auto ordinal = static_cast<int>(name.ordinal.value_or(0));
-  return {device, backend::find_backend(name.backend).make_selector(ordinal, options)};
+  return {device, (backend::find_backend(name.backend).*make)(ordinal, options)};
+}
+
+}  // namespace
+
+SelectorPlacement place_selector(const DeviceOptions& options) {
+  return place_without_corpus<SelectorPlacement>(options, &backend::Backend::make_selector);
+}
+
+PrimitivesPlacement place_primitives(const DeviceOptions& options) {
+  return place_without_corpus<PrimitivesPlacement>(options, &backend::Backend::make_primitives);
 }
 
 std::string chip_of(const std::string& device) {

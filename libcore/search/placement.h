@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backend/engine.h"
+#include "backend/primitives.h"
 #include "backend/selector.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
@@ -26,8 +27,14 @@ struct SelectorPlacement {
   std::unique_ptr<backend::Selector> selector;
 };
 
-// As place(), but `auto` is the CPU: uploading scores takes longer than selecting among them.
+struct PrimitivesPlacement {
+  std::string device;
+  std::unique_ptr<backend::Primitives> primitives;
+};
+
+// As place(), but `auto` is the CPU: uploading plain numbers takes longer than working on them.
 SelectorPlacement place_selector(const DeviceOptions& options);
+PrimitivesPlacement place_primitives(const DeviceOptions& options);
 
 // Backend::chip() of a device that place() chose.
 std::string chip_of(const std::string& device);

@@ -1,6 +1,8 @@
 add_executable(conformance-test
   bits_test.cpp
+  hash_index_test.cpp
   known_answer_test.cpp
+  primitives_test.cpp
   rules_test.cpp
   search_test.cpp
   searcher_test.cpp

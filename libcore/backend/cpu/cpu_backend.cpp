@@ -10,6 +10,7 @@
 #include "backend/byte_rows.h"
 #include "backend/cpu/bit_engine.h"
 #include "backend/cpu/engine.h"
+#include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/kernels.h"
@@ -48,6 +49,10 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Selector> make_selector(int /*ordinal*/, const DeviceOptions& options) override {
     return cpu::make_selector(options);
+  }
+
+  std::unique_ptr<Primitives> make_primitives(int /*ordinal*/, const DeviceOptions& options) override {
+    return cpu::make_primitives(options.threads);
   }
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/backend.h"
+#include "backend/gpu/primitives.h"
 #include "backend/gpu/resident.h"
 #include "backend/gpu/selector.h"
 #include "base/errors.h"
@@ -77,6 +78,11 @@ class Backend final : public backend::Backend {
 
   std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override {
     return gpu::make_selector(ordinal, options);
+  }
+
+  std::unique_ptr<backend::Primitives> make_primitives(int ordinal,
+                                                       const DeviceOptions& /*options*/) override {
+    return gpu::make_primitives(ordinal);
   }
 };
 

@@ -1,0 +1,118 @@
+// Primitives that take each other's results, which stay on the device until they are fetched:
+//
+//   const Array scores = chain.put(array_of(on_host));
+//   const Array high = chain.compact(scores, chain.mask(scores, above_zero));
+//   const std::vector<float> sorted = chain.fetch<float>(chain.sort(high).keys);
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "backend/primitives.h"
+
+namespace hrxdb::backend {
+
+inline constexpr std::uint64_t kMaxChainValues = INT32_MAX;
+
+struct SortOrder {
+  unsigned key_bits = 64;
+  bool descending = false;
+};
+
+class Chain {
+ public:
+  struct Sorted {
+    Array keys;
+    Array payload;
+  };
+  struct Runs {
+    Array values;
+    Array lengths;
+  };
+  struct Index {
+    kernels::HashTable table;
+    kernels::HashReport report;
+    unsigned rebuilds = 0;
+  };
+  struct Matches {
+    Array rows;
+    Array count;  // One value.
+  };
+
+  // Results last as long as the chain, or else the innermost scope. Its memory serves later results, so a
+  // loop allocates only in its first turn.
+  class Scope {
+   public:
+    explicit Scope(Chain& chain) : chain_{chain}, used_{chain.used_} {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { chain_.used_ = used_; }
+
+   private:
+    Chain& chain_;
+    std::size_t used_;
+  };
+
+  explicit Chain(std::unique_ptr<Primitives> device) : device_{std::move(device)} {}
+
+  [[nodiscard]] Primitives& device() const { return *device_; }
+
+  // The host's values must last, as the CPU uses them where they are. Throws if there are too many.
+  Array put(const Array& on_host);
+  const std::uint64_t* put_words(std::span<const std::uint64_t> words);
+  kernels::KeyBatch put(const kernels::KeyBatch& on_host);
+
+  // These wait for the device. What view() returns is on the host, and lasts until the next view or scope
+  // end.
+  std::uint64_t length(const Array& array);
+  Array view(const Array& array);
+  template <typename T>
+  std::vector<T> fetch(const Array& array) {
+    std::vector<T> values(length(array));
+    device_->download(values.data(), array.values, values.size() * sizeof(T));
+    return values;
+  }
+
+  const std::uint64_t* mask(const Array& values, kernels::Predicate predicate);
+  Array scan(const Array& values, kernels::Scan kind);
+  Array compact(const Array& values, const std::uint64_t* mask);
+  Array gather(const Array& values, const Array& places);
+  Sorted sort(const Array& keys, SortOrder order = {}, const std::optional<Array>& payload = {});
+  Runs run_length(const Array& values);
+  Array histogram(const Array& values, kernels::Bins bins);
+  // One result, or one for each run. They are 64 bits wide, as kernels::Reduction says.
+  Array reduce(kernels::Reduction reduction, const Array& values);
+  Array reduce(kernels::Reduction reduction, const Array& values, const Runs& runs);
+  // Of each row of `width` FP32 values.
+  Array walsh_hadamard(const Array& matrix, std::uint32_t width, float scale);
+
+  // Waits for the report, and builds the table again, larger, for as long as a key overflows. A capacity of
+  // 0 is one that suits the batches.
+  Index index(std::span<const kernels::KeyBatch> batches, std::uint64_t capacity = 0);
+  Matches probe(kernels::HashTable table, const kernels::KeyBatch& batch);
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    std::size_t bytes = 0;
+  };
+
+  void* allocate_bytes(std::size_t bytes);
+  template <typename T>
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(allocate_bytes(count * sizeof(T)));
+  }
+  void* allocate_like(const Array& array) { return allocate_bytes(array.size * bytes_of(array.type)); }
+
+  std::unique_ptr<Primitives> device_;
+  std::vector<Block> blocks_;
+  std::size_t used_ = 0;
+  std::vector<std::uint64_t> viewed_;
+};
+
+}  // namespace hrxdb::backend

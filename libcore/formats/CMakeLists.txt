@@ -29,6 +29,9 @@ hrxdb_add_layer(formats
   query_reader.cpp
   query_source.cpp
   result_writer.cpp
+  results/read_jsonl.cpp
+  results/read_matrix.cpp
+  results/result_reader.cpp
   tables/modules.cpp
   text/cell_reader.cpp
   text/json_reader.cpp

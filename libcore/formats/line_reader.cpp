@@ -24,7 +24,10 @@ std::size_t find_line_end(std::string_view text, std::size_t from) {
 
 }  // namespace
 
-LineReader::LineReader(std::unique_ptr<Input> input) : input_{std::move(input)} { input_->decode_text(); }
+LineReader::LineReader(std::unique_ptr<Input> input, std::size_t max_line_bytes)
+    : input_{std::move(input)}, max_line_bytes_{max_line_bytes} {
+  input_->decode_text();
+}
 
 std::optional<std::string_view> LineReader::next(Wait wait) {
   while (true) {
@@ -34,9 +37,9 @@ std::optional<std::string_view> LineReader::next(Wait wait) {
     }
     const std::string_view text = input_->buffered();
     const std::size_t end = searched_bytes_ = find_line_end(text, searched_bytes_);
-    if (end > kMaxLineBytes) {
+    if (end > max_line_bytes_) {
       throw data_error(
-          fmt::format("{}:{}: the line is longer than {} MiB", name(), line_ + 1, kMaxLineBytes >> 20));
+          fmt::format("{}:{}: the line is longer than {} MiB", name(), line_ + 1, max_line_bytes_ >> 20));
     }
     if (end < text.size() || (input_->ended() && !text.empty())) {
       after_return_ = end < text.size() && text[end] == '\r';

@@ -21,7 +21,7 @@ class LineReader {
  public:
   // "-" is stdin.
   explicit LineReader(const std::string& path) : LineReader{std::make_unique<Input>(path)} {}
-  explicit LineReader(std::unique_ptr<Input> input);
+  explicit LineReader(std::unique_ptr<Input> input, std::size_t max_line_bytes = kMaxLineBytes);
 
   // The next line without its ending, valid until the next call; blank lines too. Returns nothing at
   // the end and, with Wait::kNo, if no whole line has arrived.
@@ -37,6 +37,7 @@ class LineReader {
 
  private:
   std::unique_ptr<Input> input_;
+  std::size_t max_line_bytes_;
   std::uint64_t line_ = 0;
   std::size_t searched_bytes_ = 0;  // The start of the buffer that is known to hold no line ending.
   bool after_return_ = false;       // The last line ended in CR, so an LF may follow.

@@ -1,5 +1,6 @@
 hrxdb_add_layer(jobs
   answer.cpp
+  eval.cpp
   gather.cpp
   query_feed.cpp
   row_list.cpp

@@ -1,5 +1,5 @@
 // The libFuzzer targets. HRXDB_FUZZ_TARGET picks one: an input format's name, "detect" (with gzip, zstd
-// and UTF-16), "queries", "ids" or "number". The last byte of each input picks the options.
+// and UTF-16), "queries", "results", "ids" or "number". The last byte of each input picks the options.
 //
 // Besides the sanitizers' findings, these are failures: an exception other than Error,
 // rows that depend on how the bytes arrive, and output that is not JSON.
@@ -21,8 +21,10 @@
 #include "formats/id_file.h"
 #include "formats/line_reader.h"
 #include "formats/query_reader.h"
+#include "formats/results/result_reader.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
+#include "jobs/eval.h"
 
 namespace hrxdb {
 namespace {
@@ -140,6 +142,22 @@ void fuzz_queries(std::string_view bytes, const ReadOptions& options, bool from_
   }
 }
 
+void fuzz_results(std::string_view bytes, bool with_scores) {
+  const MemoryFile file{bytes};
+  const auto open = [&] {
+    return open_results(std::make_unique<Input>(file.path()),
+                        with_scores ? std::make_unique<Input>(file.path()) : nullptr);
+  };
+  const auto reader = open();
+  std::size_t count = 0;
+  for (ResultList list; reader->next(list); count += 1 + list.best.hits.size()) {
+    if (count > kMaxValues) return;
+    require(list.best.ids.size() <= list.best.hits.size(), "an id has its hit");
+    check_json_string(list.query_id.value_or("") + list.error);
+  }
+  jobs::measure_recall(*open(), *open(), 2, check_json_string);
+}
+
 void fuzz_ids(std::string_view bytes) {
   const MemoryFile file{bytes};
   const IdFile ids{file.path()};
@@ -164,12 +182,14 @@ void fuzz_number(const std::string& text) {
 std::string chosen_target() {
   const char* const chosen = std::getenv("HRXDB_FUZZ_TARGET");
   const std::string target = chosen != nullptr ? chosen : "detect";
-  return has_word("detect queries ids number", target) ? target : std::string{format_named(target).name};
+  return has_word("detect queries results ids number", target) ? target
+                                                               : std::string{format_named(target).name};
 }
 
 void fuzz(const std::string& target, std::string bytes, unsigned option_bits) {
   ReadOptions options = options_from(option_bits);
   if (target == "queries") return fuzz_queries(bytes, options, option_bits < 128);
+  if (target == "results") return fuzz_results(bytes, (option_bits & 1) != 0);
   if (target == "ids") return fuzz_ids(bytes);
   if (target == "number") return fuzz_number(bytes);
   if (target != "detect") options.format = target;

@@ -30,6 +30,12 @@ TABLES = [
     'a:[1, 2, 3]\nb:"tensor([1., 2., ..., 3.])"\n',
 ]
 TABS = ['1\ta\\tb\t[1,2,3]\n2\t\\N\t{4,5,6}\n3\t"\t\\N\n\\.\n', 'x\ty\tz\n"a\tb"\t0.5\t1.5\n']
+RESULTS = [
+    '{"query":0,"query_id":"q","hits":[{"row":4,"id":"a","score":0.5,"group":1,"fields":{"x":"y"}}],'
+    '"scored":[{"row":1,"score":null}],"part":{"rows":[0,9],"metric":"ip","k":2}}\n{"query":1,"error":"e"}\n',
+    "0\tq\t1\t4\ta\\tb\t0.5\n0\tq\t2\t1\t1\t0.25\n",
+    "q Q0 a 1 -0.5 run\nq Q0 7 2 -1 run\n",
+]
 WORDS = [b"2 3\na 1 2 3 \n. . . 4 5 6\n", b"2 3\na " + ROWS[0].tobytes() + b"\nb " + ROWS[1].tobytes()]
 
 
@@ -87,6 +93,12 @@ def seeds(tools):
     return found | {
         "detect": [seed for name, group in found.items() if name != "hrx" for seed in group] + wrapped,
         "queries": [*JSON, "1 2 3\n1,2,3\n", *found["npy"]],
+        "results": [
+            *RESULTS,
+            saved(np.save, np.int64([[4, 1], [2, -1]])),
+            struct.pack("<6i", 2, 4, 1, 2, 2, -1),
+            struct.pack("<6i4f", 2, 2, 4, 1, 2, -1, 0.5, 1, 1, 2),
+        ],
         "ids": ["\ufeffa\r\n\nb", "a\nb\n".encode("utf-16")],
         "number": ["-0.12345678901234567890123456e-5", "16777217", "array([1., 2.])", "AACAPw=="],
     }

@@ -31,6 +31,13 @@ struct Payload {
   void map_stream();
 };
 
+// Numbers in their file's own type.
+struct ShapedArray {
+  Payload payload;
+  ValueType type;
+  std::vector<std::uint64_t> shape;
+};
+
 struct ArrayLayout {
   ValueType type;
   std::optional<std::uint64_t> rows;  // If no header says, the payload's size does.

@@ -93,6 +93,12 @@ bool ValueType::convert(const std::byte* source, std::size_t count, std::byte* d
   }
 }
 
+std::int64_t ValueType::integer(const std::byte* source) const {
+  return visit_integer(*this, [&]<typename Integer>(Integer /*zero*/) {
+    return static_cast<std::int64_t>(load_value<Integer>(source, big_endian));
+  });
+}
+
 std::string ValueType::print_integer(const std::byte* source) const {
   return visit_integer(*this, [&]<typename Integer>(Integer /*zero*/) {
     return std::to_string(load_value<Integer>(source, big_endian));

@@ -29,6 +29,8 @@ struct ValueType {
 
   // Writes `count` values as dtype(). Returns false if FP32 cannot hold one of the integers exactly.
   bool convert(const std::byte* source, std::size_t count, std::byte* destination) const;
+  // One integer. The largest unsigned ones wrap round.
+  [[nodiscard]] std::int64_t integer(const std::byte* source) const;
   // One integer, in decimal.
   [[nodiscard]] std::string print_integer(const std::byte* source) const;
 };

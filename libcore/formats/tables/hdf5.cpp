@@ -229,6 +229,26 @@ IdList read_ids(const std::shared_ptr<const File>& file, const NamedArray& array
   return ids;
 }
 
+Payload payload_of(const std::shared_ptr<const File>& file, const NamedArray& array) {
+  auto slabs = std::make_unique<Slabs>(file, array.name);
+  if (const auto in_place = slabs->in_place()) return Payload::part_of(file->mapping(), *in_place);
+  return Payload::rest_of(
+      std::make_unique<Input>(file->mapping()->path(), std::make_unique<SlabSource>(std::move(slabs))));
+}
+
+std::optional<ShapedArray> find_array(const std::shared_ptr<const MappedFile>& mapping,
+                                      const std::string& name) {
+  const auto file = std::make_shared<const File>(mapping);
+  for (const NamedArray& array : list_data_sets(*file)) {
+    if (array.name != name || !array.type) continue;
+    // A slab must hold a row.
+    ArrayLayout::from_shape(*array.type, array.shape, false, mapping->path(),
+                            {.max_dims = kMaxSlabBytes / sizeof(double)});
+    return ShapedArray{payload_of(file, array), *array.type, array.shape};
+  }
+  return std::nullopt;
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the table sets the signature.
 std::unique_ptr<Reader> open_hdf5(std::unique_ptr<Input> input, const ReadRequest& request) {
   constexpr std::size_t kFirstUserBlockBytes = 512;
@@ -244,18 +264,13 @@ std::unique_ptr<Reader> open_hdf5(std::unique_ptr<Input> input, const ReadReques
     throw data_error(fmt::format("{}: data set '{}' holds neither floats nor integers", name, array.name));
 
   ArrayLayout layout = ArrayLayout::from_shape(*array.type, array.shape, false, name, request);
-  auto slabs = std::make_unique<Slabs>(file, array.name);
-  const auto in_place = slabs->in_place();
-  Payload payload =
-      in_place
-          ? Payload::part_of(file->mapping(), *in_place)
-          : Payload::rest_of(std::make_unique<Input>(name, std::make_unique<SlabSource>(std::move(slabs))));
-  return read_array(std::move(payload), std::move(layout),
+  return read_array(payload_of(file, array), std::move(layout),
                     choice.ids ? SharedIds::of(read_ids(file, arrays[*choice.ids])) : SharedIds{});
 }
 
 }  // namespace
 
 HRXDB_MODULE_ENTRY OpenReader hrxdb_hdf5_reader_v1() { return open_hdf5; }
+HRXDB_MODULE_ENTRY ReadArray hrxdb_hdf5_array_v1() { return find_array; }
 
 }  // namespace hrxdb

@@ -24,16 +24,25 @@ constexpr const char* kGetArrow =
     "build again";
 constexpr Provider kParquet{"Parquet", "arrow", "hrxdb_parquet_reader_v1", kGetArrow};
 constexpr Provider kArrow{"Arrow", "arrow", "hrxdb_arrow_reader_v1", kGetArrow};
-constexpr Provider kHdf5{"HDF5", "hdf5", "hrxdb_hdf5_reader_v1", "install libhdf5-dev and build hrxdb again"};
+constexpr const char* kGetHdf5 = "install libhdf5-dev and build hrxdb again";
+constexpr Provider kHdf5{"HDF5", "hdf5", "hrxdb_hdf5_reader_v1", kGetHdf5};
+constexpr Provider kHdf5Arrays{"HDF5", "hdf5", "hrxdb_hdf5_array_v1", kGetHdf5};
+
+// `name` is that of the file that needs it.
+template <typename Function>
+Function load_function(const Provider& provider, const std::string& name) {
+  const ModuleSymbol symbol = load_module(provider.module, provider.entry);
+  if (symbol.address == nullptr) {
+    throw data_error(fmt::format("{}: cannot read {}: {}", name, provider.title, symbol.problem),
+                     provider.cure);
+  }
+  return reinterpret_cast<Function (*)()>(symbol.address)();
+}
 
 template <const Provider& kProvider>
 std::unique_ptr<Reader> open_with(std::unique_ptr<Input> input, const ReadRequest& request) {
-  const ModuleSymbol symbol = load_module(kProvider.module, kProvider.entry);
-  if (symbol.address == nullptr) {
-    throw data_error(fmt::format("{}: cannot read {}: {}", input->name(), kProvider.title, symbol.problem),
-                     kProvider.cure);
-  }
-  return reinterpret_cast<ReaderEntry*>(symbol.address)()(std::move(input), request);
+  const auto open = load_function<OpenReader>(kProvider, input->name());
+  return open(std::move(input), request);
 }
 
 // A text file could start with the magic number, but not with the Thrift field that follows it.
@@ -59,5 +68,10 @@ Evidence probe_hdf5(Input& input) {
 const Format kParquetFormat{"parquet", ".parquet .pq", probe_parquet, open_with<kParquet>};
 const Format kArrowFormat{"arrow", ".arrow .arrows .feather .ipc", probe_arrow, open_with<kArrow>};
 const Format kHdf5Format{"hdf5", ".hdf5 .h5", probe_hdf5, open_with<kHdf5>};
+
+std::optional<ShapedArray> read_hdf5_array(const std::shared_ptr<const MappedFile>& file,
+                                           const std::string& name) {
+  return load_function<ReadArray>(kHdf5Arrays, file->path())(file, name);
+}
 
 }  // namespace hrxdb

@@ -39,7 +39,8 @@ std::string describe(simdjson::error_code error) {
 // a double can miss by one place, and ids must keep all their digits.
 class JsonTree::Parser {
  public:
-  explicit Parser(JsonTree& tree) : nodes_{tree.nodes_}, values_{tree.values_} {}
+  Parser(JsonTree& tree, std::size_t max_nodes)
+      : max_nodes_{max_nodes}, nodes_{tree.nodes_}, values_{tree.values_} {}
 
   void parse(std::string_view text) {
     end_ = text.data() + text.size();
@@ -64,7 +65,7 @@ class JsonTree::Parser {
   void add(json::value value, std::string_view key, unsigned depth) {
     const std::size_t index = nodes_.size();
     if (depth >= kMaxJsonDepth) throw Flaw{fmt::format("is nested more than {} levels deep", kMaxJsonDepth)};
-    if (index >= kMaxJsonNodes) throw Flaw{fmt::format("has more than {} keys and items", kMaxJsonNodes)};
+    if (index >= max_nodes_) throw Flaw{fmt::format("has more than {} keys and items", max_nodes_)};
     nodes_.push_back({.key = key});
     const std::string_view token = token_of(value);
     switch (token.front()) {
@@ -93,16 +94,19 @@ class JsonTree::Parser {
     const std::size_t first = values_.size();
     std::size_t count = 0;
     bool only_numbers = true;
+    std::string_view numbers;
     for (json::value element : array) {
-      if (const auto number = only_numbers ? parse_number(token_of(element)) : std::nullopt) {
+      const std::string_view token = token_of(element);
+      if (const auto number = only_numbers ? parse_number(token) : std::nullopt) {
         values_.push_back(*number);
-        ++count;
+        numbers = {count++ == 0 ? token.begin() : numbers.begin(), token.end()};
       } else {
         only_numbers = false;
         add(element, {}, depth + 1);
       }
     }
     nodes_[index].kind = only_numbers ? Kind::kVector : Kind::kArray;
+    nodes_[index].text = numbers;
     nodes_[index].first_value = static_cast<std::uint32_t>(first);
     nodes_[index].value_count = static_cast<std::uint32_t>(count);
   }
@@ -123,6 +127,7 @@ class JsonTree::Parser {
 
   json::parser parser_;
   const char* end_ = nullptr;
+  std::size_t max_nodes_;
   std::vector<JsonNode>& nodes_;
   std::vector<float>& values_;
 };
@@ -148,7 +153,7 @@ const JsonNode* JsonNode::find(std::string_view path) const {
   return node == nullptr || path.empty() ? node : node->find(path);
 }
 
-JsonTree::JsonTree() : parser_{std::make_unique<Parser>(*this)} {}
+JsonTree::JsonTree(std::size_t max_nodes) : parser_{std::make_unique<Parser>(*this, max_nodes)} {}
 JsonTree::~JsonTree() = default;
 
 void JsonTree::parse(std::string_view text) {

@@ -22,7 +22,7 @@ struct JsonNode {
   Kind kind = Kind::kNull;
   std::uint32_t size = 1;         // The nodes in its subtree.
   std::string_view key;           // In an object.
-  std::string_view text;          // A string's content, or any other scalar as it was written.
+  std::string_view text;          // A string's content. As written: any other scalar, or an array's values.
   std::uint32_t first_value = 0;  // A vector's place among the tree's values.
   std::uint32_t value_count = 0;
 
@@ -44,7 +44,7 @@ struct JsonNode {
 // Beyond strict JSON it takes NaN and Infinity, which Python writes.
 class JsonTree {
  public:
-  JsonTree();
+  explicit JsonTree(std::size_t max_nodes = kMaxJsonNodes);
   JsonTree(const JsonTree&) = delete;
   JsonTree& operator=(const JsonTree&) = delete;
   ~JsonTree();

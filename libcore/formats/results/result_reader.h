@@ -1,0 +1,86 @@
+// Reads results back, a query at a time: every form that hrxdb writes, and ann-benchmarks' HDF5 truth.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/id_list.h"
+#include "formats/input.h"
+#include "hrxdb/types.h"
+
+namespace hrxdb {
+
+// Hits, with what their file says of them. Each list of text is indexed as the hits are.
+struct LabelledHits {
+  std::vector<Hit> hits;  // A score is NaN where the file has none.
+  IdList ids;
+  IdList groups;  // As JSON.
+  IdList fields;  // As JSON.
+
+  void clear() {
+    hits.clear();
+    for (IdList* list : {&ids, &groups, &fields}) list->clear();
+  }
+};
+
+// What a run over some of the rows says of itself.
+struct ResultPart {
+  RowRange rows;
+  Metric metric = Metric::kCosine;
+  std::uint64_t k = 0;
+};
+
+// One query's results.
+struct ResultList {
+  std::uint64_t line = 0;  // Where it starts, counting from 1; 0 in a binary file.
+  std::uint64_t query = 0;
+  std::optional<std::string> query_id;
+  std::string error;
+  LabelledHits best;
+  std::optional<LabelledHits> scored;
+  std::optional<ResultPart> part;
+
+  // Keeps the memory of the hits.
+  void clear() {
+    best.clear();
+    *this = {.best = std::move(best)};
+  }
+};
+
+class ResultReader {
+ public:
+  struct Traits {
+    std::string name;  // The path, or "stdin".
+    // A TREC run has no numbers, only ids. Those stand for numbers where it was written without ids.
+    bool has_numbers = true;
+    bool lists_empty_queries = true;
+    std::optional<std::uint64_t> columns;  // Of a matrix.
+  };
+
+  explicit ResultReader(Traits traits) : traits_{std::move(traits)} {}
+  ResultReader(const ResultReader&) = delete;
+  ResultReader& operator=(const ResultReader&) = delete;
+  virtual ~ResultReader() = default;
+
+  // Replaces `list` with the next query's, or returns false at the end.
+  virtual bool next(ResultList& list) = 0;
+
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+  [[nodiscard]] const std::string& name() const { return traits_.name; }
+  // For messages: "run.jsonl:17", or "run.npy".
+  [[nodiscard]] std::string place(const ResultList& list) const {
+    return list.line == 0 ? name() : name() + ":" + std::to_string(list.line);
+  }
+
+ private:
+  Traits traits_;
+};
+
+// The content tells the format. `scores` may go with a matrix of rows, as --scores-out writes them.
+std::unique_ptr<ResultReader> open_results(std::unique_ptr<Input> input,
+                                           std::unique_ptr<Input> scores = nullptr);
+
+}  // namespace hrxdb

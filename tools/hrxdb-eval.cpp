@@ -1,0 +1,63 @@
+// hrxdb-eval: print the recall of a search's results against the true nearest rows.
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+
+#include "base/errors.h"
+#include "cli/files.h"
+#include "cli/progress.h"
+#include "jobs/eval.h"
+
+using namespace hrxdb;
+
+namespace {
+
+std::string report(const jobs::Recall& recall, std::uint64_t k) {
+  const double share = static_cast<double>(recall.found) / static_cast<double>(recall.wanted);
+  std::array<char, 64> digits{};
+  std::to_chars(digits.begin(), digits.end(), share, std::chars_format::fixed);
+  return fmt::format(R"({{"k":{},"queries":{},"recall":{},"ties":{}}})",
+                     k == kAllRows ? R"("all")" : std::to_string(k), recall.queries, digits.data(),
+                     recall.ties);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  cli::Tool tool{"hrxdb-eval", "Print the recall at k of a search's results."};
+  tool.example("Against published ground truth", "hrxdb-eval found.npy --truth groundtruth.ivecs -k 10");
+  tool.example("Against an ann-benchmarks file",
+               "hrxdb-eval run.jsonl --truth glove-100-angular.hdf5 -k 100");
+  tool.example("What rounding to FP16 costs",
+               "hrxdb-batch docs.hrx -q q.npy | hrxdb-eval - --truth fp32.jsonl");
+  std::vector<std::string> paths;
+  std::string truth_path;
+  std::string scores_path;
+  std::uint64_t k = 10;
+  tool.operands("RESULTS", paths, "One file of results: jsonl, tsv, trec, npy, ivecs, ibin or bigann");
+  tool.option("--truth FILE", cli::path(truth_path), "The exact results, in any of those forms or as HDF5")
+      .required = true;
+  tool.option("--truth-scores FILE", cli::path(scores_path), "With npy, ivecs or ibin: the truth's scores");
+  tool.option("-k N", cli::hit_count(k), "Hits that count for each query, or \"all\" (default: 10)");
+
+  return tool.run(argc, argv, [&] {
+    if (paths.size() > 1) {
+      throw usage_error(fmt::format("{} files of results are named, but one is expected", paths.size()));
+    }
+    cli::Files files;
+    files.reads("the results", paths);
+    files.reads("--truth", truth_path);
+    files.reads("--truth-scores", scores_path);
+    files.check();
+
+    const auto measure = [&] {
+      const cli::Progress progress{tool, "comparing"};
+      const auto truth = open_results(std::make_unique<Input>(truth_path),
+                                      scores_path.empty() ? nullptr : std::make_unique<Input>(scores_path));
+      const auto results = open_results(std::make_unique<Input>(paths.front()));
+      return jobs::measure_recall(*results, *truth, k, tool.warning_handler());
+    };
+    cli::print_line(report(measure(), k));
+  });
+}

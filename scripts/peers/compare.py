@@ -8,6 +8,7 @@ workloads:
           cpu-one as a whole process, on an .npy and on an .hrx file, and tiny-job the same on the bundled
           sample, against a NumPy script
   top-k   top-100 and top-1000 of each row of a matrix, against torch; both start and end on the device
+  columns sort, scan, compact, sum and join of 100M values, against torch, which joins by sort and search
   cliffs  1 to 1,024 queries at 96 to 3,072 dimensions, over 7.68 GB each, against torch; it has a table of
           its own, five samples a figure, and no recall, since torch makes its own rows
 
@@ -34,10 +35,12 @@ from worker import time_peer
 GPU_SEARCHES = ["one", "one-deep", "page", "bulk", "bulk-100", "bulk-deep", "sixty", "narrow", "graph"]
 CPU_SEARCHES = {"cpu-one": ["--workload", "one"], "cpu-bulk": ["--workload", "bulk", "--batch", "1000"]}
 SELECTIONS = ["top-100", "top-1000"]
+PRIMITIVES = ["sort", "scan", "compact", "sum", "join"]
 GROUPS = {
     "gpu": [*GPU_SEARCHES, "bulk-job"],
     "cpu": [*CPU_SEARCHES, "one-job", "tiny-job"],
     "top-k": SELECTIONS,
+    "columns": PRIMITIVES,
 }
 GPU_PEERS = ["torch", "flashlib"]
 CPU_PEERS = ["faiss", "numpy"]
@@ -53,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
         "workloads",
         nargs="+",
         metavar="WORKLOAD",
-        choices=[*GROUPS, *GROUPS["gpu"], *GROUPS["cpu"], *SELECTIONS, "cliffs"],
+        choices=[*GROUPS, *GROUPS["gpu"], *GROUPS["cpu"], *SELECTIONS, *PRIMITIVES, "cliffs"],
     )
     add(
         "--peers", type=lambda text: text.split(","), default=GPU_PEERS + CPU_PEERS, help="a comma list (all)"
@@ -122,8 +125,8 @@ class Comparison:
         if self._wants("tiny-job"):
             yield from self.jobs.tiny()
 
-    def on_scores(self) -> Iterator[Figure]:
-        if names := [name for name in SELECTIONS if self._wants(name)]:
+    def on_columns(self) -> Iterator[Figure]:
+        if names := [name for name in SELECTIONS + PRIMITIVES if self._wants(name)]:
             options = ["--workload", ",".join(names), "--device", self.arguments.device]
             yield from self._time_hrxdb("hrxdb-bench", names, options)
             yield from self._time_peers(["torch"], self.torch_device, names)
@@ -187,7 +190,7 @@ def main() -> int:
     ledger = Ledger(arguments.json)
     with tempfile.TemporaryDirectory(prefix="hrxdb-peers-", dir=arguments.scratch) as scratch:
         comparison = Comparison(arguments, Path(scratch))
-        for part in (comparison.on_gpu, comparison.on_cpu, comparison.on_scores, comparison.on_grid):
+        for part in (comparison.on_gpu, comparison.on_cpu, comparison.on_columns, comparison.on_grid):
             for figure in part():
                 ledger.add(figure)
     grid = [figure for figure in ledger.figures if figure.workload.startswith("cliffs")]

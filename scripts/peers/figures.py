@@ -26,8 +26,8 @@ class Case:
 
     name: str
     rows: int  # The first so many in rows_path.
-    batch: int  # The first so many in queries_path.
-    k: int
+    batch: int = 0  # The first so many in queries_path.
+    k: int = 0  # Without one, the work is the column primitive of this name, on `rows` values.
     dims: int = 0  # Without vectors, the work is top-k of batch x rows given scores.
     metric: str = ""
     rows_path: str = ""

@@ -90,6 +90,34 @@ def prepare_top_k(case: Case, device: str) -> Callable[[], Any]:
     return select
 
 
+def prepare_join(probe_count: int, device: str) -> Callable[[], torch.Tensor]:
+    """PyTorch has no hash table. Half of the probes match."""
+    key_count = -(-probe_count // 10)
+    drawn = torch.randint(2**62, (2 * key_count,), device=device)
+    keys, probes = drawn[:key_count], drawn[torch.randint(len(drawn), (probe_count,), device=device)]
+
+    def join() -> torch.Tensor:
+        ordered, rows = keys.sort(stable=True)
+        places = torch.searchsorted(ordered, probes).clamp_(max=key_count - 1)
+        return torch.where(ordered[places] == probes, rows[places], -1)
+
+    return join
+
+
+def prepare_primitive(case: Case, device: str) -> Callable[[], Any]:
+    """Makes random integers on the device, warms up, and returns the operation to time."""
+    values = torch.randint(-(2**31), 2**31, (case.rows,), dtype=torch.int32, device=device)
+    operations: dict[str, Callable[[], torch.Tensor]] = {
+        "sort": lambda: values.sort(stable=True).indices,
+        "scan": lambda: values.cumsum(0, dtype=torch.int32),
+        "compact": lambda: values[values < 0],
+        "sum": lambda: values.sum(dtype=torch.int32),  # In 64 bits it would first widen every value.
+    }
+    operation = prepare_join(case.rows, device) if case.name == "join" else operations[case.name]
+    finished(operation())
+    return lambda: finished(operation())
+
+
 def main(rows_path: str, queries_path: str, k: str, device: str) -> None:
     rows = np.load(rows_path, mmap_mode="c")
     index = Index(rows, "cosine", device)

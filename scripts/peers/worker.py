@@ -1,7 +1,7 @@
 """Times a peer in a process of its own, so that its crash, hang or threads touch no other figure.
 
-A peer is a module NAME_peer with a VERSION and a class Index(rows, metric, device). One that selects
-from given scores also has prepare_top_k(case, device).
+A peer is a module NAME_peer with a VERSION and a class Index(rows, metric, device). One that works on
+plain columns also has prepare_top_k(case, device) and prepare_primitive(case, device).
 """
 
 import importlib
@@ -78,7 +78,8 @@ def work(peer: str, device: str, cases: list[Case], patience: Patience) -> Itera
         signal.alarm(patience.limit_seconds)  # With no handler it ends the process, even inside a kernel.
         corpus = (case.rows_path, case.dims, case.metric)
         if case.dims == 0:
-            samples_ms, recall = patience.sample(module.prepare_top_k(case, device)), None
+            prepare = module.prepare_top_k if case.k else module.prepare_primitive
+            samples_ms, recall = patience.sample(prepare(case, device)), None
         else:
             if corpus not in indexes:
                 indexes.clear()  # Frees the device's memory first.

@@ -141,8 +141,20 @@ def test_the_benchmark_checks_its_answers(device, order):
     )
 
 
+def test_the_benchmark_checks_each_primitive(device):
+    names = ["sort", "scan", "compact", "sum", "join"]
+    options = ["--generate", 3001, "--samples", 2, "--warmups", 1, "--device", device]
+    reports = run("bench", "--workload", ",".join(names), *options).records
+    assert [(report["workload"], report["check"]["passed"]) for report in reports] == [
+        (n, True) for n in names
+    ]
+    assert all(len(report["search"]["samples_ms"]) == 2 for report in reports)
+
+
 def test_the_options_of_a_search_do_not_go_with_a_selection(docs):
     refused(
         "bench", "--workload", "top-100", "docs.npy", status=2, saying=["CORPUS does not go with top-100"]
     )
     refused("sweep", "--workload", "top-100", status=2, saying=["top-100 is no search"])
+    refused("bench", "--workload", "sort", "-k", 3, status=2, saying=["-k does not go with sort"])
+    refused("sweep", "--workload", "join", status=2, saying=["join is no search"])

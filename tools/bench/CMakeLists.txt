@@ -6,6 +6,7 @@ add_library(hrxdb_bench STATIC
   hostile.cpp
   moments.cpp
   pages.cpp
+  primitives.cpp
   queries.cpp
   reference.cpp
   report.cpp

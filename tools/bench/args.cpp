@@ -1,5 +1,6 @@
 #include "bench/args.h"
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -45,7 +46,7 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.section("Workload");
   tool.option("--workload NAME,...", cli::text(names_),
               "one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all of those; "
-              "top-100 or top-1000; other options replace their values");
+              "top-100, top-1000, sort, scan, compact, sum or join; other options replace their values");
   generate_ = &add_override(tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
                             "Gaussian FP16 rows to generate (default 10M), of --dims values (default 384)");
   add_override(tool, "--batch N", &Workload::batch, cli::count(given_.batch, 1, kMaxBatch),
@@ -97,6 +98,15 @@ Args::Args(cli::Tool& tool) : TrialArgs{tool} {
   tool.option("--one-by-one N", cli::count(one_by_one),
               "Queries of a batch to time again, one at a time (default 32)");
   tool.option("--save-data DIR", cli::path(data_folder), "Write rows, queries and hits there, as .npy files");
+}
+
+void allow_only(const cli::Tool& tool, const Workload& workload, std::vector<std::string_view> options) {
+  options.insert(options.end(), {"--workload", "--generate", "--warmups", "--samples", "--seed", "--device",
+                                 "--threads", "--progress", "--quiet"});
+  for (const cli::Option& option : tool.command().options) {
+    if (option.given && std::ranges::count(options, option.name()) == 0)
+      throw usage_error(option.name() + " does not go with " + std::string{workload.name});
+  }
 }
 
 }  // namespace hrxdb::bench

@@ -61,4 +61,8 @@ struct Args : TrialArgs {
   std::string data_folder;
 };
 
+// For a workload that is no search. Throws if an option is given that is neither for all workloads nor
+// listed.
+void allow_only(const cli::Tool& tool, const Workload& workload, std::vector<std::string_view> options);
+
 }  // namespace hrxdb::bench

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/check.h"
+#include "bench/primitives.h"
 #include "bench/report.h"
 #include "bench/top_k.h"
 #include "cli/profile.h"
@@ -19,10 +20,8 @@ Bench::Bench(cli::Tool& tool, const Args& args) : tool_{tool}, args_{args}, tria
 }
 
 void Bench::run(const Workload& workload) {
-  if (workload.scores_given) {
-    run_top_k(tool_, args_, workload, pool_);
-    return;
-  }
+  if (workload.scores_given) return run_top_k(tool_, args_, workload, pool_);
+  if (workload.is_primitive) return run_primitive(tool_, args_, workload, pool_);
   std::optional<cli::Progress> progress{std::in_place, tool_, fmt::format("preparing {}", workload.name)};
   const Trial trial = trials_.make(workload);
   Measurement measurement = trials_.blank_measurement(args_.device.options);

@@ -197,4 +197,22 @@ void publish_top_k(cli::Tool& tool, const Workload& workload, const Measurement&
   complain_of_wrong_answers(tool, workload, timings);
 }
 
+void publish_primitive(cli::Tool& tool, const Workload& workload, const Measurement& measurement,
+                       std::uint64_t wrong_values) {
+  const Timings& timings = measurement.timings;
+  const Json json{{"workload", workload.name},
+                  {"rows", workload.rows},
+                  {"seed", measurement.seed},
+                  {"warmups", workload.warmups},
+                  {"samples", workload.samples},
+                  {"device", timings.stats.device},
+                  {"search", describe(timings.search, {})},
+                  {"check", {{"wrong_values", wrong_values}, {"passed", wrong_values == 0}}},
+                  {"hardware", describe_hardware(timings.stats.device, measurement.device.threads)},
+                  {"version", version()}};
+  cli::print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  if (wrong_values != 0)
+    tool.complain(fmt::format("{}: {} values of the result are wrong", workload.name, wrong_values));
+}
+
 }  // namespace hrxdb::bench

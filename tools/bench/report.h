@@ -34,5 +34,8 @@ std::string report(const Trial& trial, const Measurement& measurement);
 void publish(cli::Tool& tool, const Trial& trial, const Measurement& measurement);
 // The same for a workload whose scores are given.
 void publish_top_k(cli::Tool& tool, const Workload& workload, const Measurement& measurement);
+// The same for a column primitive.
+void publish_primitive(cli::Tool& tool, const Workload& workload, const Measurement& measurement,
+                       std::uint64_t wrong_values);
 
 }  // namespace hrxdb::bench

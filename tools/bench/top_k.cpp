@@ -19,10 +19,7 @@ namespace hrxdb::bench {
 namespace {
 
 void check_options(const cli::Tool& tool, const Workload& workload) {
-  for (const char* option : {"CORPUS", "--dims", "--metric", "--exclude-first", "--like", "--copies",
-                             "--queries", "--one-by-one", "--save-data", "--sketch", "--memory"}) {
-    if (tool.given(option)) throw usage_error(fmt::format("{} does not go with {}", option, workload.name));
-  }
+  allow_only(tool, workload, {"--batch", "-k", "--order", "--check", "--schedule"});
   if (workload.rows > backend::kMaxScoreColumns) {
     throw usage_error(fmt::format("{} takes up to {} columns", workload.name, backend::kMaxScoreColumns));
   }

@@ -33,9 +33,18 @@ constexpr std::array kWorkloads{
              .samples = 3},
 };
 
-constexpr std::array kSelections{
+constexpr Workload primitive(std::string_view name) {
+  return {.name = name, .rows = 100'000'000, .is_primitive = true, .samples = 10};
+}
+
+constexpr std::array kOnColumns{
     Workload{.name = "top-100", .rows = 128'000, .batch = 10'000, .k = 100, .scores_given = true},
     Workload{.name = "top-1000", .rows = 128'000, .batch = 10'000, .k = 1000, .scores_given = true},
+    primitive("sort"),
+    primitive("scan"),
+    primitive("compact"),
+    primitive("sum"),
+    primitive("join"),
 };
 
 }  // namespace
@@ -44,7 +53,7 @@ std::span<const Workload> named_workloads() { return kWorkloads; }
 
 const Workload& find_workload(std::string_view name) {
   std::string names;
-  for (const auto group : {named_workloads(), std::span<const Workload>{kSelections}}) {
+  for (const auto group : {named_workloads(), std::span<const Workload>{kOnColumns}}) {
     for (const Workload& workload : group) {
       if (workload.name == name) return workload;
       names += fmt::format("{}, ", workload.name);

@@ -19,6 +19,7 @@ struct Workload {
   std::uint64_t exclude_first = 0;
   bool rows_as_queries = false;
   bool scores_given = false;  // No search: top-k of a matrix of batch x rows scores.
+  bool is_primitive = false;  // No search: the column primitive of this name, on `rows` values.
   std::uint32_t warmups = 3;
   std::uint32_t samples = 30;
 };

@@ -1,7 +1,5 @@
 // hrxdb-ingest: check, convert and pack vectors and their ids into one .hrx file.
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -22,13 +20,6 @@ cli::Value duplicates(Duplicates& target) {
         target = static_cast<Duplicates>(std::ranges::find(names, name) - names.begin());
       },
       names);
-}
-
-bool is_stdout(const std::string& path) {
-  struct stat file{};
-  struct stat out{};
-  return path == "-" || (::stat(path.c_str(), &file) == 0 && ::fstat(STDOUT_FILENO, &out) == 0 &&
-                         !S_ISCHR(out.st_mode) && file.st_dev == out.st_dev && file.st_ino == out.st_ino);
 }
 
 std::string to_json(const IngestSummary& summary) {
@@ -72,7 +63,7 @@ int main(int argc, char** argv) {
               "Which of the rows that share an id remain; default keep, for all");
 
   return tool.run(argc, argv, [&] {
-    const bool stdout_is_taken = is_stdout(output);
+    const bool stdout_is_taken = cli::is_stdout(output);
     options.read = input.options;
     options.store = parse_dtype(store);
     const std::string summary = [&] {

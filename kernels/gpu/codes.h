@@ -81,8 +81,9 @@ HRXDB_DEVICE const uint4* row_chunks(const Image& image, std::uint32_t row) {
   return reinterpret_cast<const uint4*>((in_tail ? image.tail : image.rows) + index * image.row_bytes);
 }
 
-HRXDB_DEVICE const uint4* query_chunks(const Search& search, std::size_t query) {
-  return reinterpret_cast<const uint4*>(search.query_images + query * search.image.query_bytes);
+template <typename Job>
+HRXDB_DEVICE const uint4* query_chunks(const Job& job, std::size_t query) {
+  return reinterpret_cast<const uint4*>(job.query_images + query * job.image.query_bytes);
 }
 
 }  // namespace hrxdb::gpu

@@ -2,11 +2,12 @@
 //
 // Work    A block owns a tile and a group of queries, and streams both through shared memory a step at a
 //         time. Its eight teams split the rows four ways and the queries two ways.
-// Writes  Only through nominate(). The products never leave the chip.
+// Writes  Only through nominate() or, for k-means, write_leaders().
 // Tail    A row's last step is filled with zeros, as what follows it in memory may be NaN.
 // Order   Blocks that share a tile are neighbours, so its rows come from memory once and then from cache.
 // Limit   Memory bandwidth for one group; past that, the Tile's arithmetic and the cache's bandwidth.
 #include "kernels/gpu/launch.h"
+#include "kernels/gpu/leaders.h"
 #include "kernels/gpu/tile.h"
 #include "kernels/gpu/vendor/matrix_tile.h"
 
@@ -33,15 +34,36 @@ HRXDB_DEVICE void stage_vectors(StagedVectors staged, const uint4* vectors, std:
   }
 }
 
-template <typename Tile, typename Code, unsigned kQueries>
-__global__ void __launch_bounds__(kThreads, 2) scan_kernel(const Search search, const Round round) {
+template <typename Fragments>
+HRXDB_DEVICE void finish(const Search& search, const Fragments& fragments, std::uint32_t first_row,
+                         std::uint32_t first_query) {
+  Outbox::Letter letters[Outbox::kDepth];
+  Outbox outbox{letters};
+#pragma unroll
+  for (unsigned i = 0; i < kFragmentsPerTeam; ++i) {
+    nominate(search, fragments[i], {search.row_terms, first_row + 16 * i}, search.query_terms + first_query,
+             first_query, outbox);
+  }
+  outbox.flush(search);
+}
+
+template <typename Fragments>
+HRXDB_DEVICE void finish(const Assign& job, const Fragments& fragments, std::uint32_t first_row,
+                         std::uint32_t first_query) {
+#pragma unroll
+  for (unsigned i = 0; i < kFragmentsPerTeam; ++i)
+    write_leaders(job, fragments[i], first_row + 16 * i, first_query);
+}
+
+template <typename Tile, typename Code, unsigned kQueries, typename Job>
+__global__ void __launch_bounds__(kThreads, 2) scan_kernel(const Job job, const Round round) {
   constexpr unsigned kTeamQueries = kQueries / kTeamsAcross;
-  const std::uint32_t groups = kernels::ceil_div(search.query_count, kQueries);
+  const std::uint32_t groups = kernels::ceil_div(job.query_count, kQueries);
   const std::uint32_t first_query = blockIdx.x % groups * kQueries;
   const std::uint32_t first_row = round.first_row(blockIdx.x / groups);
   const unsigned team_row = team_index() % kTeamsDown * kTeamRows;
   const unsigned team_query = team_index() / kTeamsDown * kTeamQueries;
-  const std::uint32_t steps = search.image.query_bytes / kStepBytes;
+  const std::uint32_t steps = job.image.query_bytes / kStepBytes;
 
   // A stage holds the rows, then the queries.
   const auto stage_of = [](std::uint32_t step) {
@@ -49,10 +71,10 @@ __global__ void __launch_bounds__(kThreads, 2) scan_kernel(const Search search, 
   };
   const auto fetch = [&](std::uint32_t step) {
     if (step < steps) {
-      stage_vectors<kTileRows>(stage_of(step), row_chunks(search.image, first_row),
-                               search.image.row_bytes / kChunkBytes, step);
-      stage_vectors<kQueries>(stage_of(step).from(kTileRows), query_chunks(search, first_query),
-                              search.image.query_bytes / kChunkBytes, step);
+      stage_vectors<kTileRows>(stage_of(step), row_chunks(job.image, first_row),
+                               job.image.row_bytes / kChunkBytes, step);
+      stage_vectors<kQueries>(stage_of(step).from(kTileRows), query_chunks(job, first_query),
+                              job.image.query_bytes / kChunkBytes, step);
     }
     end_copy_stage();
   };
@@ -67,23 +89,15 @@ __global__ void __launch_bounds__(kThreads, 2) scan_kernel(const Search search, 
                                                     stage_of(step).from(kTileRows + team_query), sums);
   }
 
-  const auto& fragments = Tile::fragments_of(sums);
-  Outbox::Letter letters[Outbox::kDepth];
-  Outbox outbox{letters};
-#pragma unroll
-  for (unsigned i = 0; i < kFragmentsPerTeam; ++i) {
-    nominate(search, fragments[i], {search.row_terms, first_row + team_row + 16 * i},
-             search.query_terms + first_query + team_query, first_query + team_query, outbox);
-  }
-  outbox.flush(search);
+  finish(job, Tile::fragments_of(sums), first_row + team_row, first_query + team_query);
 }
 
-template <typename Tile, typename Code, unsigned kQueries>
-Launched launch_scan(Queue queue, const Search& search, Round round) {
-  const std::size_t groups = kernels::ceil_div(search.query_count, kQueries);
+template <typename Tile, typename Code, unsigned kQueries, typename Job>
+Launched launch_scan(Queue queue, const Job& job, Round round) {
+  const std::size_t groups = kernels::ceil_div(job.query_count, kQueries);
   const std::size_t shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes;
-  return launch(scan_kernel<Tile, Code, kQueries>, {groups * round.tiles, kThreads, shared_bytes},
-                queue.stream, search, round);
+  return launch(scan_kernel<Tile, Code, kQueries, Job>, {groups * round.tiles, kThreads, shared_bytes},
+                queue.stream, job, round);
 }
 
 template <typename Tile, typename Code>
@@ -112,6 +126,14 @@ Launched scan_plain_tiles(Queue queue, const Search& search, Round round, ScanSh
 
 Launched scan_matrix_tiles(Queue queue, const Search& search, Round round, ScanShape shape) {
   return scan_with<MatrixTile, BitMatrixTile>(queue, search, round, shape);
+}
+
+void assign_plain_tiles(Queue queue, const Assign& job) {
+  launch_scan<PlainTile, Fp16Code, kTeamsAcross * kBandCentroids>(queue, job, job.round());
+}
+
+void assign_matrix_tiles(Queue queue, const Assign& job) {
+  launch_scan<MatrixTile, Fp16Code, kTeamsAcross * kBandCentroids>(queue, job, job.round());
 }
 
 }  // namespace hrxdb::gpu

@@ -3,6 +3,7 @@ hrxdb_add_layer(backend
   chain.cpp
   cpu/bit_engine.cpp
   cpu/bit_worker.cpp
+  cpu/assigner.cpp
   cpu/cpu_backend.cpp
   cpu/engine.cpp
   cpu/plan.cpp

@@ -11,6 +11,7 @@
 namespace hrxdb::backend {
 
 class Primitives;
+class Assigner;
 class Selector;
 
 class Backend {
@@ -26,6 +27,8 @@ class Backend {
   // On a usable device.
   virtual std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;
+  virtual std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int ordinal,
+                                                  const DeviceOptions& options) = 0;
 };
 
 // A GPU module exports one function of this type and name. The back end lives as long as the process.

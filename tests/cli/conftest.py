@@ -56,3 +56,9 @@ def gpu(tmp_path_factory):
         pytest.skip("no GPU")
     assert probe.status == 0, probe.stderr
     return name
+
+
+@pytest.fixture(params=["cpu", "emulator32", "emulator64", "gpu"])
+def any_device(request):
+    """Each device that this machine has, in turn."""
+    return request.getfixturevalue("gpu") if request.param == "gpu" else request.param

@@ -96,6 +96,12 @@ def gaussian(rows, dims, seed=0, dtype=np.float16):
     return np.random.default_rng(seed).standard_normal((rows, dims), np.float32).astype(dtype)
 
 
+def blobs(rows, dims, clusters, seed=0):
+    """FP16 rows around Gaussian centres, which are the same for every seed."""
+    centres = gaussian(clusters, dims, seed=1000, dtype=np.float32)
+    return np.float16(centres[np.arange(rows) % clusters] + 0.7 * gaussian(rows, dims, seed, np.float32))
+
+
 def json_lines(values):
     """A line for each vector or object."""
     return "".join(json.dumps(value, default=np.ndarray.tolist) + "\n" for value in values)

@@ -6,19 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/random.h"
 #include "base/thread_pool.h"
 #include "bench/moments.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb::bench {
-
-// Word `index` of the SplitMix64 sequence that starts from `key`.
-constexpr std::uint64_t random_word(std::uint64_t key, std::uint64_t index) {
-  std::uint64_t word = key + (index + 1) * 0x9E3779B97F4A7C15U;
-  word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9U;
-  word = (word ^ word >> 27) * 0x94D049BB133111EBU;
-  return word ^ word >> 31;
-}
 
 // Unrelated sequences from one seed.
 enum class Stream : std::uint8_t { kRows, kQueries, kCopies };

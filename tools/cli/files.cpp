@@ -64,6 +64,13 @@ void create_folder(const std::string& path) {
   if (error) throw io_error(path, "create the folder", error.value());
 }
 
+bool is_stdout(const std::string& path) {
+  struct stat file{};
+  struct stat out{};
+  return path == "-" || (::stat(path.c_str(), &file) == 0 && ::fstat(STDOUT_FILENO, &out) == 0 &&
+                         !S_ISCHR(out.st_mode) && file.st_dev == out.st_dev && file.st_ino == out.st_ino);
+}
+
 bool goes_to_terminal(const std::string& path) {
   return (path == "-" || path == "/dev/stdout") && ::isatty(STDOUT_FILENO) == 1;
 }

@@ -30,6 +30,9 @@ class Files {
 // Its parents too. It may exist already.
 void create_folder(const std::string& path);
 
+// Under any of its names.
+bool is_stdout(const std::string& path);
+
 // Whether output to `path` lands on the user's screen.
 bool goes_to_terminal(const std::string& path);
 

@@ -9,6 +9,7 @@
 
 #include "backend/byte_rows.h"
 #include "backend/cpu/bit_engine.h"
+#include "backend/cpu/assigner.h"
 #include "backend/cpu/engine.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
@@ -53,6 +54,11 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Primitives> make_primitives(int /*ordinal*/, const DeviceOptions& options) override {
     return cpu::make_primitives(options.threads);
+  }
+
+  std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int /*ordinal*/,
+                                          const DeviceOptions& options) override {
+    return cpu::make_assigner(std::move(source), metric, options);
   }
 };
 

@@ -29,10 +29,6 @@ constexpr std::size_t kPieceValues = std::size_t{4} << 20;
 // The host copies queries and unpacks hits in tasks of about this many bytes.
 constexpr std::size_t kTaskBytes = std::size_t{1} << 19;
 
-Scan best_batch_scan() {
-  return has_pipelined_scan() ? Scan::kPipelined : has_matrix_tile() ? Scan::kMatrixTiles : Scan::kPlainTiles;
-}
-
 class Engine final : public backend::Engine {
  public:
   Engine(std::shared_ptr<Resident> resident, const DeviceOptions& options)

@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "backend/gpu/primitives.h"
+#include "backend/gpu/assigner.h"
 #include "backend/gpu/resident.h"
 #include "backend/gpu/selector.h"
 #include "base/errors.h"
@@ -83,6 +84,11 @@ class Backend final : public backend::Backend {
   std::unique_ptr<backend::Primitives> make_primitives(int ordinal,
                                                        const DeviceOptions& /*options*/) override {
     return gpu::make_primitives(ordinal);
+  }
+
+  std::unique_ptr<backend::Assigner> make_assigner(backend::Source source, Metric metric, int ordinal,
+                                                   const DeviceOptions& options) override {
+    return gpu::make_assigner(std::move(source), metric, ordinal, options);
   }
 };
 

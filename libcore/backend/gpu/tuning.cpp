@@ -38,6 +38,10 @@ ScanFunction scan_function(Scan scan) {
   }
 }
 
+Scan best_batch_scan() {
+  return has_pipelined_scan() ? Scan::kPipelined : has_matrix_tile() ? Scan::kMatrixTiles : Scan::kPlainTiles;
+}
+
 std::vector<std::string> schedules_to_try(std::size_t query_count, Scan best) {
   std::vector<std::string> schedules;
   if (query_count <= kFewQueries) {

@@ -17,6 +17,9 @@ std::string_view name_of(Scan scan);
 using ScanFunction = Launched (*)(Queue, const Search&, Round, ScanShape);
 ScanFunction scan_function(Scan scan);
 
+// The quickest scan for batches that the current device has.
+Scan best_batch_scan();
+
 // The schedules worth trying for a batch of this size, on a device whose best scan for batches is `best`.
 std::vector<std::string> schedules_to_try(std::size_t query_count, Scan best);
 

@@ -10,15 +10,15 @@ namespace hrxdb {
 namespace {
 
 OutputFile::Content content_of(MatrixLayout layout) {
-  const bool states_height = layout == MatrixLayout::kNpy || layout == MatrixLayout::kBin;
+  const bool states_height = layout != MatrixLayout::kVecs && layout != MatrixLayout::kRaw;
   return states_height ? OutputFile::Content::kPatched : OutputFile::Content::kBinary;
 }
 
 // Version 1, always 128 bytes long, so that any shape can replace any other.
-std::string npy_header(std::string_view descr, std::uint64_t rows, std::uint64_t columns) {
+std::string npy_header(std::string_view descr, std::string_view shape) {
   using namespace std::string_literals;
   const std::string fields =
-      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {}), }}", descr, rows, columns);
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", descr, shape);
   return "\x93NUMPY\x01\x00\x76\x00"s + fmt::format("{:117}\n", fields);
 }
 
@@ -47,7 +47,8 @@ OutputFile& MatrixFile::finish() {
 }
 
 std::string MatrixFile::header() const {
-  if (layout_ == MatrixLayout::kNpy) return npy_header(descr_, rows_, columns_);
+  if (layout_ == MatrixLayout::kNpy) return npy_header(descr_, fmt::format("{}, {}", rows_, columns_));
+  if (layout_ == MatrixLayout::kNpyColumn) return npy_header(descr_, fmt::format("{},", rows_));
   if (layout_ != MatrixLayout::kBin) return {};
   const std::array shape{static_cast<std::uint32_t>(rows_), static_cast<std::uint32_t>(columns_)};
   return {reinterpret_cast<const char*>(shape.data()), sizeof shape};

@@ -13,8 +13,9 @@ namespace hrxdb {
 
 enum class MatrixLayout : std::uint8_t {
   kNpy,
-  kVecs,  // Each row opens with its length, as in .fvecs and .ivecs.
-  kBin,   // The file opens with its height and width, as in .fbin and .ibin.
+  kNpyColumn,  // An array of one dimension, with a value for each row.
+  kVecs,       // Each row opens with its length, as in .fvecs and .ivecs.
+  kBin,        // The file opens with its height and width, as in .fbin and .ibin.
   kRaw,
 };
 

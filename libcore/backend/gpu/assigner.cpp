@@ -1,0 +1,197 @@
+// Queues the kernels that kernels/gpu/assign.h describes. The rows stay on the device if the budget holds
+// them, and otherwise pass through in windows for each assignment.
+#include "backend/gpu/assigner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "backend/gpu/resident.h"
+#include "backend/gpu/tile_check.h"
+#include "base/errors.h"
+#include "kernels/gpu/assign.h"
+
+namespace hrxdb::gpu {
+namespace {
+
+using kernels::ceil_div;
+using kernels::round_up;
+
+// For the arrays of a pass. With more, the gaps between its kernels no longer show.
+constexpr std::uint64_t kMaxPassBytes = std::uint64_t{512} << 20;
+
+Scan choose_scan(const DeviceOptions& options) {
+  const Scan wanted = Tuning::parse(options.schedule).scan;
+  return wanted == Scan::kAuto ? best_batch_scan() : std::min(wanted, best_batch_scan());
+}
+
+void queue_scan(Scan scan, Queue queue, const Assign& job) {
+  if (scan == Scan::kPipelined) {
+    assign_pipelined(queue, job);
+  } else if (scan == Scan::kMatrixTiles) {
+    assign_matrix_tiles(queue, job);
+  } else {
+    assign_plain_tiles(queue, job);
+  }
+}
+
+class Assigner final : public backend::Assigner {
+ public:
+  Assigner(backend::Source source, Metric metric, int ordinal, const DeviceOptions& options)
+      : source_{std::move(source)},
+        metric_{metric},
+        ordinal_{ordinal},
+        options_{options},
+        stream_{ordinal},
+        budget_bytes_{options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes() / 8 * 7},
+        scan_{trusted_scan(choose_scan(options), 16, ordinal, stream_, options.warn)},
+        squares_{host_squares_.hold<double>(source_.rows), source_.rows},
+        labels_{host_labels_.hold<std::uint32_t>(source_.rows), source_.rows},
+        scores_{host_scores_.hold<float>(source_.rows), source_.rows} {
+    for_each_window([&](std::uint64_t first_row, Resident& window) {
+      window.wait_for_tiles(window.tiles());
+      stream_.download(&squares_[first_row], window.rows().squares, window.rows().count);
+    });
+  }
+
+  std::span<const double> squares() override { return squares_; }
+
+  void start_sums(std::uint32_t count, double scale) override {
+    static_cast<void>(stream_.enter());
+    scale_ = scale;
+    sum_count_ = count * (std::size_t{source_.dims} + 1);
+    stream_.fill_with_zeros(sums_.hold<std::int64_t>(sum_count_), sum_count_ * sizeof(std::int64_t));
+    std::ranges::fill(labels_, backend::kNoCluster);
+  }
+
+  backend::Assignment assign(std::span<const float> centroids) override {
+    Assign job = send_centroids(centroids);
+    const std::uint32_t pass_rows = lay_out_pass(job);
+    for_each_window([&](std::uint64_t first_row, Resident& window) {
+      job.rows = window.rows();
+      job.image = window.full_image();
+      for (std::uint32_t begin = 0; begin < job.rows.count; begin += pass_rows) {
+        job.range = {begin, std::min(begin + pass_rows, job.rows.count)};
+        window.wait_for_tiles(ceil_div(job.range.end, kTileRows));
+        queue_pass(job, first_row + begin);
+      }
+    });
+    auto* sums = host_sums_.hold<std::int64_t>(sum_count_);
+    if (sum_count_ != 0) stream_.download(sums, sums_.hold<std::int64_t>(sum_count_), sum_count_);
+    stream_.finish();
+    return {labels_, scores_, {sums, sum_count_}};
+  }
+
+ private:
+  // A quarter of the budget is kept for the centroids and a pass.
+  [[nodiscard]] std::uint64_t window_rows() const {
+    const std::uint64_t fitting =
+        std::min(budget_bytes_ / 4 * 3 / (6 * round_up<std::uint64_t>(source_.dims, 8) + 24), kMaxRows);
+    return std::max<std::uint64_t>(fitting / kTileRows, 1) * kTileRows;
+  }
+
+  template <typename Work>
+  void for_each_window(const Work& work) {
+    const std::uint64_t step = window_rows();
+    for (std::uint64_t first = 0; first < source_.rows; first += step) {
+      if (!window_ || step < source_.rows)
+        window_.emplace(source_.slice({first, first + step}), backend::Form::kNumbers, ordinal_, options_);
+      work(first, *window_);
+      stream_.finish();
+    }
+  }
+
+  Assign send_centroids(std::span<const float> centroids) {
+    const Queue queue = stream_.enter();
+    const std::uint32_t dims = source_.dims;
+    const auto count = static_cast<std::uint32_t>(centroids.size() / dims);
+    const std::uint32_t padded = round_up(count, kQueryGroup);
+    const auto pitch = round_up<std::uint32_t>(dims, kStepBytes / sizeof(std::uint16_t));
+    const std::size_t values = std::size_t{padded} * pitch;
+    expect_room(values * (sizeof(float) + sizeof(std::uint16_t)) + sum_count_ * sizeof(std::int64_t), count);
+
+    const Rows rows{.halves = images_.hold<std::uint16_t>(values),
+                    .wide = centroids_.hold<float>(values),
+                    .squares = centroid_squares_.hold<double>(count),
+                    .count = count,
+                    .dims = dims,
+                    .pitch = pitch};
+    auto* staged = host_centroids_.hold<float>(std::size_t{count} * pitch);
+    for (std::size_t i = 0; i < count; ++i) std::copy_n(&centroids[i * dims], dims, staged + i * pitch);
+    stream_.upload(rows.wide, staged, std::size_t{count} * pitch);
+    stream_.fill_with_zeros(rows.halves, values * sizeof *rows.halves);
+
+    const Assign job{.metric = metric_,
+                     .centroids = rows,
+                     .query_images = reinterpret_cast<std::byte*>(rows.halves),
+                     .query_count = count,
+                     .centroid_terms = centroid_terms_.hold<RowTerms>(padded),
+                     .bands = padded / kBandCentroids,
+                     .sums = sum_count_ != 0 ? sums_.hold<unsigned long long>(sum_count_) : nullptr,
+                     .scale = scale_};
+    prepare_centroids(queue, job, odd_centroids_.hold<OddRows>(1));
+    return job;
+  }
+
+  void expect_room(std::uint64_t centroid_bytes, std::uint32_t count) const {
+    if (centroid_bytes <= budget_bytes_ / 8) return;
+    throw device_error(fmt::format("{}:{}: {} centroids need a budget of {} bytes, but it is {}",
+                                   kBackendName, ordinal_, count, 8 * centroid_bytes, budget_bytes_),
+                       "raise --memory, or use --device cpu");
+  }
+
+  // Returns the rows that a pass takes.
+  std::uint32_t lay_out_pass(Assign& job) {
+    const std::uint64_t row_bytes = job.bands * sizeof(Leaders) + sizeof(PointTerms) + 2 * sizeof(float);
+    const std::uint64_t fitting = std::min(budget_bytes_ / 8, kMaxPassBytes) / row_bytes / kTileRows;
+    const std::uint64_t rows =
+        std::clamp<std::uint64_t>(fitting, 1, ceil_div<std::uint64_t>(source_.rows, kTileRows)) * kTileRows;
+    job.points = points_.hold<PointTerms>(rows);
+    job.leaders = leaders_.hold<Leaders>(rows * job.bands);
+    job.labels = pass_labels_.hold<std::uint32_t>(rows);
+    job.scores = pass_scores_.hold<float>(rows);
+    return static_cast<std::uint32_t>(rows);
+  }
+
+  void queue_pass(const Assign& job, std::uint64_t first_row) {
+    const Queue queue = stream_.enter();
+    const std::uint32_t rows = job.range.end - job.range.begin;
+    stream_.upload(job.labels, &labels_[first_row], rows);
+    prepare_points(queue, job);
+    queue_scan(scan_, queue, job);
+    settle_rows(queue, job);
+    stream_.download(&labels_[first_row], job.labels, rows);
+    stream_.download(&scores_[first_row], job.scores, rows);
+  }
+
+  const backend::Source source_;
+  const Metric metric_;
+  const int ordinal_;
+  const DeviceOptions options_;
+  const Stream stream_;
+  const std::uint64_t budget_bytes_;
+  const Scan scan_;
+  std::optional<Resident> window_;
+
+  PinnedBuffer host_squares_, host_labels_, host_scores_, host_centroids_, host_sums_;
+  const std::span<double> squares_;
+  const std::span<std::uint32_t> labels_;
+  const std::span<float> scores_;
+
+  DeviceBuffer centroids_, images_, centroid_squares_, centroid_terms_, odd_centroids_;
+  DeviceBuffer points_, leaders_, pass_labels_, pass_scores_;
+  DeviceBuffer sums_;
+  std::size_t sum_count_ = 0;
+  double scale_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Assigner> make_assigner(backend::Source source, Metric metric, int ordinal,
+                                                 const DeviceOptions& options) {
+  return std::make_unique<Assigner>(std::move(source), metric, ordinal, options);
+}
+
+}  // namespace hrxdb::gpu

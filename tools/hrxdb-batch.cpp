@@ -12,17 +12,20 @@ int main(int argc, char** argv) {
   tool.example("A run for trec_eval", "hrxdb-batch docs.hrx -q dev.jsonl -k 1000 --metric ip -o run.trec");
   tool.example("Ground truth for an approximate index",
                "hrxdb-batch base.fvecs -q query.fvecs -k 100 --metric l2 -o truth.ivecs");
+  tool.example("Test questions that have a close copy in the training set",
+               "hrxdb-batch train.hrx -q test.npy --min-score 0.95 | jq -c 'select(.hits != [])'");
   tool.example("Every score, queries x rows", "hrxdb-batch docs.npy -q queries.npy --dense -o scores.npy");
   cli::SearchArgs args{tool};
   bool dense = false;
   tool.flag("--dense", dense, "Write every score instead of hits, as a .npy matrix of queries x rows");
 
   return tool.run(argc, argv, [&] {
-    for (const char* option : {"-k", "--scores-out"}) {
+    for (const char* option : {"-k", "--scores-out", "--group-by", "--show"}) {
       if (dense && tool.given(option)) {
         throw usage_error(std::string{option} + " does not go with --dense, which writes every score");
       }
     }
+    if (dense) args.rules.given_k = 1;  // So that a bound does not ask for lists that no matrix could hold.
     const Corpus corpus = args.open_corpus();
     const SearchOptions options = args.rules.resolve(corpus);
     jobs::QueryFeed in{args.queries.options, corpus};

@@ -11,7 +11,10 @@ int main(int argc, char** argv) {
   tool.example("Name the hits, and print only the names",
                "hrxdb-query docs.npy --ids docs.txt < queries.jsonl | jq -r '.hits[].id'");
   tool.example("The neighbours of row 812, by Euclidean distance",
-               "echo 812 | hrxdb-gather docs.hrx | hrxdb-query docs.hrx --metric l2");
+               "echo 812 | hrxdb-query docs.hrx --by row --metric l2");
+  tool.example(
+      "The best passage of each of five recent documents",
+      "hrxdb-query docs.hrx -k 5 --where 'year >= 2020' --group-by doc --show title < queries.jsonl");
   cli::SearchArgs args{tool};
 
   return tool.run(argc, argv, [&] {

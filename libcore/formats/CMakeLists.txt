@@ -21,11 +21,13 @@ hrxdb_add_layer(formats
   input.cpp
   input_paths.cpp
   line_reader.cpp
+  output/json_results.cpp
   output/matrix_file.cpp
   output/output_format.cpp
   output/result_matrix.cpp
   output/result_text.cpp
   printing.cpp
+  query_keys.cpp
   query_reader.cpp
   query_source.cpp
   result_writer.cpp

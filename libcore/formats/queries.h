@@ -1,15 +1,18 @@
 // A batch of queries, on its way from QueryReader through a search to a writer.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "hrxdb/error.h"
+#include "hrxdb/rules.h"
 
 namespace hrxdb {
 
@@ -28,9 +31,38 @@ using BadQueryHandler = std::function<void(const Error& error)>;
 struct Queries {
   std::uint64_t first = 0;  // The number of entries[0] in the input.
   std::vector<Query> entries;
-  std::vector<float> values;  // For Searcher. A query that could not be read holds NaN.
+  std::vector<float> values;      // For Searcher. A query that could not be read holds NaN.
+  std::vector<QueryRules> rules;  // Empty, or one for each.
 
   [[nodiscard]] std::size_t size() const { return entries.size(); }
+
+  // The first call gives all queries rules.
+  QueryRules& rules_of(std::size_t index) {
+    rules.resize(size());
+    return rules[index];
+  }
+
+  void clear() {
+    entries.clear();
+    values.clear();
+    rules.clear();
+  }
+
+  // Moves some of another batch's queries to the end of this one.
+  void take(Queries& from, std::size_t begin, std::size_t count) {
+    const std::size_t dims = from.values.size() / from.size();
+    values.insert(values.end(), from.values.data() + begin * dims,
+                  from.values.data() + (begin + count) * dims);
+    const auto move_part = [&](auto& source, auto& target) {
+      std::move(source.data() + begin, source.data() + begin + count, std::back_inserter(target));
+    };
+    if (!from.rules.empty()) {
+      rules.resize(size());
+      move_part(from.rules, rules);
+    }
+    move_part(from.entries, entries);
+    if (!rules.empty()) rules.resize(size());
+  }
 
   // Why a query has no answer: the reader's reason, or else the search's. Empty for a good query.
   [[nodiscard]] const std::string& error(std::size_t index, const std::string& search_error) const {

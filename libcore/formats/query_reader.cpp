@@ -1,24 +1,38 @@
 #include "formats/query_reader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <exception>
 #include <filesystem>
 #include <utility>
 
+#include "base/errors.h"
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
 #include "formats/query_source.h"
 
 namespace hrxdb {
+namespace {
+
+// A batch ends once the rules of its queries list this many rows.
+constexpr std::size_t kBatchListedRows = 2 << 20;
+
+std::size_t listed_rows(const QueryRules& rules) {
+  return rules.excluded_rows.size() + (rules.only_rows ? rules.only_rows->size() : 0) +
+         rules.scored_rows.size();
+}
+
+}  // namespace
 
 class QueryReader::Impl {
  public:
   Impl(const QueryOptions& options, Corpus corpus)
-      : options_{options.read},
+      : options_{options},
         corpus_{std::move(corpus)},
         name_{options.path == "-" ? "stdin" : options.path},
         paths_{expand_paths({options.path}, options.read)} {
-    if (!options_.ids_path.empty()) ids_.emplace(options_.ids_path);
+    if (!options_.read.ids_path.empty()) ids_.emplace(options_.read.ids_path);
     // Where the queries can be read twice, wrong ids are refused before any is printed.
     const auto is_file = [](const std::string& path) {
       std::error_code missing;
@@ -30,19 +44,25 @@ class QueryReader::Impl {
 
   std::optional<std::uint64_t> estimated_count() {
     const auto count = source().estimated_count();
-    return count ? std::optional{*count * paths_.size()} : std::nullopt;
+    if (!count) return std::nullopt;
+    return (RowRange{0, *count * paths_.size()} & options_.numbers).size();
   }
 
-  const Queries* next(std::size_t limit, Wait wait_for_more) {
-    batch_.first += batch_.size();
-    batch_.entries.clear();
-    batch_.values.clear();
-    while (batch_.size() < limit && refill(batch_.size() == 0 ? Wait::kYes : wait_for_more)) {
+  Queries* next(std::size_t limit, Wait wait_for_more) {
+    batch_.clear();
+    listed_rows_ = 0;
+    if (options_.numbers.empty()) return nullptr;
+    skip_to(options_.numbers.begin);
+    batch_.first = number_;
+    limit = std::min<std::uint64_t>(limit, options_.numbers.end - number_);
+    while (batch_.size() < limit && listed_rows_ < kBatchListedRows &&
+           refill(batch_.size() == 0 ? Wait::kYes : wait_for_more)) {
       take(std::min(limit - batch_.size(), pending_.size() - taken_));
     }
     if (batch_.size() > 0) return &batch_;
+    if (number_ == options_.numbers.end) return nullptr;
     if (failure_) std::rethrow_exception(failure_);
-    if (ids_) ids_->expect_count(batch_.first, name_);
+    if (ids_) ids_->expect_count(number_, name_);
     return nullptr;
   }
 
@@ -53,8 +73,8 @@ class QueryReader::Impl {
   }
 
   [[nodiscard]] std::uint64_t count_queries() const {
-    ReadOptions quiet = options_;
-    quiet.warn = {};
+    QueryOptions quiet = options_;
+    quiet.read.warn = {};
     std::uint64_t count = 0;
     for (const std::string& path : paths_) {
       Queries queries;
@@ -78,8 +98,7 @@ class QueryReader::Impl {
   // Returns whether any query is pending.
   bool refill(Wait wait) {
     if (taken_ < pending_.size()) return true;
-    pending_.entries.clear();
-    pending_.values.clear();
+    pending_.clear();
     taken_ = 0;
     try {
       return !failure_ && read(wait);
@@ -89,21 +108,42 @@ class QueryReader::Impl {
     }
   }
 
-  void take(std::size_t count) {
-    const auto values = std::span{pending_.values}.subspan(taken_ * corpus_.dims(), count * corpus_.dims());
-    batch_.values.insert(batch_.values.end(), values.begin(), values.end());
-    for (Query& query : std::span{pending_.entries}.subspan(taken_, count)) {
-      query.file = paths_[current_] == "-" ? name_ : paths_[current_];
-      if (ids_) {
-        const std::string_view id = (*ids_)[batch_.first + batch_.size()];
-        query.id = id.empty() ? std::nullopt : std::optional<std::string>{id};
-      }
-      batch_.entries.push_back(std::move(query));
+  void skip_to(std::uint64_t number) {
+    while (number_ < number) {
+      if (taken_ == pending_.size()) number_ += source().skip(number - number_);
+      if (!refill(Wait::kYes)) return;
+      const std::size_t count = std::min<std::uint64_t>(number - number_, pending_.size() - taken_);
+      taken_ += count;
+      number_ += count;
     }
-    taken_ += count;
   }
 
-  ReadOptions options_;
+  void take(std::size_t count) {
+    batch_.take(pending_, taken_, count);
+    taken_ += count;
+    for (std::size_t i = batch_.size() - count; i < batch_.size(); ++i, ++number_) {
+      Query& query = batch_.entries[i];
+      query.file = paths_[current_] == "-" ? name_ : paths_[current_];
+      if (ids_) {
+        const std::string_view id = (*ids_)[number_];
+        query.id = id.empty() ? std::nullopt : std::optional<std::string>{id};
+      }
+      if (options_.exclude_own_id && query.error.empty()) exclude_own_id(i);
+      if (!batch_.rules.empty()) listed_rows_ += listed_rows(batch_.rules[i]);
+    }
+  }
+
+  void exclude_own_id(std::size_t index) {
+    if (const std::optional<std::string>& id = batch_.entries[index].id) {
+      for (const std::uint64_t row : corpus_.rows_of(*id))
+        batch_.rules_of(index).excluded_rows.push_back(row);
+    } else if (!std::exchange(warned_of_no_id_, true)) {
+      warn(options_.read.warn,
+           fmt::format("{}: query {} has no id, so --exclude-query-id leaves nothing out", name_, number_));
+    }
+  }
+
+  QueryOptions options_;
   Corpus corpus_;
   std::string name_;
   std::vector<std::string> paths_;
@@ -114,6 +154,9 @@ class QueryReader::Impl {
   std::unique_ptr<QuerySource> source_;
   std::exception_ptr failure_;
   Queries batch_;
+  std::uint64_t number_ = 0;  // Of the next query to be taken.
+  std::size_t listed_rows_ = 0;
+  bool warned_of_no_id_ = false;
 };
 
 QueryReader::QueryReader(const QueryOptions& options, const Corpus& corpus)
@@ -121,9 +164,9 @@ QueryReader::QueryReader(const QueryOptions& options, const Corpus& corpus)
 
 QueryReader::~QueryReader() = default;
 
-const Queries* QueryReader::next_arrived(std::size_t limit) { return impl_->next(limit, Wait::kNo); }
+Queries* QueryReader::next_arrived(std::size_t limit) { return impl_->next(limit, Wait::kNo); }
 
-const Queries* QueryReader::next_batch(std::size_t limit) { return impl_->next(limit, Wait::kYes); }
+Queries* QueryReader::next_batch(std::size_t limit) { return impl_->next(limit, Wait::kYes); }
 
 std::optional<std::uint64_t> QueryReader::estimated_count() { return impl_->estimated_count(); }
 

@@ -5,17 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "formats/queries.h"
+#include "formats/query_options.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
-
-struct QueryOptions {
-  std::string path = "-";  // "-" is stdin, and a directory stands for its vector files.
-  ReadOptions read;        // ids_path names the queries; dims and skip_bad do not apply.
-};
 
 // A bad query keeps its place in the batch, with its reason. Only a fault that spoils the rest of the
 // input is thrown, and only after the queries before it have been handed over.
@@ -29,9 +24,9 @@ class QueryReader {
 
   // Each returns from 1 to `limit` queries, which are valid until the next call, or null at the end.
   // This one waits for the first query only, and adds those that have already arrived.
-  const Queries* next_arrived(std::size_t limit);
-  // This one returns fewer than `limit` only at the end.
-  const Queries* next_batch(std::size_t limit);
+  Queries* next_arrived(std::size_t limit);
+  // This one returns fewer than `limit` only at the end, or if their rules list a great many rows.
+  Queries* next_batch(std::size_t limit);
 
   // About how many queries there are in all, for choosing a device and showing progress. Known only
   // for a regular, uncompressed file, which may be stdin.

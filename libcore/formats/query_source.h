@@ -1,4 +1,5 @@
-// The two ways in which QueryReader gets its queries: from lines and JSON, or from any other reader.
+// The ways in which QueryReader gets its queries: from lines and JSON, from names of rows, or from any
+// reader.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 
 #include "formats/input.h"
 #include "formats/queries.h"
+#include "formats/query_options.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
@@ -23,13 +25,16 @@ class QuerySource {
   // not at the end and, with Wait::kNo, when it might have to wait.
   virtual bool read(Wait wait) = 0;
 
+  // Passes over up to `most` queries, if it can without reading them, and returns how many.
+  virtual std::uint64_t skip(std::uint64_t /*most*/) { return 0; }
+
   // How many queries there are in all, where the input says so.
   [[nodiscard]] virtual std::optional<std::uint64_t> stated_count() const { return std::nullopt; }
   // The same from the input's size, where that is known.
   [[nodiscard]] virtual std::optional<std::uint64_t> estimated_count() const = 0;
 };
 
-std::unique_ptr<QuerySource> open_query_source(const std::string& path, const ReadOptions& options,
+std::unique_ptr<QuerySource> open_query_source(const std::string& path, const QueryOptions& options,
                                                const Corpus& corpus, Queries& queries);
 
 }  // namespace hrxdb

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -70,6 +71,10 @@ void check_result_options(const ResultOptions& options, std::uint64_t k) {
   if (!options.scores_path.empty() && same_place(options.path, options.scores_path)) {
     throw usage_error(options.scores_path + ": rows and scores would go to the same file");
   }
+  if (!options.shown_columns.empty() && format != ResultFormat::kJsonl) {
+    throw usage_error(fmt::format("--show goes with jsonl output, but the format is {}", name_of(format)),
+                      "use --format jsonl, and jq for any other shape");
+  }
   if (options.run_name.empty() || std::ranges::any_of(options.run_name, is_blank)) {
     throw usage_error("--run-name is " + excerpt(options.run_name) + ", but must be one word");
   }
@@ -77,28 +82,56 @@ void check_result_options(const ResultOptions& options, std::uint64_t k) {
 
 class ResultWriter::Impl {
  public:
+  // Warns once of each thing that the format has no room for.
+  void check_fit(const Answer& answer) {
+    if (!answer.scored.empty() && format != ResultFormat::kJsonl && !std::exchange(warned_of_scored, true)) {
+      warn(options.warn,
+           fmt::format("query {} has rows to score, which only jsonl output shows", answer.number));
+    }
+    if (is_matrix(format) && answer.earlier_hits + answer.hits.size() > k &&
+        !std::exchange(warned_of_cut, true)) {
+      warn(options.warn,
+           fmt::format("query {} has more hits than the matrix's {} columns; a larger -k keeps them",
+                       answer.number, k));
+    }
+  }
+
+  ResultOptions options;
+  ResultFormat format;
+  std::uint64_t k;
   std::unique_ptr<ResultSink> sink;
-  BadQueryHandler on_bad_query;
   std::vector<Answer> answers;
+  bool warned_of_scored = false;
+  bool warned_of_cut = false;
 };
 
 ResultWriter::ResultWriter(const ResultOptions& options, const Corpus& corpus, const SearchOptions& search)
-    : impl_{std::make_unique<Impl>()} {
+    : impl_{new Impl{options, format_of(options), search.k}} {
   check_result_options(options, search.k);
-  const ResultFormat format = format_of(options);
+  const ResultFormat format = impl_->format;
   impl_->sink = is_matrix(format) ? make_matrix_sink(format, options, corpus, search.k)
-                                  : make_text_sink(format, options, corpus, search.metric);
-  impl_->on_bad_query = options.on_bad_query;
+                                  : make_text_sink(format, options, corpus, search);
 }
 
 ResultWriter::~ResultWriter() = default;
 
 void ResultWriter::write(const Queries& queries, const Results& results) {
   impl_->answers.clear();
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    const std::string& error = queries.error(i, results.error(i));
-    if (!error.empty() && impl_->on_bad_query) impl_->on_bad_query(queries.located(i, results.error(i)));
-    impl_->answers.push_back({queries.first + i, queries.entries[i].id, results.hits(i), error});
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::size_t query = results.first_query() + i;
+    const std::string& error = queries.error(query, results.error(i));
+    if (!error.empty() && impl_->options.on_bad_query) {
+      impl_->options.on_bad_query(queries.located(query, results.error(i)));
+    }
+    impl_->answers.push_back({.number = queries.first + query,
+                              .id = queries.entries[query].id,
+                              .hits = results.hits(i),
+                              .error = error,
+                              .earlier_hits = i == 0 ? results.earlier_hits() : 0,
+                              .is_continued = i + 1 == results.size() && results.is_continued(),
+                              .scored = results.scored(i),
+                              .k = queries.rules.empty() ? std::nullopt : queries.rules[query].k});
+    impl_->check_fit(impl_->answers.back());
   }
   write(impl_->answers);
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,13 @@ struct ResultOptions {
   std::string run_name = "hrxdb";  // For trec.
   unsigned threads = 0;            // For printing large batches. 0: as many as the process may use.
   BadQueryHandler on_bad_query;
+  WarningHandler warn;
+
+  std::uint64_t row_offset = 0;  // Added to every row number.
+  // For jsonl.
+  bool names_part = false;                 // Whether lines say which rows were searched, and how.
+  std::string group_column;                // Gives each hit its "group".
+  std::vector<std::string> shown_columns;  // Give each hit its "fields".
 };
 
 std::vector<std::string> result_formats();
@@ -37,6 +45,7 @@ class ResultWriter {
   ResultWriter& operator=(const ResultWriter&) = delete;
   ~ResultWriter();
 
+  // `results` may be a page of the answers to `queries`.
   void write(const Queries& queries, const Results& results);
   void write(std::span<const Answer> answers);
   void finish();

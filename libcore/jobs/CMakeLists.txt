@@ -3,6 +3,7 @@ hrxdb_add_layer(jobs
   eval.cpp
   gather.cpp
   query_feed.cpp
+  row_filter.cpp
   row_list.cpp
   stage.cpp
   top_k.cpp)

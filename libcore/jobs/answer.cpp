@@ -26,38 +26,47 @@ class Timed {
   Stopwatch stopwatch_;
 };
 
-// Runs search(queries, answers) and write(queries, answers) on a thread each, while the caller reads.
+// Runs search(queries, hand_on) and write(queries, answers) on a thread each, while the caller reads. A
+// search calls hand_on(answers) once or more, and gets back answers that have been written, to fill again.
+// write() returns how many queries it has finished.
 //
 // Starting a stage waits for its previous task. So when batch n is read, n - 2 has been searched and n - 3
-// written, and when it is searched, n - 2 has been written. That is how many buffers it takes.
+// written. That is how many buffers it takes.
 // If reading fails, the batches before the fault are still written, as the stages are destroyed.
 template <typename Answers, typename Search, typename Write>
 JobSeconds overlap(const Job& job, QueryFeed& in, std::size_t batch_size, Search search, Write write) {
   JobSeconds seconds;
   std::array<Queries, 3> queries;
-  std::array<Answers, 2> answers;
+  Answers in_writing;
   const auto read_batch = [&](std::size_t n) {
     const Timed timed{seconds.reading};
     queries[n % 3].values = std::exchange(queries[(n + 1) % 3].values, {});  // Searched, so free again.
     return in.next(batch_size, queries[n % 3]);
   };
-  const auto write_batch = [&](std::size_t n) {
+  const auto write_answers = [&](std::size_t n) {
     const Timed timed{seconds.writing};
-    write(queries[n % 3], answers[n % 2]);
-    job.on_answered(queries[n % 3].size());
+    job.on_answered(write(queries[n % 3], in_writing));
   };
 
   Stage writing;
   Stage searching;
   for (std::size_t n = 0; read_batch(n); ++n) {
     searching.start([&, n] {
-      search(queries[n % 3], answers[n % 2]);
-      writing.start([&, n] { write_batch(n); });
+      search(queries[n % 3], [&](Answers& answers) {
+        writing.wait();
+        std::swap(answers, in_writing);
+        writing.start([&, n] { write_answers(n); });
+      });
     });
   }
   searching.wait();
   writing.wait();
   return seconds;
+}
+
+std::size_t write_page(ResultWriter& out, const Queries& queries, const Results& page) {
+  out.write(queries, page);
+  return page.size() - (page.is_continued() ? 1 : 0);
 }
 
 template <typename Writer>
@@ -72,26 +81,27 @@ JobSeconds finish(Writer& out, JobSeconds seconds) {
 
 JobSeconds answer_on_arrival(const Job& job, QueryReader& in, ResultWriter& out) {
   JobSeconds seconds;
-  const auto read = [&, limit = job.searcher.preferred_batch(job.options.k)] {
+  const auto read = [&, limit = job.searcher.preferred_batch(1)] {
     const Timed timed{seconds.reading};
     return in.next_arrived(limit);
   };
-  Results results;
   while (const Queries* queries = read()) {
-    job.searcher.search(queries->values, job.options, results);
-    const Timed timed{seconds.writing};
-    out.write(*queries, results);
-    job.on_answered(queries->size());
+    job.searcher.search_in_pages(queries->values, queries->rules, job.options, [&](const Results& page) {
+      const Timed timed{seconds.writing};
+      job.on_answered(write_page(out, *queries, page));
+    });
   }
   return finish(out, seconds);
 }
 
 JobSeconds answer_in_batches(const Job& job, QueryFeed& in, ResultWriter& out) {
-  const auto search = [&](const Queries& queries, Results& results) {
-    job.searcher.search(queries.values, job.options, results);
+  const auto search = [&](const Queries& queries, const PageHandler& hand_on) {
+    job.searcher.search_in_pages(queries.values, queries.rules, job.options, hand_on);
   };
-  const auto write = [&](const Queries& queries, const Results& results) { out.write(queries, results); };
-  return finish(out, overlap<Results>(job, in, job.searcher.preferred_batch(job.options.k), search, write));
+  const auto write = [&](const Queries& queries, const Results& page) {
+    return write_page(out, queries, page);
+  };
+  return finish(out, overlap<Results>(job, in, job.searcher.preferred_batch(1), search, write));
 }
 
 JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out) {
@@ -100,12 +110,15 @@ JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out) {
     std::vector<std::string> errors;
   };
   const std::uint64_t rows = job.searcher.corpus().rows();
-  const auto search = [&](const Queries& queries, Matrix& matrix) {
-    matrix.scores.resize(queries.size() * rows);
-    matrix.errors = job.searcher.score_all(queries.values, job.options, matrix.scores);
+  Matrix searched;
+  const auto search = [&](const Queries& queries, const auto& hand_on) {
+    searched.scores.resize(queries.size() * rows);
+    searched.errors = job.searcher.score_all(queries.values, queries.rules, job.options, searched.scores);
+    hand_on(searched);
   };
   const auto write = [&](const Queries& queries, const Matrix& matrix) {
     out.write(queries, matrix.scores, matrix.errors);
+    return queries.size();
   };
   const std::size_t fitting = kDenseBytes / sizeof(float) / std::max<std::uint64_t>(rows, 1);
   const std::size_t batch_size = std::clamp<std::size_t>(fitting, 1, job.searcher.preferred_batch(1));

@@ -14,7 +14,7 @@ namespace hrxdb::jobs {
 struct Job {
   Searcher& searcher;
   SearchOptions options;
-  std::function<void(std::size_t queries)> on_answered;  // Called after each batch, on any thread.
+  std::function<void(std::size_t queries)> on_answered;  // Told of each few that are written, on any thread.
 };
 
 // Time outside the searcher. Reading includes the wait for input.

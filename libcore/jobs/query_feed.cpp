@@ -33,12 +33,11 @@ bool QueryFeed::next(std::size_t limit, Queries& batch) {
   }
   if (ended_) return false;
 
-  const std::size_t end = taken_ + std::min(limit, ahead_->size() - taken_);
-  const std::size_t dims = ahead_->values.size() / ahead_->size();
+  const std::size_t count = std::min(limit, ahead_->size() - taken_);
+  batch.clear();
   batch.first = ahead_->first + taken_;
-  batch.entries.assign(ahead_->entries.data() + taken_, ahead_->entries.data() + end);
-  batch.values.assign(ahead_->values.data() + taken_ * dims, ahead_->values.data() + end * dims);
-  taken_ = end;
+  batch.take(*ahead_, taken_, count);
+  taken_ += count;
   return true;
 }
 

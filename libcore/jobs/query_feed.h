@@ -23,8 +23,8 @@ class QueryFeed {
  private:
   QueryReader reader_;
   std::uint32_t dims_;
-  const Queries* ahead_ = nullptr;  // What the reader last gave.
-  std::size_t taken_ = 0;           // How many of those next() has passed on.
+  Queries* ahead_ = nullptr;  // What the reader last gave.
+  std::size_t taken_ = 0;     // How many of those next() has passed on.
   bool ended_ = false;
 };
 

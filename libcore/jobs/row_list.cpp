@@ -14,12 +14,15 @@ constexpr std::size_t kMaxQuotedBytes = 40;
 
 }  // namespace
 
-RowListReader::RowListReader(const std::string& path, Corpus corpus)
-    : lines_{path}, corpus_{std::move(corpus)} {}
+RowListReader::RowListReader(const std::string& path, Corpus corpus, std::optional<std::uint64_t> row_offset)
+    : lines_{path}, corpus_{std::move(corpus)}, row_offset_{row_offset} {}
 
 std::optional<std::uint64_t> RowListReader::next(Wait wait) {
   while (const auto line = lines_.next(wait)) {
-    if (const std::string_view text = trim(*line); !text.empty()) return parse(text);
+    if (trim(*line).empty()) continue;
+    const std::uint64_t row =
+        parse(trim(*line)) - row_offset_.value_or(0);  // An earlier shard's wraps around.
+    if (row < corpus_.rows()) return row;
   }
   return std::nullopt;
 }
@@ -32,22 +35,12 @@ std::uint64_t RowListReader::parse(std::string_view text) const {
                                  text.substr(0, kMaxQuotedBytes)),
                      "give one number a line; rows count from 0");
   }
-  if (row >= corpus_.rows()) {
+  if (row >= corpus_.rows() && !row_offset_) {
     throw data_error(
         fmt::format("{}: found row {}, but the corpus has {} rows", lines_.place(), row, corpus_.rows()),
         "rows count from 0");
   }
   return row;
-}
-
-RowSet read_row_set(std::span<const std::string> paths, const Corpus& corpus) {
-  if (paths.empty()) return {};
-  RowSet::Bitmap bitmap((corpus.rows() + 63) / 64);
-  for (const std::string& path : paths) {
-    RowListReader rows{path, corpus};
-    while (const auto row = rows.next()) bitmap[*row / 64] |= std::uint64_t{1} << (*row % 64);
-  }
-  return RowSet{std::move(bitmap)};
 }
 
 }  // namespace hrxdb::jobs

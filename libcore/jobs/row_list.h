@@ -3,19 +3,18 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "formats/line_reader.h"
 #include "hrxdb/corpus.h"
-#include "hrxdb/row_set.h"
 
 namespace hrxdb::jobs {
 
 class RowListReader {
  public:
-  // "-" is stdin.
-  RowListReader(const std::string& path, Corpus corpus);
+  // "-" is stdin. With an offset the corpus is a shard that starts at that row, and other shards' rows are
+  // passed over.
+  RowListReader(const std::string& path, Corpus corpus, std::optional<std::uint64_t> row_offset = {});
 
   // The next row. Returns nothing at the end and, with Wait::kNo, if none has arrived.
   // Blank lines are skipped; any other line that is not a row of the corpus is an error.
@@ -26,9 +25,7 @@ class RowListReader {
 
   LineReader lines_;
   Corpus corpus_;
+  std::optional<std::uint64_t> row_offset_;
 };
-
-// The rows that any of the files lists.
-RowSet read_row_set(std::span<const std::string> paths, const Corpus& corpus);
 
 }  // namespace hrxdb::jobs

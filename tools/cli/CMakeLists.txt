@@ -11,6 +11,7 @@ add_library(hrxdb_cli STATIC
   parser.cpp
   profile.cpp
   progress.cpp
+  rule_args.cpp
   search_args.cpp
   signals.cpp
   stats.cpp

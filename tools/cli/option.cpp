@@ -9,6 +9,8 @@
 #include <cmath>
 
 #include "base/names.h"
+#include "base/text.h"
+#include "formats/text/decimal.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -79,6 +81,13 @@ Value paths(std::vector<std::string>& target) {
                   Value::Repeat::kCollect);
 }
 
+Value names(std::vector<std::string>& target) {
+  const auto store = [&target](const std::string& list) {
+    for (const std::string_view name : split(list, ',')) target.emplace_back(trim(name));
+  };
+  return nonempty(store, "a list of names", Value::Repeat::kCollect);
+}
+
 Value size(std::uint64_t& target_bytes) {
   return {.store =
               [&target_bytes](const std::string& text) {
@@ -110,6 +119,34 @@ Value hit_count(std::uint64_t& target) {
                 return target > 0;
               },
           .expected = "\"all\" or a whole number from 1 up"};
+}
+
+Value score(std::optional<float>& target) {
+  return {.store =
+              [&target](const std::string& text) {
+                target = parse_number(text);
+                return target && !std::isnan(*target);
+              },
+          .expected = "a number"};
+}
+
+Value range(RowRange& target) {
+  return {.store =
+              [&target](const std::string& text) {
+                const std::vector<std::string_view> ends = split(text, ':');
+                if (ends.size() != 2) return false;
+                const auto begin = ends[0].empty() ? 0 : parse_count(ends[0]);
+                const auto end = ends[1].empty() ? kAllRows : parse_count(ends[1]);
+                if (!begin || !end || *begin > *end) return false;
+                target = {*begin, *end};
+                return true;
+              },
+          .expected = "a rising range such as 0:1000, 5M: or :200"};
+}
+
+Value texts(std::vector<std::string>& target) {
+  return nonempty([&target](const std::string& text) { target.push_back(text); }, "some text",
+                  Value::Repeat::kCollect);
 }
 
 Value count_with(std::function<void(std::uint64_t)> store, std::uint64_t least, std::uint64_t most) {

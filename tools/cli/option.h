@@ -56,12 +56,20 @@ Value text(std::string& target);
 // A second one is refused: dropping a file that the user named would be a silent mistake.
 Value path(std::string& target);
 Value paths(std::vector<std::string>& target);
+// Between commas; the option may be repeated too.
+Value names(std::vector<std::string>& target);
 Value size(std::uint64_t& target_bytes);
 Value choice(std::string& target, std::vector<std::string> names);
 Value dtype(std::optional<DType>& target);
 Value metric(Metric& target);
 // k: a count from 1 up, or "all".
 Value hit_count(std::uint64_t& target);
+// Rounded to FP32.
+Value score(std::optional<float>& target);
+// A:B, from A to B-1. Either may be left out.
+Value range(RowRange& target);
+// One for each time that the option is given.
+Value texts(std::vector<std::string>& target);
 
 // The general forms of count() and choice(), for targets of other types.
 Value count_with(std::function<void(std::uint64_t)> store, std::uint64_t least, std::uint64_t most);

@@ -187,7 +187,7 @@ Tuning apply_profile(Searcher& searcher, DeviceOptions options, const JobShape& 
   options.schedule = job.batch ? entry->schedule : without_scan(entry->schedule);
   try {
     if (!options.schedule.empty()) {
-      Searcher tuned{searcher.corpus(), options};
+      Searcher tuned{searcher.corpus(), searcher.impl().rows, options};
       tuned.impl().stats.seconds["start"] += searcher.impl().stats.seconds["start"];
       searcher = std::move(tuned);
     }

@@ -1,8 +1,10 @@
 #include "cli/search_args.h"
 
+#include <string>
+
+#include "base/errors.h"
 #include "cli/files.h"
 #include "cli/stats.h"
-#include "jobs/row_list.h"
 
 namespace hrxdb::cli {
 
@@ -11,6 +13,13 @@ QueryArgs::QueryArgs(Tool& tool) {
   read.warn = tool.warning_handler();
   tool.section("Queries");
   tool.option("-q, --queries FILE", path(options.path), "Queries in any format (default: stdin)");
+  const auto store_by = [this](const std::string& name) {
+    options.by = name == "id" ? QueriesBy::kId : QueriesBy::kRow;
+  };
+  tool.option("--by WHAT", choice_with(store_by, {"id", "row"}),
+              "Each line names a corpus row, to search with and leave out");
+  tool.option("--query-rows A:B", range(options.numbers),
+              "Answer only queries A to B-1, which keep their numbers");
   tool.option("--query-ids FILE", path(read.ids_path), "The queries' ids, one a line");
   tool.option("--query-dtype TYPE", dtype(read.dtype), "Type of a headerless file's values");
   tool.option("--query-format NAME", text(read.format), "The queries' format, if it is not detected");
@@ -18,23 +27,15 @@ QueryArgs::QueryArgs(Tool& tool) {
   tool.option("--query-id-field NAME", text(read.id_field), "As --id-field, for the queries");
 }
 
-RuleArgs::RuleArgs(Tool& tool) {
-  tool.section("Search");
-  tool.option("-k N", hit_count(k), "Hits for each query, or \"all\" (default: 10)");
-  tool.option("--metric NAME", cli::metric(metric), "The score (default: cosine)");
-  tool.option("--exclude-rows FILE", paths(exclude_rows_paths), "Rows that never match, one number a line");
-}
-
-SearchOptions RuleArgs::resolve(const Corpus& corpus) const {
-  return {.metric = metric, .k = k, .excluded = jobs::read_row_set(exclude_rows_paths, corpus)};
-}
-
 OutputArgs::OutputArgs(Tool& tool) {
   options.on_bad_query = [&tool](const Error& error) { tool.complain(error.what(), error.hint()); };
+  options.warn = tool.warning_handler();
   tool.section("Output");
   tool.option("-o, --output FILE", path(options.path), "Where results go (default: stdout)");
   tool.option("--format NAME", choice(options.format, result_formats()),
               "Their form (default: from the suffix after -o, or else jsonl)");
+  tool.option("--show COLUMN,...", names(options.shown_columns),
+              "With jsonl: print these columns with each hit");
   tool.option("--scores-out FILE", path(options.scores_path),
               "With npy, ivecs or ibin: the matrix of scores");
   tool.option("--run-name NAME", text(options.run_name), "With trec: the last column (default: hrxdb)");
@@ -44,20 +45,33 @@ OutputArgs::OutputArgs(Tool& tool) {
 SearchArgs::SearchArgs(Tool& tool)
     : corpus{tool}, queries{tool}, rules{tool}, device{tool}, output{tool}, tool_{tool} {}
 
-Corpus SearchArgs::open_corpus() {
-  output.options.threads = device.options.threads;
-  check_result_options(output.options, rules.k);
+void SearchArgs::prepare_queries() {
+  for (const char* option : {"--query-dtype", "--query-format", "--query-field", "--query-id-field"}) {
+    if (tool_.given("--by") && tool_.given(option)) {
+      throw usage_error(std::string{option} + " does not go with --by, which reads one name a line");
+    }
+  }
+  queries.options.row_offset = rules.filter.row_offset;
+  queries.options.exclude_own_id = rules.exclude_query_id;
+  if (rules.given_k == 0) queries.options.uncapped_metric = rules.metric;
+}
 
+Corpus SearchArgs::open_corpus() {
   Files files = corpus.files();
+  rules.prepare(files, output.options);
+  prepare_queries();
+  output.options.threads = device.options.threads;
+  check_result_options(output.options, rules.k());
+
   files.reads("the queries", queries.options.path);
   files.reads("--query-ids", queries.options.read.ids_path);
-  files.reads("--exclude-rows", rules.exclude_rows_paths);
   files.writes("--output", output.options.path);
   files.writes("--scores-out", output.options.scores_path);
   files.check();
 
   corpus.options.ignore = queries.options.read.ignore = {output.options.path, output.options.scores_path};
   Corpus rows = corpus.open();
+  if (queries.options.by == QueriesBy::kId) require_ids(rows, "--by id");
   opening_seconds_ = since_start_.seconds();
   if (goes_to_terminal(output.options.path)) tool_.hide_progress();
   return rows;
@@ -67,8 +81,8 @@ Searcher& SearchArgs::make_searcher(const Corpus& rows, std::uint64_t expected_q
                                     std::optional<std::uint64_t> batch) {
   DeviceOptions options = device.options;
   options.expected_queries = expected_queries;
-  auto& searcher = tool_.keep<Searcher>(rows, options);
-  tuning_ = apply_profile(searcher, options, {batch, rules.k});
+  auto& searcher = tool_.keep<Searcher>(rows, rules.own_rows(), options);
+  tuning_ = apply_profile(searcher, options, {batch, rules.k()});
   return searcher;
 }
 

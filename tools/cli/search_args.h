@@ -3,13 +3,12 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "base/stopwatch.h"
 #include "cli/corpus_args.h"
 #include "cli/device_args.h"
 #include "cli/profile.h"
+#include "cli/rule_args.h"
 #include "cli/tool.h"
 #include "formats/query_reader.h"
 #include "formats/result_writer.h"
@@ -22,18 +21,6 @@ struct QueryArgs {
   explicit QueryArgs(Tool& tool);
 
   QueryOptions options;
-};
-
-// What makes a row a hit.
-struct RuleArgs {
-  explicit RuleArgs(Tool& tool);
-
-  // Reads the files that the options name.
-  [[nodiscard]] SearchOptions resolve(const Corpus& corpus) const;
-
-  Metric metric = SearchOptions{}.metric;
-  std::uint64_t k = SearchOptions{}.k;
-  std::vector<std::string> exclude_rows_paths;
 };
 
 struct OutputArgs {
@@ -63,6 +50,8 @@ class SearchArgs {
   OutputArgs output;
 
  private:
+  void prepare_queries();
+
   Tool& tool_;
   Stopwatch since_start_;
   double opening_seconds_ = 0;

@@ -20,9 +20,8 @@ enum class MatrixLayout : std::uint8_t {
 };
 
 template <typename Value, typename File>
-void write_padded(File& file, std::span<const Value> values, std::uint64_t count, Value filler) {
-  file.write(values.data(), values.size_bytes());
-  for (std::uint64_t i = values.size(); i < count; ++i) file.write(&filler, sizeof filler);
+void write_fillers(File& file, std::uint64_t count, Value filler) {
+  for (std::uint64_t i = 0; i < count; ++i) file.write(&filler, sizeof filler);
 }
 
 class MatrixFile {
@@ -33,8 +32,18 @@ class MatrixFile {
   // Adds a row that starts with `values` and is filled up with `filler`.
   template <typename Value>
   void add_row(std::span<const Value> values, Value filler = {}) {
-    start_row();
-    write_padded(file_, values, columns_, filler);
+    add_piece(values, 0);
+    add_fillers(columns_ - values.size(), filler);
+  }
+  // The same in steps: the pieces, of which only the last may be empty, and then the fillers.
+  template <typename Value>
+  void add_piece(std::span<const Value> values, std::uint64_t first_column) {
+    if (first_column == 0) start_row();
+    file_.write(values.data(), values.size_bytes());
+  }
+  template <typename Value>
+  void add_fillers(std::uint64_t count, Value filler) {
+    write_fillers(file_, count, filler);
   }
 
   // Completes the header. The caller commits the file that is returned.

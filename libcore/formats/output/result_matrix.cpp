@@ -1,6 +1,7 @@
 // Results as matrices of queries x k: npy, ivecs, ibin and the big-ann-benchmarks truth layout.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 #include <vector>
 
@@ -43,7 +44,9 @@ template <typename Row>
 class MatrixSink final : public ResultSink {
  public:
   MatrixSink(ResultFormat format, const ResultOptions& options, std::uint64_t k)
-      : k_{k}, rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k} {
+      : k_{k},
+        row_offset_{options.row_offset},
+        rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k} {
     if (!options.scores_path.empty()) {
       scores_file_.emplace(options.scores_path, scores_layout(options.scores_path, format), "<f4", k);
     }
@@ -52,15 +55,10 @@ class MatrixSink final : public ResultSink {
 
   void write(std::span<const Answer> answers) override {
     for (const Answer& answer : answers) {
-      rows_.clear();
-      scores_.clear();
-      for (const Hit& hit : answer.hits) {
-        rows_.push_back(static_cast<Row>(hit.row));
-        scores_.push_back(hit.score);
-      }
-      rows_file_.add_row<Row>(rows_, -1);
-      if (scores_file_) scores_file_->add_row<float>(scores_, kNoScore);
-      if (tail_) write_padded<float>(*tail_, scores_, k_, kNoScore);
+      const std::uint64_t column = std::min<std::uint64_t>(answer.earlier_hits, k_);
+      const std::size_t count = std::min<std::uint64_t>(answer.hits.size(), k_ - column);
+      add_piece(answer.hits.first(count), column);
+      if (!answer.is_continued) add_fillers(k_ - column - count);
     }
   }
 
@@ -73,7 +71,26 @@ class MatrixSink final : public ResultSink {
   }
 
  private:
+  void add_piece(std::span<const Hit> hits, std::uint64_t column) {
+    rows_.clear();
+    scores_.clear();
+    for (const Hit& hit : hits) {
+      rows_.push_back(static_cast<Row>(hit.row + row_offset_));
+      scores_.push_back(hit.score);
+    }
+    rows_file_.add_piece<Row>(rows_, column);
+    if (scores_file_) scores_file_->add_piece<float>(scores_, column);
+    if (tail_) tail_->write(scores_.data(), scores_.size() * sizeof(float));
+  }
+
+  void add_fillers(std::uint64_t count) {
+    rows_file_.add_fillers<Row>(count, -1);
+    if (scores_file_) scores_file_->add_fillers(count, kNoScore);
+    if (tail_) write_fillers(*tail_, count, kNoScore);
+  }
+
   std::uint64_t k_;
+  std::uint64_t row_offset_;
   MatrixFile rows_file_;
   std::optional<MatrixFile> scores_file_;
   std::optional<Spool> tail_;  // In bigann all scores follow all rows.
@@ -86,9 +103,9 @@ class MatrixSink final : public ResultSink {
 std::unique_ptr<ResultSink> make_matrix_sink(ResultFormat format, const ResultOptions& options,
                                              const Corpus& corpus, std::uint64_t k) {
   if (format == ResultFormat::kNpy) return std::make_unique<MatrixSink<std::int64_t>>(format, options, k);
-  if (corpus.rows() > std::uint64_t{INT32_MAX} + 1) {
-    throw usage_error(fmt::format("{} has {} rows, but this output format has 32-bit row numbers",
-                                  corpus.name(), corpus.rows()),
+  if (const std::uint64_t end = options.row_offset + corpus.rows(); end > std::uint64_t{INT32_MAX} + 1) {
+    throw usage_error(fmt::format("{} ends at row {}, but this output format has 32-bit row numbers",
+                                  corpus.name(), end - 1),
                       "use --format npy");
   }
   return std::make_unique<MatrixSink<std::int32_t>>(format, options, k);

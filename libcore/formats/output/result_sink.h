@@ -1,6 +1,7 @@
 // What each form of results implements for ResultWriter.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,12 +14,16 @@ namespace hrxdb {
 
 enum class ResultFormat : std::uint8_t { kJsonl, kTsv, kTrec, kNpy, kIvecs, kIbin, kBigann };
 
-// One query's part of the output.
+// One query's part of the output, or a piece of a long one.
 struct Answer {
   std::uint64_t number = 0;
   std::optional<std::string_view> id;
   std::span<const Hit> hits;  // Empty for a query with an error.
   std::string_view error;
+  std::size_t earlier_hits = 0;    // In the pieces before.
+  bool is_continued = false;       // Whether another piece follows.
+  std::span<const Hit> scored;     // In the last piece.
+  std::optional<std::uint64_t> k;  // The query's own.
 };
 
 class ResultSink {
@@ -33,7 +38,7 @@ class ResultSink {
 };
 
 std::unique_ptr<ResultSink> make_text_sink(ResultFormat format, const ResultOptions& options,
-                                           const Corpus& corpus, Metric metric);
+                                           const Corpus& corpus, const SearchOptions& search);
 std::unique_ptr<ResultSink> make_matrix_sink(ResultFormat format, const ResultOptions& options,
                                              const Corpus& corpus, std::uint64_t k);
 

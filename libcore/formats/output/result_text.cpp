@@ -5,8 +5,10 @@
 #include "base/errors.h"
 #include "base/output_file.h"
 #include "base/thread_pool.h"
+#include "formats/output/json_results.h"
 #include "formats/output/result_sink.h"
 #include "formats/printing.h"
+#include "kernels/contract/exact_score.h"
 
 namespace hrxdb {
 namespace {
@@ -48,11 +50,14 @@ void append_name(std::string& out, std::optional<std::string_view> id, std::uint
 
 class TextSink final : public ResultSink {
  public:
-  TextSink(ResultFormat format, const ResultOptions& options, const Corpus& corpus, Metric metric)
+  TextSink(ResultFormat format, const ResultOptions& options, const Corpus& corpus,
+           const SearchOptions& search)
       : format_{format},
         corpus_{corpus},
         has_ids_{corpus.has_ids()},
-        lower_is_better_{metric != Metric::kCosine && metric != Metric::kInnerProduct},
+        lower_is_better_{kernels::lower_is_better(search.metric)},
+        row_offset_{options.row_offset},
+        json_{options, corpus, search},
         trec_ending_{" " + options.run_name + "\n"},
         file_{options.path, OutputFile::Content::kText},
         pool_{options.threads} {}
@@ -85,7 +90,7 @@ class TextSink final : public ResultSink {
       std::string text = std::move(tasks_[task].text);
       text.clear();
       for (const Slice& slice : tasks_[task].slices) {
-        if (format_ == ResultFormat::kJsonl) print_jsonl(text, slice);
+        if (format_ == ResultFormat::kJsonl) json_.print(text, *slice.answer, slice.begin, slice.end);
         if (format_ == ResultFormat::kTsv) print_tsv(text, slice);
         if (format_ == ResultFormat::kTrec) print_trec(text, slice);
       }
@@ -97,39 +102,15 @@ class TextSink final : public ResultSink {
     }
   }
 
-  void print_jsonl(std::string& out, const Slice& slice) const {
-    const Answer& answer = *slice.answer;
-    if (slice.begin == 0) {
-      out += R"({"query":)";
-      append_integer(out, answer.number);
-      if (answer.id) append_json_string(out += R"(,"query_id":)", *answer.id);
-      if (!answer.error.empty()) {
-        append_json_string(out += R"(,"error":)", answer.error);
-        out += "}\n";
-        return;
-      }
-      out += R"(,"hits":[)";
-    }
-    for (std::size_t rank = slice.begin; rank < slice.end; ++rank) {
-      const Hit& hit = answer.hits[rank];
-      if (rank > 0) out += ',';
-      append_integer(out += R"({"row":)", hit.row);
-      if (const auto id = id_of(hit)) append_json_string(out += R"(,"id":)", *id);
-      append_decimal(out += R"(,"score":)", hit.score);
-      out += '}';
-    }
-    if (slice.end == answer.hits.size()) out += "]}\n";
-  }
-
   void print_tsv(std::string& out, const Slice& slice) const {
     const Answer& answer = *slice.answer;
     for (std::size_t rank = slice.begin; rank < slice.end; ++rank) {
       const Hit& hit = answer.hits[rank];
       append_integer(out, answer.number);
       append_name(out += '\t', answer.id, answer.number, append_tsv_cell);
-      append_integer(out += '\t', rank + 1);
-      append_integer(out += '\t', hit.row);
-      append_name(out += '\t', id_of(hit), hit.row, append_tsv_cell);
+      append_integer(out += '\t', answer.earlier_hits + rank + 1);
+      append_integer(out += '\t', hit.row + row_offset_);
+      append_name(out += '\t', id_of(hit), hit.row + row_offset_, append_tsv_cell);
       append_decimal(out += '\t', hit.score);
       out += '\n';
     }
@@ -140,8 +121,8 @@ class TextSink final : public ResultSink {
     for (std::size_t rank = slice.begin; rank < slice.end; ++rank) {
       const Hit& hit = answer.hits[rank];
       append_name(out, answer.id, answer.number, append_trec_cell);
-      append_name(out += " Q0 ", id_of(hit), hit.row, append_trec_cell);
-      append_integer(out += ' ', rank + 1);
+      append_name(out += " Q0 ", id_of(hit), hit.row + row_offset_, append_trec_cell);
+      append_integer(out += ' ', answer.earlier_hits + rank + 1);
       append_decimal(out += ' ', lower_is_better_ ? 0 - hit.score : hit.score);  // Negation could give -0.
       out += trec_ending_;
     }
@@ -155,6 +136,8 @@ class TextSink final : public ResultSink {
   Corpus corpus_;
   bool has_ids_;
   bool lower_is_better_;
+  std::uint64_t row_offset_;
+  JsonResults json_;
   std::string trec_ending_;
   OutputFile file_;
   ThreadPool pool_;
@@ -164,8 +147,8 @@ class TextSink final : public ResultSink {
 }  // namespace
 
 std::unique_ptr<ResultSink> make_text_sink(ResultFormat format, const ResultOptions& options,
-                                           const Corpus& corpus, Metric metric) {
-  return std::make_unique<TextSink>(format, options, corpus, metric);
+                                           const Corpus& corpus, const SearchOptions& search) {
+  return std::make_unique<TextSink>(format, options, corpus, search);
 }
 
 }  // namespace hrxdb

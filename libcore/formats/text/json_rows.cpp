@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/printing.h"
+#include "formats/query_keys.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {
@@ -21,9 +22,6 @@ constexpr std::string_view kQueryPaths =
     "vector embedding embeddings data.embedding response.body.data.embedding";
 // What APIs and hrxdb-gather say about a vector. These are never taken for an id.
 constexpr std::string_view kRemarkKeys = "model object index row";
-// Ignoring one of these would answer another question than the one that was asked.
-constexpr std::string_view kReservedQueryKeys =
-    "k min_score max_score like_row like_id exclude_rows exclude_ids only_rows only_ids score_rows score_ids";
 
 // Whether an array holds vectors or records, rather than being one spoiled vector.
 bool is_list(const JsonNode& node) {
@@ -78,11 +76,6 @@ void collect_vectors(const JsonNode& node, const std::string& path, std::vector<
   }
 }
 
-std::string_view spelling(const JsonNode& node) {
-  if (node.kind == Kind::kObject) return "{...}";
-  return node.kind == Kind::kArray || node.kind == Kind::kVector ? "[...]" : node.text;
-}
-
 std::vector<Field> members_as_fields(const JsonNode& object) {
   std::vector<Field> fields;
   for (const JsonNode& member : object) {
@@ -108,6 +101,14 @@ std::string absence(const JsonNode& object, std::string_view path) {
                      all.empty() ? "it is empty" : "its keys are " + list_fields(fields, all));
 }
 
+// The member that names a corpus row in place of a vector, or null.
+const JsonNode* like_member(const JsonNode& object) {
+  for (const JsonNode& member : object) {
+    if (member.kind != Kind::kNull && has_word(kLikeKeys, member.key)) return &member;
+  }
+  return nullptr;
+}
+
 std::optional<std::string_view> text_of(const JsonNode* id) {
   while (id != nullptr && id->kind == Kind::kObject && id->size == 2) ++id;  // MongoDB's {"$oid": "..."}.
   if (id == nullptr || id->kind == Kind::kNull) return std::nullopt;
@@ -128,6 +129,7 @@ JsonRows::JsonRows(std::string name, ReadRequest request, JsonSource source, Emi
 void JsonRows::read(const JsonTree& record, std::uint64_t line) {
   tree_ = &record;
   line_ = line;
+  object_ = nullptr;
   if (record.problem().empty()) {
     read_item(record.root());
   } else {
@@ -136,6 +138,7 @@ void JsonRows::read(const JsonTree& record, std::uint64_t line) {
 }
 
 void JsonRows::read_item(const JsonNode& item) {
+  object_ = nullptr;
   if (is_list(item)) {
     for (const JsonNode& child : item) read_item(child);
   } else if (item.kind == Kind::kObject) {
@@ -147,13 +150,14 @@ void JsonRows::read_item(const JsonNode& item) {
 
 void JsonRows::read_object(const JsonNode& object) {
   object_ = &object;
-  const std::string path = vector_path(object);
+  const JsonNode* like = request_.role == Role::kQueries ? like_member(object) : nullptr;
+  const std::string path = like != nullptr ? std::string{like->key} : vector_path(object);
   std::string problem = request_.role == Role::kQueries ? check_query_keys(object, path) : "";
   if (problem.empty() && path.empty()) problem = absence(object, path);
-  if (problem.empty()) {
+  if (problem.empty() && like == nullptr) {
     follow(object, path, object, nullptr);
   } else {
-    emit_problem(std::move(problem), id_of(object));
+    emit_({{}, text_of(id_of(object)), std::move(problem)});
   }
 }
 
@@ -233,6 +237,9 @@ std::string JsonRows::vector_path(const JsonNode& object) {
 
   std::vector<Field> fields;
   collect_vectors(object, "", fields);
+  if (request_.role == Role::kQueries) {
+    std::erase_if(fields, [](const Field& field) { return has_word(kRuleKeys, field.name); });
+  }
   if (named.empty()) return choose_path(fields);
   for (const Field& field : fields) {
     if (lower_case(field.name).ends_with("." + lower_case(named))) return vector_path_ = field.name;
@@ -294,17 +301,18 @@ std::string JsonRows::check_query_keys(const JsonNode& object, std::string_view 
   const bool is_response = vector != nullptr && has_word("data response embeddings", vector->key);
   std::string_view id_path = id_key_ ? *id_key_ : request_.options.id_field;
   const JsonNode* id = object.step(id_path);
+  const bool is_like = vector != nullptr && has_word(kLikeKeys, vector->key);
+  std::string rivals = "vector embedding";
+  if (const std::string& named = request_.options.vector_field; !named.empty()) rivals = is_like ? named : "";
   constexpr std::size_t kMaxUnknownKeys = 20;
   const std::size_t known = unknown_keys_.size();
   std::string problem;
   for (const JsonNode& member : object) {
     if (&member == vector || &member == id || member.kind == Kind::kNull) continue;
-    if (has_word(kReservedQueryKeys, member.key)) {
-      problem = fmt::format("has the key {}, which this version does not support", excerpt(member.key));
-    } else if (vector != nullptr && request_.options.vector_field.empty() &&
-               has_word("vector embedding", member.key)) {
-      problem = fmt::format("has both {} and {}; choose one with {}", excerpt(vector->key),
-                            excerpt(member.key), request_.vector_flag());
+    if (has_word(kRuleKeys, member.key) || has_word(kLikeKeys, member.key)) continue;
+    if (vector != nullptr && has_word(rivals, member.key)) {
+      problem = fmt::format("has both {} and {}", excerpt(vector->key), excerpt(member.key));
+      if (!is_like) problem += "; choose one with " + request_.vector_flag();
     } else if (vector != nullptr && !is_response && !has_word(kIdNames, member.key) &&
                !has_word(kRemarkKeys, member.key) && unknown_keys_.size() < kMaxUnknownKeys &&
                std::ranges::count(unknown_keys_, excerpt(member.key)) == 0) {

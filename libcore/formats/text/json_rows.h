@@ -28,6 +28,10 @@ class JsonRows {
 
   JsonRows(std::string name, ReadRequest request, JsonSource source, Emit emit);
 
+  // While a row is emitted: the outermost object that holds it, or null. A query's keys are there. One that
+  // is like a corpus row has neither values nor a problem.
+  [[nodiscard]] const JsonNode* object() const { return object_; }
+
   // Emits at least one row. Throws only where the choice of a key is open or the request's is absent.
   void read(const JsonTree& record, std::uint64_t line);
 

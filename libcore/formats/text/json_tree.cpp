@@ -153,6 +153,11 @@ const JsonNode* JsonNode::find(std::string_view path) const {
   return node == nullptr || path.empty() ? node : node->find(path);
 }
 
+std::string_view spelling(const JsonNode& node) {
+  if (node.kind == Kind::kObject) return "{...}";
+  return node.kind == Kind::kArray || node.kind == Kind::kVector ? "[...]" : node.text;
+}
+
 JsonTree::JsonTree(std::size_t max_nodes) : parser_{std::make_unique<Parser>(*this, max_nodes)} {}
 JsonTree::~JsonTree() = default;
 

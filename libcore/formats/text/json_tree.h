@@ -41,6 +41,9 @@ struct JsonNode {
   [[nodiscard]] const JsonNode* find(std::string_view path) const;
 };
 
+// For messages: a scalar's text, "{...}" or "[...]".
+std::string_view spelling(const JsonNode& node);
+
 // Beyond strict JSON it takes NaN and Infinity, which Python writes.
 class JsonTree {
  public:

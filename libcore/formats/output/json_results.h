@@ -1,0 +1,38 @@
+// The JSON line of a query's answer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/output/result_sink.h"
+#include "hrxdb/column.h"
+
+namespace hrxdb {
+
+class JsonResults {
+ public:
+  // Throws if the corpus lacks a column that the options name.
+  JsonResults(const ResultOptions& options, const Corpus& corpus, const SearchOptions& search);
+
+  // Prints hits [begin, end) of the answer, with the start of the line or its end if they reach that far.
+  void print(std::string& out, const Answer& answer, std::size_t begin, std::size_t end) const;
+
+ private:
+  void print_hit(std::string& out, const Hit& hit) const;
+  void print_columns(std::string& out, std::uint64_t row) const;
+  void print_ending(std::string& out, const Answer& answer) const;
+
+  Corpus corpus_;
+  std::uint64_t corpus_rows_;
+  bool has_ids_;
+  std::uint64_t row_offset_;
+  std::uint64_t k_;
+  std::string part_;  // Up to the value of its k, or empty.
+  std::optional<Column> group_;
+  std::vector<Column> fields_;
+};
+
+}  // namespace hrxdb

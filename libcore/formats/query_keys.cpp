@@ -1,0 +1,170 @@
+#include "formats/query_keys.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "formats/printing.h"
+#include "formats/text/numbers.h"
+#include "kernels/contract/exact_score.h"
+
+namespace hrxdb {
+namespace {
+
+using Kind = JsonNode::Kind;
+using Rows = std::vector<std::uint64_t>;
+
+BadQueryKey wrong_value(const JsonNode& member, std::string_view expected) {
+  const std::string found =
+      member.kind == Kind::kString ? excerpt(member.text) : std::string{spelling(member).substr(0, 40)};
+  return BadQueryKey(fmt::format("query has {} as its {}, but {} is expected", found, member.key, expected));
+}
+
+bool is_name(const JsonNode& node) { return node.kind == Kind::kString || node.kind == Kind::kNumber; }
+
+// As they were written: FP32 holds neither a large row number nor a numeric id. A lone item needs no
+// brackets.
+std::vector<std::string_view> items_of(const JsonNode& list) {
+  if (is_name(list)) return {list.text};
+  if (list.kind != Kind::kVector && list.kind != Kind::kArray) throw wrong_value(list, "a list");
+  std::vector<std::string_view> items;
+  if (list.value_count > 0) items = split(list.text, ',');
+  std::ranges::transform(items, items.begin(), trim);
+  for (const JsonNode& item : list) {
+    if (!is_name(item)) {
+      throw BadQueryKey(fmt::format("query has {} in its {}, where a number or string should be",
+                                    spelling(item), list.key));
+    }
+    items.push_back(item.text);
+  }
+  return items;
+}
+
+std::uint64_t k_of(const JsonNode& member) {
+  const std::uint64_t k = member.text == "all" ? kAllRows : parse_count(member.text).value_or(0);
+  if (k == 0 || !is_name(member)) throw wrong_value(member, R"("all" or a whole number from 1 up)");
+  return k;
+}
+
+float score_of(const JsonNode& member) {
+  const float score = member.kind == Kind::kNumber ? parse_number(member.text).value_or(NAN) : NAN;
+  if (std::isnan(score)) throw wrong_value(member, "a number");
+  return score;
+}
+
+// Keeps only the rows that are in every allow-list.
+void narrow(std::optional<Rows>& allowed, Rows rows) {
+  if (allowed) {
+    std::ranges::sort(*allowed);
+    std::erase_if(rows, [&](std::uint64_t row) { return !std::ranges::binary_search(*allowed, row); });
+  }
+  allowed = std::move(rows);
+}
+
+}  // namespace
+
+bool lifts_cap(Metric metric, bool has_min_score, bool has_max_score) {
+  return kernels::lower_is_better(metric) ? has_max_score : has_min_score;
+}
+
+QueryKeyReader::QueryKeyReader(const QueryOptions& options, Corpus corpus)
+    : corpus_{std::move(corpus)},
+      row_offset_{options.row_offset},
+      uncapped_metric_{options.uncapped_metric},
+      warn_{options.read.warn} {}
+
+QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, std::uint64_t line) {
+  QueryKeys keys;
+  for (const JsonNode& member : object) {
+    if (member.kind == Kind::kNull || !has_word(kLikeKeys, member.key)) continue;
+    if (keys.like_row) throw BadQueryKey("query names more than one row to search with");
+    const bool by_id = equal_but_for_case(member.key, "like_id");
+    if (!is_name(member)) throw wrong_value(member, by_id ? "an id" : "a row number");
+    keys = read_name(by_id ? QueriesBy::kId : QueriesBy::kRow, member.text);
+  }
+  for (const JsonNode& member : object) {
+    if (member.kind == Kind::kNull || !has_word(kRuleKeys, member.key)) continue;
+    read_rule(member, keys.rules ? *keys.rules : keys.rules.emplace());
+  }
+
+  if (keys.rules && !keys.rules->k && uncapped_metric_ &&
+      lifts_cap(*uncapped_metric_, keys.rules->min_score.has_value(), keys.rules->max_score.has_value())) {
+    keys.rules->k = kAllRows;
+  }
+  if (first_unknown_id_ && !std::exchange(warned_of_unknown_id_, true)) {
+    warn(warn_, fmt::format("{}:{}: no row has the id {}; lists pass over such ids", file, line,
+                            excerpt(*first_unknown_id_)));
+  }
+  return keys;
+}
+
+QueryKeys QueryKeyReader::read_name(QueriesBy by, std::string_view name) const {
+  if (by == QueriesBy::kId) require_ids();
+  const auto row = by == QueriesBy::kId ? corpus_.row_of(name) : row_numbered(trim(name));
+  if (!row) throw BadQueryKey("no row has the id " + excerpt(name));
+  if (*row >= corpus_.rows()) {
+    throw BadQueryKey(fmt::format("query is like row {}, which is in another shard", trim(name)),
+                      "print its vector with hrxdb-gather, and search with that");
+  }
+  return {QueryRules{.excluded_rows = {*row}}, row};
+}
+
+void QueryKeyReader::read_rule(const JsonNode& member, QueryRules& rules) {
+  const std::string key = lower_case(member.key);
+  if (key == "k") {
+    rules.k = k_of(member);
+    return;
+  }
+  if (key.ends_with("_score")) {
+    (key == "min_score" ? rules.min_score : rules.max_score) = score_of(member);
+    return;
+  }
+
+  Rows rows = key.ends_with("_ids") ? rows_with_ids(member) : rows_numbered(member);
+  const bool is_scored = key.starts_with("score_");
+  if (!is_scored) std::erase_if(rows, [&](std::uint64_t row) { return row >= corpus_.rows(); });
+  if (key.starts_with("only_")) {
+    narrow(rules.only_rows, std::move(rows));
+  } else {
+    Rows& list = is_scored ? rules.scored_rows : rules.excluded_rows;
+    list.insert(list.end(), rows.begin(), rows.end());
+  }
+}
+
+std::uint64_t QueryKeyReader::row_numbered(std::string_view text) const {
+  const auto number = parse_count(text);
+  if (!number) throw BadQueryKey(fmt::format("query has {} where a row number should be", excerpt(text)));
+  if (!row_offset_ && *number >= corpus_.rows()) {
+    throw BadQueryKey(fmt::format("query names row {}, but the corpus has {} rows", *number, corpus_.rows()),
+                      "rows count from 0");
+  }
+  return *number - row_offset_.value_or(0);  // An earlier shard's row wraps around, and back when printed.
+}
+
+Rows QueryKeyReader::rows_numbered(const JsonNode& list) const {
+  Rows rows;
+  for (const std::string_view item : items_of(list)) rows.push_back(row_numbered(item));
+  return rows;
+}
+
+Rows QueryKeyReader::rows_with_ids(const JsonNode& list) {
+  const std::vector<std::string_view> ids = items_of(list);
+  if (!ids.empty()) require_ids();
+  IdMatches matches = corpus_.match(ids);
+  // In a shard, most ids are those of other shards.
+  if (!matches.unknown.empty() && !first_unknown_id_ && !row_offset_) {
+    first_unknown_id_ = ids[matches.unknown.front()];
+  }
+  return std::move(matches.rows);
+}
+
+void QueryKeyReader::require_ids() const {
+  if (!corpus_.has_ids())
+    throw BadQueryKey("query names an id, but the corpus has no ids", "give --ids FILE");
+}
+
+}  // namespace hrxdb

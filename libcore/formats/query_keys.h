@@ -1,0 +1,63 @@
+// What a query says besides its vector, with its row numbers and ids turned into rows of the corpus.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "formats/query_options.h"
+#include "formats/text/json_tree.h"
+#include "hrxdb/corpus.h"
+#include "hrxdb/rules.h"
+
+namespace hrxdb {
+
+inline constexpr std::string_view kLikeKeys = "like_row like_id";
+inline constexpr std::string_view kRuleKeys =
+    "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids";
+
+struct QueryKeys {
+  std::optional<QueryRules> rules;
+  std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it.
+};
+
+// Spoils one query, and no others.
+class BadQueryKey : public Error {
+ public:
+  explicit BadQueryKey(const std::string& message, std::string hint = {})
+      : Error{ErrorKind::kData, message, std::move(hint)} {}
+};
+
+// Its functions throw BadQueryKey.
+class QueryKeyReader {
+ public:
+  QueryKeyReader(const QueryOptions& options, Corpus corpus);
+
+  // The file and line are for the warning of an unknown id, which is given once.
+  QueryKeys read(const JsonNode& object, const std::string& file, std::uint64_t line);
+  // A line that names a row.
+  [[nodiscard]] QueryKeys read_name(QueriesBy by, std::string_view name) const;
+
+ private:
+  void read_rule(const JsonNode& member, QueryRules& rules);
+  // Past the last row if it is another shard's.
+  [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;
+  [[nodiscard]] std::vector<std::uint64_t> rows_numbered(const JsonNode& list) const;
+  std::vector<std::uint64_t> rows_with_ids(const JsonNode& list);
+  void require_ids() const;
+
+  Corpus corpus_;
+  std::optional<std::uint64_t> row_offset_;
+  std::optional<Metric> uncapped_metric_;
+  WarningHandler warn_;
+  std::optional<std::string> first_unknown_id_;
+  bool warned_of_unknown_id_ = false;
+};
+
+// Whether these bounds, and no k, ask for every hit.
+bool lifts_cap(Metric metric, bool has_min_score, bool has_max_score);
+
+}  // namespace hrxdb

@@ -1,0 +1,85 @@
+#include "cli/rule_args.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "formats/query_keys.h"
+#include "hrxdb/column.h"
+
+namespace hrxdb::cli {
+namespace {
+
+// Leaves room for any corpus within the 63 bits of a row number in npy.
+constexpr std::uint64_t kMaxRowOffset = std::uint64_t{1} << 62;
+
+}  // namespace
+
+RuleArgs::RuleArgs(Tool& tool) : tool_{tool} {
+  tool.section("Search");
+  tool.option("-k N", hit_count(given_k),
+              "Hits for each query, or \"all\" (default: 10, or all that a bound on the worse side passes)");
+  tool.option("--metric NAME", cli::metric(metric), "The score (default: cosine)");
+  tool.option("--min-score S", score(min_score), "Only hits that score S or more");
+  tool.option("--max-score S", score(max_score), "Only hits that score S or less");
+  tool.option("--group-by COLUMN", text(group_column), "The best row of each of the k best groups");
+
+  tool.section("Filters");
+  tool.option("--where CONDITION", texts(filter.conditions),
+              R"(Only rows whose columns meet it: 'year >= 2020 and lang in ("en", "de")')");
+  tool.option("--exclude-rows FILE", paths(filter.exclude_rows), "Rows that never match, one number a line");
+  tool.option("--exclude-ids FILE", paths(filter.exclude_ids), "The same, by id");
+  tool.option("--only-rows FILE", paths(filter.only_rows), "The only rows that can match, one number a line");
+  tool.option("--only-ids FILE", paths(filter.only_ids), "The same, by id");
+  tool.flag("--exclude-query-id", exclude_query_id, "Leave out rows whose id is the query's own");
+  tool.option("--rows A:B", range(rows), "Search only rows A to B-1, which keep their numbers");
+  tool.option("--row-offset N",
+              count_with([this](std::uint64_t offset) { filter.row_offset = offset; }, 0, kMaxRowOffset),
+              "Number the rows from N, as the corpus is one shard of many");
+}
+
+std::uint64_t RuleArgs::k() const {
+  if (given_k != 0) return given_k;
+  return lifts_cap(metric, min_score.has_value(), max_score.has_value()) ? kAllRows : SearchOptions{}.k;
+}
+
+RowRange RuleArgs::own_rows() const {
+  const std::uint64_t offset = filter.row_offset.value_or(0);
+  return {std::max(rows.begin, offset) - offset, std::max(rows.end, offset) - offset};
+}
+
+void RuleArgs::prepare(Files& files, ResultOptions& output) const {
+  if (min_score && max_score && *min_score > *max_score) {
+    throw usage_error(
+        fmt::format("--min-score is {} and --max-score is {}, so no row can match", *min_score, *max_score));
+  }
+  files.reads("--exclude-rows", filter.exclude_rows);
+  files.reads("--exclude-ids", filter.exclude_ids);
+  files.reads("--only-rows", filter.only_rows);
+  files.reads("--only-ids", filter.only_ids);
+
+  output.row_offset = filter.row_offset.value_or(0);
+  output.names_part = filter.row_offset || tool_.given("--rows");
+  output.group_column = group_column;
+}
+
+SearchOptions RuleArgs::resolve(const Corpus& corpus) const {
+  for (const char* option : {"--exclude-ids", "--only-ids", "--exclude-query-id"}) {
+    if (tool_.given(option)) require_ids(corpus, option);
+  }
+  return {.metric = metric,
+          .k = k(),
+          .excluded = jobs::excluded_by(filter, corpus),
+          .rows = own_rows(),
+          .bounds = {min_score.value_or(ScoreBounds{}.min), max_score.value_or(ScoreBounds{}.max)},
+          .groups = group_column.empty() ? nullptr : Column{corpus, group_column}.groups()};
+}
+
+void require_ids(const Corpus& corpus, const std::string& option) {
+  if (corpus.has_ids() || corpus.rows() == 0) return;
+  throw usage_error(fmt::format("{} needs ids, but {} has none", option, corpus.name()),
+                    "give --ids or --id-field");
+}
+
+}  // namespace hrxdb::cli

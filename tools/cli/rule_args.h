@@ -1,0 +1,46 @@
+// The options that say what makes a row a hit.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/files.h"
+#include "cli/tool.h"
+#include "formats/result_writer.h"
+#include "hrxdb/rules.h"
+#include "jobs/row_filter.h"
+
+namespace hrxdb::cli {
+
+struct RuleArgs {
+  explicit RuleArgs(Tool& tool);
+
+  // That of -k; else all, if there is a bound on the worse side; else the default.
+  [[nodiscard]] std::uint64_t k() const;
+  // --rows, in the corpus's own numbers.
+  [[nodiscard]] RowRange own_rows() const;
+
+  // Before the corpus is opened: refuses what does not go together, adds the files that the options name,
+  // and tells the output what the rules mean for it.
+  void prepare(Files& files, ResultOptions& output) const;
+  // Reads those files.
+  [[nodiscard]] SearchOptions resolve(const Corpus& corpus) const;
+
+  Metric metric = SearchOptions{}.metric;
+  std::uint64_t given_k = 0;  // 0 without -k.
+  std::optional<float> min_score;
+  std::optional<float> max_score;
+  jobs::RowFilter filter;
+  bool exclude_query_id = false;
+  std::string group_column;
+  RowRange rows;  // With the offset, as given.
+
+ private:
+  Tool& tool_;
+};
+
+// Throws a usage error that names `option` if the corpus has rows but no ids.
+void require_ids(const Corpus& corpus, const std::string& option);
+
+}  // namespace hrxdb::cli

@@ -7,6 +7,8 @@ workloads:
   cpu     cpu-one and cpu-bulk, 1 and 1,000 queries over 1M x 384, against faiss and numpy; one-job is
           cpu-one as a whole process, on an .npy and on an .hrx file, and tiny-job the same on the bundled
           sample, against a NumPy script
+  bits    hamming, as in hrxdb-bench(1), and cpu-hamming-one and cpu-hamming, 1 and 500 queries over 1M x 384
+          bits, against faiss; rows that tie at the k-th place may cost it some recall
   top-k   top-100 and top-1000 of each row of a matrix, against torch; both start and end on the device
   columns sort, scan, compact, sum and join of 100M values, against torch, which joins by sort and search
   cliffs  1 to 1,024 queries at 96 to 3,072 dimensions, over 7.68 GB each, against torch; it has a table of
@@ -34,11 +36,17 @@ from worker import time_peer
 
 GPU_SEARCHES = ["one", "one-deep", "page", "bulk", "bulk-100", "bulk-deep", "sixty", "narrow", "graph"]
 CPU_SEARCHES = {"cpu-one": ["--workload", "one"], "cpu-bulk": ["--workload", "bulk", "--batch", "1000"]}
+BIT_SEARCHES = {
+    "hamming": [],
+    "cpu-hamming-one": ["--generate", "1M", "--batch", "1"],
+    "cpu-hamming": ["--generate", "1M"],
+}
 SELECTIONS = ["top-100", "top-1000"]
 PRIMITIVES = ["sort", "scan", "compact", "sum", "join"]
 GROUPS = {
     "gpu": [*GPU_SEARCHES, "bulk-job"],
     "cpu": [*CPU_SEARCHES, "one-job", "tiny-job"],
+    "bits": list(BIT_SEARCHES),
     "top-k": SELECTIONS,
     "columns": PRIMITIVES,
 }
@@ -56,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
         "workloads",
         nargs="+",
         metavar="WORKLOAD",
-        choices=[*GROUPS, *GROUPS["gpu"], *GROUPS["cpu"], *SELECTIONS, *PRIMITIVES, "cliffs"],
+        choices=[*GROUPS, *GROUPS["gpu"], *GROUPS["cpu"], *BIT_SEARCHES, *SELECTIONS, *PRIMITIVES, "cliffs"],
     )
     add(
         "--peers", type=lambda text: text.split(","), default=GPU_PEERS + CPU_PEERS, help="a comma list (all)"
@@ -125,6 +133,13 @@ class Comparison:
         if self._wants("tiny-job"):
             yield from self.jobs.tiny()
 
+    def on_bits(self) -> Iterator[Figure]:
+        for name in filter(self._wants, BIT_SEARCHES):
+            on_cpu = name.startswith("cpu")
+            device = ["--device", "cpu" if on_cpu else self.arguments.device]
+            yield from self._bench([name], name, ["--workload", "hamming", *BIT_SEARCHES[name], *device])
+            yield from self._time_peers(["faiss"], "cpu" if on_cpu else self.torch_device, [name])
+
     def on_columns(self) -> Iterator[Figure]:
         if names := [name for name in SELECTIONS + PRIMITIVES if self._wants(name)]:
             options = ["--workload", ",".join(names), "--device", self.arguments.device]
@@ -190,7 +205,13 @@ def main() -> int:
     ledger = Ledger(arguments.json)
     with tempfile.TemporaryDirectory(prefix="hrxdb-peers-", dir=arguments.scratch) as scratch:
         comparison = Comparison(arguments, Path(scratch))
-        for part in (comparison.on_gpu, comparison.on_cpu, comparison.on_columns, comparison.on_grid):
+        for part in (
+            comparison.on_gpu,
+            comparison.on_cpu,
+            comparison.on_bits,
+            comparison.on_columns,
+            comparison.on_grid,
+        ):
             for figure in part():
                 ledger.add(figure)
     grid = [figure for figure in ledger.figures if figure.workload.startswith("cliffs")]

@@ -119,6 +119,9 @@ def read_xvecs(path, dtype):
 
 def exact_scores(rows, queries, metric):
     """Queries x rows, computed in FP64 and rounded once."""
+    if metric == "hamming":
+        x, q = (np.unpackbits(np.int64(values).astype(np.uint8), axis=1) for values in (rows, queries))
+        return np.float32([(x != query).sum(axis=1) for query in q])
     x, q = np.asarray(rows, np.float64), np.asarray(queries, np.float64)
     if metric in ("l2", "l2sq"):
         squares = np.array([((x - query) ** 2).sum(axis=1) for query in q])

@@ -203,3 +203,27 @@ def test_refusals(docs, args, status, saying):
     np.save("huge.npy", np.float32(docs) * 1e5)
     np.save("empty.npy", docs[:0])
     assert refused("bench", *args, status=status, saying=saying).stdout == b""
+
+
+def test_hamming_rows_are_random_bytes_even_when_arranged():
+    for hostility in [], ["--order", "ascending", "--copies", "10%"]:
+        (report,) = bench(
+            "--workload", "hamming", "--generate", 700, "--samples", 1, "--save-data", ".", *hostility
+        )
+        assert pick(report, "dims", "dtype", "batch", "metric") == (48, "u8", 500, "hamming")
+        assert report["check"]["passed"]
+        rows, queries, hits = map(np.load, pick(report["saved"], "rows", "queries", "hits"))
+        assert np.unpackbits(rows).mean() == pytest.approx(0.5, abs=0.02)
+        assert hits[:5].tolist() == [
+            [row for row, _ in best] for best in exact_hits(rows, queries[:5], metric="hamming")
+        ]
+
+
+def test_votes_are_timed_and_checked():
+    for report in bench(
+        "--workload", "vote,vote-hamming", "--generate", 700, "-k", 5, "--samples", 2, "--warmups", 0
+    ):
+        assert len(report["search"]["samples_ms"]) == 2
+        assert 0 < report["winners"] < 700
+        assert pick(report["check"], "queries", "passed") == (64, True)
+        assert report["check"]["hits"] >= 2 * report["winners"]

@@ -16,6 +16,7 @@ add_library(hrxdb_bench STATIC
   top_k.cpp
   trial.cpp
   trial_maker.cpp
+  voting.cpp
   workload.cpp)
 target_link_libraries(hrxdb_bench PUBLIC hrxdb_cli)
 set_source_files_properties(args.cpp bench.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O1)  # Never timed.

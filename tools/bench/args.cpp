@@ -46,7 +46,8 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.section("Workload");
   tool.option("--workload NAME,...", cli::text(names_),
               "one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all of those; "
-              "top-100, top-1000, sort, scan, compact, sum or join; other options replace their values");
+              "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum or join; other "
+              "options replace their values");
   generate_ = &add_override(tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
                             "Gaussian FP16 rows to generate (default 10M), of --dims values (default 384)");
   add_override(tool, "--batch N", &Workload::batch, cli::count(given_.batch, 1, kMaxBatch),
@@ -67,7 +68,8 @@ std::vector<Workload> WorkloadArgs::resolve(const cli::CorpusArgs& corpus) const
     throw usage_error("--generate and a CORPUS both name the rows", "give only one of them");
   }
   if (corpus.options.dtype && corpus.paths.empty()) {
-    throw usage_error("--dtype describes a CORPUS, and none is named", "generated rows are always f16");
+    throw usage_error("--dtype describes a CORPUS, and none is named",
+                      "generated rows are f16, or u8 for hamming");
   }
   std::vector<Workload> workloads = find_workloads(names_);
   for (Workload& workload : workloads) {

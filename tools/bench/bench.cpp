@@ -10,6 +10,7 @@
 #include "bench/primitives.h"
 #include "bench/report.h"
 #include "bench/top_k.h"
+#include "bench/voting.h"
 #include "cli/profile.h"
 #include "cli/progress.h"
 
@@ -22,9 +23,10 @@ Bench::Bench(cli::Tool& tool, const Args& args) : tool_{tool}, args_{args}, tria
 void Bench::run(const Workload& workload) {
   if (workload.scores_given) return run_top_k(tool_, args_, workload, pool_);
   if (workload.is_primitive) return run_primitive(tool_, args_, workload, pool_);
+  if (workload.votes) check_voting_options(tool_, workload);
   std::optional<cli::Progress> progress{std::in_place, tool_, fmt::format("preparing {}", workload.name)};
   const Trial trial = trials_.make(workload);
-  Measurement measurement = trials_.blank_measurement(args_.device.options);
+  Measurement measurement = trials_.blank_measurement(args_.device.options, workload);
   const RowOrigin origin = args_.hostility.any()        ? RowOrigin::kArranged
                            : args_.corpus.paths.empty() ? RowOrigin::kGenerated
                                                         : RowOrigin::kFiles;
@@ -34,6 +36,12 @@ void Bench::run(const Workload& workload) {
        args_.schedules.empty() ? std::vector<std::string>{""} : args_.schedules) {
     measurement.device.schedule = schedule;
     Searcher& searcher = new_searcher(trial, measurement);
+    if (workload.votes) {
+      measurement.timings = time_votes(trial, searcher, args_.checked_queries, pool_);
+      progress.reset();
+      publish(tool_, trial, measurement);
+      continue;
+    }
     if (!key) key.emplace(trial, args_.checked_queries, pool_);
 
     progress.emplace(tool_, fmt::format("timing {}", workload.name));

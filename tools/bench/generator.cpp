@@ -72,4 +72,18 @@ Corpus GeneratedCorpora::get(std::uint64_t rows, std::uint32_t dims, ThreadPool&
   return entries_.back().corpus;
 }
 
+Corpus GeneratedCorpora::get_bytes(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool) {
+  for (const Corpus& corpus : byte_corpora_) {
+    if (corpus.rows() == rows && corpus.dims() == dims) return corpus;
+  }
+  const auto bytes = allocate_rows<std::uint8_t>(rows, dims);
+  const std::uint64_t key = stream_key(distribution_.seed, Stream::kRows);
+  for_each_slice(pool, rows, dims, [&](Slice slice, unsigned) {
+    for (std::uint64_t row = slice.begin; row < slice.end; ++row) {
+      write_random_bytes(key, row, std::span{bytes.get() + row * dims, dims});
+    }
+  });
+  return byte_corpora_.emplace_back(Corpus::from_memory(bytes.get(), DType::kU8, rows, dims, bytes));
+}
+
 }  // namespace hrxdb::bench

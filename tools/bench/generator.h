@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -43,12 +44,23 @@ class GaussianVectors {
   std::vector<std::uint16_t> quantiles_;  // Sixteen random bits pick one of these.
 };
 
+// Vector `number` of an endless table of packed bits, each of which is as likely 0 as 1.
+template <typename Value>
+void write_random_bytes(std::uint64_t key, std::uint64_t number, std::span<Value> values) {
+  const std::uint64_t vector_key = random_word(key, number);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<std::uint8_t>(random_word(vector_key, i / 8) >> (i % 8 * 8));
+  }
+}
+
 // Generates each corpus once. One with fewer rows is the start of a longer one, and shares its memory.
 class GeneratedCorpora {
  public:
   explicit GeneratedCorpora(Distribution distribution) : distribution_{std::move(distribution)} {}
 
   Corpus get(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool);
+  // Packed bits, which are small enough to share nothing.
+  Corpus get_bytes(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool);
 
  private:
   struct Entry {
@@ -58,6 +70,7 @@ class GeneratedCorpora {
 
   Distribution distribution_;
   std::vector<Entry> entries_;
+  std::vector<Corpus> byte_corpora_;
 };
 
 }  // namespace hrxdb::bench

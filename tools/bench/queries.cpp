@@ -31,6 +31,13 @@ QuerySource QuerySource::gaussian(const Distribution& distribution, std::uint32_
   return {"generated", dims, std::move(make)};
 }
 
+QuerySource QuerySource::random_bytes(std::uint64_t seed, std::uint32_t dims) {
+  auto make = [key = stream_key(seed, Stream::kQueries)](std::uint64_t number, std::span<float> values) {
+    write_random_bytes(key, number, values);
+  };
+  return {"generated", dims, std::move(make)};
+}
+
 QuerySource QuerySource::rows_in_order(Corpus rows, std::string description) {
   const std::uint32_t dims = rows.dims();
   auto make = [rows = std::move(rows)](std::uint64_t number, std::span<float> values) {

@@ -19,6 +19,8 @@ class QuerySource {
  public:
   // Vectors like the generated rows, and unrelated to them.
   static QuerySource gaussian(const Distribution& distribution, std::uint32_t dims);
+  // The same for packed bits.
+  static QuerySource random_bytes(std::uint64_t seed, std::uint32_t dims);
   // The rows in order, starting over after the last.
   static QuerySource rows_in_order(Corpus rows, std::string description);
   // Rows from all over the corpus, whose order may mean something. Passes over zero and bad rows.

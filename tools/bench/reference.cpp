@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -68,8 +69,18 @@ double sum(Blocks a, Blocks b) {
 struct Wide {
   std::vector<Block> blocks;
   double squares = 0;
+  std::vector<std::uint64_t> bits;  // In place of those, for Hamming distances.
 
-  void assign(std::span<const float> narrow) {
+  void assign(std::span<const float> narrow, Metric metric) {
+    if (metric == Metric::kHamming) {
+      bits.assign((narrow.size() + 7) / 8, 0);
+      for (std::size_t i = 0; i < narrow.size(); ++i) {
+        // A query that is not bytes is refused later.
+        const int byte = std::fabs(narrow[i]) < 256 ? static_cast<int>(narrow[i]) : 0;
+        bits[i / 8] = bits[i / 8] << 8 | static_cast<std::uint8_t>(byte);
+      }
+      return;
+    }
     blocks.resize((narrow.size() + kSums - 1) / kSums);
     for (std::size_t i = 0; i < narrow.size(); i += kSums) {
       std::copy_n(&narrow[i], std::min(kSums, narrow.size() - i), blocks[i / kSums].values.begin());
@@ -80,6 +91,11 @@ struct Wide {
 
 // Not finite if either vector is not, or is zero under the cosine metrics.
 double score(Metric metric, const Wide& query, const Wide& row) {
+  if (metric == Metric::kHamming) {
+    int differing = 0;
+    for (std::size_t i = 0; i < row.bits.size(); ++i) differing += std::popcount(query.bits[i] ^ row.bits[i]);
+    return differing;
+  }
   if (metric == Metric::kL2 || metric == Metric::kL2Squared) {
     const double squares = sum<Term::kSquaredDifference>(query.blocks, row.blocks);
     return metric == Metric::kL2 ? std::sqrt(squares) : squares;
@@ -138,7 +154,8 @@ void score_slice(const Corpus& corpus, Slice slice, std::span<const Wide> querie
       if (!options.excluded.contains(next)) rows[count++] = next;
     }
     corpus.gather(std::span{rows}.first(count), std::span{values}.first(count * dims));
-    for (std::size_t i = 0; i < count; ++i) tile[i].assign(std::span{values}.subspan(i * dims, dims));
+    for (std::size_t i = 0; i < count; ++i)
+      tile[i].assign(std::span{values}.subspan(i * dims, dims), options.metric);
 
     for (std::size_t query = 0; query < queries.size(); ++query) {
       for (std::size_t i = 0; i < count; ++i) {
@@ -158,7 +175,7 @@ std::vector<HitList> reference_search(const Corpus& corpus, std::span<const floa
   std::vector<Wide> wide(queries.size() / dims);
   if (wide.empty()) return {};
   for (std::size_t query = 0; query < wide.size(); ++query) {
-    wide[query].assign(queries.subspan(query * dims, dims));
+    wide[query].assign(queries.subspan(query * dims, dims), options.metric);
   }
 
   std::vector best_by_thread(pool.size(), std::vector(wide.size(), BestHits{options}));

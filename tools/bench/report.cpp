@@ -118,7 +118,13 @@ void add_times(const Trial& trial, const Timings& timings, Json& json) {
   const auto batch = static_cast<double>(workload.batch);
   const auto row_bytes = static_cast<double>(workload.dims * value_bytes(trial.corpus.dtype()));
   const auto eligible_rows = static_cast<double>(workload.rows - workload.exclude_first);
-  const Work work{.bytes = eligible_rows * row_bytes, .flops = 2 * eligible_rows * workload.dims * batch};
+  const double flops = workload.metric == Metric::kHamming ? 0 : 2 * eligible_rows * workload.dims * batch;
+  const Work work{.bytes = eligible_rows * row_bytes, .flops = flops};
+  if (workload.votes) {
+    json["search"] = describe(timings.search, work);
+    json["winners"] = timings.winners;
+    return;
+  }
 
   json["read_control"] =
       describe(timings.read_control, {.bytes = static_cast<double>(workload.rows) * row_bytes});
@@ -161,7 +167,7 @@ std::string report(const Trial& trial, const Measurement& measurement) {
   add_setting(trial, measurement, json);
   add_kernel(timings, json);
   add_times(trial, timings, json);
-  add_stats(timings.stats, trial.workload.samples, json);
+  if (!trial.workload.votes) add_stats(timings.stats, trial.workload.samples, json);
   json["check"] = describe(timings.against_reference);
   if (measurement.rounding) json["fp16_rounding"] = describe(*measurement.rounding);
   if (measurement.saved) json["saved"] = describe(*measurement.saved);

@@ -25,12 +25,15 @@ void write_npy(const std::string& path, std::string_view type, std::span<const V
   file.finish().commit();
 }
 
-// Generated and arranged rows are one unbroken block of FP16 or FP32.
+// Generated and arranged rows are one unbroken block of FP16, FP32 or bytes.
 void save_rows(const std::string& path, const Corpus& corpus) {
   const void* values = corpus.impl().segments.front().values.data;
   const std::size_t count = corpus.rows() * corpus.dims();
   if (corpus.dtype() == DType::kF16) {
     write_npy(path, "<f2", std::span{static_cast<const std::uint16_t*>(values), count}, corpus.dims());
+  } else if (value_bytes(corpus.dtype()) == 1) {
+    write_npy(path, corpus.dtype() == DType::kU8 ? "|u1" : "|i1",
+              std::span{static_cast<const std::uint8_t*>(values), count}, corpus.dims());
   } else {
     write_npy(path, "<f4", std::span{static_cast<const float*>(values), count}, corpus.dims());
   }
@@ -55,8 +58,9 @@ DataFolder::DataFolder(std::filesystem::path path) : path_{std::move(path)} { cl
 SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& searcher, ThreadPool& pool) {
   const Workload& workload = trial.workload;
   SavedFiles files;
-  if (origin == RowOrigin::kGenerated) files.rows = save_generated_rows(trial.corpus);
-  if (origin == RowOrigin::kArranged) {
+  if (origin == RowOrigin::kGenerated && workload.metric != Metric::kHamming) {
+    files.rows = save_generated_rows(trial.corpus);
+  } else if (origin != RowOrigin::kFiles) {
     files.rows = path_ / fmt::format("{}-rows.npy", workload.name);
     save_rows(files.rows, trial.corpus);
   }

@@ -31,6 +31,8 @@ struct Timings {
   SearchStats stats;
   std::optional<backend::KernelResources> resources;  // Of the timed scan, on a GPU.
 
+  std::uint64_t winners = 0;  // Of the first timed vote.
+
   Verdict against_reference;
   Verdict against_batch;  // The answers given one by one.
 };

@@ -49,7 +49,8 @@ Trial TrialMaker::make(Workload workload) {
           trial.queries.with_first_in_each(trial.workload.batch)};
 }
 
-Measurement TrialMaker::blank_measurement(DeviceOptions device) const {
+Measurement TrialMaker::blank_measurement(DeviceOptions device, const Workload& workload) const {
+  device.expected_metric = workload.metric;
   device.expected_queries = kEndlessQueries;
   return {.corpus_name = corpus_files_ ? corpus_files_->name() : "generated",
           .like_name = args_.like_path,
@@ -65,6 +66,11 @@ void TrialMaker::keep_only(const Workload& workload) {
 
 Corpus TrialMaker::rows_for(const Workload& workload) {
   if (corpus_files_) return *corpus_files_;
+  if (workload.metric == Metric::kHamming) {
+    if (distribution_.like)
+      throw usage_error("--like shapes floats, so it does not go with the hamming metric");
+    return generated_.get_bytes(workload.rows, workload.dims, pool_);
+  }
   return generated_.get(workload.rows, distribution_.like ? distribution_.like->dims() : workload.dims,
                         pool_);
 }
@@ -80,6 +86,7 @@ QuerySource TrialMaker::queries_for(const Workload& workload, const Corpus& rows
   }
   if (workload.rows_as_queries) return QuerySource::rows_in_order(rows, "rows");
   if (corpus_files_) return QuerySource::random_rows(rows, args_.seed);
+  if (workload.metric == Metric::kHamming) return QuerySource::random_bytes(args_.seed, rows.dims());
   return QuerySource::gaussian(distribution_, rows.dims());
 }
 

@@ -20,7 +20,7 @@ class TrialMaker {
 
   Trial make(Workload workload);
   // One for that device, of which only the setting is filled in.
-  [[nodiscard]] Measurement blank_measurement(DeviceOptions device) const;
+  [[nodiscard]] Measurement blank_measurement(DeviceOptions device, const Workload& workload) const;
 
   // Generates the workload's rows now, so that shorter corpora will share them, and lets go of all others.
   void keep_only(const Workload& workload);

@@ -37,7 +37,17 @@ constexpr Workload primitive(std::string_view name) {
   return {.name = name, .rows = 100'000'000, .is_primitive = true, .samples = 10};
 }
 
-constexpr std::array kOnColumns{
+// These are not among "all".
+constexpr std::array kOthers{
+    Workload{.name = "hamming", .dims = 48, .batch = 500, .metric = Metric::kHamming},
+    Workload{.name = "vote", .rows = 1'000'000, .batch = 278, .k = 1000, .votes = true},
+    Workload{.name = "vote-hamming",
+             .rows = 1'000'000,
+             .dims = 48,
+             .batch = 278,
+             .k = 1000,
+             .metric = Metric::kHamming,
+             .votes = true},
     Workload{.name = "top-100", .rows = 128'000, .batch = 10'000, .k = 100, .scores_given = true},
     Workload{.name = "top-1000", .rows = 128'000, .batch = 10'000, .k = 1000, .scores_given = true},
     primitive("sort"),
@@ -53,7 +63,7 @@ std::span<const Workload> named_workloads() { return kWorkloads; }
 
 const Workload& find_workload(std::string_view name) {
   std::string names;
-  for (const auto group : {named_workloads(), std::span<const Workload>{kOnColumns}}) {
+  for (const auto group : {named_workloads(), std::span<const Workload>{kOthers}}) {
     for (const Workload& workload : group) {
       if (workload.name == name) return workload;
       names += fmt::format("{}, ", workload.name);

@@ -20,6 +20,7 @@ struct Workload {
   bool rows_as_queries = false;
   bool scores_given = false;  // No search: top-k of a matrix of batch x rows scores.
   bool is_primitive = false;  // No search: the column primitive of this name, on `rows` values.
+  bool votes = false;         // No search: the queries of a batch vote for their k best rows.
   std::uint32_t warmups = 3;
   std::uint32_t samples = 30;
 };

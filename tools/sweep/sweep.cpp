@@ -100,7 +100,7 @@ void Sweep::run_workload(const bench::Workload& workload) {
       key;  // Made after the first searcher, so that a bad device is reported at once.
   std::string last_device;
   for (const DeviceOptions& device : devices_) {
-    const bench::Measurement blank = trials_.blank_measurement(device);
+    const bench::Measurement blank = trials_.blank_measurement(device, trial.workload);
     const std::vector<std::string> schedules = entrants(trial, blank.device);
     std::vector<bench::Measurement> contest;
     {

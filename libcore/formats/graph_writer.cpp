@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/errors.h"
+#include "formats/output/json_results.h"
 #include "formats/output/output_format.h"
 #include "formats/printing.h"
 
@@ -27,6 +27,7 @@ bool is_tsv(const ResultOptions& options) {
 struct GraphWriter::Keys {
   std::string_view row;
   std::string_view id;
+  std::string_view fields;
 };
 
 void check_graph_options(const ResultOptions& options) { is_tsv(options); }
@@ -35,9 +36,12 @@ GraphWriter::GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines
     : corpus_{std::move(corpus)},
       lines_{lines},
       is_tsv_{is_tsv(options)},
+      row_offset_{options.row_offset},
       file_{options.path, OutputFile::Content::kText},
       pool_{options.threads},
-      texts_(kTasksPerWrite) {}
+      texts_(kTasksPerWrite) {
+  for (const std::string& name : options.shown_columns) fields_.emplace_back(corpus_, name);
+}
 
 void GraphWriter::write(std::span<const RowPair> pairs) {
   while (!pairs.empty()) {
@@ -59,11 +63,11 @@ void GraphWriter::write(std::span<const RowPair> pairs) {
 }
 
 void GraphWriter::print_jsonl(std::string& out, const RowPair& pair) const {
-  static constexpr Keys kA{R"({"a":)", R"(,"a_id":)"};
-  static constexpr Keys kB{R"(,"b":)", R"(,"b_id":)"};
-  static constexpr Keys kRow{R"({"row":)", R"(,"id":)"};
-  static constexpr Keys kTwin{R"(,"keep":false,"twin":)", R"(,"twin_id":)"};
-  static constexpr Keys kComponent{R"(,"component":)", R"(,"component_id":)"};
+  static constexpr Keys kA{R"({"a":)", R"(,"a_id":)", R"(,"a_fields":)"};
+  static constexpr Keys kB{R"(,"b":)", R"(,"b_id":)", R"(,"b_fields":)"};
+  static constexpr Keys kRow{R"({"row":)", R"(,"id":)", R"(,"fields":)"};
+  static constexpr Keys kTwin{R"(,"keep":false,"twin":)", R"(,"twin_id":)", R"(,"twin_fields":)"};
+  static constexpr Keys kComponent{R"(,"component":)", R"(,"component_id":)", R"(,"component_fields":)"};
 
   print_json_row(out, lines_ == GraphLines::kPairs ? kA : kRow, pair.a);
   if (lines_ == GraphLines::kComponents) {
@@ -89,14 +93,15 @@ void GraphWriter::print_tsv(std::string& out, const RowPair& pair) const {
 }
 
 void GraphWriter::print_json_row(std::string& out, const Keys& keys, std::uint64_t row) const {
-  append_integer(out += keys.row, row);
+  append_integer(out += keys.row, row + row_offset_);
   if (const auto id = corpus_.id(row)) append_json_string(out += keys.id, *id);
+  if (!fields_.empty()) append_json_fields(out += keys.fields, fields_, row);
 }
 
 void GraphWriter::print_tsv_row(std::string& out, std::uint64_t row) const {
-  append_integer(out, row);
+  append_integer(out, row + row_offset_);
   const auto id = corpus_.id(row);
-  id ? append_tsv_cell(out += '\t', *id) : append_integer(out += '\t', row);
+  id ? append_tsv_cell(out += '\t', *id) : append_integer(out += '\t', row + row_offset_);
 }
 
 }  // namespace hrxdb

@@ -9,6 +9,7 @@
 #include "base/output_file.h"
 #include "base/thread_pool.h"
 #include "formats/result_writer.h"
+#include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
@@ -36,6 +37,8 @@ class GraphWriter {
  public:
   GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines lines);
 
+  [[nodiscard]] GraphLines lines() const { return lines_; }
+
   void write(std::span<const RowPair> pairs);
   void finish() { file_.commit(); }
 
@@ -50,6 +53,8 @@ class GraphWriter {
   Corpus corpus_;
   GraphLines lines_;
   bool is_tsv_;
+  std::uint64_t row_offset_;
+  std::vector<Column> fields_;
   OutputFile file_;
   ThreadPool pool_;
   std::vector<std::string> texts_;  // One for each task.

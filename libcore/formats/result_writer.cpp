@@ -115,6 +115,8 @@ ResultWriter::ResultWriter(const ResultOptions& options, const Corpus& corpus, c
 
 ResultWriter::~ResultWriter() = default;
 
+const ResultOptions& ResultWriter::options() const { return impl_->options; }
+
 void ResultWriter::write(const Queries& queries, const Results& results) {
   impl_->answers.clear();
   for (std::size_t i = 0; i < results.size(); ++i) {

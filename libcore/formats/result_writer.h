@@ -45,6 +45,8 @@ class ResultWriter {
   ResultWriter& operator=(const ResultWriter&) = delete;
   ~ResultWriter();
 
+  [[nodiscard]] const ResultOptions& options() const;
+
   // `results` may be a page of the answers to `queries`.
   void write(const Queries& queries, const Results& results);
   void write(std::span<const Answer> answers);

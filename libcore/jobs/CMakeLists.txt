@@ -2,6 +2,11 @@ hrxdb_add_layer(jobs
   answer.cpp
   eval.cpp
   gather.cpp
+  graph/components.cpp
+  graph/duplicates.cpp
+  graph/neighbours.cpp
+  graph/pairs.cpp
+  graph/row_queries.cpp
   query_feed.cpp
   row_filter.cpp
   row_list.cpp

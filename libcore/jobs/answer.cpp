@@ -15,17 +15,6 @@ namespace {
 // For one batch of dense scores, unless a single query needs more.
 constexpr std::size_t kDenseBytes = 48 << 20;
 
-// Adds the time that it lives to a total.
-class Timed {
- public:
-  explicit Timed(double& total_seconds) : total_seconds_{total_seconds} {}
-  ~Timed() { total_seconds_ += stopwatch_.seconds(); }
-
- private:
-  double& total_seconds_;
-  Stopwatch stopwatch_;
-};
-
 // Runs search(queries, hand_on) and write(queries, answers) on a thread each, while the caller reads. A
 // search calls hand_on(answers) once or more, and gets back answers that have been written, to fill again.
 // write() returns how many queries it has finished.

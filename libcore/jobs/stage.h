@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 
+#include "base/stopwatch.h"
+
 namespace hrxdb::jobs {
 
 class Stage {
@@ -31,6 +33,17 @@ class Stage {
   std::exception_ptr failure_;
   bool stopping_ = false;
   std::thread thread_;
+};
+
+// Adds the time that it lives to a total.
+class Timed {
+ public:
+  explicit Timed(double& total_seconds) : total_seconds_{total_seconds} {}
+  ~Timed() { total_seconds_ += stopwatch_.seconds(); }
+
+ private:
+  double& total_seconds_;
+  Stopwatch stopwatch_;
 };
 
 }  // namespace hrxdb::jobs

@@ -6,6 +6,7 @@ add_library(hrxdb_cli STATIC
   corpus_args.cpp
   device_args.cpp
   files.cpp
+  graph_args.cpp
   help.cpp
   option.cpp
   parser.cpp

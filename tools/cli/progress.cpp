@@ -31,8 +31,8 @@ std::string with_commas(std::uint64_t number) {
   return digits;
 }
 
-Progress::Progress(Tool& tool, std::string activity, std::string unit, std::uint64_t total)
-    : activity_{std::move(activity)}, unit_{std::move(unit)}, total_{total} {
+Progress::Progress(Tool& tool, std::string activity, std::string unit, std::uint64_t total, double trend)
+    : activity_{std::move(activity)}, unit_{std::move(unit)}, total_{total}, trend_{trend} {
   if (!tool.shows_progress()) return;
   ticker_ = std::jthread{[this, &tool](const std::stop_token& stop) { tick(tool, stop); }};
 }
@@ -62,8 +62,10 @@ std::string Progress::describe() const {
     return fmt::format("{}: {} {}, {}/s, {}", activity_, with_commas(done), unit_, speed,
                        clock_time(seconds));
   }
+  const double share = static_cast<double>(done) / static_cast<double>(total_);
+  const double work_done = share * (1 - trend_ * (1 - share));
   return fmt::format("{}: {}% of {} {}, {}/s, {} left", activity_, done * 100 / total_, with_commas(total_),
-                     unit_, speed, clock_time(static_cast<double>(total_ - done) / rate));
+                     unit_, speed, clock_time(seconds * (1 - work_done) / work_done));
 }
 
 }  // namespace hrxdb::cli

@@ -20,8 +20,9 @@ std::string with_commas(std::uint64_t number);
 // It has its own clock, so it keeps ticking through a long step.
 class Progress {
  public:
-  // With no `unit`, only the time is shown. A `total` of 0 is unknown.
-  Progress(Tool& tool, std::string activity, std::string unit = {}, std::uint64_t total = 0);
+  // With no `unit`, only the time is shown. A `total` of 0 is unknown. `trend` is how much longer than the
+  // average the last unit takes, as a share: 1 if the time for each rises from nothing, -1 if it falls to nothing.
+  Progress(Tool& tool, std::string activity, std::string unit = {}, std::uint64_t total = 0, double trend = 0);
 
   // Cheap, and safe on any thread.
   void advance(std::uint64_t count) { done_.fetch_add(count, std::memory_order_relaxed); }
@@ -37,6 +38,7 @@ class Progress {
   std::string activity_;
   std::string unit_;
   std::uint64_t total_;
+  double trend_;
   std::atomic<std::uint64_t> done_ = 0;
   Stopwatch elapsed_;
   std::jthread ticker_;  // Last, so that it stops first.

@@ -44,9 +44,9 @@ std::uint64_t RuleArgs::k() const {
   return lifts_cap(metric, min_score.has_value(), max_score.has_value()) ? kAllRows : SearchOptions{}.k;
 }
 
-RowRange RuleArgs::own_rows() const {
+RowRange RuleArgs::without_offset(RowRange given) const {
   const std::uint64_t offset = filter.row_offset.value_or(0);
-  return {std::max(rows.begin, offset) - offset, std::max(rows.end, offset) - offset};
+  return {std::max(given.begin, offset) - offset, std::max(given.end, offset) - offset};
 }
 
 void RuleArgs::prepare(Files& files, ResultOptions& output) const {

@@ -18,8 +18,9 @@ struct RuleArgs {
 
   // That of -k; else all, if there is a bound on the worse side; else the default.
   [[nodiscard]] std::uint64_t k() const;
-  // --rows, in the corpus's own numbers.
-  [[nodiscard]] RowRange own_rows() const;
+  // A range from the command line, in the corpus's own numbers.
+  [[nodiscard]] RowRange without_offset(RowRange given) const;
+  [[nodiscard]] RowRange own_rows() const { return without_offset(rows); }
 
   // Before the corpus is opened: refuses what does not go together, adds the files that the options name,
   // and tells the output what the rules mean for it.

@@ -8,7 +8,11 @@
 
 namespace hrxdb::cli {
 
-QueryArgs::QueryArgs(Tool& tool) {
+QueryArgs::QueryArgs(Tool& tool, QueriesFrom from) {
+  if (from == QueriesFrom::kCorpus) {
+    options.path.clear();
+    return;
+  }
   ReadOptions& read = options.read;
   read.warn = tool.warning_handler();
   tool.section("Queries");
@@ -42,8 +46,8 @@ OutputArgs::OutputArgs(Tool& tool) {
   tool.flag("--stats", stats, "Print the device, times and memory as one JSON line on stderr");
 }
 
-SearchArgs::SearchArgs(Tool& tool)
-    : corpus{tool}, queries{tool}, rules{tool}, device{tool}, output{tool}, tool_{tool} {}
+SearchArgs::SearchArgs(Tool& tool, QueriesFrom from)
+    : corpus{tool}, queries{tool, from}, rules{tool}, device{tool}, output{tool}, tool_{tool} {}
 
 void SearchArgs::prepare_queries() {
   for (const char* option : {"--query-dtype", "--query-format", "--query-field", "--query-id-field"}) {

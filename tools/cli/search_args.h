@@ -1,4 +1,4 @@
-// The command line that hrxdb-query and hrxdb-batch share.
+// The command line that hrxdb-query, hrxdb-batch and hrxdb-graph share.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +17,11 @@
 
 namespace hrxdb::cli {
 
+// With kCorpus, a tool has no options for reading queries.
+enum class QueriesFrom : std::uint8_t { kInput, kCorpus };
+
 struct QueryArgs {
-  explicit QueryArgs(Tool& tool);
+  explicit QueryArgs(Tool& tool, QueriesFrom from = QueriesFrom::kInput);
 
   QueryOptions options;
 };
@@ -32,7 +35,7 @@ struct OutputArgs {
 
 class SearchArgs {
  public:
-  explicit SearchArgs(Tool& tool);
+  explicit SearchArgs(Tool& tool, QueriesFrom from = QueriesFrom::kInput);
 
   // First refuses options that do not go together, as opening may take long.
   [[nodiscard]] Corpus open_corpus();

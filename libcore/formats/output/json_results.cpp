@@ -9,6 +9,14 @@
 
 namespace hrxdb {
 
+void append_json_fields(std::string& out, std::span<const Column> columns, std::uint64_t row) {
+  for (const Column& column : columns) {
+    append_json_string(out += &column == &columns.front() ? '{' : ',', column.name());
+    append_json_value(out += ':', column[row]);
+  }
+  out += '}';
+}
+
 JsonResults::JsonResults(const ResultOptions& options, const Corpus& corpus, const SearchOptions& search)
     : corpus_{corpus},
       corpus_rows_{corpus.rows()},
@@ -55,12 +63,7 @@ void JsonResults::print_hit(std::string& out, const Hit& hit) const {
 
 void JsonResults::print_columns(std::string& out, std::uint64_t row) const {
   if (group_) append_json_value(out += R"(,"group":)", (*group_)[row]);
-  if (fields_.empty()) return;
-  for (const Column& column : fields_) {
-    append_json_string(out += &column == &fields_.front() ? R"(,"fields":{)" : ",", column.name());
-    append_json_value(out += ':', column[row]);
-  }
-  out += '}';
+  if (!fields_.empty()) append_json_fields(out += R"(,"fields":)", fields_, row);
 }
 
 void JsonResults::print_ending(std::string& out, const Answer& answer) const {

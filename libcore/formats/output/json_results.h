@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,9 @@
 #include "hrxdb/column.h"
 
 namespace hrxdb {
+
+// The row's values, as an object with the columns' names as keys. There is at least one column.
+void append_json_fields(std::string& out, std::span<const Column> columns, std::uint64_t row);
 
 class JsonResults {
  public:

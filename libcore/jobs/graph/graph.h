@@ -61,12 +61,12 @@ class PairGraph {
   virtual void restore(std::span<const std::uint64_t> /*state*/) {}
 };
 
-// Duplicates and components are of the rows that the options allow as hits; others get no line. So the
-// ranges given to them must cover exactly the corpus's part of options.rows.
-std::unique_ptr<PairGraph> make_pair_list(GraphWriter& out);
-std::unique_ptr<PairGraph> make_duplicates(const Corpus& corpus, const SearchOptions& options,
-                                           GraphWriter& out);
-std::unique_ptr<PairGraph> make_components(const Corpus& corpus, const SearchOptions& options,
-                                           GraphWriter& out);
+// The one whose lines `out` writes. Duplicates and components are of the rows that the options allow as hits,
+// and others get no line. So the ranges given to them must cover exactly the corpus's part of options.rows.
+std::unique_ptr<PairGraph> make_pair_graph(const Corpus& corpus, const SearchOptions& options, GraphWriter& out);
+
+// The two that have files of their own.
+std::unique_ptr<PairGraph> make_duplicates(const Corpus& corpus, const SearchOptions& options, GraphWriter& out);
+std::unique_ptr<PairGraph> make_components(const Corpus& corpus, const SearchOptions& options, GraphWriter& out);
 
 }  // namespace hrxdb::jobs

@@ -1,0 +1,125 @@
+#include "jobs/graph/row_queries.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/errors.h"
+#include "kernels/contract/exact_score.h"
+#include "store/corpus_impl.h"
+
+namespace hrxdb::jobs {
+namespace {
+
+constexpr std::size_t kTaskValues = 1 << 17;
+// Counts excluded rows too, as jobs keep something for each row of a batch's range.
+constexpr std::uint64_t kMostBatchRows = 1 << 18;
+
+}  // namespace
+
+void RowQueries::gather(const GraphJob& job, ThreadPool& pool) {
+  const Corpus& corpus = job.searcher.corpus();
+  const std::size_t dims = corpus.dims();
+  values.resize(rows.size() * dims);
+  rules.resize(rows.size());
+
+  const std::size_t per_task = kTaskValues / dims;
+  pool.for_each(kernels::ceil_div(rows.size(), per_task), [&](std::size_t task, unsigned /*thread*/) {
+    const std::size_t first = task * per_task;
+    const std::size_t count = std::min(per_task, rows.size() - first);
+    corpus.gather(std::span{rows}.subspan(first, count),
+                  std::span{values}.subspan(first * dims, count * dims));
+    for (std::size_t query = first; query < first + count; ++query) {
+      const auto id = job.exclude_own_id ? corpus.id(rows[query]) : std::nullopt;
+      if (id) {
+        rules[query].excluded_rows = corpus.rows_of(*id);
+      } else {
+        rules[query].excluded_rows.assign(1, rows[query]);
+      }
+    }
+  });
+}
+
+void RowQueries::erase_if(const std::function<bool(std::uint64_t row)>& unwanted) {
+  if (rows.empty()) return;
+  const std::size_t dims = values.size() / rows.size();
+  std::size_t kept = 0;
+  for (std::size_t query = 0; query < rows.size(); ++query) {
+    if (unwanted(rows[query])) continue;
+    if (kept < query) {
+      rows[kept] = rows[query];
+      std::copy_n(&values[query * dims], dims, &values[kept * dims]);
+      rules[kept] = std::move(rules[query]);
+    }
+    ++kept;
+  }
+  rows.resize(kept);
+  values.resize(kept * dims);
+  rules.resize(kept);
+}
+
+RowQueries RowQueries::only(std::size_t query) const {
+  const std::size_t dims = values.size() / rows.size();
+  const std::span own = std::span{values}.subspan(query * dims, dims);
+  return {{rows[query]}, {own.begin(), own.end()}, {rules[query]}};
+}
+
+void RowQueries::search(GraphJob& job, const SearchOptions& options, Results& results) const {
+  job.searcher.search(values, rules, options, results);
+  require_answers(job, rows, results);
+}
+
+bool cannot_match(const GraphJob& job, std::uint64_t row) {
+  const Corpus& corpus = job.searcher.corpus();
+  std::vector<float> values(corpus.dims());
+  corpus.gather({&row, 1}, values);
+  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    return kernels::is_cosine(job.options.metric) &&
+           std::ranges::all_of(values, [](float value) { return value == 0; });
+  }
+  if (corpus.impl().skip_bad) return true;
+  throw data_error(corpus.impl().place(row) + " holds NaN or infinity, but values must be finite",
+                   "--skip-bad leaves such rows out of the search");
+}
+
+void require_answers(const GraphJob& job, std::span<const std::uint64_t> rows, const Results& results) {
+  for (std::size_t query = 0; query < results.size(); ++query) {
+    const std::uint64_t row = rows[results.first_query() + query];
+    if (!results.error(query).empty() && !cannot_match(job, row)) {
+      throw data_error(job.searcher.corpus().impl().place(row) + ": " + results.error(query));
+    }
+  }
+}
+
+RowBatches::Batch* RowBatches::next(std::size_t limit) {
+  if (started_ == 0) start_gathering(limit);
+  gathering_.wait();
+  Batch& ready = batches_[(started_ - 1) % 2];
+  if (ready.range.empty()) return nullptr;
+  start_gathering(limit);
+  return &ready;
+}
+
+void RowBatches::start_gathering(std::size_t limit) {
+  gathering_.start([this, limit, &batch = batches_[started_++ % 2]] {
+    const Timed timed{job_.seconds.reading};
+    const std::uint64_t begin = left_.begin;
+    std::vector<std::uint64_t>& rows = batch.queries.rows;
+    rows.clear();
+    for (; !left_.empty() && rows.size() < limit && left_.begin - begin < kMostBatchRows; ++left_.begin) {
+      if (!job_.options.excluded.contains(left_.begin)) rows.push_back(left_.begin);
+    }
+    batch.range = {begin, left_.begin};
+    if (!batch.range.empty()) batch.queries.gather(job_, pool_);
+  });
+}
+
+void PageStage::start(const RowQueries& queries, Results& page, Work work) {
+  stage_.wait();
+  std::swap(page, page_);
+  const std::span own = std::span{queries.rows}.subspan(page_.first_query(), page_.size());
+  rows_.assign(own.begin(), own.end());
+  stage_.start([this, work = std::move(work)] { work(rows_, page_); });
+}
+
+}  // namespace hrxdb::jobs

@@ -45,6 +45,24 @@ def test_batch_is_checked_and_timed_one_by_one(metric):
     assert alone["batch_speedup"] == pytest.approx(50 * alone["median_ms"] / search["median_ms"], rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("args", "least", "most"),
+    [
+        (["--workload", "bulk-threshold"], 70, 130),
+        (["--threshold-hits", 100, "--metric", "l2", "-k", 2], 1, 2),
+        (["--workload", "bulk-exclude", "--exclude-best", 695], 5, 5),
+        (["--filter", "10%", "-k", "all"], 45, 95),
+        (["--groups", 7, "--filter", "50%", "--exclude-best", 50], 7, 7),
+    ],
+)
+def test_rules_shape_the_checked_answers(args, least, most):
+    (report,) = bench(*SMALL, "--batch", 8, *args)
+    check = report["check"]
+    assert check["passed"]
+    assert report["one_by_one"]["check"]["passed"]
+    assert least <= check["hits"] / check["queries"] <= most
+
+
 def test_no_check_is_not_a_pass():
     (report,) = bench(*SMALL, "--check", 0, "--warmups", 0)
     assert report["check"]["passed"] is None
@@ -182,6 +200,8 @@ def test_effect_of_rounding_matches_numpy(queries):
         (["--samples", 0], 2, ["--samples"]),
         (["docs.npy", "--generate", 5], 2, ["--generate"]),
         (["--dtype", "f32"], 2, ["--dtype"]),
+        (["docs.npy", "--groups", 3, "--save-data", "out"], 2, ["keeps no rules"]),
+        (["--workload", "sort", "--filter", "1%"], 2, ["takes no rules"]),
         (["docs.npy", "--exclude-first", 300], 2, ["300 rows"]),
         (["--generate", "9000000000G"], 1, ["not enough memory"]),
         ([*SMALL, "-q", "docs.npy"], 1, ["docs.npy", "24", "37"]),

@@ -11,6 +11,7 @@ add_library(hrxdb_bench STATIC
   reference.cpp
   report.cpp
   rounding.cpp
+  rules.cpp
   saved_data.cpp
   timing.cpp
   top_k.cpp

@@ -46,6 +46,7 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.section("Workload");
   tool.option("--workload NAME,...", cli::text(names_),
               "one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all of those; "
+              "bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
               "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum or join; other "
               "options replace their values");
   generate_ = &add_override(tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
@@ -57,6 +58,17 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
                "The score (default cosine)");
   add_override(tool, "--exclude-first N", &Workload::exclude_first, cli::count(given_.exclude_first),
                "Exclude the first N rows");
+  add_override(tool, "--exclude-best N", &Workload::exclude_best, cli::count(given_.exclude_best),
+               "Each query excludes its own N best rows");
+  add_override(tool, "--threshold-hits N", &Workload::threshold_hits, cli::count(given_.threshold_hits, 1),
+               "Search with a bound that about N rows pass for each query, and without -k no cap");
+  add_override(tool, "--filter SHARE", &Workload::filter, percentage(given_.filter),
+               "Only this share of the rows, such as 1%, can match");
+  add_override(tool, "--groups N", &Workload::groups, cli::count(given_.groups, 1),
+               "Scatter the rows over N groups, and find the best row of the k best");
+  overrides_.emplace_back([&tool](Workload& workload) {
+    if (workload.threshold_hits > 0 && !tool.given("-k")) workload.k = kAllRows;
+  });
   add_override(tool, "--warmups N", &Workload::warmups, cli::count(given_.warmups, 0, kMaxSamples),
                "Searches before the timed ones (default 3)");
   add_override(tool, "--samples N", &Workload::samples, cli::count(given_.samples, 1, kMaxSamples),

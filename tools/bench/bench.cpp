@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
 #include "bench/check.h"
 #include "bench/primitives.h"
 #include "bench/report.h"
@@ -21,9 +22,15 @@ Bench::Bench(cli::Tool& tool, const Args& args) : tool_{tool}, args_{args}, tria
 }
 
 void Bench::run(const Workload& workload) {
+  if (workload.has_rules() && (workload.scores_given || workload.is_primitive || workload.votes)) {
+    throw usage_error(fmt::format("{} is not a search, so it takes no rules", workload.name));
+  }
   if (workload.scores_given) return run_top_k(tool_, args_, workload, pool_);
   if (workload.is_primitive) return run_primitive(tool_, args_, workload, pool_);
   if (workload.votes) check_voting_options(tool_, workload);
+  if (data_folder_ && workload.has_rules()) {
+    throw usage_error("--save-data keeps no rules, so another program could not repeat this workload");
+  }
   std::optional<cli::Progress> progress{std::in_place, tool_, fmt::format("preparing {}", workload.name)};
   const Trial trial = trials_.make(workload);
   Measurement measurement = trials_.blank_measurement(args_.device.options, workload);

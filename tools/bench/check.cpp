@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/generator.h"
+#include "bench/rules.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -57,7 +58,13 @@ AnswerKey::AnswerKey(const Trial& trial, std::uint64_t count, ThreadPool& pool) 
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     trial.queries.fill(numbers[i], std::span{queries}.subspan(i * dims, dims), pool);
   }
-  auto lists = reference_search(trial.corpus, queries, trial.options, pool);
+  std::vector<QueryRules> rules;
+  if (trial.workload.exclude_best > 0) {
+    for (const HitList& best : reference_search(trial.corpus, queries, finding_exclusions(trial), pool)) {
+      rules.push_back(excluding(best));
+    }
+  }
+  auto lists = reference_search(trial.corpus, queries, trial.options, pool, rules);
   for (std::size_t i = 0; i < numbers.size(); ++i) lists_[numbers[i]] = std::move(lists[i]);
 }
 

@@ -15,7 +15,7 @@
 namespace hrxdb::bench {
 
 // Unrelated sequences from one seed.
-enum class Stream : std::uint8_t { kRows, kQueries, kCopies };
+enum class Stream : std::uint8_t { kRows, kQueries, kCopies, kFilter, kGroups };
 
 constexpr std::uint64_t stream_key(std::uint64_t seed, Stream stream) {
   return random_word(seed, static_cast<std::uint64_t>(stream));

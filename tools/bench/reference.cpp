@@ -106,16 +106,24 @@ double score(Metric metric, const Wide& query, const Wide& row) {
   return metric == Metric::kCosine ? cosine : 1 - cosine;
 }
 
-// The k best of the hits that it is offered.
+// The k best of the hits that it is offered and that the rules allow.
 class BestHits {
  public:
-  explicit BestHits(const SearchOptions& options)
-      : k_{options.k},
+  explicit BestHits(const SearchOptions& options, std::span<const std::uint64_t> excluded_rows = {})
+      : options_{&options},
+        excluded_rows_{excluded_rows},
         before_{options.metric == Metric::kCosine || options.metric == Metric::kInnerProduct} {}
 
   void offer(Hit hit) {
-    if (heap_.size() == k_) {
-      if (!before_(hit, heap_.front())) return;
+    if (hit.score < options_->bounds.min || hit.score > options_->bounds.max) return;
+    if (heap_.size() == options_->k && !before_(hit, heap_.front())) return;
+    if (std::ranges::count(excluded_rows_, hit.row) > 0) return;
+    if (Hit* rival = of_same_group(hit)) {
+      *rival = std::min(*rival, hit, before_);
+      std::make_heap(heap_.begin(), heap_.end(), before_);
+      return;
+    }
+    if (heap_.size() == options_->k) {
       std::pop_heap(heap_.begin(), heap_.end(), before_);
       heap_.pop_back();
     }
@@ -137,7 +145,16 @@ class BestHits {
     }
   };
 
-  std::uint64_t k_;
+  Hit* of_same_group(const Hit& hit) {
+    const Groups& groups = options_->groups;
+    if (!groups) return nullptr;
+    const auto found =
+        std::ranges::find(heap_, (*groups)[hit.row], [&](const Hit& held) { return (*groups)[held.row]; });
+    return found == heap_.end() ? nullptr : &*found;
+  }
+
+  const SearchOptions* options_;
+  std::span<const std::uint64_t> excluded_rows_;
   Before before_;
   HitList heap_;  // The worst is in front.
 };
@@ -170,7 +187,8 @@ void score_slice(const Corpus& corpus, Slice slice, std::span<const Wide> querie
 }  // namespace
 
 std::vector<HitList> reference_search(const Corpus& corpus, std::span<const float> queries,
-                                      const SearchOptions& options, ThreadPool& pool) {
+                                      const SearchOptions& options, ThreadPool& pool,
+                                      std::span<const QueryRules> rules) {
   const std::size_t dims = corpus.dims();
   std::vector<Wide> wide(queries.size() / dims);
   if (wide.empty()) return {};
@@ -178,7 +196,10 @@ std::vector<HitList> reference_search(const Corpus& corpus, std::span<const floa
     wide[query].assign(queries.subspan(query * dims, dims), options.metric);
   }
 
-  std::vector best_by_thread(pool.size(), std::vector(wide.size(), BestHits{options}));
+  std::vector blank(wide.size(), BestHits{options});
+  for (std::size_t query = 0; query < rules.size(); ++query)
+    blank[query] = BestHits{options, rules[query].excluded_rows};
+  std::vector best_by_thread(pool.size(), blank);
   for_each_slice(pool, corpus.rows(), corpus.dims(), [&](Slice slice, unsigned thread) {
     score_slice(corpus, slice, wide, options, best_by_thread[thread]);
   });

@@ -95,6 +95,10 @@ void add_setting(const Trial& trial, const Measurement& measurement, Json& json)
   json["k"] = std::min(workload.k, workload.rows);
   json["metric"] = name_of(workload.metric);
   json["exclude_first"] = workload.exclude_first;
+  if (workload.exclude_best > 0) json["exclude_best"] = workload.exclude_best;
+  if (workload.threshold_hits > 0) json["threshold_hits"] = workload.threshold_hits;
+  if (workload.filter < 1) json["filter"] = workload.filter;
+  if (workload.groups > 0) json["groups"] = workload.groups;
   json["seed"] = measurement.seed;
   json["warmups"] = workload.warmups;
   json["samples"] = workload.samples;
@@ -117,7 +121,7 @@ void add_times(const Trial& trial, const Timings& timings, Json& json) {
   const Workload& workload = trial.workload;
   const auto batch = static_cast<double>(workload.batch);
   const auto row_bytes = static_cast<double>(workload.dims * value_bytes(trial.corpus.dtype()));
-  const auto eligible_rows = static_cast<double>(workload.rows - workload.exclude_first);
+  const auto eligible_rows = static_cast<double>(workload.rows - workload.exclude_first) * workload.filter;
   const double flops = workload.metric == Metric::kHamming ? 0 : 2 * eligible_rows * workload.dims * batch;
   const Work work{.bytes = eligible_rows * row_bytes, .flops = flops};
   if (workload.votes) {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <span>
+#include <vector>
 
 #include "base/errors.h"
 #include "base/stopwatch.h"
 #include "bench/pages.h"
+#include "bench/rules.h"
 #include "search/searcher_impl.h"
 
 namespace hrxdb::bench {
@@ -22,16 +24,20 @@ class Rounds {
         dims_{trial.corpus.dims()},
         memory_{allocate_rows<float>(trial.workload.batch, trial.corpus.dims())},
         queries_{memory_.get(), trial.workload.batch * dims_} {
-    searcher.reserve(trial.workload.batch, trial.options.k);
+    searcher.reserve(trial.workload.batch, trial.workload.hits());
   }
 
   void load(std::uint64_t first_query, ThreadPool& pool) {
     first_query_ = first_query;
     trial_.queries.fill(first_query, queries_, pool);
+    if (trial_.workload.exclude_best == 0) return;
+    searcher_.search(queries_, finding_exclusions(trial_), results_);
+    rules_.clear();
+    for (std::size_t i = 0; i < results_.size(); ++i) rules_.push_back(excluding(results_.hits(i)));
   }
 
   double time_read_control() { return engine().time_read_control(); }
-  double time_search() { return time_search(queries_, results_); }
+  double time_search() { return time_search(0, trial_.workload.batch, results_); }
   [[nodiscard]] const Results& results() const { return results_; }
 
   // A bad query is answered at once, which would flatter the time. Besides, an engine takes only good ones.
@@ -44,34 +50,36 @@ class Rounds {
     }
   }
 
+  // Without the rules that an engine does not know.
   double time_scan() {
+    const std::vector bounds(trial_.workload.threshold_hits > 0 ? trial_.workload.batch : 0,
+                             trial_.options.bounds);
     return engine().time_scan({.queries = queries_.data(),
                                .count = trial_.workload.batch,
                                .metric = trial_.options.metric,
-                               .k = std::min(trial_.options.k, trial_.corpus.rows()),
-                               .excluded = trial_.options.excluded});
+                               .k = trial_.workload.hits(),
+                               .excluded = trial_.options.excluded,
+                               .bounds = bounds.empty() ? nullptr : bounds.data()});
   }
 
   // Follows time_search(), whose answers these must repeat.
   void time_one_by_one(std::uint64_t count, Timings& timings) {
     Results alone;
-    time_search(query(0), alone);  // A single query takes another kernel, which needs its own warm-up.
+    time_search(0, 1, alone);  // A single query takes another kernel, which needs its own warm-up.
     for (std::size_t i = 0; i < std::min<std::uint64_t>(count, results_.size()); ++i) {
-      timings.one_by_one.push_back(time_search(query(i), alone));
+      timings.one_by_one.push_back(time_search(i, 1, alone));
       timings.against_batch.compare(first_query_ + i, alone.hits(0), results_.hits(i));
     }
   }
 
  private:
-  double time_search(std::span<const float> queries, Results& results) {
+  double time_search(std::size_t first, std::size_t count, Results& results) {
+    const std::span rules = rules_.empty() ? std::span{rules_} : std::span{rules_}.subspan(first, count);
     const Stopwatch stopwatch;
-    searcher_.search(queries, trial_.options, results);
+    searcher_.search(queries_.subspan(first * dims_, count * dims_), rules, trial_.options, results);
     return stopwatch.seconds();
   }
 
-  [[nodiscard]] std::span<const float> query(std::size_t i) const {
-    return queries_.subspan(i * dims_, dims_);
-  }
   backend::Engine& engine() { return *searcher_.impl().engine; }
 
   const Trial& trial_;
@@ -80,6 +88,7 @@ class Rounds {
   std::shared_ptr<float> memory_;
   std::span<float> queries_;
   std::uint64_t first_query_ = 0;
+  std::vector<QueryRules> rules_;
   Results results_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "bench/hostile.h"
+#include "bench/rules.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -42,11 +43,14 @@ Trial TrialMaker::make(Workload workload) {
   if (query_file_) workload.rows_as_queries = false;
   const Corpus rows = rows_for(workload);
   Trial trial{workload, rows, queries_for(workload, rows)};
-  if (!args_.hostility.any()) return trial;
-
-  const std::vector<float> target = trial.queries.first(1, pool_);
-  return {trial.workload, arrange_against(target, workload.metric, rows, args_.hostility, args_.seed, pool_),
-          trial.queries.with_first_in_each(trial.workload.batch)};
+  if (args_.hostility.any()) {
+    const std::vector<float> target = trial.queries.first(1, pool_);
+    trial = {trial.workload,
+             arrange_against(target, workload.metric, rows, args_.hostility, args_.seed, pool_),
+             trial.queries.with_first_in_each(trial.workload.batch)};
+  }
+  add_rules(trial, args_.seed, pool_);
+  return trial;
 }
 
 Measurement TrialMaker::blank_measurement(DeviceOptions device, const Workload& workload) const {

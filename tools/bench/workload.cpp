@@ -39,6 +39,11 @@ constexpr Workload primitive(std::string_view name) {
 
 // These are not among "all".
 constexpr std::array kOthers{
+    Workload{.name = "bulk-threshold", .batch = 10'000, .threshold_hits = 100, .warmups = 1, .samples = 5},
+    Workload{.name = "bulk-exclude", .batch = 10'000, .exclude_best = 50, .warmups = 1, .samples = 5},
+    Workload{.name = "bulk-half", .batch = 10'000, .filter = 0.5, .warmups = 1, .samples = 5},
+    Workload{.name = "bulk-sparse", .batch = 10'000, .filter = 0.01, .warmups = 1, .samples = 5},
+    Workload{.name = "bulk-groups", .batch = 10'000, .groups = 100'000, .warmups = 1, .samples = 5},
     Workload{.name = "hamming", .dims = 48, .batch = 500, .metric = Metric::kHamming},
     Workload{.name = "vote", .rows = 1'000'000, .batch = 278, .k = 1000, .votes = true},
     Workload{.name = "vote-hamming",

@@ -1,6 +1,7 @@
 // What is measured.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -17,12 +18,24 @@ struct Workload {
   std::uint64_t k = 10;
   Metric metric = Metric::kCosine;
   std::uint64_t exclude_first = 0;
+  std::uint64_t exclude_best = 0;    // Each query excludes this many of its own best rows.
+  std::uint64_t threshold_hits = 0;  // A bound passes about this many rows for each query.
+  double filter = 1;                 // The share of the rows that can match.
+  std::uint32_t groups = 0;
   bool rows_as_queries = false;
   bool scores_given = false;  // No search: top-k of a matrix of batch x rows scores.
   bool is_primitive = false;  // No search: the column primitive of this name, on `rows` values.
   bool votes = false;         // No search: the queries of a batch vote for their k best rows.
   std::uint32_t warmups = 3;
   std::uint32_t samples = 30;
+
+  [[nodiscard]] bool has_rules() const {
+    return exclude_best > 0 || threshold_hits > 0 || filter < 1 || groups > 0;
+  }
+  // About how many hits a query has.
+  [[nodiscard]] std::uint64_t hits() const {
+    return std::min({k, rows, threshold_hits > 0 ? threshold_hits : kAllRows});
+  }
 };
 
 // The searches that the manual's figures are for.

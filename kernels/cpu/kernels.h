@@ -40,6 +40,12 @@ struct Precision {
   float squares_error = 0;
 
   [[nodiscard]] float unit_for(float norm) const { return unit + unit_per_norm * norm; }
+
+  // A norm is off by half as much as its square.
+  [[nodiscard]] RowTerms terms(Metric metric, float squares) const {
+    const float norm = std::sqrt(squares);
+    return row_terms(metric, norm, unit_for(norm), dot_error + squares_error, 2 * squares_error);
+  }
 };
 
 constexpr Precision rows_precision(std::uint32_t dims) {
@@ -52,10 +58,11 @@ inline bool is_ordinary(float squares) {
 }
 
 // Asks for the start of a row that will soon be read. The hardware follows a longer one by itself.
+// The request is for the second-level cache, which can have three times as many lines on the way.
 // Unless it is inlined first, GCC takes it for a function without effect and drops the call.
 [[gnu::always_inline]] inline void prefetch_row(const RowBlock& block, std::uint64_t index) {
   const std::size_t bytes = std::min<std::size_t>(block.row_bytes() + 63, 2048);
-  for (std::size_t at = 0; at < bytes; at += 64) __builtin_prefetch(block.row(index) + at);
+  for (std::size_t at = 0; at < bytes; at += 64) __builtin_prefetch(block.row(index) + at, 0, 2);
 }
 
 // The RowTerms of a tile, with an array for each field.
@@ -159,6 +166,12 @@ struct Rates {
   double codes = 0;
 };
 
+// Within rows_precision().
+struct Estimate {
+  float dot = 0;
+  float squares = 0;
+};
+
 // The kernels that read stored rows, for one type of value.
 struct RowKernels {
   // Writes each row's Σx², and dots[q * stride + row] for each of `count` padded unit queries.
@@ -166,6 +179,8 @@ struct RowKernels {
                     float* dots, std::size_t stride);
   // Writes each row's Σx², and the rows in the layout of scan_panel: whole groups of packed rows.
   void (*pack_rows)(const RowBlock& tile, float* squares, Word* packed);
+  // scan_rows for the first row alone, which reads nothing past it.
+  Estimate (*estimate_row)(const RowBlock& tile, const float* query);
   // Writes one row with its padding.
   void (*widen_row)(const RowBlock& tile, std::size_t row, double* values);
   // Makes the loads of scan_rows and nothing else. The result only keeps them from being optimised away.

@@ -12,14 +12,11 @@ namespace hrxdb::kernels::cpu {
 template <typename Isa, Metric kMetric>
 HRXDB_KERNEL bool make_terms_for(Precision precision, const float* squares, std::size_t rows,
                                  TileTerms terms) {
-  // A norm is off by half as much as its square.
-  const float error = precision.dot_error + precision.squares_error;
   unsigned odd_rows = 0;
   HRXDB_INDEPENDENT
   for (std::size_t row = 0; row < rows; ++row) {
     odd_rows += is_ordinary(squares[row]) ? 0 : 1;
-    const float norm = std::sqrt(squares[row]);
-    terms.set(row, row_terms(kMetric, norm, precision.unit_for(norm), error, 2 * precision.squares_error));
+    terms.set(row, precision.terms(kMetric, squares[row]));
   }
   return odd_rows == 0;
 }

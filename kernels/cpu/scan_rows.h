@@ -50,6 +50,24 @@ void scan_rows(const RowBlock& tile, const float* queries, std::size_t count, fl
 }
 
 template <typename Isa, DType kType>
+HRXDB_KERNEL Estimate estimate_row(const RowBlock& tile, const float* query) {
+  using Floats = typename Isa::Floats;
+  // Two sums of each kind take turns, so that an addition need not wait for the last.
+  Floats dots[2] = {};
+  Floats squares[2] = {};
+  TileReader<Isa, kType>{tile}.template for_each_vector<1>(
+      0, [&](unsigned, std::size_t index, Floats values) HRXDB_KERNEL {
+        const Floats dot = Isa::fma(values, load<Floats>(query + index * Isa::kLanes), dots[0]);
+        const Floats square = Isa::fma(values, values, squares[0]);
+        dots[0] = dots[1];
+        dots[1] = dot;
+        squares[0] = squares[1];
+        squares[1] = square;
+      });
+  return {Isa::sum(dots[0] + dots[1]), Isa::sum(squares[0] + squares[1])};
+}
+
+template <typename Isa, DType kType>
 HRXDB_KERNEL float read_control(const RowBlock& tile) {
   using Floats = typename Isa::Floats;
   const TileReader<Isa, kType> reader{tile};

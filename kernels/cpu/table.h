@@ -15,7 +15,8 @@ template <typename Isa, DType... kTypes>
 constexpr auto make_row_kernels() {
   decltype(Kernels::by_dtype) table{};
   ((table[static_cast<std::size_t>(kTypes)] = {scan_rows<Isa, kTypes>, pack_rows<Isa, kTypes>,
-                                               widen_row<Isa, kTypes>, read_control<Isa, kTypes>}),
+                                               estimate_row<Isa, kTypes>, widen_row<Isa, kTypes>,
+                                               read_control<Isa, kTypes>}),
    ...);
   return table;
 }

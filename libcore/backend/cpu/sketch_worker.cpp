@@ -133,9 +133,10 @@ void SketchWorker::rescore(std::span<const Candidate> candidates, const Pass& pa
       if (!copies(later)) kernels::cpu::prefetch_row(later, 0);
     }
     const std::size_t query = candidates[i].query;
-    const float score =
-        pass.queries.rescore(pass.batch.metric, query, fetch(candidates[i].row), 0, widened_.data());
-    if (selection_.may_enter(query, score)) hits_.push_back({candidates[i].row, score});
+    if (const RowBlock row = fetch(candidates[i].row); passes_screen(row, query, pass)) {
+      const float score = pass.queries.rescore(pass.batch.metric, query, row, 0, widened_.data());
+      if (selection_.may_enter(query, score)) hits_.push_back({candidates[i].row, score});
+    }
 
     const bool query_ends = i + 1 == candidates.size() || candidates[i + 1].query != query;
     if (hits_.size() < (query_ends ? 1 : kQueueRows)) continue;
@@ -143,6 +144,15 @@ void SketchWorker::rescore(std::span<const Candidate> candidates, const Pass& pa
     hits_.clear();
   }
   tally_.rows_rescored += candidates.size();
+}
+
+// The bound of an FP32 estimate, which rules out nearly every candidate for a third of the exact score's
+// work.
+bool SketchWorker::passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const {
+  const auto [dot, squares] = plan_.kernels->for_rows(row).estimate_row(row, pass.queries.units(query));
+  if (!kernels::cpu::is_ordinary(squares)) return true;
+  const kernels::RowTerms terms = kernels::cpu::rows_precision(plan_.dims).terms(pass.batch.metric, squares);
+  return kernels::merit_bound(dot, terms, *pass.queries.weights(query)) >= selection_.floor(query);
 }
 
 RowBlock SketchWorker::fetch(std::uint64_t row) {

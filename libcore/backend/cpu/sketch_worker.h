@@ -48,6 +48,7 @@ class alignas(kCacheLineBytes) SketchWorker {
   void enqueue(const Candidate& candidate, const Pass& pass);
   void rescore_queue(const Pass& pass);
   void rescore(std::span<const Candidate> candidates, const Pass& pass);
+  [[nodiscard]] bool passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const;
   RowBlock fetch(std::uint64_t row);
   [[nodiscard]] bool copies(const RowBlock& row) const { return row.file != nullptr && copies_left_ > 0; }
 

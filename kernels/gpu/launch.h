@@ -52,6 +52,10 @@ Launched scan_pipelined(Queue queue, const Search& search, Round round, ScanShap
 // select.hip
 void pick_candidates(Queue queue, const Search& search);
 void merge_hits(Queue queue, const Search& search, bool more_rounds);
+// Where the rows' values are not on the device, these take the place of pick, rescore and merge. The first
+// keeps the k candidates with the highest bounds, and the second passes them off as hits.
+void shortlist_candidates(Queue queue, const Search& search);
+void close_shortlists(Queue queue, const Search& search);
 void sort_results(Queue queue, const Search& search);
 
 // vote.hip. `first_query` is the search's in the batch.

@@ -163,6 +163,9 @@ struct ListHeader {
   std::uint32_t rescored;
 };
 
+// As the survivors of a shortlist: its candidates overflowed, so it says nothing.
+inline constexpr std::uint32_t kOverflowed = UINT32_MAX;
+
 struct Search {
   Rows rows;
   Image image;
@@ -193,6 +196,8 @@ struct Search {
   std::uint32_t rescan_slots = 0;  // For each block; at least k + kTileRows.
   Key* rescan_keys = nullptr;
 
+  [[nodiscard]] std::uint32_t first_tile() const { return range.begin / kTileRows; }
+  [[nodiscard]] std::uint32_t end_tile() const { return kernels::ceil_div(range.end, kTileRows); }
   [[nodiscard]] HRXDB_SHARED Key* candidates_of(std::size_t query) const {
     return candidates + query * candidate_slots;
   }

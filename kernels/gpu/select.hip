@@ -65,6 +65,37 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
   if (query == 0) *search.overflow_count = 0;
 }
 
+__global__ void __launch_bounds__(kMaxBlockThreads) shortlist_kernel(const Search search) {
+  __shared__ BlockScratch scratch;
+  const std::uint32_t query = blockIdx.x;
+  const std::uint32_t count = search.states[query].candidates;
+  if (count < search.k) return;
+  const bool overflowed = count > search.candidate_slots;
+  const Key worst = overflowed ? 0 : keep_best(search.candidates_of(query), count, search.k, scratch);
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  search.states[query].candidates = overflowed ? 0 : search.k;
+  search.query_terms[query].floor = overflowed ? kernels::kNotANumber : kernels::key_value(worst);
+  if (overflowed) search.states[query].survivors = kOverflowed;
+}
+
+// A bound on the merit from one on its multiple, rounded up.
+HRXDB_DEVICE float without_zoom(float bound, float zoom) {
+  const float quotient = bound / zoom;
+  return quotient * (quotient > 0 ? 1 + 0x1p-22F : 1 - 0x1p-22F) + 0x1p-126F;
+}
+
+__global__ void __launch_bounds__(kMaxBlockThreads) close_kernel(const Search search) {
+  const std::uint32_t query = blockIdx.x;
+  QueryState& state = search.states[query];
+  for (std::uint32_t i = threadIdx.x; i < state.candidates; i += blockDim.x) {
+    const Key key = search.candidates_of(query)[i];
+    search.hits_of(query)[i] =
+        kernels::make_key(without_zoom(kernels::key_value(key), state.zoom), kernels::key_row(key));
+  }
+  if (threadIdx.x == 0) state.hits = state.candidates;
+}
+
 __global__ void __launch_bounds__(kMaxBlockThreads) sort_kernel(const Search search) {
   __shared__ BlockScratch scratch;
   const std::uint32_t query = blockIdx.x;
@@ -100,6 +131,14 @@ void pick_candidates(Queue queue, const Search& search) {
 
 void merge_hits(Queue queue, const Search& search, bool more_rounds) {
   launch(merge_kernel, block_for_each_query(queue, search), queue.stream, search, more_rounds);
+}
+
+void shortlist_candidates(Queue queue, const Search& search) {
+  launch(shortlist_kernel, block_for_each_query(queue, search), queue.stream, search);
+}
+
+void close_shortlists(Queue queue, const Search& search) {
+  launch(close_kernel, block_for_each_query(queue, search), queue.stream, search);
 }
 
 void sort_results(Queue queue, const Search& search) {

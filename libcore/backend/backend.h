@@ -1,11 +1,13 @@
 // What a kind of device offers. The CPU's implementation is linked in; each GPU's is a module.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "backend/engine.h"
+#include "backend/nominator.h"
 #include "hrxdb/devices.h"
 
 namespace hrxdb::backend {
@@ -13,6 +15,15 @@ namespace hrxdb::backend {
 class Primitives;
 class Assigner;
 class Selector;
+
+// What a device needs to hold a corpus.
+struct Footprint {
+  std::uint64_t row_bytes = 0;  // With its norm. 0 if the rows need no room there.
+  std::uint64_t least_workspace_bytes = 0;
+  std::uint64_t most_rows = kAllRows;
+  std::array<std::uint64_t, 2>
+      sketch_row_bytes{};  // For load_sketch(), at 4 and at 8 bits. 0 if it has none.
+};
 
 class Backend {
  public:
@@ -22,8 +33,16 @@ class Backend {
   [[nodiscard]] virtual std::vector<DeviceInfo> devices() = 0;
   // The model of one usable device, which is what a tuning holds for. Starts no other device.
   [[nodiscard]] virtual std::string chip(int ordinal) = 0;
-  // Throws a device error if the device is unusable or too small. An upload goes on in the background.
+  [[nodiscard]] virtual std::uint64_t free_bytes(int ordinal) = 0;
+  [[nodiscard]] virtual Footprint footprint(const Source& source, const DeviceOptions& options) = 0;
+  // Throws a device error if the device is unusable, and OutOfMemory if it is too small. An upload goes on in
+  // the background. The budget that an engine is then made with does not cover the rows.
   virtual std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) = 0;
+  // Loads only a sketch of 4 or 8 bits. The options' budget covers it, and must hold it.
+  virtual std::unique_ptr<Nominator> load_sketch(const Source& /*source*/, unsigned /*bits*/, int /*ordinal*/,
+                                                 const DeviceOptions& /*options*/) {
+    return nullptr;
+  }
   // On a usable device.
   virtual std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;

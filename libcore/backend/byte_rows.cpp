@@ -5,6 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "backend/delegate.h"
+
 namespace hrxdb::backend {
 namespace {
 
@@ -31,12 +33,12 @@ class ByteResident final : public Resident, public std::enable_shared_from_this<
 };
 
 // A call with a batch goes to the engine for its metric, and any other to the one that was used last.
-class ByteEngine final : public Engine {
+class ByteEngine final : public Delegate {
  public:
   ByteEngine(std::shared_ptr<ByteResident> resident, DeviceOptions options)
-      : resident_{std::move(resident)}, options_{std::move(options)} {
-    use(options_.expected_metric);
-  }
+      : Delegate{resident->in_form(form_for(options.expected_metric), options).make_engine(options)},
+        resident_{std::move(resident)},
+        options_{std::move(options)} {}
 
   void search(const Batch& batch, HitLists lists) override { use(batch.metric).search(batch, lists); }
   void score_all(const Batch& batch, std::span<float> scores) override {
@@ -55,31 +57,20 @@ class ByteEngine final : public Engine {
     resident_->source().gather(rows, values);
   }
 
-  void reserve(std::size_t query_count, std::uint64_t k) override { last_->reserve(query_count, k); }
-  [[nodiscard]] Census census() override { return last_->census(); }
-  [[nodiscard]] std::size_t preferred_batch() const override { return last_->preferred_batch(); }
-  void report(SearchStats& stats) const override { last_->report(stats); }
-  double time_read_control() override { return last_->time_read_control(); }
-  [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const override {
-    return last_->schedules(query_count);
-  }
-  [[nodiscard]] std::optional<KernelResources> scan_resources() const override {
-    return last_->scan_resources();
-  }
-
  private:
   Engine& use(Metric metric) {
-    const Form form = form_for(metric);
-    std::unique_ptr<Engine>& engine = engines_[static_cast<std::size_t>(form)];
-    if (!engine) engine = resident_->in_form(form, options_).make_engine(options_);
-    last_ = engine.get();
-    return *engine;
+    if (form_for(metric) != form_) {
+      if (!other_) other_ = resident_->in_form(form_for(metric), options_).make_engine(options_);
+      other_ = replace_inner(std::move(other_));
+      form_ = form_for(metric);
+    }
+    return inner();
   }
 
   const std::shared_ptr<ByteResident> resident_;
   const DeviceOptions options_;
-  std::array<std::unique_ptr<Engine>, 2> engines_;
-  Engine* last_ = nullptr;
+  Form form_ = form_for(options_.expected_metric);
+  std::unique_ptr<Engine> other_;
 };
 
 std::unique_ptr<Engine> ByteResident::make_engine(const DeviceOptions& options) {

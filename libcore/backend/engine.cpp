@@ -6,7 +6,7 @@
 namespace hrxdb::backend {
 
 Source Source::slice(RowRange range) const {
-  Source part{.dims = dims, .owner = owner};
+  Source part{.dims = dims, .owner = owner, .first_row = first_row + range.begin};
   std::uint64_t first = 0;
   for (std::size_t i = 0; i < segments.size(); first += segments[i++].rows) {
     const RowRange shared = range & RowRange{first, first + segments[i].rows};

@@ -31,6 +31,7 @@ struct Source {
   // Only for the codes of a binary index, whose one segment is their first tier. Their Hamming score is
   // then the tiered distance of contract/bits.h.
   std::vector<RowBlock> later_tiers;
+  std::uint64_t first_row = 0;  // Of a slice, among all the rows of its owner.
 
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
@@ -71,6 +72,11 @@ struct Batch {
 struct HitLists {
   std::span<Hit> hits;
   std::span<std::uint64_t> counts;
+
+  // Those of the queries from `first` on.
+  [[nodiscard]] HitLists from(std::size_t first, std::uint64_t k) const {
+    return {hits.subspan(first * k), counts.subspan(first)};
+  }
 };
 
 // Rows to score: query q's are rows[starts[q]] to rows[starts[q + 1] - 1], in any order.
@@ -91,6 +97,15 @@ struct Census {
   std::uint64_t bad_rows = 0;  // With NaN or infinity.
   std::uint64_t first_bad_row = 0;
   std::uint64_t zero_rows = 0;
+
+  // Counts in a part of the corpus, which starts at `first_row`.
+  void add(const Census& part, std::uint64_t first_row = 0) {
+    if (part.bad_rows > 0 && (bad_rows == 0 || first_row + part.first_bad_row < first_bad_row)) {
+      first_bad_row = first_row + part.first_bad_row;
+    }
+    bad_rows += part.bad_rows;
+    zero_rows += part.zero_rows;
+  }
 };
 
 // What each thread or block of a GPU kernel takes.
@@ -99,6 +114,8 @@ struct KernelResources {
   std::size_t shared_bytes = 0;
   std::size_t spill_bytes = 0;
 };
+
+inline constexpr std::size_t kBatchBytes = 32 << 20;
 
 class Engine {
  public:
@@ -121,6 +138,8 @@ class Engine {
   [[nodiscard]] virtual Census census() = 0;
   // The batch size past which throughput no longer improves.
   [[nodiscard]] virtual std::size_t preferred_batch() const = 0;
+  // What the host may spend on the queries of a batch, and as much again on their hits.
+  [[nodiscard]] virtual std::size_t batch_bytes() const { return kBatchBytes; }
   // Fills in the kernel, the rows rescored, and the engine's own phases and bytes.
   virtual void report(SearchStats& stats) const = 0;
 

@@ -7,6 +7,7 @@ hrxdb_add_layer(base
   module.cpp
   names.cpp
   output_file.cpp
+  read_ahead.cpp
   row_block.cpp
   schedule.cpp
   spool.cpp

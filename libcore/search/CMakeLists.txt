@@ -1,6 +1,17 @@
 hrxdb_add_layer(search
   deepening.cpp
-  devices.cpp
+  device.cpp
+  engines/best_lists.cpp
+  engines/budget.cpp
+  engines/budgeted.cpp
+  engines/compacting.cpp
+  engines/replicas.cpp
+  engines/rescoring.cpp
+  engines/shard.cpp
+  engines/shards.cpp
+  engines/split.cpp
+  engines/windows.cpp
+  installation.cpp
   listed_rows.cpp
   lone_search.cpp
   placement.cpp
@@ -10,4 +21,4 @@ hrxdb_add_layer(search
   searcher.cpp
   vote.cpp
   where.cpp)
-set_source_files_properties(devices.cpp PROPERTIES COMPILE_DEFINITIONS HRXDB_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS HRXDB_VERSION="${PROJECT_VERSION}")

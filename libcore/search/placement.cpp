@@ -1,176 +1,139 @@
 #include "search/placement.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <charconv>
-#include <map>
-#include <mutex>
-#include <optional>
-#include <tuple>
 #include <utility>
+#include <vector>
 
-#include "backend/loader.h"
-#include "base/errors.h"
-#include "base/module.h"
-#include "base/thread_pool.h"
+#include "search/device.h"
+#include "search/engines/engines.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb {
 namespace {
 
-// Round figures for a server CPU and a data-centre GPU. Near the break-even point either choice will do.
+using engines::EnginePtr;
+
 constexpr double kGpuStartSeconds = 0.5;
 constexpr double kUploadBytesPerSecond = 20e9;
-constexpr double kGpuProductsPerSecond = 50e12;
-constexpr double kThreadProductsPerSecond = 100e9;  // Between AVX2 and VNNI.
-constexpr double kThreadBytesPerSecond = 8e9;
 
-// A back end and the ordinal of one of its devices. Without one, the first that is usable.
-struct DeviceName {
-  std::string backend;
-  std::optional<std::size_t> ordinal;
-};
-
-DeviceName parse_device(const std::string& text) {
-  const std::size_t colon = text.find(':');
-  DeviceName name{text.substr(0, colon)};
-  bool valid = backend::is_backend(name.backend);
-  if (colon != std::string::npos) {
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + colon + 1, end, name.ordinal.emplace());
-    valid = valid && name.backend != "cpu" && parsed.ec == std::errc{} && parsed.ptr == end;
+// A device that is named twice has half of its free memory for each mention.
+std::vector<engines::Budget> budgets_of(const backend::Source& source, const std::vector<Device>& devices,
+                                        const DeviceOptions& options) {
+  std::vector<engines::Budget> budgets;
+  budgets.reserve(devices.size());
+  for (const Device& device : devices) {
+    budgets.emplace_back(source, device, options, std::ranges::count(devices, device.name, &Device::name));
   }
-  if (!valid) {
-    throw usage_error(
-        fmt::format("the device is \"{}\", but auto, cpu, gpu, cuda[:N] or hip[:N] is expected", text));
-  }
-  return name;
+  return budgets;
 }
 
-backend::Source source_of(const Corpus& corpus) {
-  backend::Source source{corpus.impl().blocks(), corpus.rows(), corpus.dims(),
-                         std::make_shared<const Corpus>(corpus)};
-  for (const Segment& segment : corpus.impl().segments) source.sketches.push_back(segment.sketches);
-  return source;
-}
-
-// The corpus on that device, loaded now unless another searcher still has it there.
-std::shared_ptr<backend::Resident> share_resident(const Corpus& corpus, const std::string& backend_name,
-                                                  std::size_t ordinal, const DeviceOptions& options) {
-  // A resident keeps its corpus alive, so the address in a live entry cannot have been reused.
-  using Key = std::tuple<const Corpus::Impl*, std::string, std::size_t>;
-  static std::mutex mutex;
-  static std::map<Key, std::weak_ptr<backend::Resident>> residents;
-
-  const std::lock_guard lock{mutex};
-  std::erase_if(residents, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<backend::Resident>& known = residents[{&corpus.impl(), backend_name, ordinal}];
-  std::shared_ptr<backend::Resident> resident = known.lock();
-  if (!resident) {
-    resident =
-        backend::find_backend(backend_name).load(source_of(corpus), static_cast<int>(ordinal), options);
-    known = resident;
+// Each device gets rows in proportion to its memory.
+std::vector<engines::Shard> shard(const backend::Source& source, RowRange rows,
+                                  const std::vector<Device>& devices,
+                                  const std::vector<engines::Budget>& budgets, const DeviceOptions& options) {
+  double total = 0;
+  for (const engines::Budget& budget : budgets) total += static_cast<double>(budget.bytes);
+  std::vector<engines::Shard> shards;
+  double sum = 0;
+  for (std::size_t i = 0, begin = rows.begin; i < devices.size(); ++i) {
+    sum += static_cast<double>(budgets[i].bytes);
+    const auto share = static_cast<std::uint64_t>(static_cast<double>(rows.size()) * sum / total);
+    const std::uint64_t end = i + 1 < devices.size() ? kernels::round_up<std::uint64_t>(
+                                                           rows.begin + share, kernels::cpu::kCodeGroupRows)
+                                                     : rows.end;
+    const RowRange own = rows & RowRange{std::exchange(begin, end), end};
+    if (!own.empty())
+      shards.emplace_back(own, engines::within_budget(source.slice(own), devices[i], budgets[i], options));
   }
-  return resident;
+  return shards;
 }
 
-Placement place_on_cpu(const Corpus& corpus, const DeviceOptions& options) {
-  if (corpus.rows() == 0) return {"cpu"};
-  return {"cpu", share_resident(corpus, "cpu", 0, options)->make_engine(options)};
-}
-
-Placement place_on_module(const Corpus& corpus, const DeviceName& name, const DeviceOptions& options) {
-  const std::vector<DeviceInfo> devices = backend::devices_of(name.backend);
-  const auto usable =
-      std::ranges::find_if(devices, [](const DeviceInfo& info) { return info.problem.empty(); });
-  const bool any_usable = usable != devices.end();
-  const std::size_t ordinal = name.ordinal.value_or(any_usable ? usable - devices.begin() : 0);
-  if (ordinal >= devices.size() && any_usable) {
-    throw device_error(fmt::format("cannot use {}:{}: the last such device is {}", name.backend, ordinal,
-                                   devices.back().name),
-                       "hrxdb-info lists the devices");
+EnginePtr make_engine(const backend::Source& source, RowRange rows, const std::vector<Device>& devices,
+                      const DeviceOptions& options) {
+  if (rows.empty()) return engines::in_shards(source, {}, options);
+  const backend::Source own = rows.size() == source.rows ? source : source.slice(rows);
+  const std::vector<engines::Budget> budgets = budgets_of(own, devices, options);
+  const auto fits = [&](const engines::Budget& budget) { return budget.holds(own.rows); };
+  if (devices.size() > 1 && !std::ranges::all_of(budgets, fits)) {
+    return engines::in_shards(source, shard(source, rows, devices, budgets, options), options);
   }
-  const DeviceInfo& device = devices.at(ordinal < devices.size() ? ordinal : 0);
-  if (!device.problem.empty()) {
-    throw device_error(fmt::format("cannot use {}: {}", device.name, device.problem), device.hint);
+
+  std::vector<engines::Replica> replicas;
+  replicas.reserve(devices.size());
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    replicas.push_back(
+        {engines::within_budget(own, devices[i], budgets[i], options), devices[i].speed.products_per_second});
   }
-  const std::string placed = fmt::format("{}:{}", name.backend, ordinal);
-  if (corpus.rows() == 0) return {placed};
-  return {placed, share_resident(corpus, name.backend, ordinal, options)->make_engine(options)};
+  EnginePtr engine =
+      replicas.size() == 1 ? std::move(replicas[0].engine) : engines::in_replicas(own, std::move(replicas));
+  if (own.rows == source.rows) return engine;
+  std::vector<engines::Shard> only;
+  only.emplace_back(rows, std::move(engine));
+  return engines::in_shards(source, std::move(only), options);
 }
 
-Placement place_on_any_gpu(const Corpus& corpus, const DeviceOptions& options) {
-  std::string reasons;
-  std::string hint;
-  for (const char* name : backend::kGpuBackends) {
-    if (!module_installed(name)) continue;
-    try {
-      return place_on_module(corpus, {name}, options);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kDevice) throw;
-      reasons += fmt::format("{}{}", reasons.empty() ? "" : "; ", error.what());
-      if (hint.empty()) hint = error.hint();
-    }
-  }
-  if (!reasons.empty()) throw device_error(reasons, hint);
-  throw device_error("cannot use a GPU: this build has no GPU module",
-                     "build hrxdb with nvcc or ROCm's hipcc on the PATH");
+Placement place_on(const std::string& names, const Corpus& corpus, RowRange rows,
+                   const DeviceOptions& options) {
+  const std::vector<Device> devices = find_devices(names, options.threads);
+  Placement placement;
+  for (const Device& device : devices)
+    placement.device += (placement.device.empty() ? "" : ",") + device.name;
+  if (corpus.rows() > 0)
+    placement.engine = make_engine(source_of(corpus), rows & RowRange{0, corpus.rows()}, devices, options);
+  return placement;
 }
 
-template <typename Placed, typename Make>
-Placed place_without_corpus(const DeviceOptions& options, Make make) {
-  const Corpus no_rows = Corpus::from_memory(nullptr, DType::kF32, 0, 1);
-  const std::string device = options.device == "auto" ? "cpu" : place(no_rows, options).device;
-  const DeviceName name = parse_device(device);
-  const auto ordinal = static_cast<int>(name.ordinal.value_or(0));
-  return {device, (backend::find_backend(name.backend).*make)(ordinal, options)};
+Device device_for_numbers(const DeviceOptions& options) {
+  return find_devices(options.device == "auto" ? "cpu" : options.device, options.threads).front();
 }
 
 }  // namespace
 
+backend::Source source_of(const Corpus& corpus) {
+  // The owner's address is the same for every copy of the corpus, which is how they come to share a resident.
+  backend::Source source{corpus.impl().blocks(),
+                         corpus.rows(),
+                         corpus.dims(),
+                         {std::make_shared<const Corpus>(corpus), &corpus.impl()}};
+  for (const Segment& segment : corpus.impl().segments) source.sketches.push_back(segment.sketches);
+  return source;
+}
+
 SelectorPlacement place_selector(const DeviceOptions& options) {
-  return place_without_corpus<SelectorPlacement>(options, &backend::Backend::make_selector);
+  const Device device = device_for_numbers(options);
+  return {device.name, device.backend->make_selector(device.ordinal, options)};
 }
 
 PrimitivesPlacement place_primitives(const DeviceOptions& options) {
-  return place_without_corpus<PrimitivesPlacement>(options, &backend::Backend::make_primitives);
+  const Device device = device_for_numbers(options);
+  return {device.name, device.backend->make_primitives(device.ordinal, options)};
 }
 
 std::string chip_of(const std::string& device) {
-  const DeviceName name = parse_device(device);
-  return backend::find_backend(name.backend).chip(static_cast<int>(name.ordinal.value_or(0)));
+  const Device first = find_devices(device, 1).front();
+  return first.backend->chip(first.ordinal);
 }
 
-bool repays_gpu(const Corpus& corpus, const DeviceOptions& options) {
-  const double values = static_cast<double>(corpus.rows()) * corpus.dims();
-  const double bytes = values * static_cast<double>(value_bytes(corpus.dtype()));
-  const double products = values * static_cast<double>(options.expected_queries);
-  const double threads = options.threads != 0 ? options.threads : available_threads();
-
-  const double cpu_seconds = (bytes / kThreadBytesPerSecond + products / kThreadProductsPerSecond) / threads;
-  const double gpu_seconds =
-      kGpuStartSeconds + bytes / kUploadBytesPerSecond + products / kGpuProductsPerSecond;
-  return options.expected_queries > 1 && gpu_seconds < cpu_seconds;
+bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange rows) {
+  const auto count = static_cast<double>((rows & RowRange{0, corpus.rows()}).size());
+  const auto seconds = [&](Speed speed) {
+    return speed.pass_seconds(count, corpus.dims(), static_cast<double>(options.expected_queries));
+  };
+  const double bytes = count * corpus.dims() * static_cast<double>(value_bytes(corpus.dtype()));
+  const double gpu_seconds = kGpuStartSeconds + bytes / kUploadBytesPerSecond + seconds(Speed::of_gpu());
+  return options.expected_queries > 1 && gpu_seconds < seconds(Speed::of_cpu(options.threads));
 }
 
-Placement place(const Corpus& corpus, const DeviceOptions& options) {
-  if (options.device == "gpu") return place_on_any_gpu(corpus, options);
-  if (options.device != "auto" && options.device != "cpu") {
-    return place_on_module(corpus, parse_device(options.device), options);
+Placement place(const Corpus& corpus, const DeviceOptions& options) { return place(corpus, {}, options); }
+
+Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
+  if (options.device != "auto") return place_on(options.device, corpus, rows, options);
+  try {
+    if (repays_gpu(corpus, options, rows)) return place_on("gpu", corpus, rows, options);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kData) throw;
   }
-  if (options.device == "auto" && repays_gpu(corpus, options)) {
-    try {
-      return place_on_any_gpu(corpus, options);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kDevice) throw;
-    }
-  }
-  return place_on_cpu(corpus, options);
-}
-
-Placement place(const Corpus& corpus, RowRange /*rows*/, const DeviceOptions& options) {
-  return place(corpus, options);
+  return place_on("cpu", corpus, rows, options);
 }
 
 }  // namespace hrxdb

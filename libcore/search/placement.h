@@ -1,4 +1,4 @@
-// Turns DeviceOptions::device into an engine on that device.
+// Turns DeviceOptions::device into an engine on those devices.
 #pragma once
 
 #include <memory>
@@ -22,6 +22,8 @@ Placement place(const Corpus& corpus, const DeviceOptions& options);
 // The engine loads only these rows, and finds no others.
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
 
+backend::Source source_of(const Corpus& corpus);
+
 struct SelectorPlacement {
   std::string device;
   std::unique_ptr<backend::Selector> selector;
@@ -40,6 +42,6 @@ PrimitivesPlacement place_primitives(const DeviceOptions& options);
 std::string chip_of(const std::string& device);
 
 // What `auto` goes by: whether a GPU is likely to finish first, counting its start and the upload.
-bool repays_gpu(const Corpus& corpus, const DeviceOptions& options);
+bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange rows = {});
 
 }  // namespace hrxdb

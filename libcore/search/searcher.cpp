@@ -19,8 +19,6 @@
 namespace hrxdb {
 namespace {
 
-// What the queries of a preferred batch may take, and as much again their hits.
-constexpr std::size_t kBatchBytes = 32 << 20;
 // About what is kept of a query, besides its values and hits, on its way through a search.
 constexpr std::size_t kQueryBytes = 256;
 
@@ -97,6 +95,7 @@ Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions
   auto impl = std::make_unique<Searcher::Impl>(Searcher::Impl{
       std::move(corpus), std::move(handler), std::move(placement.engine),
       std::make_unique<ThreadPool>(options.threads), Limits::within(options.memory_bytes), rows});
+  if (impl->engine) impl->limits.hits = impl->engine->batch_bytes() / sizeof(Hit);
   impl->stats.device = std::move(placement.device);
   return Searcher{std::move(impl)};
 }
@@ -195,8 +194,10 @@ void Searcher::gather(std::span<const std::uint64_t> rows, std::span<float> valu
 std::size_t Searcher::preferred_batch(std::uint64_t k) const {
   const std::size_t query_bytes =
       std::max({clamp_k(k, *impl_) * sizeof(Hit), corpus().dims() * sizeof(float), kQueryBytes});
-  const std::size_t affordable = std::max<std::size_t>(kBatchBytes / query_bytes, 1);
-  return impl_->engine ? std::min(affordable, impl_->engine->preferred_batch()) : affordable;
+  const backend::Engine* engine = impl_->engine.get();
+  const std::size_t bytes = engine != nullptr ? engine->batch_bytes() : backend::kBatchBytes;
+  return std::clamp<std::size_t>(bytes / query_bytes, 1,
+                                 engine != nullptr ? engine->preferred_batch() : SIZE_MAX);
 }
 
 const Corpus& Searcher::corpus() const { return impl_->corpus; }

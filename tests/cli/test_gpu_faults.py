@@ -57,6 +57,16 @@ def test_auto_leaves_a_faulty_gpu_for_the_cpu():
         assert search(fault) == ("cpu", *answer)
 
 
+def test_a_failed_allocation_shrinks_the_window():
+    docs, queries = gaussian(40_000, 128), gaussian(3, 128, seed=1)
+    np.save("docs.npy", docs)
+    np.save("queries.npy", queries)
+    env = {"HRXDB_EMULATOR_FAULT": "crowded"}
+    found = run("batch", *SEARCH, "--device", "emulator32", "--stats", env=env)
+    assert found.text == exact_output(docs, queries)
+    assert 0 < json.loads(found.stderr)["bytes"]["vectors"] < docs.nbytes
+
+
 @pytest.mark.parametrize("emulator", EMULATORS)
 @pytest.mark.parametrize(("sketch", "bits"), [("none", 16), ("8", 8)])
 def test_inexact_matrix_cores_give_way_with_one_warning(emulator, sketch, bits, docs):

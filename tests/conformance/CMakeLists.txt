@@ -6,6 +6,7 @@ add_executable(conformance-test
   rules_test.cpp
   search_test.cpp
   searcher_test.cpp
+  spread_test.cpp
   stored_sketch_test.cpp
   trial.cpp
   variants.cpp)
@@ -22,6 +23,6 @@ endfunction()
 foreach(device cpu cuda hip)
   hrxdb_add_conformance(${device})
 endforeach()
-foreach(device emulator32 emulator64)
-  hrxdb_add_conformance(${device} --test-suite-exclude=large,huge)
-endforeach()
+hrxdb_add_conformance(emulator32 --test-suite-exclude=large,huge)
+# How rows are spread is the host's work, which one emulator is enough to show.
+hrxdb_add_conformance(emulator64 --test-suite-exclude=large,huge --source-file-exclude=*spread_test*)

@@ -1,7 +1,8 @@
 // The emulated device: its identity, memory, streams and events.
 //
 // HRXDB_EMULATOR_FAULT=hidden, no-code or full makes it fail as real ones do. With inexact, its matrix
-// cores drop the low bits of their sums.
+// cores drop the low bits of their sums. With crowded, most of the memory that it reports free is not to be
+// had.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -27,6 +28,7 @@ struct EmulatedEvent {
 namespace {
 
 constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;
+constexpr std::size_t kCrowdedBytes = std::size_t{3} << 20;
 constexpr std::size_t kGuardBytes = std::size_t{64} << 10;
 constexpr std::size_t kPoisonBytes = std::size_t{4} << 20;
 
@@ -90,7 +92,7 @@ hipError_t hipMemGetInfo(std::size_t* free, std::size_t* total) {
 
 // The memory ends at a page that cannot be touched, and starts out as NaN rather than zero.
 hipError_t hipMalloc(void** memory, std::size_t bytes) {
-  if (bytes > kMemoryBytes) return hipErrorOutOfMemory;
+  if (bytes > (has_fault("crowded") ? kCrowdedBytes : kMemoryBytes)) return hipErrorOutOfMemory;
   const std::size_t aligned = (bytes + 15) / 16 * 16;
   const std::size_t usable = (aligned + kGuardBytes - 1) / kGuardBytes * kGuardBytes;
   const std::size_t mapped = usable + 2 * kGuardBytes;

@@ -13,6 +13,7 @@
 #include "backend/cpu/engine.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
+#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/kernels.h"
 
@@ -40,6 +41,18 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] std::string chip(int /*ordinal*/) override { return chip_name(); }
+
+  [[nodiscard]] std::uint64_t free_bytes(int /*ordinal*/) override { return available_memory_bytes(); }
+
+  // Only the rows of mapped files can be left out of memory, so only they count.
+  [[nodiscard]] Footprint footprint(const Source& source, const DeviceOptions& options) override {
+    std::uint64_t mapped_bytes = 0;
+    for (const RowBlock& segment : source.segments) {
+      if (segment.file != nullptr) mapped_bytes += segment.rows * segment.stride_bytes;
+    }
+    const cpu::Plan plan{source.dims, {.schedule = options.schedule}};
+    return {kernels::ceil_div(mapped_bytes, source.rows), plan.least_bytes};
+  }
 
   std::shared_ptr<Resident> load(Source source, int /*ordinal*/, const DeviceOptions& options) override {
     return load_in_any_form(std::move(source), options, [](Source rows, Form form, const DeviceOptions&) {

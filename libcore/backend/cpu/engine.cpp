@@ -49,7 +49,7 @@ class CpuEngine final : public Engine {
   void search(const Batch& batch, HitLists lists) override {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       const std::size_t count = pass.batch.count;
-      selection_.start(pass, {lists.hits.subspan(first * batch.k), lists.counts.subspan(first)});
+      selection_.start(pass, lists.from(first, batch.k));
       const Stopwatch choice_watch;
       const unsigned bits = choice_.choose(count, batch.k, pool_);
       sketch_seconds_ += choice_watch.seconds();
@@ -130,6 +130,7 @@ class CpuEngine final : public Engine {
   void report(SearchStats& stats) const override {
     if (!last_kernel_.empty()) stats.kernel = fmt::format("{}-{}", last_kernel_, plan_.kernels->name);
     stats.rows_rescored = rows_rescored_;
+    stats.bytes["vectors"] = segments_.bytes();
     stats.seconds["prepare"] = prepare_seconds_;
     stats.seconds["scan"] = scan_seconds_;
     stats.seconds["sort"] = sort_seconds_;

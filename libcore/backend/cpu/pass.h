@@ -34,12 +34,7 @@ struct Tally {
   std::uint64_t survivors = 0;  // Of a sketch: the rows that even the final floors do not rule out.
 
   void add(const Tally& other) {
-    if (other.census.bad_rows > 0 &&
-        (census.bad_rows == 0 || other.census.first_bad_row < census.first_bad_row)) {
-      census.first_bad_row = other.census.first_bad_row;
-    }
-    census.bad_rows += other.census.bad_rows;
-    census.zero_rows += other.census.zero_rows;
+    census.add(other.census);
     rows_rescored += other.rows_rescored;
     survivors += other.survivors;
   }
@@ -47,7 +42,7 @@ struct Tally {
   // Counts the row if it is odd, and returns whether it has a score. `size` is its norm or its Σx².
   bool inspect(std::uint64_t row, double size, Metric metric) {
     if (!std::isfinite(size)) {
-      add({.census = {.bad_rows = 1, .first_bad_row = row}});
+      census.add({.bad_rows = 1}, row);
       return false;
     }
     if (size > 0) return true;

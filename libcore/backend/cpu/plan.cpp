@@ -71,17 +71,15 @@ Plan::Plan(std::uint32_t corpus_dims, const DeviceOptions& options) : dims{corpu
     stripe_rows = kStripeValues / dims;
   }
   stripe_rows = std::clamp<std::uint64_t>(schedule.number("stripe_rows", stripe_rows), 1, 1 << 30);
-  const std::uint64_t budget = options.memory_bytes != 0 ? options.memory_bytes : kDefaultMemoryBytes;
   const std::uint64_t panel_bytes = PreparedQueries::bytes(*this, kernels->panel_queries);
   const auto thread_bytes = [&] { return Worker::bytes(*this) + SketchWorker::bytes(*this); };
-  if (budget < thread_bytes() + panel_bytes) {
-    throw usage_error(fmt::format("the memory budget is {} bytes, but a search of {} dimensions needs {}",
-                                  budget, dims, thread_bytes() + panel_bytes));
-  }
+  least_bytes = thread_bytes() + panel_bytes;
+  const std::uint64_t budget =
+      std::max(options.memory_bytes != 0 ? options.memory_bytes : kDefaultMemoryBytes, least_bytes);
 
   // Threads may take up to half of the budget, and queries have the rest.
   const unsigned wanted_threads = options.threads != 0 ? options.threads : available_threads();
-  const std::uint64_t spare_bytes = budget - thread_bytes() - panel_bytes;
+  const std::uint64_t spare_bytes = budget - least_bytes;
   const std::uint64_t most_held = std::min(kHeldRows, spare_bytes / kSpareBytesPerHeldRow);
   held_rows = 1 + std::min(schedule.number("held_rows", most_held / wanted_threads), most_held);
   const std::uint64_t worker_bytes = thread_bytes();

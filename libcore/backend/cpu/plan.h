@@ -44,6 +44,7 @@ struct Plan {
   std::size_t stripe_rows = 0;      // The most rows that are read in order; see Tasks.
   std::size_t pass_queries = 0;
   unsigned threads = 0;
+  std::uint64_t least_bytes = 0;                   // The smallest budget that would do.
   std::uint64_t sketch_budget_bytes = UINT64_MAX;  // What the workspace leaves of a given budget.
 };
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/errors.h"
+#include "backend/out_of_memory.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -26,9 +26,10 @@ constexpr double kCoarseCaution = 2;
 
 }  // namespace
 
-ImageChoice::ImageChoice(Resident& resident, const DeviceOptions& options)
+ImageChoice::ImageChoice(Resident& resident, const DeviceOptions& options, std::uint64_t sketch_budget_bytes)
     : resident_{resident},
       forced_{options.sketch},
+      budget_bytes_{sketch_budget_bytes},
       model_{resident.rows().count, resident.rows().dims},
       queries_to_come_{options.expected_queries} {}
 
@@ -59,26 +60,28 @@ bool ImageChoice::repays(unsigned bits, double saving, std::size_t query_count) 
 
 ChosenImage ImageChoice::choose(std::size_t query_count, std::uint64_t k) {
   queries_to_come_ -= std::min<std::uint64_t>(queries_to_come_, query_count);
-  Image best = resident_.full_image();
-  if (best.bits == 1) return {best, static_cast<double>(k)};
+  if (resident_.rows().packed != nullptr) return {resident_.full_image(), static_cast<double>(k)};
+  const DeviceSketch* best = nullptr;
+  const auto best_bits = [&] { return best != nullptr ? best->image().bits : 16; };
 
   if (forced_ == Sketch::k4Bits || forced_ == Sketch::k8Bits) {
-    const std::optional<Image> sketch = resident_.sketch(forced_ == Sketch::k4Bits ? 4 : 8);
-    if (!sketch) {
-      throw device_error(
-          fmt::format("{}:{}: the sketch does not fit beside the corpus", kBackendName, resident_.ordinal()),
-          "use --sketch auto");
+    best = resident_.sketch(forced_ == Sketch::k4Bits ? 4 : 8, budget_bytes_);
+    if (best == nullptr) {
+      throw backend::OutOfMemory(
+          fmt::format("{}:{}: the sketch does not fit beside the corpus", kBackendName, resident_.ordinal()));
     }
-    best = *sketch;
   } else if (forced_ == Sketch::kAuto) {
     const auto seconds = [&](unsigned bits) { return search_seconds(bits, query_count, k); };
     const unsigned first = seconds(4) < seconds(8) ? 4 : 8;
     for (const unsigned bits : {first, 12 - first}) {
-      const double saving = seconds(best.bits) - seconds(bits);
-      if (saving > 0 && repays(bits, saving, query_count)) best = resident_.sketch(bits).value_or(best);
+      const double saving = seconds(best_bits()) - seconds(bits);
+      if (saving <= 0 || !repays(bits, saving, query_count)) continue;
+      if (const DeviceSketch* sketch = resident_.sketch(bits, budget_bytes_)) best = sketch;
     }
   }
-  return {best, model_.survivors(best.bits, k)};
+  const double survivors = model_.survivors(best_bits(), k);
+  if (best == nullptr) return {resident_.full_image(), survivors};
+  return {best->image(), survivors, best->axis()};
 }
 
 }  // namespace hrxdb::gpu

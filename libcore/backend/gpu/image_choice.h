@@ -11,12 +11,13 @@ namespace hrxdb::gpu {
 
 struct ChosenImage {
   Image image;
-  double survivors;  // How many rows each query is expected to leave above its final floor.
+  double survivors;             // How many rows each query is expected to leave above its final floor.
+  const float* axis = nullptr;  // Of a sketch.
 };
 
 class ImageChoice {
  public:
-  ImageChoice(Resident& resident, const DeviceOptions& options);
+  ImageChoice(Resident& resident, const DeviceOptions& options, std::uint64_t sketch_budget_bytes);
 
   // The cheapest image for a pass of this size. A sketch is built once it would have saved, or is expected
   // to save, more time than building it takes.
@@ -30,6 +31,7 @@ class ImageChoice {
 
   Resident& resident_;
   Sketch forced_;
+  std::uint64_t budget_bytes_;
   backend::PruningModel model_;
   std::uint64_t queries_to_come_;
   double missed_seconds_[2] = {};  // For want of the 4-bit and of the 8-bit sketch.

@@ -6,10 +6,12 @@
 #include <utility>
 
 #include "backend/backend.h"
+#include "backend/gpu/nominator.h"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/assigner.h"
 #include "backend/gpu/resident.h"
 #include "backend/gpu/selector.h"
+#include "backend/gpu/workspace.h"
 #include "base/errors.h"
 
 namespace hrxdb::gpu {
@@ -59,6 +61,19 @@ class Backend final : public backend::Backend {
 
   std::string chip(int ordinal) override { return describe(ordinal).description; }
 
+  std::uint64_t free_bytes(int ordinal) override {
+    check(hipSetDevice(ordinal), "select the device");
+    return free_device_bytes();
+  }
+
+  backend::Footprint footprint(const backend::Source& source, const DeviceOptions& options) override {
+    const std::uint64_t row_bytes = resident_row_bytes(source, backend::form_for(options.expected_metric));
+    return {row_bytes,
+            least_workspace_bytes(source.dims) + 2 * row_bytes * kTileRows,
+            kMaxRows,
+            {DeviceSketch::row_bytes(rows_shape(source), 4), DeviceSketch::row_bytes(rows_shape(source), 8)}};
+  }
+
   // Starts only the one device, as each costs a quarter of a second.
   std::shared_ptr<backend::Resident> load(backend::Source source, int ordinal,
                                           const DeviceOptions& options) override {
@@ -75,6 +90,11 @@ class Backend final : public backend::Backend {
                             [ordinal](backend::Source rows, backend::Form form, const DeviceOptions& given) {
                               return std::make_shared<Resident>(std::move(rows), form, ordinal, given);
                             });
+  }
+
+  std::unique_ptr<backend::Nominator> load_sketch(const backend::Source& source, unsigned bits, int ordinal,
+                                                  const DeviceOptions& options) override {
+    return make_nominator(source, bits, ordinal, options);
   }
 
   std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override {

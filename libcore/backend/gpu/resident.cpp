@@ -1,23 +1,36 @@
 #include "backend/gpu/resident.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "backend/gpu/engine.h"
 #include "backend/gpu/tuning.h"
-#include "base/axis.h"
-#include "base/errors.h"
 
 namespace hrxdb::gpu {
 namespace {
 
-bool fits_fp16(const RowBlock& segment) {
-  return segment.dtype == DType::kF16 || value_bytes(segment.dtype) == 1;
+bool needs_fp32(const backend::Source& source) {
+  return std::ranges::any_of(source.segments, [](const RowBlock& segment) {
+    return segment.dtype != DType::kF16 && value_bytes(segment.dtype) != 1;
+  });
 }
 
 }  // namespace
+
+Rows rows_shape(const backend::Source& source, backend::Form form) {
+  const std::uint32_t chunk_values = kChunkBytes / (form == backend::Form::kBits ? 1 : sizeof(std::uint16_t));
+  return {.count = static_cast<std::uint32_t>(source.rows),
+          .dims = source.dims,
+          .pitch = kernels::round_up(source.dims, chunk_values),
+          .tiered = !source.later_tiers.empty()};
+}
+
+std::uint64_t resident_row_bytes(const backend::Source& source, backend::Form form) {
+  const std::uint64_t pitch = rows_shape(source, form).pitch;
+  if (form == backend::Form::kBits) return pitch + sizeof(RowTerms);
+  return pitch * (sizeof(std::uint16_t) + (needs_fp32(source) ? sizeof(float) : 0)) + sizeof(double) +
+         sizeof(RowTerms);
+}
 
 Resident::Resident(backend::Source source, backend::Form form, int ordinal, const DeviceOptions& options)
     : source_{std::move(source)},
@@ -40,40 +53,17 @@ Resident::Resident(backend::Source source, backend::Form form, int ordinal, cons
 }
 
 Rows Resident::allocate_rows(backend::Form form) {
-  constexpr const char* kHint = "use --device cpu, or search the files a few at a time";
-  if (source_.rows > kMaxRows) {
-    throw device_error(fmt::format("{}:{}: the corpus has {} rows, but a GPU holds at most {}", kBackendName,
-                                   ordinal_, source_.rows, kMaxRows),
-                       kHint);
+  Rows rows = rows_shape(source_, form);
+  const auto padded_rows = kernels::round_up<std::size_t>(rows.count, kTileRows);
+  if (form == backend::Form::kBits) {
+    rows.packed = image_.hold(padded_rows * rows.pitch);
+    return rows;
   }
-  const bool packed = form == backend::Form::kBits;
-  const bool wide = !std::ranges::all_of(source_.segments, fits_fp16);
-  const std::uint32_t pitch =
-      kernels::round_up<std::uint32_t>(source_.dims, kChunkBytes / (packed ? 1 : sizeof(std::uint16_t)));
-  const auto padded_rows = kernels::round_up<std::size_t>(source_.rows, kTileRows);
-  std::uint16_t* const borrowed = borrowed_.halves();
-  const std::size_t row_bytes =
-      borrowed != nullptr ? 0 : pitch * (sizeof(std::uint16_t) + (wide ? sizeof(float) : 0));
-  const std::size_t needed = padded_rows * ((packed ? pitch : row_bytes + sizeof(double)) + sizeof(RowTerms));
-  if (const std::size_t free = free_device_bytes(); needed > free) {
-    throw device_error(fmt::format("{}:{}: the corpus needs {} bytes, but {} are free", kBackendName,
-                                   ordinal_, needed, free),
-                       kHint);
-  }
-
-  if (packed) {
-    return {.count = static_cast<std::uint32_t>(source_.rows),
-            .dims = source_.dims,
-            .pitch = pitch,
-            .packed = image_.hold(padded_rows * pitch),
-            .tiered = !source_.later_tiers.empty()};
-  }
-  return {.halves = borrowed != nullptr ? borrowed : image_.hold<std::uint16_t>(padded_rows * pitch),
-          .wide = wide ? wide_.hold<float>(source_.rows * pitch) : nullptr,
-          .squares = norms_.hold<double>(source_.rows),
-          .count = static_cast<std::uint32_t>(source_.rows),
-          .dims = source_.dims,
-          .pitch = pitch};
+  rows.halves = borrowed_.halves();
+  if (rows.halves == nullptr) rows.halves = image_.hold<std::uint16_t>(padded_rows * rows.pitch);
+  if (needs_fp32(source_)) rows.wide = wide_.hold<float>(source_.rows * rows.pitch);
+  rows.squares = norms_.hold<double>(rows.count);
+  return rows;
 }
 
 std::unique_ptr<backend::Engine> Resident::make_engine(const DeviceOptions& options) {
@@ -109,40 +99,27 @@ Image Resident::full_image() const {
 
 bool Resident::has_sketch(unsigned bits) const {
   const std::lock_guard lock{mutex_};
-  return sketches_[bits / 8].image.has_value();
+  return sketches_[bits / 8].has_value();
 }
 
-std::optional<Image> Resident::sketch(unsigned bits) {
+const DeviceSketch* Resident::sketch(unsigned bits, std::uint64_t budget_bytes) {
   wait_for_tiles(tiles());
   const std::lock_guard lock{mutex_};
-  StoredSketch& stored = sketches_[bits / 8];
-  if (stored.image) return stored.image;
+  std::optional<DeviceSketch>& sketch = sketches_[bits / 8];
+  if (sketch) return &*sketch;
 
   const Stopwatch stopwatch;
-  const Queue queue = stream_.enter();
-  Image image = image_shape(rows_, bits);
-  const std::size_t padded_rows = std::size_t{tiles()} * kTileRows;
+  static_cast<void>(stream_.enter());
+  const std::uint64_t needed = rows_.count * DeviceSketch::row_bytes(rows_, bits);
+  const std::uint64_t taken =
+      sketches_[1 - bits / 8] ? rows_.count * DeviceSketch::row_bytes(rows_, 12 - bits) : 0;
   // A quarter of the free memory is left for workspaces.
-  const std::size_t needed = padded_rows * (image.row_bytes + sizeof(kernels::SketchRow) + sizeof(RowTerms));
-  if (needed > free_device_bytes() / 4 * 3) return std::nullopt;
+  if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 
-  if (axis_ == nullptr) {
-    auto* axis = axis_memory_.hold<float>(rows_.dims);
-    const std::vector<float> values = find_axis(source_.segments, rows_.dims);
-    stream_.upload(axis, values.data(), values.size());
-    stream_.finish();
-    axis_ = axis;
-  }
-  image.rows = stored.codes.hold(padded_rows * image.row_bytes);
-  image.sketch_rows = stored.rows.hold<kernels::SketchRow>(rows_.count);
-  stream_.fill_with_zeros(image.rows + source_.rows * image.row_bytes,
-                          (padded_rows - source_.rows) * image.row_bytes);
-  DeviceBuffer scratch;
-  encode_rows(queue, rows_, image,
-              {axis_, scratch.hold<float>(sketching_scratch_floats(queue.processors, rows_.dims))});
-  stream_.finish();
+  DeviceSketch made{source_, rows_, bits, stream_};
+  made.encode(rows_, 0, stream_);
   sketch_seconds_ += stopwatch.seconds();
-  return stored.image = image;
+  return &sketch.emplace(std::move(made));
 }
 
 backend::Census Resident::census() {
@@ -163,8 +140,7 @@ void Resident::report(SearchStats& stats) const {
   const std::lock_guard lock{mutex_};
   stats.seconds["sketch"] = sketch_seconds_;
   stats.bytes["sketch"] = 0;
-  for (const StoredSketch& stored : sketches_)
-    stats.bytes["sketch"] += stored.codes.bytes() + stored.rows.bytes();
+  for (const auto& sketch : sketches_) stats.bytes["sketch"] += sketch ? sketch->bytes() : 0;
 }
 
 }  // namespace hrxdb::gpu

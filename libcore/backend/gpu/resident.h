@@ -9,10 +9,16 @@
 #include "backend/byte_rows.h"
 #include "backend/engine.h"
 #include "backend/gpu/borrowed_rows.h"
+#include "backend/gpu/device_sketch.h"
 #include "backend/gpu/resources.h"
 #include "backend/gpu/upload.h"
 
 namespace hrxdb::gpu {
+
+// What each row takes on the device, with its norm and terms.
+std::uint64_t resident_row_bytes(const backend::Source& source, backend::Form form);
+// The rows without their memory.
+Rows rows_shape(const backend::Source& source, backend::Form form = backend::Form::kNumbers);
 
 class Resident final : public backend::Resident, public std::enable_shared_from_this<Resident> {
  public:
@@ -31,22 +37,15 @@ class Resident final : public backend::Resident, public std::enable_shared_from_
 
   // The rows as FP16, or their packed bits.
   [[nodiscard]] Image full_image() const;
-  // Builds the sketch of 4 or 8 bits if need be, after the upload. Empty if there is no room for it.
-  std::optional<Image> sketch(unsigned bits);
+  // Builds the sketch of 4 or 8 bits if need be, after the upload. Null if there is no room for it, or if
+  // the sketches would then take more than the budget.
+  const DeviceSketch* sketch(unsigned bits, std::uint64_t budget_bytes);
   [[nodiscard]] bool has_sketch(unsigned bits) const;
-  // Valid once there is a sketch.
-  [[nodiscard]] const float* axis() const { return axis_; }
 
   [[nodiscard]] backend::Census census();
   void report(SearchStats& stats) const;
 
  private:
-  struct StoredSketch {
-    DeviceBuffer codes;
-    DeviceBuffer rows;
-    std::optional<Image> image;
-  };
-
   Rows allocate_rows(backend::Form form);
 
   const backend::Source source_;
@@ -63,9 +62,7 @@ class Resident final : public backend::Resident, public std::enable_shared_from_
   mutable std::mutex mutex_;
   std::uint32_t measured_tiles_ = 0;
   OddRows odd_rows_;
-  StoredSketch sketches_[2];  // Of 4 and of 8 bits.
-  DeviceBuffer axis_memory_;
-  const float* axis_ = nullptr;
+  std::optional<DeviceSketch> sketches_[2];  // Of 4 and of 8 bits.
   double sketch_seconds_ = 0;
 
   std::optional<Upload> upload_;  // Last, so that it stops before the memory goes.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/out_of_memory.h"
 #include "base/errors.h"
 
 namespace hrxdb::gpu {
@@ -9,9 +10,10 @@ namespace hrxdb::gpu {
 void check(hipError_t status, const char* action) {
   if (status == hipSuccess) return;
   static_cast<void>(hipGetLastError());  // Or the next finish() would report it again.
-  throw device_error(
-      fmt::format("{}: cannot {}: {}", kBackendName, action, hipGetErrorString(status)),
-      status == hipErrorOutOfMemory ? "lower --memory, free the GPU, or use --device cpu" : "");
+  const std::string message =
+      fmt::format("{}: cannot {}: {}", kBackendName, action, hipGetErrorString(status));
+  if (status == hipErrorOutOfMemory) throw backend::OutOfMemory(message);
+  throw device_error(message);
 }
 
 template <Memory kWhere>

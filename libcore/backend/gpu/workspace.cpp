@@ -4,15 +4,13 @@
 
 #include <algorithm>
 
-#include "base/errors.h"
+#include "backend/out_of_memory.h"
 
 namespace hrxdb::gpu {
 namespace {
 
 using kernels::ceil_div;
 using kernels::round_up;
-
-constexpr std::uint64_t kMaxDefaultBudget = std::uint64_t{6} << 30;
 
 // A list of candidates has room for several rounds' worth, and the few queries of a small batch share
 // enough slots that even a great many equal rows fit.
@@ -54,13 +52,19 @@ std::size_t carve(Search& search, unsigned processors, std::byte* memory) {
 
 }  // namespace
 
+std::uint64_t least_workspace_bytes(std::uint32_t dims) {
+  const std::uint64_t images =
+      kQueryGroup * round_up<std::uint64_t>(dims * sizeof(std::uint16_t), kStepBytes);
+  return 2 * (images + 2 * kMinSlots * sizeof(Key));
+}
+
 Workspace::Workspace(const Rows& rows, const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes)
     : rows_{rows},
       tuning_{tuning},
       processors_{processors},
-      budget_bytes_{budget_bytes != 0 ? budget_bytes
-                                      : std::min<std::uint64_t>(free_device_bytes() / 2, kMaxDefaultBudget)} {
-}
+      budget_bytes_{budget_bytes != 0
+                        ? budget_bytes
+                        : std::min<std::uint64_t>(free_device_bytes() / 2, kAmpleWorkspaceBytes)} {}
 
 Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const {
   const std::uint64_t spare_keys = budget_bytes_ / sizeof(Key) / 8;
@@ -104,10 +108,9 @@ Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const Chosen
       return search;
     }
     if (count == 1) {
-      throw device_error(
+      throw backend::OutOfMemory(
           fmt::format("{}: one query with k = {} needs {} bytes of workspace, but the budget is {}",
-                      kBackendName, k, bytes, budget_bytes_),
-          "raise --memory, or use --device cpu");
+                      kBackendName, k, bytes, budget_bytes_));
     }
     count = count > kQueryGroup ? round_up(count / 2, kQueryGroup) : count / 2;
   }

@@ -14,13 +14,19 @@ namespace hrxdb::gpu {
 // More queries at once than this gain nothing.
 inline constexpr std::uint32_t kMaxPassQueries = 16384;
 
+// Nor does more memory than this.
+inline constexpr std::uint64_t kAmpleWorkspaceBytes = std::uint64_t{6} << 30;
+
+// What one query with a small k takes, with room to spare.
+std::uint64_t least_workspace_bytes(std::uint32_t dims);
+
 class Workspace {
  public:
   // `budget_bytes` is 0 to choose from what is free.
   Workspace(const Rows& rows, const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes);
 
   // Lays out a search for as many of the queries as the budget holds, growing the memory if need be.
-  // Throws if it does not hold one.
+  // Throws OutOfMemory if it does not hold one.
   Search lay_out(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen);
 
   // How fast the search's rounds can grow, for its candidates to fit and to be worth another round.

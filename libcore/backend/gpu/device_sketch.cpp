@@ -1,0 +1,43 @@
+#include "backend/gpu/device_sketch.h"
+
+#include <vector>
+
+#include "base/axis.h"
+
+namespace hrxdb::gpu {
+namespace {
+
+std::uint64_t padded_rows(const Rows& shape) {
+  return kernels::round_up<std::uint64_t>(shape.count, kTileRows);
+}
+
+}  // namespace
+
+std::uint64_t DeviceSketch::row_bytes(const Rows& shape, unsigned bits) {
+  return image_shape(shape, bits).row_bytes + sizeof(kernels::SketchRow) + sizeof(RowTerms);
+}
+
+DeviceSketch::DeviceSketch(const backend::Source& source, const Rows& shape, unsigned bits,
+                           const Stream& stream)
+    : image_{image_shape(shape, bits)}, axis_{axis_memory_.hold<float>(shape.dims)} {
+  image_.rows = codes_.hold(padded_rows(shape) * image_.row_bytes);
+  image_.sketch_rows = sketch_rows_.hold<kernels::SketchRow>(shape.count);
+  stream.fill_with_zeros(image_.rows + source.rows * image_.row_bytes,
+                         (padded_rows(shape) - source.rows) * image_.row_bytes);
+  const std::vector<float> axis = find_axis(source.segments, shape.dims);
+  stream.upload(axis_, axis.data(), axis.size());
+  stream.finish();
+}
+
+void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Stream& stream) {
+  Image part = image_;
+  part.rows += first_row * part.row_bytes;
+  part.sketch_rows += first_row;
+  const Queue queue = stream.enter();
+  DeviceBuffer scratch;
+  encode_rows(queue, rows, part,
+              {axis_, scratch.hold<float>(sketching_scratch_floats(queue.processors, rows.dims))});
+  stream.finish();
+}
+
+}  // namespace hrxdb::gpu

@@ -1,0 +1,34 @@
+// A sketch of a corpus in a GPU's memory.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/engine.h"
+#include "backend/gpu/resources.h"
+
+namespace hrxdb::gpu {
+
+class DeviceSketch {
+ public:
+  // What each row takes, with the terms that a scan needs.
+  static std::uint64_t row_bytes(const Rows& shape, unsigned bits);
+
+  // Finds the axis and makes room for the codes.
+  DeviceSketch(const backend::Source& source, const Rows& shape, unsigned bits, const Stream& stream);
+
+  // Encodes measured rows as those from `first_row` on, and waits.
+  void encode(const Rows& rows, std::uint64_t first_row, const Stream& stream);
+
+  [[nodiscard]] const Image& image() const { return image_; }
+  [[nodiscard]] const float* axis() const { return axis_; }
+  [[nodiscard]] std::uint64_t bytes() const { return codes_.bytes() + sketch_rows_.bytes(); }
+
+ private:
+  DeviceBuffer codes_;
+  DeviceBuffer sketch_rows_;
+  DeviceBuffer axis_memory_;
+  Image image_;
+  float* axis_;
+};
+
+}  // namespace hrxdb::gpu

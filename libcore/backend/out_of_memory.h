@@ -1,0 +1,16 @@
+// The device error that a smaller window of rows may cure.
+#pragma once
+
+#include <string>
+
+#include "hrxdb/error.h"
+
+namespace hrxdb::backend {
+
+class __attribute__((visibility("default"))) OutOfMemory : public Error {
+ public:
+  explicit OutOfMemory(const std::string& message)
+      : Error{ErrorKind::kDevice, message, "change --memory, free the GPU, or use --device cpu"} {}
+};
+
+}  // namespace hrxdb::backend

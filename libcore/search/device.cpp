@@ -1,0 +1,134 @@
+#include "search/device.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <tuple>
+
+#include "backend/loader.h"
+#include "base/errors.h"
+#include "base/module.h"
+#include "base/thread_pool.h"
+
+namespace hrxdb {
+namespace {
+
+// A back end and the ordinal of one of its devices. Without one, the first that is usable.
+struct DeviceName {
+  std::string backend;
+  std::optional<std::size_t> ordinal;
+};
+
+DeviceName parse_device(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  DeviceName name{text.substr(0, colon)};
+  bool valid = backend::is_backend(name.backend);
+  if (colon != std::string::npos) {
+    const char* end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data() + colon + 1, end, name.ordinal.emplace());
+    valid = valid && name.backend != "cpu" && parsed.ec == std::errc{} && parsed.ptr == end;
+  }
+  if (!valid) {
+    throw usage_error(
+        fmt::format("the device is \"{}\", but auto, cpu, gpu, cuda[:N] or hip[:N] is expected", text));
+  }
+  return name;
+}
+
+Device find_in_module(const DeviceName& name) {
+  const std::vector<DeviceInfo> devices = backend::devices_of(name.backend);
+  const auto usable =
+      std::ranges::find_if(devices, [](const DeviceInfo& info) { return info.problem.empty(); });
+  const bool any_usable = usable != devices.end();
+  const std::size_t ordinal = name.ordinal.value_or(any_usable ? usable - devices.begin() : 0);
+  if (ordinal >= devices.size() && any_usable) {
+    throw device_error(fmt::format("cannot use {}:{}: the last such device is {}", name.backend, ordinal,
+                                   devices.back().name),
+                       "hrxdb-info lists the devices");
+  }
+  const DeviceInfo& device = devices.at(ordinal < devices.size() ? ordinal : 0);
+  if (!device.problem.empty()) {
+    throw device_error(fmt::format("cannot use {}: {}", device.name, device.problem), device.hint);
+  }
+  return {fmt::format("{}:{}", name.backend, ordinal), &backend::find_backend(name.backend),
+          static_cast<int>(ordinal), Speed::of_gpu()};
+}
+
+Device find_any_gpu() {
+  std::string reasons;
+  std::string hint;
+  for (const char* name : backend::kGpuBackends) {
+    if (!module_installed(name)) continue;
+    try {
+      return find_in_module({name});
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kDevice) throw;
+      reasons += fmt::format("{}{}", reasons.empty() ? "" : "; ", error.what());
+      if (hint.empty()) hint = error.hint();
+    }
+  }
+  if (!reasons.empty()) throw device_error(reasons, hint);
+  throw device_error("cannot use a GPU: this build has no GPU module",
+                     "build hrxdb with nvcc or ROCm's hipcc on the PATH");
+}
+
+// A resident keeps its owner alive, so the address in a live entry cannot have been reused.
+using ResidentKey = std::tuple<const void*, std::uint64_t, std::uint64_t, std::string>;
+std::mutex residents_mutex;
+std::map<ResidentKey, std::weak_ptr<backend::Resident>> residents;
+
+// The caller holds the mutex.
+std::weak_ptr<backend::Resident>& resident_of(const backend::Source& source, const Device& device) {
+  std::erase_if(residents, [](const auto& entry) { return entry.second.expired(); });
+  return residents[{source.owner.get(), source.first_row, source.rows, device.name}];
+}
+
+}  // namespace
+
+Speed Speed::of_cpu(unsigned threads) {
+  const double count = threads != 0 ? threads : available_threads();
+  return {0.5e-3, 8e9 * count, 100e9 * count};  // Between AVX2 and VNNI.
+}
+
+Speed Speed::of_gpu() { return {20e-3, 2e12, 200e12}; }
+
+double Speed::pass_seconds(double rows, double dims, double queries) const {
+  return rows * dims * (sizeof(std::uint16_t) / bytes_per_second + queries / products_per_second);
+}
+
+Device Device::cpu(unsigned threads) {
+  return {"cpu", &backend::find_backend("cpu"), 0, Speed::of_cpu(threads)};
+}
+
+std::shared_ptr<backend::Resident> Device::load(const backend::Source& source,
+                                                const DeviceOptions& options) const {
+  const std::lock_guard lock{residents_mutex};
+  std::weak_ptr<backend::Resident>& known = resident_of(source, *this);
+  std::shared_ptr<backend::Resident> resident = known.lock();
+  if (!resident) known = resident = backend->load(source, ordinal, options);
+  return resident;
+}
+
+bool Device::holds(const backend::Source& source) const {
+  const std::lock_guard lock{residents_mutex};
+  return !resident_of(source, *this).expired();
+}
+
+std::vector<Device> find_devices(const std::string& names, unsigned threads) {
+  std::vector<Device> devices;
+  for (std::size_t begin = 0; begin <= names.size();) {
+    const std::size_t end = std::min(names.find(',', begin), names.size());
+    const std::string name = names.substr(begin, end - begin);
+    devices.push_back(name == "cpu"   ? Device::cpu(threads)
+                      : name == "gpu" ? find_any_gpu()
+                                      : find_in_module(parse_device(name)));
+    begin = end + 1;
+  }
+  return devices;
+}
+
+}  // namespace hrxdb

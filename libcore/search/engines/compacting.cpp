@@ -1,0 +1,198 @@
+// A filter that leaves few rows is served from a copy of those, so that a search costs only their share.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "backend/out_of_memory.h"
+#include "base/memory.h"
+#include "base/thread_pool.h"
+#include "kernels/cpu/primitives.h"
+#include "search/engines/engines.h"
+#include "search/engines/parts.h"
+
+namespace hrxdb::engines {
+namespace {
+
+using backend::Batch;
+using backend::Source;
+
+constexpr double kLargestShare = 0.25;
+constexpr double kCopyBytesPerSecond = 4e9;
+constexpr std::size_t kTaskRows = 1024;
+
+// A bit for each row that is not excluded.
+RowSet::Bitmap complement(const RowSet::Bitmap& excluded, std::uint64_t rows) {
+  RowSet::Bitmap words(kernels::ceil_div<std::uint64_t>(rows, 64));
+  for (std::size_t i = 0; i < words.size(); ++i)
+    words[i] = i < excluded.size() ? ~excluded[i] : ~std::uint64_t{0};
+  if (rows % 64 != 0) words.back() &= (std::uint64_t{1} << rows % 64) - 1;
+  return words;
+}
+
+// The listed rows, which ascend, in memory of their own. Each keeps its type.
+Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std::size_t row_bytes,
+                 ThreadPool& pool) {
+  const std::shared_ptr<std::byte> memory = allocate_pages(rows.size() * row_bytes);
+  if (!memory) throw backend::OutOfMemory("cpu: cannot allocate a copy of the eligible rows");
+  Source copy{.rows = rows.size(), .dims = source.dims, .owner = memory};
+  std::byte* next = memory.get();
+  std::uint64_t first = 0;
+  for (const RowBlock& segment : source.segments) {
+    const std::span own = rows.first(std::ranges::lower_bound(rows, first + segment.rows) - rows.begin());
+    const std::size_t bytes = segment.row_bytes();
+    pool.for_each(kernels::ceil_div(own.size(), kTaskRows), [&](std::size_t task, unsigned) {
+      for (std::size_t i = task * kTaskRows; i < std::min(own.size(), (task + 1) * kTaskRows); ++i) {
+        std::memcpy(next + i * bytes, segment.row(own[i] - first), bytes);
+      }
+    });
+    if (!own.empty()) copy.segments.push_back({next, own.size(), source.dims, segment.dtype, bytes});
+    next += own.size() * bytes;
+    rows = rows.subspan(own.size());
+    first += segment.rows;
+  }
+  return copy;
+}
+
+class Compacting final : public Delegate {
+ public:
+  Compacting(Source source, EnginePtr whole, Device device, DeviceOptions options)
+      : Delegate{std::move(whole)},
+        source_{std::move(source)},
+        device_{std::move(device)},
+        options_{std::move(options)},
+        pool_{options_.threads} {
+    for (const RowBlock& segment : source_.segments) row_bytes_ = std::max(row_bytes_, segment.row_bytes());
+  }
+
+  void search(const Batch& batch, backend::HitLists lists) override {
+    used_copy_ = has_copy_for(batch);
+    try {
+      if (used_copy_) search_copy(batch, lists);
+    } catch (const backend::OutOfMemory&) {
+      give_up();
+    }
+    if (!used_copy_) inner().search(batch, lists);
+  }
+
+  double time_scan(const Batch& batch) override {
+    return has_copy_for(batch) ? filter_.engine->time_scan(localise(batch)) : inner().time_scan(batch);
+  }
+
+  void report(SearchStats& stats) const override {
+    SearchStats copy = filter_.engine ? stats_of(*filter_.engine) : SearchStats{};
+    if (!used_copy_) copy.kernel.clear();
+    std::uint64_t copy_bytes = 0;
+    for (const auto& [purpose, bytes] : std::exchange(copy.bytes, {})) copy_bytes += bytes;
+    if (copy_bytes > 0) copy.bytes["filter"] = copy_bytes;
+    add_stats(stats, stats_of(inner()));
+    add_stats(stats, copy);
+  }
+
+ private:
+  struct Filter {
+    RowSet excluded;
+    RowSet::Bitmap eligible;  // Empty if no copy is to be made.
+    std::uint64_t count = 0;
+    double missed_seconds = 0;  // For want of a copy.
+    std::vector<std::uint64_t> rows;
+    EnginePtr engine;
+  };
+
+  // A copy is made once it would have saved more time than making it takes.
+  bool has_copy_for(const Batch& batch) {
+    if (!batch.excluded.bitmap()) return false;
+    if (batch.excluded.bitmap() != filter_.excluded.bitmap()) adopt(batch.excluded);
+    if (filter_.eligible.empty()) return filter_.engine != nullptr;
+
+    const auto rows = static_cast<double>((batch.rows & RowRange{0, source_.rows}).size());
+    filter_.missed_seconds +=
+        device_.speed.pass_seconds(rows * (1 - share()), source_.dims, static_cast<double>(batch.count));
+    const auto bytes = static_cast<double>(filter_.count * row_bytes_);
+    if (filter_.missed_seconds < device_.speed.load_seconds + bytes / kCopyBytesPerSecond) return false;
+    try {
+      make_copy();
+    } catch (const backend::OutOfMemory&) {
+      give_up();
+    }
+    return filter_.engine != nullptr;
+  }
+
+  [[nodiscard]] double share() const {
+    return static_cast<double>(filter_.count) / static_cast<double>(source_.rows);
+  }
+
+  void adopt(const RowSet& excluded) {
+    filter_ = {excluded};
+    if (static_cast<double>(excluded.bitmap()->size()) * 64 <
+        (1 - kLargestShare) * static_cast<double>(source_.rows))
+      return;
+    filter_.eligible = complement(*excluded.bitmap(), source_.rows);
+    for (const std::uint64_t word : filter_.eligible) filter_.count += std::popcount(word);
+    if (filter_.count == 0 || share() > kLargestShare) filter_.eligible = {};
+  }
+
+  void make_copy() {
+    const RowSet::Bitmap eligible = std::exchange(filter_.eligible, {});
+    const backend::Footprint footprint = device_.backend->footprint(source_, options_);
+    const std::uint64_t bytes =
+        filter_.count * (std::max<std::uint64_t>(footprint.row_bytes, row_bytes_) + sizeof(std::uint64_t));
+    if (bytes > available_memory_bytes() / 8) return;
+    DeviceOptions options = options_;
+    if (options.sketch != Sketch::kNone) options.sketch = Sketch::kAuto;
+    if (options.memory_bytes != 0) {
+      if (2 * bytes + footprint.least_workspace_bytes > options.memory_bytes) return;
+      options.memory_bytes -= bytes;
+    }
+    filter_.rows.resize(filter_.count);
+    kernels::cpu::compact(pool_, kernels::positions<std::uint64_t>(source_.rows), eligible.data(),
+                          filter_.rows.data());
+    filter_.engine =
+        device_.backend->load(copy_rows(source_, filter_.rows, row_bytes_, pool_), device_.ordinal, options)
+            ->make_engine(options);
+  }
+
+  void give_up() {
+    filter_ = {filter_.excluded};
+    used_copy_ = false;
+  }
+
+  [[nodiscard]] Batch localise(Batch batch) const {
+    const auto place_of = [&](std::uint64_t row) {
+      return static_cast<std::uint64_t>(std::ranges::lower_bound(filter_.rows, row) - filter_.rows.begin());
+    };
+    batch.rows = {place_of(batch.rows.begin), place_of(batch.rows.end)};
+    batch.excluded = {};
+    batch.k = std::min(batch.k, filter_.count);
+    return batch;
+  }
+
+  void search_copy(const Batch& batch, backend::HitLists lists) {
+    const Batch local = localise(batch);
+    filter_.engine->search(local, lists);
+    // The copy's lists may lie closer together than the caller's. Going backwards, they move apart safely.
+    for (std::size_t query = batch.count; query-- > 0;) {
+      for (std::size_t rank = lists.counts[query]; rank-- > 0;) {
+        const Hit hit = lists.hits[query * local.k + rank];
+        lists.hits[query * batch.k + rank] = {filter_.rows[hit.row], hit.score};
+      }
+    }
+  }
+
+  Source source_;
+  Device device_;
+  DeviceOptions options_;
+  ThreadPool pool_;
+  std::size_t row_bytes_ = 0;  // Of the widest type.
+  Filter filter_;              // The latest.
+  bool used_copy_ = false;
+};
+
+}  // namespace
+
+EnginePtr compacting(const Source& source, EnginePtr whole, const Device& device,
+                     const DeviceOptions& options) {
+  return std::make_unique<Compacting>(source, std::move(whole), device, options);
+}
+
+}  // namespace hrxdb::engines

@@ -1,0 +1,40 @@
+// The base of engines whose rows are split into shards. Scattered rows are left to the host.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "search/engines/parts.h"
+#include "search/engines/shard.h"
+
+namespace hrxdb::engines {
+
+class Split : public Delegate {
+ public:
+  Split(const backend::Source& source, unsigned threads)
+      : Delegate{host_engine(source, threads)}, rows_{source.rows} {}
+
+  void search(const backend::Batch& batch, backend::HitLists lists) override;
+  void score_all(const backend::Batch& batch, std::span<float> scores) override;
+  void vote(const backend::Batch& batch, const backend::Poll& poll,
+            std::vector<kernels::Votes>& votes) override;
+  [[nodiscard]] backend::Census census() override;
+  double time_read_control() override;
+  double time_scan(const backend::Batch& batch) override;
+
+ protected:
+  using Visit = std::function<void(Shard& shard)>;
+
+  // Visits each shard that has any of these rows, in any order and on any threads.
+  virtual void for_each_shard(RowRange rows, const Visit& visit) = 0;
+
+ private:
+  // The same, and takes the census if that is still wanted and every shard is visited.
+  void pass(RowRange rows, const Visit& visit);
+  double total_seconds(const std::function<double(Shard& shard)>& time);
+
+  std::uint64_t rows_;
+  std::optional<backend::Census> census_;
+};
+
+}  // namespace hrxdb::engines

@@ -1,0 +1,110 @@
+// A corpus too large for its device passes through it in windows.
+//
+// Passes go forwards and backwards in turn, so that each starts with the two windows that the last one left.
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/memory.h"
+#include "base/read_ahead.h"
+#include "search/engines/engines.h"
+#include "search/engines/split.h"
+
+namespace hrxdb::engines {
+namespace {
+
+// A pass costs the same reading however many queries share it, so the more the better.
+constexpr std::size_t kEndlessBatch = std::size_t{1} << 24;
+
+class Windows final : public Split {
+ public:
+  Windows(const backend::Source& source, Device device, std::uint64_t window_rows, DeviceOptions options)
+      : Split{source, options.threads},
+        source_{source},
+        device_{std::move(device)},
+        window_rows_{window_rows},
+        options_{std::move(options)},
+        batch_bytes_{std::min(options_.memory_bytes / 8, available_memory_bytes() / 32)} {
+    // Stored codes would have to be read as well as the rows, and a GPU's upload hides the time of its scan.
+    source_.sketches.clear();
+    options_.sketch = device_.is_cpu() && options_.sketch != Sketch::kNone ? Sketch::kAuto : Sketch::kNone;
+    options_.expected_queries = 0;
+    load(0).resident->make_engine(options_);  // Refuses a bad schedule now.
+  }
+
+  void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
+  [[nodiscard]] std::size_t preferred_batch() const override { return kEndlessBatch; }
+  [[nodiscard]] std::size_t batch_bytes() const override {
+    return std::max(batch_bytes_, Split::batch_bytes());
+  }
+
+  void report(SearchStats& stats) const override {
+    add_stats(stats, stats_);
+    stats.rows_rescored += stats_of(inner()).rows_rescored;
+  }
+
+ private:
+  struct Window {
+    RowRange rows;
+    std::unique_ptr<ReadAhead> pages;
+    std::shared_ptr<backend::Resident> resident;
+  };
+
+  void for_each_shard(RowRange wanted, const Visit& visit) override {
+    const RowRange rows = wanted & RowRange{0, source_.rows};
+    if (rows.empty()) return;
+    const std::uint64_t first = rows.begin / window_rows_;
+    const std::uint64_t count = (rows.end - 1) / window_rows_ - first + 1;
+    const bool backwards = !loaded_.contains(first) && loaded_.contains(first + count - 1);
+    const auto index_of = [&](std::uint64_t step) { return first + (backwards ? count - 1 - step : step); };
+
+    for (std::uint64_t step = 0; step < count; ++step) {
+      const std::uint64_t index = index_of(step);
+      // The last window keeps its neighbour, which the next pass will want second.
+      const std::uint64_t next =
+          index_of(step + 1 < count ? step + 1 : step - std::min<std::uint64_t>(step, 1));
+      std::erase_if(loaded_, [&](const auto& entry) { return entry.first != index && entry.first != next; });
+      const Window& window = load(index);
+      load(next);
+      Shard shard{window.rows, window.resident->make_engine(options_)};
+      visit(shard);
+      record(stats_of(shard.engine()));
+    }
+  }
+
+  const Window& load(std::uint64_t index) {
+    if (const auto found = loaded_.find(index); found != loaded_.end()) return found->second;
+    const RowRange rows =
+        RowRange{index * window_rows_, (index + 1) * window_rows_} & RowRange{0, source_.rows};
+    backend::Source slice = source_.slice(rows);
+    auto pages = device_.is_cpu() ? std::make_unique<ReadAhead>(slice.segments) : nullptr;
+    return loaded_[index] = {rows, std::move(pages),
+                             device_.backend->load(std::move(slice), device_.ordinal, options_)};
+  }
+
+  // Times add up. Bytes are the most at any moment, with the rows of the other loaded window among them.
+  void record(SearchStats window) {
+    for (const char* purpose : {"vectors", "padding", "norms"}) window.bytes[purpose] *= loaded_.size();
+    for (const auto& [purpose, bytes] : std::exchange(window.bytes, {})) {
+      stats_.bytes[purpose] = std::max(stats_.bytes[purpose], bytes);
+    }
+    add_stats(stats_, window);
+  }
+
+  backend::Source source_;
+  Device device_;
+  std::uint64_t window_rows_;
+  DeviceOptions options_;
+  std::size_t batch_bytes_;
+  std::map<std::uint64_t, Window> loaded_;
+  SearchStats stats_;
+};
+
+}  // namespace
+
+EnginePtr in_windows(const backend::Source& source, const Device& device, std::uint64_t window_rows,
+                     const DeviceOptions& options) {
+  return std::make_unique<Windows>(source, device, window_rows, options);
+}
+
+}  // namespace hrxdb::engines

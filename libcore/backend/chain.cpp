@@ -61,9 +61,9 @@ Array Chain::view(const Array& array) {
   const Array whole{array.values, array.type, length(array)};
   if (device_->is_host() || array.values == nullptr) return whole;
   const std::size_t bytes = whole.size * bytes_of(whole.type);
-  viewed_.resize(bytes / sizeof(std::uint64_t) + 1);
-  device_->download(viewed_.data(), array.values, bytes);
-  return moved_to(viewed_.data(), whole);
+  void* on_host = views_.emplace_back(bytes / sizeof(std::uint64_t) + 1).data();
+  device_->download(on_host, array.values, bytes);
+  return moved_to(on_host, whole);
 }
 
 const std::uint64_t* Chain::mask(const Array& values, kernels::Predicate predicate) {

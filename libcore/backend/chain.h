@@ -48,14 +48,18 @@ class Chain {
   // loop allocates only in its first turn.
   class Scope {
    public:
-    explicit Scope(Chain& chain) : chain_{chain}, used_{chain.used_} {}
+    explicit Scope(Chain& chain) : chain_{chain}, used_{chain.used_}, views_{chain.views_.size()} {}
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { chain_.used_ = used_; }
+    ~Scope() {
+      chain_.used_ = used_;
+      chain_.views_.resize(views_);
+    }
 
    private:
     Chain& chain_;
     std::size_t used_;
+    std::size_t views_;
   };
 
   explicit Chain(std::unique_ptr<Primitives> device) : device_{std::move(device)} {}
@@ -67,8 +71,7 @@ class Chain {
   const std::uint64_t* put_words(std::span<const std::uint64_t> words);
   kernels::KeyBatch put(const kernels::KeyBatch& on_host);
 
-  // These wait for the device. What view() returns is on the host, and lasts until the next view or scope
-  // end.
+  // These wait for the device. A view is on the host, and lasts as long as a result.
   std::uint64_t length(const Array& array);
   Array view(const Array& array);
   template <typename T>
@@ -112,7 +115,7 @@ class Chain {
   std::unique_ptr<Primitives> device_;
   std::vector<Block> blocks_;
   std::size_t used_ = 0;
-  std::vector<std::uint64_t> viewed_;
+  std::vector<std::vector<std::uint64_t>> views_;
 };
 
 }  // namespace hrxdb::backend

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <filesystem>
 #include <utility>
 
 #include "base/errors.h"
@@ -35,14 +34,6 @@ ResultFormat format_of(const ResultOptions& options, ResultFormat fallback = Res
 std::string_view name_of(ResultFormat format) { return kFormats.at(static_cast<std::size_t>(format)).name; }
 
 bool is_matrix(ResultFormat format) { return format >= ResultFormat::kNpy; }
-
-bool same_place(const std::string& a, const std::string& b) {
-  std::error_code error;
-  const auto resolve = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-  };
-  return a == b || (resolve(a) == resolve(b) && !error);
-}
 
 const std::string& checked_dense_path(const ResultOptions& options) {
   if (const ResultFormat format = format_of(options, ResultFormat::kNpy); format != ResultFormat::kNpy) {

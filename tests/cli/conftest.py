@@ -62,3 +62,9 @@ def gpu(tmp_path_factory):
 def any_device(request):
     """Each device that this machine has, in turn."""
     return request.getfixturevalue("gpu") if request.param == "gpu" else request.param
+
+
+@pytest.fixture(params=["cpu", "emulator32", "emulator64", "gpu"])
+def device(request):
+    """Each kind of device in turn."""
+    return request.getfixturevalue("gpu") if request.param == "gpu" else request.param

@@ -7,13 +7,6 @@ import numpy as np
 import pytest
 from harness import gaussian, refused, run
 
-EMULATORS = ["emulator32", "emulator64"]
-
-
-@pytest.fixture(params=["cpu", *EMULATORS, "gpu"])
-def device(request):
-    return request.getfixturevalue("gpu") if request.param == "gpu" else request.param
-
 
 def hard_scores(width):
     """Gaussian, ascending, descending, tied, strewn with odd values, equal, absent, and tiny."""
@@ -114,7 +107,6 @@ def test_no_rows(shape):
     [
         ("", 2, "is missing"),
         ("docs.npy", 2, "no operation named 'docs.npy'"),
-        ("topk", 2, "one file"),
         ("topk docs.npy docs.npy", 2, "one file"),
         ("topk docs.npy -o docs.npy", 2, "would replace the scores"),
         ("topk docs.npy -k all -o best.npy", 2, "-k must be a number"),

@@ -1,11 +1,11 @@
 #include "bench/args.h"
 
-#include <algorithm>
 #include <charconv>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/allowed.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -114,13 +114,9 @@ Args::Args(cli::Tool& tool) : TrialArgs{tool} {
   tool.option("--save-data DIR", cli::path(data_folder), "Write rows, queries and hits there, as .npy files");
 }
 
-void allow_only(const cli::Tool& tool, const Workload& workload, std::vector<std::string_view> options) {
-  options.insert(options.end(), {"--workload", "--generate", "--warmups", "--samples", "--seed", "--device",
-                                 "--threads", "--progress", "--quiet"});
-  for (const cli::Option& option : tool.command().options) {
-    if (option.given && std::ranges::count(options, option.name()) == 0)
-      throw usage_error(option.name() + " does not go with " + std::string{workload.name});
-  }
+void allow_only(const cli::Tool& tool, const Workload& workload, const std::string& options) {
+  cli::allow_only(tool, workload.name,
+                  "--workload --generate --warmups --samples --seed --device --threads " + options);
 }
 
 }  // namespace hrxdb::bench

@@ -63,6 +63,6 @@ struct Args : TrialArgs {
 
 // For a workload that is no search. Throws if an option is given that is neither for all workloads nor
 // listed.
-void allow_only(const cli::Tool& tool, const Workload& workload, std::vector<std::string_view> options);
+void allow_only(const cli::Tool& tool, const Workload& workload, const std::string& options);
 
 }  // namespace hrxdb::bench

@@ -19,7 +19,7 @@ namespace hrxdb::bench {
 namespace {
 
 void check_options(const cli::Tool& tool, const Workload& workload) {
-  allow_only(tool, workload, {"--batch", "-k", "--order", "--check", "--schedule"});
+  allow_only(tool, workload, "--batch -k --order --check --schedule");
   if (workload.rows > backend::kMaxScoreColumns) {
     throw usage_error(fmt::format("{} takes up to {} columns", workload.name, backend::kMaxScoreColumns));
   }

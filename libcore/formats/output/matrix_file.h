@@ -46,6 +46,12 @@ class MatrixFile {
     write_fillers(file_, count, filler);
   }
 
+  // Adds whole rows at once, to an .npy or raw file.
+  void add_rows(const void* values, std::uint64_t rows, std::size_t value_bytes) {
+    rows_ += rows;
+    file_.write(values, rows * columns_ * value_bytes);
+  }
+
   // Completes the header. The caller commits the file that is returned.
   OutputFile& finish();
 

@@ -34,4 +34,12 @@ std::string output_suffix(const std::string& path) {
   return lower_case(std::filesystem::path{path}.extension().string());
 }
 
+bool same_place(const std::string& a, const std::string& b) {
+  std::error_code error;
+  const auto resolve = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  };
+  return a == b || (resolve(a) == resolve(b) && !error);
+}
+
 }  // namespace hrxdb

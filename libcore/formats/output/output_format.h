@@ -24,4 +24,7 @@ std::size_t choose_output_format(std::span<const OutputFormat> formats, const st
 // In lower case, with the dot. Unlike an input's, it counts ".gz": output is never compressed.
 std::string output_suffix(const std::string& path);
 
+// Whether two outputs would be one file.
+bool same_place(const std::string& a, const std::string& b);
+
 }  // namespace hrxdb

@@ -1,0 +1,185 @@
+#include "column/args.h"
+
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/device_args.h"
+#include "cli/files.h"
+#include "column/numbers.h"
+#include "formats/output/output_format.h"
+
+namespace hrxdb::column {
+namespace {
+
+using kernels::Comparison;
+
+constexpr std::uint64_t kMaxCapacity = std::uint64_t{1} << 40;
+
+cli::Value test(std::vector<Test>& tests, Comparison comparison) {
+  const auto store = [&tests, comparison](const std::string& text) {
+    const auto number = parse_number(text);
+    if (number) tests.push_back({comparison, *number});
+    return number.has_value();
+  };
+  return {.store = store, .expected = "a number", .repeat = cli::Value::Repeat::kRefuse};
+}
+
+cli::Value ascending_numbers(std::vector<kernels::Number>& numbers) {
+  const auto store = [&numbers](const std::string& text) {
+    numbers.clear();
+    for (const std::string_view word : split(text, ',')) {
+      const auto number = parse_number(trim(word));
+      if (!number || std::isnan(*number) || (!numbers.empty() && *number <= numbers.back())) return false;
+      numbers.push_back(*number);
+    }
+    return numbers.size() >= 2;
+  };
+  return {.store = store, .expected = "a list of two or more ascending numbers"};
+}
+
+void declare_operations(cli::Tool& tool, Args& args) {
+  tool.section("mask, compact");
+  tool.option("--eq X", test(args.tests, Comparison::kEqual), "Pass the values equal to X, which may be nan");
+  tool.option("--ne X", test(args.tests, Comparison::kNotEqual), "Pass all the others");
+  tool.option("--lt X", test(args.tests, Comparison::kLess), "Pass those under X");
+  tool.option("--le X", test(args.tests, Comparison::kLessOrEqual), "Pass those up to X");
+  tool.option("--gt X", test(args.tests, Comparison::kGreater), "Pass those over X");
+  tool.option("--ge X", test(args.tests, Comparison::kGreaterOrEqual), "Pass those from X up");
+  tool.option("--mask FILE", cli::path(args.mask_path),
+              "compact: keep the values for which this column is not 0");
+  tool.flag("--positions", args.positions, "compact, sort: give each value's position in FILE, from 0");
+
+  tool.section("scan");
+  tool.flag("--exclusive", args.exclusive, "Leave each value out of its own sum");
+
+  tool.section("sort");
+  tool.flag("--descending", args.descending, "The greatest first");
+  tool.option("--key-bits N", cli::count(args.key_bits, 1, 64),
+              "The keys are from 0 to 2^N - 1, which saves time");
+  tool.option("--values FILE", cli::paths(args.value_paths),
+              "A value for each key; for join, a file for each --right");
+
+  tool.section("histogram");
+  tool.option("--bins N", cli::count(args.bins, 1, kMaxBins),
+              "Count the integers under N (default: up to the greatest)");
+  tool.option("--edges X,Y,...", ascending_numbers(args.edges),
+              "Count from each of these to just under the next");
+
+  tool.section("sum, min, max, argmin, argmax");
+  tool.option("--by FILE", cli::path(args.by_path),
+              "A key for each value: give a result for each distinct key");
+
+  tool.section("join");
+  tool.option("--right FILE", cli::paths(args.right_paths),
+              "A batch of the keys to look among; repeat it for more");
+  cli::Value first_row =
+      cli::count_with([&args](std::uint64_t row) { args.first_rows.push_back(row); }, 0, INT64_MAX);
+  first_row.repeat = cli::Value::Repeat::kCollect;
+  tool.option("--first-row N", first_row, "For each --right, its first key's row (default: the next from 0)");
+  tool.option("--capacity N", cli::count(args.capacity, 1, kMaxCapacity),
+              "The table's first size (default: 1.5 for each key)");
+  tool.flag("--stats", args.stats, "Report the table, and each batch's matches, on stderr");
+}
+
+void declare_matrix(cli::Tool& tool, Args& args) {
+  args.read.warn = tool.warning_handler();
+  tool.section("topk, fwht");
+  tool.option("-k N", cli::hit_count(args.k), "topk: scores for each row, or \"all\" (default: 10)");
+  tool.flag("--normalize", args.normalize, "fwht: divide by the root of the width, which keeps lengths");
+  tool.option("--dims N", cli::count(args.read.dims, 1, kMaxDims), "Values in each row of a headerless file");
+  tool.option("--dtype TYPE", cli::dtype(args.read.dtype), "Type of a headerless file's values");
+  tool.option("--input-format NAME", cli::text(args.read.format), "The file's format, if it is not detected");
+  tool.option("--vector-field NAME", cli::text(args.read.vector_field),
+              "The key, column or tensor of the rows");
+  tool.option("--id-field NAME", cli::text(args.read.id_field), "The key or column that holds each row's id");
+}
+
+void declare_device(cli::Tool& tool, DeviceOptions& device) {
+  tool.section("Device");
+  tool.option("--device NAME", cli::text(device.device), "auto (the CPU), cpu, gpu, cuda[:N] or hip[:N]")
+      .environment = "HRXDB_DEVICE";
+  tool.option("--threads N", cli::count(device.threads, 1, cli::kMaxThreads), "CPU threads (default: all)");
+  tool.option("--schedule LIST", cli::text(device.schedule), "topk: kernel tuning, as NAME=VALUE,...");
+}
+
+void declare_output(cli::Tool& tool, Args& args) {
+  tool.section("Output");
+  tool.option("-o, --output FILE", cli::path(args.output.path), "Where results go (default: stdout)");
+  tool.option("--format NAME", cli::choice(args.output.format, result_formats()),
+              "Their form, which is tsv or npy except for topk (default: from the suffix after -o)");
+  tool.option("--keys-out FILE", cli::path(args.keys_path),
+              "Of a result with two columns, where the first goes");
+  tool.option("--scores-out FILE", cli::path(args.output.scores_path),
+              "topk, with npy, ivecs or ibin: the scores");
+  tool.option("--run-name NAME", cli::text(args.output.run_name), "topk, with trec: the last column");
+}
+
+void require(bool condition, const std::string& message, const std::string& hint = {}) {
+  if (!condition) throw usage_error(message, hint);
+}
+
+void check_options(const cli::Tool& tool, const Args& args) {
+  const std::string& name = args.operands.front();
+  const auto exclude = [&](const std::string& one, const std::string& other) {
+    require(!tool.given(one) || !tool.given(other), one + " does not go with " + other);
+  };
+  exclude("--positions", "--values");
+  exclude("--first-row", "--values");
+  exclude("--bins", "--edges");
+  require(args.tests.empty() || args.mask_path.empty(), "--mask does not go with a comparison");
+  require(args.tests.size() == 1 || !tool.given("--ne"), "--ne does not go with another comparison");
+  require((name != "mask" && name != "compact") || !args.tests.empty() || !args.mask_path.empty(),
+          name + " needs a comparison", "give --eq, --ne, --lt, --le, --gt or --ge");
+
+  const bool has_keys = name == "run-length" || name == "histogram" || name == "join" || args.positions ||
+                        !args.value_paths.empty() || !args.by_path.empty();
+  require(has_keys || args.keys_path.empty(),
+          "--keys-out takes the first of two columns, but this result has one");
+  if (name != "join") {
+    require(args.paths().size() == 1, name + " takes one file");
+    require(args.value_paths.size() <= 1, name + " takes one --values");
+    return;
+  }
+  require(!args.right_paths.empty(), "--right is missing", "hrxdb-column join WANTED --right KEYS");
+  for (const std::size_t given : {args.value_paths.size(), args.first_rows.size()})
+    require(given == 0 || given == args.right_paths.size(),
+            "--values or --first-row must come once for each --right");
+}
+
+}  // namespace
+
+Args::Args(cli::Tool& tool) {
+  tool.section("Operation");
+  tool.operands(
+      "OP FILE", operands,
+      "mask, compact, scan, sort, run-length, histogram, sum, min, max, argmin, argmax or join, on "
+      "a column in an .npy or text file; topk or fwht, on the rows of a matrix. With no FILE, stdin");
+  declare_operations(tool, *this);
+  declare_matrix(tool, *this);
+  declare_device(tool, device);
+  declare_output(tool, *this);
+}
+
+std::vector<std::string> Args::paths() const {
+  if (operands.size() == 1) return {"-"};
+  return {operands.begin() + 1, operands.end()};
+}
+
+void Args::check(const cli::Tool& tool) const {
+  check_options(tool, *this);
+  cli::Files files;
+  files.reads("the input", paths());
+  files.reads("--mask", mask_path);
+  files.reads("--values", value_paths);
+  files.reads("--by", by_path);
+  files.reads("--right", right_paths);
+  files.writes("--output", output.path);
+  files.writes("--keys-out", keys_path);
+  files.writes("--scores-out", output.scores_path);
+  files.check();
+  require(keys_path.empty() || !same_place(keys_path, output.path),
+          keys_path + ": keys and results would go to the same file");
+}
+
+}  // namespace hrxdb::column

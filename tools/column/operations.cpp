@@ -1,0 +1,299 @@
+#include "column/operations.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/allowed.h"
+#include "column/job.h"
+#include "formats/format.h"
+#include "jobs/top_k.h"
+#include "search/placement.h"
+
+namespace hrxdb::column {
+namespace {
+
+using kernels::Comparison;
+using kernels::Number;
+using kernels::Predicate;
+using kernels::Reduction;
+using kernels::Scalar;
+
+constexpr std::uint32_t kMaxWidth = 1U << 30;
+constexpr std::uint64_t kBatchValues = 1U << 22;
+
+Array positions_of(const Array& array) { return kernels::positions<std::uint32_t>(array.size); }
+
+// So that --eq 0.1 finds the 0.1 of an FP32 column.
+Predicate predicate_for(Scalar type, Test test) {
+  return kernels::predicate_for(type, test.comparison,
+                                type == Scalar::kF32 ? static_cast<float>(test.number) : test.number);
+}
+
+const std::uint64_t* mask_by_tests(const Job& job, const Array& values) {
+  Predicate all;
+  for (const Test& test : job.args.tests) {
+    const Predicate one = predicate_for(values.type, test);
+    all = {std::max(all.low, one.low), std::min(all.high, one.high), one.negated};
+  }
+  return job.chain.mask(values, all);
+}
+
+std::uint64_t count_passing(const Job& job, const Array& values, Predicate predicate) {
+  return job.chain.length(job.chain.compact(values, job.chain.mask(values, predicate)));
+}
+
+void mask(const Job& job) {
+  const Numbers input = job.read();
+  const std::uint64_t* words = mask_by_tests(job, job.chain.put(input.array));
+  const Array on_host = job.chain.view({words, Scalar::kU64, kernels::mask_words(input.array.size)});
+  job.output.results().write_flags(on_host, input.array.size);
+}
+
+void compact(const Job& job) {
+  const Numbers input = job.read();
+  const Array values = job.chain.put(input.array);
+  const Array kept = job.args.positions ? positions_of(values) : values;
+  if (job.args.mask_path.empty()) return job.write(job.chain.compact(kept, mask_by_tests(job, values)));
+  const Numbers flags = read_numbers(job.args.mask_path);
+  flags.expect_one_for_each(input.name, values.size);
+  const Predicate is_set = predicate_for(flags.array.type, {Comparison::kNotEqual, 0});
+  job.write(job.chain.compact(kept, job.chain.mask(job.chain.put(flags.array), is_set)));
+}
+
+Scalar sum_type(Scalar type) { return is_signed_integer(type) ? Scalar::kI64 : Scalar::kU64; }
+
+void scan(const Job& job) {
+  const Numbers input = job.read();
+  input.expect_integers("scan");
+  std::vector<std::uint64_t> wide(input.array.size);
+  for (std::size_t i = 0; i < wide.size(); ++i) wide[i] = input.array.integer(i);
+  const Array values = job.chain.put(Array{wide.data(), sum_type(input.array.type), wide.size()});
+  job.write(
+      job.chain.scan(values, job.args.exclusive ? kernels::Scan::kExclusive : kernels::Scan::kInclusive));
+}
+
+void check_key_bits(const Job& job, const Numbers& input, const Array& keys) {
+  input.expect_integers("--key-bits");
+  const Number bound = std::ldexp(Number{1}, static_cast<int>(job.args.key_bits));
+  const std::uint64_t outside =
+      count_passing(job, keys, predicate_for(keys.type, {Comparison::kLess, 0})) +
+      count_passing(job, keys, predicate_for(keys.type, {Comparison::kGreaterOrEqual, bound}));
+  if (outside == 0) return;
+  throw data_error(
+      fmt::format("{}: {} of the keys are not from 0 to 2^{} - 1", input.name, outside, job.args.key_bits),
+      "raise --key-bits, or leave it out");
+}
+
+void sort(const Job& job) {
+  const Numbers input = job.read();
+  const Array keys = job.chain.put(input.array);
+  if (job.tool.given("--key-bits")) check_key_bits(job, input, keys);
+  const backend::SortOrder order{job.args.key_bits, job.args.descending};
+  if (!job.args.positions && job.args.value_paths.empty()) return job.write(job.chain.sort(keys, order).keys);
+  const auto sorted = job.chain.sort(keys, order, positions_of(keys));
+  if (job.args.positions) return job.write(sorted.keys, sorted.payload);
+  const Numbers values = read_numbers(job.args.value_paths.front());
+  values.expect_one_for_each(input.name, keys.size);
+  job.write(sorted.keys, job.chain.gather(job.chain.put(values.array), sorted.payload));
+}
+
+void run_length(const Job& job) {
+  const Numbers input = job.read();
+  const auto runs = job.chain.run_length(job.chain.put(input.array));
+  job.write(runs.values, runs.lengths);
+}
+
+std::uint32_t bins_up_to_greatest(const Job& job, const Numbers& input, const Array& values) {
+  if (values.size == 0) return 0;
+  const std::uint64_t rank =
+      job.chain.fetch<std::uint64_t>(job.chain.reduce(Reduction::kMax, values)).front();
+  const Number greatest = number_of_rank(rank, values.type);
+  if (greatest < kMaxBins) return static_cast<std::uint32_t>(std::max<Number>(greatest + 1, 0));
+  throw data_error(fmt::format("{}: a value is too large to have a bin of its own", input.name),
+                   "give --edges, or pipe sort into run-length");
+}
+
+// An edge that no value of the type reaches has no rank.
+std::vector<std::uint64_t> edge_ranks(const std::vector<Number>& edges, Scalar type) {
+  std::vector<std::uint64_t> ranks;
+  for (const Number edge : edges) {
+    const Predicate reaching = predicate_for(type, {Comparison::kGreaterOrEqual, edge});
+    if (reaching.low <= reaching.high) ranks.push_back(reaching.low);
+  }
+  return ranks;
+}
+
+std::vector<std::uint64_t> count_between_edges(const Job& job, const Array& values) {
+  const std::vector<std::uint64_t> ranks = edge_ranks(job.args.edges, values.type);
+  std::vector<std::uint64_t> counts;
+  if (!ranks.empty()) {
+    const kernels::Bins bins{static_cast<std::uint32_t>(ranks.size() - 1), job.chain.put_words(ranks)};
+    counts = job.chain.fetch<std::uint64_t>(job.chain.histogram(values, bins));
+    if (ranks.size() < job.args.edges.size())
+      counts.push_back(count_passing(job, values, {.low = ranks.back()}));
+  }
+  counts.resize(job.args.edges.size() - 1);
+  return counts;
+}
+
+template <typename Low>
+void write_bins(const Job& job, const Numbers& input, const std::vector<Low>& lows,
+                const std::vector<std::uint64_t>& counts) {
+  if (const std::uint64_t outside = input.array.size - std::reduce(counts.begin(), counts.end());
+      outside != 0)
+    job.tool.warn(fmt::format("{}: no bin takes {} of the values", input.name, outside));
+  job.output.write(kernels::array_of(lows), kernels::array_of(counts));
+}
+
+void histogram(const Job& job) {
+  const Numbers input = job.read();
+  const Array values = job.chain.put(input.array);
+  if (const auto& edges = job.args.edges; !edges.empty())
+    return write_bins(job, input, std::vector<double>(edges.begin(), edges.end() - 1),
+                      count_between_edges(job, values));
+  input.expect_integers("histogram without --edges");
+  const std::uint32_t count = job.args.bins != 0 ? job.args.bins : bins_up_to_greatest(job, input, values);
+  std::vector<std::uint32_t> bins(count);
+  std::iota(bins.begin(), bins.end(), 0);
+  write_bins(job, input, bins, job.chain.fetch<std::uint64_t>(job.chain.histogram(values, {count})));
+}
+
+// The numbers that the 64-bit results of a reduction stand for.
+Numbers interpret(Reduction reduction, Scalar type, std::vector<std::uint64_t> results) {
+  if (reduction == Reduction::kSum) return Numbers::holding({}, std::move(results), sum_type(type));
+  if (finds_position(reduction)) return Numbers::holding({}, std::move(results), Scalar::kU64);
+  return with_word(type, [&]<typename Word>(Word) {
+    std::vector<Word> words(results.size());
+    for (std::size_t i = 0; i < words.size(); ++i)
+      words[i] = bits_of_rank(static_cast<Word>(results[i]), type);
+    return Numbers::holding({}, std::move(words), type);
+  });
+}
+
+void reduce_by_key(const Job& job, Reduction reduction, const Numbers& input) {
+  const Numbers keys = read_numbers(job.args.by_path);
+  keys.expect_one_for_each(input.name, input.array.size);
+  backend::Chain& chain = job.chain;
+  const auto sorted = chain.sort(chain.put(keys.array), {}, positions_of(keys.array));
+  const auto runs = chain.run_length(sorted.keys);
+  const Array grouped = chain.gather(chain.put(input.array), sorted.payload);
+  auto results = chain.fetch<std::uint64_t>(chain.reduce(reduction, grouped, runs));
+  if (finds_position(reduction)) {
+    const Array order = chain.view(sorted.payload);
+    for (std::uint64_t& position : results) position = order.integer(position);
+  }
+  job.output.write(chain.view(runs.values), interpret(reduction, input.array.type, std::move(results)).array);
+}
+
+template <Reduction kReduction>
+void reduce(const Job& job) {
+  const Numbers input = job.read();
+  if (kReduction == Reduction::kSum) input.expect_integers("sum");
+  if (!job.args.by_path.empty()) return reduce_by_key(job, kReduction, input);
+  if (kReduction != Reduction::kSum && input.array.size == 0)
+    throw data_error(fmt::format("{}: found no values, but {} needs one", input.name, job.name()));
+  const auto result =
+      job.chain.fetch<std::uint64_t>(job.chain.reduce(kReduction, job.chain.put(input.array)));
+  job.output.results().write_column(interpret(kReduction, input.array.type, result).array);
+}
+
+void fwht(const Job& job) {
+  auto input = std::make_unique<Input>(job.args.paths().front());
+  const std::string name = input->name();
+  const auto reader = open_reader(std::move(input), {.options = job.args.read, .max_dims = kMaxWidth});
+  std::vector<float> batch;
+  std::uint32_t width = 0;
+  const auto transform_batch = [&] {
+    const backend::Chain::Scope scope{job.chain};
+    const auto scale = static_cast<float>(job.args.normalize ? 1 / std::sqrt(width) : 1);
+    Array rows = kernels::array_of(batch);
+    if (rows.size != 0) rows = job.chain.view(job.chain.walsh_hadamard(job.chain.put(rows), width, scale));
+    job.output.results().write_rows(rows, width);
+    batch.clear();
+  };
+  while (const auto chunk = reader->next()) {
+    if (!chunk->bad.empty())
+      throw data_error(chunk->place(name, chunk->bad[0].index) + " " + chunk->bad[0].reason);
+    width = chunk->values.dims;
+    if (!std::has_single_bit(width)) {
+      throw data_error(fmt::format("{}: found rows of {} values, but expected a power of two", name, width),
+                       fmt::format("pad them with zeros to {}", std::bit_ceil(width)));
+    }
+    for (std::uint64_t row = 0; row < chunk->values.rows; ++row)
+      read_row(chunk->values, row, &*batch.insert(batch.end(), width, 0));
+    if (batch.size() >= kBatchValues) transform_batch();
+  }
+  transform_batch();
+}
+
+void top_k(cli::Tool& tool, const Args& args) {
+  jobs::TopKOptions options{args.paths().front(), args.read, args.k, args.output};
+  options.output.threads = args.device.threads;
+  check_result_options(options.output, options.k);
+  jobs::write_top_k(options, *tool.keep<SelectorPlacement>(place_selector(args.device)).selector);
+}
+
+template <void (*kOperation)(const Job&)>
+void on_chain(cli::Tool& tool, const Args& args) {
+  Output output{args.output.path, args.keys_path, args.output.format};
+  PrimitivesPlacement placed = place_primitives(args.device);
+  kOperation({tool, args, output, placed.device, tool.keep<backend::Chain>(std::move(placed.primitives))});
+  output.finish();
+}
+
+struct Operation {
+  std::string_view name;
+  void (*run)(cli::Tool&, const Args&);
+  std::string_view options;  // Besides those that all take.
+};
+
+constexpr std::string_view kByKey = "--by --keys-out";
+constexpr std::array kOperations{
+    Operation{"mask", on_chain<mask>, "--eq --ne --lt --le --gt --ge"},
+    Operation{"compact", on_chain<compact>, "--eq --ne --lt --le --gt --ge --mask --positions"},
+    Operation{"scan", on_chain<scan>, "--exclusive"},
+    Operation{"sort", on_chain<sort>, "--descending --key-bits --values --positions --keys-out"},
+    Operation{"run-length", on_chain<run_length>, "--keys-out"},
+    Operation{"histogram", on_chain<histogram>, "--bins --edges --keys-out"},
+    Operation{"sum", on_chain<reduce<Reduction::kSum>>, kByKey},
+    Operation{"min", on_chain<reduce<Reduction::kMin>>, kByKey},
+    Operation{"max", on_chain<reduce<Reduction::kMax>>, kByKey},
+    Operation{"argmin", on_chain<reduce<Reduction::kArgMin>>, kByKey},
+    Operation{"argmax", on_chain<reduce<Reduction::kArgMax>>, kByKey},
+    Operation{"join", on_chain<join>, "--right --values --first-row --capacity --stats --keys-out"},
+    Operation{"fwht", on_chain<fwht>, "--normalize --dims --dtype --input-format --vector-field --id-field"},
+    Operation{
+        "topk", top_k,
+        "-k --dims --dtype --input-format --vector-field --id-field --schedule --scores-out --run-name"},
+};
+
+const Operation& find_operation(const std::string& name) {
+  std::string names;
+  for (const Operation& operation : kOperations) {
+    if (operation.name == name) return operation;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", operation.name);
+  }
+  throw usage_error("there is no operation named '" + name + "'", "choose from " + names);
+}
+
+}  // namespace
+
+void run_operation(cli::Tool& tool, const Args& args) {
+  const Operation& operation = find_operation(args.operands.front());
+  cli::allow_only(tool, operation.name,
+                  fmt::format("{} --device --threads --output --format", operation.options));
+  args.check(tool);
+  operation.run(tool, args);
+}
+
+}  // namespace hrxdb::column

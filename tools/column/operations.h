@@ -1,0 +1,12 @@
+// The operations of hrxdb-column.
+#pragma once
+
+#include "cli/tool.h"
+#include "column/args.h"
+
+namespace hrxdb::column {
+
+// Checks the command line against the operation that it names, and runs that.
+void run_operation(cli::Tool& tool, const Args& args);
+
+}  // namespace hrxdb::column

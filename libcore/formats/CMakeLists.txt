@@ -48,6 +48,7 @@ hrxdb_add_layer(formats
   text/table_sample.cpp
   text/word_vectors.cpp
   vector_writer.cpp
+  vote_writer.cpp
 )
 
 find_package(ZLIB REQUIRED)

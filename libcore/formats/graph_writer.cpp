@@ -1,7 +1,6 @@
 #include "formats/graph_writer.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <utility>
 
@@ -15,10 +14,8 @@ namespace {
 constexpr std::size_t kLinesPerTask = 4096;
 constexpr std::size_t kTasksPerWrite = 64;
 
-constexpr auto kFormats = std::to_array<OutputFormat>({{"jsonl", ".jsonl .ndjson .json"}, {"tsv", ".tsv"}});
-
 bool is_tsv(const ResultOptions& options) {
-  return kFormats.at(choose_output_format(kFormats, options.format, options.path)).name == "tsv";
+  return kLineFormats.at(choose_output_format(kLineFormats, options.format, options.path)).name == "tsv";
 }
 
 }  // namespace

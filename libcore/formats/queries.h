@@ -23,6 +23,7 @@ struct Query {
   std::string error;       // Why it could not be read, or empty.
   std::string message;     // A fuller form of `error` for stderr, if any. Unlike output, it may name files.
   std::string hint;
+  std::optional<std::string> family;  // Of an anchor.
 };
 
 // Told of each bad query, with its place, in input order.

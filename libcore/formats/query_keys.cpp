@@ -75,6 +75,7 @@ QueryKeyReader::QueryKeyReader(const QueryOptions& options, Corpus corpus)
     : corpus_{std::move(corpus)},
       row_offset_{options.row_offset},
       uncapped_metric_{options.uncapped_metric},
+      are_anchors_{options.are_anchors},
       warn_{options.read.warn} {}
 
 QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, std::uint64_t line) {
@@ -88,7 +89,15 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
   }
   for (const JsonNode& member : object) {
     if (member.kind == Kind::kNull || !has_word(kRuleKeys, member.key)) continue;
-    read_rule(member, keys.rules ? *keys.rules : keys.rules.emplace());
+    if (equal_but_for_case(member.key, "family")) {
+      if (!is_name(member)) throw wrong_value(member, "a string or number");
+      keys.family = member.text;
+    } else if (are_anchors_ && !has_word("min_score max_score", member.key)) {
+      throw BadQueryKey(fmt::format("anchor has {}, but its only rules can be bounds", excerpt(member.key)),
+                        "the options that filter rows hold for all anchors");
+    } else {
+      read_rule(member, keys.rules ? *keys.rules : keys.rules.emplace());
+    }
   }
 
   if (keys.rules && !keys.rules->k && uncapped_metric_ &&
@@ -110,6 +119,7 @@ QueryKeys QueryKeyReader::read_name(QueriesBy by, std::string_view name) const {
     throw BadQueryKey(fmt::format("query is like row {}, which is in another shard", trim(name)),
                       "print its vector with hrxdb-gather, and search with that");
   }
+  if (are_anchors_) return {.like_row = row};
   return {QueryRules{.excluded_rows = {*row}}, row};
 }
 

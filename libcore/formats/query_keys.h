@@ -17,11 +17,12 @@ namespace hrxdb {
 
 inline constexpr std::string_view kLikeKeys = "like_row like_id";
 inline constexpr std::string_view kRuleKeys =
-    "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids";
+    "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids family";
 
 struct QueryKeys {
   std::optional<QueryRules> rules;
-  std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it.
+  std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it, unless it is an anchor's.
+  std::optional<std::string> family;
 };
 
 // Spoils one query, and no others.
@@ -52,6 +53,7 @@ class QueryKeyReader {
   Corpus corpus_;
   std::optional<std::uint64_t> row_offset_;
   std::optional<Metric> uncapped_metric_;
+  bool are_anchors_;
   WarningHandler warn_;
   std::optional<std::string> first_unknown_id_;
   bool warned_of_unknown_id_ = false;

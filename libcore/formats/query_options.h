@@ -22,6 +22,8 @@ struct QueryOptions {
   // Set if the corpus is one shard of many: what queries call its row 0. They may name other shards' rows.
   std::optional<std::uint64_t> row_offset;
   bool exclude_own_id = false;
+  // Whether the queries vote. They then have no rules but their bounds, and leave out no row.
+  bool are_anchors = false;
   // Set if the user gave no k: a query with no k, and a bound on this metric's worse side, gets all its hits.
   std::optional<Metric> uncapped_metric;
 };

@@ -53,6 +53,7 @@ void complete(Queries& queries, const Corpus& corpus, std::span<const float> val
   } else {
     std::ranges::copy(values, room.begin());
   }
+  queries.entries.back().family = std::move(keys.family);
   if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
 }
 

@@ -1,5 +1,6 @@
 hrxdb_add_layer(jobs
   answer.cpp
+  election.cpp
   eval.cpp
   gather.cpp
   graph/components.cpp

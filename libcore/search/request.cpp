@@ -27,21 +27,6 @@ std::size_t count_queries(std::span<const float> queries, const Corpus& corpus) 
   return queries.size() / corpus.dims();
 }
 
-void check_options(const SearchOptions& options, const Corpus& corpus) {
-  check_k(options.k);
-  if (std::isnan(options.bounds.min) || std::isnan(options.bounds.max)) throw usage_error(kNanBound);
-  if (options.metric == Metric::kHamming && corpus.rows() > 0 && value_bytes(corpus.dtype()) != 1) {
-    throw usage_error(
-        fmt::format("{} holds {} values, but the hamming metric takes packed bits, all u8 or all i8",
-                    corpus.name(), name_of(corpus.dtype())),
-        "save the rows as numpy.packbits writes them; for floats, see hrxdb-index --type binary");
-  }
-  if (options.groups && options.groups->size() != corpus.rows()) {
-    throw usage_error(fmt::format("there are groups for {} rows, but {} has {}", options.groups->size(),
-                                  corpus.name(), corpus.rows()));
-  }
-}
-
 // Signed and unsigned bytes of the same bits differ from one tool to the next, so they are not mixed.
 std::string bytes_problem(std::span<const float> query, DType dtype) {
   const float least = dtype == DType::kI8 ? -128 : 0;
@@ -53,8 +38,7 @@ std::string bytes_problem(std::span<const float> query, DType dtype) {
                      *bad, bad - query.begin(), least, least + 255);
 }
 
-// Why the query can have no answer, or an empty string.
-std::string query_problem(std::span<const float> query, Metric metric) {
+std::string numbers_problem(std::span<const float> query, Metric metric) {
   // Without an early exit these loops vectorise, and nearly every query is read to its end anyway.
   unsigned bad_values = 0;
   unsigned nonzero_values = 0;
@@ -103,6 +87,25 @@ void check_k(std::uint64_t k) {
   if (k == 0) throw usage_error(kZeroK);
 }
 
+void check_options(const SearchOptions& options, const Corpus& corpus) {
+  check_k(options.k);
+  if (std::isnan(options.bounds.min) || std::isnan(options.bounds.max)) throw usage_error(kNanBound);
+  if (options.metric == Metric::kHamming && corpus.rows() > 0 && value_bytes(corpus.dtype()) != 1) {
+    throw usage_error(
+        fmt::format("{} holds {} values, but the hamming metric takes packed bits, all u8 or all i8",
+                    corpus.name(), name_of(corpus.dtype())),
+        "save the rows as numpy.packbits writes them; for floats, see hrxdb-index --type binary");
+  }
+  if (options.groups && options.groups->size() != corpus.rows()) {
+    throw usage_error(fmt::format("there are groups for {} rows, but {} has {}", options.groups->size(),
+                                  corpus.name(), corpus.rows()));
+  }
+}
+
+std::string values_problem(std::span<const float> query, Metric metric, DType corpus_dtype) {
+  return metric == Metric::kHamming ? bytes_problem(query, corpus_dtype) : numbers_problem(query, metric);
+}
+
 std::string overflow_problem(std::uint64_t row, Metric metric) {
   return fmt::format("the {} score of row {} is too large for FP32", name_of(metric), row);
 }
@@ -125,8 +128,7 @@ Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::
   searcher.stats.queries += count;
   searcher.scratch.errors.resize(count);
   searcher.for_each(count, corpus.dims() / 4, [&](std::size_t query, unsigned) {
-    error(query) = options.metric == Metric::kHamming ? bytes_problem(values(query), dtype)
-                                                      : query_problem(values(query), options.metric);
+    error(query) = values_problem(values(query), options.metric, dtype);
     if (error(query).empty() && !rules.empty()) error(query) = rules_problem(rules[query], corpus.rows());
   });
 

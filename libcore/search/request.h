@@ -84,6 +84,12 @@ class Request {
 // Throws if it is 0.
 void check_k(std::uint64_t k);
 
+// Throws the usage error that a Request would.
+void check_options(const SearchOptions& options, const Corpus& corpus);
+
+// Why a query with these values can have no answer, or an empty string.
+std::string values_problem(std::span<const float> query, Metric metric, DType corpus_dtype);
+
 std::string overflow_problem(std::uint64_t row, Metric metric);
 
 }  // namespace hrxdb

@@ -1,17 +1,22 @@
 #include "search/vote.h"
 
+#include <vector>
+
+#include "base/errors.h"
 #include "search/request.h"
 
 namespace hrxdb {
 
-std::vector<std::string> vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
-                              const VotesHandler& handler) {
+void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
+          const VotesHandler& handler) {
   Searcher::Impl& impl = searcher.impl();
   const Request request{impl, anchors.values, {}, options};
-  const std::span good = request.good_queries(0, request.size());
-  if (good.empty() || good.size() < request.size()) return impl.scratch.errors;
+  if (request.size() == 0) return;
+  for (std::size_t anchor = 0; anchor < request.size(); ++anchor) {
+    if (!request.error(anchor).empty()) throw data_error(request.error(anchor));
+  }
 
-  backend::Batch batch = request.batch(good, 1);
+  backend::Batch batch = request.batch(request.good_queries(0, request.size()), 1);
   batch.bounds = anchors.bounds.data();
   const std::uint64_t step = impl.limits.depth;  // Counting takes memory for each row.
   std::vector<kernels::Votes> page;
@@ -20,9 +25,8 @@ std::vector<std::string> vote(Searcher& searcher, const Anchors& anchors, const 
     page.clear();
     impl.engine->vote(batch, anchors.poll, page);
     impl.act_on_census(options.metric);
-    handler(page);
+    handler(batch.rows, page);
   }
-  return impl.scratch.errors;
 }
 
 }  // namespace hrxdb

@@ -3,8 +3,6 @@
 
 #include <functional>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "backend/engine.h"
 #include "hrxdb/searcher.h"
@@ -18,14 +16,11 @@ struct Anchors {
   backend::Poll poll;
 };
 
-using VotesHandler = std::function<void(std::span<const kernels::Votes> page)>;
+using VotesHandler = std::function<void(RowRange rows, std::span<const kernels::Votes> winners)>;
 
-// Passes on the rows with enough votes, in order and in pages of bounded size. The options give the metric
-// and the eligible rows.
-//
-// Returns each anchor's error, or an empty string. If there is one, nothing is counted, as any row's count
-// could be wrong.
-std::vector<std::string> vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
-                              const VotesHandler& handler);
+// Passes on the rows with enough votes, in order, for one range of bounded size after another. The options
+// give the metric and the eligible rows. A bad anchor throws.
+void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
+          const VotesHandler& handler);
 
 }  // namespace hrxdb

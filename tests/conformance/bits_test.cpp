@@ -125,7 +125,9 @@ struct Election {
     }
     std::vector<Votes> found;
     hrxdb::vote(searcher, {trial.queries.values, bounds, {families, min_votes}}, options,
-                [&](std::span<const Votes> page) { found.insert(found.end(), page.begin(), page.end()); });
+                [&](hrxdb::RowRange, std::span<const Votes> page) {
+                  found.insert(found.end(), page.begin(), page.end());
+                });
     REQUIRE(!expected.empty());
     REQUIRE(found.size() == expected.size());
     CHECK(found == expected);

@@ -94,7 +94,7 @@ Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks,
     votes.clear();
     const Stopwatch watch;
     vote(searcher, {ballot.anchors, ballot.bounds, {ballot.families, kMinVotes}}, trial.options,
-         [&](std::span<const Votes> page) { votes.insert(votes.end(), page.begin(), page.end()); });
+         [&](RowRange, std::span<const Votes> page) { votes.insert(votes.end(), page.begin(), page.end()); });
     (round < workload.warmups ? timings.warmups : timings.search).push_back(watch.seconds());
     if (round != workload.warmups) continue;
 

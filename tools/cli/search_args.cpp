@@ -85,6 +85,7 @@ Searcher& SearchArgs::make_searcher(const Corpus& rows, std::uint64_t expected_q
                                     std::optional<std::uint64_t> batch) {
   DeviceOptions options = device.options;
   options.expected_queries = expected_queries;
+  options.expected_metric = rules.metric;
   auto& searcher = tool_.keep<Searcher>(rows, rules.own_rows(), options);
   tuning_ = apply_profile(searcher, options, {batch, rules.k()});
   return searcher;

@@ -9,6 +9,7 @@
 #include <new>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "cli/signals.h"
 #include "hrxdb/devices.h"
 
@@ -36,7 +37,7 @@ Option& Tool::option(std::string_view spelling, Value value, std::string help) {
     spelling.remove_prefix(std::min(spelling.size(), spelling.find_first_not_of(", ", name.size())));
   }
   option.value_name = spelling;
-  return command_.options.emplace_back(std::move(option));
+  return (has_word(unwanted_, option.name()) ? left_out_ : command_.options).emplace_back(std::move(option));
 }
 
 Option& Tool::flag(std::string_view spelling, bool& target, std::string help) {

@@ -6,6 +6,7 @@
 //   return tool.run(argc, argv, [&] { cli::print_line(std::to_string(corpus.open().rows())); });
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -35,6 +36,8 @@ class Tool {
   Option& option(std::string_view spelling, Value value, std::string help);
   // All arguments that are not options. At least one is required, unless that is switched off.
   Option& operands(std::string name, std::vector<std::string>& target, std::string help);
+  // Options that a shared group is about to declare, but that mean nothing to this tool. Spaces part them.
+  void leave_out(std::string names) { unwanted_ = std::move(names); }
   // One that has been declared, to adjust it. `name` is what messages call it.
   Option& option_named(std::string_view name);
   void example(std::string purpose, std::string command_line);
@@ -75,6 +78,8 @@ class Tool {
 
   Command command_;
   std::string section_ = "Options";
+  std::string unwanted_;
+  std::deque<Option> left_out_;
   Console console_;
   bool watched_ = console_.is_terminal();
   bool progress_ = false;

@@ -108,7 +108,7 @@ def test_no_rows(shape):
         ("", 2, "is missing"),
         ("docs.npy", 2, "no operation named 'docs.npy'"),
         ("topk docs.npy docs.npy", 2, "one file"),
-        ("topk docs.npy -o docs.npy", 2, "would replace the scores"),
+        ("topk docs.npy -o docs.npy", 2, "would replace the input"),
         ("topk docs.npy -k all -o best.npy", 2, "-k must be a number"),
         ("topk docs.npy --device emulator32 --schedule threads=96", 2, "threads=96"),
         ("topk nothing.npy", 1, "nothing.npy"),

@@ -45,8 +45,8 @@ TEST_CASE("the stored form of the id index never changes") {
 TEST_CASE("every row of an id is found, and none of another id with the same key") {
   // These bytes are the start of XXH3's secret, which makes it lose the next eight.
   const std::string blind = "\xb8\xfe\x6c\x39\x23\xa4\x4b\xbe";
-  const std::string a = blind + "first id and the same end";
-  const std::string b = blind + "other id and the same end";
+  const std::string a = blind + "first id with a like end";
+  const std::string b = blind + "other id with a like end";
   REQUIRE(cpu::id_key(a) == cpu::id_key(b));
 
   const IdList ids = list_of({a, "x", b, "", a, b, "x"});
@@ -54,7 +54,7 @@ TEST_CASE("every row of an id is found, and none of another id with the same key
   CHECK(rows_of(index.view(), a, ids) == Rows{0, 4});
   CHECK(rows_of(index.view(), b, ids) == Rows{2, 5});
   CHECK(rows_of(index.view(), "x", ids) == Rows{1, 6});
-  CHECK(rows_of(index.view(), blind + "third id and the same end", ids).empty());
+  CHECK(rows_of(index.view(), blind + "third id with a like end", ids).empty());
   CHECK(rows_of(index.view(), "", ids).empty());
   CHECK(index.report.unique == 3);
   CHECK(index.report.duplicate == 3);

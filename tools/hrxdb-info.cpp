@@ -56,6 +56,16 @@ Json describe_index(const index::File& file, bool verify) {
   return json;
 }
 
+Json to_json(const kernels::HashReport& report, std::uint64_t slots) {
+  return {{"slots", slots},
+          {"unique", report.unique},
+          {"duplicate", report.duplicate},
+          {"overflow", report.overflow},
+          {"invalid", report.invalid},
+          {"total_probes", report.total_probes},
+          {"longest_probe", report.longest_probe}};
+}
+
 Json to_json(const FileDescription& file, bool verified) {
   Json json{{"file", file.name},        {"format", file.format},        {"rows", file.rows},
             {"dims", file.dims},        {"dtype", name_of(file.dtype)}, {"ids", file.has_ids},
@@ -66,6 +76,12 @@ Json to_json(const FileDescription& file, bool verified) {
   if (!file.header) return json;
   json["version"] = file.header->version;
   json["sketches"] = file.sketch_bits;
+  json["columns"] = Json::array();
+  for (const ColumnDescription& column : file.columns) {
+    json["columns"].push_back(
+        {{"name", column.name}, {"type", name_of(column.type)}, {"nulls", column.nulls}});
+  }
+  if (file.id_slots != 0) json["id_index"] = to_json(file.id_report, file.id_slots);
   json["sections"] = to_json(file.sections);
   return json;
 }

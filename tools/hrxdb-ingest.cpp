@@ -1,11 +1,13 @@
-// hrxdb-ingest: check, convert and pack vectors and their ids into one .hrx file.
+// hrxdb-ingest: check, convert and pack vectors, ids and columns into one .hrx file.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/names.h"
+#include "base/text.h"
 #include "cli/corpus_args.h"
+#include "cli/device_args.h"
 #include "cli/progress.h"
 #include "cli/tool.h"
 #include "store/ingest.h"
@@ -22,7 +24,39 @@ cli::Value duplicates(Duplicates& target) {
       names);
 }
 
+// "year,lang" or "year=metadata.year".
+cli::Value kept_fields(std::vector<ColumnSource>& target) {
+  const auto store = [&target](const std::string& list) {
+    for (const std::string_view item : split(list, ',')) {
+      const std::size_t equals = item.find('=');
+      target.push_back(
+          {std::string{trim(item.substr(0, equals))}, std::string{trim(item.substr(equals + 1))}});
+      if (target.back().source.empty()) return false;
+    }
+    return true;
+  };
+  return {.store = store, .expected = "FIELD or NAME=FIELD", .repeat = cli::Value::Repeat::kCollect};
+}
+
+cli::Value column_files(std::vector<ColumnSource>& target) {
+  const auto store = [&target](const std::string& item) {
+    const std::size_t equals = item.find('=');
+    target.push_back({item.substr(0, equals), item.substr(equals + 1)});
+    return equals < item.size() - 1;
+  };
+  return {.store = store, .expected = "NAME=FILE", .repeat = cli::Value::Repeat::kCollect};
+}
+
+void check_files(const cli::CorpusArgs& input, const IngestOptions& options) {
+  cli::Files files = input.files();
+  files.reads("--exclude-ids", options.excluded_id_paths);
+  for (const ColumnSource& column : options.columns.files) files.reads("--column", column.source);
+  files.check();
+}
+
 std::string to_json(const IngestSummary& summary) {
+  auto columns = nlohmann::ordered_json::object();
+  for (const ColumnSummary& column : summary.columns) columns[column.name] = name_of(column.type);
   return nlohmann::ordered_json{
       {"rows", summary.rows},
       {"dims", summary.dims},
@@ -30,9 +64,11 @@ std::string to_json(const IngestSummary& summary) {
       {"max_rounding_error", std::stod(fmt::format("{:.3g}", summary.max_rounding_error))},
       {"ids", summary.has_ids},
       {"duplicate_ids", summary.duplicate_ids},
+      {"dropped_rows", summary.dropped_rows},
       {"bad_rows", summary.bad_rows},
+      {"columns", columns},
       {"bytes", summary.file_bytes}}
-      .dump();
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -40,10 +76,11 @@ std::string to_json(const IngestSummary& summary) {
 
 int main(int argc, char** argv) {
   using namespace hrxdb;
-  cli::Tool tool{"hrxdb-ingest", "Check, convert and pack vectors and their ids into one .hrx file."};
+  cli::Tool tool{"hrxdb-ingest", "Check, convert and pack vectors, ids and columns into one .hrx file."};
   tool.example("Pack a directory of shards", "hrxdb-ingest shards/ -o docs.hrx");
   tool.example("Keep FP32 values, and name the rows",
                "hrxdb-ingest docs.npy --ids docs.txt --store f32 -o docs.hrx");
+  tool.example("Store columns, for --where", "hrxdb-ingest docs.jsonl --keep year,lang -o docs.hrx");
   tool.example("Add and replace rows", "hrxdb-ingest docs.hrx new.jsonl --duplicates last -o docs.hrx");
 
   cli::CorpusArgs input{tool, "INPUT"};
@@ -61,8 +98,19 @@ int main(int argc, char** argv) {
             "Leave out the compact codes that speed up searches on the CPU");
   tool.option("--duplicates RULE", duplicates(options.duplicates),
               "Which of the rows that share an id remain; default keep, for all");
+  tool.option("--exclude-ids FILE", cli::paths(options.excluded_id_paths),
+              "Leave out the rows with these ids, one a line");
+  cli::declare_threads(tool);
+  tool.section("Columns");
+  tool.option("--keep FIELD,...", kept_fields(options.columns.fields),
+              "Store these keys or columns of the input; NAME=FIELD stores one under another name");
+  tool.option("--column NAME=FILE", column_files(options.columns.files),
+              "Store a column from a file: a line for each row, or an .npy");
+  tool.option("--as-string NAME,...", cli::names(options.columns.strings),
+              "Store these columns as strings, even if they look like numbers");
 
   return tool.run(argc, argv, [&] {
+    check_files(input, options);
     const bool stdout_is_taken = cli::is_stdout(output);
     options.read = input.options;
     options.store = parse_dtype(store);

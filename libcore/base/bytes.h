@@ -16,6 +16,12 @@ inline std::string_view as_chars(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+// For bytes that are aligned for the type, as a section of a mapped file is.
+template <typename Item>
+std::span<const Item> items_in(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const Item*>(bytes.data()), bytes.size() / sizeof(Item)};
+}
+
 // Reads a little-endian value at any alignment.
 template <typename Value>
 Value load(const void* address) {

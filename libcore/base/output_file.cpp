@@ -109,9 +109,6 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::write_at(std::uint64_t offset, const void* data, std::size_t bytes) {
   flush();
-  const auto seek = [&](std::uint64_t position) {
-    if (::lseek(file_.get(), static_cast<off_t>(position), SEEK_SET) < 0) throw io_error(name_, "seek");
-  };
   seek(offset);
   write_all(file_.get(), {static_cast<const char*>(data), bytes}, name_);
   seek(flushed_bytes_);
@@ -120,6 +117,17 @@ void OutputFile::write_at(std::uint64_t offset, const void* data, std::size_t by
 void OutputFile::read_at(std::uint64_t offset, std::span<std::byte> bytes) {
   flush();
   read_all_at(file_.get(), offset, bytes, name_);
+}
+
+void OutputFile::rewind(std::uint64_t size) {
+  flush();
+  seek(size);
+  flushed_bytes_ = writeback_bytes_ = size;
+  rewound_ = true;
+}
+
+void OutputFile::seek(std::uint64_t offset) {
+  if (::lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) throw io_error(name_, "seek");
 }
 
 void OutputFile::flush() {
@@ -139,6 +147,7 @@ void OutputFile::send(std::string_view bytes) {
 
 void OutputFile::sync() {
   flush();
+  if (rewound_ && ::ftruncate(file_.get(), static_cast<off_t>(size())) != 0) throw io_error(name_, "write");
   if (!target_.empty() && ::fsync(file_.get()) != 0 && errno != EINVAL) throw io_error(name_, "write");
 }
 

@@ -38,6 +38,9 @@ class OutputFile {
   void write_at(std::uint64_t offset, const void* data, std::size_t bytes);
   // Reads them back. Needs Content::kPatched.
   void read_at(std::uint64_t offset, std::span<std::byte> bytes);
+  // Goes on writing from an earlier place. What lies beyond can still be read until it is overwritten, and
+  // is not part of the finished file. Needs Content::kPatched.
+  void rewind(std::uint64_t size);
 
   // Hands what is buffered to whoever is reading.
   void flush();
@@ -50,6 +53,7 @@ class OutputFile {
  private:
   void create_beside_target();
   void publish();
+  void seek(std::uint64_t offset);
   void send(std::string_view bytes);
 
   std::string name_;
@@ -60,6 +64,7 @@ class OutputFile {
   std::string buffer_;
   std::uint64_t flushed_bytes_ = 0;
   std::uint64_t writeback_bytes_ = 0;
+  bool rewound_ = false;
 };
 
 }  // namespace hrxdb

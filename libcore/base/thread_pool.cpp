@@ -3,15 +3,29 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
+#include <limits>
 #include <utility>
 
 namespace hrxdb {
+namespace {
 
-unsigned available_threads() {
+std::atomic<unsigned>& thread_limit() {
+  static std::atomic<unsigned> limit = std::numeric_limits<unsigned>::max();
+  return limit;
+}
+
+unsigned allowed_cpus() {
   cpu_set_t cpus;
   if (::sched_getaffinity(0, sizeof cpus, &cpus) == 0) return static_cast<unsigned>(CPU_COUNT(&cpus));
   return std::max(1U, std::thread::hardware_concurrency());
 }
+
+}  // namespace
+
+unsigned available_threads() { return std::min(allowed_cpus(), thread_limit().load()); }
+
+void limit_threads(unsigned most) { thread_limit() = std::max(most, 1U); }
 
 ThreadPool::ThreadPool(unsigned threads) : size_{threads != 0 ? threads : available_threads()} {}
 

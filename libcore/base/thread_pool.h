@@ -14,6 +14,9 @@ namespace hrxdb {
 
 // How many CPUs the process may use.
 unsigned available_threads();
+// Caps that number from now on, for the whole process. It is for a tool's --threads, which then reaches the
+// readers and writers too.
+void limit_threads(unsigned most);
 
 class ThreadPool {
  public:

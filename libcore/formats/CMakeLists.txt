@@ -9,6 +9,7 @@ hrxdb_add_layer(formats
   binary/value_type.cpp
   binary/zip.cpp
   chunk_builder.cpp
+  column_file.cpp
   decoders.cpp
   field_choice.cpp
   format.cpp
@@ -46,6 +47,7 @@ hrxdb_add_layer(formats
   text/table_layout.cpp
   text/table_reader.cpp
   text/table_sample.cpp
+  text/total_rows.cpp
   text/word_vectors.cpp
   vector_writer.cpp
   vote_writer.cpp

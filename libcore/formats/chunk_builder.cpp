@@ -50,7 +50,7 @@ std::optional<Chunk> ChunkBuilder::take() {
   taken_ = true;
   const RowBlock values{reinterpret_cast<const std::byte*>(values_.data()), rows_, dims_, DType::kF32,
                         dims_ * sizeof(float)};
-  return Chunk{values, first_row_, ids_.view(), bad_, lines_};
+  return Chunk{values, first_row_, ids_.view(), bad_, lines_, kept_.empty() ? nullptr : &kept_};
 }
 
 void ChunkBuilder::start_row(std::string_view id, std::uint64_t line) {
@@ -58,6 +58,7 @@ void ChunkBuilder::start_row(std::string_view id, std::uint64_t line) {
     first_row_ += std::exchange(rows_, 0);
     values_.clear();
     ids_.clear();
+    kept_.clear();
     bad_.clear();
     lines_.clear();
   }

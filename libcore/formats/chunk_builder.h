@@ -26,10 +26,13 @@ class ChunkBuilder {
   // A row of the wrong length is added as a bad one. Lines count from 1; 0 is for formats without them.
   void add(std::span<const float> values, std::string_view id = {}, std::uint64_t line = 0);
   void add_bad(std::string reason, std::string_view id = {}, std::uint64_t line = 0);
+  // The next of the kept fields of the row just added.
+  void keep(const Datum& datum) { kept_.push_back(datum); }
 
   // Rows before the dimension is known are bad. They wait for it only if they are to be skipped.
   [[nodiscard]] bool full() const {
-    return !taken_ && (dims_ == 0 ? rows_ > 0 && !skip_bad_ : values_.size() * sizeof(float) >= kChunkBytes);
+    const std::size_t bytes = values_.size() * sizeof(float) + kept_.text_bytes();
+    return !taken_ && (dims_ == 0 ? rows_ > 0 && !skip_bad_ : bytes >= kChunkBytes);
   }
   // The rows added since the last call, if any. They are valid until the next one is added.
   std::optional<Chunk> take();
@@ -49,6 +52,7 @@ class ChunkBuilder {
   bool taken_ = false;
   std::vector<float> values_;
   IdList ids_;
+  DatumList kept_;
   std::vector<BadRow> bad_;
   std::vector<std::uint64_t> lines_;
 };

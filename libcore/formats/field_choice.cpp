@@ -37,6 +37,12 @@ std::optional<std::size_t> find_named(std::span<const Field> fields, std::string
   return found.empty() ? std::nullopt : std::optional{found.front()};
 }
 
+std::optional<std::size_t> find_field(std::span<const Field> fields, std::string_view selector) {
+  if (const auto index = find_named(fields, selector)) return index;
+  const std::uint64_t number = parse_count(selector).value_or(0);
+  return number >= 1 && number <= fields.size() ? std::optional<std::size_t>{number - 1} : std::nullopt;
+}
+
 }  // namespace
 
 bool named_like_vector(std::string_view name) {
@@ -59,12 +65,19 @@ std::string list_fields(std::span<const Field> fields, std::span<const std::size
 
 std::size_t select_field(std::span<const Field> fields, const std::string& selector, const std::string& flag,
                          const std::string& place) {
-  if (const auto index = find_named(fields, selector)) return *index;
-  const std::uint64_t number = parse_count(selector).value_or(0);
-  if (number >= 1 && number <= fields.size()) return number - 1;
+  if (const auto index = find_field(fields, selector)) return *index;
   const auto all = indexes_where(fields, [](const Field&) { return true; });
   throw data_error(fmt::format("{}: {} names {}, but the fields are {}", place, flag, excerpt(selector),
                                all.empty() ? "none" : list_fields(fields, all)));
+}
+
+std::vector<std::size_t> select_kept_fields(std::span<const Field> fields, const ReadRequest& request,
+                                            const std::string& place) {
+  std::vector<std::size_t> indexes(request.keep.size());
+  std::ranges::transform(request.keep, indexes.begin(), [&](const std::string& field) {
+    return select_field(fields, field, "--keep", place);
+  });
+  return indexes;
 }
 
 std::optional<std::size_t> choose_vector_field(std::span<const Field> fields, const ReadRequest& request,
@@ -102,7 +115,11 @@ std::optional<std::size_t> choose_id_field(std::span<const Field> fields, const 
   }
   const auto texts =
       indexes_where(fields, [](const Field& field) { return field.kind == Field::Kind::kText; });
-  return texts.size() == 1 ? std::optional{texts.front()} : std::nullopt;
+  const auto keeps_it = [&](const std::string& selector) {
+    return find_field(fields, selector) == texts.front();
+  };
+  if (texts.size() != 1 || std::ranges::any_of(request.keep, keeps_it)) return std::nullopt;
+  return texts.front();
 }
 
 }  // namespace hrxdb

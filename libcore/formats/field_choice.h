@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/reader.h"
 
@@ -35,6 +36,10 @@ std::string list_fields(std::span<const Field> fields, std::span<const std::size
 std::size_t select_field(std::span<const Field> fields, const std::string& selector, const std::string& flag,
                          const std::string& place);
 
+// Those that the request keeps.
+std::vector<std::size_t> select_kept_fields(std::span<const Field> fields, const ReadRequest& request,
+                                            const std::string& place);
+
 // The field that the request selects; else the only vector; else the only vector named like one.
 // Returns nothing if there is no vector, and throws if the choice is open.
 std::optional<std::size_t> choose_vector_field(std::span<const Field> fields, const ReadRequest& request,
@@ -44,7 +49,7 @@ std::optional<std::size_t> choose_vector_field(std::span<const Field> fields, co
 std::size_t require_vector_field(std::span<const Field> fields, const ReadRequest& request,
                                  const std::string& place);
 
-// The field that the request selects; else the best by kIdNames; else the only text.
+// The field that the request selects; else the best by kIdNames; else the only text, unless that is kept.
 std::optional<std::size_t> choose_id_field(std::span<const Field> fields, const ReadRequest& request,
                                            const std::string& place);
 

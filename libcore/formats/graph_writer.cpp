@@ -37,7 +37,7 @@ GraphWriter::GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines
       file_{options.path, OutputFile::Content::kText},
       pool_{options.threads},
       texts_(kTasksPerWrite) {
-  for (const std::string& name : options.shown_columns) fields_.emplace_back(corpus_, name);
+  fields_ = columns_named(corpus_, options.shown_columns);
 }
 
 void GraphWriter::write(std::span<const RowPair> pairs) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
 #include "base/bytes.h"
@@ -10,6 +11,7 @@
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/input.h"
+#include "formats/printing.h"
 
 namespace hrxdb {
 namespace {
@@ -25,6 +27,19 @@ std::uint8_t count_line_ends(const char* block, char line_end) {
   return count;
 }
 
+bool is_space(char c) { return c == ' ' || c == '\t'; }
+
+// Looks one byte past the block. It has no branches, so that it too runs in byte lanes.
+bool has_padded_line(const char* block) {
+  std::uint8_t found = 0;
+  for (std::size_t i = 0; i < kBlockBytes; ++i) {
+    const std::uint8_t space = (block[i] == ' ' ? 1 : 0) | (block[i] == '\t' ? 1 : 0);
+    const std::uint8_t end = (block[i + 1] == '\n' ? 1 : 0) | (block[i + 1] == '\r' ? 1 : 0);
+    found |= space & end;
+  }
+  return found != 0;
+}
+
 std::string_view take_line(std::string_view& text, char line_end) {
   std::string_view line = text.substr(0, text.find(line_end));
   text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -34,32 +49,52 @@ std::string_view take_line(std::string_view& text, char line_end) {
 
 }  // namespace
 
-IdFile::IdFile(const std::string& path) {
+IdFile::IdFile(const std::string& path, const WarningHandler& on_warning) {
   Input input{path};
   input.decode_text();
   const std::size_t mark_bytes = input.mapping() ? input.offset() : 0;
   file_ = input.mapping() ? input.mapping() : input.map_rest();
   text_ = as_chars(file_->bytes().subspan(mark_bytes));
   if (text_.find('\n') == std::string_view::npos) line_end_ = '\r';  // As Excel for Mac saved text.
-  count_lines();
+  if (!count_lines()) return;
+  if (const std::string message = describe_padding(); !message.empty()) warn(on_warning, message);
 }
 
-void IdFile::count_lines() {
+std::uint64_t IdFile::lines() const {
+  return ends_before_.back() + (text_.empty() || text_.ends_with(line_end_) ? 0 : 1);
+}
+
+// Empty if only blank lines have spaces.
+std::string IdFile::describe_padding() const {
+  std::string_view rest = text_;
+  for (std::uint64_t line = 1; !rest.empty(); ++line) {
+    const std::string_view id = take_line(rest, line_end_);
+    if (trim(id).empty() || !is_space(id.back())) continue;
+    return fmt::format("{}:{}: the id {} ends in white space, which is kept; sed 's/\\s*$//' takes it off",
+                       file_->path(), line, excerpt(id));
+  }
+  return {};
+}
+
+bool IdFile::count_lines() {
+  std::atomic<bool> is_padded = !text_.empty() && is_space(text_.back());
   const std::size_t blocks = (text_.size() + kBlockBytes - 1) / kBlockBytes;
   ends_before_.resize(blocks + 1);
   ThreadPool{}.for_each((blocks + kBlocksPerTask - 1) / kBlocksPerTask, [&](std::size_t task, unsigned) {
-    std::vector<char> buffer(std::min(blocks, kBlocksPerRead) * kBlockBytes);
+    std::vector<char> buffer(std::min(blocks, kBlocksPerRead) * kBlockBytes + 1);
     const std::size_t end = std::min(blocks, (task + 1) * kBlocksPerTask);
     for (std::size_t first = task * kBlocksPerTask; first < end; first += kBlocksPerRead) {
       const std::string_view part = text_.substr(first * kBlockBytes, buffer.size());
       file_->copy(std::as_bytes(std::span{part}), buffer.data());
       std::ranges::fill(std::span{buffer}.subspan(part.size()), '\0');
-      for (std::size_t i = 0; i * kBlockBytes < part.size(); ++i) {
+      for (std::size_t i = 0; i < kBlocksPerRead && first + i < blocks; ++i) {
         ends_before_[first + i + 1] = count_line_ends(&buffer[i * kBlockBytes], line_end_);
+        if (has_padded_line(&buffer[i * kBlockBytes])) is_padded = true;
       }
     }
   });
   std::partial_sum(ends_before_.begin(), ends_before_.end(), ends_before_.begin());
+  return is_padded;
 }
 
 std::string_view IdFile::text_from(std::uint64_t line) const {
@@ -84,8 +119,7 @@ void IdFile::read(std::uint64_t first_line, std::uint64_t count, IdList& ids) co
 }
 
 void IdFile::expect_count(std::uint64_t rows, const std::string& owner, const std::string& hint) const {
-  const std::uint64_t lines = ends_before_.back() + (text_.empty() || text_.ends_with(line_end_) ? 0 : 1);
-  std::uint64_t needed = lines;
+  std::uint64_t needed = lines();
   while (needed > rows && trim((*this)[needed - 1]).empty()) --needed;
   if (needed == rows) return;
   throw data_error(

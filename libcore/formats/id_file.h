@@ -9,6 +9,7 @@
 
 #include "base/id_list.h"
 #include "base/mapped_file.h"
+#include "hrxdb/error.h"
 
 namespace hrxdb {
 
@@ -16,9 +17,11 @@ namespace hrxdb {
 // found later from the counts.
 class IdFile {
  public:
-  // Takes whatever Input does: pipes, compression, UTF-16.
-  explicit IdFile(const std::string& path);
+  // Takes whatever Input does: pipes, compression, UTF-16. A space that ends a line is part of its id,
+  // and draws a warning.
+  explicit IdFile(const std::string& path, const WarningHandler& on_warning = {});
 
+  [[nodiscard]] std::uint64_t lines() const;
   // Empty past the last line. Valid as long as this.
   [[nodiscard]] std::string_view operator[](std::uint64_t line) const;
 
@@ -29,7 +32,9 @@ class IdFile {
   void expect_count(std::uint64_t rows, const std::string& owner, const std::string& hint = {}) const;
 
  private:
-  void count_lines();
+  // Returns whether any ends in a space or a tab.
+  bool count_lines();
+  [[nodiscard]] std::string describe_padding() const;
   [[nodiscard]] std::string_view text_from(std::uint64_t line) const;
 
   std::shared_ptr<const MappedFile> file_;

@@ -32,7 +32,7 @@ class QueryReader::Impl {
         corpus_{std::move(corpus)},
         name_{options.path == "-" ? "stdin" : options.path},
         paths_{expand_paths({options.path}, options.read)} {
-    if (!options_.read.ids_path.empty()) ids_.emplace(options_.read.ids_path);
+    if (!options_.read.ids_path.empty()) ids_.emplace(options_.read.ids_path, options_.read.warn);
     // Where the queries can be read twice, wrong ids are refused before any is printed.
     const auto is_file = [](const std::string& path) {
       std::error_code missing;

@@ -12,6 +12,7 @@
 
 #include "base/id_list.h"
 #include "base/row_block.h"
+#include "formats/datum.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
@@ -28,6 +29,7 @@ struct ReadRequest {
   Role role = Role::kCorpus;
   // For formats that state an array's shape. The others stop at kMaxDims.
   std::uint32_t max_dims = kMaxDims;
+  std::vector<std::string> keep;  // The fields to give with each row, named as the id's field is.
 
   // The flag that sets an option in this role, for hints.
   [[nodiscard]] std::string format_flag() const { return flag("--input-format", "--query-format"); }
@@ -58,6 +60,7 @@ struct Chunk {
   IdView ids;                            // May be shorter than the chunk, or empty.
   std::span<const BadRow> bad;           // In row order.
   std::span<const std::uint64_t> lines;  // In text, the line on which each row starts; otherwise empty.
+  const DatumList* kept = nullptr;       // ReadRequest::keep, row by row. Null if the format has no fields.
 
   // For messages: "docs.jsonl:8: row 7", or "docs.npy: row 7".
   [[nodiscard]] std::string place(const std::string& name, std::size_t index) const {

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/half.h"
 #include "base/names.h"
+#include "formats/output/json_results.h"
 #include "formats/output/matrix_file.h"
 #include "formats/output/output_format.h"
 #include "formats/printing.h"
@@ -64,11 +65,13 @@ std::vector<std::string> vector_formats() { return names_of(kFormats); }
 
 class VectorWriter::Impl {
  public:
-  Impl(const VectorOptions& options, const Corpus& corpus) : corpus_{corpus} {
+  Impl(const VectorOptions& options, const Corpus& corpus) : corpus_{corpus}, shown_{options.shown} {
     const auto format =
         static_cast<VectorFormat>(choose_output_format(kFormats, options.format, options.path));
     if (format == VectorFormat::kJsonl) {
       text_.emplace(options.path, OutputFile::Content::kText);
+    } else if (!shown_.empty()) {
+      throw usage_error("--show needs jsonl: a matrix has no room for columns");
     } else {
       dtype_ = written_dtype(format, options.path, options.dtype.value_or(corpus.dtype()));
       matrix_.emplace(options.path, layout_of(format), numpy_descr(dtype_), corpus.dims());
@@ -93,6 +96,7 @@ class VectorWriter::Impl {
   const std::string& json_line(std::uint64_t row, std::span<const float> values) {
     append_integer(line_ = R"({"row":)", row);
     if (const auto id = corpus_.id(row)) append_json_string(line_ += R"(,"id":)", *id);
+    if (!shown_.empty()) append_json_fields(line_ += R"(,"fields":)", shown_, row);
     line_ += R"(,"vector":[)";
     for (const float& value : values) {
       if (&value != values.data()) line_ += ',';
@@ -117,6 +121,7 @@ class VectorWriter::Impl {
   }
 
   Corpus corpus_;
+  std::vector<Column> shown_;
   DType dtype_ = DType::kF32;
   std::optional<OutputFile> text_;  // Exactly one of these two is open.
   std::optional<MatrixFile> matrix_;

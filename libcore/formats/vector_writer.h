@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
@@ -17,6 +18,7 @@ struct VectorOptions {
   std::string format;      // One of vector_formats(). If empty, the path's suffix decides, or else jsonl.
   // The narrowest type that holds the values exactly, which npy and raw keep. If absent, the corpus's.
   std::optional<DType> dtype;
+  std::vector<Column> shown;  // Only jsonl has room for them.
 };
 
 std::vector<std::string> vector_formats();

@@ -32,7 +32,7 @@ VoteWriter::VoteWriter(const ResultOptions& options, Corpus corpus, std::span<co
   for (const std::string& name : families) {
     (is_tsv_ ? append_tsv_cell : append_json_string)(families_.emplace_back(), name);
   }
-  for (const std::string& name : options.shown_columns) fields_.emplace_back(corpus_, name);
+  fields_ = columns_named(corpus_, options.shown_columns);
 }
 
 void VoteWriter::write(std::span<const kernels::Votes> rows) {

@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "base/unit_length.h"
+#include "formats/printing.h"
 #include "jobs/row_list.h"
 #include "store/corpus_impl.h"
 
@@ -70,6 +71,22 @@ RowSource listed_rows(const std::string& path, const Corpus& corpus) {
   return [path, corpus, list = std::shared_ptr<RowListReader>{}](Wait wait) mutable {
     if (!list) list = std::make_shared<RowListReader>(path, corpus);
     return list->next(wait);
+  };
+}
+
+RowSource named_rows(const std::string& path, const Corpus& corpus) {
+  if (!corpus.has_ids() && corpus.rows() != 0) {
+    throw usage_error("--by id needs ids, but " + corpus.name() + " has none", "give --ids or --id-field");
+  }
+  return [path, corpus,
+          lines = std::shared_ptr<LineReader>{}](Wait wait) mutable -> std::optional<std::uint64_t> {
+    if (!lines) lines = std::make_shared<LineReader>(path);
+    while (const auto id = lines->next(wait)) {
+      if (const auto row = corpus.row_of(*id)) return row;
+      if (!trim(*id).empty())
+        throw data_error(fmt::format("{}: no row has the id {}", lines->place(), excerpt(*id)));
+    }
+    return std::nullopt;
   };
 }
 

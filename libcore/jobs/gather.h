@@ -24,6 +24,8 @@ using RowSource = std::function<std::optional<std::uint64_t>(Wait wait)>;
 RowSource all_rows(const Corpus& corpus);
 // The rows that a file lists. It is not opened until the first is asked for.
 RowSource listed_rows(const std::string& path, const Corpus& corpus);
+// The same for a list of ids, each of which stands for its earliest row.
+RowSource named_rows(const std::string& path, const Corpus& corpus);
 
 // Writes the rows in order, and holds none back while it waits for more. A row with NaN or infinity is
 // an error, unless the corpus skips those: then it keeps its place.

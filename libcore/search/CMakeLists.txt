@@ -1,4 +1,5 @@
 hrxdb_add_layer(search
+  condition.cpp
   deepening.cpp
   device.cpp
   engines/best_lists.cpp

@@ -1,11 +1,15 @@
 hrxdb_add_layer(store
   column.cpp
+  column_collector.cpp
+  column_sections.cpp
   corpus.cpp
   describe.cpp
   id_lookup.cpp
-  id_table.cpp
+  id_sections.cpp
   ingest.cpp
+  ingested_ids.cpp
   open_corpus.cpp
   round_row.cpp
   row_packer.cpp
-  sketch_sections.cpp)
+  sketch_sections.cpp
+  type_inference.cpp)

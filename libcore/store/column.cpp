@@ -118,6 +118,16 @@ std::vector<std::string> column_names(const Corpus& corpus) {
   return names;
 }
 
+std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names) {
+  std::vector<Column> columns;
+  for (const std::string& pattern : names) {
+    for (const std::string& name : pattern == "*" ? column_names(corpus) : std::vector{pattern}) {
+      if (std::ranges::count(columns, name, &Column::name) == 0) columns.emplace_back(corpus, name);
+    }
+  }
+  return columns;
+}
+
 Column::Column(Corpus corpus, std::string_view name)
     : corpus_{std::move(corpus)}, name_{name}, type_{common_type(corpus_, name_)} {}
 

@@ -15,9 +15,9 @@
 namespace hrxdb {
 
 class IdFile;
-class IdIndex;
 class IdLookup;
 struct StoredColumn;
+struct StoredIdIndex;
 
 // The rows of one file, or of one piece of the caller's memory.
 struct Segment {
@@ -30,8 +30,8 @@ struct Segment {
   std::shared_ptr<const IdFile> id_file;
   std::uint64_t first_id = 0;
   kernels::cpu::SketchViews sketches;  // The file's own, kept alive with `values`.
-  // These too, each null if the file has none. The index is of `ids`.
-  std::shared_ptr<const IdIndex> id_index;
+  // These too, and either may be null. The index is of `ids`.
+  std::shared_ptr<const StoredIdIndex> id_index;
   std::shared_ptr<const std::vector<StoredColumn>> columns;
 
   // Empty if the row has none.

@@ -8,6 +8,8 @@
 #include "formats/format.h"
 #include "formats/hrx/hrx_file.h"
 #include "formats/input.h"
+#include "store/column_sections.h"
+#include "store/id_sections.h"
 #include "store/sketch_sections.h"
 
 namespace hrxdb {
@@ -37,6 +39,19 @@ void read_every_row(Reader& reader, bool refuse_bad, FileDescription& file) {
   file.zero_rows = zero_rows;
 }
 
+void describe_sections(const Reader& reader, const RowBlock& rows, FileDescription& file) {
+  for (const auto& sketch : find_sketches(reader, rows, file.name)) {
+    if (sketch.count != 0) file.sketch_bits.push_back(sketch.bits);
+  }
+  for (const StoredColumn& column : find_columns(reader, rows.rows, file.name)) {
+    file.columns.push_back({column.name, column.type, column.nulls});
+  }
+  if (const auto index = find_id_index(reader, file.name)) {
+    file.id_slots = index->lists.slots.size();
+    file.id_report = index->report;
+  }
+}
+
 }  // namespace
 
 FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& options, bool verify) {
@@ -62,9 +77,7 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
     file.dtype = mapped->values.dtype;
     file.has_ids = !mapped->ids.empty();
     file.in_place = is_plain_file;
-    for (const auto& sketch : find_sketches(*reader, mapped->values, file.name)) {
-      if (sketch.count != 0) file.sketch_bits.push_back(sketch.bits);
-    }
+    describe_sections(*reader, mapped->values, file);
   }
   if (verify || !mapped)
     read_every_row(*reader, verify && !options.skip_bad && !reader->declares_bad_rows(), file);

@@ -9,9 +9,17 @@
 
 #include "formats/hrx/layout.h"
 #include "formats/input.h"
+#include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
+#include "kernels/contract/hash_index.h"
 
 namespace hrxdb {
+
+struct ColumnDescription {
+  std::string name;
+  ColumnType type = ColumnType::kString;
+  std::uint64_t nulls = 0;
+};
 
 struct FileDescription {
   std::string name;
@@ -29,6 +37,9 @@ struct FileDescription {
   std::optional<hrx::Header> header;
   std::vector<hrx::Section> sections;
   std::vector<unsigned> sketch_bits;
+  std::vector<ColumnDescription> columns;
+  std::uint64_t id_slots = 0;  // 0 if there is no id index.
+  kernels::HashReport id_report;
 };
 
 // Reads no more than a search would at its start. `verify` reads everything, and throws at a wrong

@@ -1,10 +1,13 @@
-// Reader ──▶ RowPacker ──▶ RowSink ──▶ hrx::Writer
+// Reader ──▶ RowPacker ──▶ hrx::Writer
+//
+// Vectors go straight to the file, while ids and columns wait in spools. Only when all ids are known is it
+// clear which rows stay. The others are then taken out, so an ingest that drops none pays nothing for it.
 #include "store/ingest.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 #include <utility>
 
 #include "base/errors.h"
@@ -15,7 +18,9 @@
 #include "formats/id_file.h"
 #include "formats/input.h"
 #include "formats/input_paths.h"
-#include "store/id_table.h"
+#include "store/column_collector.h"
+#include "store/column_sections.h"
+#include "store/ingested_ids.h"
 #include "store/input_rules.h"
 #include "store/row_packer.h"
 #include "store/sketch_sections.h"
@@ -23,161 +28,96 @@
 namespace hrxdb {
 namespace {
 
-constexpr std::size_t kPrefetchRows = 8;
-
-// Applies the rule for duplicates, and writes the rows that remain.
-class RowSink {
- public:
-  RowSink(const std::string& path, Duplicates rule) : writer_{path}, rule_{rule} {}
-
-  // `packed` holds the chunk's rows as they are to be stored.
-  void add(const RowBlock& packed, const Chunk& chunk, const std::string& name) {
-    const std::uint64_t first = dropped_.size();
-    if (rule_ != Duplicates::kKeep) dropped_.resize(first + packed.rows);
-    for (std::size_t i = 0; i < chunk.ids.size(); ++i) {
-      table_.prefetch(chunk.ids[i + kPrefetchRows]);
-      if (!chunk.ids[i].empty()) note_id(chunk, i, first + i, name);
-    }
-    if (rule_ != Duplicates::kLast) {
-      write(packed, chunk.ids, first);
-      return;
-    }
-    // Any row may yet be replaced, and a pipe cannot be read twice.
-    waiting_rows_.write(packed);
-    for (std::size_t i = 0; i < chunk.ids.size(); ++i) waiting_ids_.set(first + i, chunk.ids[i]);
-  }
-
-  [[nodiscard]] const IdTable& ids() const { return table_; }
-
-  IngestSummary commit(std::uint32_t dims, DType dtype, bool with_sketches) {
-    if (waiting_rows_.size() != 0) write_waiting_rows(dims, dtype);
-    if (with_sketches) write_sketches(writer_, dims, dtype);
-    const hrx::Header header = writer_.commit(dims, dtype, bad_rows_);
-    return {header.rows, dims, dtype, !table_.empty(), header.file_bytes, bad_rows_, table_.repeats()};
-  }
-
- private:
-  // If the id is a repeat, marks the row that goes.
-  void note_id(const Chunk& chunk, std::size_t index, std::uint64_t row, const std::string& name) {
-    const auto [number, repeated] = table_.insert(chunk.ids[index]);
-    if (rule_ == Duplicates::kKeep) return;
-    if (!repeated) {
-      row_of_id_.push_back(row);
-    } else if (rule_ == Duplicates::kError) {
-      throw data_error(fmt::format("{} has the id '{}', and so does row {} of the input",
-                                   chunk.place(name, index), chunk.ids[index], row_of_id_[number]),
-                       "--duplicates first or last keeps one row for each id");
-    } else {
-      dropped_[rule_ == Duplicates::kLast ? std::exchange(row_of_id_[number], row) : row] = true;
-    }
-  }
-
-  void write_waiting_rows(std::uint32_t dims, DType dtype) {
-    waiting_rows_.finish();
-    const std::size_t row_bytes = dims * value_bytes(dtype);
-    std::vector<std::byte> buffer(kChunkBytes);
-    for (std::uint64_t first = 0; first < dropped_.size();) {
-      const std::uint64_t rows = std::min<std::uint64_t>(buffer.size() / row_bytes, dropped_.size() - first);
-      waiting_rows_.copy(first * row_bytes, rows * row_bytes, buffer.data());
-      IdList ids;
-      for (std::size_t i = 0; i < rows; ++i) ids.set(i, waiting_ids_[first + i]);
-      write({buffer.data(), rows, dims, dtype, row_bytes}, ids.view(), first);
-      first += rows;
-    }
-  }
-
-  void write(const RowBlock& block, IdView ids, std::uint64_t first) {
-    if (rule_ == Duplicates::kKeep || table_.repeats() == 0) {
-      append(block, ids);
-      return;
-    }
-    IdList id;
-    for (std::size_t i = 0; i < block.rows; ++i) {
-      if (dropped_[first + i]) continue;
-      id.clear();
-      id.push_back(ids[i]);
-      append(block.slice(i, 1), id.view());
-    }
-  }
-
-  // Every stored row passes here, once and in order.
-  void append(const RowBlock& block, IdView ids) {
-    RowBlock first_values = block;
-    first_values.dims = 1;  // A bad row is all NaN.
-    for (std::size_t i = 0; i < block.rows; ++i) {
-      float value = 0;
-      read_row(first_values, i, &value);
-      if (std::isnan(value)) ++bad_rows_;
-    }
-    writer_.append(block, ids);
-  }
-
-  hrx::Writer writer_;
-  Duplicates rule_;
-  std::uint64_t bad_rows_ = 0;
-  IdTable table_;
-  // These two stay empty under kKeep.
-  std::vector<std::uint64_t> row_of_id_;
-  std::vector<bool> dropped_;
-  Spool waiting_rows_;
-  IdList waiting_ids_;
-};
-
 class Ingester {
  public:
   Ingester(const std::string& output, const IngestOptions& options)
-      : options_{options}, sink_{output, options.duplicates} {
-    if (!options.read.ids_path.empty()) id_file_.emplace(options.read.ids_path);
+      : options_{options}, writer_{output}, columns_{options.columns, options.read.warn} {
+    // All are opened first, so that a mistyped name does not cost a long read.
+    if (!options.read.ids_path.empty()) id_file_.emplace(options.read.ids_path, options.read.warn);
+    for (const std::string& path : options.excluded_id_paths) excluded_ids_.emplace_back(path);
   }
 
   void add_file(const std::string& path) {
     auto input = std::make_unique<Input>(path);
     const std::string name = input->name();
-    const ReadRequest request = dims_.request(options_.read);
+    ReadRequest request = dims_.request(options_.read);
+    request.keep = columns_.fields();
     const Format& format = detect_format(*input, request);
     const auto reader = format.open(std::move(input), request);
     const bool is_hrx = &format == &kHrxFormat;
+    const auto mapped = reader->map();
     // Even a file without rows may have a shape to pass on.
-    if (const auto mapped = reader->map(); mapped && mapped->values.rows == 0) {
+    if (mapped && mapped->values.rows == 0) {
       dims_.admit(mapped->values, name);
       if (!packer_) empty_type_ = type_for(mapped->values.dtype, is_hrx);
     }
-    while (auto chunk = reader->next()) {
+    files_.insert_or_assign(writer_.rows(), name);
+    columns_.begin_file(name, is_hrx && mapped
+                                  ? std::optional{find_columns(*reader, mapped->values.rows, name)}
+                                  : std::nullopt);
+    while (const auto chunk = reader->next()) {
       const bool skip_bad = options_.read.skip_bad || reader->declares_bad_rows();
       if (!skip_bad && chunk->values.dims == 0) chunk->refuse_bad_rows(name);
-      const RowBlock packed = packer_for(chunk->values, name, is_hrx).pack(*chunk, name, skip_bad);
-      if (id_file_) {
-        id_file_->read(rows_read_, packed.rows, chunk_ids_);
-        chunk->ids = chunk_ids_.view();
-      }
-      sink_.add(packed, *chunk, name);
-      rows_read_ += packed.rows;
-      if (options_.on_rows_read) options_.on_rows_read(packed.rows);
+      add_ids(*chunk);
+      columns_.add(*chunk);
+      writer_.append(packer_for(chunk->values, name, is_hrx).pack(*chunk, name, skip_bad));
+      // Ids and columns are read through the mapping.
+      if (is_hrx && mapped && mapped->values.file != nullptr) mapped->values.file->release_pages();
+      if (options_.on_rows_read) options_.on_rows_read(chunk->values.rows);
     }
   }
 
   IngestSummary commit(const std::string& name) {
-    if (id_file_) id_file_->expect_count(rows_read_, name, id_count_hint(options_.read));
-    if (options_.duplicates != Duplicates::kKeep && rows_read_ != 0 && sink_.ids().empty()) {
-      throw usage_error("--duplicates compares ids, but " + name + " has none", "give --ids or --id-field");
-    }
-    IngestSummary summary =
-        sink_.commit(dims_.get(), packer_ ? packer_->stored() : empty_type_, !options_.no_sketch);
+    IngestSummary summary{.dims = dims_.get(), .dtype = packer_ ? packer_->stored() : empty_type_};
     summary.max_rounding_error = packer_ ? packer_->max_error() : 0;
+    const std::uint64_t rows_read = writer_.rows();
+    if (id_file_) id_file_->expect_count(rows_read, name, id_count_hint(options_.read));
+    columns_.finish(name);
+    const std::vector<bool> dropped = write_ids(name, summary);
+    summary.columns = columns_.write(writer_, dropped);
+    if (!options_.no_sketch) write_sketches(writer_, summary.dims, summary.dtype);
 
+    const hrx::Header header = writer_.commit(summary.dims, summary.dtype);
+    summary.rows = header.rows;
+    summary.dropped_rows = rows_read - header.rows;
+    summary.bad_rows = header.bad_rows;
+    summary.file_bytes = header.file_bytes;
     const WarningHandler& handler = options_.read.warn;
     if (summary.bad_rows == 1) warn(handler, "1 bad row keeps its number, but will never match");
     if (summary.bad_rows > 1) {
       warn(handler, fmt::format("{} bad rows keep their numbers, but will never match", summary.bad_rows));
     }
-    if (summary.duplicate_ids != 0 && options_.duplicates == Duplicates::kKeep) {
-      warn(handler,
-           sink_.ids().describe_repeats() + "; --duplicates first or last keeps one row for each id");
-    }
     return summary;
   }
 
  private:
+  void add_ids(const Chunk& chunk) {
+    if (id_file_) id_file_->read(writer_.rows(), chunk.values.rows, listed_ids_);
+    const IdView ids = id_file_ ? listed_ids_.view() : chunk.ids;
+    for (std::size_t i = 0; i < ids.size(); ++i) ids_.set(writer_.rows() + i, ids[i]);
+  }
+
+  // First takes the rows that their ids rule out back out of the file. Returns the marks of those.
+  std::vector<bool> write_ids(const std::string& name, IngestSummary& summary) {
+    IngestedIds ids{std::move(ids_), writer_.rows()};
+    if (ids.empty()) {
+      if (writer_.rows() == 0 || (excluded_ids_.empty() && options_.duplicates == Duplicates::kKeep))
+        return {};
+      throw usage_error(fmt::format("{} compares ids, but {} has none",
+                                    excluded_ids_.empty() ? "--duplicates" : "--exclude-ids", name),
+                        "give --ids or --id-field");
+    }
+    const auto place = [&](std::uint64_t row) {
+      const auto& [first_row, file] = *std::prev(files_.upper_bound(row));
+      return fmt::format("{}: row {}", file, row - first_row);
+    };
+    for (LineReader& list : excluded_ids_) ids.exclude(list, options_.read.warn);
+    summary.duplicate_ids = ids.settle_duplicates(options_.duplicates, place, options_.read.warn);
+    if (!ids.dropped().empty()) writer_.drop(ids.dropped(), summary.dims, summary.dtype);
+    summary.has_ids = ids.write(writer_);
+    return ids.dropped();
+  }
+
   [[nodiscard]] DType type_for(DType source, bool is_hrx) const {
     if (options_.store) return *options_.store;
     if (value_bytes(source) == 1) return options_.normalize ? DType::kF16 : source;
@@ -198,13 +138,16 @@ class Ingester {
   }
 
   const IngestOptions& options_;
-  RowSink sink_;
+  hrx::Writer writer_;
+  ColumnCollector columns_;
+  std::map<std::uint64_t, std::string> files_;  // By their first rows.
   CommonDims dims_;
   std::optional<RowPacker> packer_;  // From the first row on.
   DType empty_type_ = options_.store.value_or(DType::kF16);
   std::optional<IdFile> id_file_;
-  IdList chunk_ids_;
-  std::uint64_t rows_read_ = 0;
+  IdList listed_ids_;
+  IdSpool ids_;
+  std::vector<LineReader> excluded_ids_;
 };
 
 void warn_if_misnamed(const std::string& output, const WarningHandler& handler) {

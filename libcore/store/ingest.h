@@ -7,12 +7,25 @@
 #include <string>
 #include <vector>
 
+#include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {
 
 // What becomes of rows that share an id. Those that remain keep their order.
 enum class Duplicates : std::uint8_t { kKeep, kFirst, kLast, kError };
+
+struct ColumnSource {
+  std::string name;
+  std::string source;
+};
+
+// An .hrx file passes on its own columns unasked, but for any that one of `files` replaces.
+struct ColumnOptions {
+  std::vector<ColumnSource> fields;  // Of the inputs.
+  std::vector<ColumnSource> files;   // With a value for each row read.
+  std::vector<std::string> strings;  // The columns that are strings, whatever they look like.
+};
 
 struct IngestOptions {
   ReadOptions read;
@@ -21,7 +34,14 @@ struct IngestOptions {
   bool normalize = false;
   bool no_sketch = false;
   Duplicates duplicates = Duplicates::kKeep;
+  std::vector<std::string> excluded_id_paths;
+  ColumnOptions columns;
   std::function<void(std::uint64_t rows)> on_rows_read;
+};
+
+struct ColumnSummary {
+  std::string name;
+  ColumnType type = ColumnType::kString;
 };
 
 struct IngestSummary {
@@ -33,6 +53,8 @@ struct IngestSummary {
   std::uint64_t bad_rows = 0;       // Stored as NaN.
   std::uint64_t duplicate_ids = 0;  // Rows read whose id an earlier row had.
   double max_rounding_error = 0;    // As a share of the row's length.
+  std::uint64_t dropped_rows = 0;   // As duplicates, or by their ids.
+  std::vector<ColumnSummary> columns;
 };
 
 // `output` is replaced only once all is well, so it may be one of the inputs.

@@ -8,8 +8,10 @@
 #include "formats/id_file.h"
 #include "formats/input.h"
 #include "formats/input_paths.h"
+#include "store/column_sections.h"
 #include "store/corpus_impl.h"
-#include "store/id_table.h"
+#include "store/id_lookup.h"
+#include "store/id_sections.h"
 #include "store/input_rules.h"
 #include "store/sketch_sections.h"
 
@@ -18,8 +20,6 @@ namespace {
 
 // For the parsed rows of all files together. The rest go to temporary files.
 constexpr std::size_t kParsedMemoryBytes = std::size_t{64} << 20;
-// Looking for repeats reads every id, which a search that prints ten must not wait for.
-constexpr std::uint64_t kMaxRowsCheckedForRepeats = 100'000;
 
 struct ParsedRows {
   Spool values;
@@ -34,11 +34,15 @@ class SegmentLoader {
     auto mapped = reader.map();
     if (!mapped) return parse(reader, name);
     dims_.admit(mapped->values, name);
+    const auto id_index = find_id_index(reader, name);
     return {.values = mapped->values,
             .name = name,
             .owner = std::move(mapped->owner),
             .ids = mapped->ids,
-            .sketches = find_sketches(reader, mapped->values, name)};
+            .sketches = find_sketches(reader, mapped->values, name),
+            .id_index = id_index ? std::make_shared<const StoredIdIndex>(*id_index) : nullptr,
+            .columns = std::make_shared<const std::vector<StoredColumn>>(
+                find_columns(reader, mapped->values.rows, name))};
   }
 
   [[nodiscard]] const CommonDims& dims() const { return dims_; }
@@ -83,23 +87,13 @@ void attach_ids(Corpus::Impl& corpus, const std::shared_ptr<const IdFile>& ids, 
   corpus.has_ids = true;
 }
 
-void warn_of_repeated_ids(const Corpus::Impl& corpus) {
-  if (!corpus.has_ids || !corpus.warn || corpus.rows > kMaxRowsCheckedForRepeats) return;
-  IdTable table;
-  for (const Segment& segment : corpus.segments) {
-    for (std::uint64_t i = 0; i < segment.values.rows; ++i) {
-      if (const std::string_view id = segment.id(i); !id.empty()) table.insert(id);
-    }
-  }
-  if (table.repeats() != 0) corpus.warn(table.describe_repeats());
-}
-
 }  // namespace
 
 Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& options) {
   const std::vector<std::string> files = expand_paths(paths, options);
   // First, so that a mistyped name does not cost a long parse.
-  const auto ids = options.ids_path.empty() ? nullptr : std::make_shared<const IdFile>(options.ids_path);
+  const auto ids =
+      options.ids_path.empty() ? nullptr : std::make_shared<const IdFile>(options.ids_path, options.warn);
 
   auto impl = std::make_shared<Impl>(Impl{.skip_bad = options.skip_bad, .warn = options.warn});
   SegmentLoader loader{options};

@@ -3,6 +3,8 @@
 
 Each is a whole process, with its input in the page cache. Ingest always flushes its output to disk, so
 the peers do too; cp is shown with and without that. A peer that is not installed is skipped.
+
+With --scaling, ingest runs alone instead, on each input and on a tenth of it, and its peak memory is shown.
 """
 
 import argparse
@@ -38,6 +40,10 @@ LOAD_FVECS = (
 LOAD_JSONL = "rows = numpy.array(pandas.read_json(sys.argv[1], lines=True)['embedding'].tolist(), 'f4')"
 
 Block = NDArray[np.float32]
+
+
+def make_block() -> Block:
+    return np.random.default_rng(0).standard_normal((BLOCK_ROWS, DIMS), np.float32) / np.float32(DIMS**0.5)
 
 
 def as_fvecs(block: Block) -> bytes:
@@ -97,6 +103,23 @@ def run_once(command: Sequence[str | Path], output: Path) -> tuple[float, float]
     )
 
 
+# A child's peak memory starts at its parent's, so the parent is a new and small process.
+MEASURE = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
+
+
+def measure(command: Sequence[str | Path], output: Path) -> tuple[float, float]:
+    """Seconds on the clock, and peak memory in MB."""
+    output.unlink(missing_ok=True)
+    *_, seconds, peak_kib = subprocess.check_output([sys.executable, "-c", MEASURE, *command]).split()
+    return float(seconds), int(peak_kib) * 1024 / 1e6
+
+
 def check(tools: Path, packed: Path, block: Block, repeats: int) -> None:
     info = json.loads(subprocess.check_output([tools / "hrxdb-info", "--verify", packed]))
     stored = np.memmap(packed, np.float16, "r", info["sections"][0]["offset"], (repeats, *block.shape))
@@ -107,7 +130,7 @@ def check(tools: Path, packed: Path, block: Block, repeats: int) -> None:
 
 def compare(case: Case, arguments: argparse.Namespace, folder: Path) -> None:
     source, output = folder / case.name, folder / "output"
-    block = np.random.default_rng(0).standard_normal((BLOCK_ROWS, DIMS), np.float32) / np.float32(DIMS**0.5)
+    block = make_block()
     repeats = case.generate(source, block, arguments.megabytes)
     commands: dict[str, list[str | Path]] = {
         "cp": ["cp", "--reflink=never", source, output],
@@ -130,6 +153,20 @@ def compare(case: Case, arguments: argparse.Namespace, folder: Path) -> None:
     source.unlink()
 
 
+def scale(case: Case, arguments: argparse.Namespace, folder: Path) -> None:
+    source, output, block = folder / case.name, folder / "output", make_block()
+    command = [arguments.bin / "hrxdb-ingest", source, "-o", output, *arguments.options]
+    for megabytes in arguments.megabytes // 10, arguments.megabytes:
+        repeats = case.generate(source, block, megabytes)
+        samples = [measure(command, output) for _ in range(arguments.samples)]
+        check(arguments.bin, output, block, repeats)
+        seconds, peak = (statistics.median(column) for column in zip(*samples, strict=True))
+        rows = repeats * len(block)
+        figures = f"{source.stat().st_size / 1e6:8.0f}{seconds:9.3f}{1e6 * seconds / rows:9.2f}{peak:9.0f}"
+        print(f"{case.name:12}{rows:14}{figures}", flush=True)
+    source.unlink()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -140,12 +177,18 @@ def main() -> None:
     add("--megabytes", type=int, default=1000, help="the size of each input (1000)")
     add("--samples", type=int, default=3, help="for each median (3)")
     add("--scratch", type=Path, help="the folder for the files, whose disk is part of what is timed (TMPDIR)")
+    add("--scaling", action="store_true", help="time two sizes, instead of the peers")
+    add("--input", action="append", choices=[case.name for case in CASES], help="only these (all)")
     arguments = parser.parse_args()
 
-    print(f"{'input':12}{'program':14}{'MB':>8}{'seconds':>9}{'CPU s':>9}{'MB/s':>9}")
+    if arguments.scaling:
+        print(f"{'input':12}{'rows':>14}{'MB':>8}{'seconds':>9}{'us/row':>9}{'peak MB':>9}")
+    else:
+        print(f"{'input':12}{'program':14}{'MB':>8}{'seconds':>9}{'CPU s':>9}{'MB/s':>9}")
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
         for case in CASES:
-            compare(case, arguments, Path(folder))
+            if not arguments.input or case.name in arguments.input:
+                (scale if arguments.scaling else compare)(case, arguments, Path(folder))
 
 
 if __name__ == "__main__":

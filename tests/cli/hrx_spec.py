@@ -16,6 +16,7 @@ START = struct.Struct("<8sIIQ")
 HEADER = struct.Struct("<QQQII8s")
 SECTION = struct.Struct("<32sQQQQ")
 DTYPES = {"f16": "<f2", "f32": "<f4", "u8": "u1", "i8": "i1"}
+COLUMN_TYPES = {"boolean": "?", "integer": "<i8", "float": "<f8", "string": "<u4"}
 
 
 @dataclass
@@ -24,6 +25,45 @@ class Contents:
     ids: list | None
     bad_rows: int
     sections: dict
+
+    @property
+    def columns(self):
+        lines = self.sections.get("columns", b"").decode().splitlines()
+        entries = (line.split(" ", 2) for line in lines)
+        return {
+            name: self.column(f"column{n}.", kind, int(nulls))
+            for n, (kind, nulls, name) in enumerate(entries)
+        }
+
+    def column(self, prefix, kind, nulls):
+        values = np.frombuffer(self.sections[prefix + "values"], COLUMN_TYPES[kind]).tolist()
+        valid = [True] * len(values)
+        if nulls:
+            valid = np.unpackbits(np.frombuffer(self.sections[prefix + "valid"], "u1"), bitorder="little")
+        meaning = strings(self.sections, prefix).__getitem__ if kind == "string" else lambda value: value
+        column = [meaning(value) if valid[row] else None for row, value in enumerate(values)]
+        assert column.count(None) == nulls
+        return column
+
+    def rows_of(self, name):
+        """By way of the index."""
+        slots, repeats = (
+            np.frombuffer(self.sections[f"ids.{part}"], "<u8").reshape(-1, 2) for part in ("slots", "repeats")
+        )
+        key, homes = checksum(name.encode()), len(slots) - 63
+        h = (key + homes * 0x9E3779B97F4A7C15) % 2**64
+        h = (h ^ h >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        h = (h ^ h >> 27) * 0x94D049BB133111EB % 2**64
+        h ^= h >> 31
+        near = slots[h * homes >> 64 :][:64]
+        rows = [*near[near[:, 0] == h, 1], *repeats[repeats[:, 0] == key, 1]]
+        return [row for row in rows if self.ids[row] == name]
+
+
+def strings(sections, prefix):
+    ends = np.frombuffer(sections[prefix + "ends"], "<u8").tolist()
+    pieces = (sections[prefix + "bytes"][begin:end] for begin, end in zip([0, *ends], ends, strict=False))
+    return [piece.decode(errors="surrogateescape") for piece in pieces]
 
 
 def read(path):
@@ -40,11 +80,7 @@ def read(path):
         sections[name.rstrip(b"\0").decode()] = data[offset : offset + size]
 
     vectors = np.frombuffer(sections["vectors"], DTYPES[dtype.rstrip(b"\0").decode()]).reshape(rows, dims)
-    ids = None
-    if "ids.ends" in sections:
-        ends = np.frombuffer(sections["ids.ends"], "<u8").tolist()
-        pieces = (sections["ids.bytes"][begin:end] for begin, end in zip([0, *ends], ends, strict=False))
-        ids = [piece.decode(errors="surrogateescape") for piece in pieces]
+    ids = strings(sections, "ids.") if "ids.ends" in sections else None
     return Contents(vectors, ids, bad_rows, sections)
 
 

@@ -31,6 +31,9 @@ def test_each_file_gets_a_line(packed):
         ("vectors", 30),
         ("ids.ends", 40),
         ("ids.bytes", 5),
+        ("ids.slots", 16 * (8 + 63)),
+        ("ids.repeats", 0),
+        ("ids.report", 48),
     ]
     assert zipped == hrx | {"file": "docs.hrx.gz", "in_place": False}
     assert text.items() >= {"rows": 3, "dims": 2, "in_place": False, "bad_rows": 1, "zero_rows": 1}.items()
@@ -70,7 +73,7 @@ def test_any_changed_byte_is_found(packed):
         Path("changed.hrx").write_bytes(changed)
         refused("info", "changed.hrx", *["--verify"] * (offset in body), status=1)
     # Ingest would otherwise give the damage a fresh checksum.
-    refused("ingest", "changed.hrx", "-o", "new.hrx", status=1, saying=["ids.bytes", "checksum"])
+    refused("ingest", "changed.hrx", "-o", "new.hrx", status=1, saying=["ids.report", "checksum"])
 
 
 @pytest.mark.parametrize("size", [8, 63, 4096, -1])

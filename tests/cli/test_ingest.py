@@ -37,7 +37,9 @@ def test_floats_are_rounded_as_numpy_rounds_them(dims):
         "max_rounding_error": pytest.approx(moved.max(), rel=0.01),
         "ids": False,
         "duplicate_ids": 0,
+        "dropped_rows": 0,
         "bad_rows": 0,
+        "columns": {},
         "bytes": os.path.getsize("rows.hrx"),
     }
 
@@ -171,7 +173,7 @@ def test_the_last_duplicate_wins_across_chunks_and_temporary_files():
 @pytest.mark.usefixtures("docs")
 def test_duplicates_can_be_refused_and_need_ids():
     text = rows_with_ids(("a", 0), ("b", 1), ("b", 2))
-    refused_ingest("-", "--duplicates", "error", stdin=text, saying=["stdin:3", "'b'", "row 1"])
+    refused_ingest("-", "--duplicates", "error", stdin=text, saying=["stdin: row 2", "'b'", "row 1"])
     refused_ingest("docs.npy", "--duplicates", "last", status=2, saying=["--ids"])
 
 

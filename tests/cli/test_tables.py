@@ -187,3 +187,30 @@ def test_a_large_record_batch_stays_out_of_memory(pa, compression, piped):
     assert peak_kb < 256_000
     for name in ("large.arrow", "large.hrx", "back.npy"):
         os.remove(name)
+
+
+def test_fields_are_kept_as_columns(pa, save):
+    def repeated(*pair, kind=None):
+        return pa.array([*pair] * (len(ROWS) // 2), kind)
+
+    save(
+        meta=repeated({"a": {"year": 2**53 + 1}, "ok": False}, None),
+        id=IDS,
+        embedding=list(ROWS),
+        price=repeated(0.1, float("nan"), kind=pa.float32()),
+        lang=repeated("007", None).dictionary_encode(),
+        day=repeated(0, 365, kind=pa.date32()),
+        cost=repeated(2, None, kind=pa.decimal128(5, 2)),
+    )
+    columns = ingested("table", "--keep", "price,year=meta.a.year,id,meta.ok,lang,day,cost").columns
+    assert columns.pop("id") == IDS
+    assert {name: values[-2:] for name, values in columns.items()} == {
+        "price": [0.1, None],
+        "year": [2**53 + 1, None],
+        "meta.ok": [False, None],
+        "lang": ["007", None],
+        "day": ["1970-01-01", "1971-01-01"],
+        "cost": [2.0, None],
+    }
+    for field, words in ("meta", "after a dot"), ("meta.b", '"a" and "ok"'), ("embedding", "list"):
+        refused("ingest", "table", "--keep", field, "-o", "out.hrx", status=1, saying=[words])

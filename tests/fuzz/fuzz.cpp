@@ -1,5 +1,6 @@
 // The libFuzzer targets. HRXDB_FUZZ_TARGET picks one: an input format's name, "detect" (with gzip, zstd
-// and UTF-16), "queries", "results", "ids" or "number". The last byte of each input picks the options.
+// and UTF-16), "queries", "results", "ids", "number", "where" or "columns". The last byte of each input picks
+// the options.
 //
 // Besides the sanitizers' findings, these are failures: an exception other than Error,
 // rows that depend on how the bytes arrive, and output that is not JSON.
@@ -24,7 +25,9 @@
 #include "formats/results/result_reader.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
+#include "hrxdb/column.h"
 #include "jobs/eval.h"
+#include "store/ingest.h"
 
 namespace hrxdb {
 namespace {
@@ -110,6 +113,18 @@ std::optional<std::string> read_all(Input input, const ReadOptions& options) {
   return content;
 }
 
+void use_ids_and_columns(const Corpus& corpus) {
+  for (std::uint64_t row = 0; row < corpus.rows(); ++row) {
+    for (const std::uint64_t found : corpus.rows_of(corpus.id(row).value_or(""))) {
+      require(corpus.id(found) == corpus.id(row), "an index gives no wrong row");
+    }
+  }
+  for (const Column& column : columns_named(corpus, {"*"})) {
+    require(column.groups()->size() == corpus.rows(), "each row has a group");
+    rows_passing(corpus, column.name() + (column.type() == ColumnType::kString ? " > 'a'" : " > 1"));
+  }
+}
+
 void fuzz_reader(std::string bytes, const ReadOptions& options) {
   if (options.format == "hrx") repair_checksums(bytes);
   const MemoryFile file{bytes};
@@ -125,6 +140,7 @@ void fuzz_reader(std::string bytes, const ReadOptions& options) {
       [&] { return Input{"pipe", std::make_unique<fixture::Trickle>(bytes, 1 + bytes.size() / 16)}; });
   // Only a file's size can tell some formats apart.
   require(!whole || !slow || options.format.empty() || whole == slow, "a file and a pipe give the same rows");
+  if (options.format == "hrx") use_ids_and_columns(Corpus::open({file.path()}, options));
 }
 
 void fuzz_queries(std::string_view bytes, const ReadOptions& options, bool from_stdin) {
@@ -179,11 +195,44 @@ void fuzz_number(const std::string& text) {
   check_json_string(parse_base64_vector({exact.data(), exact.size()}, values));
 }
 
+// Ingests JSON or a table with its field "a", then uses all that was stored.
+void fuzz_columns(std::string_view bytes, const ReadOptions& options) {
+  const MemoryFile input{bytes};
+  const MemoryFile output{""};
+  IngestOptions ingesting{.read = options,
+                          .no_sketch = true,
+                          .duplicates = options.skip_bad ? Duplicates::kLast : Duplicates::kKeep};
+  ingesting.columns.fields = {{"a", "a"}};
+  ingest({input.path()}, output.path(), ingesting);
+  use_ids_and_columns(Corpus::open({output.path()}));
+}
+
+const Corpus& corpus_with_columns() {
+  static const Corpus corpus = [] {
+    const MemoryFile input{R"([{"vector":[1],"i":7,"f":0.5,"s":"a","b":true},{"vector":[1]}])"};
+    const MemoryFile output{""};
+    ingest({input.path()}, output.path(),
+           {.columns = {.fields = {{"i", "i"}, {"f", "f"}, {"s", "s"}, {"b", "b"}}}});
+    return Corpus::open({output.path()});
+  }();
+  return corpus;
+}
+
+void fuzz_where(const std::string& text) {
+  const Corpus& corpus = corpus_with_columns();
+  const std::vector<char> exact{text.begin(), text.end()};
+  const RowSet passing = rows_passing(corpus, {exact.data(), exact.size()});
+  const RowSet opposite = rows_passing(corpus, "not (" + text + ")");
+  require(passing.contains(0) != opposite.contains(0), "without nulls, a condition is true or false");
+  require(!passing.contains(1) || !opposite.contains(1), "no condition is both");
+}
+
 std::string chosen_target() {
   const char* const chosen = std::getenv("HRXDB_FUZZ_TARGET");
   const std::string target = chosen != nullptr ? chosen : "detect";
-  return has_word("detect queries results ids number", target) ? target
-                                                               : std::string{format_named(target).name};
+  return has_word("detect queries results ids number where columns", target)
+             ? target
+             : std::string{format_named(target).name};
 }
 
 void fuzz(const std::string& target, std::string bytes, unsigned option_bits) {
@@ -192,6 +241,8 @@ void fuzz(const std::string& target, std::string bytes, unsigned option_bits) {
   if (target == "results") return fuzz_results(bytes, (option_bits & 1) != 0);
   if (target == "ids") return fuzz_ids(bytes);
   if (target == "number") return fuzz_number(bytes);
+  if (target == "where") return fuzz_where(bytes);
+  if (target == "columns") return fuzz_columns(bytes, options);
   if (target != "detect") options.format = target;
   fuzz_reader(std::move(bytes), options);
 }

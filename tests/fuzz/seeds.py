@@ -64,9 +64,12 @@ def pgcopy():
 def hrx(tools):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.hrx")
-        lines = b'{"id":"a","vector":[1,2,3]}\n{"id":"b","vector":[4,5,6]}\n'
+        lines = b'{"id":"a","n":1,"vector":[1,2,3]}\n{"id":"a","vector":[4,5,6]}\n'
         subprocess.run(
-            [tools / "hrxdb-ingest", "-", "-o", path], input=lines, check=True, capture_output=True
+            [tools / "hrxdb-ingest", "-", "--keep", "id,n", "-o", path],
+            input=lines,
+            check=True,
+            capture_output=True,
         )
         return path.read_bytes()
 
@@ -100,6 +103,14 @@ def seeds(tools):
             struct.pack("<6i4f", 2, 2, 4, 1, 2, -1, 0.5, 1, 1, 2),
         ],
         "ids": ["\ufeffa\r\n\nb", "a\nb\n".encode("utf-16")],
+        "where": [
+            "i >= 7 and not (s in ('a', \"b\") or `f` is not null)",
+            "b or 1e3 < f or i not between -1 and 2",
+        ],
+        "columns": [
+            '{"id":"x","a":1.5,"vector":[1]}\n{"id":"x","a":2,"vector":[2]}',
+            "a;e0;e1\n1,5;0,5;1\nNA;2;3\n",
+        ],
         "number": ["-0.12345678901234567890123456e-5", "16777217", "array([1., 2.])", "AACAPw=="],
     }
 

@@ -1,6 +1,7 @@
 #include "cli/device_args.h"
 
 #include "base/names.h"
+#include "base/thread_pool.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -12,13 +13,21 @@ Value sketch(Sketch& target) {
 
 }  // namespace
 
+void declare_threads(Tool& tool, unsigned* target) {
+  const auto store = [target](std::uint64_t threads) {
+    limit_threads(static_cast<unsigned>(threads));
+    if (target != nullptr) *target = static_cast<unsigned>(threads);
+  };
+  tool.option("--threads N", count_with(store, 1, kMaxThreads),
+              "CPU threads (default: all that the process may use)");
+}
+
 DeviceArgs::DeviceArgs(Tool& tool, std::vector<std::string>* schedules) {
   options.warn = tool.warning_handler();
   tool.section("Device");
   tool.option("--device NAME", text(options.device), "auto (the default), cpu, gpu, cuda[:N] or hip[:N]")
       .environment = "HRXDB_DEVICE";
-  tool.option("--threads N", count(options.threads, 1, kMaxThreads),
-              "CPU threads (default: all that the process may use)");
+  declare_threads(tool, &options.threads);
   tool.option("--memory SIZE", size(options.memory_bytes), "The budget for working memory, such as 512M");
   tool.option("--sketch BITS", sketch(options.sketch),
               "Which compact codes the scan reads: auto (the default), 4, 8 or none");

@@ -11,6 +11,9 @@ namespace hrxdb::cli {
 
 inline constexpr unsigned kMaxThreads = 4096;
 
+// --threads, which limits every part of the process.
+void declare_threads(Tool& tool, unsigned* target = nullptr);
+
 struct DeviceArgs {
   // With `schedules`, --schedule may be repeated, and each one goes there instead of into `options`.
   explicit DeviceArgs(Tool& tool, std::vector<std::string>* schedules = nullptr);

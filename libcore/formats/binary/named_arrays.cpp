@@ -64,7 +64,7 @@ ArrayChoice choose_arrays(std::span<const NamedArray> arrays, const ReadRequest&
 IdList integer_ids(std::span<const std::byte> values, ValueType type) {
   IdList ids;
   for (std::size_t at = 0; at + type.bytes <= values.size(); at += type.bytes) {
-    ids.push_back(type.print_integer(&values[at]));
+    ids.push_back(type.print(&values[at]));
   }
   return ids;
 }

@@ -3,19 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <utility>
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/binary/formats.h"
 
 namespace hrxdb {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxAxes = 64;
+constexpr std::size_t kMaxStringCharacters = std::size_t{1} << 20;
 
 // The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 class HeaderParser {
@@ -102,7 +104,7 @@ std::string_view take(Input& input, std::size_t bytes) {
 }
 
 Evidence probe_npy(Input& input) {
-  return input.starts_with(kMagic) ? Evidence::kCertain : Evidence::kAgainst;
+  return input.starts_with(kNpyMagic) ? Evidence::kCertain : Evidence::kAgainst;
 }
 
 std::unique_ptr<Reader> open_npy(std::unique_ptr<Input> input, const ReadRequest& request) {
@@ -112,9 +114,28 @@ std::unique_ptr<Reader> open_npy(std::unique_ptr<Input> input, const ReadRequest
 
 }  // namespace
 
+std::optional<NpyStringType> NpyStringType::parse(std::string_view descr) {
+  if (descr.size() < 3 || (descr[1] != 'S' && descr[1] != 'U')) return std::nullopt;
+  NpyStringType type{.character = {ValueType::Kind::kUnsigned, descr[1] == 'U' ? 4U : 1U, descr[0] == '>'}};
+  if (std::from_chars(descr.begin() + 2, descr.end(), type.characters).ptr != descr.end())
+    return std::nullopt;
+  return type.characters >= 1 && type.characters <= kMaxStringCharacters ? std::optional{type} : std::nullopt;
+}
+
+std::string NpyStringType::decode(std::string_view item) const {
+  std::string text{character.bytes == 1 ? item : ""};
+  for (std::size_t at = 0; character.bytes == 4 && at < item.size(); at += 4) {
+    const auto code = load<std::uint32_t>(&item[at]);
+    std::array<char, 4> bytes{};
+    text.append(bytes.data(), put_utf8(character.big_endian ? __builtin_bswap32(code) : code, bytes.data()));
+  }
+  text.erase(text.find_last_not_of('\0') + 1);
+  return text;
+}
+
 NpyHeader NpyHeader::read(Input& input) {
-  if (!input.starts_with(kMagic)) throw not_this_format(input, "a NumPy .npy file");
-  const unsigned version = static_cast<unsigned char>(take(input, kMagic.size() + 2)[kMagic.size()]);
+  if (!input.starts_with(kNpyMagic)) throw not_this_format(input, "a NumPy .npy file");
+  const unsigned version = static_cast<unsigned char>(take(input, kNpyMagic.size() + 2)[kNpyMagic.size()]);
   if (version < 1 || version > 3) {
     throw data_error(fmt::format("{}: found .npy version {}, but expected 1 to 3", input.name(), version));
   }

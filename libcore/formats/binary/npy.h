@@ -4,12 +4,26 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/binary/array_reader.h"
 #include "formats/input.h"
 
 namespace hrxdb {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+// Strings of one length, padded with zeros: "|S12" is bytes, and "<U12" is UTF-32.
+struct NpyStringType {
+  std::size_t characters = 0;
+  ValueType character;
+
+  static std::optional<NpyStringType> parse(std::string_view descr);
+
+  [[nodiscard]] std::size_t item_bytes() const { return characters * character.bytes; }
+  [[nodiscard]] std::string decode(std::string_view item) const;
+};
 
 struct NpyHeader {
   std::string descr;  // Such as "<f4"; "structured" for an array of records.

@@ -2,69 +2,56 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <utility>
 
-#include "base/bytes.h"
 #include "base/errors.h"
-#include "base/text.h"
 #include "formats/binary/formats.h"
 #include "formats/binary/named_arrays.h"
 #include "formats/binary/npy.h"
 #include "formats/binary/zip.h"
+#include "formats/column_file.h"
+#include "formats/field_choice.h"
 
 namespace hrxdb {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
-constexpr std::size_t kMaxIdCharacters = std::size_t{1} << 20;
 
-// Strings of one length, padded with zeros: "|S12" is bytes, and "<U12" is UTF-32.
-struct StringType {
-  std::size_t characters = 0;
-  ValueType character;
-
-  static std::optional<StringType> parse(std::string_view descr) {
-    if (descr.size() < 3 || (descr[1] != 'S' && descr[1] != 'U')) return std::nullopt;
-    StringType type{.character = {ValueType::Kind::kUnsigned, descr[1] == 'U' ? 4U : 1U, descr[0] == '>'}};
-    const bool parsed = std::from_chars(descr.begin() + 2, descr.end(), type.characters).ptr == descr.end();
-    return parsed && type.characters >= 1 && type.characters <= kMaxIdCharacters ? std::optional{type}
-                                                                                 : std::nullopt;
-  }
-
-  [[nodiscard]] std::string decode(std::string_view item) const {
-    std::string text{character.bytes == 1 ? item : ""};
-    for (std::size_t at = 0; character.bytes == 4 && at < item.size(); at += 4) {
-      const auto code = load<std::uint32_t>(&item[at]);
-      std::array<char, 4> bytes{};
-      text.append(bytes.data(),
-                  put_utf8(character.big_endian ? __builtin_bswap32(code) : code, bytes.data()));
-    }
-    text.erase(text.find_last_not_of('\0') + 1);
-    return text;
-  }
-};
-
-IdList read_ids(Input& input) {
-  const NpyHeader header = NpyHeader::read(input);
-  const auto strings = StringType::parse(header.descr);
-  const ValueType integer = header.value_type().value_or(ValueType{});
-  const std::size_t item_bytes = strings ? strings->characters * strings->character.bytes : integer.bytes;
+IdList read_ids(std::unique_ptr<Input> input) {
+  ColumnFile file{std::move(input)};
   IdList ids;
-  while (ids.size() < header.shape.front()) {
-    const std::string_view item = input.peek(item_bytes);
-    if (item.size() < item_bytes) {
-      throw data_error(
-          fmt::format("{}: found {} ids, but expected {}", input.name(), ids.size(), header.shape.front()));
-    }
-    ids.push_back(strings ? strings->decode(item)
-                          : integer.print_integer(std::as_bytes(std::span{item}).data()));
-    input.consume(item_bytes);
-  }
-  input.skip(UINT64_MAX);  // Reaches the CRC.
+  for (Datum id = file.next(); id.kind != Datum::Kind::kAbsent; id = file.next()) ids.push_back(id.text);
+  file.expect_count(ids.size(), "the archive");
   return ids;
 }
+
+// Gives the rows their kept fields from the archive's other arrays.
+class RowsWithFields final : public Reader {
+ public:
+  RowsWithFields(std::unique_ptr<Reader> rows, std::vector<ColumnFile> fields, std::string name)
+      : rows_{std::move(rows)}, fields_{std::move(fields)}, name_{std::move(name)} {}
+
+  std::optional<Chunk> next() override {
+    std::optional<Chunk> chunk = rows_->next();
+    if (!chunk) {
+      for (ColumnFile& field : fields_) field.expect_count(count_, name_);
+      return chunk;
+    }
+    kept_.clear();
+    for (; count_ < chunk->first_row + chunk->values.rows; ++count_) {
+      for (ColumnFile& field : fields_) kept_.push_back(field.next());
+    }
+    chunk->kept = &kept_;
+    return chunk;
+  }
+
+ private:
+  std::unique_ptr<Reader> rows_;
+  std::vector<ColumnFile> fields_;
+  std::string name_;
+  DatumList kept_;
+  std::uint64_t count_ = 0;
+};
 
 std::vector<ZipMember> list_arrays(const MappedFile& archive) {
   std::vector<ZipMember> members = list_zip(archive);
@@ -92,7 +79,7 @@ std::unique_ptr<Reader> open_npz(std::unique_ptr<Input> input, const ReadRequest
   for (const ZipMember& member : members) {
     const NpyHeader header = NpyHeader::read(*open_zip_member(archive, member));
     arrays.push_back({member.name.substr(0, member.name.size() - kSuffix.size()), header.shape,
-                      header.value_type(), StringType::parse(header.descr).has_value()});
+                      header.value_type(), NpyStringType::parse(header.descr).has_value()});
     if (header.is_pickle()) pickled = arrays.back().name;
   }
   const ArrayChoice choice = choose_arrays(arrays, request, input->name());
@@ -107,9 +94,18 @@ std::unique_ptr<Reader> open_npz(std::unique_ptr<Input> input, const ReadRequest
   ArrayLayout layout = NpyHeader::read(*content).layout(content->name(), request);
   Payload payload = Payload::rest_of(std::move(content));
   if (!member.deflated) payload = Payload::part_of(archive, member.data.subspan(payload.header_bytes));
-  return read_array(
+  auto rows = read_array(
       std::move(payload), std::move(layout),
-      choice.ids ? SharedIds::of(read_ids(*open_zip_member(archive, members[*choice.ids]))) : SharedIds{});
+      choice.ids ? SharedIds::of(read_ids(open_zip_member(archive, members[*choice.ids]))) : SharedIds{});
+  if (request.keep.empty()) return rows;
+
+  std::vector<Field> fields(arrays.size());
+  std::ranges::transform(arrays, fields.begin(), [](const NamedArray& array) { return Field{array.name}; });
+  std::vector<ColumnFile> kept;
+  for (const std::size_t index : select_kept_fields(fields, request, input->name())) {
+    kept.emplace_back(open_zip_member(archive, members[index]));
+  }
+  return std::make_unique<RowsWithFields>(std::move(rows), std::move(kept), input->name());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstring>
 #include <limits>
 #include <type_traits>
@@ -52,6 +53,13 @@ auto visit_integer(const ValueType& type, Visit visit) {
   }
 }
 
+template <typename Float>
+std::string print_float(Float value) {
+  std::array<char, 32> digits{};
+  std::string text{digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
+  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+}
+
 }  // namespace
 
 ValueType ValueType::of(DType dtype) {
@@ -99,10 +107,18 @@ std::int64_t ValueType::integer(const std::byte* source) const {
   });
 }
 
-std::string ValueType::print_integer(const std::byte* source) const {
-  return visit_integer(*this, [&]<typename Integer>(Integer /*zero*/) {
-    return std::to_string(load_value<Integer>(source, big_endian));
-  });
+std::string ValueType::print(const std::byte* source) const {
+  if (is_integer()) {
+    return visit_integer(*this, [&]<typename Integer>(Integer /*zero*/) {
+      return std::to_string(load_value<Integer>(source, big_endian));
+    });
+  }
+  if (bytes == sizeof(double)) return print_float(load_value<double>(source, big_endian));
+  alignas(float) std::array<std::byte, sizeof(float)> native{};
+  convert(source, 1, native.data());
+  float value = 0;
+  read_row({native.data(), 1, 1, dtype()}, 0, &value);
+  return print_float(value);
 }
 
 }  // namespace hrxdb

@@ -31,8 +31,8 @@ struct ValueType {
   bool convert(const std::byte* source, std::size_t count, std::byte* destination) const;
   // One integer. The largest unsigned ones wrap round.
   [[nodiscard]] std::int64_t integer(const std::byte* source) const;
-  // One integer, in decimal.
-  [[nodiscard]] std::string print_integer(const std::byte* source) const;
+  // One value, as the shortest decimal that reads back as it. Only a float has a point or an exponent.
+  [[nodiscard]] std::string print(const std::byte* source) const;
 };
 
 // The BadRow::reason for a row that convert() fails on.

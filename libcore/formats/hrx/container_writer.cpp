@@ -33,6 +33,11 @@ void ContainerWriter::read_first_section(std::uint64_t offset, std::span<std::by
   file_.read_at(sections_.front().offset + offset, bytes);
 }
 
+void ContainerWriter::rewind_first_section() {
+  file_.rewind(sections_.front().offset);
+  checksum_ = std::make_unique<Checksum>();
+}
+
 void ContainerWriter::begin_section(std::string_view name, Need need) {
   Section section{.name = Name<32>::of(name), .flags = static_cast<std::uint64_t>(need)};
   if (section.name.view() != name || sections_.size() == std::tuple_size_v<decltype(FullHeader::sections)>) {
@@ -60,7 +65,10 @@ Spool& ContainerWriter::add_section(std::string_view name, Need need) {
 }
 
 Header ContainerWriter::commit(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows) {
-  for (Pending& pending : pending_) copy_in(pending);
+  for (Pending& pending : pending_) {
+    pending.bytes.finish();
+    copy_section(pending.name, pending.need, pending.bytes);
+  }
   end_section();
   FullHeader full{};
   std::ranges::copy(sections_, full.sections.begin());
@@ -82,14 +90,13 @@ Header ContainerWriter::commit(std::uint64_t rows, std::uint32_t dims, DType dty
 
 void ContainerWriter::pad_to(std::uint64_t size) { file_.write(std::string(size - file_.size(), '\0')); }
 
-void ContainerWriter::copy_in(Pending& pending) {
-  begin_section(pending.name, pending.need);
-  const std::uint64_t size = pending.bytes.finish().size();
+void ContainerWriter::copy_section(std::string_view name, Need need, const Spool& bytes) {
+  begin_section(name, need);
   std::vector<char> buffer(kChunkBytes);
-  for (std::uint64_t done = 0; done < size; done += buffer.size()) {
-    const std::size_t bytes = std::min<std::uint64_t>(buffer.size(), size - done);
-    pending.bytes.copy(done, bytes, buffer.data());
-    write(buffer.data(), bytes);
+  for (std::uint64_t done = 0; done < bytes.size(); done += buffer.size()) {
+    const std::size_t count = std::min<std::uint64_t>(buffer.size(), bytes.size() - done);
+    bytes.copy(done, count, buffer.data());
+    write(buffer.data(), count);
   }
 }
 

@@ -29,12 +29,14 @@ class ContainerWriter {
   // A large section goes straight to the file: write() adds to the one that was begun last.
   void begin_section(std::string_view name, Need need);
   void write(const void* data, std::size_t bytes);
-  // Both steps, for a required section that is at hand.
+  // Both steps, for a section that is at hand.
   template <typename Values>
-  void write_section(std::string_view name, const Values& values) {
-    begin_section(name, Need::kRequired);
+  void write_section(std::string_view name, const Values& values, Need need = Need::kRequired) {
+    begin_section(name, need);
     write(values.data(), std::span{values}.size_bytes());
   }
+  // The same, from a spool that is finished.
+  void copy_section(std::string_view name, Need need, const Spool& bytes);
 
   // Any other section waits in its spool, and follows those in the order of these calls.
   // It may be added and written at any time before commit().
@@ -45,6 +47,8 @@ class ContainerWriter {
 
  protected:
   void read_first_section(std::uint64_t offset, std::span<std::byte> bytes);
+  // While it is the only one: empties it, though its old bytes can be read until they are overwritten.
+  void rewind_first_section();
 
  private:
   struct Pending {
@@ -54,7 +58,6 @@ class ContainerWriter {
   };
 
   void pad_to(std::uint64_t size);
-  void copy_in(Pending& pending);
   void end_section();
 
   Kind kind_;

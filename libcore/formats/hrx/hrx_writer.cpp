@@ -1,27 +1,40 @@
 #include "formats/hrx/hrx_writer.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "formats/reader.h"
+
 namespace hrxdb::hrx {
 
 Writer::Writer(const std::string& path) : ContainerWriter{path, kCorpusFile} {
   begin_section(kVectors, Need::kRequired);
 }
 
-void Writer::append(const RowBlock& rows, IdView ids) {
+void Writer::append(const RowBlock& rows) {
   rows.for_each_run([&](const std::byte* data, std::size_t bytes) { write(data, bytes); });
-  if (id_ends_ == nullptr && !ids.bytes.empty()) {
-    id_ends_ = &add_section(kIdEnds, Need::kRequired);
-    id_bytes_ = &add_section(kIdBytes, Need::kRequired);
-    append_ids({}, rows_);
-  }
-  if (id_ends_ != nullptr) append_ids(ids, rows.rows);
   rows_ += rows.rows;
+  RowBlock first_values = rows;
+  first_values.dims = 1;
+  for (std::size_t i = 0; i < rows.rows; ++i) {
+    float value = 0;
+    read_row(first_values, i, &value);
+    if (std::isnan(value)) ++bad_rows_;
+  }
 }
 
-void Writer::append_ids(IdView ids, std::uint64_t count) {
-  for (std::uint64_t i = 0; i < count; ++i) {
-    id_bytes_->write(ids[i]);
-    const std::uint64_t end = id_bytes_->size();
-    id_ends_->write(&end, sizeof end);
+// In place, as the writing never overtakes the reading.
+void Writer::drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype) {
+  rewind_first_section();
+  rows_ = bad_rows_ = 0;
+  const std::size_t row_bytes = dims * value_bytes(dtype);
+  std::vector<std::byte> buffer(kChunkBytes);
+  for (std::uint64_t first = 0; first < dropped.size();) {
+    const std::uint64_t count = std::min<std::uint64_t>(buffer.size() / row_bytes, dropped.size() - first);
+    read_vectors(first * row_bytes, std::span{buffer}.first(count * row_bytes));
+    for (std::uint64_t i = 0; i < count; ++i, ++first) {
+      if (!dropped[first]) append({&buffer[i * row_bytes], 1, dims, dtype, row_bytes});
+    }
   }
 }
 

@@ -3,19 +3,18 @@
 //   hrx::Writer writer{path};
 //   Spool& norms = writer.add_section("norms", hrx::Need::kSkippable);
 //   for (each block of rows) {
-//     writer.append(block, ids);
+//     writer.append(block);
 //     norms.write(...);
 //   }
-//   writer.commit(dims, dtype, bad_rows);
+//   writer.commit(dims, dtype);
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "base/id_list.h"
 #include "base/row_block.h"
-#include "base/spool.h"
 #include "formats/hrx/container_writer.h"
 
 namespace hrxdb::hrx {
@@ -25,24 +24,23 @@ class Writer : public ContainerWriter {
   explicit Writer(const std::string& path);
 
   // The vectors go straight to the file, so no other section may be begun before the last of these calls.
-  // All blocks have one type and dimension.
-  void append(const RowBlock& rows, IdView ids = {});
+  // All blocks have one type and dimension. A bad row is all NaN.
+  void append(const RowBlock& rows);
+  // Takes out the rows that are marked, and moves the others up. There is a mark for each row.
+  void drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype);
 
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
   // Reads some of them back, from this many bytes after their start.
   void read_vectors(std::uint64_t offset, std::span<std::byte> bytes) { read_first_section(offset, bytes); }
 
   // The shape is given here as there may be no rows.
-  Header commit(std::uint32_t dims, DType dtype, std::uint64_t bad_rows) {
-    return ContainerWriter::commit(rows_, dims, dtype, bad_rows);
+  Header commit(std::uint32_t dims, DType dtype) {
+    return ContainerWriter::commit(rows_, dims, dtype, bad_rows_);
   }
 
  private:
-  void append_ids(IdView ids, std::uint64_t count);
-
   std::uint64_t rows_ = 0;
-  Spool* id_ends_ = nullptr;  // Null until a row has an id.
-  Spool* id_bytes_ = nullptr;
+  std::uint64_t bad_rows_ = 0;
 };
 
 }  // namespace hrxdb::hrx

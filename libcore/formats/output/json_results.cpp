@@ -30,7 +30,7 @@ JsonResults::JsonResults(const ResultOptions& options, const Corpus& corpus, con
                         name_of(search.metric));
   }
   if (!options.group_column.empty()) group_.emplace(corpus, options.group_column);
-  for (const std::string& name : options.shown_columns) fields_.emplace_back(corpus, name);
+  fields_ = columns_named(corpus, options.shown_columns);
 }
 
 void JsonResults::print(std::string& out, const Answer& answer, std::size_t begin, std::size_t end) const {

@@ -9,6 +9,7 @@
 #include <parquet/properties.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "base/errors.h"
@@ -66,13 +67,15 @@ void collect_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& 
 // Returns the leaves to read, and renumbers the columns as they will be in the batches.
 std::vector<int> project(const parquet::arrow::FileReader& file, TableColumns& columns) {
   std::vector<int> leaves;
-  int count = 0;
+  std::map<int, int> places;
   const auto keep = [&](int& column) {
-    collect_leaves(file.manifest().schema_fields.at(column), leaves);
-    column = count++;
+    const auto [place, is_new] = places.try_emplace(column, places.size());
+    if (is_new) collect_leaves(file.manifest().schema_fields.at(column), leaves);
+    column = place->second;
   };
   std::ranges::for_each(columns.vector, keep);
   if (columns.id) keep(*columns.id);
+  for (std::vector<int>& path : columns.kept) keep(path.front());
   return leaves;
 }
 

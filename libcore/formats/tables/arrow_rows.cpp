@@ -1,7 +1,6 @@
 #include "formats/tables/arrow_rows.h"
 
 #include <arrow/array.h>
-#include <arrow/extension_type.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 #include <fmt/core.h>
@@ -13,29 +12,12 @@
 #include "formats/binary/value_type.h"
 #include "formats/chunk_builder.h"
 #include "formats/field_choice.h"
+#include "formats/tables/arrow_values.h"
 
 namespace hrxdb {
 namespace {
 
 using arrow::Type;
-
-// An extension type, such as a tensor, is read as the type that it is stored as.
-const arrow::DataType& plain(const arrow::DataType& type) {
-  return type.id() == Type::EXTENSION ? *static_cast<const arrow::ExtensionType&>(type).storage_type() : type;
-}
-
-const arrow::Array& plain(const arrow::Array& array) {
-  return array.type_id() == Type::EXTENSION ? *static_cast<const arrow::ExtensionArray&>(array).storage()
-                                            : array;
-}
-
-std::optional<ValueType> value_type(const arrow::DataType& type) {
-  using Kind = ValueType::Kind;
-  const auto bytes = static_cast<std::size_t>(type.byte_width());
-  if (arrow::is_floating(type.id())) return ValueType{Kind::kFloat, bytes};
-  if (!arrow::is_integer(type.id())) return std::nullopt;
-  return ValueType{arrow::is_signed_integer(type.id()) ? Kind::kSigned : Kind::kUnsigned, bytes};
-}
 
 // The type of a vector column's values.
 std::optional<ValueType> element_type(const arrow::DataType& column) {
@@ -73,27 +55,6 @@ std::vector<int> numbered_columns(const arrow::Schema& schema) {
   std::ranges::sort(
       columns, {}, [&](int i) { return std::pair{schema.field(i)->name().size(), schema.field(i)->name()}; });
   return columns.size() > 1 ? columns : std::vector<int>{};
-}
-
-const std::byte* address_of(const arrow::Array& numbers, std::int64_t index) {
-  const std::int64_t offset = (numbers.offset() + index) * numbers.type()->byte_width();
-  return numbers.data()->GetValues<std::byte>(1, offset);
-}
-
-std::string id_at(const arrow::Array& column, std::int64_t row) {
-  const arrow::Array& array = plain(column);
-  if (array.IsNull(row)) return {};
-  if (const auto integer = value_type(*array.type())) return integer->print_integer(address_of(array, row));
-  if (array.type_id() == Type::DICTIONARY) {
-    const auto& codes = static_cast<const arrow::DictionaryArray&>(array);
-    return id_at(*codes.dictionary(), codes.GetValueIndex(row));
-  }
-  if (arrow::is_binary_like(array.type_id()))
-    return static_cast<const arrow::BinaryArray&>(array).GetString(row);
-  if (arrow::is_large_binary_like(array.type_id())) {
-    return static_cast<const arrow::LargeBinaryArray&>(array).GetString(row);
-  }
-  return static_cast<const arrow::BinaryViewArray&>(array).GetString(row);
 }
 
 // Consecutive numbers of one array.
@@ -134,6 +95,7 @@ class BatchReader final : public Reader {
     // A chunk ends with its batch, since the next one may not have been written yet.
     while (has_row()) {
       add_row();
+      for (const auto& field : kept_) builder_.keep(datum_at(*field, row_, text_));
       ++row_;
       if (builder_.full() || (row_ == batch_->num_rows() && builder_.dims() != 0)) break;
     }
@@ -147,6 +109,7 @@ class BatchReader final : public Reader {
     while (!ended_ && (!batch_ || row_ == batch_->num_rows())) {
       batch_ = nullptr;  // First, so that two are never held.
       vector_.clear();
+      kept_.clear();
       batch_ = next_batch_();
       row_ = 0;
       ended_ = !batch_;
@@ -164,11 +127,15 @@ class BatchReader final : public Reader {
     };
     for (const int index : columns_.vector) vector_.push_back(&plain(*column(index)));
     ids_ = columns_.id ? column(*columns_.id) : nullptr;
+    for (const std::vector<int>& path : columns_.kept) {
+      column(path.front());
+      kept_.push_back(follow_path(*batch_, path, name_));
+    }
     dtype_ = element_type(*vector_.front()->type()).value_or(ValueType{}).dtype();
   }
 
   void add_row() {
-    const std::string id = ids_ != nullptr ? id_at(*ids_, row_) : "";
+    const std::string_view id = ids_ != nullptr ? datum_at(*ids_, row_, text_).text : "";
     values_.clear();
     for (const arrow::Array* column : vector_) {
       const bool is_null = vector_.size() == 1 && column->IsNull(row_);
@@ -229,6 +196,8 @@ class BatchReader final : public Reader {
   std::shared_ptr<arrow::RecordBatch> batch_;
   std::vector<const arrow::Array*> vector_;
   const arrow::Array* ids_ = nullptr;
+  std::vector<std::shared_ptr<arrow::Array>> kept_;
+  std::string text_;
   DType dtype_ = DType::kF32;
   std::int64_t row_ = 0;
   bool ended_ = false;
@@ -270,6 +239,7 @@ TableColumns TableColumns::choose(const arrow::Schema& schema, const ReadRequest
       columns.id.reset();
     }
   }
+  for (const std::string& field : request.keep) columns.kept.push_back(find_path(schema, field, name));
   return columns;
 }
 

@@ -19,6 +19,8 @@ namespace hrxdb {
 struct TableColumns {
   std::vector<int> vector;  // One column of lists, or a column for each value.
   std::optional<int> id;
+  // For each kept field: its column, then its number in each struct on the way down.
+  std::vector<std::vector<int>> kept;
 
   static TableColumns choose(const arrow::Schema& schema, const ReadRequest& request,
                              const std::string& name);

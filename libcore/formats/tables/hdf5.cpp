@@ -215,7 +215,7 @@ IdList read_ids(const std::shared_ptr<const File>& file, const NamedArray& array
   for (auto slab = slabs.next(); !slab.empty(); slab = slabs.next()) {
     for (std::size_t at = 0; at < slab.size(); at += item_bytes) {
       if (array.type) {
-        ids.push_back(array.type->print_integer(&slab[at]));
+        ids.push_back(array.type->print(&slab[at]));
       } else if (holds_pointers) {
         char* text = load<char*>(&slab[at]);
         ids.push_back(text == nullptr ? "" : text);

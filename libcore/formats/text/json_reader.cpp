@@ -1,10 +1,14 @@
 // JSON Lines, JSON arrays and API responses, as rows.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
+#include "base/errors.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/chunk_builder.h"
+#include "formats/printing.h"
 #include "formats/text/formats.h"
 #include "formats/text/json_rows.h"
 #include "formats/text/sniff.h"
@@ -30,7 +34,8 @@ class JsonReader final : public Reader {
   JsonReader(std::unique_ptr<Input> input, const ReadRequest& request)
       : splitter_{std::move(input), JsonSource::kFile},
         rows_{splitter_.input().name(), request, JsonSource::kFile, [this](const JsonRow& row) { add(row); }},
-        builder_{splitter_.input().name(), request.options} {}
+        builder_{splitter_.input().name(), request.options},
+        keep_{request.keep} {}
 
   std::optional<Chunk> next() override {
     while (!builder_.full() && (next_slot_ < filled_slots_ || parse_round())) {
@@ -70,11 +75,31 @@ class JsonReader final : public Reader {
     } else {
       builder_.add_bad(row.problem, row.id.value_or(""), line_);
     }
+    for (const std::string& path : keep_) builder_.keep(kept(path));
+  }
+
+  [[nodiscard]] Datum kept(const std::string& path) const {
+    const JsonNode* node = rows_.field(path);
+    if (node == nullptr) return {};
+    switch (node->kind) {
+      case JsonNode::Kind::kNull: return {Datum::Kind::kNull};
+      case JsonNode::Kind::kBoolean: return {Datum::Kind::kBoolean, node->text};
+      case JsonNode::Kind::kNumber: return {Datum::Kind::kNumber, node->text};
+      case JsonNode::Kind::kString: return {Datum::Kind::kString, node->text};
+      default: break;
+    }
+    const bool has_keys = node->kind == JsonNode::Kind::kObject && node->size > 1;
+    throw data_error(
+        fmt::format("{}:{}: {} holds {}, but a column holds numbers, booleans or strings",
+                    splitter_.input().name(), line_, excerpt(path),
+                    node->kind == JsonNode::Kind::kObject ? "an object" : "a list"),
+        has_keys ? fmt::format("keep one of its keys, as in --keep {}.{}", path, (*node->begin()).key) : "");
   }
 
   JsonSplitter splitter_;
   JsonRows rows_;
   ChunkBuilder builder_;
+  std::vector<std::string> keep_;
   ThreadPool pool_{std::min(available_threads(), kMaxThreads)};
   std::array<std::unique_ptr<Slot>, kRecordsPerRound> slots_;
   std::size_t filled_slots_ = 0;

@@ -21,7 +21,7 @@ using Kind = JsonNode::Kind;
 constexpr std::string_view kQueryPaths =
     "vector embedding embeddings data.embedding response.body.data.embedding";
 // What APIs and hrxdb-gather say about a vector. These are never taken for an id.
-constexpr std::string_view kRemarkKeys = "model object index row";
+constexpr std::string_view kRemarkKeys = "model object index row fields";
 
 // Whether an array holds vectors or records, rather than being one spoiled vector.
 bool is_list(const JsonNode& node) {
@@ -129,7 +129,7 @@ JsonRows::JsonRows(std::string name, ReadRequest request, JsonSource source, Emi
 void JsonRows::read(const JsonTree& record, std::uint64_t line) {
   tree_ = &record;
   line_ = line;
-  object_ = nullptr;
+  object_ = owner_ = nullptr;
   if (record.problem().empty()) {
     read_item(record.root());
   } else {
@@ -137,8 +137,13 @@ void JsonRows::read(const JsonTree& record, std::uint64_t line) {
   }
 }
 
+const JsonNode* JsonRows::field(std::string_view path) const {
+  const JsonNode* found = owner_ != nullptr ? owner_->find(path) : nullptr;
+  return found != nullptr || object_ == nullptr ? found : object_->find(path);
+}
+
 void JsonRows::read_item(const JsonNode& item) {
-  object_ = nullptr;
+  object_ = owner_ = nullptr;
   if (is_list(item)) {
     for (const JsonNode& child : item) read_item(child);
   } else if (item.kind == Kind::kObject) {
@@ -164,6 +169,7 @@ void JsonRows::read_object(const JsonNode& object) {
 // `owner` is the object whose id the vector takes, unless `id` gives one.
 void JsonRows::follow(const JsonNode& node, std::string_view path, const JsonNode& owner,
                       const JsonNode* id) {
+  owner_ = &owner;
   if (is_list(node)) {
     follow_list(node, path, owner);
   } else if (path.empty()) {

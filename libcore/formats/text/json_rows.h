@@ -35,6 +35,9 @@ class JsonRows {
   // Emits at least one row. Throws only where the choice of a key is open or the request's is absent.
   void read(const JsonTree& record, std::uint64_t line);
 
+  // While a row is emitted: the value at `path` in the object that gives its id, or else in the outermost.
+  [[nodiscard]] const JsonNode* field(std::string_view path) const;
+
  private:
   void read_item(const JsonNode& item);
   void read_object(const JsonNode& object);
@@ -61,6 +64,7 @@ class JsonRows {
 
   const JsonTree* tree_ = nullptr;
   const JsonNode* object_ = nullptr;  // The outermost object of the item that is being read.
+  const JsonNode* owner_ = nullptr;   // The innermost that stands for the row.
   std::uint64_t line_ = 0;
   std::vector<float> values_;  // Of a vector that came as a string.
 };

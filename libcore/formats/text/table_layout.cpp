@@ -118,6 +118,7 @@ class LayoutFinder {
       fields_[i] = {has_header() ? layout_.names[i] : "", census_[i].kind()};
       if (fields_[i].kind != Field::Kind::kOther) layout_.filled_width = i + 1;
     }
+    layout_.kept_columns = select_kept_fields(fields_, request_, place_);
   }
 
   TableLayout find() && {
@@ -186,7 +187,11 @@ class LayoutFinder {
     }
   }
 
-  // Those that are known neither as the id nor as an index.
+  [[nodiscard]] bool is_kept(std::size_t column) const {
+    return std::ranges::count(layout_.kept_columns, column) != 0;
+  }
+
+  // Those that are not kept, and are known neither as the id nor as an index.
   [[nodiscard]] Columns number_columns() const {
     const auto id = choose_id_field(fields_, request_, place_);
     Columns columns;
@@ -194,7 +199,7 @@ class LayoutFinder {
       const bool is_index =
           has_header() && columns.empty() && names_index(fields_[i].name) && census_[i].is_whole();
       const bool is_id = i == id || has_word(kIdNames, fields_[i].name);
-      if (fields_[i].kind == Field::Kind::kNumber && !is_index && !is_id) columns.push_back(i);
+      if (fields_[i].kind == Field::Kind::kNumber && !is_index && !is_id && !is_kept(i)) columns.push_back(i);
     }
     return columns;
   }
@@ -216,8 +221,21 @@ class LayoutFinder {
                       label(*gap + 1)),
           fmt::format("give the vector's columns, as in {}", range_option({*(gap + 1), columns.back()})));
     }
-    if (columns.size() != request_.options.dims) refuse_possible_id(columns);
+    if (columns.size() != request_.options.dims) {
+      refuse_possible_id(columns);
+      if (columns.front() > 0) mention_if_empty(columns.front() - 1, columns);
+      if (columns.back() + 1 < layout_.width) mention_if_empty(columns.back() + 1, columns);
+    }
     return columns;
+  }
+
+  // It may come from a spare delimiter, or be a value that the rows have lost.
+  void mention_if_empty(std::size_t column, const Columns& values) const {
+    const bool has_role = is_kept(column) || column == choose_id_field(fields_, request_, place_);
+    if (fields_[column].kind != Field::Kind::kOther || has_role) return;
+    warn(request_.options.warn,
+         fmt::format("{}: column {} is empty, and is left out of the vector; {} confirms that", place_,
+                     label(column), range_option(values)));
   }
 
   // Whole numbers beside fractions, or a count beside other whole numbers, may be ids or labels.

@@ -20,6 +20,7 @@ struct TableLayout {
   std::optional<std::size_t> id_column;
   std::optional<std::size_t> vector_column;  // The vector is in one cell,
   std::vector<std::size_t> value_columns;    // or else has a column for each value.
+  std::vector<std::size_t> kept_columns;
   bool decimal_comma = false;
 };
 

@@ -12,6 +12,7 @@
 #include "formats/text/numbers.h"
 #include "formats/text/sniff.h"
 #include "formats/text/table_layout.h"
+#include "formats/text/total_rows.h"
 
 namespace hrxdb {
 namespace {
@@ -19,8 +20,9 @@ namespace {
 using Escapes = Dialect::Escapes;
 
 constexpr Dialect kCopyDialect{'\t', Escapes::kBackslashes};
+constexpr Dialect kSemicolonDialect{';'};
 constexpr auto kDialects =
-    std::to_array<Dialect>({{'\t'}, {';'}, {','}, {'|'}, {':'}, {' ', Escapes::kNone}});
+    std::to_array<Dialect>({{'\t'}, kSemicolonDialect, {','}, {'|'}, {':'}, {' ', Escapes::kNone}});
 
 // A format that is asked for by name narrows the choice. A suffix does not: it is too often wrong.
 std::span<const Dialect> dialects_for(const std::string& format) {
@@ -44,13 +46,19 @@ bool looks_like_copy(const TableSample& sample) {
 class TableReader final : public Reader {
  public:
   TableReader(std::unique_ptr<Input> input, const ReadRequest& request)
-      : cells_{std::move(input)}, builder_{cells_.name(), request.options}, warn_{request.options.warn} {
+      : cells_{std::move(input)},
+        builder_{cells_.name(), request.options},
+        warn_{request.options.warn},
+        totals_{cells_.name(), request.options.warn} {
     TableSample sample = sample_table(cells_, dialects_for(request.options.format));
     if (request.options.format.empty() && !sample.records.empty() && looks_like_copy(sample)) {
       TableSample copy = sample_table(cells_, {&kCopyDialect, 1});
       if (looks_like_copy(copy)) sample = std::move(copy);  // Not if quotes were all that made it look so.
     }
+    const bool has_decimal_commas = is_one_column(sample, request.options.dims, cells_.name(), warn_);
+    if (has_decimal_commas) sample = sample_table(cells_, {&kSemicolonDialect, 1});
     layout_ = find_layout(sample, cells_.name(), request);
+    if (layout_ && has_decimal_commas) layout_->decimal_comma = true;
     cells_.read_as(sample.dialect);
   }
 
@@ -58,7 +66,9 @@ class TableReader final : public Reader {
     while (layout_ && !builder_.full() && cells_.next()) {
       if (cells_.line() >= layout_->first_line && is_row(cells_.cells())) add_row(*layout_, cells_.cells());
     }
-    return builder_.take();
+    auto chunk = builder_.take();
+    if (!chunk) totals_.finish();
+    return chunk;
   }
 
  private:
@@ -82,10 +92,16 @@ class TableReader final : public Reader {
     const bool has_id = layout.id_column && *layout.id_column < cells.size();
     const std::string_view id = has_id ? cells[*layout.id_column] : "";
     values_.clear();
-    if (std::string problem = parse_values(layout, cells); problem.empty()) {
-      builder_.add(values_, id, cells_.line());
-    } else {
+    if (std::string problem = parse_values(layout, cells); !problem.empty()) {
       builder_.add_bad(std::move(problem), id, cells_.line());
+    } else if (totals_.is_total(has_id ? id : cells.front(), values_, cells_.line())) {
+      return;
+    } else {
+      builder_.add(values_, id, cells_.line());
+    }
+    const auto kind = layout.decimal_comma ? Datum::Kind::kCommaText : Datum::Kind::kText;
+    for (const std::size_t column : layout.kept_columns) {
+      builder_.keep({kind, column < cells.size() ? cells[column] : ""});
     }
   }
 
@@ -111,6 +127,7 @@ class TableReader final : public Reader {
   std::optional<TableLayout> layout_;
   ChunkBuilder builder_;
   WarningHandler warn_;
+  TotalRows totals_;
   std::vector<float> values_;
 };
 

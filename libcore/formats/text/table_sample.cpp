@@ -1,8 +1,11 @@
 #include "formats/text/table_sample.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <exception>
 
+#include "base/errors.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {
@@ -76,6 +79,30 @@ TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects) 
   }
   if (failure) std::rethrow_exception(failure);
   return std::move(*best);
+}
+
+bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name,
+                   const WarningHandler& on_warning) {
+  if (sample.dialect.delimiter != ',') return false;
+  const SampleRecord* pair = nullptr;
+  bool is_sure = false;
+  for (const SampleRecord& record : sample.records) {
+    const std::vector<Cell>& cells = record.cells;
+    if (cells.size() == 1) continue;  // A heading, or a whole number.
+    if (cells.size() > 2 || cells[0].text.find('.') != std::string::npos || !parse_count(cells[1].text) ||
+        cells[0].kind != Cell::Kind::kNumber) {
+      return false;
+    }
+    if (pair == nullptr) pair = &record;
+    is_sure |= cells[0].text == "-0" || (cells[1].text.size() > 1 && cells[1].text.starts_with('0'));
+  }
+  if (pair == nullptr) return false;
+  if (dims != 0 || is_sure) return dims == 0 || dims == 1;
+  warn(on_warning,
+       fmt::format(R"({}:{}: "{},{}" is read as two values, but may be one with a decimal comma; )"
+                   "--dims 2 or --dims 1 settles it",
+                   name, pair->line, pair->cells[0].text, pair->cells[1].text));
+  return false;
 }
 
 bool is_null_cell(std::string_view text) {

@@ -36,6 +36,11 @@ struct TableSample {
 // Picks the dialect that finds the most bytes of numbers and vectors; among equals, the earliest.
 TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects);
 
+// "0,5" is two numbers or one. Returns whether the sample, read with commas as delimiters, is better taken as
+// one column with decimal commas. `dims` settles it, if it is not 0; where nothing does, warns.
+bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name,
+                   const WarningHandler& on_warning);
+
 // Empty, or one of the words that databases and data frames write for a missing value.
 bool is_null_cell(std::string_view text);
 

@@ -42,6 +42,8 @@ class Column {
 
 // In the order in which the files have them.
 std::vector<std::string> column_names(const Corpus& corpus);
+// Each once. "*" stands for them all.
+std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names);
 
 // The rows for which a condition in the language of --where is true: `year >= 2020 and lang in ("en", "de")`.
 // `threads` is 0 for as many as the process may use.

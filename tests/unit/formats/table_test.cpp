@@ -109,6 +109,30 @@ TEST_CASE("a guess about a table is never silent") {
   CHECK(warning_for("id,embedding\n7,[1 2]\n") == "");
 }
 
+TEST_CASE("a row of totals is skipped, and a word that is only named so is not") {
+  const std::string rows = "id,x,y\na,0.5,1.5\nb,0.25,-1\n";
+  CHECK(table(rows + "Total,0.75,0.5\n") == "a=0.5,1.5 b=0.25,-1");
+  CHECK(warning_for(rows + "Grand total:,0.75,0.5\n") ==
+        Contains{"f:4: the row \"Grand total:\" holds the sums"});
+  CHECK(table(rows + "total,0.5,0.5\n") == "a=0.5,1.5 b=0.25,-1 total=0.5,0.5");
+  CHECK(warning_for(rows + "Mean,0.375,0.25\n") == Contains{"is read as a vector"});
+  CHECK(warning_for(rows + "total,0.5,0.5\nc,1.5,1.5\n") == "");
+}
+
+TEST_CASE("a lone column of decimal commas is not taken for two without a word") {
+  CHECK(table("0,5\n1,0625\n2\n") == "0.5 1.0625 2");
+  CHECK(table("value\n0,5\n1,25\n", {.dims = 1}) == "0.5 1.25");
+  CHECK(table("0,5\n1,25\n", {.dims = 2}) == "0,5 1,25");
+  CHECK(warning_for("0,5\n1,25\n") == Contains{"--dims 2 or --dims 1"});
+  CHECK(warning_for("0,5\n1,-25\n") == "");
+}
+
+TEST_CASE("an empty column beside the values is not dropped without a word") {
+  CHECK(warning_for("0.5,1.5,\n2.5,3.5,\n") == Contains{"column 3 is empty, and is left out of the vector"});
+  CHECK(warning_for("x,y,z\n,0.5,1.5\n,2.5,3.5\n") == Contains{"--vector-field 2-3"});
+  CHECK(warning_for("id,y,z\n,0.5,1.5\n,2.5,3.5\n") == "");
+}
+
 TEST_CASE("a bad row of a table keeps its place") {
   CHECK(table("id,embedding\na,oops\nb,\nc,[1 2]\n") ==
         R"(a=<has "oops" where value 1 should be> b=<is null> c=1,2)");

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <filesystem>
@@ -16,6 +17,7 @@
 #include "formats/hrx/hrx_writer.h"
 #include "formats/input_paths.h"
 #include "store/corpus_impl.h"
+#include "store/ingest.h"
 #include "store/round_row.h"
 
 namespace hrxdb {
@@ -82,6 +84,48 @@ TEST_CASE("every id is found, whatever the lengths of its neighbours") {
     expected += c != '\n' ? std::string{c} : (expected.empty() || expected.ends_with('|') ? "-|" : "|");
   const bool same = ids_of(with_ids(kRows, text)) == expected;
   CHECK(same);
+}
+
+TEST_CASE("a space at the end of an id is kept, with a warning, wherever it falls") {
+  for (const std::size_t length : {1, 190, 191, 192, 192 * 1024 - 3, 192 * 1024 - 2}) {
+    for (const char* ending : {" \n", "\t\r\n", " "}) {
+      std::string warning;
+      const std::string text = "a\n" + std::string(length - 1, 'b') + "c" + ending;
+      CHECK(with_ids(2, text, [&](const std::string& message) { warning = message; })
+                .id(1)
+                .value_or("")
+                .size() == length + 1);
+      CHECK(warning.find("ids:2: the id") != std::string::npos);
+    }
+  }
+}
+
+TEST_CASE("every row of an id is found, in order") {
+  const std::array parts{with_ids(4, "a\nb\n\na\n"), with_ids(2, "c\na\n")};
+  const Corpus corpus = Corpus::concatenate(parts);
+  CHECK(corpus.rows_of("a") == std::vector<std::uint64_t>{0, 3, 5});
+  CHECK(corpus.row_of("c") == 4);
+  const IdMatches matches = corpus.match(std::array<std::string_view, 4>{"c", "", "b", "A"});
+  CHECK(matches.rows == std::vector<std::uint64_t>{4, 1});
+  CHECK(matches.unknown == std::vector<std::size_t>{1, 3});
+}
+
+TEST_CASE("equal values form one group, whichever files and types they have") {
+  Folder folder;
+  const auto file = [&](const std::string& name, std::size_t rows, std::string_view lines) {
+    IngestOptions options{.read = {.dims = 1}};
+    if (!lines.empty()) options.columns.files = {{"x", folder.write("x", lines)}};
+    ingest({folder.write("rows.u8", std::string(rows, 'x'))}, folder.path(name), options);
+    return folder.path(name);
+  };
+  const auto groups = [](const std::vector<std::string>& paths) {
+    return *Column{Corpus::open(paths), "x"}.groups();
+  };
+  CHECK(groups({file("a", 4, "2\n\n0\n9007199254740993\n"), file("b", 1, ""),
+                file("c", 4, "2.0\n-0.0\n0.5\n9007199254740992\n")}) ==
+        std::vector<std::uint32_t>{0, 1, 2, 3, 1, 0, 2, 4, 5});
+  CHECK(groups({file("a", 3, "en\nde\n\n"), file("b", 3, "de\nfr\nen\n")}) ==
+        std::vector<std::uint32_t>{0, 1, 2, 1, 3, 0});
 }
 
 TEST_CASE("repeated ids draw one warning") {
@@ -213,7 +257,7 @@ TEST_CASE("a section can be written beside the vectors, and be larger than its s
     codes.write(code + row);
   }
   CHECK_FALSE(fs::exists(folder.path("a.hrx")));
-  writer.commit(3, DType::kU8, 0);
+  writer.commit(3, DType::kU8);
 
   Input input{folder.path("a.hrx")};
   const hrx::File file{input};

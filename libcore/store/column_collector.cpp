@@ -1,0 +1,188 @@
+#include "store/column_collector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "formats/printing.h"
+#include "store/column_sections.h"
+
+namespace hrxdb {
+namespace {
+
+// In a spool a datum is a word of its size and kind, then its text.
+using Tag = std::uint32_t;
+constexpr unsigned kKindBits = 3;
+constexpr std::size_t kMaxTextBytes = std::size_t{1} << 28;
+
+class SpoolSource final : public ByteSource {
+ public:
+  explicit SpoolSource(Spool& spool) : spool_{spool} { spool.finish(); }
+
+  std::optional<std::size_t> read(std::span<char> room, Wait /*wait*/) override {
+    const std::size_t bytes = std::min<std::uint64_t>(room.size(), spool_.size() - offset_);
+    spool_.copy(offset_, bytes, room.data());
+    offset_ += bytes;
+    return bytes;
+  }
+
+ private:
+  const Spool& spool_;
+  std::uint64_t offset_ = 0;
+};
+
+Datum take_datum(Input& spool) {
+  const auto tag = load<Tag>(spool.peek(sizeof(Tag)).data());
+  const std::string_view bytes = spool.peek(sizeof tag + (tag >> kKindBits));
+  spool.consume(bytes.size());
+  return {static_cast<Datum::Kind>(tag % (1 << kKindBits)), bytes.substr(sizeof tag)};
+}
+
+Datum datum_of(const Value& value, std::string& text) {
+  using enum Datum::Kind;
+  constexpr std::array kKinds{kNull, kBoolean, kNumber, kNumber, kString};  // As in the variant.
+  text.clear();
+  append_value(text, value);
+  return {kKinds.at(value.index()), text};
+}
+
+}  // namespace
+
+void ColumnCollector::Pending::add(const Datum& datum) {
+  if (datum.text.size() > kMaxTextBytes) {
+    throw data_error(fmt::format("column {} has a value of over {} MiB", excerpt(name), kMaxTextBytes >> 20));
+  }
+  const auto tag = static_cast<Tag>(datum.text.size() << kKindBits | static_cast<Tag>(datum.kind));
+  data.write(&tag, sizeof tag);
+  data.write(datum.text);
+  inference.add(datum);
+  is_in_file = is_in_file || datum.kind != Datum::Kind::kAbsent;
+}
+
+ColumnCollector::ColumnCollector(ColumnOptions options, WarningHandler on_warning)
+    : options_{std::move(options)}, warn_{std::move(on_warning)} {
+  const auto declare = [&](const std::string& name) -> Pending& {
+    if (name.empty() || trim(name) != name || name.find_first_of(",\n") != std::string::npos) {
+      throw usage_error(excerpt(name) + " cannot name a column",
+                        "a name has no commas or line ends, and no space at either end");
+    }
+    if (std::ranges::count(columns_, name, &Pending::name) != 0) {
+      throw usage_error(fmt::format("column {} is given twice", excerpt(name)));
+    }
+    return column_named(name);
+  };
+  for (const ColumnSource& field : options_.fields) declare(field.name);
+  for (const ColumnSource& file : options_.files) {
+    declare(file.name).file.emplace(std::make_unique<Input>(file.source));
+  }
+}
+
+std::vector<std::string> ColumnCollector::fields() const {
+  std::vector<std::string> names(options_.fields.size());
+  std::ranges::transform(options_.fields, names.begin(), &ColumnSource::source);
+  return names;
+}
+
+ColumnCollector::Pending& ColumnCollector::column_named(const std::string& name) {
+  if (const auto found = std::ranges::find(columns_, name, &Pending::name); found != columns_.end())
+    return *found;
+  if (columns_.size() == kMaxStoredColumns) {
+    throw usage_error(fmt::format("a file holds at most {} columns", kMaxStoredColumns));
+  }
+  return columns_.emplace_back(Pending{.name = name, .first_row = rows_, .files_without = files_});
+}
+
+void ColumnCollector::begin_file(const std::string& name, std::optional<std::vector<StoredColumn>> stored) {
+  end_file();
+  file_ = name;
+  stored_ = std::move(stored);
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    columns_[i].field = !stored_ && i < options_.fields.size() ? std::optional{i} : std::nullopt;
+    columns_[i].stored = nullptr;
+  }
+  if (!stored_) return;
+  for (const StoredColumn& column : *stored_) column_named(column.name).stored = &column;
+}
+
+void ColumnCollector::add(const Chunk& chunk) {
+  const std::size_t fields = options_.fields.size();
+  if (!stored_ && fields != 0 && chunk.kept == nullptr) {
+    throw usage_error(fmt::format("--keep needs fields, but the format of {} has none", file_),
+                      "give the values in a file of their own, with --column NAME=FILE");
+  }
+  for (Pending& column : columns_) {
+    const auto datum_at = [&](std::uint64_t i) -> Datum {
+      if (column.file) return column.file->next();
+      if (column.stored != nullptr) return datum_of((*column.stored)[chunk.first_row + i], text_);
+      return column.field ? (*chunk.kept)[i * fields + *column.field] : Datum{};
+    };
+    for (std::uint64_t i = 0; i < chunk.values.rows; ++i) column.add(datum_at(i));
+  }
+  rows_ += chunk.values.rows;
+}
+
+void ColumnCollector::end_file() {
+  if (rows_ == std::exchange(file_start_, rows_)) return;
+  files_.push_back(file_);
+  for (Pending& column : columns_) {
+    if (!std::exchange(column.is_in_file, false)) column.files_without.push_back(file_);
+  }
+}
+
+void ColumnCollector::finish(const std::string& input) {
+  end_file();
+  for (const std::string& name : options_.strings) {
+    if (std::ranges::count(columns_, name, &Pending::name) != 0) continue;
+    throw usage_error(fmt::format("--as-string names {}, which is not a column", excerpt(name)));
+  }
+  for (Pending& column : columns_) {
+    const std::vector<std::string>& without = column.files_without;
+    if (column.file) {
+      column.file->expect_count(rows_, input);
+    } else if (!without.empty() && without.size() == files_.size()) {
+      throw data_error(fmt::format("no row of {} has the field for column {}", input, excerpt(column.name)),
+                       "check its spelling; a field within another is named as in --keep metadata.year");
+    } else if (!without.empty()) {
+      const std::string others = without.size() > 1 ? fmt::format(" and {} more", without.size() - 1) : "";
+      warn(warn_, fmt::format("column {} is null in the rows of {}{}, for want of a field that --keep names",
+                              excerpt(column.name), without.front(), others));
+    }
+  }
+}
+
+ColumnType ColumnCollector::type_of(const Pending& column) const {
+  if (std::ranges::count(options_.strings, column.name) != 0) return ColumnType::kString;
+  if (const auto culprit = column.inference.culprit()) {
+    warn(warn_, fmt::format("column {} is stored as strings, as no other type holds both {} and the rest; "
+                            "--as-string {} confirms that",
+                            excerpt(column.name), excerpt(*culprit), column.name));
+  }
+  return column.inference.type();
+}
+
+std::vector<ColumnSummary> ColumnCollector::write(hrx::Writer& writer, const std::vector<bool>& dropped) {
+  ColumnWriter out{writer};
+  std::vector<ColumnSummary> summaries;
+  for (Pending& column : columns_) {
+    const ColumnType type = type_of(column);
+    Input spool{column.name, std::make_unique<SpoolSource>(column.data)};
+    std::uint64_t row = 0;
+    out.write(column.name, type, [&] {
+      Datum datum;
+      do {
+        datum = row < column.first_row ? Datum{} : take_datum(spool);
+      } while (++row <= dropped.size() && dropped[row - 1]);
+      return value_as(type, datum);
+    });
+    summaries.push_back({column.name, type});
+  }
+  out.finish();
+  return summaries;
+}
+
+}  // namespace hrxdb

@@ -1,0 +1,70 @@
+// Gathers the columns of all that ingest reads. A column's type is known only after its last row, so until
+// then its values wait in a spool, as text.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/spool.h"
+#include "formats/column_file.h"
+#include "formats/hrx/hrx_writer.h"
+#include "formats/reader.h"
+#include "store/ingest.h"
+#include "store/stored_column.h"
+#include "store/type_inference.h"
+
+namespace hrxdb {
+
+class ColumnCollector {
+ public:
+  // Opens the files of columns.
+  ColumnCollector(ColumnOptions options, WarningHandler on_warning);
+
+  // For ReadRequest::keep.
+  [[nodiscard]] std::vector<std::string> fields() const;
+
+  // For each input in turn. An .hrx file has no fields, and passes on its `stored` columns instead.
+  void begin_file(const std::string& name, std::optional<std::vector<StoredColumn>> stored);
+  void add(const Chunk& chunk);
+
+  // Throws unless each column that was asked for has been found, whole. `input` is for messages.
+  void finish(const std::string& input);
+  // `dropped` marks the rows read that the file does not have, and may be shorter.
+  std::vector<ColumnSummary> write(hrx::Writer& writer, const std::vector<bool>& dropped);
+
+ private:
+  struct Pending {
+    std::string name;
+    std::optional<ColumnFile> file;  // If set, the only source.
+    // Otherwise the source in the current input, if it has one.
+    std::optional<std::size_t> field;
+    const StoredColumn* stored = nullptr;
+
+    std::uint64_t first_row = 0;  // The rows before came from files without the column.
+    Spool data{std::size_t{1} << 20};
+    TypeInference inference;
+    bool is_in_file = false;
+    std::vector<std::string> files_without;
+
+    void add(const Datum& datum);
+  };
+
+  Pending& column_named(const std::string& name);
+  void end_file();
+  [[nodiscard]] ColumnType type_of(const Pending& column) const;
+
+  ColumnOptions options_;
+  WarningHandler warn_;
+  std::deque<Pending> columns_;
+  std::uint64_t rows_ = 0;
+  std::vector<std::string> files_;  // Those with rows, so far.
+  std::string file_;
+  std::uint64_t file_start_ = 0;
+  std::optional<std::vector<StoredColumn>> stored_;
+  std::string text_;
+};
+
+}  // namespace hrxdb

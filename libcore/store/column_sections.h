@@ -1,0 +1,37 @@
+// The sections of an .hrx file that hold its columns, as hrxdb(5) specifies them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/hrx/hrx_writer.h"
+#include "formats/reader.h"
+#include "store/stored_column.h"
+
+namespace hrxdb {
+
+// Each takes up to four of the header's sections.
+inline constexpr std::size_t kMaxStoredColumns = 50;
+
+// Adds columns to a file that has all its rows.
+class ColumnWriter {
+ public:
+  explicit ColumnWriter(hrx::Writer& writer) : writer_{writer} {}
+
+  // Calls next() once for each row. It gives a null or a value of that type. The name is one line.
+  void write(const std::string& name, ColumnType type, const std::function<Value()>& next);
+  void finish();
+
+ private:
+  hrx::Writer& writer_;
+  std::size_t count_ = 0;
+  std::string list_;
+};
+
+// Those that the file holds. They are valid as long as its mapped rows.
+std::vector<StoredColumn> find_columns(const Reader& reader, std::uint64_t rows, const std::string& name);
+
+}  // namespace hrxdb

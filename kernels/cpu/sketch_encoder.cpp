@@ -74,6 +74,13 @@ void SketchEncoder::encode_rows(const RowBlock& block, std::uint64_t first, std:
   }
 }
 
+SketchRow SketchEncoder::encode_alone(const RowBlock& block, std::uint64_t index, std::int8_t* code) {
+  kernels_.for_rows(block).widen_row(block, index, row_.data());
+  const SketchRow row = encode_row(8);
+  std::copy_n(code_.data(), length_, code);
+  return row;
+}
+
 CodedQuery SketchEncoder::encode_query(Metric metric, const double* query, double squares,
                                        std::int8_t* code) {
   const auto [along, rest] = split(query, std::sqrt(squares));

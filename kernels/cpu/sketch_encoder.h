@@ -28,6 +28,8 @@ class SketchEncoder {
 
   // Encodes rows [first, end) of the block, where `first` starts a group and `end` ends one, or the block.
   void encode_rows(const RowBlock& block, std::uint64_t first, std::uint64_t end, const SketchOutput& output);
+  // One row, as sketch_dims() signed bytes in a row.
+  SketchRow encode_alone(const RowBlock& block, std::uint64_t index, std::int8_t* code);
   // Takes a padded query and its Σq², and writes sketch_dims() bytes.
   CodedQuery encode_query(Metric metric, const double* query, double squares, std::int8_t* code);
 

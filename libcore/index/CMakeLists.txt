@@ -1,4 +1,9 @@
 hrxdb_add_layer(index
+  binary/cascade.cpp
+  binary/code_scanner.cpp
+  binary/reranker.cpp
+  binary/sign_encoder.cpp
+  binary/type.cpp
   device.cpp
   fingerprint.cpp
   index.cpp

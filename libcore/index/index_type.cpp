@@ -4,11 +4,12 @@
 #include <array>
 
 #include "base/errors.h"
+#include "index/binary/type.h"
 
 namespace hrxdb::index {
 namespace {
 
-constexpr std::array<const Type*, 0> kTypes{};
+constexpr std::array kTypes{&kBinary};
 
 }  // namespace
 

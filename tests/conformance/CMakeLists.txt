@@ -1,4 +1,5 @@
 add_executable(conformance-test
+  binary_index_test.cpp
   bits_test.cpp
   hash_index_test.cpp
   known_answer_test.cpp

@@ -1,6 +1,7 @@
 // The queries of one pass, in the forms that the kernels read.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -44,6 +45,11 @@ class PreparedQueries {
   [[nodiscard]] const float* weights(std::size_t first) const { return &weights_[first]; }
   [[nodiscard]] const std::int8_t* code(std::size_t first) const { return codes_.data() + first * stride_; }
   [[nodiscard]] const kernels::cpu::CodedQuery& coded(std::size_t query) const { return coded_[query]; }
+  // The floor for bounds on zoom * merit, rounded down.
+  [[nodiscard]] float zoomed(std::size_t query, float floor) const {
+    const float product = floor * coded_[query].zoom;
+    return std::max(product * (product > 0 ? 1 - 0x1p-22F : 1 + 0x1p-22F) - 0x1p-126F, kernels::kNoFloor);
+  }
 
   [[nodiscard]] std::size_t capacity() const { return squares_.size(); }
 

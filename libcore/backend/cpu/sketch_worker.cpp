@@ -23,12 +23,6 @@ constexpr std::uint64_t kCopiesPerFault = 4;
 
 std::size_t padded_rows(std::size_t rows) { return kernels::round_up(rows, kernels::cpu::kCodeBlockRows); }
 
-// The floor for bounds on zoom * merit, rounded down.
-float zoomed_floor(float floor, float zoom) {
-  const float product = floor * zoom;
-  return std::max(product * (product > 0 ? 1 - 0x1p-22F : 1 + 0x1p-22F) - 0x1p-126F, kernels::kNoFloor);
-}
-
 }  // namespace
 
 SketchWorker::SketchWorker(const Plan& plan, const Segments& segments, Selection& selection)
@@ -100,7 +94,7 @@ void SketchWorker::make_terms(const Tile& tile, const SketchView& sketch, const 
 }
 
 float SketchWorker::floor(std::size_t query, const Pass& pass) const {
-  return zoomed_floor(selection_.floor(query), pass.queries.coded(query).zoom);
+  return pass.queries.zoomed(query, selection_.floor(query));
 }
 
 void SketchWorker::hold(const Candidate& candidate, const Pass& pass) {

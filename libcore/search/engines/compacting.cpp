@@ -37,17 +37,23 @@ Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std:
   if (!memory) throw backend::OutOfMemory("cpu: cannot allocate a copy of the eligible rows");
   Source copy{.rows = rows.size(), .dims = source.dims, .owner = memory};
   std::byte* next = memory.get();
+  const auto copy_block = [&](const RowBlock& block, std::span<const std::uint64_t> own,
+                              std::uint64_t first) {
+    const std::size_t bytes = block.row_bytes();
+    pool.for_each(kernels::ceil_div(own.size(), kTaskRows), [&](std::size_t task, unsigned) {
+      for (std::size_t i = task * kTaskRows; i < std::min(own.size(), (task + 1) * kTaskRows); ++i) {
+        std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
+      }
+    });
+    return RowBlock{std::exchange(next, next + own.size() * bytes), own.size(), block.dims, block.dtype,
+                    bytes};
+  };
+
+  for (const RowBlock& tier : source.later_tiers) copy.later_tiers.push_back(copy_block(tier, rows, 0));
   std::uint64_t first = 0;
   for (const RowBlock& segment : source.segments) {
     const std::span own = rows.first(std::ranges::lower_bound(rows, first + segment.rows) - rows.begin());
-    const std::size_t bytes = segment.row_bytes();
-    pool.for_each(kernels::ceil_div(own.size(), kTaskRows), [&](std::size_t task, unsigned) {
-      for (std::size_t i = task * kTaskRows; i < std::min(own.size(), (task + 1) * kTaskRows); ++i) {
-        std::memcpy(next + i * bytes, segment.row(own[i] - first), bytes);
-      }
-    });
-    if (!own.empty()) copy.segments.push_back({next, own.size(), source.dims, segment.dtype, bytes});
-    next += own.size() * bytes;
+    if (!own.empty()) copy.segments.push_back(copy_block(segment, own, first));
     rows = rows.subspan(own.size());
     first += segment.rows;
   }
@@ -63,6 +69,7 @@ class Compacting final : public Delegate {
         options_{std::move(options)},
         pool_{options_.threads} {
     for (const RowBlock& segment : source_.segments) row_bytes_ = std::max(row_bytes_, segment.row_bytes());
+    for (const RowBlock& tier : source_.later_tiers) row_bytes_ += tier.row_bytes();
   }
 
   void search(const Batch& batch, backend::HitLists lists) override {

@@ -4,6 +4,7 @@ hrxdb_add_layer(store
   column_sections.cpp
   corpus.cpp
   describe.cpp
+  groups.cpp
   id_lookup.cpp
   id_sections.cpp
   ingest.cpp

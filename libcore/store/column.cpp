@@ -3,10 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 #include "base/errors.h"
@@ -14,6 +12,7 @@
 #include "base/text.h"
 #include "formats/printing.h"
 #include "store/corpus_impl.h"
+#include "store/groups.h"
 #include "store/stored_column.h"
 
 namespace hrxdb {
@@ -69,36 +68,6 @@ ColumnType common_type(const Corpus& corpus, const std::string& name) {
                     suggest_column(name, column_names(corpus)));
 }
 
-// Numbers the distinct values in order of first appearance.
-class GroupNumbers {
- public:
-  std::uint32_t operator()(Value value) {
-    // One file's 2.0 is another's 2.
-    if (const auto* number = std::get_if<double>(&value);
-        number != nullptr && *number == std::trunc(*number) && *number >= -0x1p63 && *number < 0x1p63) {
-      value = static_cast<std::int64_t>(*number);
-    }
-    if (numbers_.size() == kUnseen) throw data_error(fmt::format("the limit is {} groups", kUnseen));
-    return numbers_.try_emplace(value, numbers_.size()).first->second;
-  }
-
-  // Looks up each of a file's strings once, and not once for each row.
-  void append(const StoredColumn& part, std::vector<std::uint32_t>& groups) {
-    std::vector<std::uint32_t> of_code(part.strings.size(), kUnseen);
-    for (std::uint64_t row = 0; row < part.rows; ++row) {
-      const std::uint32_t code =
-          of_code.empty() || part.is_null(row) ? kUnseen : part.as<std::uint32_t>()[row];
-      if (code < of_code.size() && of_code[code] == kUnseen) of_code[code] = (*this)(part[row]);
-      groups.push_back(code < of_code.size() ? of_code[code] : (*this)(part[row]));
-    }
-  }
-
- private:
-  static constexpr std::uint32_t kUnseen = UINT32_MAX;
-
-  std::unordered_map<Value, std::uint32_t> numbers_;
-};
-
 }  // namespace
 
 const StoredColumn* Segment::column(std::string_view column_name) const {
@@ -138,17 +107,7 @@ Value Column::operator[](std::uint64_t row) const {
 }
 
 Groups Column::groups() const {
-  auto groups = std::make_shared<std::vector<std::uint32_t>>();
-  groups->reserve(corpus_.rows());
-  GroupNumbers numbers;
-  for (const Segment& segment : corpus_.impl().segments) {
-    if (const StoredColumn* part = segment.column(name_)) {
-      numbers.append(*part, *groups);
-    } else {
-      groups->insert(groups->end(), segment.values.rows, numbers({}));
-    }
-  }
-  return groups;
+  return std::make_shared<const std::vector<std::uint32_t>>(number_groups(corpus_.impl(), name_));
 }
 
 }  // namespace hrxdb

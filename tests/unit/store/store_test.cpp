@@ -124,6 +124,13 @@ TEST_CASE("equal values form one group, whichever files and types they have") {
   CHECK(groups({file("a", 4, "2\n\n0\n9007199254740993\n"), file("b", 1, ""),
                 file("c", 4, "2.0\n-0.0\n0.5\n9007199254740992\n")}) ==
         std::vector<std::uint32_t>{0, 1, 2, 3, 1, 0, 2, 4, 5});
+  const auto json = [&](const std::string& name, std::string_view text) {
+    ingest({folder.write("rows.json", text)}, folder.path(name), {.columns = {.fields = {{"x", "x"}}}});
+    return folder.path(name);
+  };
+  CHECK(groups({json("a", R"([{"v":[1],"x":""},{"v":[1],"x":null}])"),
+                json("b", R"([{"v":[1],"x":"a"},{"v":[1],"x":""}])")}) ==
+        std::vector<std::uint32_t>{0, 1, 2, 0});
   CHECK(groups({file("a", 3, "en\nde\n\n"), file("b", 3, "de\nfr\nen\n")}) ==
         std::vector<std::uint32_t>{0, 1, 2, 1, 3, 0});
 }

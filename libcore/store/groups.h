@@ -1,0 +1,15 @@
+// Turns a column into the numbers that a search groups by.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "hrxdb/corpus.h"
+
+namespace hrxdb {
+
+// As Column::groups() describes them.
+std::vector<std::uint32_t> number_groups(const Corpus::Impl& corpus, std::string_view column);
+
+}  // namespace hrxdb

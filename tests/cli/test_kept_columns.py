@@ -89,12 +89,30 @@ def test_the_rows_of_a_response_share_its_fields_and_a_bad_row_has_its_own():
         ('id,Price,embedding\na,1.5,"[1,2]"\nb,,"[3,4]"\n', "price"),
         ("id,price,x,y\na,1.5,0.1,0.2\nb,,0.3,0.4\n", "price"),
         ("id;e0;e1;price\na;0,1;0,2;1,5\nb;0,3;0,4;\n", "price"),
+        ("id;embedding;price\na;[1 2];1,5\nb;[3 4];\n", "price"),
         ("a\t1.5\t[1,2]\nb\t\\N\t[3,4]\n", "price=2"),
     ],
 )
 def test_a_table_gives_a_column_and_leaves_it_out_of_the_vector(text, keep):
     assert ingest("-", "--keep", keep, stdin=text).records[0]["dims"] == 2
     assert stored() == json.dumps({"price": [1.5, None]})
+
+
+def test_the_only_text_is_not_taken_for_the_id_if_it_is_kept():
+    text = objects({"lang": "en"}, {"lang": "de"})
+    assert ingest("-", stdin=text).records[0]["ids"]
+    assert not ingest("-", "--keep", "lang", stdin=text).records[0]["ids"]
+
+
+def test_an_export_is_ingested_to_the_same_file():
+    ingest(
+        "-", "--keep", "n,x", stdin=objects({"id": "a", "n": 2**53 + 1, "x": 2.0}, {"id": "b", "x": -np.inf})
+    )
+    before = Path("out.hrx").read_bytes()
+    export = run("gather", "out.hrx", "--all", "--show", "*").stdout
+    ingest("-", "--keep", "n=fields.n,x=fields.x", stdin=export)
+    assert Path("out.hrx").read_bytes() == before
+    refused("gather", "out.hrx", "--all", "--show", "n", "-o", "rows.npy", status=2, saying=["jsonl"])
 
 
 def test_arrays_are_columns_in_files_of_their_own_and_in_an_archive():

@@ -118,7 +118,12 @@ class LayoutFinder {
       fields_[i] = {has_header() ? layout_.names[i] : "", census_[i].kind()};
       if (fields_[i].kind != Field::Kind::kOther) layout_.filled_width = i + 1;
     }
-    layout_.kept_columns = select_kept_fields(fields_, request_, place_);
+    for (const std::size_t i : select_kept_fields(fields_, request_, place_)) {
+      // Elsewhere "1,5" is as likely to be a list.
+      const bool has_semicolons = sample.dialect.delimiter == ';';
+      layout_.kept_columns.push_back(
+          {i, has_semicolons && census_[i].has_decimal_commas && !census_[i].has_points});
+    }
   }
 
   TableLayout find() && {
@@ -188,7 +193,7 @@ class LayoutFinder {
   }
 
   [[nodiscard]] bool is_kept(std::size_t column) const {
-    return std::ranges::count(layout_.kept_columns, column) != 0;
+    return std::ranges::count(layout_.kept_columns, column, &KeptColumn::index) != 0;
   }
 
   // Those that are not kept, and are known neither as the id nor as an index.

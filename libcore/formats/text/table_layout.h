@@ -12,6 +12,11 @@
 
 namespace hrxdb {
 
+struct KeptColumn {
+  std::size_t index = 0;
+  bool decimal_comma = false;
+};
+
 struct TableLayout {
   std::uint64_t first_line = 0;  // Of the first row.
   std::vector<std::string> names;
@@ -20,7 +25,7 @@ struct TableLayout {
   std::optional<std::size_t> id_column;
   std::optional<std::size_t> vector_column;  // The vector is in one cell,
   std::vector<std::size_t> value_columns;    // or else has a column for each value.
-  std::vector<std::size_t> kept_columns;
+  std::vector<KeptColumn> kept_columns;
   bool decimal_comma = false;
 };
 

@@ -99,8 +99,8 @@ class TableReader final : public Reader {
     } else {
       builder_.add(values_, id, cells_.line());
     }
-    const auto kind = layout.decimal_comma ? Datum::Kind::kCommaText : Datum::Kind::kText;
-    for (const std::size_t column : layout.kept_columns) {
+    for (const auto& [column, has_commas] : layout.kept_columns) {
+      const auto kind = has_commas || layout.decimal_comma ? Datum::Kind::kCommaText : Datum::Kind::kText;
       builder_.keep({kind, column < cells.size() ? cells[column] : ""});
     }
   }

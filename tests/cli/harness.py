@@ -153,12 +153,12 @@ def exact_output(rows, queries, **options):
 
 
 def run_measured(*arguments, stdin=None):
-    """A tool's one line of output, and its peak memory in kB."""
+    """A tool's one line of output, if any, and its peak memory in kB."""
     # A child's peak starts at its parent's, so the parent is a new and small process.
     measure = (
         "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
     )
-    line, peak_kb = subprocess.check_output(
+    *line, peak_kb = subprocess.check_output(
         [sys.executable, "-c", measure, *command(*arguments)], input=stdin
     ).split()
-    return line.decode(), int(peak_kb)
+    return b"".join(line).decode(), int(peak_kb)

@@ -168,7 +168,9 @@ class PrimitiveTrial {
 
 void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, ThreadPool& pool) {
   allow_only(tool, workload, {});
-  Measurement measurement{.seed = args.seed, .device = args.device.options};
+  Measurement measurement;
+  measurement.seed = args.seed;
+  measurement.device = args.device.options;
   auto [device, primitives] = place_primitives(measurement.device);
   measurement.timings.stats.device = device;
   Chain chain{std::move(primitives)};

@@ -20,8 +20,8 @@ constexpr std::uint64_t kShallowDepth = 256;
 // Whether the engine's lists are the answers, and worth the room that k takes.
 bool is_plain(const Request& request) {
   if (request.has_own_rules() || request.options().groups) return false;
-  return request.k(0) <=
-         std::min(request.searcher().limits.depth, request.has_threshold(0) ? kShallowDepth : kAllRows);
+  return request.k(0) <= std::min(request.searcher().limits.depth,
+                                  request.has_threshold(0) ? Forecast::kFirstLength : kAllRows);
 }
 
 // The engine writes straight to the page.
@@ -58,12 +58,6 @@ struct Progress {
   std::uint64_t depth = 0;    // The hits that the step makes room for.
   std::uint64_t dropped = 0;  // By the sieve, in the last step.
   std::vector<Hit> hits;      // The answer, once nothing is needed.
-
-  // Those that may share a batch are of one kind. So a deep query never makes a shallow one dear.
-  [[nodiscard]] std::pair<Step, unsigned> kind() const {
-    if (step != Step::kScan) return {step, 0};
-    return {step, kernels::ceil_div<unsigned>(std::bit_width((depth - 1) / kShallowDepth), 3)};
-  }
 };
 
 // Always works for the first query that has no answer, and takes along the later ones that need the same.
@@ -103,6 +97,15 @@ class Deepening {
   // The most hits that the sieve can turn down.
   [[nodiscard]] std::uint64_t most_dropped(std::size_t query) const {
     return request_.options().groups ? request_.most_hits() : request_.own(query).excluded_rows.size();
+  }
+
+  // Only queries of one kind share a batch, so a deep query never makes a shallow one dear.
+  [[nodiscard]] std::pair<Step, std::uint64_t> kind_of(std::size_t query) const {
+    const Progress& progress = progress_[query];
+    if (progress.step != Step::kScan) return {progress.step, 0};
+    if (searcher_.is_approximate) return {progress.step, progress.depth};
+    return {progress.step,
+            kernels::ceil_div<std::uint64_t>(std::bit_width((progress.depth - 1) / kShallowDepth), 3)};
   }
 
   [[nodiscard]] std::uint64_t first_depth(std::size_t query) const {
@@ -147,12 +150,12 @@ class Deepening {
   // Returns the depth of the deepest.
   std::uint64_t choose_members(std::size_t first) {
     const std::size_t room = limits_.hits - std::min(limits_.hits, waiting_hits_ * 2 / 3);
-    const auto kind = progress_[first].kind();
+    const auto kind = kind_of(first);
     std::uint64_t depth = progress_[first].depth;
     std::uint64_t total = depth;
     members_.assign(1, first);
     for (std::size_t query = first + 1; query < progress_.size(); ++query) {
-      if (progress_[query].kind() != kind) continue;
+      if (kind_of(query) != kind) continue;
       const std::uint64_t deepest = std::max(depth, progress_[query].depth);
       // A listed row is held as a hit, a number and a score.
       total += progress_[query].depth;
@@ -173,7 +176,10 @@ class Deepening {
       const bool may_be_more = counts[i] == depth && depth < request_.most_hits();
       if (may_be_more && progress_[query].hits.size() < request_.k(query)) plan_deeper(query, depth);
     });
+    if (!searcher_.is_approximate) learn();
+  }
 
+  void learn() {
     for (const std::size_t query : members_) {
       const Progress& progress = progress_[query];
       if (progress.step != Step::kNothing) continue;

@@ -35,8 +35,10 @@ class Estimate {
 };
 
 struct Forecast {
-  Estimate length{192, 1 << 16};  // Of a list that a bound ends.
-  Estimate dropped{64, 1 << 11};  // By a query's exclusions and groups, before its list is complete.
+  static constexpr std::uint64_t kFirstLength = 192;
+
+  Estimate length{kFirstLength, 1 << 16};  // Of a list that a bound ends.
+  Estimate dropped{64, 1 << 11};           // By a query's exclusions and groups, before its list is complete.
 };
 
 }  // namespace hrxdb

@@ -29,6 +29,8 @@ struct Searcher::Impl {
   std::unique_ptr<ThreadPool> pool;
   Limits limits;
   RowRange rows;  // Those that the engine holds.
+  // Then a deeper search may find better hits, so a query's depths must depend on nothing but its own rules.
+  bool is_approximate = false;
   Forecast forecast;
   SearchStats stats;  // Without the engine's share.
 

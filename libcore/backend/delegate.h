@@ -27,6 +27,7 @@ class Delegate : public Engine {
   [[nodiscard]] Census census() override { return inner_->census(); }
   [[nodiscard]] std::size_t preferred_batch() const override { return inner_->preferred_batch(); }
   [[nodiscard]] std::size_t batch_bytes() const override { return inner_->batch_bytes(); }
+  [[nodiscard]] bool is_streamed() const override { return inner_->is_streamed(); }
   void report(SearchStats& stats) const override { inner_->report(stats); }
   double time_read_control() override { return inner_->time_read_control(); }
   double time_scan(const Batch& batch) override { return inner_->time_scan(batch); }

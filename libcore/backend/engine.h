@@ -140,6 +140,8 @@ class Engine {
   [[nodiscard]] virtual std::size_t preferred_batch() const = 0;
   // What the host may spend on the queries of a batch, and as much again on their hits.
   [[nodiscard]] virtual std::size_t batch_bytes() const { return kBatchBytes; }
+  // Whether each search loads the rows anew, which costs more than any depth.
+  [[nodiscard]] virtual bool is_streamed() const { return false; }
   // Fills in the kernel, the rows rescored, and the engine's own phases and bytes.
   virtual void report(SearchStats& stats) const = 0;
 

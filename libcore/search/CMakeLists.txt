@@ -1,5 +1,6 @@
 hrxdb_add_layer(search
   condition.cpp
+  crowds.cpp
   deepening.cpp
   device.cpp
   engines/best_lists.cpp
@@ -16,6 +17,8 @@ hrxdb_add_layer(search
   listed_rows.cpp
   lone_search.cpp
   placement.cpp
+  plain_search.cpp
+  planner.cpp
   request.cpp
   results_builder.cpp
   row_set.cpp

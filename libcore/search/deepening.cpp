@@ -1,64 +1,19 @@
 #include "search/deepening.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "base/spool.h"
+#include "kernels/contract/better.h"
 #include "search/listed_rows.h"
 #include "search/lone_search.h"
+#include "search/planner.h"
 
 namespace hrxdb {
 namespace {
-
-// Depths up to this cost much the same, so they share a batch.
-constexpr std::uint64_t kShallowDepth = 256;
-
-// Whether the engine's lists are the answers, and worth the room that k takes.
-bool is_plain(const Request& request) {
-  if (request.has_own_rules() || request.options().groups) return false;
-  return request.k(0) <= std::min(request.searcher().limits.depth,
-                                  request.has_threshold(0) ? Forecast::kFirstLength : kAllRows);
-}
-
-// The engine writes straight to the page.
-void answer_plainly(const Request& request, ResultsBuilder& out) {
-  const std::uint64_t k = request.k(0);
-  const std::size_t step = std::min(out.page_hits() / k, request.size());
-  for (std::size_t begin = 0; begin < request.size(); begin += step) {
-    const std::size_t end = std::min(begin + step, request.size());
-    const std::span good = request.good_queries(begin, end);
-    const std::span room = out.make_room(good.size() * k);
-    const std::span counts = request.searcher().search(request.batch(good, k), room);
-
-    for (std::size_t query = begin, i = 0; query < end; ++query) {
-      std::span<const Hit> hits;
-      if (request.error(query).empty()) {
-        hits = room.subspan(i * k, counts[i]);
-        ++i;
-      }
-      request.check_ranked(query, hits);
-      if (request.error(query).empty()) {
-        out.add_in_place(hits);
-      } else {
-        out.add_error(std::move(request.error(query)));
-      }
-    }
-  }
-}
-
-// What a query needs next.
-enum class Step : std::uint8_t { kNothing, kScan, kScoreList, kSearchAlone };
-
-struct Progress {
-  Step step = Step::kNothing;
-  std::uint64_t depth = 0;    // The hits that the step makes room for.
-  std::uint64_t dropped = 0;  // By the sieve, in the last step.
-  std::vector<Hit> hits;      // The answer, once nothing is needed.
-};
 
 // Always works for the first query that has no answer, and takes along the later ones that need the same.
 // Their answers wait, and the more of them there are, the fewer queries come along.
@@ -67,151 +22,133 @@ class Deepening {
   explicit Deepening(const Request& request)
       : request_{request},
         searcher_{request.searcher()},
-        limits_{searcher_.limits},
+        planner_{request},
         scored_{score_named_rows(request)},
         progress_(request.size()) {
     searcher_.scratch.sieves.resize(searcher_.pool->size());
-    for (const std::size_t query : request.good_queries(0, request.size())) plan(query);
+    for (const std::size_t query : request.good_queries(0, request.size())) {
+      progress_[query] = planner_.first_step(query);
+    }
   }
 
   void run(ResultsBuilder& out) {
     for (std::size_t query = 0; query < progress_.size(); ++query) {
-      const Step& step = progress_[query].step;
-      while (step == Step::kScan || step == Step::kScoreList) advance(query);
-      if (step == Step::kSearchAlone) {
+      Progress& progress = progress_[query];
+      while (progress.step != Step::kNothing && progress.step != Step::kSearchAlone) advance(query);
+      if (progress.step == Step::kSearchAlone) {
         Spool hits;
-        search_alone(request_, query, progress_[query].depth, hits);
+        search_alone(request_, query, progress.depth, hits);
         hits.finish();
         hand_over(query, hits, out);
       } else {
-        const std::vector<Hit> hits = std::exchange(progress_[query].hits, {});
-        waiting_hits_ -= hits.size();
-        hand_over(query, hits, out);
+        hand_over(query, progress.hits, out);
       }
+      waiting_hits_ -= std::exchange(progress, {}).hits.size();
     }
     searcher_.forecast.length.settle();
     searcher_.forecast.dropped.settle();
   }
 
  private:
-  // The most hits that the sieve can turn down.
-  [[nodiscard]] std::uint64_t most_dropped(std::size_t query) const {
-    return request_.options().groups ? request_.most_hits() : request_.own(query).excluded_rows.size();
-  }
-
-  // Only queries of one kind share a batch, so a deep query never makes a shallow one dear.
-  [[nodiscard]] std::pair<Step, std::uint64_t> kind_of(std::size_t query) const {
-    const Progress& progress = progress_[query];
-    if (progress.step != Step::kScan) return {progress.step, 0};
-    if (searcher_.is_approximate) return {progress.step, progress.depth};
-    return {progress.step,
-            kernels::ceil_div<std::uint64_t>(std::bit_width((progress.depth - 1) / kShallowDepth), 3)};
-  }
-
-  [[nodiscard]] std::uint64_t first_depth(std::size_t query) const {
-    const Forecast& forecast = searcher_.forecast;
-    const std::uint64_t kept =
-        std::min(request_.k(query), request_.has_threshold(query) ? forecast.length.value() : kAllRows);
-    return std::min(kept + std::min(most_dropped(query), forecast.dropped.value()), request_.most_hits());
-  }
-
-  void plan(std::size_t query) {
-    const std::uint64_t depth = first_depth(query);
-    if (!request_.own(query).only_rows) {
-      progress_[query] = {depth <= limits_.depth ? Step::kScan : Step::kSearchAlone, depth};
-    } else if (const std::size_t listed = request_.allowed_rows(query).size(); listed <= limits_.listed) {
-      progress_[query] = {Step::kScoreList, listed};
-    } else {
-      progress_[query] = {Step::kSearchAlone, depth};
-    }
-  }
-
-  // After a list of this depth came up short.
-  void plan_deeper(std::size_t query, std::uint64_t depth) {
-    const std::uint64_t enough = std::min(request_.k(query) + most_dropped(query), request_.most_hits());
-    const std::uint64_t deeper = std::min(depth * kDeepening, enough);
-    if (progress_[query].dropped >= limits_.dropped) {
-      progress_[query] = {Step::kSearchAlone, first_depth(query)};
-    } else {
-      progress_[query] = {deeper <= limits_.depth ? Step::kScan : Step::kSearchAlone, deeper};
-    }
-  }
-
   void advance(std::size_t first) {
-    const std::uint64_t depth = choose_members(first);
-    if (progress_[first].step == Step::kScan) {
-      scan(depth);
-    } else {
+    const std::size_t room = searcher_.limits.hits - std::min(searcher_.limits.hits, waiting_hits_ * 2 / 3);
+    const std::uint64_t depth = choose_members(first, room);
+    for (const std::size_t query : members_) waiting_hits_ -= progress_[query].hits.size();
+    if (progress_[first].step == Step::kScoreList) {
       score_lists(depth);
+    } else {
+      scan(searcher_.engine && searcher_.engine->is_streamed() ? with_headroom(depth, room) : depth);
     }
     for (const std::size_t query : members_) waiting_hits_ += progress_[query].hits.size();
   }
 
   // Returns the depth of the deepest.
-  std::uint64_t choose_members(std::size_t first) {
-    const std::size_t room = limits_.hits - std::min(limits_.hits, waiting_hits_ * 2 / 3);
-    const auto kind = kind_of(first);
+  std::uint64_t choose_members(std::size_t first, std::size_t room) {
+    const bool is_listed = progress_[first].step == Step::kScoreList;
     std::uint64_t depth = progress_[first].depth;
     std::uint64_t total = depth;
     members_.assign(1, first);
     for (std::size_t query = first + 1; query < progress_.size(); ++query) {
-      if (kind_of(query) != kind) continue;
+      if (!planner_.go_together(progress_[first], progress_[query])) continue;
       const std::uint64_t deepest = std::max(depth, progress_[query].depth);
-      // A listed row is held as a hit, a number and a score.
       total += progress_[query].depth;
-      if ((kind.first == Step::kScan ? deepest * (members_.size() + 1) : 2 * total) > room) break;
+      // A listed row is held as a hit, a number and a score.
+      if ((is_listed ? 2 * total : deepest * (members_.size() + 1)) > room) break;
       depth = deepest;
       members_.push_back(query);
     }
     return depth;
   }
 
-  void scan(std::uint64_t depth) {
-    searcher_.scratch.hits.reserve(members_.size() * depth);
-    const std::span room{searcher_.scratch.hits.data(), members_.size() * depth};
-    const std::span counts = searcher_.search(request_.batch(members_, depth), room);
-    searcher_.for_each(members_.size(), depth, [&](std::size_t i, unsigned thread) {
-      const std::size_t query = members_[i];
-      sift(query, room.subspan(i * depth, counts[i]), thread);
-      const bool may_be_more = counts[i] == depth && depth < request_.most_hits();
-      if (may_be_more && progress_[query].hits.size() < request_.k(query)) plan_deeper(query, depth);
-    });
-    if (!searcher_.is_approximate) learn();
+  // Spends spare room on depth, which may save a pass.
+  [[nodiscard]] std::uint64_t with_headroom(std::uint64_t depth, std::size_t room) const {
+    std::uint64_t useful = depth;
+    for (const std::size_t query : members_) useful = std::max(useful, planner_.sure_depth(query));
+    return std::max(depth,
+                    std::min({useful, depth * kDeepening, room / members_.size(), searcher_.limits.depth}));
   }
 
-  void learn() {
+  void scan(std::uint64_t depth) {
+    backend::Batch batch = request_.batch(members_, depth);
+    batch.excluded = progress_[members_.front()].crowds.excluded(request_);
+    searcher_.scratch.hits.reserve(members_.size() * depth);
+    const std::span room{searcher_.scratch.hits.data(), members_.size() * depth};
+    const std::span counts = searcher_.search(batch, room);
+
+    searcher_.for_each(members_.size(), depth, [&](std::size_t i, unsigned thread) {
+      const std::size_t query = members_[i];
+      const std::span ranked = room.subspan(i * depth, counts[i]);
+      sift(query, ranked, thread);
+      const bool may_be_more = ranked.size() == depth && depth < request_.most_hits();
+      if (may_be_more && progress_[query].hits.size() < request_.k(query)) {
+        planner_.plan_deeper(query, ranked, progress_[query]);
+      } else {
+        finish(query);
+      }
+    });
     for (const std::size_t query : members_) {
-      const Progress& progress = progress_[query];
-      if (progress.step != Step::kNothing) continue;
-      if (request_.has_threshold(query)) searcher_.forecast.length.observe(progress.hits.size());
-      if (most_dropped(query) > 0) searcher_.forecast.dropped.observe(progress.dropped);
+      if (progress_[query].step == Step::kNothing) planner_.learn(query, progress_[query]);
     }
   }
 
   void score_lists(std::uint64_t longest) {
     const std::vector<std::vector<Hit>> lists = rank_allowed_rows(request_, members_);
-    searcher_.for_each(members_.size(), longest,
-                       [&](std::size_t i, unsigned thread) { sift(members_[i], lists[i], thread); });
+    searcher_.for_each(members_.size(), longest, [&](std::size_t i, unsigned thread) {
+      sift(members_[i], lists[i], thread);
+      finish(members_[i]);
+    });
   }
 
-  // Takes up to k of the ranked rows as the query's answer.
+  // Adds ranked rows to the query's hits, up to k.
   void sift(std::size_t query, std::span<const Hit> ranked, unsigned thread) {
+    std::vector<Hit> hits = std::move(progress_[query].hits);  // Neighbouring queries share cache lines.
     Sieve& sieve = searcher_.scratch.sieves[thread];
     sieve.start(request_.own(query).excluded_rows, request_.options().groups);
+    for (const Hit& hit : hits) sieve.admits(hit.row);
+
     const std::uint64_t k = request_.k(query);
-    Progress done;
-    done.hits.reserve(std::min<std::uint64_t>(k, ranked.size()));
+    std::uint64_t dropped = 0;
+    hits.reserve(std::min<std::uint64_t>(k, hits.size() + ranked.size()));
     for (const Hit& hit : ranked) {
-      if (done.hits.size() == k) break;
+      if (hits.size() == k) break;
       if (sieve.admits(hit.row)) {
-        done.hits.push_back(hit);
+        hits.push_back(hit);
       } else {
-        ++done.dropped;
+        ++dropped;
       }
     }
-    if (done.dropped > done.hits.size()) done.hits.shrink_to_fit();
-    request_.check_ranked(query, done.hits);
-    progress_[query] = std::move(done);
+    if (dropped > hits.size()) hits.shrink_to_fit();
+    progress_[query].hits = std::move(hits);
+    progress_[query].dropped = dropped;
+  }
+
+  void finish(std::size_t query) {
+    Progress& progress = progress_[query];
+    if (searcher_.is_approximate && progress.step == Step::kScanPastCrowds) {
+      std::ranges::sort(progress.hits, kernels::Better{request_.options().metric});
+    }
+    request_.check_ranked(query, progress.hits);
+    progress.step = Step::kNothing;
   }
 
   template <typename Hits>
@@ -225,7 +162,7 @@ class Deepening {
 
   const Request& request_;
   Searcher::Impl& searcher_;
-  const Limits& limits_;
+  Planner planner_;
   std::vector<std::vector<Hit>> scored_;
   std::vector<Progress> progress_;
   std::vector<std::size_t> members_;  // Of the batch in hand.
@@ -234,13 +171,6 @@ class Deepening {
 
 }  // namespace
 
-void answer(const Request& request, ResultsBuilder& out) {
-  if (is_plain(request)) {
-    answer_plainly(request, out);
-  } else {
-    Deepening{request}.run(out);
-  }
-  out.finish();
-}
+void answer_by_deepening(const Request& request, ResultsBuilder& out) { Deepening{request}.run(out); }
 
 }  // namespace hrxdb

@@ -12,6 +12,6 @@
 namespace hrxdb {
 
 // Adds the answer to each query, in order.
-void answer(const Request& request, ResultsBuilder& out);
+void answer_by_deepening(const Request& request, ResultsBuilder& out);
 
 }  // namespace hrxdb

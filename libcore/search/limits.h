@@ -12,7 +12,7 @@ struct Limits {
   std::size_t hits = 2 << 20;
   // The longest list to ask of an engine. A longer one is merged from lists of ranges of this many rows.
   std::uint64_t depth = 1 << 20;
-  // A query whose own rules turn down this many hits costs less in a pass of its own than in a batch.
+  // Once a query's rules turn down this many hits, a bitmap for it alone costs less than a deeper search.
   std::uint64_t dropped = 4096;
   // The same for an allow-list of more rows than this.
   std::size_t listed = 1 << 18;

@@ -12,6 +12,18 @@ namespace {
 
 constexpr std::uint64_t bit_of(std::uint64_t row) { return std::uint64_t{1} << (row % 64); }
 
+RowSet excluded_for(const Request& request, const QueryRules& own) {
+  if (!own.only_rows && own.excluded_rows.empty()) return request.options().excluded;
+  RowSet::Bitmap excluded = request.excluded_words();
+  if (own.only_rows) {
+    RowSet::Bitmap unlisted(excluded.size(), UINT64_MAX);
+    for (const std::uint64_t row : *own.only_rows) unlisted[row / 64] &= ~bit_of(row);
+    std::ranges::transform(excluded, unlisted, excluded.begin(), std::bit_or{});
+  }
+  for (const std::uint64_t row : own.excluded_rows) excluded[row / 64] |= bit_of(row);
+  return RowSet{std::move(excluded)};
+}
+
 class LoneSearch {
  public:
   LoneSearch(const Request& request, std::size_t query, Spool& hits)
@@ -19,32 +31,25 @@ class LoneSearch {
         searcher_{request.searcher()},
         groups_{request.options().groups},
         query_{query},
-        wanted_{request.k(query)},
+        most_hits_{std::min(request.most_hits(),
+                            request.own(query).only_rows ? request.allowed_rows(query).size() : kAllRows)},
+        wanted_{std::min(request.k(query), most_hits_)},
         hits_{hits},
         batch_{request.batch({&query_, 1}, 1)} {
-    sieve_.start({}, groups_);
-    const QueryRules& own = request.own(query);
-    if (!own.only_rows && own.excluded_rows.empty()) return;
-
-    RowSet::Bitmap excluded = excluded_so_far();
-    if (own.only_rows) {
-      RowSet::Bitmap unlisted(excluded.size(), UINT64_MAX);
-      for (const std::uint64_t row : *own.only_rows) unlisted[row / 64] &= ~bit_of(row);
-      std::ranges::transform(excluded, unlisted, excluded.begin(), std::bit_or{});
-      wanted_ = std::min<std::uint64_t>(wanted_, own.only_rows->size());
-    }
-    for (const std::uint64_t row : own.excluded_rows) excluded[row / 64] |= bit_of(row);
-    batch_.excluded = RowSet{std::move(excluded)};
+    batch_.excluded = excluded_for(request, request.own(query));
   }
 
   void run(std::uint64_t depth) {
     for (;; depth *= kDeepening) {
-      depth = std::min(depth, groups_ ? request_.most_hits() : wanted_);
+      depth = std::min(depth, groups_ ? most_hits_ : wanted_);
       if (depth > searcher_.limits.depth) break;
-      const std::span found = search(request_.rows(), depth);
-      if (!std::ranges::all_of(found, [&](const Hit& hit) { return take(hit); })) return;
-      if (found.size() < depth || depth == request_.most_hits()) return;
-      exclude(found);
+      const std::span ranked = search(request_.rows(), depth);
+      if (ranked.size() == depth && depth < most_hits_ && count_hits(ranked) < wanted_) continue;
+      sieve_.start({}, groups_);
+      for (const Hit& hit : ranked) {
+        if (!take(hit)) break;
+      }
+      return;
     }
     merge_ranges();
   }
@@ -58,31 +63,17 @@ class LoneSearch {
     return room.first(searcher_.search(batch_, room).front());
   }
 
+  std::uint64_t count_hits(std::span<const Hit> ranked) {
+    sieve_.start({}, groups_);
+    return std::ranges::count_if(ranked, [&](const Hit& hit) { return sieve_.admits(hit.row); });
+  }
+
   // Returns whether more hits are wanted.
   bool take(const Hit& hit) {
     if (!sieve_.admits(hit.row)) return true;
     request_.check_ranked(query_, {&hit, 1});
     hits_.write(&hit, sizeof hit);
     return --wanted_ > 0 && request_.error(query_).empty();
-  }
-
-  [[nodiscard]] RowSet::Bitmap excluded_so_far() const {
-    RowSet::Bitmap words = batch_.excluded.bitmap() ? *batch_.excluded.bitmap() : RowSet::Bitmap{};
-    words.resize(kernels::ceil_div<std::uint64_t>(searcher_.corpus.rows(), 64));
-    return words;
-  }
-
-  // Keeps these rows, and all rows of the groups that have their hit, out of the next pass.
-  void exclude(std::span<const Hit> found) {
-    RowSet::Bitmap excluded = excluded_so_far();
-    for (const Hit& hit : found) excluded[hit.row / 64] |= bit_of(hit.row);
-    searcher_.for_each(groups_ ? excluded.size() : 0, 64, [&](std::size_t word, unsigned) {
-      const RowRange rows = RowRange{word * 64, word * 64 + 64} & request_.rows();
-      for (std::uint64_t row = rows.begin; row < rows.end; ++row) {
-        if (sieve_.is_taken((*groups_)[row])) excluded[word] |= bit_of(row);
-      }
-    });
-    batch_.excluded = RowSet{std::move(excluded)};
   }
 
   // One pass, however long the list: no range has more rows than its own list has room for.
@@ -93,6 +84,7 @@ class LoneSearch {
       const RowRange range = RowRange{begin, begin + searcher_.limits.depth} & rows;
       runs.add(search(range, range.size()));
     }
+    sieve_.start({}, groups_);
     runs.merge(batch_.metric, searcher_.limits.depth, [&](const Hit& hit) { return take(hit); });
   }
 
@@ -100,6 +92,7 @@ class LoneSearch {
   Searcher::Impl& searcher_;
   const Groups& groups_;
   std::size_t query_;
+  std::uint64_t most_hits_;
   std::uint64_t wanted_;
   Spool& hits_;
   backend::Batch batch_;

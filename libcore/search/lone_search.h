@@ -1,5 +1,5 @@
-// A query that would be a burden to a batch: its list is too long for memory, or its rules turn down a great
-// many rows. It gets passes of its own, with a bitmap of the rows that can no longer be hits.
+// A query that would be a burden to a batch: its list is too long for memory, or its own lists name a great
+// many rows. It gets passes of its own, with those lists in the bitmap.
 #pragma once
 
 #include <cstddef>

@@ -141,6 +141,12 @@ Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::
   most_hits_ = std::max<std::uint64_t>(rows_.size() - (deep ? count_within(options.excluded, rows_) : 0), 1);
 }
 
+RowSet::Bitmap Request::excluded_words() const {
+  RowSet::Bitmap words = options_.excluded.bitmap() ? *options_.excluded.bitmap() : RowSet::Bitmap{};
+  words.resize(kernels::ceil_div<std::uint64_t>(searcher_.corpus.rows(), 64));
+  return words;
+}
+
 std::span<const std::size_t> Request::good_queries(std::size_t begin, std::size_t end) const {
   std::vector<std::size_t>& good = searcher_.scratch.members;
   good.clear();

@@ -30,6 +30,9 @@ class Request {
   // No list is longer. At least 1.
   [[nodiscard]] std::uint64_t most_hits() const { return most_hits_; }
 
+  // A copy of the options' excluded rows to add to, with a bit for every row.
+  [[nodiscard]] RowSet::Bitmap excluded_words() const;
+
   [[nodiscard]] bool has_own_rules() const { return !rules_.empty(); }
   [[nodiscard]] const QueryRules& own(std::size_t query) const {
     return rules_.empty() ? none_ : rules_[query];

@@ -11,6 +11,7 @@
 #include "kernels/contract/exact_score.h"
 #include "search/deepening.h"
 #include "search/placement.h"
+#include "search/plain_search.h"
 #include "search/request.h"
 #include "search/results_builder.h"
 #include "search/searcher_impl.h"
@@ -28,6 +29,11 @@ std::uint64_t clamp_k(std::uint64_t k, const Searcher::Impl& impl) {
 }
 
 std::string count_rows(std::uint64_t count) { return fmt::format("{} row{}", count, count == 1 ? "" : "s"); }
+
+void answer(const Request& request, ResultsBuilder& out) {
+  (is_plain(request) ? answer_plainly : answer_by_deepening)(request, out);
+  out.finish();
+}
 
 void blank_ineligible(const Request& request, std::size_t query, std::span<float> scores) {
   if (request.own(query).only_rows) {

@@ -27,15 +27,13 @@ class Sieve {
     if (std::ranges::binary_search(excluded_, row)) return false;
     if (groups_ == nullptr) return true;
     const std::uint32_t group = (*groups_)[row];
-    if (is_taken(group)) return false;
     if (group / 64 >= taken_.size()) taken_.resize(group / 64 + 1);
-    if (taken_[group / 64] == 0) marked_words_.push_back(group / 64);
-    taken_[group / 64] |= std::uint64_t{1} << (group % 64);
+    std::uint64_t& word = taken_[group / 64];
+    const std::uint64_t bit = std::uint64_t{1} << (group % 64);
+    if ((word & bit) != 0) return false;
+    if (word == 0) marked_words_.push_back(group / 64);
+    word |= bit;
     return true;
-  }
-
-  [[nodiscard]] bool is_taken(std::uint32_t group) const {
-    return group / 64 < taken_.size() && (taken_[group / 64] >> (group % 64) & 1) != 0;
   }
 
  private:

@@ -154,6 +154,23 @@ def test_lists_in_files_all_apply(ranked):
     assert both("docs.npy", *QUERIES, "--only-rows", os.devnull).rows == [[]] * 7
 
 
+def test_where_group_by_and_show(ranked):
+    albums = ["best" if row in ranked[0][:200] else f"album {row % 20}" for row in range(300)]
+    write_lines("album.txt", albums)
+    write_lines("year.txt", [2000 + row % 30 for row in range(300)])
+    run("ingest", "docs.npy", "--column", "album=album.txt", "--column", "year=year.txt", "-o", "docs.hrx")
+    where = ["--where", "year >= 2005", "--where", "year != 2020"]
+    outcome = both("docs.hrx", *QUERIES, *where, "--group-by", "album", "--show", "year,album")
+
+    for order, record in zip(ranked, outcome.records, strict=True):
+        firsts = {}
+        for row in best(order, lambda row: row % 30 >= 5 and row % 30 != 20, 300):
+            firsts.setdefault(albums[row], row)
+        assert [(hit["group"], hit["row"]) for hit in record["hits"]] == list(firsts.items())[:10]
+        for hit in record["hits"]:
+            assert hit["fields"] == {"year": 2000 + hit["row"] % 30, "album": hit["group"]}
+
+
 def test_some_rows_keep_their_numbers_and_a_shard_takes_them_from_an_offset(docs, queries, ranked):
     np.save("shard.npy", docs[100:220])
     write_lines("not.txt", range(0, 300, 3))

@@ -251,6 +251,10 @@ TEST_CASE("groups") {
   SUBCASE("fewer than k") {
     job.group_by([](std::uint64_t row) { return row / 200; });
   }
+  SUBCASE("that crowd out the others, and differ from query to query") {
+    job.group_by([&](std::uint64_t row) { return row % 40 == 0 ? 2 + row : job.rows.row(row)[0] > 0; });
+    job.own(2).excluded_rows = job.best_rows(2, 30);
+  }
   SUBCASE("all of them") {
     job.options.k = kAllRows;
     job.group_by([](std::uint64_t row) { return row / 2; });

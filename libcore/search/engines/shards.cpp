@@ -22,6 +22,9 @@ class Shards final : public Split {
 
   [[nodiscard]] std::size_t preferred_batch() const override { return most(&Engine::preferred_batch); }
   [[nodiscard]] std::size_t batch_bytes() const override { return most(&Engine::batch_bytes); }
+  [[nodiscard]] bool is_streamed() const override {
+    return std::ranges::any_of(shards_, [](const Shard& shard) { return shard.engine().is_streamed(); });
+  }
 
   void report(SearchStats& stats) const override {
     for (const Shard& shard : shards_) add_stats(stats, stats_of(shard.engine()));

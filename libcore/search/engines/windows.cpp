@@ -34,6 +34,7 @@ class Windows final : public Split {
 
   void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
   [[nodiscard]] std::size_t preferred_batch() const override { return kEndlessBatch; }
+  [[nodiscard]] bool is_streamed() const override { return true; }
   [[nodiscard]] std::size_t batch_bytes() const override {
     return std::max(batch_bytes_, Split::batch_bytes());
   }

@@ -1,0 +1,51 @@
+// What to do next for one query.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "search/crowds.h"
+#include "search/request.h"
+
+namespace hrxdb {
+
+enum class Step : std::uint8_t { kNothing, kScan, kScanPastCrowds, kScoreList, kSearchAlone };
+
+struct Progress {
+  Step step = Step::kNothing;
+  std::uint64_t depth = 0;    // The hits that the step makes room for.
+  std::uint64_t dropped = 0;  // By the sieve, in the last step.
+  // The answer, once nothing is needed. Until then, its start if that cannot be found again past the crowds.
+  std::vector<Hit> hits;
+  Crowds crowds;
+};
+
+class Planner {
+ public:
+  explicit Planner(const Request& request) : request_{request}, searcher_{request.searcher()} {}
+
+  [[nodiscard]] Progress first_step(std::size_t query) const;
+  // `ranked` was a full list, and the sieve kept too few of its rows.
+  void plan_deeper(std::size_t query, std::span<const Hit> ranked, Progress& progress) const;
+
+  // Whether the two may take their next step in one batch. A deep query never makes a shallow one dear.
+  [[nodiscard]] bool go_together(const Progress& first, const Progress& other) const;
+  // Past this depth, the query's list cannot come up short.
+  [[nodiscard]] std::uint64_t sure_depth(std::size_t query) const;
+
+  // Tells the forecast of a query that a scan has answered.
+  void learn(std::size_t query, const Progress& progress) const;
+
+ private:
+  [[nodiscard]] bool is_open_ended(std::size_t query) const;
+  [[nodiscard]] std::uint64_t most_dropped(std::size_t query) const;
+  [[nodiscard]] std::uint64_t first_depth(std::size_t query) const;
+  [[nodiscard]] Progress scan_to(std::uint64_t depth) const;
+
+  const Request& request_;
+  Searcher::Impl& searcher_;
+};
+
+}  // namespace hrxdb

@@ -144,11 +144,11 @@ def test_join_keeps_the_left_order_and_takes_the_earliest_right_key(device):
 
 def test_join_on_strings_with_values():
     write_lines("a.txt", ["007", "", "é"])
-    write_lines("b.txt", ["7", "é"])
+    np.save("b.npy", np.array(["7", "é"]))
     write_lines("va.txt", [0.5, 1.5, 2.5])
     write_lines("vb.txt", [3.5, 4.5])
     done = column(
-        "join --right a.txt --values va.txt --right b.txt --values vb.txt --stats", "é\n\n7\nx\n007\n"
+        "join --right a.txt --values va.txt --right b.npy --values vb.txt --stats", "é\n\n7\nx\n007\n"
     )
     assert done.text == "0\t2.5\n2\t3.5\n4\t0.5\n"
     warning, stats = done.stderr.splitlines()

@@ -3,5 +3,6 @@ add_library(hrxdb_column STATIC
   join.cpp
   numbers.cpp
   operations.cpp
-  output.cpp)
+  output.cpp
+  summaries.cpp)
 target_link_libraries(hrxdb_column PUBLIC hrxdb_cli)

@@ -11,7 +11,8 @@
 #include "base/id_list.h"
 #include "base/text.h"
 #include "column/job.h"
-#include "formats/line_reader.h"
+#include "formats/binary/npy.h"
+#include "formats/column_file.h"
 #include "formats/printing.h"
 #include "kernels/cpu/id_index.h"
 
@@ -21,7 +22,7 @@ namespace {
 using kernels::KeyBatch;
 using kernels::kNoRow;
 
-// One file of keys: integers from an .npy file, or else a string for each line.
+// One file of keys: integers from an .npy file, or else strings.
 struct Batch {
   std::string name;
   std::uint64_t first_row = 0;  // Among all the keys of its side.
@@ -34,7 +35,7 @@ struct Batch {
     return codes ? codes->batch(first_row) : KeyBatch{integers->array, nullptr, first_row};
   }
 
-  // Beside an .npy file, text stands for integers.
+  // Beside a file of integers, strings stand for integers.
   void encode(ThreadPool& pool, bool as_integers) {
     if (integers) return;
     codes.emplace(pool, strings.view());
@@ -49,17 +50,25 @@ struct Batch {
   }
 };
 
+bool holds_numbers(Input& input) {
+  constexpr std::size_t kHeaderBytes = 1 << 16;
+  if (!input.starts_with(kNpyMagic)) return false;
+  Input start = Input::from_bytes(input.name(), input.peek(kHeaderBytes));
+  return NpyHeader::read(start).value_type().has_value();
+}
+
 std::vector<Batch> read_side(const std::vector<std::string>& paths) {
   std::vector<Batch> batches;
   for (const std::string& path : paths) {
     auto input = std::make_unique<Input>(path);
     Batch batch{input->name(), batches.empty() ? 0 : batches.back().first_row + batches.back().size()};
-    if (is_npy(*input)) {
+    if (holds_numbers(*input)) {
       batch.integers = read_numbers(std::move(input));
       batch.integers->expect_integers("join");
     } else {
-      LineReader lines{std::move(input)};
-      while (const auto line = lines.next()) batch.strings.push_back(*line);
+      ColumnFile file{std::move(input)};
+      for (Datum key = file.next(); key.kind != Datum::Kind::kAbsent; key = file.next())
+        batch.strings.push_back(key.text);
     }
     batches.push_back(std::move(batch));
   }

@@ -15,7 +15,6 @@
 #include "base/errors.h"
 #include "base/half.h"
 #include "base/text.h"
-#include "formats/binary/formats.h"
 #include "formats/binary/npy.h"
 #include "formats/line_reader.h"
 #include "formats/printing.h"
@@ -154,10 +153,8 @@ void Numbers::expect_one_for_each(const std::string& other_name, std::uint64_t o
       fmt::format("{}: found {} values, but {} has {}", name, array.size, other_name, other_size));
 }
 
-bool is_npy(Input& input) { return kNpyFormat.probe(input) == Evidence::kCertain; }
-
 Numbers read_numbers(std::unique_ptr<Input> input) {
-  return is_npy(*input) ? read_npy(std::move(input)) : read_text(std::move(input));
+  return input->starts_with(kNpyMagic) ? read_npy(std::move(input)) : read_text(std::move(input));
 }
 
 Numbers read_numbers(const std::string& path) { return read_numbers(std::make_unique<Input>(path)); }

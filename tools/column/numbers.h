@@ -34,8 +34,6 @@ struct Numbers {
   void expect_one_for_each(const std::string& other_name, std::uint64_t other_size) const;
 };
 
-bool is_npy(Input& input);
-
 // An .npy file's narrow types are widened to 32 bits. Text gives 64-bit integers if it can, or else FP64.
 Numbers read_numbers(std::unique_ptr<Input> input);
 Numbers read_numbers(const std::string& path);

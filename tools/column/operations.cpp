@@ -6,13 +6,11 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <numeric>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/errors.h"
-#include "base/text.h"
 #include "cli/allowed.h"
 #include "column/job.h"
 #include "formats/format.h"
@@ -31,14 +29,6 @@ using kernels::Scalar;
 constexpr std::uint32_t kMaxWidth = 1U << 30;
 constexpr std::uint64_t kBatchValues = 1U << 22;
 
-Array positions_of(const Array& array) { return kernels::positions<std::uint32_t>(array.size); }
-
-// So that --eq 0.1 finds the 0.1 of an FP32 column.
-Predicate predicate_for(Scalar type, Test test) {
-  return kernels::predicate_for(type, test.comparison,
-                                type == Scalar::kF32 ? static_cast<float>(test.number) : test.number);
-}
-
 const std::uint64_t* mask_by_tests(const Job& job, const Array& values) {
   Predicate all;
   for (const Test& test : job.args.tests) {
@@ -46,10 +36,6 @@ const std::uint64_t* mask_by_tests(const Job& job, const Array& values) {
     all = {std::max(all.low, one.low), std::min(all.high, one.high), one.negated};
   }
   return job.chain.mask(values, all);
-}
-
-std::uint64_t count_passing(const Job& job, const Array& values, Predicate predicate) {
-  return job.chain.length(job.chain.compact(values, job.chain.mask(values, predicate)));
 }
 
 void mask(const Job& job) {
@@ -70,8 +56,6 @@ void compact(const Job& job) {
   job.write(job.chain.compact(kept, job.chain.mask(job.chain.put(flags.array), is_set)));
 }
 
-Scalar sum_type(Scalar type) { return is_signed_integer(type) ? Scalar::kI64 : Scalar::kU64; }
-
 void scan(const Job& job) {
   const Numbers input = job.read();
   input.expect_integers("scan");
@@ -86,8 +70,8 @@ void check_key_bits(const Job& job, const Numbers& input, const Array& keys) {
   input.expect_integers("--key-bits");
   const Number bound = std::ldexp(Number{1}, static_cast<int>(job.args.key_bits));
   const std::uint64_t outside =
-      count_passing(job, keys, predicate_for(keys.type, {Comparison::kLess, 0})) +
-      count_passing(job, keys, predicate_for(keys.type, {Comparison::kGreaterOrEqual, bound}));
+      job.count_passing(keys, predicate_for(keys.type, {Comparison::kLess, 0})) +
+      job.count_passing(keys, predicate_for(keys.type, {Comparison::kGreaterOrEqual, bound}));
   if (outside == 0) return;
   throw data_error(
       fmt::format("{}: {} of the keys are not from 0 to 2^{} - 1", input.name, outside, job.args.key_bits),
@@ -113,98 +97,9 @@ void run_length(const Job& job) {
   job.write(runs.values, runs.lengths);
 }
 
-std::uint32_t bins_up_to_greatest(const Job& job, const Numbers& input, const Array& values) {
-  if (values.size == 0) return 0;
-  const std::uint64_t rank =
-      job.chain.fetch<std::uint64_t>(job.chain.reduce(Reduction::kMax, values)).front();
-  const Number greatest = number_of_rank(rank, values.type);
-  if (greatest < kMaxBins) return static_cast<std::uint32_t>(std::max<Number>(greatest + 1, 0));
-  throw data_error(fmt::format("{}: a value is too large to have a bin of its own", input.name),
-                   "give --edges, or pipe sort into run-length");
-}
-
-// An edge that no value of the type reaches has no rank.
-std::vector<std::uint64_t> edge_ranks(const std::vector<Number>& edges, Scalar type) {
-  std::vector<std::uint64_t> ranks;
-  for (const Number edge : edges) {
-    const Predicate reaching = predicate_for(type, {Comparison::kGreaterOrEqual, edge});
-    if (reaching.low <= reaching.high) ranks.push_back(reaching.low);
-  }
-  return ranks;
-}
-
-std::vector<std::uint64_t> count_between_edges(const Job& job, const Array& values) {
-  const std::vector<std::uint64_t> ranks = edge_ranks(job.args.edges, values.type);
-  std::vector<std::uint64_t> counts;
-  if (!ranks.empty()) {
-    const kernels::Bins bins{static_cast<std::uint32_t>(ranks.size() - 1), job.chain.put_words(ranks)};
-    counts = job.chain.fetch<std::uint64_t>(job.chain.histogram(values, bins));
-    if (ranks.size() < job.args.edges.size())
-      counts.push_back(count_passing(job, values, {.low = ranks.back()}));
-  }
-  counts.resize(job.args.edges.size() - 1);
-  return counts;
-}
-
-template <typename Low>
-void write_bins(const Job& job, const Numbers& input, const std::vector<Low>& lows,
-                const std::vector<std::uint64_t>& counts) {
-  if (const std::uint64_t outside = input.array.size - std::reduce(counts.begin(), counts.end());
-      outside != 0)
-    job.tool.warn(fmt::format("{}: no bin takes {} of the values", input.name, outside));
-  job.output.write(kernels::array_of(lows), kernels::array_of(counts));
-}
-
-void histogram(const Job& job) {
-  const Numbers input = job.read();
-  const Array values = job.chain.put(input.array);
-  if (const auto& edges = job.args.edges; !edges.empty())
-    return write_bins(job, input, std::vector<double>(edges.begin(), edges.end() - 1),
-                      count_between_edges(job, values));
-  input.expect_integers("histogram without --edges");
-  const std::uint32_t count = job.args.bins != 0 ? job.args.bins : bins_up_to_greatest(job, input, values);
-  std::vector<std::uint32_t> bins(count);
-  std::iota(bins.begin(), bins.end(), 0);
-  write_bins(job, input, bins, job.chain.fetch<std::uint64_t>(job.chain.histogram(values, {count})));
-}
-
-// The numbers that the 64-bit results of a reduction stand for.
-Numbers interpret(Reduction reduction, Scalar type, std::vector<std::uint64_t> results) {
-  if (reduction == Reduction::kSum) return Numbers::holding({}, std::move(results), sum_type(type));
-  if (finds_position(reduction)) return Numbers::holding({}, std::move(results), Scalar::kU64);
-  return with_word(type, [&]<typename Word>(Word) {
-    std::vector<Word> words(results.size());
-    for (std::size_t i = 0; i < words.size(); ++i)
-      words[i] = bits_of_rank(static_cast<Word>(results[i]), type);
-    return Numbers::holding({}, std::move(words), type);
-  });
-}
-
-void reduce_by_key(const Job& job, Reduction reduction, const Numbers& input) {
-  const Numbers keys = read_numbers(job.args.by_path);
-  keys.expect_one_for_each(input.name, input.array.size);
-  backend::Chain& chain = job.chain;
-  const auto sorted = chain.sort(chain.put(keys.array), {}, positions_of(keys.array));
-  const auto runs = chain.run_length(sorted.keys);
-  const Array grouped = chain.gather(chain.put(input.array), sorted.payload);
-  auto results = chain.fetch<std::uint64_t>(chain.reduce(reduction, grouped, runs));
-  if (finds_position(reduction)) {
-    const Array order = chain.view(sorted.payload);
-    for (std::uint64_t& position : results) position = order.integer(position);
-  }
-  job.output.write(chain.view(runs.values), interpret(reduction, input.array.type, std::move(results)).array);
-}
-
 template <Reduction kReduction>
-void reduce(const Job& job) {
-  const Numbers input = job.read();
-  if (kReduction == Reduction::kSum) input.expect_integers("sum");
-  if (!job.args.by_path.empty()) return reduce_by_key(job, kReduction, input);
-  if (kReduction != Reduction::kSum && input.array.size == 0)
-    throw data_error(fmt::format("{}: found no values, but {} needs one", input.name, job.name()));
-  const auto result =
-      job.chain.fetch<std::uint64_t>(job.chain.reduce(kReduction, job.chain.put(input.array)));
-  job.output.results().write_column(interpret(kReduction, input.array.type, result).array);
+void reduce_to(const Job& job) {
+  reduce(job, kReduction);
 }
 
 void fwht(const Job& job) {
@@ -265,11 +160,11 @@ constexpr std::array kOperations{
     Operation{"sort", on_chain<sort>, "--descending --key-bits --values --positions --keys-out"},
     Operation{"run-length", on_chain<run_length>, "--keys-out"},
     Operation{"histogram", on_chain<histogram>, "--bins --edges --keys-out"},
-    Operation{"sum", on_chain<reduce<Reduction::kSum>>, kByKey},
-    Operation{"min", on_chain<reduce<Reduction::kMin>>, kByKey},
-    Operation{"max", on_chain<reduce<Reduction::kMax>>, kByKey},
-    Operation{"argmin", on_chain<reduce<Reduction::kArgMin>>, kByKey},
-    Operation{"argmax", on_chain<reduce<Reduction::kArgMax>>, kByKey},
+    Operation{"sum", on_chain<reduce_to<Reduction::kSum>>, kByKey},
+    Operation{"min", on_chain<reduce_to<Reduction::kMin>>, kByKey},
+    Operation{"max", on_chain<reduce_to<Reduction::kMax>>, kByKey},
+    Operation{"argmin", on_chain<reduce_to<Reduction::kArgMin>>, kByKey},
+    Operation{"argmax", on_chain<reduce_to<Reduction::kArgMax>>, kByKey},
     Operation{"join", on_chain<join>, "--right --values --first-row --capacity --stats --keys-out"},
     Operation{"fwht", on_chain<fwht>, "--normalize --dims --dtype --input-format --vector-field --id-field"},
     Operation{

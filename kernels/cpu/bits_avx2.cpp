@@ -7,7 +7,7 @@
 namespace hrxdb::kernels::cpu {
 namespace {
 
-struct Avx2 {
+struct Avx2Bits {
   using Words = std::uint64_t __attribute__((vector_size(32)));
 
   // For each byte, by looking up its nibbles.
@@ -32,6 +32,6 @@ struct Avx2 {
 
 }  // namespace
 
-constinit const BitKernels kAvx2Bits = make_bit_kernels<Avx2>("avx2");
+constinit const BitKernels kAvx2Bits = make_bit_kernels<Avx2Bits>("avx2");
 
 }  // namespace hrxdb::kernels::cpu

@@ -7,7 +7,7 @@
 namespace hrxdb::kernels::cpu {
 namespace {
 
-struct Avx512 {
+struct Avx512Bits {
   using Words = std::uint64_t __attribute__((vector_size(64)));
 
   HRXDB_KERNEL static Words count_ones(Words v) {
@@ -21,6 +21,6 @@ struct Avx512 {
 
 }  // namespace
 
-constinit const BitKernels kAvx512Bits = make_bit_kernels<Avx512>("avx512");
+constinit const BitKernels kAvx512Bits = make_bit_kernels<Avx512Bits>("avx512");
 
 }  // namespace hrxdb::kernels::cpu

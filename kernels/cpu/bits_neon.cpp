@@ -5,7 +5,7 @@
 namespace hrxdb::kernels::cpu {
 namespace {
 
-struct Neon {
+struct NeonBits {
   using Words = uint64x2_t;
 
   // For each byte.
@@ -18,6 +18,6 @@ struct Neon {
 
 }  // namespace
 
-constinit const BitKernels kNeonBits = make_bit_kernels<Neon>("neon");
+constinit const BitKernels kNeonBits = make_bit_kernels<NeonBits>("neon");
 
 }  // namespace hrxdb::kernels::cpu

@@ -3,7 +3,7 @@
 namespace hrxdb::kernels::cpu {
 namespace {
 
-struct Portable {
+struct PortableBits {
   using Words = std::uint64_t __attribute__((vector_size(16)));
 
   // For each pair of bits, then each nibble, then each byte.
@@ -22,6 +22,6 @@ struct Portable {
 
 }  // namespace
 
-constinit const BitKernels kPortableBits = make_bit_kernels<Portable>("portable");
+constinit const BitKernels kPortableBits = make_bit_kernels<PortableBits>("portable");
 
 }  // namespace hrxdb::kernels::cpu

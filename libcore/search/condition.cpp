@@ -88,9 +88,10 @@ class Lexer {
     const char quote = text_[start];
     std::string content;
     while (at_ < text_.size()) {
-      if (text_[at_++] == quote && (at_ == text_.size() || text_[at_] != quote)) return content;
-      content += text_[at_ - 1];
-      if (content.back() == quote) ++at_;
+      const char c = text_[at_++];
+      if (c == quote && !text_.substr(at_).starts_with(quote)) return content;
+      if (c == quote) ++at_;
+      content += c;
     }
     throw condition_error(text_, start, "this quote is never closed");
   }

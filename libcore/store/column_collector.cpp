@@ -172,12 +172,10 @@ std::vector<ColumnSummary> ColumnCollector::write(hrx::Writer& writer, const std
     const ColumnType type = type_of(column);
     Input spool{column.name, std::make_unique<SpoolSource>(column.data)};
     std::uint64_t row = 0;
+    const auto take_row = [&] { return row++ < column.first_row ? Datum{} : take_datum(spool); };
     out.write(column.name, type, [&] {
-      Datum datum;
-      do {
-        datum = row < column.first_row ? Datum{} : take_datum(spool);
-      } while (++row <= dropped.size() && dropped[row - 1]);
-      return value_as(type, datum);
+      while (row < dropped.size() && dropped[row]) take_row();
+      return value_as(type, take_row());
     });
     summaries.push_back({column.name, type});
   }

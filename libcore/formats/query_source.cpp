@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kWrongModelHint = "embed queries with the model that made the corpus";
 constexpr const char* kNotNumbersHint =
-    "a query is a vector, so embed text first; a table on stdin needs --query-format";
+    "a query is a vector, so embed text first; ids need --by id, and a table on stdin --query-format";
 
 // Judges by the length of the lines that have been read so far.
 std::optional<std::uint64_t> estimate_lines(const Input& input, std::uint32_t dims) {

@@ -153,6 +153,7 @@ void fuzz_queries(std::string_view bytes, const ReadOptions& options, bool from_
   while (const Queries* queries = count < kMaxValues ? reader.next_arrived(5) : nullptr) {
     require(queries->first == count && queries->size() <= 5, "queries are numbered in order");
     require(queries->values.size() == queries->size() * kRow.size(), "each query has its values");
+    require(queries->rules.empty() || queries->rules.size() == queries->size(), "all have rules, or none");
     for (const Query& query : queries->entries) check_json_string(query.id.value_or("") + query.error);
     count += queries->size();
   }

@@ -23,6 +23,10 @@ JSON = [
     '{"custom_id":"1","response":{"body":{"data":[{"embedding":[1,2,3]}]}},"error":{"message":"m"}}',
     '{"model":"m","ids":["a","b"],"embeddings":[[1,2,3],[4,5,6]]}{"embedding":[1,2,3],"k":1,"x":true}',
 ]
+RULES = (
+    '{"like_row":0,"k":"all","min_score":-1,"only_rows":[0, 0],"score_rows":0,"exclude_ids":[]}\n'
+    '{"vector":[1,2,3],"max_score":1e9,"exclude_rows":[0,"0"],"only_ids":[7,"a"]}\n{"like_id":"a"}'
+)
 TABLES = [
     ',word,embedding\n0,"a,""b","[0.5 1.\n 2.]"\n1,c,"[np.float32(1), np.float32(2), np.float32(3)]"\n',
     "Title\r\n\r\nid;e0;e1;e2\r\na;0,5;1;2\r\n;;;\r\nb;1,5;2;3\r\n",
@@ -95,7 +99,7 @@ def seeds(tools):
     wrapped = [gzip.compress(JSON[0].encode(), mtime=0), ZSTD, TABLES[1].encode("utf-16")]
     return found | {
         "detect": [seed for name, group in found.items() if name != "hrx" for seed in group] + wrapped,
-        "queries": [*JSON, "1 2 3\n1,2,3\n", *found["npy"]],
+        "queries": [*JSON, RULES, "1 2 3\n1,2,3\n", *found["npy"]],
         "results": [
             *RESULTS,
             saved(np.save, np.int64([[4, 1], [2, -1]])),

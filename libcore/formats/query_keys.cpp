@@ -78,7 +78,7 @@ QueryKeyReader::QueryKeyReader(const QueryOptions& options, Corpus corpus)
       are_anchors_{options.are_anchors},
       warn_{options.read.warn} {}
 
-QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, std::uint64_t line) {
+QueryKeys QueryKeyReader::read_like(const JsonNode& object) const {
   QueryKeys keys;
   for (const JsonNode& member : object) {
     if (member.kind == Kind::kNull || !has_word(kLikeKeys, member.key)) continue;
@@ -87,6 +87,11 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
     if (!is_name(member)) throw wrong_value(member, by_id ? "an id" : "a row number");
     keys = read_name(by_id ? QueriesBy::kId : QueriesBy::kRow, member.text);
   }
+  return keys;
+}
+
+QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, std::uint64_t line) {
+  QueryKeys keys = read_like(object);
   for (const JsonNode& member : object) {
     if (member.kind == Kind::kNull || !has_word(kRuleKeys, member.key)) continue;
     if (equal_but_for_case(member.key, "family")) {

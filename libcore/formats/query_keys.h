@@ -43,6 +43,7 @@ class QueryKeyReader {
   [[nodiscard]] QueryKeys read_name(QueriesBy by, std::string_view name) const;
 
  private:
+  [[nodiscard]] QueryKeys read_like(const JsonNode& object) const;
   void read_rule(const JsonNode& member, QueryRules& rules);
   // Past the last row if it is another shard's.
   [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;

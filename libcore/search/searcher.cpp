@@ -171,8 +171,8 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries,
 
   // The good queries' scores lie together at the start. Going backwards, they move apart safely.
   const auto scores_of = [&](std::size_t query) { return scores.subspan(query * rows, rows); };
-  for (std::size_t i = good.size(); i-- > 0 && good[i] != i;) {
-    std::ranges::copy(scores_of(i), scores_of(good[i]).begin());
+  for (std::size_t i = good.size(); i-- > 0;) {
+    if (good[i] != i) std::ranges::copy(scores_of(i), scores_of(good[i]).begin());
   }
   impl_->for_each(request.size(), rows,
                   [&](std::size_t query, unsigned) { settle_scores(request, query, scores_of(query)); });

@@ -168,7 +168,7 @@ Job job_with_random_rules(std::uint64_t seed, std::size_t rows, std::size_t quer
     if (maybe()) own.min_score = bounds.min;
     if (maybe()) own.max_score = bounds.max;
     if (maybe()) own.excluded_rows = job.best_rows(query, random.below(rows / 3));
-    if (maybe() && maybe()) own.only_rows = some_rows(random, rows / 2, rows);
+    if (random.below(4) == 0) own.only_rows = some_rows(random, rows / 2, rows);
     if (maybe()) own.scored_rows = some_rows(random, 5, rows);
   }
   return job;

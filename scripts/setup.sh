@@ -9,7 +9,7 @@ build_packages=(
   nlohmann-json3-dev pkg-config python3-venv zlib1g-dev
 )
 # These two lists are installed where apt offers them; the build leaves out what they would serve.
-extra_build_packages=(libhdf5-dev lowdown)
+extra_build_packages=(libhdf5-dev libopenmpi-dev lowdown openmpi-bin)
 extra_test_packages=(g++-aarch64-linux-gnu hipcc libamdhip64-dev librocprim-dev qemu-user)
 
 # Few releases of Debian and Ubuntu have Arrow's C++ library, but Apache's own wheel holds it.

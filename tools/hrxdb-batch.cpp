@@ -1,5 +1,6 @@
 // hrxdb-batch: print the rows nearest to each of many queries, as fast as they can be searched.
 #include "base/errors.h"
+#include "cli/long_job.h"
 #include "cli/progress.h"
 #include "cli/search_args.h"
 #include "jobs/answer.h"
@@ -18,14 +19,18 @@ int main(int argc, char** argv) {
   cli::SearchArgs args{tool};
   bool dense = false;
   tool.flag("--dense", dense, "Write every score instead of hits, as a .npy matrix of queries x rows");
+  cli::LongJob long_job{tool, args};
 
   return tool.run(argc, argv, [&] {
+    if (long_job.serve()) return;
     for (const char* option : {"-k", "--scores-out", "--group-by", "--show"}) {
       if (dense && tool.given(option)) {
         throw usage_error(std::string{option} + " does not go with --dense, which writes every score");
       }
     }
     if (dense) args.rules.given_k = 1;  // So that a bound does not ask for lists that no matrix could hold.
+    cli::CheckpointKeeper keeper = long_job.start();
+    Checkpoint& checkpoint = keeper.checkpoint();
     const Corpus corpus = args.open_corpus();
     const SearchOptions options = args.rules.resolve(corpus);
     jobs::QueryFeed in{args.queries.options, corpus};
@@ -34,9 +39,11 @@ int main(int argc, char** argv) {
       // A named device starts at once. Only `auto` has to see the size of the job first.
       const bool undecided = args.device.options.device == "auto";
       const std::uint64_t count = undecided ? in.guess_count() : in.known_count();
-      Searcher& searcher = args.make_searcher(corpus, undecided ? count : 0, count > 0 ? count : UINT64_MAX);
-      cli::Progress progress{tool, "searching", "queries", in.known_count()};
-      args.report(searcher, jobs::answer_in_batches({searcher, options, progress.counter()}, in, out));
+      Searcher& searcher = args.make_searcher(corpus, undecided ? checkpoint.left_of(count) : 0,
+                                              count > 0 ? count : UINT64_MAX);
+      cli::Progress progress{tool, "searching", "queries", checkpoint.left_of(in.known_count())};
+      args.report(searcher,
+                  jobs::answer_in_batches({searcher, options, progress.counter()}, in, out, checkpoint));
     };
     if (dense) {
       run(DenseWriter{args.output.options, corpus});

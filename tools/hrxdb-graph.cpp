@@ -1,5 +1,6 @@
 // hrxdb-graph: search a corpus against itself, for neighbours, close pairs, duplicates or components.
 #include "cli/graph_args.h"
+#include "cli/long_job.h"
 #include "cli/progress.h"
 #include "cli/search_args.h"
 #include "jobs/graph/graph.h"
@@ -7,7 +8,8 @@
 using namespace hrxdb;
 
 int main(int argc, char** argv) {
-  cli::Tool tool{"hrxdb-graph", "Search a corpus against itself: neighbours, pairs, duplicates or components."};
+  cli::Tool tool{"hrxdb-graph",
+                 "Search a corpus against itself: neighbours, pairs, duplicates or components."};
   tool.example("The ten nearest other rows of each row", "hrxdb-graph docs.npy");
   tool.example("A graph for UMAP",
                "hrxdb-graph docs.hrx -k 15 --self first --metric l2 -o rows.npy --scores-out distances.npy");
@@ -16,32 +18,34 @@ int main(int argc, char** argv) {
                "hrxdb-graph docs.hrx --dedup --min-score 0.98 | jq -r 'select(.keep) | .id // .row'");
   cli::GraphArgs graph{tool};
   cli::SearchArgs args{tool, cli::QueriesFrom::kCorpus};
+  cli::LongJob long_job{tool, args};
 
   return tool.run(argc, argv, [&] {
+    if (long_job.serve()) return;
     graph.check(args);
+    args.output.options.self_first = graph.self() == jobs::Self::kFirst;
+    cli::CheckpointKeeper keeper = long_job.start();
+    Checkpoint& checkpoint = keeper.checkpoint();
     const Corpus corpus = args.open_corpus();
     const SearchOptions options = args.rules.resolve(corpus);
     const RowRange rows = graph.rows(args, corpus);
+    const RowRange left{rows.begin + checkpoint.start().done, rows.end};
 
     const auto run = [&](auto& out, const auto& work) {
-      Searcher& searcher = args.make_searcher(corpus, rows.size(), rows.size());
-      cli::Progress progress{tool, "searching", "rows", rows.size(), graph.trend(rows, corpus)};
+      Searcher& searcher = args.make_searcher(corpus, left.size(), rows.size());
+      cli::Progress progress{tool, "searching", "rows", left.size(), graph.trend(left, corpus)};
       jobs::GraphJob job{searcher, options, args.rules.exclude_query_id, args.device.options.threads,
                          progress.counter()};
       work(job);
-      out.finish();
+      checkpoint.finish([&] { out.finish(); });
       args.report(searcher, job.seconds);
     };
     if (const auto lines = graph.lines()) {
       GraphWriter out{args.output.options, corpus, *lines};
-      run(out, [&](jobs::GraphJob& job) {
-        const auto pairs = jobs::make_pair_graph(corpus, options, out);
-        pairs->search(job, rows);
-        pairs->finish();
-      });
+      run(out, [&](jobs::GraphJob& job) { jobs::write_graph(job, left, checkpoint, out); });
     } else {
       ResultWriter out{args.output.options, corpus, options};
-      run(out, [&](jobs::GraphJob& job) { jobs::write_neighbours(job, rows, graph.self(), out); });
+      run(out, [&](jobs::GraphJob& job) { jobs::write_graph(job, left, checkpoint, graph.self(), out); });
     }
   });
 }

@@ -18,3 +18,5 @@ hrxdb_add_layer(backend
   engine.cpp
   loader.cpp
   sketching.cpp)
+
+add_subdirectory(mpi)

@@ -56,20 +56,41 @@ std::string claim_name_beside(const fs::path& target, const Create& create) {
   }
 }
 
+// A new name outlasts a power cut only once its folder is on disk too.
+void sync_folder_of(const fs::path& path) {
+  if (const Descriptor folder{::open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}) {
+    ::fsync(folder.get());
+  }
+}
+
+bool link_as(const Descriptor& file, const char* name) {
+  return ::linkat(AT_FDCWD, link_to(file).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
 }  // namespace
+
+std::optional<std::string> OutputFile::target_of(const std::string& path) {
+  if (inherited_descriptor(path)) return std::nullopt;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0 ? !S_ISREG(status.st_mode) : errno != ENOENT) return std::nullopt;
+  return follow_links(path);
+}
 
 OutputFile::OutputFile(const std::string& path, Content content) : name_{path == "-" ? "stdout" : path} {
   if (path.empty()) throw usage_error("the output file's name is empty");
-  struct stat status{};
-  if (const auto inherited = inherited_descriptor(path)) {
-    file_ = Descriptor{::fcntl(*inherited, F_DUPFD_CLOEXEC, 0)};
-  } else if (::stat(path.c_str(), &status) == 0 ? !S_ISREG(status.st_mode) : errno != ENOENT) {
-    file_ = Descriptor{::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY)};
-  } else {
-    target_ = follow_links(path);
+  if (content == Content::kScratch) {
+    name_ = temporary_folder();
+    file_ = open_temporary_file();
+    return;
+  }
+  if (const auto target = target_of(path)) {
+    target_ = *target;
     create_beside_target();
     return;
   }
+  const auto inherited = inherited_descriptor(path);
+  file_ = Descriptor{inherited ? ::fcntl(*inherited, F_DUPFD_CLOEXEC, 0)
+                               : ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY)};
   if (!file_) throw io_error(name_, "write");
   if (content != Content::kText && ::isatty(file_.get()) != 0) {
     throw usage_error("binary output would go to a terminal", "name a file with -o, or redirect the output");
@@ -77,8 +98,22 @@ OutputFile::OutputFile(const std::string& path, Content content) : name_{path ==
   if (content == Content::kPatched) stream_ = std::exchange(file_, open_temporary_file());
 }
 
+OutputFile::OutputFile(const std::string& path, Kept kept)
+    : name_{path},
+      target_{follow_links(path)},
+      temporary_{std::move(kept.path)},
+      is_kept_{true},
+      file_{std::move(kept.file)},
+      flushed_bytes_{kept.bytes},
+      writeback_bytes_{kept.bytes} {
+  const auto end = static_cast<off_t>(kept.bytes);
+  if (::ftruncate(file_.get(), end) != 0 || ::lseek(file_.get(), end, SEEK_SET) < 0) {
+    throw io_error(temporary_, "write");
+  }
+}
+
 OutputFile::~OutputFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  if (!temporary_.empty() && !is_kept_) ::unlink(temporary_.c_str());
 }
 
 void OutputFile::create_beside_target() {
@@ -165,20 +200,25 @@ void OutputFile::commit() {
   stream_ = {};
 }
 
+void OutputFile::keep_as(const std::string& path) {
+  if (temporary_.empty() ? !link_as(file_, path.c_str())
+                         : std::rename(temporary_.c_str(), path.c_str()) != 0) {
+    throw io_error(path, "create");
+  }
+  temporary_ = path;
+  is_kept_ = true;
+  sync_folder_of(path);
+}
+
 void OutputFile::publish() {
   if (temporary_.empty()) {
     // A link cannot replace a file, so the unnamed file gets a name of its own first.
-    temporary_ = claim_name_beside(target_, [source = link_to(file_)](const char* name) {
-      return ::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-    });
+    temporary_ = claim_name_beside(target_, [this](const char* name) { return link_as(file_, name); });
     if (temporary_.empty()) throw io_error(name_, "create");
   }
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) throw io_error(name_, "create");
   temporary_.clear();
-  // The new name outlasts a power cut only once its folder is on disk too.
-  if (const Descriptor folder{::open(folder_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}) {
-    ::fsync(folder.get());
-  }
+  sync_folder_of(target_);
 }
 
 }  // namespace hrxdb

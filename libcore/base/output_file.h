@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,9 +21,21 @@ class OutputFile {
     kText,
     kBinary,   // Refused on a terminal.
     kPatched,  // Binary, with write_at() and read_at(). Output in place waits in a temporary file.
+    kScratch,  // The same, but never committed. It is made in the temporary folder, whatever the path.
   };
 
+  // What keep_as() left of an unfinished file.
+  struct Kept {
+    std::string path;
+    Descriptor file;
+    std::uint64_t bytes = 0;  // Any more are cut off.
+  };
+
+  // The file that `path` would replace, past any symbolic links. Nothing if it would be written in place.
+  static std::optional<std::string> target_of(const std::string& path);
+
   OutputFile(const std::string& path, Content content);
+  OutputFile(const std::string& path, Kept kept);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -50,6 +63,13 @@ class OutputFile {
   // Makes the file appear. Nothing may be written afterwards.
   void commit();
 
+  // These two may run beside a thread that writes.
+
+  // Gives the unfinished file a free name beside its target, which it keeps if it is never committed.
+  void keep_as(const std::string& path);
+  // Of what has been flushed; -1 after commit().
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+
  private:
   void create_beside_target();
   void publish();
@@ -59,6 +79,7 @@ class OutputFile {
   std::string name_;
   std::string target_;     // The path to replace; empty for output in place.
   std::string temporary_;  // The unfinished file's name, once it has one.
+  bool is_kept_ = false;
   Descriptor file_;
   Descriptor stream_;  // Where commit() copies file_, if that is only a staging area.
   std::string buffer_;

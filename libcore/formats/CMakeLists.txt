@@ -35,6 +35,10 @@ hrxdb_add_layer(formats
   results/read_jsonl.cpp
   results/read_matrix.cpp
   results/result_reader.cpp
+  resume/checkpoint.cpp
+  resume/checkpoint_file.cpp
+  resume/job_identity.cpp
+  resume/partial_file.cpp
   tables/modules.cpp
   text/cell_reader.cpp
   text/json_reader.cpp

@@ -7,6 +7,7 @@
 #include "formats/output/json_results.h"
 #include "formats/output/output_format.h"
 #include "formats/printing.h"
+#include "formats/resume/checkpoint.h"
 
 namespace hrxdb {
 namespace {
@@ -34,7 +35,7 @@ GraphWriter::GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines
       lines_{lines},
       is_tsv_{is_tsv(options)},
       row_offset_{options.row_offset},
-      file_{options.path, OutputFile::Content::kText},
+      file_{open_output(options.checkpoint, options.path, OutputFile::Content::kText)},
       pool_{options.threads},
       texts_(kTasksPerWrite) {
   fields_ = columns_named(corpus_, options.shown_columns);
@@ -53,10 +54,10 @@ void GraphWriter::write(std::span<const RowPair> pairs) {
       }
       texts_[task] = std::move(text);
     });
-    for (const std::string& text : std::span{texts_}.first(tasks)) file_.write(text);
+    for (const std::string& text : std::span{texts_}.first(tasks)) file_->write(text);
     pairs = pairs.subspan(count);
   }
-  file_.flush();
+  file_->flush();
 }
 
 void GraphWriter::print_jsonl(std::string& out, const RowPair& pair) const {

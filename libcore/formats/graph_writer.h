@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -40,7 +41,7 @@ class GraphWriter {
   [[nodiscard]] GraphLines lines() const { return lines_; }
 
   void write(std::span<const RowPair> pairs);
-  void finish() { file_.commit(); }
+  void finish() { file_->commit(); }
 
  private:
   struct Keys;
@@ -55,7 +56,7 @@ class GraphWriter {
   bool is_tsv_;
   std::uint64_t row_offset_;
   std::vector<Column> fields_;
-  OutputFile file_;
+  std::shared_ptr<OutputFile> file_;
   ThreadPool pool_;
   std::vector<std::string> texts_;  // One for each task.
 };

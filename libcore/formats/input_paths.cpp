@@ -60,6 +60,7 @@ std::vector<std::string> visible_files(const std::string& directory, const ReadO
     // A dangling link stays in, to be reported: leaving out a shard would renumber the rest.
     std::error_code dangling;
     if (entry->path().filename().string().starts_with('.') || entry->is_directory(dangling)) continue;
+    if (entry->path().extension().string().starts_with(".hrxdb-")) continue;  // An unfinished job's.
     if (!is_ignored(entry->path(), options)) files.push_back(entry->path());
   }
   if (error) throw io_error(directory, "list", error.value());

@@ -24,6 +24,9 @@ struct Query {
   std::string message;     // A fuller form of `error` for stderr, if any. Unlike output, it may name files.
   std::string hint;
   std::optional<std::string> family;  // Of an anchor.
+  std::uint64_t digest = 0;           // Of its vector, id and bounds, which all shards of a corpus see alike.
+  // In a shard, which leaves out the others' ids: for each row to score, its place in the query's lists.
+  std::vector<std::uint64_t> scored_places;
 };
 
 // Told of each bad query, with its place, in input order.

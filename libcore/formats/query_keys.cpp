@@ -105,6 +105,7 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
     }
   }
 
+  if (row_offset_ && object.find("score_ids") != nullptr) keys.scored_places = scored_places(object);
   if (keys.rules && !keys.rules->k && uncapped_metric_ &&
       lifts_cap(*uncapped_metric_, keys.rules->min_score.has_value(), keys.rules->max_score.has_value())) {
     keys.rules->k = kAllRows;
@@ -175,6 +176,19 @@ Rows QueryKeyReader::rows_with_ids(const JsonNode& list) {
     first_unknown_id_ = ids[matches.unknown.front()];
   }
   return std::move(matches.rows);
+}
+
+std::vector<std::uint64_t> QueryKeyReader::scored_places(const JsonNode& object) const {
+  std::vector<std::uint64_t> places;
+  std::uint64_t place = 0;
+  for (const JsonNode& member : object) {
+    if (member.kind == Kind::kNull || !has_word("score_rows score_ids", member.key)) continue;
+    const bool by_id = equal_but_for_case(member.key, "score_ids");
+    for (const std::string_view item : items_of(member)) {
+      places.insert(places.end(), by_id ? corpus_.rows_of(item).size() : 1, place++);
+    }
+  }
+  return places;
 }
 
 void QueryKeyReader::require_ids() const {

@@ -23,6 +23,7 @@ struct QueryKeys {
   std::optional<QueryRules> rules;
   std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it, unless it is an anchor's.
   std::optional<std::string> family;
+  std::vector<std::uint64_t> scored_places;  // As in Query.
 };
 
 // Spoils one query, and no others.
@@ -49,6 +50,7 @@ class QueryKeyReader {
   [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;
   [[nodiscard]] std::vector<std::uint64_t> rows_numbered(const JsonNode& list) const;
   std::vector<std::uint64_t> rows_with_ids(const JsonNode& list);
+  [[nodiscard]] std::vector<std::uint64_t> scored_places(const JsonNode& object) const;
   void require_ids() const;
 
   Corpus corpus_;

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <filesystem>
 #include <utility>
 
 #include "base/errors.h"
+#include "formats/digest.h"
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
 #include "formats/query_source.h"
@@ -130,7 +132,19 @@ class QueryReader::Impl {
       }
       if (options_.exclude_own_id && query.error.empty()) exclude_own_id(i);
       if (!batch_.rules.empty()) listed_rows_ += listed_rows(batch_.rules[i]);
+      query.digest = digest_of(i);
     }
+  }
+
+  [[nodiscard]] std::uint64_t digest_of(std::size_t index) const {
+    Digest digest;
+    digest.add_list(std::span{batch_.values}.subspan(index * corpus_.dims(), corpus_.dims()));
+    if (const auto& id = batch_.entries[index].id) digest.add_list(*id);
+    const QueryRules* rules = batch_.rules.empty() ? nullptr : &batch_.rules[index];
+    if (rules != nullptr && (rules->min_score || rules->max_score)) {
+      digest.add(rules->min_score.value_or(NAN)).add(rules->max_score.value_or(NAN));
+    }
+    return digest.value();
   }
 
   void exclude_own_id(std::size_t index) {

@@ -54,6 +54,7 @@ void complete(Queries& queries, const Corpus& corpus, std::span<const float> val
     std::ranges::copy(values, room.begin());
   }
   queries.entries.back().family = std::move(keys.family);
+  queries.entries.back().scored_places = std::move(keys.scored_places);
   if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
 }
 

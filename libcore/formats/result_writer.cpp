@@ -123,13 +123,16 @@ void ResultWriter::write(const Queries& queries, const Results& results) {
                               .earlier_hits = i == 0 ? results.earlier_hits() : 0,
                               .is_continued = i + 1 == results.size() && results.is_continued(),
                               .scored = results.scored(i),
-                              .k = queries.rules.empty() ? std::nullopt : queries.rules[query].k});
-    impl_->check_fit(impl_->answers.back());
+                              .k = queries.rules.empty() ? std::nullopt : queries.rules[query].k,
+                              .query = &queries.entries[query]});
   }
   write(impl_->answers);
 }
 
-void ResultWriter::write(std::span<const Answer> answers) { impl_->sink->write(answers); }
+void ResultWriter::write(std::span<const Answer> answers) {
+  for (const Answer& answer : answers) impl_->check_fit(answer);
+  impl_->sink->write(answers);
+}
 
 void ResultWriter::finish() { impl_->sink->finish(); }
 
@@ -141,9 +144,10 @@ class DenseWriter::Impl {
 };
 
 DenseWriter::DenseWriter(const ResultOptions& options, const Corpus& corpus)
-    : impl_{new Impl{{checked_dense_path(options), MatrixLayout::kNpy, "<f4", corpus.rows()},
-                     corpus.rows(),
-                     options.on_bad_query}} {}
+    : impl_{new Impl{
+          {checked_dense_path(options), MatrixLayout::kNpy, "<f4", corpus.rows(), options.checkpoint},
+          corpus.rows(),
+          options.on_bad_query}} {}
 
 DenseWriter::~DenseWriter() = default;
 

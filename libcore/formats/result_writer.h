@@ -15,6 +15,7 @@
 namespace hrxdb {
 
 struct Answer;
+class Checkpoint;
 
 struct ResultOptions {
   std::string path = "-";   // "-" is stdout.
@@ -24,11 +25,13 @@ struct ResultOptions {
   unsigned threads = 0;            // For printing large batches. 0: as many as the process may use.
   BadQueryHandler on_bad_query;
   WarningHandler warn;
+  Checkpoint* checkpoint = nullptr;  // If set, it opens the files, which may then hold earlier answers.
 
   std::uint64_t row_offset = 0;  // Added to every row number.
   // For jsonl.
-  bool names_part = false;                 // Whether lines say which rows were searched, and how.
-  std::string group_column;                // Gives each hit its "group".
+  bool names_part = false;   // Whether lines say which rows were searched, and how.
+  bool self_first = false;   // Whether a list starts with its query's own row, whatever its score.
+  std::string group_column;  // Gives each hit its "group".
   std::vector<std::string> shown_columns;  // Give each hit its "fields".
 };
 

@@ -1,5 +1,6 @@
 hrxdb_add_layer(jobs
   answer.cpp
+  bookmark.cpp
   election.cpp
   eval.cpp
   gather.cpp
@@ -8,6 +9,8 @@ hrxdb_add_layer(jobs
   graph/neighbours.cpp
   graph/pairs.cpp
   graph/row_queries.cpp
+  graph/steps.cpp
+  merge.cpp
   query_feed.cpp
   row_filter.cpp
   row_list.cpp

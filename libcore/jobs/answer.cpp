@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "base/stopwatch.h"
+#include "formats/resume/checkpoint.h"
+#include "jobs/bookmark.h"
+#include "jobs/pace.h"
 #include "jobs/stage.h"
 
 namespace hrxdb::jobs {
@@ -15,32 +18,47 @@ namespace {
 // For one batch of dense scores, unless a single query needs more.
 constexpr std::size_t kDenseBytes = 48 << 20;
 
+// The queries of a batch whose answers a write has finished.
+struct Written {
+  std::size_t first = 0;
+  std::size_t count = 0;
+  bool has_more = false;  // Whether the start of another answer follows them.
+};
+
 // Runs search(queries, hand_on) and write(queries, answers) on a thread each, while the caller reads. A
 // search calls hand_on(answers) once or more, and gets back answers that have been written, to fill again.
-// write() returns how many queries it has finished.
 //
 // Starting a stage waits for its previous task. So when batch n is read, n - 2 has been searched and n - 3
 // written. That is how many buffers it takes.
 // If reading fails, the batches before the fault are still written, as the stages are destroyed.
 template <typename Answers, typename Search, typename Write>
-JobSeconds overlap(const Job& job, QueryFeed& in, std::size_t batch_size, Search search, Write write) {
+JobSeconds overlap(const Job& job, QueryFeed& in, Checkpoint& checkpoint, std::size_t batch_size,
+                   Search search, Write write) {
   JobSeconds seconds;
   std::array<Queries, 3> queries;
+  std::array<double, 3> search_seconds{};
   Answers in_writing;
+  Bookmark bookmark{checkpoint, in};
+  Pace pace{batch_size, batch_size, checkpoint.interval_seconds()};
   const auto read_batch = [&](std::size_t n) {
     const Timed timed{seconds.reading};
     queries[n % 3].values = std::exchange(queries[(n + 1) % 3].values, {});  // Searched, so free again.
-    return in.next(batch_size, queries[n % 3]);
+    if (n >= 2) pace.record(queries[(n + 1) % 3].size(), std::exchange(search_seconds[(n + 1) % 3], 0));
+    return in.next(pace.size(), queries[n % 3]);
   };
   const auto write_answers = [&](std::size_t n) {
     const Timed timed{seconds.writing};
-    job.on_answered(write(queries[n % 3], in_writing));
+    const Written written = write(queries[n % 3], in_writing);
+    bookmark.add(queries[n % 3], written.first, written.count);
+    if (!written.has_more) bookmark.mark();
+    job.on_answered(written.count);
   };
 
   Stage writing;
   Stage searching;
   for (std::size_t n = 0; read_batch(n); ++n) {
     searching.start([&, n] {
+      const Timed timed{search_seconds[n % 3]};
       search(queries[n % 3], [&](Answers& answers) {
         writing.wait();
         std::swap(answers, in_writing);
@@ -53,15 +71,15 @@ JobSeconds overlap(const Job& job, QueryFeed& in, std::size_t batch_size, Search
   return seconds;
 }
 
-std::size_t write_page(ResultWriter& out, const Queries& queries, const Results& page) {
+Written write_page(ResultWriter& out, const Queries& queries, const Results& page) {
   out.write(queries, page);
-  return page.size() - (page.is_continued() ? 1 : 0);
+  return {page.first_query(), page.size() - (page.is_continued() ? 1 : 0), page.is_continued()};
 }
 
 template <typename Writer>
-JobSeconds finish(Writer& out, JobSeconds seconds) {
+JobSeconds finish(Writer& out, Checkpoint& checkpoint, JobSeconds seconds) {
   const Stopwatch stopwatch;
-  out.finish();
+  checkpoint.finish([&] { out.finish(); });
   seconds.writing += stopwatch.seconds();
   return seconds;
 }
@@ -77,23 +95,27 @@ JobSeconds answer_on_arrival(const Job& job, QueryReader& in, ResultWriter& out)
   while (const Queries* queries = read()) {
     job.searcher.search_in_pages(queries->values, queries->rules, job.options, [&](const Results& page) {
       const Timed timed{seconds.writing};
-      job.on_answered(write_page(out, *queries, page));
+      job.on_answered(write_page(out, *queries, page).count);
     });
   }
-  return finish(out, seconds);
+  const Stopwatch stopwatch;
+  out.finish();
+  seconds.writing += stopwatch.seconds();
+  return seconds;
 }
 
-JobSeconds answer_in_batches(const Job& job, QueryFeed& in, ResultWriter& out) {
+JobSeconds answer_in_batches(const Job& job, QueryFeed& in, ResultWriter& out, Checkpoint& checkpoint) {
   const auto search = [&](const Queries& queries, const PageHandler& hand_on) {
     job.searcher.search_in_pages(queries.values, queries.rules, job.options, hand_on);
   };
   const auto write = [&](const Queries& queries, const Results& page) {
     return write_page(out, queries, page);
   };
-  return finish(out, overlap<Results>(job, in, job.searcher.preferred_batch(1), search, write));
+  return finish(out, checkpoint,
+                overlap<Results>(job, in, checkpoint, job.searcher.preferred_batch(1), search, write));
 }
 
-JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out) {
+JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out, Checkpoint& checkpoint) {
   struct Matrix {
     std::vector<float> scores;
     std::vector<std::string> errors;
@@ -107,11 +129,11 @@ JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out) {
   };
   const auto write = [&](const Queries& queries, const Matrix& matrix) {
     out.write(queries, matrix.scores, matrix.errors);
-    return queries.size();
+    return Written{.count = queries.size()};
   };
   const std::size_t fitting = kDenseBytes / sizeof(float) / std::max<std::uint64_t>(rows, 1);
   const std::size_t batch_size = std::clamp<std::size_t>(fitting, 1, job.searcher.preferred_batch(1));
-  return finish(out, overlap<Matrix>(job, in, batch_size, search, write));
+  return finish(out, checkpoint, overlap<Matrix>(job, in, checkpoint, batch_size, search, write));
 }
 
 }  // namespace hrxdb::jobs

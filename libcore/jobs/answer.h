@@ -27,7 +27,8 @@ struct JobSeconds {
 JobSeconds answer_on_arrival(const Job& job, QueryReader& in, ResultWriter& out);
 
 // For throughput: while one batch is searched, the next is read and the last is written.
-JobSeconds answer_in_batches(const Job& job, QueryFeed& in, ResultWriter& out);
-JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out);
+// It goes on from the checkpoint, which is the one that `out` was made with.
+JobSeconds answer_in_batches(const Job& job, QueryFeed& in, ResultWriter& out, Checkpoint& checkpoint);
+JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out, Checkpoint& checkpoint);
 
 }  // namespace hrxdb::jobs

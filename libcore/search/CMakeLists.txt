@@ -19,6 +19,8 @@ hrxdb_add_layer(search
   placement.cpp
   plain_search.cpp
   planner.cpp
+  ranks/remote.cpp
+  ranks/tree.cpp
   request.cpp
   results_builder.cpp
   row_set.cpp

@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,6 +91,13 @@ def read_until(stream, ending=b"\n"):
         assert byte, f"ended after {text!r}"
         text += byte
     return text
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
 
 
 def gaussian(rows, dims, seed=0, dtype=np.float16):

@@ -183,7 +183,7 @@ def test_some_rows_keep_their_numbers_and_a_shard_takes_them_from_an_offset(docs
     first, second, _ = part.records
     assert [hit["row"] for hit in first["hits"]] == best(ranked[0], lambda r: 101 < r < 220 and r % 3)
     assert [hit["score"] is None for hit in first["scored"]] == [True, False, True]
-    assert part.text.splitlines()[2].endswith(',"part":{"rows":[100,220],"metric":"cosine","k":10}}')
+    assert ',"part":{"rows":[100,220],"metric":"cosine","k":10,"check":"' in part.text.splitlines()[2]
     assert second["part"]["k"] == "all"
 
     late = ["shard.npy", *QUERIES, "--row-offset", 100, "--rows", "200:1K"]

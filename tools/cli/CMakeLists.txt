@@ -2,12 +2,14 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_library(hrxdb_cli STATIC
+  checkpoint_keeper.cpp
   console.cpp
   corpus_args.cpp
   device_args.cpp
   files.cpp
   graph_args.cpp
   help.cpp
+  long_job.cpp
   option.cpp
   parser.cpp
   profile.cpp

@@ -45,6 +45,12 @@ Value nonempty(std::function<void(const std::string&)> store, std::string expect
           .repeat = repeat};
 }
 
+Value file_names(std::function<void(const std::string&)> store, Value::Repeat repeat) {
+  Value value = nonempty(std::move(store), "a file name", repeat);
+  value.names_files = true;
+  return value;
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {
@@ -72,13 +78,11 @@ Value text(std::string& target) {
 }
 
 Value path(std::string& target) {
-  return nonempty([&target](const std::string& text) { target = text; }, "a file name",
-                  Value::Repeat::kRefuse);
+  return file_names([&target](const std::string& text) { target = text; }, Value::Repeat::kRefuse);
 }
 
 Value paths(std::vector<std::string>& target) {
-  return nonempty([&target](const std::string& text) { target.push_back(text); }, "a file name",
-                  Value::Repeat::kCollect);
+  return file_names([&target](const std::string& text) { target.push_back(text); }, Value::Repeat::kCollect);
 }
 
 Value names(std::vector<std::string>& target) {

@@ -25,6 +25,7 @@ struct Value {
   std::string expected;                                // Completes "..., but ___ is expected".
   std::vector<std::string> choices;                    // All that is acceptable, if that is a short list.
   Repeat repeat = Repeat::kLastWins;
+  bool names_files = false;
 };
 
 struct Option {
@@ -36,7 +37,8 @@ struct Option {
   std::string environment;  // A variable that stands in for the option, or empty.
   bool required = false;
   Value value;
-  bool given = false;  // Set by the parser.
+  bool given = false;              // Set by the parser.
+  std::vector<std::string> texts;  // The values given, likewise.
 
   [[nodiscard]] bool is_flag() const { return value_name.empty(); }
   [[nodiscard]] bool is_operand() const { return short_name.empty() && long_name.empty(); }

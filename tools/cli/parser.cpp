@@ -75,6 +75,7 @@ void store(const Option& option, const std::string& source, const std::string& t
 
 void accept(Option& option, const std::vector<std::string>& texts) {
   option.given = !texts.empty();
+  option.texts = texts;
   if (texts.size() > 1 && option.value.repeat == Value::Repeat::kRefuse) {
     throw usage_error(fmt::format("{} is given {} times, but takes one {}", option.name(), texts.size(),
                                   option.value_name));

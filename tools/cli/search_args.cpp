@@ -31,18 +31,19 @@ QueryArgs::QueryArgs(Tool& tool, QueriesFrom from) {
   tool.option("--query-id-field NAME", text(read.id_field), "As --id-field, for the queries");
 }
 
-OutputArgs::OutputArgs(Tool& tool) {
+OutputArgs::OutputArgs(Tool& tool, Of source) {
   options.on_bad_query = [&tool](const Error& error) { tool.complain(error.what(), error.hint()); };
   options.warn = tool.warning_handler();
   tool.section("Output");
   tool.option("-o, --output FILE", path(options.path), "Where results go (default: stdout)");
   tool.option("--format NAME", choice(options.format, result_formats()),
               "Their form (default: from the suffix after -o, or else jsonl)");
-  tool.option("--show COLUMN,...", names(options.shown_columns),
-              "With jsonl: print these columns with each hit");
   tool.option("--scores-out FILE", path(options.scores_path),
               "With npy, ivecs or ibin: the matrix of scores");
   tool.option("--run-name NAME", text(options.run_name), "With trec: the last column (default: hrxdb)");
+  if (source == Of::kOtherRuns) return;
+  tool.option("--show COLUMN,...", names(options.shown_columns),
+              "With jsonl: print these columns with each hit");
   tool.flag("--stats", stats, "Print the device, times and memory as one JSON line on stderr");
 }
 
@@ -60,7 +61,7 @@ void SearchArgs::prepare_queries() {
   if (rules.given_k == 0) queries.options.uncapped_metric = rules.metric;
 }
 
-Corpus SearchArgs::open_corpus() {
+void SearchArgs::check() {
   Files files = corpus.files();
   rules.prepare(files, output.options);
   prepare_queries();
@@ -74,6 +75,10 @@ Corpus SearchArgs::open_corpus() {
   files.check();
 
   corpus.options.ignore = queries.options.read.ignore = {output.options.path, output.options.scores_path};
+}
+
+Corpus SearchArgs::open_corpus() {
+  check();
   Corpus rows = corpus.open();
   if (queries.options.by == QueriesBy::kId) require_ids(rows, "--by id");
   opening_seconds_ = since_start_.seconds();
@@ -86,6 +91,8 @@ Searcher& SearchArgs::make_searcher(const Corpus& rows, std::uint64_t expected_q
   DeviceOptions options = device.options;
   options.expected_queries = expected_queries;
   options.expected_metric = rules.metric;
+  tuning_ = {options.schedule};
+  if (spread) return tool_.keep<Searcher>(spread(rows, rules.own_rows(), options));
   auto& searcher = tool_.keep<Searcher>(rows, rules.own_rows(), options);
   tuning_ = apply_profile(searcher, options, {batch, rules.k()});
   return searcher;

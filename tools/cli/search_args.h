@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "base/stopwatch.h"
@@ -27,7 +28,10 @@ struct QueryArgs {
 };
 
 struct OutputArgs {
-  explicit OutputArgs(Tool& tool);
+  // What is printed. The results of other runs come with their columns, and have no figures of a search.
+  enum class Of : std::uint8_t { kSearch, kOtherRuns };
+
+  explicit OutputArgs(Tool& tool, Of source = Of::kSearch);
 
   ResultOptions options;
   bool stats = false;
@@ -37,7 +41,11 @@ class SearchArgs {
  public:
   explicit SearchArgs(Tool& tool, QueriesFrom from = QueriesFrom::kInput);
 
-  // First refuses options that do not go together, as opening may take long.
+  [[nodiscard]] bool reads_queries() const { return !queries.options.path.empty(); }
+
+  // Refuses options that do not go together, and completes the others.
+  void check();
+  // Calls check() first, as opening may take long.
   [[nodiscard]] Corpus open_corpus();
   // The searcher lasts as long as the process. Only --device auto uses `expected_queries`.
   // `batch`, as in JobShape, picks the entry of the device's profile.
@@ -51,6 +59,8 @@ class SearchArgs {
   RuleArgs rules;
   DeviceArgs device;
   OutputArgs output;
+  // If set, it makes the searcher, which then takes no profile.
+  std::function<Searcher(const Corpus& corpus, RowRange rows, const DeviceOptions& options)> spread;
 
  private:
   void prepare_queries();

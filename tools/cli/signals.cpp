@@ -1,14 +1,18 @@
 #include "cli/signals.h"
 
 #include <fcntl.h>
+#include <semaphore.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <charconv>
 #include <climits>
 #include <csignal>
 #include <cstdint>
+#include <ctime>
 #include <span>
 
 #include "hrxdb/error.h"
@@ -16,7 +20,11 @@
 namespace hrxdb::cli {
 namespace {
 
+constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP};
+
 std::string_view reporting_tool;
+std::atomic<int> stop_signal;
+sem_t wake_up;
 
 // Up to guard_process(), this file runs in a signal handler: it must not allocate, lock or use stdio.
 
@@ -54,6 +62,13 @@ void report_lost_page(int /*signal*/, siginfo_t* fault, void* /*context*/) {
   ::_exit(static_cast<int>(ErrorKind::kData));
 }
 
+void note_stop(int signal) {
+  const int saved = errno;
+  stop_signal = signal;
+  ::sem_post(&wake_up);
+  errno = saved;
+}
+
 }  // namespace
 
 void guard_process(std::string_view tool_name) {
@@ -69,6 +84,42 @@ void guard_process(std::string_view tool_name) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
+}
+
+StopSignals::StopSignals() {
+  ::sem_init(&wake_up, 0, 0);
+  for (const int signal : kStopSignals) {
+    if (std::signal(signal, note_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
+StopSignals::~StopSignals() {
+  for (const int signal : kStopSignals) {
+    if (std::signal(signal, SIG_DFL) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+  if (stop_signal != 0) end_process(stop_signal);
+}
+
+std::optional<int> StopSignals::wait(double seconds) {
+  constexpr std::int64_t kGiga = 1'000'000'000;
+  timespec end{};
+  ::clock_gettime(CLOCK_MONOTONIC, &end);
+  const std::int64_t nanoseconds = end.tv_nsec + static_cast<std::int64_t>(std::min(seconds, 1e9) * kGiga);
+  end = {end.tv_sec + nanoseconds / kGiga, nanoseconds % kGiga};
+  while (::sem_clockwait(&wake_up, CLOCK_MONOTONIC, &end) != 0 && errno == EINTR) {
+  }
+  return cancelled_ && stop_signal == 0 ? std::nullopt : std::optional<int>{stop_signal};
+}
+
+void StopSignals::cancel() {
+  cancelled_ = true;
+  ::sem_post(&wake_up);
+}
+
+void StopSignals::end_process(int signal) {
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  ::_exit(128 + signal);  // The first process of a container is immune.
 }
 
 }  // namespace hrxdb::cli

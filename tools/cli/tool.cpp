@@ -61,18 +61,19 @@ void Tool::example(std::string purpose, std::string command_line) {
 
 int Tool::run(int argc, char** argv, const std::function<void()>& body) {
   guard_process(command_.name);
-  int status = 0;
+  std::optional<int> failure;
   try {
     dispatch(argc, argv, body);
     flush_stdout();
-    if (complained_) status = static_cast<int>(ErrorKind::kData);
   } catch (const Error& error) {
-    status = report(error);
+    failure = report(error);
   } catch (const std::bad_alloc&) {
-    status = report(data_error("out of memory"));
+    failure = report(data_error("out of memory"));
   } catch (const std::exception& error) {
-    status = report(data_error(error.what()));
+    failure = report(data_error(error.what()));
   }
+  if (at_end_) at_end_(failure);
+  const int status = failure.value_or(complained_ ? static_cast<int>(ErrorKind::kData) : 0);
   if (!kept_.empty()) std::_Exit(status);
   return status;
 }

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -63,6 +64,9 @@ class Tool {
     return *object;
   }
 
+  // Has run() call `action` last of all, with the status if an error has ended the work and been reported.
+  void at_end(std::function<void(std::optional<int> failure)> action) { at_end_ = std::move(action); }
+
   // Whether the option that messages call `name` is on the command line.
   [[nodiscard]] bool given(std::string_view name) const;
   [[nodiscard]] const Command& command() const { return command_; }
@@ -88,6 +92,7 @@ class Tool {
   std::set<std::string> hints_given_;
   bool complained_ = false;
   std::vector<std::shared_ptr<void>> kept_;
+  std::function<void(std::optional<int>)> at_end_;
 };
 
 // Writes a line of a report to stdout, at once.

@@ -1,13 +1,28 @@
 #include "formats/output/json_results.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/names.h"
+#include "formats/digest.h"
 #include "formats/printing.h"
 
 namespace hrxdb {
+namespace {
+
+std::string spell_k(std::uint64_t k) { return k == kAllRows ? R"("all")" : std::to_string(k); }
+
+void print_labelled(std::string& out, const LabelledHits& list, std::size_t index) {
+  append_integer(out += R"({"row":)", list.hits[index].row);
+  if (!list.ids[index].empty()) append_json_string(out += R"(,"id":)", list.ids[index]);
+  append_decimal(out += R"(,"score":)", list.hits[index].score);
+  if (!list.groups[index].empty()) (out += R"(,"group":)") += list.groups[index];
+  if (!list.fields[index].empty()) (out += R"(,"fields":)") += list.fields[index];
+  out += '}';
+}
+
+}  // namespace
 
 void append_json_fields(std::string& out, std::span<const Column> columns, std::uint64_t row) {
   for (const Column& column : columns) {
@@ -22,12 +37,17 @@ JsonResults::JsonResults(const ResultOptions& options, const Corpus& corpus, con
       corpus_rows_{corpus.rows()},
       has_ids_{corpus.has_ids()},
       row_offset_{options.row_offset},
-      k_{search.k} {
+      k_{search.k},
+      self_first_{options.self_first} {
   if (options.names_part) {
     const std::uint64_t end = std::min(search.rows.end, corpus_rows_);
     part_ = fmt::format(R"(,"part":{{"rows":[{},{}],"metric":"{}","k":)",
                         row_offset_ + std::min(search.rows.begin, end), row_offset_ + end,
                         name_of(search.metric));
+    Digest digest;
+    digest.add(search.bounds.min).add(search.bounds.max).add_list(options.group_column);
+    for (const std::string& name : options.shown_columns) digest.add_list(name);
+    digest_ = digest.value();
   }
   if (!options.group_column.empty()) group_.emplace(corpus, options.group_column);
   fields_ = columns_named(corpus, options.shown_columns);
@@ -45,12 +65,15 @@ void JsonResults::print(std::string& out, const Answer& answer, std::size_t begi
   }
   for (std::size_t i = begin; i < end; ++i) {
     if (answer.earlier_hits + i > 0) out += ',';
-    print_hit(out, answer.hits[i]);
+    print_hit(out, answer.hits, i, answer.hit_labels);
   }
   if (end == answer.hits.size() && !answer.is_continued) print_ending(out, answer);
 }
 
-void JsonResults::print_hit(std::string& out, const Hit& hit) const {
+void JsonResults::print_hit(std::string& out, std::span<const Hit> hits, std::size_t index,
+                            const LabelledHits* labels) const {
+  const Hit& hit = hits[index];
+  if (labels != nullptr) return print_labelled(out, *labels, index);
   const bool is_ours = hit.row < corpus_rows_;  // A row to score may be another shard's.
   append_integer(out += R"({"row":)", hit.row + row_offset_);
   if (const auto id = has_ids_ && is_ours ? corpus_.id(hit.row) : std::nullopt) {
@@ -68,14 +91,25 @@ void JsonResults::print_columns(std::string& out, std::uint64_t row) const {
 
 void JsonResults::print_ending(std::string& out, const Answer& answer) const {
   if (answer.error.empty()) out += ']';
-  for (const Hit& hit : answer.scored)
-    print_hit(out += &hit == &answer.scored.front() ? R"(,"scored":[)" : ",", hit);
-  if (!answer.scored.empty()) out += ']';
-  if (!part_.empty()) {
-    const std::uint64_t k = answer.k.value_or(k_);
-    out += part_ + (k == kAllRows ? R"("all")" : std::to_string(k)) + '}';
+  for (std::size_t i = 0; i < answer.scored.size(); ++i) {
+    print_hit(out += i == 0 ? R"(,"scored":[)" : ",", answer.scored, i, answer.scored_labels);
   }
+  if (!answer.scored.empty()) out += ']';
+  if (!part_.empty()) print_part(out, answer);
   out += "}\n";
+}
+
+// All that hrxdb-merge needs to know.
+void JsonResults::print_part(std::string& out, const Answer& answer) const {
+  out += part_ + spell_k(answer.k.value_or(k_));
+  if (answer.k) out += R"(,"run_k":)" + spell_k(k_);
+  if (self_first_) out += R"(,"self":"first")";
+  if (answer.query != nullptr && !answer.query->scored_places.empty()) {
+    out += fmt::format(R"(,"scored":[{}])", fmt::join(answer.query->scored_places, ","));
+  }
+  const std::uint64_t digest =
+      Digest{digest_}.add(answer.query != nullptr ? answer.query->digest : 0).value();
+  out += fmt::format(R"(,"check":"{:08x}"}})", digest >> 32);
 }
 
 }  // namespace hrxdb

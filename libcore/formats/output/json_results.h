@@ -25,9 +25,12 @@ class JsonResults {
   void print(std::string& out, const Answer& answer, std::size_t begin, std::size_t end) const;
 
  private:
-  void print_hit(std::string& out, const Hit& hit) const;
+  // `labels` may be null.
+  void print_hit(std::string& out, std::span<const Hit> hits, std::size_t index,
+                 const LabelledHits* labels) const;
   void print_columns(std::string& out, std::uint64_t row) const;
   void print_ending(std::string& out, const Answer& answer) const;
+  void print_part(std::string& out, const Answer& answer) const;
 
   Corpus corpus_;
   std::uint64_t corpus_rows_;
@@ -35,6 +38,8 @@ class JsonResults {
   std::uint64_t row_offset_;
   std::uint64_t k_;
   std::string part_;  // Up to the value of its k, or empty.
+  bool self_first_;
+  std::uint64_t digest_ = 0;  // Of the options that parts must share.
   std::optional<Column> group_;
   std::vector<Column> fields_;
 };

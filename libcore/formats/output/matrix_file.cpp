@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/errors.h"
+#include "formats/resume/checkpoint.h"
 
 namespace hrxdb {
 namespace {
@@ -25,25 +26,29 @@ std::string npy_header(std::string_view descr, std::string_view shape) {
 }  // namespace
 
 MatrixFile::MatrixFile(const std::string& path, MatrixLayout layout, std::string_view descr,
-                       std::uint64_t columns)
-    : file_{path, content_of(layout)}, layout_{layout}, descr_{descr}, columns_{columns} {
-  file_.write(header());
+                       std::uint64_t columns, Checkpoint* checkpoint)
+    : layout_{layout},
+      descr_{descr},
+      columns_{columns},
+      file_{open_output(checkpoint, path, content_of(layout), header().size())} {
+  if (checkpoint != nullptr) rows_ = checkpoint->start().done;
+  if (rows_ == 0) file_->write(header());
 }
 
 void MatrixFile::start_row() {
   if (++rows_ > UINT32_MAX && layout_ == MatrixLayout::kBin) {
-    throw data_error(fmt::format("{}: this format holds at most {} rows", file_.name(), UINT32_MAX),
+    throw data_error(fmt::format("{}: this format holds at most {} rows", file_->name(), UINT32_MAX),
                      "write a .npy file instead");
   }
   if (layout_ == MatrixLayout::kVecs) {
     const auto length = static_cast<std::int32_t>(columns_);
-    file_.write(&length, sizeof length);
+    file_->write(&length, sizeof length);
   }
 }
 
 OutputFile& MatrixFile::finish() {
-  if (const std::string text = header(); !text.empty()) file_.write_at(0, text.data(), text.size());
-  return file_;
+  if (const std::string text = header(); !text.empty()) file_->write_at(0, text.data(), text.size());
+  return *file_;
 }
 
 std::string MatrixFile::header() const {

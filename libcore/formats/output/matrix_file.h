@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include "base/output_file.h"
 
 namespace hrxdb {
+
+class Checkpoint;
 
 enum class MatrixLayout : std::uint8_t {
   kNpy,
@@ -19,15 +22,16 @@ enum class MatrixLayout : std::uint8_t {
   kRaw,
 };
 
-template <typename Value, typename File>
-void write_fillers(File& file, std::uint64_t count, Value filler) {
+template <typename Value>
+void write_fillers(OutputFile& file, std::uint64_t count, Value filler) {
   for (std::uint64_t i = 0; i < count; ++i) file.write(&filler, sizeof filler);
 }
 
 class MatrixFile {
  public:
-  // `descr` is NumPy's name for the values' type, such as "<f4".
-  MatrixFile(const std::string& path, MatrixLayout layout, std::string_view descr, std::uint64_t columns);
+  // `descr` is NumPy's name for the values' type, such as "<f4". A checkpoint may give it rows to start with.
+  MatrixFile(const std::string& path, MatrixLayout layout, std::string_view descr, std::uint64_t columns,
+             Checkpoint* checkpoint = nullptr);
 
   // Adds a row that starts with `values` and is filled up with `filler`.
   template <typename Value>
@@ -39,17 +43,17 @@ class MatrixFile {
   template <typename Value>
   void add_piece(std::span<const Value> values, std::uint64_t first_column) {
     if (first_column == 0) start_row();
-    file_.write(values.data(), values.size_bytes());
+    file_->write(values.data(), values.size_bytes());
   }
   template <typename Value>
   void add_fillers(std::uint64_t count, Value filler) {
-    write_fillers(file_, count, filler);
+    write_fillers(*file_, count, filler);
   }
 
   // Adds whole rows at once, to an .npy or raw file.
   void add_rows(const void* values, std::uint64_t rows, std::size_t value_bytes) {
     rows_ += rows;
-    file_.write(values, rows * columns_ * value_bytes);
+    file_->write(values, rows * columns_ * value_bytes);
   }
 
   // Completes the header. The caller commits the file that is returned.
@@ -59,11 +63,11 @@ class MatrixFile {
   void start_row();
   [[nodiscard]] std::string header() const;
 
-  OutputFile file_;
   MatrixLayout layout_;
   std::string descr_;
   std::uint64_t columns_;
   std::uint64_t rows_ = 0;
+  std::shared_ptr<OutputFile> file_;
 };
 
 }  // namespace hrxdb

@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "base/errors.h"
-#include "base/spool.h"
 #include "formats/output/matrix_file.h"
 #include "formats/output/output_format.h"
 #include "formats/output/result_sink.h"
+#include "formats/resume/checkpoint.h"
 
 namespace hrxdb {
 namespace {
@@ -29,13 +30,12 @@ MatrixLayout scores_layout(const std::string& path, ResultFormat format) {
   return suffix == ".fbin" ? MatrixLayout::kBin : layout_of(format);
 }
 
-void append_tail(Spool& tail, OutputFile& file) {
-  tail.finish();
-  std::string block;
+void append_tail(OutputFile& tail, OutputFile& file) {
+  std::vector<std::byte> block;
   for (std::uint64_t done = 0; done < tail.size(); done += block.size()) {
     block.resize(std::min<std::uint64_t>(tail.size() - done, 1 << 20));
-    tail.copy(done, block.size(), block.data());
-    file.write(block);
+    tail.read_at(done, block);
+    file.write(block.data(), block.size());
   }
 }
 
@@ -46,11 +46,14 @@ class MatrixSink final : public ResultSink {
   MatrixSink(ResultFormat format, const ResultOptions& options, std::uint64_t k)
       : k_{k},
         row_offset_{options.row_offset},
-        rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k} {
+        rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k, options.checkpoint} {
     if (!options.scores_path.empty()) {
-      scores_file_.emplace(options.scores_path, scores_layout(options.scores_path, format), "<f4", k);
+      scores_file_.emplace(options.scores_path, scores_layout(options.scores_path, format), "<f4", k,
+                           options.checkpoint);
     }
-    if (format == ResultFormat::kBigann) tail_.emplace();
+    if (format == ResultFormat::kBigann) {
+      tail_ = open_output(options.checkpoint, options.path + ".scores", OutputFile::Content::kScratch);
+    }
   }
 
   void write(std::span<const Answer> answers) override {
@@ -75,6 +78,10 @@ class MatrixSink final : public ResultSink {
     rows_.clear();
     scores_.clear();
     for (const Hit& hit : hits) {
+      if (std::cmp_greater(hit.row + row_offset_, std::numeric_limits<Row>::max())) {
+        throw data_error(fmt::format("row {} is too large for this output format", hit.row + row_offset_),
+                         "use --format npy or jsonl");
+      }
       rows_.push_back(static_cast<Row>(hit.row + row_offset_));
       scores_.push_back(hit.score);
     }
@@ -93,7 +100,7 @@ class MatrixSink final : public ResultSink {
   std::uint64_t row_offset_;
   MatrixFile rows_file_;
   std::optional<MatrixFile> scores_file_;
-  std::optional<Spool> tail_;  // In bigann all scores follow all rows.
+  std::shared_ptr<OutputFile> tail_;  // In bigann all scores follow all rows.
   std::vector<Row> rows_;
   std::vector<float> scores_;
 };

@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "formats/labelled_hits.h"
 #include "formats/result_writer.h"
 
 namespace hrxdb {
@@ -24,6 +25,10 @@ struct Answer {
   bool is_continued = false;       // Whether another piece follows.
   std::span<const Hit> scored;     // In the last piece.
   std::optional<std::uint64_t> k;  // The query's own.
+  const Query* query = nullptr;    // For the "part" of a line. Null in a graph.
+  // If set, these name the hits and the scored rows, in place of the corpus.
+  const LabelledHits* hit_labels = nullptr;
+  const LabelledHits* scored_labels = nullptr;
 };
 
 class ResultSink {

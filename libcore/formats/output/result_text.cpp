@@ -8,6 +8,7 @@
 #include "formats/output/json_results.h"
 #include "formats/output/result_sink.h"
 #include "formats/printing.h"
+#include "formats/resume/checkpoint.h"
 #include "kernels/contract/exact_score.h"
 
 namespace hrxdb {
@@ -59,7 +60,7 @@ class TextSink final : public ResultSink {
         row_offset_{options.row_offset},
         json_{options, corpus, search},
         trec_ending_{" " + options.run_name + "\n"},
-        file_{options.path, OutputFile::Content::kText},
+        file_{open_output(options.checkpoint, options.path, OutputFile::Content::kText)},
         pool_{options.threads} {}
 
   void write(std::span<const Answer> answers) override {
@@ -78,10 +79,10 @@ class TextSink final : public ResultSink {
       } while (begin < answer.hits.size());
     }
     print(task + 1);
-    file_.flush();
+    file_->flush();
   }
 
-  void finish() override { file_.commit(); }
+  void finish() override { file_->commit(); }
 
  private:
   void print(std::size_t task_count) {
@@ -97,7 +98,7 @@ class TextSink final : public ResultSink {
       tasks_[task].text = std::move(text);
     });
     for (Task& task : std::span{tasks_}.first(task_count)) {
-      file_.write(task.text);
+      file_->write(task.text);
       task.slices.clear();
     }
   }
@@ -110,7 +111,7 @@ class TextSink final : public ResultSink {
       append_name(out += '\t', answer.id, answer.number, append_tsv_cell);
       append_integer(out += '\t', answer.earlier_hits + rank + 1);
       append_integer(out += '\t', hit.row + row_offset_);
-      append_name(out += '\t', id_of(hit), hit.row + row_offset_, append_tsv_cell);
+      append_name(out += '\t', id_of(answer, rank), hit.row + row_offset_, append_tsv_cell);
       append_decimal(out += '\t', hit.score);
       out += '\n';
     }
@@ -121,15 +122,16 @@ class TextSink final : public ResultSink {
     for (std::size_t rank = slice.begin; rank < slice.end; ++rank) {
       const Hit& hit = answer.hits[rank];
       append_name(out, answer.id, answer.number, append_trec_cell);
-      append_name(out += " Q0 ", id_of(hit), hit.row + row_offset_, append_trec_cell);
+      append_name(out += " Q0 ", id_of(answer, rank), hit.row + row_offset_, append_trec_cell);
       append_integer(out += ' ', answer.earlier_hits + rank + 1);
       append_decimal(out += ' ', lower_is_better_ ? 0 - hit.score : hit.score);  // Negation could give -0.
       out += trec_ending_;
     }
   }
 
-  [[nodiscard]] std::optional<std::string_view> id_of(const Hit& hit) const {
-    return has_ids_ ? corpus_.id(hit.row) : std::nullopt;
+  [[nodiscard]] std::optional<std::string_view> id_of(const Answer& answer, std::size_t index) const {
+    if (answer.hit_labels != nullptr) return answer.hit_labels->ids[index];
+    return has_ids_ ? corpus_.id(answer.hits[index].row) : std::nullopt;
   }
 
   ResultFormat format_;
@@ -139,7 +141,7 @@ class TextSink final : public ResultSink {
   std::uint64_t row_offset_;
   JsonResults json_;
   std::string trec_ending_;
-  OutputFile file_;
+  std::shared_ptr<OutputFile> file_;
   ThreadPool pool_;
   std::vector<Task> tasks_{kTasksPerWrite};
 };

@@ -60,7 +60,7 @@ class JsonlReader final : public ResultReader {
     if (const JsonNode* part = root.find("part")) list.part = read_part(*part);
     if (const JsonNode* error = root.find("error")) list.error = text(*error);
     if (list.error.empty()) read_hits(root.find("hits"), "hits", list.best);
-    if (const JsonNode* scored = root.find("scored")) read_hits(scored, "scored", list.scored.emplace());
+    if (const JsonNode* scored = root.find("scored")) read_hits(scored, "scored", list.scored);
     return true;
   }
 
@@ -95,21 +95,34 @@ class JsonlReader final : public ResultReader {
     list.hits.push_back({count(row, "row"), score});
   }
 
-  [[nodiscard]] ResultPart read_part(const JsonNode& part) const {
-    const JsonNode* rows = part.find("rows");
-    if (rows == nullptr || rows->kind != Kind::kVector || rows->value_count != 2) {
-      throw expected("rows", "two row numbers");
-    }
-    const std::vector<std::string_view> ends = split(rows->text, ',');
-    const auto begin = parse_count(trim(ends.front()));
-    const auto end = parse_count(trim(ends.back()));
-    if (!begin || !end || *begin > *end) throw expected("rows", "two row numbers");
-
-    const JsonNode* name = part.find("metric");
+  [[nodiscard]] ResultPart read_part(const JsonNode& object) const {
+    const std::vector<std::uint64_t> rows = counts(object.find("rows"), "rows");
+    if (rows.size() != 2 || rows[0] > rows[1]) throw expected("rows", "a range");
+    const JsonNode* name = object.find("metric");
     const auto metric = name != nullptr ? parse_metric(name->text) : std::nullopt;
     if (!metric) throw expected("metric", "the name of a metric");
-    const JsonNode* k = part.find("k");
-    return {{*begin, *end}, *metric, k != nullptr && k->text == "all" ? kAllRows : count(k, "k")};
+
+    ResultPart part{{rows[0], rows[1]}, *metric, hit_count(object.find("k"), "k")};
+    if (const JsonNode* k = object.find("run_k")) part.run_k = hit_count(k, "run_k");
+    if (const JsonNode* places = object.find("scored")) part.scored_places = counts(places, "scored");
+    if (const JsonNode* check = object.find("check")) part.check = text(*check);
+    part.self_first = object.find("self") != nullptr;
+    return part;
+  }
+
+  [[nodiscard]] std::uint64_t hit_count(const JsonNode* node, std::string_view key) const {
+    return node != nullptr && node->text == "all" ? kAllRows : count(node, key);
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> counts(const JsonNode* array, std::string_view key) const {
+    std::vector<std::uint64_t> values;
+    for (const std::string_view item :
+         split(array != nullptr && array->kind == Kind::kVector ? array->text : "", ',')) {
+      const auto value = parse_count(trim(item));
+      if (!value) throw expected(key, "a list of whole numbers");
+      values.push_back(*value);
+    }
+    return values;
   }
 
   [[nodiscard]] std::uint64_t count(const JsonNode* node, std::string_view key) const {

@@ -5,32 +5,24 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "base/id_list.h"
 #include "formats/input.h"
+#include "formats/labelled_hits.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
-
-// Hits, with what their file says of them. Each list of text is indexed as the hits are.
-struct LabelledHits {
-  std::vector<Hit> hits;  // A score is NaN where the file has none.
-  IdList ids;
-  IdList groups;  // As JSON.
-  IdList fields;  // As JSON.
-
-  void clear() {
-    hits.clear();
-    for (IdList* list : {&ids, &groups, &fields}) list->clear();
-  }
-};
 
 // What a run over some of the rows says of itself.
 struct ResultPart {
   RowRange rows;
   Metric metric = Metric::kCosine;
   std::uint64_t k = 0;
+  std::optional<std::uint64_t> run_k;  // The command line's, if `k` is the query's own.
+  bool self_first = false;
+  std::vector<std::uint64_t> scored_places;  // As in Query.
+  std::string check;  // Differs between runs that had other queries, bounds or columns.
 };
 
 // One query's results.
@@ -40,7 +32,7 @@ struct ResultList {
   std::optional<std::string> query_id;
   std::string error;
   LabelledHits best;
-  std::optional<LabelledHits> scored;
+  LabelledHits scored;
   std::optional<ResultPart> part;
 
   // Keeps the memory of the hits.

@@ -30,6 +30,10 @@ struct GraphJob {
 // Where a row stands in its own list.
 enum class Self : std::uint8_t { kExclude, kFirst };
 
+// A whole job, but for finishing the writer. `rows` are those that the checkpoint has left to do.
+void write_graph(GraphJob& job, RowRange rows, Checkpoint& checkpoint, Self self, ResultWriter& out);
+void write_graph(GraphJob& job, RowRange rows, Checkpoint& checkpoint, GraphWriter& out);
+
 // Writes a list for each of the rows. That of a row which cannot match is empty.
 void write_neighbours(GraphJob& job, RowRange rows, Self self, ResultWriter& out);
 
@@ -63,10 +67,13 @@ class PairGraph {
 
 // The one whose lines `out` writes. Duplicates and components are of the rows that the options allow as hits,
 // and others get no line. So the ranges given to them must cover exactly the corpus's part of options.rows.
-std::unique_ptr<PairGraph> make_pair_graph(const Corpus& corpus, const SearchOptions& options, GraphWriter& out);
+std::unique_ptr<PairGraph> make_pair_graph(const Corpus& corpus, const SearchOptions& options,
+                                           GraphWriter& out);
 
 // The two that have files of their own.
-std::unique_ptr<PairGraph> make_duplicates(const Corpus& corpus, const SearchOptions& options, GraphWriter& out);
-std::unique_ptr<PairGraph> make_components(const Corpus& corpus, const SearchOptions& options, GraphWriter& out);
+std::unique_ptr<PairGraph> make_duplicates(const Corpus& corpus, const SearchOptions& options,
+                                           GraphWriter& out);
+std::unique_ptr<PairGraph> make_components(const Corpus& corpus, const SearchOptions& options,
+                                           GraphWriter& out);
 
 }  // namespace hrxdb::jobs

@@ -1,0 +1,9 @@
+set(MPI_CXX_SKIP_MPICXX ON)  # Only the C interface is used.
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND)
+  hrxdb_add_module(mpi module.cpp)
+  target_link_libraries(hrxdb_mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(hrxdb_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+else()
+  message(STATUS "No MPI module: no MPI library was found")
+endif()

@@ -1,0 +1,32 @@
+// Hits that come from a file of results, with what it says of them in place of a corpus.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/id_list.h"
+#include "hrxdb/types.h"
+
+namespace hrxdb {
+
+// Each list of text is indexed as the hits are.
+struct LabelledHits {
+  std::vector<Hit> hits;  // A score is NaN where the file has none.
+  IdList ids;
+  IdList groups;  // As JSON.
+  IdList fields;  // As JSON.
+
+  void append(const LabelledHits& from, std::size_t index) {
+    ids.set(hits.size(), from.ids[index]);
+    groups.set(hits.size(), from.groups[index]);
+    fields.set(hits.size(), from.fields[index]);
+    hits.push_back(from.hits[index]);
+  }
+
+  void clear() {
+    hits.clear();
+    for (IdList* list : {&ids, &groups, &fields}) list->clear();
+  }
+};
+
+}  // namespace hrxdb

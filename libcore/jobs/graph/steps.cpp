@@ -1,0 +1,49 @@
+// A graph job in steps, between which it can be saved.
+#include <algorithm>
+#include <utility>
+
+#include "base/stopwatch.h"
+#include "formats/resume/checkpoint.h"
+#include "jobs/graph/graph.h"
+#include "jobs/pace.h"
+
+namespace hrxdb::jobs {
+namespace {
+
+using State = std::vector<std::uint64_t>;
+
+// Each step fills and drains a pipeline, so there are no more than checkpoints need.
+void in_steps(const GraphJob& job, RowRange left, Checkpoint& checkpoint,
+              const std::function<State(RowRange rows)>& step) {
+  const std::uint64_t first_size = checkpoint.is_kept() ? job.searcher.preferred_batch(1) : left.size();
+  Pace pace{first_size, left.size(), checkpoint.interval_seconds()};
+  for (std::uint64_t done = checkpoint.start().done; !left.empty();) {
+    const RowRange rows{left.begin, left.begin + std::min(pace.size(), left.size())};
+    const Stopwatch watch;
+    State state = step(rows);
+    pace.record(rows.size(), watch.seconds());
+    left.begin = rows.end;
+    checkpoint.mark({done += rows.size(), std::move(state)});
+  }
+}
+
+}  // namespace
+
+void write_graph(GraphJob& job, RowRange rows, Checkpoint& checkpoint, Self self, ResultWriter& out) {
+  in_steps(job, rows, checkpoint, [&](RowRange step) {
+    write_neighbours(job, step, self, out);
+    return State{};
+  });
+}
+
+void write_graph(GraphJob& job, RowRange rows, Checkpoint& checkpoint, GraphWriter& out) {
+  const auto graph = make_pair_graph(job.searcher.corpus(), job.options, out);
+  if (checkpoint.start().done > 0) graph->restore(checkpoint.start().state);
+  in_steps(job, rows, checkpoint, [&](RowRange step) {
+    graph->search(job, step);
+    return checkpoint.is_kept() ? graph->state() : State{};
+  });
+  graph->finish();
+}
+
+}  // namespace hrxdb::jobs

@@ -1,0 +1,237 @@
+#include "jobs/merge.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "base/errors.h"
+#include "base/names.h"
+#include "formats/output/result_sink.h"
+#include "formats/printing.h"
+#include "formats/results/result_reader.h"
+#include "kernels/contract/better.h"
+
+namespace hrxdb::jobs {
+namespace {
+
+constexpr std::size_t kHitsPerWrite = 1 << 16;
+constexpr const char* kSameRun = "all parts must come from the same queries and options, but for the rows";
+
+std::string spell_k(std::uint64_t k) { return k == kAllRows ? "all" : std::to_string(k); }
+std::string spell_id(const std::optional<std::string>& id) { return id ? excerpt(*id) : "none"; }
+
+// One run's file, and its list for the query in hand.
+struct Part {
+  std::unique_ptr<ResultReader> reader;
+  ResultList list;
+  ResultPart first;  // What its first line said.
+
+  [[nodiscard]] std::string place() const { return reader->place(list); }
+  [[nodiscard]] const ResultPart& said() const { return *list.part; }
+
+  bool next() {
+    if (!reader->next(list)) return false;
+    if (!list.part) {
+      throw data_error(place() + R"(: there is no "part", which says what rows were searched)",
+                       "make each part with --rows or --row-offset, as jsonl");
+    }
+    const std::vector<Hit>& hits = list.best.hits;
+    const bool pinned = said().self_first && !hits.empty() && hits.front().row == list.query;
+    const auto is_own = [&](const Hit& hit) {
+      return said().rows.contains(hit.row) && !std::isnan(hit.score);
+    };
+    if (!std::ranges::all_of(hits, is_own) ||
+        !std::is_sorted(hits.begin() + (pinned ? 1 : 0), hits.end(), kernels::Better{said().metric})) {
+      throw data_error(place() + ": the hits are not those of the part's rows, best first");
+    }
+    return true;
+  }
+};
+
+// The parts, in the order of their rows, moving through their queries in step.
+class Parts {
+ public:
+  explicit Parts(std::span<const std::string> paths) {
+    for (const std::string& path : paths) parts_.push_back({open_results(std::make_unique<Input>(path))});
+  }
+
+  // Reads each part's next list, or returns false at the end.
+  bool next(const WarningHandler& handler) {
+    const Part* ended = nullptr;
+    const Part* going = nullptr;
+    for (Part& part : parts_) (part.next() ? going : ended) = &part;
+    if (going == nullptr) return false;
+    if (ended != nullptr) {
+      throw data_error(fmt::format("{}: query {} is not in {}, which ends before it", going->place(),
+                                   going->list.query, ended->reader->name()),
+                       kSameRun);
+    }
+    if (!std::exchange(started_, true)) arrange(handler);
+    for (const Part& part : parts_) check(part);
+    return true;
+  }
+
+  [[nodiscard]] std::span<const Part> all() const { return parts_; }
+
+ private:
+  void arrange(const WarningHandler& handler) {
+    for (Part& part : parts_) part.first = part.said();
+    std::ranges::stable_sort(parts_, {}, [](const Part& part) { return part.first.rows.begin; });
+    const Part* last = nullptr;
+    for (const Part& part : parts_) {
+      const RowRange rows = part.first.rows;
+      const std::uint64_t covered = last == nullptr ? 0 : last->first.rows.end;
+      if (rows.begin < covered && !rows.empty()) {
+        throw data_error(fmt::format("{} and {} overlap: both have rows {}:{}", last->reader->name(),
+                                     part.reader->name(), rows.begin, std::min(covered, rows.end)),
+                         "each shard needs the --row-offset of its first row");
+      }
+      if (rows.begin > covered) warn(handler, fmt::format("no part has rows {}:{}", covered, rows.begin));
+      if (rows.end >= covered) last = &part;
+    }
+  }
+
+  void check(const Part& part) const {
+    const Part& model = parts_.front();
+    const auto expect = [&](const char* what, const auto& found, const auto& expected, const auto& spell) {
+      if (found == expected) return;
+      throw data_error(fmt::format("{}: {} is {}, but in {} it is {}", part.place(), what, spell(found),
+                                   model.place(), spell(expected)),
+                       kSameRun);
+    };
+    const ResultPart& said = part.said();
+    if (said.rows != part.first.rows || said.metric != part.first.metric) {
+      throw data_error(part.place() + ": the rows or the metric are not those of the first line",
+                       "name each part's file instead of joining them");
+    }
+    expect("the metric", said.metric, model.said().metric, [](Metric metric) { return name_of(metric); });
+    expect("the query", part.list.query, model.list.query, std::identity{});
+    expect("k", said.k, model.said().k, spell_k);
+    // A shard knows neither the vector nor the id of another's row, and says so with an error.
+    if (!part.list.error.empty() || !model.list.error.empty()) return;
+    expect("the query's id", part.list.query_id, model.list.query_id, spell_id);
+    if (said.check != model.said().check || said.self_first != model.said().self_first) {
+      throw data_error(fmt::format("{}: query {} has another vector, bound, --group-by or --show than in {}",
+                                   part.place(), part.list.query, model.place()),
+                       kSameRun);
+    }
+  }
+
+  std::vector<Part> parts_;
+  bool started_ = false;
+};
+
+// The best k of all the parts' hits, with one for each group.
+void merge_hits(std::span<const Part> parts, std::uint64_t k, LabelledHits& merged) {
+  struct Cursor {
+    const LabelledHits* list;
+    std::size_t index;
+  };
+  const ResultList& model = parts.front().list;
+  const auto comes_later = [&, better = kernels::Better{model.part->metric}](const Cursor& a,
+                                                                             const Cursor& b) {
+    const Hit& first = a.list->hits[a.index];
+    const Hit& second = b.list->hits[b.index];
+    const bool pinned = model.part->self_first && (first.row == model.query || second.row == model.query);
+    return pinned ? first.row != model.query : better(second, first);
+  };
+  std::vector<Cursor> heap;
+  for (const Part& part : parts) {
+    if (!part.list.best.hits.empty()) heap.push_back({&part.list.best, 0});
+  }
+  std::ranges::make_heap(heap, comes_later);
+
+  std::unordered_set<std::string_view> groups;
+  while (!heap.empty() && merged.hits.size() < k) {
+    std::ranges::pop_heap(heap, comes_later);
+    auto& [list, index] = heap.back();
+    const std::string_view group = list->groups[index];
+    if (group.empty() || groups.insert(group).second) merged.append(*list, index);
+    if (++index == list->hits.size()) {
+      heap.pop_back();
+    } else {
+      std::ranges::push_heap(heap, comes_later);
+    }
+  }
+}
+
+// In the order of the query's list. Only the part that holds a row is sure to know its score.
+LabelledHits merge_scored(std::span<const Part> parts) {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::pair<const LabelledHits*, std::size_t>> chosen;
+  for (const Part& part : parts) {
+    const LabelledHits& scored = part.list.scored;
+    const std::vector<std::uint64_t>& places = part.said().scored_places;
+    for (std::size_t i = 0; i < scored.hits.size(); ++i) {
+      const Hit& hit = scored.hits[i];
+      auto& choice = chosen[{i < places.size() ? places[i] : i, hit.row}];
+      if (choice.first == nullptr || part.said().rows.contains(hit.row)) choice = {&scored, i};
+    }
+  }
+  LabelledHits merged;
+  for (const auto& [key, choice] : chosen) merged.append(*choice.first, choice.second);
+  return merged;
+}
+
+ResultList merge_lists(std::span<const Part> parts, std::optional<std::uint64_t> k,
+                       const ResultOptions& output) {
+  const auto failed = std::ranges::find_if(parts, [](const Part& part) { return !part.list.error.empty(); });
+  const Part& model = failed != parts.end() ? *failed : parts.front();
+  ResultList merged{.query = model.list.query, .query_id = model.list.query_id, .error = model.list.error};
+  const ResultPart& said = model.said();
+  if (k > said.run_k.value_or(said.k)) {
+    throw data_error(fmt::format("{}: -k is {}, but the parts were made with {}", model.place(), spell_k(*k),
+                                 said.run_k.value_or(said.k)),
+                     "make them again with the larger -k");
+  }
+  if (merged.error.empty()) {
+    merge_hits(parts, said.run_k ? said.k : k.value_or(said.k), merged.best);
+    merged.scored = merge_scored(parts);
+  } else if (output.on_bad_query) {
+    output.on_bad_query(data_error(model.place() + ": " + merged.error));
+  }
+  return merged;
+}
+
+void write(std::span<const ResultList> lists, ResultWriter& out) {
+  std::vector<Answer> answers;
+  for (const ResultList& list : lists) {
+    answers.push_back({.number = list.query,
+                       .id = list.query_id,
+                       .hits = list.best.hits,
+                       .error = list.error,
+                       .scored = list.scored.hits,
+                       .hit_labels = &list.best,
+                       .scored_labels = &list.scored});
+  }
+  out.write(answers);
+}
+
+}  // namespace
+
+void merge_parts(std::span<const std::string> paths, std::optional<std::uint64_t> k,
+                 const ResultOptions& output, const std::function<void(std::size_t queries)>& on_merged) {
+  Parts parts{paths};
+  bool more = parts.next(output.warn);
+  const ResultPart first = more ? parts.all().front().first : ResultPart{.k = SearchOptions{}.k};
+  ResultWriter out{output,
+                   Corpus::from_memory(nullptr, DType::kF32, 0, 1),
+                   {.metric = first.metric, .k = k.value_or(first.run_k.value_or(first.k))}};
+  while (more) {
+    std::vector<ResultList> lists;
+    for (std::size_t hits = 0; more && hits < kHitsPerWrite; more = parts.next(output.warn)) {
+      const ResultList& list = lists.emplace_back(merge_lists(parts.all(), k, output));
+      hits += 1 + list.best.hits.size() + list.scored.hits.size();
+    }
+    write(lists, out);
+    on_merged(lists.size());
+  }
+  out.finish();
+}
+
+}  // namespace hrxdb::jobs

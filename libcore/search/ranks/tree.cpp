@@ -1,0 +1,207 @@
+#include "search/ranks/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <thread>
+#include <utility>
+
+#include "backend/loader.h"
+#include "base/errors.h"
+#include "base/module.h"
+#include "base/stopwatch.h"
+#include "base/text.h"
+#include "search/engines/engines.h"
+#include "search/ranks/remote.h"
+#include "search/searcher_impl.h"
+#include "store/corpus_impl.h"
+
+namespace hrxdb::ranks {
+namespace {
+
+using Place = backend::Ranks::Place;
+
+// What a child is to load. The names of its files follow.
+struct Assignment {
+  RowRange rows;  // Counted from the start of those files.
+  std::uint64_t file_rows = 0;
+  std::size_t files = 0;
+  std::uint32_t dims = 0;
+  bool skip_bad = false;
+  Split split = Split::kRows;
+  std::uint64_t expected_queries = 0;
+};
+
+backend::Ranks& join() {
+  const ModuleSymbol symbol = load_module("mpi", backend::kRanksEntryName);
+  if (symbol.address == nullptr) {
+    throw device_error("cannot use MPI: " + symbol.problem,
+                       "install libopenmpi-dev and openmpi-bin, and build hrxdb again");
+  }
+  return *reinterpret_cast<backend::RanksEntry*>(symbol.address)();
+}
+
+void assign(const Link& child, const Corpus& corpus, RowRange rows, Split split,
+            std::uint64_t expected_queries) {
+  const std::span files{&corpus.impl().segment_of(rows.begin), &corpus.impl().segment_of(rows.end - 1) + 1};
+  const std::uint64_t first = files.front().first_row;
+  child.send(Call::kLoad);
+  child.send(Assignment{.rows = {rows.begin - first, rows.end - first},
+                        .file_rows = files.back().first_row + files.back().values.rows - first,
+                        .files = files.size(),
+                        .dims = corpus.dims(),
+                        .skip_bad = corpus.impl().skip_bad,
+                        .split = split,
+                        .expected_queries = expected_queries});
+  for (const Segment& file : files) child.send_list(file.name);
+}
+
+Corpus open_assigned(const Link& parent, const Assignment& assignment, ReadOptions options) {
+  std::vector<std::string> paths(assignment.files);
+  for (std::string& path : paths) path = parent.receive_list();
+  options.dims = assignment.dims;
+  options.skip_bad = assignment.skip_bad;
+  options.ids_path.clear();
+  options.warn = {};  // Rank 0 has said it all.
+  Corpus corpus = Corpus::open(paths, options);
+  if (corpus.rows() != assignment.file_rows) {
+    throw data_error(fmt::format("{}: found {} rows from this file on, but rank 0 found {}", corpus.name(),
+                                 corpus.rows(), assignment.file_rows),
+                     "every host must have the same files under the same names");
+  }
+  return corpus;
+}
+
+// The row after the shares of the first `ranks` of `count`. Stored sketches can be cut only between groups.
+std::uint64_t cut(const Corpus& corpus, RowRange rows, unsigned ranks, unsigned count) {
+  if (ranks == count) return rows.end;
+  const std::uint64_t row = rows.begin + rows.size() / count * ranks + rows.size() % count * ranks / count;
+  return std::max(rows.begin,
+                  row - (row - corpus.impl().segment_of(row).first_row) % kernels::cpu::kCodeGroupRows);
+}
+
+// The ranks of a host take the named devices in turn, and the GPUs in turn where no number is given.
+Device own_device(const std::string& names, Place host, unsigned threads) {
+  const std::vector<std::string_view> list = split(names, ',');
+  const std::string name{list[host.rank % list.size()]};
+  Device first = find_devices(name, threads).front();
+  if (first.is_cpu() || name.find(':') != std::string::npos) return first;
+  std::vector<DeviceInfo> usable = backend::devices_of(first.name.substr(0, first.name.find(':')));
+  std::erase_if(usable, [](const DeviceInfo& info) { return !info.problem.empty(); });
+  return find_devices(usable[host.rank / list.size() % usable.size()].name, threads).front();
+}
+
+Placement place_own(const Corpus& corpus, RowRange rows, Place host, DeviceOptions options) {
+  if (options.threads == 0) {
+    // A launcher may bind a rank to a core, or leave all the host's ranks the same ones.
+    options.threads = std::clamp(std::thread::hardware_concurrency() / host.count, 1U, available_threads());
+  }
+  const auto place_on = [&](const std::string& names) -> Placement {
+    const Device device = own_device(names, host, options.threads);
+    const backend::Source source = source_of(corpus).slice(rows);
+    const engines::Budget budget{source, device, options, device.is_cpu() ? host.count : 1};
+    return {device.name, engines::within_budget(source, device, budget, options)};
+  };
+  if (options.device != "auto") return place_on(options.device);
+  try {
+    if (repays_gpu(corpus, options, rows)) return place_on("gpu");
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kData) throw;
+  }
+  return place_on("cpu");
+}
+
+}  // namespace
+
+Tree::Tree() : ranks_{join()} {}
+
+std::vector<Tree::Branch> Tree::branches() const {
+  const auto [rank, count] = ranks_.in_job();
+  const unsigned end = rank == 0 ? count : std::min(count, rank + (1U << std::countr_zero(rank)));
+  std::vector<Branch> all;
+  for (unsigned step = 1; rank + step < end; step *= 2)
+    all.push_back({rank + step, std::min(step, end - rank - step)});
+  return all;
+}
+
+Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options) {
+  std::vector<Branch> members = branches();
+  members.insert(members.begin(), {rank(), 1});
+  const unsigned count = members.back().first + members.back().count - rank();
+  const auto rows_of = [&](const Branch& member) {
+    const unsigned before = member.first - rank();
+    if (split == Split::kQueries) return rows;
+    return RowRange{cut(corpus, rows, before, count), cut(corpus, rows, before + member.count, count)};
+  };
+  const auto queries_of = [&](const Branch& member) {
+    return split == Split::kQueries ? options.expected_queries / count * member.count
+                                    : options.expected_queries;
+  };
+  std::erase_if(members, [&](const Branch& member) { return rows_of(member).empty(); });
+
+  // All children first, so that they load while this rank does.
+  for (const Branch& member : members) {
+    if (member.first != rank())
+      assign({ranks_, member.first}, corpus, rows_of(member), split, queries_of(member));
+  }
+  const backend::Source source = source_of(corpus);
+  std::string devices;
+  std::vector<engines::Shard> shards;
+  std::vector<engines::Replica> replicas;
+  for (const Branch& member : members) {
+    const RowRange own = rows_of(member);
+    Placement part;
+    if (member.first == rank()) {
+      DeviceOptions own_options = options;
+      own_options.expected_queries = queries_of(member);
+      part = place_own(corpus, own, ranks_.on_host(), own_options);
+    } else {
+      const Link child{ranks_, member.first};
+      part = {child.receive_list(), remote_engine(child, source.slice(own), options.threads)};
+    }
+    if (members.size() == 1) return part;
+    devices += (devices.empty() ? "" : ",") + part.device;
+    if (split == Split::kRows) {
+      shards.emplace_back(RowRange{own.begin - rows.begin, own.end - rows.begin}, std::move(part.engine));
+    } else {
+      replicas.push_back({std::move(part.engine), static_cast<double>(member.count)});
+    }
+  }
+  return {devices, split == Split::kRows ? engines::in_shards(source.slice(rows), std::move(shards), options)
+                                         : engines::in_replicas(source.slice(rows), std::move(replicas))};
+}
+
+Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options) {
+  rows = rows & RowRange{0, corpus.rows()};
+  if (rows.empty()) return {corpus, rows, options};
+  const Stopwatch watch;
+  Placement placement = spread(corpus, rows, split, options);
+  if (rows.size() < corpus.rows()) {
+    std::vector<engines::Shard> only;
+    only.emplace_back(rows, std::move(placement.engine));
+    placement.engine = engines::in_shards(source_of(corpus), std::move(only), options);
+  }
+  Searcher searcher = searcher_around(corpus, std::move(placement), options);
+  searcher.impl().rows = rows;
+  searcher.impl().stats.seconds["start"] = watch.seconds();
+  return searcher;
+}
+
+void Tree::serve(ReadOptions read, DeviceOptions options) {
+  const Link parent{ranks_, rank() & (rank() - 1)};
+  if (parent.receive<Call>() == Call::kEnd) return;
+  const auto assignment = parent.receive<Assignment>();
+  const Corpus corpus = open_assigned(parent, assignment, std::move(read));
+  options.expected_queries = assignment.expected_queries;
+  const Placement placement = spread(corpus, assignment.rows, assignment.split, options);
+  parent.send_list(placement.device);
+  serve_engine(parent, *placement.engine, source_of(corpus).slice(assignment.rows));
+}
+
+void Tree::finish() {
+  for (const Branch& branch : branches()) Link{ranks_, branch.first}.send(Call::kEnd);
+  ranks_.finish();
+}
+
+}  // namespace hrxdb::ranks

@@ -1,0 +1,133 @@
+"""hrxdb-merge prints what one run over all the rows would have."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import gaussian, json_lines, refused, run, write_lines
+
+CUTS = [0, 1, 70, 70, 133, 200]
+RANGES = list(itertools.pairwise(CUTS))
+PARTS = [f"part{i}.jsonl" for i in range(len(RANGES))]
+SEARCH = ["docs.npy", "--ids", "ids.txt", "-q", "queries.jsonl"]
+IDS = [f'"é"/{row % 190}' for row in range(200)]
+
+
+@pytest.fixture
+def rows():
+    """Each row has copies beyond the cuts, and every inner product with a query is negative."""
+    values = np.tile(np.abs(gaussian(50, 6, 1)), (4, 1))
+    np.save("docs.npy", values)
+    write_lines("ids.txt", IDS)
+    Path("queries.jsonl").write_text(json_lines(-np.abs(gaussian(5, 6, 2, np.float32))))
+    return values
+
+
+def make_parts(*options, tool="batch", status=0):
+    for name, (begin, end) in zip(PARTS, RANGES, strict=True):
+        run(tool, *options, "--rows", f"{begin}:{end}", "-o", name, status=status)
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["-k 7", "-k 300 --metric ip", "-k all --metric l2", "--min-score -0.7", "--metric l2sq --min-score 12"],
+)
+def test_parts_in_any_order_give_the_bytes_of_one_run(options, rows):
+    make_parts(*SEARCH, *options.split())
+    merged = run("merge", *reversed(PARTS))
+    assert (merged.stdout, merged.stderr) == (run("batch", *SEARCH, *options.split()).stdout, "")
+
+
+@pytest.mark.parametrize("name", ["jsonl", "tsv", "trec", "npy", "ivecs", "ibin", "bigann"])
+def test_a_smaller_k_in_any_format(name, rows):
+    make_parts(*SEARCH, "--metric", "l2")
+    expected = run("batch", *SEARCH, "--metric", "l2", "-k", 6, "--format", name).stdout
+    assert run("merge", *PARTS, "-k", 6, "--format", name).stdout == expected
+
+
+def test_shards_with_each_query_s_own_rules(rows):
+    vector = -rows[3].astype(float)
+    queries = [
+        {"id": "a", "vector": vector, "k": 25, "exclude_ids": [IDS[3]], "exclude_rows": [53]},
+        {"vector": vector, "score_rows": [199, 0, 100, 0], "only_rows": [5, 150]},
+        {"vector": vector, "score_ids": [IDS[140], "nobody", IDS[5], IDS[71]], "score_rows": [2]},
+        {"vector": vector[:2]},
+        {"vector": vector, "k": "all", "max_score": -0.8},
+        {"vector": vector},
+    ]
+    Path("queries.jsonl").write_text(json_lines(queries))
+    whole = run("batch", *SEARCH, "-k", 4, status=1).stdout
+    make_parts(*SEARCH, status=1)
+    assert refused("merge", *PARTS, "-k", 4, status=1, saying=["part0.jsonl:4: query has 2"]).stdout == whole
+
+    shards = [(begin, end) for begin, end in RANGES if begin < end]
+    for begin, end in shards:
+        np.save("docs.npy", rows[begin:end])
+        write_lines("ids.txt", IDS[begin:end])
+        run("batch", *SEARCH, "--row-offset", begin, "-o", f"{begin}.jsonl", status=1)
+    assert run("merge", *(f"{begin}.jsonl" for begin, _ in shards), "-k", 4, status=1).stdout == whole
+
+
+def test_one_hit_is_kept_for_each_group(rows):
+    write_lines("album.txt", (f"a\\{row % 9}" if row % 7 else "" for row in range(200)))
+    write_lines("weight.txt", (row / 8 for row in range(200)))
+    columns = ["--column", "album=album.txt", "--column", "weight=weight.txt"]
+    run("ingest", "docs.npy", *columns, "-o", "docs.hrx")
+    options = ["docs.hrx", "-k", 6, "--group-by", "album", "--show", "weight,album"]
+    make_parts(*options, "-q", "queries.jsonl")
+    assert run("merge", *PARTS).stdout == run("batch", *options, "-q", "queries.jsonl").stdout
+
+
+@pytest.mark.parametrize("place", ["exclude", "first"])
+def test_parts_of_a_graph(place, rows):
+    options = ["docs.npy", "--self", place, "--metric", "ip", "-k", 5]
+    make_parts(*options, tool="graph")
+    assert run("merge", *PARTS).stdout == run("graph", *options).stdout
+
+
+def test_a_gap_is_a_warning(rows):
+    make_parts(*SEARCH)
+    assert run("merge", PARTS[1], PARTS[4]).stderr.splitlines() == [
+        "hrxdb-merge: warning: no part has rows 0:1",
+        "hrxdb-merge: warning: no part has rows 70:133",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--rows 90:", "first.jsonl and other.jsonl overlap: both have rows 90:100"),
+        ("--rows 100: --metric ip", "the metric is ip, but in first.jsonl:1 it is cosine"),
+        ("--rows 100: -k 9", "k is 9, but in first.jsonl:1 it is 10"),
+        ("--rows 100: --max-score 0", "query 0 has another vector, bound"),
+        ("--rows 100: --query-rows 1:", "the query is 1, but in first.jsonl:1 it is 0"),
+        ("--rows 100: --query-rows :4", "first.jsonl:5: query 4 is not in other.jsonl"),
+        ("--rows 100: --query-ids names.txt", 'the query\'s id is "a", but in first.jsonl:1 it is none'),
+        ("--rows 100: --format tsv", 'there is no "part"'),
+        ("", 'there is no "part"'),
+    ],
+)
+def test_parts_that_do_not_belong_together_are_refused(options, words, rows):
+    write_lines("names.txt", "abcde")
+    run("batch", *SEARCH, "--rows", ":100", "-o", "first.jsonl")
+    run("batch", *SEARCH, *options.split(), "-o", "other.jsonl")
+    refused("merge", "first.jsonl", "other.jsonl", "-o", "all.jsonl", status=1, saying=[words])
+    assert not Path("all.jsonl").exists()
+
+
+def test_other_faults_are_refused(rows):
+    make_parts(*SEARCH)
+    refused("merge", *PARTS, "-k", 11, status=1, saying=["-k is 11, but the parts were made with 10"])
+    refused("merge", *PARTS, "-o", PARTS[0], status=2, saying=["would replace a part"])
+
+    Path("joined.jsonl").write_text(Path(PARTS[0]).read_text() + Path(PARTS[1]).read_text())
+    refused("merge", "joined.jsonl", status=1, saying=["joined.jsonl:6", "not those of the first line"])
+    line = json.loads(Path(PARTS[1]).read_text().splitlines()[0])
+    Path("upset.jsonl").write_text(json_lines([line | {"hits": line["hits"][::-1]}]))
+    refused("merge", "upset.jsonl", status=1, saying=["best first"])
+
+    Path("queries.jsonl").write_text(json_lines(gaussian(5, 6, 3, np.float32)))
+    run("batch", *SEARCH, "--rows", "133:", "-o", PARTS[-1])
+    refused("merge", *PARTS, status=1, saying=["part4.jsonl:1: query 0 has another vector"])

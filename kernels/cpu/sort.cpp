@@ -4,12 +4,15 @@
 #include <vector>
 
 #include "base/aligned_buffer.h"
+#include "base/memory.h"
 #include "kernels/cpu/primitives.h"
 
 namespace hrxdb::kernels::cpu {
 namespace {
 
 constexpr unsigned kDigitBits = 8;
+constexpr std::size_t kItemsAhead = 16;  // A pass writes more streams than the hardware can follow.
+constexpr std::uint64_t kLeastItemsOnPages = 1 << 20;
 using Places = std::array<std::uint64_t, 1U << kDigitBits>;
 
 // A key beside its payload, so that a pass writes one stream for each digit.
@@ -52,7 +55,10 @@ bool sort_by_digit(ThreadPool& pool, const Item* from, Item* to, std::uint64_t l
   };
   visit_shares([](const Item&, std::uint64_t) {});
   if (!lay_out(shares, length)) return false;
-  visit_shares([to](const Item& item, std::uint64_t place) { to[place] = item; });
+  visit_shares([to](const Item& item, std::uint64_t place) {
+    __builtin_prefetch(to + place + kItemsAhead, 1);
+    to[place] = item;
+  });
   return true;
 }
 
@@ -60,8 +66,10 @@ template <typename Word, typename Item>
 void sort_items(ThreadPool& pool, const Sort& job) {
   constexpr bool kHasPayload = std::is_same_v<Item, Pair<Word>>;
   const std::uint64_t length = job.keys.length();
-  AlignedBuffer<Item> buffer{2 * length};
-  Item* items = buffer.data();
+  const std::size_t slots = 2 * length + kItemsAhead;
+  const auto pages = length >= kLeastItemsOnPages ? allocate_pages(slots * sizeof(Item)) : nullptr;
+  AlignedBuffer<Item> heap{pages ? 0 : slots};
+  Item* items = pages ? reinterpret_cast<Item*>(pages.get()) : heap.data();
   Item* spare = items + length;
   for_each_chunk(pool, length, [=](Chunk chunk) {
     for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {

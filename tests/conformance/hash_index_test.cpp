@@ -22,7 +22,7 @@ struct Keys {
     std::mt19937_64 random{size};
     for (auto& key : wide) key = static_cast<std::int64_t>(random() % (2 * size) - size);
     for (auto& key : narrow) key = static_cast<std::int32_t>(random() % (2 * size) - size);
-    for (auto& word : valid) word = random() | random();
+    for (auto& word : valid) word = random() | 0x5555555555555555U;
   }
 
   [[nodiscard]] std::vector<KeyBatch> batches() const {

@@ -94,8 +94,9 @@ void for_each_sample(const std::function<void(Chain&, const Array&, const Number
 Numbers stable_order(const Numbers& keys, bool descending) {
   std::vector<std::size_t> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      order, [&](auto a, auto b) { return precedes(keys[descending ? b : a], keys[descending ? a : b]); });
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    return same(keys[a], keys[b]) ? a < b : precedes(keys[a], keys[b]) != descending;
+  });
   return {order.begin(), order.end()};
 }
 

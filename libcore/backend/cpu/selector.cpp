@@ -152,9 +152,10 @@ class alignas(kCacheLineBytes) Candidates {
   // Deals the keys into bins by value, about one to a bin, which leaves little to compare.
   std::span<const Key> sort_best(std::span<const Key> keys, std::size_t k) {
     if (keys.empty()) return {};
-    const auto [low, high] = std::ranges::minmax(keys);
+    const Key low = std::ranges::min(keys);
+    const Key high = std::ranges::max(keys);
     const int shift = std::max(0, std::countl_zero(keys.size()) - std::countl_zero(high - low));
-    const auto bin_of = [high = high, shift](Key key) { return (high - key) >> shift; };
+    const auto bin_of = [=](Key key) { return (high - key) >> shift; };
     bin_starts_.assign(bin_of(low) + 1, 0);
     for (const Key key : keys) ++bin_starts_[bin_of(key)];
     const bool is_crowded = std::ranges::max(bin_starts_) > kMostKeysInBin;

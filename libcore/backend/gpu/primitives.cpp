@@ -34,7 +34,7 @@ class Primitives final : public backend::Primitives {
 
   double time(const std::function<void()>& work) override {
     static_cast<void>(stream_.enter());
-    return stream_.time(work);
+    return stream_.time(std::cref(work));
   }
 
   void mask(const Array& values, kernels::Predicate predicate, std::uint64_t* mask) override {

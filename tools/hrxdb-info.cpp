@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "backend/gpu/sizes.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "cli/corpus_args.h"
@@ -66,6 +67,17 @@ Json to_json(const kernels::HashReport& report, std::uint64_t slots) {
           {"longest_probe", report.longest_probe}};
 }
 
+// What a GPU takes to hold all the rows, with their 8-bit sketch and the least workspace.
+Json gpu_bytes(const FileDescription& file) {
+  const backend::Source source{{{.dtype = file.dtype}}, file.rows, file.dims};
+  const gpu::RowBytes row{source, backend::Form::kNumbers};
+  return {{"vectors", file.rows * row.vector},
+          {"padding", file.rows * row.padding},
+          {"norms", file.rows * row.norm},
+          {"sketch", file.rows * gpu::sketch_row_bytes(gpu::rows_shape(source), 8)},
+          {"workspace", gpu::least_workspace_bytes(file.dims)}};
+}
+
 Json to_json(const FileDescription& file, bool verified) {
   Json json{{"file", file.name},        {"format", file.format},        {"rows", file.rows},
             {"dims", file.dims},        {"dtype", name_of(file.dtype)}, {"ids", file.has_ids},
@@ -73,6 +85,8 @@ Json to_json(const FileDescription& file, bool verified) {
   if (file.bad_rows) json["bad_rows"] = *file.bad_rows;
   if (file.zero_rows) json["zero_rows"] = *file.zero_rows;
   if (verified) json["verified"] = true;
+  json["bytes"] = file.bytes;
+  json["gpu_bytes"] = gpu_bytes(file);
   if (!file.header) return json;
   json["version"] = file.header->version;
   json["sketches"] = file.sketch_bits;

@@ -4,7 +4,6 @@
 #include <array>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "backend/engine.h"
 #include "backend/nominator.h"
@@ -29,13 +28,15 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // Element i is ordinal i. With no device, one entry that gives the problem.
-  [[nodiscard]] virtual std::vector<DeviceInfo> devices() = 0;
-  // The model of one usable device, which is what a tuning holds for. Starts no other device.
+  // Starts no device.
+  [[nodiscard]] virtual int device_count() = 0;
+  // Starts only that device. If there is none such, its problem says so.
+  [[nodiscard]] virtual DeviceInfo device(int ordinal) = 0;
+  // The model of one usable device, which is what a tuning holds for.
   [[nodiscard]] virtual std::string chip(int ordinal) = 0;
   [[nodiscard]] virtual std::uint64_t free_bytes(int ordinal) = 0;
   [[nodiscard]] virtual Footprint footprint(const Source& source, const DeviceOptions& options) = 0;
-  // Throws a device error if the device is unusable, and OutOfMemory if it is too small. An upload goes on in
+  // Throws OutOfMemory if the device is too small. An upload goes on in
   // the background. The budget that an engine is then made with does not cover the rows.
   virtual std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) = 0;
   // Loads only a sketch of 4 or 8 bits. The options' budget covers it, and must hold it.
@@ -43,6 +44,8 @@ class Backend {
                                                  const DeviceOptions& /*options*/) {
     return nullptr;
   }
+  // While the result lives, memory that is freed on the device is kept for the next request of its size.
+  virtual std::shared_ptr<void> recycle_memory(int /*ordinal*/) { return nullptr; }
   // On a usable device.
   virtual std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;

@@ -30,12 +30,27 @@ Backend& find_backend(const std::string& name) {
   return *reinterpret_cast<ModuleEntry*>(entry.address)();
 }
 
-std::vector<DeviceInfo> devices_of(const std::string& name) {
+DeviceInfo device_of(const std::string& name, int ordinal) {
   try {
-    return find_backend(name).devices();
+    return find_backend(name).device(ordinal);
   } catch (const Error& error) {
-    return {{.name = name, .problem = error.what(), .hint = error.hint()}};
+    return {.name = name, .problem = error.what(), .hint = error.hint()};
   }
+}
+
+int device_count_of(const std::string& name) {
+  try {
+    return find_backend(name).device_count();
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+std::vector<DeviceInfo> devices_of(const std::string& name) {
+  std::vector<DeviceInfo> devices{device_of(name, 0)};
+  for (int ordinal = 1; ordinal < device_count_of(name); ++ordinal)
+    devices.push_back(device_of(name, ordinal));
+  return devices;
 }
 
 }  // namespace hrxdb::backend

@@ -18,7 +18,11 @@ bool is_backend(const std::string& name);
 // Throws a device error if its module is missing or does not load.
 Backend& find_backend(const std::string& name);
 
-// Backend::devices(), or one entry that says why the module did not load.
+// As the back end's, or why its module did not load.
+DeviceInfo device_of(const std::string& name, int ordinal);
+int device_count_of(const std::string& name);
+
+// Starts them all, which takes a quarter of a second each. With none, one entry gives the problem.
 std::vector<DeviceInfo> devices_of(const std::string& name);
 
 }  // namespace hrxdb::backend

@@ -22,6 +22,7 @@ class IdFile {
   explicit IdFile(const std::string& path, const WarningHandler& on_warning = {});
 
   [[nodiscard]] std::uint64_t lines() const;
+  [[nodiscard]] std::uint64_t bytes() const { return text_.size(); }
   // Empty past the last line. Valid as long as this.
   [[nodiscard]] std::string_view operator[](std::uint64_t line) const;
 

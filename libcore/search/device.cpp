@@ -20,7 +20,7 @@ namespace {
 // A back end and the ordinal of one of its devices. Without one, the first that is usable.
 struct DeviceName {
   std::string backend;
-  std::optional<std::size_t> ordinal;
+  std::optional<std::uint16_t> ordinal;
 };
 
 DeviceName parse_device(const std::string& text) {
@@ -40,22 +40,15 @@ DeviceName parse_device(const std::string& text) {
 }
 
 Device find_in_module(const DeviceName& name) {
-  const std::vector<DeviceInfo> devices = backend::devices_of(name.backend);
-  const auto usable =
-      std::ranges::find_if(devices, [](const DeviceInfo& info) { return info.problem.empty(); });
-  const bool any_usable = usable != devices.end();
-  const std::size_t ordinal = name.ordinal.value_or(any_usable ? usable - devices.begin() : 0);
-  if (ordinal >= devices.size() && any_usable) {
-    throw device_error(fmt::format("cannot use {}:{}: the last such device is {}", name.backend, ordinal,
-                                   devices.back().name),
-                       "hrxdb-info lists the devices");
+  const int first = name.ordinal.value_or(0);
+  const int last = name.ordinal ? first : backend::device_count_of(name.backend) - 1;
+  for (int ordinal = first; ordinal <= last; ++ordinal) {
+    if (!backend::device_of(name.backend, ordinal).problem.empty()) continue;
+    return {fmt::format("{}:{}", name.backend, ordinal), &backend::find_backend(name.backend), ordinal,
+            Speed::of_gpu()};
   }
-  const DeviceInfo& device = devices.at(ordinal < devices.size() ? ordinal : 0);
-  if (!device.problem.empty()) {
-    throw device_error(fmt::format("cannot use {}: {}", device.name, device.problem), device.hint);
-  }
-  return {fmt::format("{}:{}", name.backend, ordinal), &backend::find_backend(name.backend),
-          static_cast<int>(ordinal), Speed::of_gpu()};
+  const DeviceInfo device = backend::device_of(name.backend, first);
+  throw device_error(fmt::format("cannot use {}: {}", device.name, device.problem), device.hint);
 }
 
 Device find_any_gpu() {

@@ -211,6 +211,9 @@ const Corpus& Searcher::corpus() const { return impl_->corpus; }
 SearchStats Searcher::stats() const {
   SearchStats stats = impl_->stats;
   if (impl_->engine) impl_->engine->report(stats);
+  stats.bytes["ids"] = corpus().impl().id_bytes();
+  for (const char* purpose : {"vectors", "padding", "norms", "sketch", "workspace"})
+    stats.bytes.emplace(purpose, 0);
   return stats;
 }
 

@@ -34,6 +34,15 @@ void Corpus::Impl::append(Segment segment) {
   segments.push_back(std::move(segment));
 }
 
+std::uint64_t Corpus::Impl::id_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const Segment& segment : segments) {
+    bytes += segment.ids.ends.size_bytes() + segment.ids.bytes.size();
+    if (segment.id_file && segment.first_id == 0) bytes += segment.id_file->bytes();
+  }
+  return bytes;
+}
+
 std::vector<RowBlock> Corpus::Impl::blocks() const {
   std::vector<RowBlock> result(segments.size());
   std::ranges::transform(segments, result.begin(), &Segment::values);

@@ -58,6 +58,8 @@ struct Corpus::Impl {
 
   // The segments as back ends take them. A copy of the Corpus keeps them alive.
   [[nodiscard]] std::vector<RowBlock> blocks() const;
+  // Of the ids as they are held, without their index.
+  [[nodiscard]] std::uint64_t id_bytes() const;
   // Throws if there is no such row.
   [[nodiscard]] const Segment& segment_of(std::uint64_t row) const;
   // For messages: "docs.npy: row 7", or "b.npy: row 7 (row 1007 of the corpus)".

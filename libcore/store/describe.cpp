@@ -52,6 +52,20 @@ void describe_sections(const Reader& reader, const RowBlock& rows, FileDescripti
   }
 }
 
+const char* purpose_of(std::string_view section) {
+  if (section.starts_with("sketch")) return section.ends_with(".rows") ? "norms" : "sketch";
+  if (section.starts_with("column")) return "columns";
+  return section.starts_with("ids") ? "ids" : section == hrx::kVectors ? "vectors" : "other";
+}
+
+void account_for_sections(FileDescription& file, std::uint64_t file_bytes) {
+  file.bytes["padding"] = file_bytes;
+  for (const hrx::Section& section : file.sections) {
+    file.bytes[purpose_of(section.name.view())] += section.bytes;
+    file.bytes["padding"] -= std::min(section.bytes, file.bytes["padding"]);
+  }
+}
+
 }  // namespace
 
 FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& options, bool verify) {
@@ -81,6 +95,11 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
   }
   if (verify || !mapped)
     read_every_row(*reader, verify && !options.skip_bad && !reader->declares_bad_rows(), file);
+  if (file.header) {
+    account_for_sections(file, file.header->file_bytes);
+  } else {
+    file.bytes["vectors"] = file.rows * file.dims * value_bytes(file.dtype);
+  }
   return file;
 }
 

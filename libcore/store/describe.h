@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct FileDescription {
   // Each is known only if it took no extra reading to tell, or the file was verified.
   std::optional<std::uint64_t> bad_rows;
   std::optional<std::uint64_t> zero_rows;
+
+  std::map<std::string, std::uint64_t> bytes;  // By purpose. Those of an .hrx file add up to its size.
 
   // For .hrx files.
   std::optional<hrx::Header> header;

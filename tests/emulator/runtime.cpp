@@ -71,6 +71,7 @@ hipError_t hipGetDevice(int* ordinal) {
   return hipSuccess;
 }
 hipError_t hipSetDevice(int ordinal) { return ordinal == 0 ? hipSuccess : hipErrorNoDevice; }
+hipError_t hipDeviceSynchronize() { return hipSuccess; }
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
   *properties = {"fiber emulator", kMemoryBytes,
                  HRXDB_WAVE_LANES == 32 ? "gfx1151" : "gfx90a:sramecc+:xnack-"};

@@ -101,11 +101,14 @@ void Sweep::run_workload(const bench::Workload& workload) {
   std::string last_device;
   for (const DeviceOptions& device : devices_) {
     const bench::Measurement blank = trials_.blank_measurement(device, trial.workload);
-    const std::vector<std::string> schedules = entrants(trial, blank.device);
+    // A device that has been idle is slow at first, which would count against the first entrant.
+    Searcher& opener = new_searcher(trial.corpus, blank.device);
+    if (!key) key.emplace(trial, args_.checked_queries, pool_);
+    time_trial(trial, opener, *key, 0, pool_);
+    const std::vector<std::string> schedules = entrants(trial, *opener.impl().engine, blank.device);
     std::vector<bench::Measurement> contest;
     {
       cli::Progress progress{tool_, describe(trial), "schedules", schedules.size()};
-      if (!key) key.emplace(trial, args_.checked_queries, pool_);
       for (const std::string& schedule : schedules) {
         bench::Measurement& point = contest.emplace_back(blank);
         point.device.schedule = schedule;
@@ -133,8 +136,8 @@ Searcher& Sweep::new_searcher(const Corpus& corpus, const DeviceOptions& device)
 
 // The default schedule, so that no winner is slower than that, and then those of the user or the engine.
 // Axes may well span a few that the device refuses. If it refuses all, the user has made a mistake.
-std::vector<std::string> Sweep::entrants(const bench::Trial& trial, DeviceOptions device) {
-  const backend::Engine& engine = *new_searcher(trial.corpus, device).impl().engine;
+std::vector<std::string> Sweep::entrants(const bench::Trial& trial, const backend::Engine& engine,
+                                         DeviceOptions device) {
   std::vector<std::string> wanted = args_.grid.schedules();
   if (wanted.empty()) wanted = engine.schedules(trial.workload.batch);
 

@@ -38,7 +38,8 @@ class Sweep {
  private:
   void run_workload(const bench::Workload& workload);
   Searcher& new_searcher(const Corpus& corpus, const DeviceOptions& device);
-  std::vector<std::string> entrants(const bench::Trial& trial, DeviceOptions device);
+  std::vector<std::string> entrants(const bench::Trial& trial, const backend::Engine& engine,
+                                    DeviceOptions device);
   void save(const bench::Trial& trial, bench::Measurement& winner);
   void add_to_plot(const bench::Trial& trial, std::span<const bench::Measurement> contest, bool new_panel);
 

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "backend/byte_rows.h"
-#include "backend/cpu/bit_engine.h"
 #include "backend/cpu/assigner.h"
+#include "backend/cpu/bit_engine.h"
 #include "backend/cpu/engine.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
@@ -31,13 +31,14 @@ std::string chip_name() {
 
 class CpuBackend final : public Backend {
  public:
-  [[nodiscard]] std::vector<DeviceInfo> devices() override {
+  [[nodiscard]] int device_count() override { return 1; }
+
+  [[nodiscard]] DeviceInfo device(int /*ordinal*/) override {
     const unsigned threads = available_threads();
-    return {
-        {.name = "cpu",
-         .description = fmt::format("{}, {} thread{}, {}", chip_name(), threads, threads == 1 ? "" : "s",
-                                    kernels::cpu::supported_kernels().front()->name),
-         .memory_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))}};
+    return {.name = "cpu",
+            .description = fmt::format("{}, {} thread{}, {}", chip_name(), threads, threads == 1 ? "" : "s",
+                                       kernels::cpu::supported_kernels().front()->name),
+            .memory_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))};
   }
 
   [[nodiscard]] std::string chip(int /*ordinal*/) override { return chip_name(); }

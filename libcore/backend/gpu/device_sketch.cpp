@@ -13,10 +13,6 @@ std::uint64_t padded_rows(const Rows& shape) {
 
 }  // namespace
 
-std::uint64_t DeviceSketch::row_bytes(const Rows& shape, unsigned bits) {
-  return image_shape(shape, bits).row_bytes + sizeof(kernels::SketchRow) + sizeof(RowTerms);
-}
-
 DeviceSketch::DeviceSketch(const backend::Source& source, const Rows& shape, unsigned bits,
                            const Stream& stream)
     : image_{image_shape(shape, bits)}, axis_{axis_memory_.hold<float>(shape.dims)} {

@@ -10,9 +10,6 @@ namespace hrxdb::gpu {
 
 class DeviceSketch {
  public:
-  // What each row takes, with the terms that a scan needs.
-  static std::uint64_t row_bytes(const Rows& shape, unsigned bits);
-
   // Finds the axis and makes room for the codes.
   DeviceSketch(const backend::Source& source, const Rows& shape, unsigned bits, const Stream& stream);
 

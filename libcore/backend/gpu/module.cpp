@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "backend/backend.h"
+#include "backend/gpu/assigner.h"
 #include "backend/gpu/nominator.h"
 #include "backend/gpu/primitives.h"
-#include "backend/gpu/assigner.h"
 #include "backend/gpu/resident.h"
 #include "backend/gpu/selector.h"
-#include "backend/gpu/workspace.h"
 #include "base/errors.h"
 
 namespace hrxdb::gpu {
@@ -49,14 +48,19 @@ DeviceInfo describe(int ordinal) {
 
 class Backend final : public backend::Backend {
  public:
-  std::vector<DeviceInfo> devices() override {
+  int device_count() override {
+    DeviceInfo none;
+    return count_devices(none);
+  }
+
+  DeviceInfo device(int ordinal) override {
     DeviceInfo none;
     const int count = count_devices(none);
-    if (count == 0) return {none};
-    std::vector<DeviceInfo> found;
-    found.reserve(count);
-    for (int ordinal = 0; ordinal < count; ++ordinal) found.push_back(describe(ordinal));
-    return found;
+    if (count == 0) return none;
+    if (ordinal < count) return describe(ordinal);
+    return {.name = fmt::format("{}:{}", kBackendName, ordinal),
+            .problem = fmt::format("the last such device is {}:{}", kBackendName, count - 1),
+            .hint = "hrxdb-info lists the devices"};
   }
 
   std::string chip(int ordinal) override { return describe(ordinal).description; }
@@ -67,25 +71,15 @@ class Backend final : public backend::Backend {
   }
 
   backend::Footprint footprint(const backend::Source& source, const DeviceOptions& options) override {
-    const std::uint64_t row_bytes = resident_row_bytes(source, backend::form_for(options.expected_metric));
+    const std::uint64_t row_bytes = RowBytes{source, backend::form_for(options.expected_metric)}.total();
     return {row_bytes,
             least_workspace_bytes(source.dims) + 2 * row_bytes * kTileRows,
             kMaxRows,
-            {DeviceSketch::row_bytes(rows_shape(source), 4), DeviceSketch::row_bytes(rows_shape(source), 8)}};
+            {sketch_row_bytes(rows_shape(source), 4), sketch_row_bytes(rows_shape(source), 8)}};
   }
 
-  // Starts only the one device, as each costs a quarter of a second.
   std::shared_ptr<backend::Resident> load(backend::Source source, int ordinal,
                                           const DeviceOptions& options) override {
-    DeviceInfo device;
-    const int count = count_devices(device);
-    if (ordinal < count) {
-      device = describe(ordinal);
-    } else if (count != 0) {
-      throw device_error(fmt::format("{}:{}: no such GPU; there are {}", kBackendName, ordinal, count),
-                         "hrxdb-info lists the devices");
-    }
-    if (!device.problem.empty()) throw device_error(device.name + ": " + device.problem, device.hint);
     return load_in_any_form(std::move(source), options,
                             [ordinal](backend::Source rows, backend::Form form, const DeviceOptions& given) {
                               return std::make_shared<Resident>(std::move(rows), form, ordinal, given);
@@ -96,6 +90,8 @@ class Backend final : public backend::Backend {
                                                   const DeviceOptions& options) override {
     return make_nominator(source, bits, ordinal, options);
   }
+
+  std::shared_ptr<void> recycle_memory(int ordinal) override { return recycle_blocks(ordinal); }
 
   std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override {
     return gpu::make_selector(ordinal, options);

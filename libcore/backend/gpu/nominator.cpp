@@ -17,9 +17,10 @@ class Nominator final : public backend::Nominator {
       : scanner_{rows_shape(source), ordinal, options, std::min(spare_bytes, kAmpleWorkspaceBytes)},
         sketch_{source, rows_shape(source), bits, scanner_.stream()} {
     const Stopwatch stopwatch;
+    const std::shared_ptr<void> recycling = recycle_blocks(ordinal);
     const std::uint64_t window_rows =
         std::max<std::uint64_t>(std::min(spare_bytes, kAmpleWorkspaceBytes) /
-                                    resident_row_bytes(source, backend::Form::kNumbers) / kTileRows,
+                                    RowBytes{source, backend::Form::kNumbers}.total() / kTileRows,
                                 1) *
         kTileRows;
     for (std::uint64_t first = 0; first < source.rows; first += window_rows) {
@@ -75,7 +76,7 @@ class Nominator final : public backend::Nominator {
 
 std::unique_ptr<backend::Nominator> make_nominator(const backend::Source& source, unsigned bits, int ordinal,
                                                    const DeviceOptions& options) {
-  const std::uint64_t sketch_bytes = source.rows * DeviceSketch::row_bytes(rows_shape(source), bits);
+  const std::uint64_t sketch_bytes = source.rows * sketch_row_bytes(rows_shape(source), bits);
   return std::make_unique<Nominator>(source, bits, ordinal, options, options.memory_bytes - sketch_bytes);
 }
 

@@ -7,30 +7,6 @@
 #include "backend/gpu/tuning.h"
 
 namespace hrxdb::gpu {
-namespace {
-
-bool needs_fp32(const backend::Source& source) {
-  return std::ranges::any_of(source.segments, [](const RowBlock& segment) {
-    return segment.dtype != DType::kF16 && value_bytes(segment.dtype) != 1;
-  });
-}
-
-}  // namespace
-
-Rows rows_shape(const backend::Source& source, backend::Form form) {
-  const std::uint32_t chunk_values = kChunkBytes / (form == backend::Form::kBits ? 1 : sizeof(std::uint16_t));
-  return {.count = static_cast<std::uint32_t>(source.rows),
-          .dims = source.dims,
-          .pitch = kernels::round_up(source.dims, chunk_values),
-          .tiered = !source.later_tiers.empty()};
-}
-
-std::uint64_t resident_row_bytes(const backend::Source& source, backend::Form form) {
-  const std::uint64_t pitch = rows_shape(source, form).pitch;
-  if (form == backend::Form::kBits) return pitch + sizeof(RowTerms);
-  return pitch * (sizeof(std::uint16_t) + (needs_fp32(source) ? sizeof(float) : 0)) + sizeof(double) +
-         sizeof(RowTerms);
-}
 
 Resident::Resident(backend::Source source, backend::Form form, int ordinal, const DeviceOptions& options)
     : source_{std::move(source)},
@@ -110,9 +86,8 @@ const DeviceSketch* Resident::sketch(unsigned bits, std::uint64_t budget_bytes) 
 
   const Stopwatch stopwatch;
   static_cast<void>(stream_.enter());
-  const std::uint64_t needed = rows_.count * DeviceSketch::row_bytes(rows_, bits);
-  const std::uint64_t taken =
-      sketches_[1 - bits / 8] ? rows_.count * DeviceSketch::row_bytes(rows_, 12 - bits) : 0;
+  const std::uint64_t needed = rows_.count * sketch_row_bytes(rows_, bits);
+  const std::uint64_t taken = sketches_[1 - bits / 8] ? rows_.count * sketch_row_bytes(rows_, 12 - bits) : 0;
   // A quarter of the free memory is left for workspaces.
   if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 
@@ -128,10 +103,8 @@ backend::Census Resident::census() {
 }
 
 void Resident::report(SearchStats& stats) const {
-  const std::size_t value_size = rows_.packed != nullptr ? 1
-                                 : rows_.wide != nullptr ? sizeof(float) + sizeof(std::uint16_t)
-                                                         : sizeof(std::uint16_t);
-  const std::uint64_t vectors = upload_ ? source_.rows * source_.dims * value_size : 0;
+  const backend::Form form = rows_.packed != nullptr ? backend::Form::kBits : backend::Form::kNumbers;
+  const std::uint64_t vectors = upload_ ? source_.rows * RowBytes{source_, form}.vector : 0;
   stats.seconds["upload"] = upload_ ? upload_->seconds() : 0;
   stats.bytes["vectors"] = vectors;
   stats.bytes["padding"] = image_.bytes() + wide_.bytes() - vectors;

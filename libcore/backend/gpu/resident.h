@@ -11,14 +11,10 @@
 #include "backend/gpu/borrowed_rows.h"
 #include "backend/gpu/device_sketch.h"
 #include "backend/gpu/resources.h"
+#include "backend/gpu/sizes.h"
 #include "backend/gpu/upload.h"
 
 namespace hrxdb::gpu {
-
-// What each row takes on the device, with its norm and terms.
-std::uint64_t resident_row_bytes(const backend::Source& source, backend::Form form);
-// The rows without their memory.
-Rows rows_shape(const backend::Source& source, backend::Form form = backend::Form::kNumbers);
 
 class Resident final : public backend::Resident, public std::enable_shared_from_this<Resident> {
  public:

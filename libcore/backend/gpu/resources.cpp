@@ -16,20 +16,6 @@ void check(hipError_t status, const char* action) {
   throw device_error(message);
 }
 
-template <Memory kWhere>
-void Buffer<kWhere>::allocate(std::size_t bytes) {
-  memory_.reset();
-  bytes_ = 0;
-  void* memory = nullptr;
-  check(kWhere == Memory::kDevice ? hipMalloc(&memory, bytes) : hipHostMalloc(&memory, bytes, 0),
-        fmt::format("allocate {} bytes", bytes).c_str());
-  memory_.reset(memory);
-  bytes_ = bytes;
-}
-
-template class Buffer<Memory::kDevice>;
-template class Buffer<Memory::kPinnedHost>;
-
 Stream::Stream(int ordinal) : ordinal_{ordinal} {
   check(hipSetDevice(ordinal), "select the device");
   int processors = 0;

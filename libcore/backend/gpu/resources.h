@@ -5,6 +5,7 @@
 #include <memory>
 #include <type_traits>
 
+#include "backend/gpu/blocks.h"
 #include "kernels/gpu/launch.h"
 #include "kernels/gpu/vendor/runtime.h"
 
@@ -25,8 +26,6 @@ struct Releaser {
 template <typename Handle, auto kRelease>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<kRelease>>;
 
-enum class Memory { kDevice, kPinnedHost };
-
 // Memory that only ever grows.
 template <Memory kWhere>
 class Buffer {
@@ -34,20 +33,17 @@ class Buffer {
   // Growing loses the contents.
   template <typename T = std::byte>
   T* hold(std::size_t count) {
-    if (count * sizeof(T) > bytes_) allocate(count * sizeof(T));
-    return static_cast<T*>(memory_.get());
+    if (count * sizeof(T) > bytes()) {
+      block_.reset();
+      block_ = allocate_block(kWhere, count * sizeof(T));
+    }
+    return static_cast<T*>(block_.get());
   }
 
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return block_ ? block_.get_deleter().bytes : 0; }
 
  private:
-  static hipError_t release(void* memory) {
-    return kWhere == Memory::kDevice ? hipFree(memory) : hipHostFree(memory);
-  }
-  void allocate(std::size_t bytes);
-
-  Owned<void*, release> memory_;
-  std::size_t bytes_ = 0;
+  Block block_;
 };
 
 using DeviceBuffer = Buffer<Memory::kDevice>;

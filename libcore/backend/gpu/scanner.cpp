@@ -102,7 +102,7 @@ void Scanner::report(SearchStats& stats) const {
 }
 
 std::vector<std::string> Scanner::schedules(std::size_t query_count) const {
-  return schedules_to_try(query_count, batch_scan_);
+  return schedules_to_try(query_count, last_bits_ == 4 ? Scan::kRows : batch_scan_);  // No tile reads 4 bits.
 }
 
 std::optional<backend::KernelResources> Scanner::scan_resources() const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <utility>
 
 #include "backend/gpu/resources.h"
 #include "base/half.h"
@@ -69,6 +71,14 @@ void stage_chunk(const backend::Source& source, const Rows& rows, RowRun chunk, 
   }
 }
 
+// Puts `own` at the end of the device's line, and returns what was there.
+std::shared_future<void> join_line(int ordinal, std::future<void> own) {
+  static std::mutex mutex;
+  static std::map<int, std::shared_future<void>> last;
+  const std::lock_guard lock{mutex};
+  return std::exchange(last[ordinal], std::move(own));
+}
+
 }  // namespace
 
 Upload::Upload(const backend::Source& source, const Rows& rows, int ordinal, unsigned threads,
@@ -77,7 +87,8 @@ Upload::Upload(const backend::Source& source, const Rows& rows, int ordinal, uns
       rows_{rows},
       chunk_rows_{std::min(
           rows.count,
-          chunk_rows != 0 ? chunk_rows : static_cast<std::uint32_t>(kChunkTargetBytes / pitch_bytes(rows)))} {
+          chunk_rows != 0 ? chunk_rows : static_cast<std::uint32_t>(kChunkTargetBytes / pitch_bytes(rows)))},
+      turn_{join_line(ordinal, all_claimed_.get_future())} {
   const unsigned count = std::min({threads != 0 ? threads : available_threads(), kMaxThreads,
                                    kernels::ceil_div(rows.count, chunk_rows_)});
   for (unsigned i = 0; i < count; ++i) threads_.emplace_back([this, ordinal] { send_chunks(ordinal); });
@@ -113,6 +124,7 @@ void Upload::send_chunks(int ordinal) {
     if (rows_.pitch != rows_.dims) std::memset(staged, 0, buffer.bytes());
     std::byte* device = stored_values(rows_);
 
+    if (turn_.valid()) turn_.wait();
     for (RowRun chunk = claim_chunk(); chunk.begin < chunk.end; chunk = claim_chunk()) {
       stage_chunk(source_, rows_, chunk, staged);
       stream.upload(device + chunk.begin * pitch, staged, (chunk.end - chunk.begin) * pitch);
@@ -122,17 +134,27 @@ void Upload::send_chunks(int ordinal) {
   } catch (...) {
     const std::lock_guard lock{mutex_};
     if (!failure_) failure_ = std::current_exception();
+    pass_on_turn();
     progress_.notify_all();
   }
 }
 
 RowRun Upload::claim_chunk() {
   const std::lock_guard lock{mutex_};
-  if (cancelled_ || failure_ || claimed_ == rows_.count) return {};
+  if (claimed_ == 0) stopwatch_ = {};
+  if (cancelled_ || failure_ || claimed_ == rows_.count) {
+    pass_on_turn();
+    return {};
+  }
   const RowRun chunk{claimed_, std::min(claimed_ + chunk_rows_, rows_.count)};
   claimed_ = chunk.end;
   under_way_.insert(chunk.begin);
   return chunk;
+}
+
+// The caller holds the mutex.
+void Upload::pass_on_turn() {
+  if (!std::exchange(has_passed_on_, true)) all_claimed_.set_value();
 }
 
 void Upload::note_arrival(RowRun chunk) {

@@ -2,11 +2,14 @@
 //
 // One thread cannot read memory as fast as the bus takes it, and the runtime's own staging of pageable
 // memory is ten times slower than pinned. So several threads each fill a pinned buffer and send it.
+// Uploads to one device go in the order of their start, as more threads than cores only get in each other's
+// way.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -31,27 +34,31 @@ class Upload {
   // Throws what stopped the upload, if anything did.
   std::uint32_t wait_for(std::uint32_t wanted);
 
-  // From the start until the latest rows arrived.
+  // From its turn until the latest rows arrived.
   [[nodiscard]] double seconds() const;
 
  private:
   void send_chunks(int ordinal);
   RowRun claim_chunk();
+  void pass_on_turn();
   void note_arrival(RowRun chunk);
 
   const backend::Source& source_;
   const Rows rows_;
   const std::uint32_t chunk_rows_;
-  const Stopwatch stopwatch_;
+  std::promise<void> all_claimed_;
+  const std::shared_future<void> turn_;  // The last upload's all_claimed_.
 
   mutable std::mutex mutex_;
   std::condition_variable progress_;
   std::uint32_t claimed_ = 0;
   std::set<std::uint32_t> under_way_;  // The first rows of the chunks that are claimed and have not arrived.
+  Stopwatch stopwatch_;
   double seconds_ = 0;
   std::exception_ptr failure_;
   std::vector<std::jthread> threads_;
   bool cancelled_ = false;
+  bool has_passed_on_ = false;
 };
 
 }  // namespace hrxdb::gpu

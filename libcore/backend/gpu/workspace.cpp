@@ -15,7 +15,6 @@ using kernels::round_up;
 // A list of candidates has room for several rounds' worth, and the few queries of a small batch share
 // enough slots that even a great many equal rows fit.
 constexpr std::uint64_t kSlotsPerSurvivor = 16;
-constexpr std::uint64_t kMinSlots = 4096;
 constexpr std::uint64_t kSharedSlots = 1 << 22;
 constexpr std::uint64_t kMaxSharedSlotsEach = 1 << 21;
 
@@ -51,12 +50,6 @@ std::size_t carve(Search& search, unsigned processors, std::byte* memory) {
 }
 
 }  // namespace
-
-std::uint64_t least_workspace_bytes(std::uint32_t dims) {
-  const std::uint64_t images =
-      kQueryGroup * round_up<std::uint64_t>(dims * sizeof(std::uint16_t), kStepBytes);
-  return 2 * (images + 2 * kMinSlots * sizeof(Key));
-}
 
 Workspace::Workspace(const Rows& rows, const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes)
     : rows_{rows},

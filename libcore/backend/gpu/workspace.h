@@ -14,12 +14,6 @@ namespace hrxdb::gpu {
 // More queries at once than this gain nothing.
 inline constexpr std::uint32_t kMaxPassQueries = 16384;
 
-// Nor does more memory than this.
-inline constexpr std::uint64_t kAmpleWorkspaceBytes = std::uint64_t{6} << 30;
-
-// What one query with a small k takes, with room to spare.
-std::uint64_t least_workspace_bytes(std::uint32_t dims);
-
 class Workspace {
  public:
   // `budget_bytes` is 0 to choose from what is free.

@@ -97,6 +97,7 @@ class Windows final : public Split {
   std::uint64_t window_rows_;
   DeviceOptions options_;
   std::size_t batch_bytes_;
+  std::shared_ptr<void> recycling_ = device_.backend->recycle_memory(device_.ordinal);
   std::map<std::uint64_t, Window> loaded_;
   SearchStats stats_;
 };

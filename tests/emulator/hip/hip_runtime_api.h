@@ -33,6 +33,7 @@ hipError_t hipGetLastError();
 hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDevice(int* ordinal);
 hipError_t hipSetDevice(int ordinal);
+hipError_t hipDeviceSynchronize();
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int ordinal);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int ordinal);
 hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel);

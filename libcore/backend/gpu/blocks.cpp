@@ -1,0 +1,86 @@
+#include "backend/gpu/blocks.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+
+#include "backend/gpu/resources.h"
+
+namespace hrxdb::gpu {
+namespace {
+
+// A release that fails has nobody to tell.
+void release(Memory where, void* block) {
+  static_cast<void>(where == Memory::kDevice ? hipFree(block) : hipHostFree(block));
+}
+
+// The blocks that one device keeps.
+class Bin {
+ public:
+  Bin() = default;
+  Bin(const Bin&) = delete;
+  Bin& operator=(const Bin&) = delete;
+  ~Bin() {
+    for (const auto& [kind, block] : blocks_) release(kind.where, block);
+  }
+
+  void put(BlockKind kind, void* block) {
+    const std::lock_guard lock{mutex_};
+    blocks_.emplace(kind, block);
+  }
+
+  // Null if there is no such block. Those of other sizes are then released, so that keeping them never raises
+  // the peak.
+  void* take(BlockKind kind) {
+    const std::lock_guard lock{mutex_};
+    if (const auto found = blocks_.extract(kind)) return found.mapped();
+    std::erase_if(blocks_, [&](const auto& kept) {
+      if (kept.first.where == kind.where) release(kind.where, kept.second);
+      return kept.first.where == kind.where;
+    });
+    return nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::multimap<BlockKind, void*> blocks_;
+};
+
+// Null if the device has none and `create` is not set.
+std::shared_ptr<Bin> bin_of(int ordinal, bool create) {
+  static std::mutex mutex;
+  static auto& bins = *new std::map<int, std::weak_ptr<Bin>>;  // A buffer may outlive static objects.
+  const std::lock_guard lock{mutex};
+  std::shared_ptr<Bin> bin = bins[ordinal].lock();
+  if (!bin && create) bins[ordinal] = bin = std::make_shared<Bin>();
+  return bin;
+}
+
+}  // namespace
+
+void BlockKind::operator()(void* block) const {
+  // Queued work may still use the block, which a release would wait for too.
+  const std::shared_ptr<Bin> bin = bin_of(ordinal, false);
+  if (bin && hipSetDevice(ordinal) == hipSuccess && hipDeviceSynchronize() == hipSuccess) {
+    bin->put(*this, block);
+  } else {
+    release(where, block);
+  }
+}
+
+Block allocate_block(Memory where, std::size_t bytes) {
+  BlockKind kind{.where = where, .bytes = bytes};
+  check(hipGetDevice(&kind.ordinal), "query the device");
+  const std::shared_ptr<Bin> bin = bin_of(kind.ordinal, false);
+  void* block = bin ? bin->take(kind) : nullptr;
+  if (block == nullptr) {
+    check(where == Memory::kDevice ? hipMalloc(&block, bytes) : hipHostMalloc(&block, bytes, 0),
+          fmt::format("allocate {} bytes", bytes).c_str());
+  }
+  return {block, kind};
+}
+
+std::shared_ptr<void> recycle_blocks(int ordinal) { return bin_of(ordinal, true); }
+
+}  // namespace hrxdb::gpu

@@ -1,0 +1,61 @@
+// What rows and searches take of a GPU's memory. It needs no GPU runtime.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/byte_rows.h"
+#include "backend/engine.h"
+#include "kernels/gpu/layout.h"
+
+namespace hrxdb::gpu {
+
+// A workspace gains nothing from more than this.
+inline constexpr std::uint64_t kAmpleWorkspaceBytes = std::uint64_t{6} << 30;
+// The fewest candidates that a query has room for.
+inline constexpr std::uint64_t kMinSlots = 4096;
+
+inline bool needs_fp32(const backend::Source& source) {
+  return std::ranges::any_of(source.segments, [](const RowBlock& segment) {
+    return segment.dtype != DType::kF16 && value_bytes(segment.dtype) != 1;
+  });
+}
+
+// The rows without their memory.
+inline Rows rows_shape(const backend::Source& source, backend::Form form = backend::Form::kNumbers) {
+  const std::uint32_t chunk_values = kChunkBytes / (form == backend::Form::kBits ? 1 : sizeof(std::uint16_t));
+  return {.count = static_cast<std::uint32_t>(source.rows),
+          .dims = source.dims,
+          .pitch = kernels::round_up(source.dims, chunk_values),
+          .tiered = !source.later_tiers.empty()};
+}
+
+// Of one row.
+struct RowBytes {
+  RowBytes(const backend::Source& source, backend::Form form) {
+    const bool packed = form == backend::Form::kBits;
+    const std::uint64_t value = packed ? 1 : sizeof(std::uint16_t) + (needs_fp32(source) ? sizeof(float) : 0);
+    vector = source.dims * value;
+    padding = rows_shape(source, form).pitch * value - vector;
+    norm = sizeof(RowTerms) + (packed ? 0 : sizeof(double));
+  }
+
+  [[nodiscard]] std::uint64_t total() const { return vector + padding + norm; }
+
+  std::uint64_t vector;
+  std::uint64_t padding;
+  std::uint64_t norm;  // With the terms that a scan needs.
+};
+
+// With its terms.
+inline std::uint64_t sketch_row_bytes(const Rows& shape, unsigned bits) {
+  return image_shape(shape, bits).row_bytes + sizeof(kernels::SketchRow) + sizeof(RowTerms);
+}
+
+// What one query with a small k takes, with room to spare.
+inline std::uint64_t least_workspace_bytes(std::uint32_t dims) {
+  const auto image_bytes = kernels::round_up<std::uint64_t>(dims * sizeof(std::uint16_t), kStepBytes);
+  return 2 * (kQueryGroup * image_bytes + 2 * kMinSlots * sizeof(Key));
+}
+
+}  // namespace hrxdb::gpu

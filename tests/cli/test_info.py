@@ -24,6 +24,9 @@ def test_each_file_gets_a_line(packed):
     Path("docs.hrx.gz").write_bytes(gzip.compress(packed))
     Path("docs.jsonl").write_text("[1,2]\n[0,0]\n[3]\n")
     npy, hrx, zipped, text = run("info", "docs.npy", "docs.hrx", "docs.hrx.gz", "docs.jsonl").records
+    assert npy["bytes"] == {"vectors": 30}
+    for record in npy, hrx, zipped, text:
+        del record["bytes"], record["gpu_bytes"]
     shape = {"rows": 5, "dims": 3, "dtype": "f16"}
     assert npy == {"file": "docs.npy", "format": "npy", **shape, "ids": False, "in_place": True}
     assert hrx.items() >= {"format": "hrx", **shape, "ids": True, "in_place": True, "version": 1}.items()

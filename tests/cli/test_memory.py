@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import exact_output, gaussian, measured, refused, run
+from harness import exact_output, gaussian, refused, run, run_measured
 
 SEARCH = ["docs.npy", "-q", "queries.npy"]
 PURPOSES = {"vectors", "padding", "norms", "sketch", "ids", "workspace"}
@@ -20,8 +20,8 @@ def test_a_gigabyte_passes_through_a_quarter_of_that():
     del rows
     np.save("queries.npy", gaussian(1, 384, seed=1))
     try:
-        plain = json.loads(run("batch", *SEARCH, "--device", "cpu").text)
-        streamed, peak_kb = measured("batch", *SEARCH, "--device", "cpu", "--memory", "256M")
+        plain = run("batch", *SEARCH, "--device", "cpu").text.strip()
+        streamed, peak_kb = run_measured("batch", *SEARCH, "--device", "cpu", "--memory", "256M")
     finally:
         Path("docs.npy").unlink()
     assert streamed == plain
@@ -48,7 +48,7 @@ def test_a_list_of_devices_prints_what_one_does(devices, docs, queries):
 
 @pytest.mark.usefixtures("docs", "queries")
 def test_one_bad_device_fails_the_list():
-    refused("batch", *SEARCH, "--device", "cpu,emulator32:5", status=3, saying=["emulator32:5"])
+    refused("batch", *SEARCH, "--device", "cpu,emulator32:5", status=3, saying=["the last such device"])
     refused("batch", *SEARCH, "--device", "cpu,", status=2, saying=["is expected"])
 
 

@@ -114,7 +114,7 @@ class BitEngine final : public Engine {
   void report(SearchStats& stats) const override {
     stats.kernel = fmt::format("bit{}-{}", last_scan_ == Scan::kRows ? "rows" : "panels", kernels_.name);
     stats.seconds["scan"] = scan_seconds_;
-    stats.bytes["vectors"] = source_.rows * source_.dims;
+    stats.bytes["vectors"] = source_->rows * source_->dims;
     std::uint64_t& bytes = stats.bytes["workspace"] = queries_.capacity() * sizeof(std::uint64_t);
     for (const std::optional<BitWorker>& started : workers_) bytes += started ? started->bytes() : 0;
   }

@@ -51,12 +51,6 @@ class Components final : public PairGraph {
     }
   }
 
-  void add_pairs(std::span<const RowPair> pairs) override {
-    for (const RowPair& pair : pairs) join(pair.a, pair.b);
-  }
-
-  void close(RowRange /*rows*/) override {}
-
   void finish() override {
     std::vector<RowPair> lines;
     for (std::uint64_t row = rows_.begin; row < rows_.end; ++row) {

@@ -3,7 +3,6 @@
 // Only the pairs of kept rows matter, so a search finds few others. Each batch first asks for its best twins
 // among the kept rows before it, with k = 1. The rows that have none are then searched against the batch.
 #include <algorithm>
-#include <bit>
 #include <deque>
 #include <utility>
 
@@ -19,7 +18,6 @@ namespace {
 // Within a batch, lists are cut off here. Among many copies most of them are never read, as their rows
 // are dropped first; a kept row whose list is full is searched again.
 constexpr std::uint64_t kShortList = 128;
-constexpr std::uint64_t kLinesPerWrite = 1 << 18;
 
 class Duplicates final : public PairGraph {
  public:
@@ -46,40 +44,20 @@ class Duplicates final : public PairGraph {
     writing.wait();
   }
 
-  void add_pairs(std::span<const RowPair> pairs) override {
-    for (const RowPair& pair : pairs) add(pair);
-  }
-
-  void close(RowRange rows) override {
-    while (open_row_ < rows.end) out_.write(take_lines(std::min(rows.end, open_row_ + kLinesPerWrite)));
-  }
-
-  // The open row, the words of the bitmap, and then a row, its twin and their score for each open twin.
+  // The open row, and the words of the bitmap. No twin is open between searches.
   [[nodiscard]] std::vector<std::uint64_t> state() const override {
     std::vector<std::uint64_t> words{open_row_};
     words.insert(words.end(), not_kept_.words().begin(), not_kept_.words().end());
-    for (std::uint64_t row = open_row_; const Hit& twin : twins_) {
-      if (twin.row != kNoRow)
-        words.insert(words.end(), {row, twin.row, std::bit_cast<std::uint32_t>(twin.score)});
-      ++row;
-    }
     return words;
   }
 
   void restore(std::span<const std::uint64_t> state) override {
-    const auto require = [](bool sound) {
-      if (!sound) throw data_error("the saved duplicates do not fit the corpus");
-    };
     const std::size_t words = not_kept_.words().size();
-    require(state.size() >= 1 + words && (state.size() - 1 - words) % 3 == 0);
-    open_row_ = state[0];
-    require(rows_.begin <= open_row_ && open_row_ <= std::max(rows_.begin, rows_.end));
-    const std::span bitmap = state.subspan(1, words);
-    not_kept_ = RowMarks{RowSet{RowSet::Bitmap{bitmap.begin(), bitmap.end()}}, words * 64};
-    for (state = state.subspan(1 + words); !state.empty(); state = state.subspan(3)) {
-      require(state[1] < state[0] && state[0] >= open_row_ && state[0] < rows_.end);
-      add({state[1], state[0], std::bit_cast<float>(static_cast<std::uint32_t>(state[2]))});
+    if (state.size() != 1 + words || state[0] < rows_.begin || state[0] > std::max(rows_.begin, rows_.end)) {
+      throw data_error("the saved duplicates do not fit the corpus");
     }
+    open_row_ = state[0];
+    not_kept_ = RowMarks{RowSet{RowSet::Bitmap{state.begin() + 1, state.end()}}, words * 64};
   }
 
  private:

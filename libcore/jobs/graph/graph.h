@@ -37,29 +37,17 @@ void write_graph(GraphJob& job, RowRange rows, Checkpoint& checkpoint, GraphWrit
 // Writes a list for each of the rows. That of a row which cannot match is empty.
 void write_neighbours(GraphJob& job, RowRange rows, Self self, ResultWriter& out);
 
-// Takes pairs with a < b, ordered by a and then b. It is called on any thread, one call at a time.
-using PairHandler = std::function<void(std::span<const RowPair> pairs)>;
-
-// Finds the pairs within the job's bounds whose `a` is one of `rows`, and whose `b` is one of the options'.
-void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler);
-
-// Something that the pairs define, on its way to a writer. It is given the rows in order, either all by
-// search() or all by add_pairs() and close(). The first is quicker, as it need not find every pair.
+// Something that the pairs define, on its way to a writer. It is given the rows in order.
 class PairGraph {
  public:
   virtual ~PairGraph() = default;
 
   virtual void search(GraphJob& job, RowRange rows) = 0;
 
-  // Takes what find_pairs() gives.
-  virtual void add_pairs(std::span<const RowPair> pairs) = 0;
-  // Says that all the pairs of these rows have been added.
-  virtual void close(RowRange rows) = 0;
-
   // Writes what had to wait for the last row. The caller then finishes the writer.
   virtual void finish() {}
 
-  // All that has to be kept, after search() or close(), besides what has been written.
+  // All that has to be kept, after search(), besides what has been written.
   [[nodiscard]] virtual std::vector<std::uint64_t> state() const { return {}; }
   // For a new graph with the same corpus and options. Throws if the state cannot be one of theirs.
   virtual void restore(std::span<const std::uint64_t> /*state*/) {}

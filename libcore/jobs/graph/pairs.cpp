@@ -15,6 +15,9 @@ constexpr std::size_t kLeastBatch = 64;
 constexpr std::size_t kWastedHits = 1 << 17;
 constexpr std::size_t kSortTaskPairs = 1 << 13;
 
+// Takes pairs with a < b, ordered by a and then b. It is called on any thread, one call at a time.
+using PairHandler = std::function<void(std::span<const RowPair> pairs)>;
+
 // Halving a batch quarters its waste.
 std::size_t next_limit(std::size_t limit, std::size_t wasted_hits) {
   if (wasted_hits > kWastedHits) return std::max(limit / 2, kLeastBatch);
@@ -61,22 +64,7 @@ std::size_t count_wasted(std::span<const std::uint64_t> rows, const Results& pag
   return wasted;
 }
 
-class PairList final : public PairGraph {
- public:
-  explicit PairList(GraphWriter& out) : out_{out} {}
-
-  void search(GraphJob& job, RowRange rows) override {
-    find_pairs(job, rows, [this](std::span<const RowPair> pairs) { add_pairs(pairs); });
-  }
-  void add_pairs(std::span<const RowPair> pairs) override { out_.write(pairs); }
-  void close(RowRange /*rows*/) override {}
-
- private:
-  GraphWriter& out_;
-};
-
-}  // namespace
-
+// Finds the pairs within the job's bounds whose `a` is one of `rows`, and whose `b` is one of the options'.
 void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler) {
   SearchOptions options = job.options;
   options.k = kAllRows;
@@ -104,6 +92,20 @@ void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler) {
   }
   sorting.wait();
 }
+
+class PairList final : public PairGraph {
+ public:
+  explicit PairList(GraphWriter& out) : out_{out} {}
+
+  void search(GraphJob& job, RowRange rows) override {
+    find_pairs(job, rows, [this](std::span<const RowPair> pairs) { out_.write(pairs); });
+  }
+
+ private:
+  GraphWriter& out_;
+};
+
+}  // namespace
 
 std::unique_ptr<PairGraph> make_pair_graph(const Corpus& corpus, const SearchOptions& options,
                                            GraphWriter& out) {

@@ -15,8 +15,6 @@
 namespace hrxdb::jobs {
 namespace {
 
-enum class Feed : std::uint8_t { kSearch, kPairs };
-
 const SearchOptions kOptions{.excluded = RowSet{{{3, 90}}, 200}, .rows = {2, 190}, .bounds = {.min = 0.97F}};
 
 std::string scratch_path() {
@@ -24,19 +22,14 @@ std::string scratch_path() {
 }
 
 // Each range of `step` rows goes to a new graph, which has only the state of the last.
-std::string output_of(const Corpus& corpus, GraphLines lines, Feed feed, std::uint64_t step) {
+std::string output_of(const Corpus& corpus, GraphLines lines, std::uint64_t step) {
   Searcher searcher{corpus, {.device = "cpu"}};
   GraphJob job{.searcher = searcher, .options = kOptions, .on_progress = [](std::size_t) {}};
   GraphWriter out{{.path = scratch_path()}, corpus, lines};
   std::unique_ptr<PairGraph> graph = make_pair_graph(corpus, kOptions, out);
   for (std::uint64_t row = kOptions.rows.begin; row < kOptions.rows.end; row += step) {
     const RowRange rows = RowRange{row, row + step} & kOptions.rows;
-    if (feed == Feed::kSearch) {
-      graph->search(job, rows);
-    } else {
-      find_pairs(job, rows, [&](std::span<const RowPair> pairs) { graph->add_pairs(pairs); });
-      graph->close(rows);
-    }
+    graph->search(job, rows);
     const std::vector<std::uint64_t> state = graph->state();
     graph = make_pair_graph(corpus, kOptions, out);
     graph->restore(state);
@@ -49,15 +42,14 @@ std::string output_of(const Corpus& corpus, GraphLines lines, Feed feed, std::ui
   return {std::istreambuf_iterator<char>{file}, {}};
 }
 
-TEST_CASE("a graph is the same from a search or from pairs, and across saved states") {
+TEST_CASE("a graph is the same across saved states") {
   const Corpus corpus = fixture::corpus_of(fixture::random_rows(200, 3, 1));
   for (const GraphLines lines : {GraphLines::kDuplicates, GraphLines::kComponents}) {
-    const std::string whole = output_of(corpus, lines, Feed::kSearch, 200);
+    const std::string whole = output_of(corpus, lines, 200);
     CHECK(std::ranges::count(whole, '\n') == 186);
     for (const std::uint64_t step : {1, 17, 200}) {
       CAPTURE(step);
-      CHECK(output_of(corpus, lines, Feed::kSearch, step) == whole);
-      CHECK(output_of(corpus, lines, Feed::kPairs, step) == whole);
+      CHECK(output_of(corpus, lines, step) == whole);
     }
   }
 }

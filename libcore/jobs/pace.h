@@ -6,12 +6,14 @@
 
 namespace hrxdb::jobs {
 
-// A step that outlasts the interval between checkpoints is halved, unless that slows the job: where the rows
-// stream from a disk, a step takes as long however few its queries. A step that is over in moments grows.
+// A step is as many batches as fill a quarter of the interval between checkpoints. A batch that outlasts the
+// interval is halved, unless that slows the job: where the rows stream from a disk, a step takes as long
+// however few its queries.
 class Pace {
  public:
-  Pace(std::uint64_t first, std::uint64_t most, double interval_seconds)
-      : size_{first}, most_{most}, interval_seconds_{interval_seconds} {}
+  // The first step is one batch.
+  Pace(std::uint64_t batch, std::uint64_t most, double interval_seconds)
+      : size_{batch}, batch_{batch}, most_{std::max(batch, most)}, interval_seconds_{interval_seconds} {}
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
@@ -20,26 +22,30 @@ class Pace {
     if (size != size_) return;
     const double rate = static_cast<double>(size) / seconds;
     if (rate < kLeastShare * full_rate_) {
-      least_ = size_ = std::min(2 * size, most_);
+      least_ = size_ = 2 * size;
       full_rate_ = 0;
-    } else if (seconds > interval_seconds_ && size / 2 >= least_) {
+    } else if (size <= batch_ && seconds > interval_seconds_ && size / 2 >= least_) {
       full_rate_ = std::max(full_rate_, rate);
       size_ = size / 2;
-    } else if (seconds * kGrowth * 2 < interval_seconds_) {
-      size_ = size <= most_ / kGrowth ? size * kGrowth : most_;
+    } else {
       full_rate_ = 0;
+      const double growth = std::min(interval_seconds_ / 4 / seconds, kMostGrowth);
+      const auto fitting = static_cast<std::uint64_t>(static_cast<double>(size) * growth);
+      size_ =
+          std::clamp(fitting > batch_ ? fitting / batch_ * batch_ : fitting, std::min(size, batch_), most_);
     }
   }
 
  private:
   static constexpr double kLeastShare = 0.8;
-  static constexpr unsigned kGrowth = 8;
+  static constexpr double kMostGrowth = 4;  // In a graph, later rows may cost more than those before.
 
   std::uint64_t size_;
+  std::uint64_t batch_;
   std::uint64_t least_ = 1;
   std::uint64_t most_;
   double interval_seconds_;
-  double full_rate_ = 0;  // Before steps were halved.
+  double full_rate_ = 0;  // While steps are being halved: the rate before that.
 };
 
 }  // namespace hrxdb::jobs

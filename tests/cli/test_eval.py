@@ -67,7 +67,7 @@ def test_a_repeated_hit_counts_once():
 def test_rows_past_the_reach_of_floats_stay_apart():
     rows = np.array([[2**40, 2**40 + 1], [2**40 + 2, 2**40 + 3]])
     np.save("truth.npy", np.asfortranarray(rows.astype(">u8")))
-    np.save("found.npy", rows + [0, 1])
+    np.save("found.npy", rows + np.array([0, 1]))
     assert recall("found.npy", "truth.npy", "-k", 2)["recall"] == 0.5
 
 

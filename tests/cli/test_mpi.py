@@ -52,7 +52,7 @@ def run_ranks(ranks, tool, *args, stdin="", status=0):
 
 @pytest.fixture
 def rows():
-    """Three files of rows that have copies in each, and whose inner products with the queries are negative."""
+    """Three files, with copies of a row in each. Inner products with the queries are negative."""
     values = np.tile(np.abs(gaussian(125, 6, 1)), (4, 1))
     values[400] = 0
     os.mkdir("shards")

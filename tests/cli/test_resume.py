@@ -237,5 +237,6 @@ def test_resume_needs_files(docs, queries):
     search = ["docs.npy", "-q", "queries.npy", "--resume"]
     refused("batch", *search, status=2, saying=["the output does not go to a regular file"])
     refused("batch", *search, "-o", "a.jsonl", "--only-rows", "-", status=2, saying=["--only-rows does not"])
+    refused("batch", *search, "gone.npy", "-o", "a.jsonl", status=1, saying=["gone.npy: cannot open"])
     assert run("batch", *search, "-o", "a.jsonl").stderr == ""
     assert sorted(os.listdir()) == ["a.jsonl", "docs.npy", "queries.npy"]

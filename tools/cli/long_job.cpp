@@ -42,6 +42,8 @@ bool LongJob::serve() {
   auto& tree = tool_.keep<ranks::Tree>();
   tool_.at_end([&tree](std::optional<int> failure) { failure ? tree.abort(*failure) : tree.finish(); });
   if (tree.rank() == 0) {
+    if (tool_.given("--index"))
+      throw usage_error("--index does not go with --mpi, which is for exact search");
     require_shared_files(args_.corpus.paths);
     const auto split = args_.reads_queries() ? ranks::Split::kRows : ranks::Split::kQueries;
     args_.spread = [&tree, split](const Corpus& corpus, RowRange rows, const DeviceOptions& options) {

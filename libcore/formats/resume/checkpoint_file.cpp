@@ -102,7 +102,7 @@ void CheckpointFile::write(const std::string& path, std::span<const Fact> facts)
 
 Error cannot_resume(const std::string& path, const std::string& reason) {
   return data_error(fmt::format("{}: cannot resume: {}", path, reason),
-                    "give the job's first inputs and options, or drop --resume to start again");
+                    "give the inputs and options that the job started with, or drop --resume to start again");
 }
 
 }  // namespace hrxdb

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <tuple>
 
@@ -53,6 +54,8 @@ void JobIdentity::add_files(const std::string& role, std::span<const std::string
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (const auto status = status_of(paths[i])) {
       files_.push_back({i == 0 ? role : fmt::format("{} {}", role, i + 1), paths[i], *status});
+    } else if (paths[i] != "-" && ::access(paths[i].c_str(), F_OK) != 0) {
+      throw io_error(paths[i], "open");
     } else {
       piped_input_ = role;
     }

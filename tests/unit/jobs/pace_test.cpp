@@ -18,7 +18,18 @@ TEST_CASE("steps fit the interval between checkpoints, unless that would slow th
   CHECK(settled({4096, 4096, 30}, 1, 0.25) == 64);
   CHECK(settled({4096, 4096, 30}, 600, 0.01) == 4096);
   CHECK(settled({4096, 4096, 30}, 60, 0.25) == 1024);
-  CHECK(settled({4096, 1 << 30, 30}, 0, 1e-5) == 4096 * 64);
+  CHECK(settled({4096, 1 << 30, 30}, 0, 1e-5) == 4096 * 183);
+}
+
+TEST_CASE("steps stay short where each row costs more than the last") {
+  Pace pace{1024, 10'000'000, 30};
+  for (double done = 0; done < 1e7;) {
+    const auto size = static_cast<double>(pace.size());
+    const double seconds = size * (done + size / 2) * 1e-9;
+    REQUIRE(seconds < 60);
+    pace.record(pace.size(), seconds);
+    done += size;
+  }
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
 
   return tool.run(argc, argv, [&] {
     if (long_job.serve()) return;
-    for (const char* option : {"-k", "--scores-out", "--group-by", "--show"}) {
+    for (const char* option : {"-k", "--scores-out", "--group-by", "--show", "--index"}) {
       if (dense && tool.given(option)) {
         throw usage_error(std::string{option} + " does not go with --dense, which writes every score");
       }
@@ -39,8 +39,8 @@ int main(int argc, char** argv) {
       // A named device starts at once. Only `auto` has to see the size of the job first.
       const bool undecided = args.device.options.device == "auto";
       const std::uint64_t count = undecided ? in.guess_count() : in.known_count();
-      Searcher& searcher = args.make_searcher(corpus, undecided ? checkpoint.left_of(count) : 0,
-                                              count > 0 ? count : UINT64_MAX);
+      Searcher& searcher = args.make_searcher(corpus, options, undecided ? checkpoint.left_of(count) : 0,
+                                              count > 0 ? count : UINT64_MAX, &in);
       cli::Progress progress{tool, "searching", "queries", checkpoint.left_of(in.known_count())};
       args.report(searcher,
                   jobs::answer_in_batches({searcher, options, progress.counter()}, in, out, checkpoint));

@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
     const RowRange left{rows.begin + checkpoint.start().done, rows.end};
 
     const auto run = [&](auto& out, const auto& work) {
-      Searcher& searcher = args.make_searcher(corpus, left.size(), rows.size());
+      Searcher& searcher = args.make_searcher(corpus, options, left.size(), rows.size());
       cli::Progress progress{tool, "searching", "rows", left.size(), graph.trend(left, corpus)};
       jobs::GraphJob job{searcher, options, args.rules.exclude_query_id, args.device.options.threads,
                          progress.counter()};

@@ -27,7 +27,8 @@ int main(int argc, char** argv) {
     const bool from_stdin = args.queries.options.path == "-";
     if (from_stdin) tool.hide_progress();
     const std::uint64_t count = from_stdin ? 0 : in.estimated_count().value_or(0);
-    Searcher& searcher = args.make_searcher(corpus, count, count > 0 ? std::optional{count} : std::nullopt);
+    Searcher& searcher =
+        args.make_searcher(corpus, options, count, count > 0 ? std::optional{count} : std::nullopt);
 
     cli::Progress progress{tool, "searching", "queries", count};
     args.report(searcher, jobs::answer_on_arrival({searcher, options, progress.counter()}, in, out));

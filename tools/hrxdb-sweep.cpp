@@ -1,5 +1,6 @@
 // hrxdb-sweep: time a grid of workloads and kernel schedules, and keep the winners.
 #include "cli/tool.h"
+#include "sweep/recall_sweep.h"
 #include "sweep/sweep.h"
 
 using namespace hrxdb;
@@ -13,9 +14,12 @@ int main(int argc, char** argv) {
                "hrxdb-sweep --generate 2M --dims 384,1024 --sketch none,8,4 | jq -c 'select(.best)'");
   tool.example("Six schedules of your own",
                "hrxdb-sweep --device gpu --axis threads=128,256 --axis lanes=8,16,32");
+  tool.example("Recall against speed, for an index",
+               "hrxdb-sweep docs.hrx -q dev.npy --index docs.hrxi --plot recall.svg");
   sweep::Args args{tool};
 
   return tool.run(argc, argv, [&] {
+    if (sweep::sweeps_recall(tool)) return sweep::sweep_recall(tool, args);
     sweep::Sweep sweep{tool, args};
     sweep.run();
   });

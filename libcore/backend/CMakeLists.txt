@@ -6,6 +6,7 @@ hrxdb_add_layer(backend
   cpu/assigner.cpp
   cpu/cpu_backend.cpp
   cpu/engine.cpp
+  cpu/list_scanner.cpp
   cpu/plan.cpp
   cpu/prepared_queries.cpp
   cpu/primitives.cpp

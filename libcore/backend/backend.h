@@ -11,9 +11,11 @@
 
 namespace hrxdb::backend {
 
+class ListScanner;
 class Primitives;
 class Assigner;
 class Selector;
+struct InvertedLists;
 
 // What a device needs to hold a corpus.
 struct Footprint {
@@ -51,6 +53,9 @@ class Backend {
   virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int ordinal,
                                                   const DeviceOptions& options) = 0;
+  // The lists outlive it. Null if the device has nothing to do before the exact scores.
+  virtual std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
+                                                         int ordinal, const DeviceOptions& options) = 0;
 };
 
 // A GPU module exports one function of this type and name. The back end lives as long as the process.

@@ -4,13 +4,20 @@ hrxdb_add_layer(index
   binary/reranker.cpp
   binary/sign_encoder.cpp
   binary/type.cpp
-  device.cpp
   fingerprint.cpp
   index.cpp
   index_engine.cpp
   index_file.cpp
   index_type.cpp
+  ivf/build.cpp
+  ivf/engine.cpp
+  ivf/host_ranker.cpp
+  ivf/product_quantiser.cpp
+  ivf/router.cpp
+  ivf/sections.cpp
+  ivf/types.cpp
   kmeans.cpp
   kmeans_starts.cpp
-  points.cpp)
+  points.cpp
+  recall.cpp)
 target_include_directories(hrxdb_index SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

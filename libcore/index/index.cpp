@@ -62,6 +62,7 @@ Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& devi
   placement.engine = std::move(engine);
   Searcher searcher = searcher_around(std::move(corpus), std::move(placement), device);
   searcher.impl().is_approximate = true;
+  searcher.impl().limits.depth = Limits{}.depth;  // The budget must not change the hits.
   searcher.impl().stats.seconds["start"] = watch.seconds();
   return searcher;
 }

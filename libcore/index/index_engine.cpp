@@ -11,30 +11,42 @@
 
 namespace hrxdb::index {
 
+namespace {
+
 bool ranks_alike(Metric a, Metric b) {
   return a == b || (kernels::is_cosine(a) && kernels::is_cosine(b)) ||
          (kernels::is_euclidean(a) && kernels::is_euclidean(b));
+}
+
+}  // namespace
+
+void expect_effort(const File& file, Effort effort) {
+  const Type& type = file.type();
+  const auto refusal = [&](std::string_view what) {
+    return usage_error(fmt::format("{}: an index of type {} has no {}", file.name(), type.name, what));
+  };
+  if (effort.probes != 0 && !type.has_probes) throw refusal("lists to probe");
+  if (effort.rerank != 0 && !type.has_rerank) throw refusal("estimates to re-rank");
+}
+
+void expect_metric(const File& file, Metric metric) {
+  if (!ranks_alike(metric, file.metric())) {
+    throw usage_error(fmt::format("{}: the index is for the metric {}, but the search asks for {}",
+                                  file.name(), name_of(file.metric()), name_of(metric)),
+                      fmt::format("build one with hrxdb-index --metric {}", name_of(metric)));
+  }
 }
 
 IndexEngine::IndexEngine(File file, std::string device, std::unique_ptr<backend::Engine> exact)
     : file_{std::move(file)}, device_{std::move(device)}, exact_{std::move(exact)} {}
 
 void IndexEngine::set_effort(Effort effort) {
-  const Type& type = file_.type();
-  const auto refusal = [&](std::string_view what) {
-    return usage_error(fmt::format("{}: an index of type {} has no {}", file_.name(), type.name, what));
-  };
-  if (effort.probes != 0 && !type.has_probes) throw refusal("lists to probe");
-  if (effort.rerank != 0 && !type.has_rerank) throw refusal("estimates to re-rank");
+  expect_effort(file_, effort);
   effort_ = effort;
 }
 
 void IndexEngine::search(const backend::Batch& batch, backend::HitLists lists) {
-  if (!ranks_alike(batch.metric, file_.metric())) {
-    throw usage_error(fmt::format("{}: the index is for the metric {}, but the search asks for {}",
-                                  file_.name(), name_of(file_.metric()), name_of(batch.metric)),
-                      fmt::format("build one with hrxdb-index --metric {}", name_of(batch.metric)));
-  }
+  expect_metric(file_, batch.metric);
   search_index(batch, effort_, lists);
 }
 

@@ -17,10 +17,8 @@ class IndexEngine : public backend::Engine {
 
   [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] const std::string& device() const { return device_; }
-  // Refuses a part that the type has no use for.
   void set_effort(Effort effort);
 
-  // Refuses a metric that ranks rows otherwise than the index's.
   void search(const backend::Batch& batch, backend::HitLists lists) final;
 
   void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
@@ -51,7 +49,9 @@ class IndexEngine : public backend::Engine {
   Effort effort_;
 };
 
-// Whether the two put any rows in the same order.
-bool ranks_alike(Metric a, Metric b);
+// Refuses a part that the type has no use for.
+void expect_effort(const File& file, Effort effort);
+// Refuses one that ranks rows otherwise than the index's.
+void expect_metric(const File& file, Metric metric);
 
 }  // namespace hrxdb::index

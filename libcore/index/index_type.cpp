@@ -5,11 +5,12 @@
 
 #include "base/errors.h"
 #include "index/binary/type.h"
+#include "index/ivf/types.h"
 
 namespace hrxdb::index {
 namespace {
 
-constexpr std::array kTypes{&kBinary};
+constexpr std::array kTypes{&ivf::kPqType, &ivf::kFlatType, &kBinary};
 
 }  // namespace
 

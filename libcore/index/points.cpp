@@ -7,9 +7,9 @@
 #include "base/errors.h"
 #include "base/random.h"
 #include "base/unit_length.h"
-#include "index/device.h"
 #include "index/kmeans.h"
 #include "kernels/contract/clustering.h"
+#include "search/placement.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::index {
@@ -43,7 +43,7 @@ void Points::gather(std::span<const std::uint64_t> rows, std::span<float> values
 Points place_points(Corpus corpus, Metric metric, const DeviceOptions& options) {
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows to cluster");
   const Device device = choose_device(corpus, options);
-  auto assigner = device.backend.make_assigner(source_of(corpus), metric, device.ordinal, options);
+  auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
   const std::span squares = assigner->squares();
   const auto bad = std::ranges::find_if(squares, [](double sum) { return std::isnan(sum); });
   if (bad != squares.end() && !corpus.impl().skip_bad) {

@@ -15,14 +15,20 @@ constexpr std::uint64_t kUnseenFactor = 16;
 QueryFeed::QueryFeed(const QueryOptions& options, const Corpus& corpus)
     : reader_{options, corpus}, dims_{corpus.dims()} {}
 
+std::size_t QueryFeed::lookahead() const {
+  return std::min(kLookaheadQueries, kLookaheadBytes / sizeof(float) / std::max(dims_, 1U));
+}
+
+const Queries* QueryFeed::peek() {
+  if (ahead_ == nullptr && !ended_) ahead_ = reader_.next_batch(lookahead());
+  ended_ = ahead_ == nullptr;
+  return ahead_;
+}
+
 std::uint64_t QueryFeed::guess_count() {
   if (const auto count = reader_.estimated_count()) return *count;
-  const std::size_t query_bytes = std::max(dims_, 1U) * sizeof(float);
-  const std::size_t limit = std::min(kLookaheadQueries, kLookaheadBytes / query_bytes);
-  ahead_ = reader_.next_batch(limit);
-  ended_ = ahead_ == nullptr;
-  if (ended_) return 0;
-  return ahead_->size() < limit ? ahead_->size() : limit * kUnseenFactor;
+  if (peek() == nullptr) return 0;
+  return ahead_->size() < lookahead() ? ahead_->size() : lookahead() * kUnseenFactor;
 }
 
 bool QueryFeed::next(std::size_t limit, Queries& batch) {

@@ -14,13 +14,18 @@ class QueryFeed {
 
   // About how many queries there are, if the input's size tells; otherwise 0.
   [[nodiscard]] std::uint64_t known_count() { return reader_.estimated_count().value_or(0); }
-  // The same, but a stream is judged by reading ahead in it. Call it at most once, before next().
+  // The same, but a stream is judged by reading ahead in it. Call it before next().
   [[nodiscard]] std::uint64_t guess_count();
+
+  // The first few thousand queries, which next() still gives, or null for none. Call it before next().
+  const Queries* peek();
 
   // Replaces `batch` with the next 1 to `limit` queries, or returns false at the end.
   bool next(std::size_t limit, Queries& batch);
 
  private:
+  [[nodiscard]] std::size_t lookahead() const;
+
   QueryReader reader_;
   std::uint32_t dims_;
   Queries* ahead_ = nullptr;  // What the reader last gave.

@@ -126,6 +126,16 @@ bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange row
 
 Placement place(const Corpus& corpus, const DeviceOptions& options) { return place(corpus, {}, options); }
 
+Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
+  if (options.device != "auto") return find_devices(options.device, options.threads).front();
+  try {
+    if (repays_gpu(corpus, options)) return find_devices("gpu", options.threads).front();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kDevice) throw;
+  }
+  return Device::cpu(options.threads);
+}
+
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
   if (options.device != "auto") return place_on(options.device, corpus, rows, options);
   try {

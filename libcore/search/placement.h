@@ -9,6 +9,7 @@
 #include "backend/selector.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
+#include "search/device.h"
 
 namespace hrxdb {
 
@@ -21,6 +22,10 @@ struct Placement {
 Placement place(const Corpus& corpus, const DeviceOptions& options);
 // The engine loads only these rows, and finds no others.
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
+
+// For work that takes one device and loads what it needs itself: the one that place() would choose, or the
+// first of several.
+Device choose_device(const Corpus& corpus, const DeviceOptions& options);
 
 backend::Source source_of(const Corpus& corpus);
 

@@ -151,6 +151,10 @@ def exact_hits(rows, queries, k=10, metric="cosine", excluded=()):
     return lists
 
 
+def recall_of(found, truth):
+    return np.mean([len(set(a) & set(b)) / len(b) for a, b in zip(found, truth, strict=True)])
+
+
 def exact_output(rows, queries, **options):
     """The very text that a search without ids prints."""
     lines = []

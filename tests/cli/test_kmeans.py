@@ -1,5 +1,7 @@
 """hrxdb-kmeans: Lloyd's algorithm as NumPy runs it, with the same bytes on every device."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from harness import blobs, exact_scores, gaussian, refused, run
@@ -34,9 +36,14 @@ def test_each_round_is_one_of_lloyds(metric):
     scores = exact_scores(after, rows, SCORE[metric])
     assert labels.tolist() == scores.argmin(axis=1).tolist()
     objective = pytest.approx(np.float64(scores.min(axis=1)).sum(), rel=1e-9)
-    assert lines[-1] == {"round": 3, "objective": objective, "moved": (labels != old_labels).sum(), "empty": 0}
+    assert lines[-1] == {
+        "round": 3,
+        "objective": objective,
+        "moved": (labels != old_labels).sum(),
+        "empty": 0,
+    }
     assert [line["round"] for line in lines] == [0, 1, 2, 3]
-    assert all(a["objective"] > b["objective"] for a, b in zip(lines, lines[1:], strict=False))
+    assert all(a["objective"] > b["objective"] for a, b in pairwise(lines))
 
 
 def test_plus_plus_finds_small_far_clusters_and_then_stops():
@@ -76,7 +83,18 @@ def test_bad_and_zero_rows():
         centroids, labels, _ = kmeans(rows, "-k", 4, "--skip-bad", "--metric", metric)
         assert np.flatnonzero(labels == -1).tolist() == left_out
         assert np.isfinite(centroids).all()
-    refused("kmeans", "rows.npy", "-k", 50, "--quiet", "--skip-bad", "-o", "c.npy", status=1, saying=["49 rows", "50"])
+    refused(
+        "kmeans",
+        "rows.npy",
+        "-k",
+        50,
+        "--quiet",
+        "--skip-bad",
+        "-o",
+        "c.npy",
+        status=1,
+        saying=["49 rows", "50"],
+    )
 
 
 def test_refusals():

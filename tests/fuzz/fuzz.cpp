@@ -1,6 +1,6 @@
 // The libFuzzer targets. HRXDB_FUZZ_TARGET picks one: an input format's name, "detect" (with gzip, zstd
-// and UTF-16), "queries", "results", "ids", "number", "where" or "columns". The last byte of each input picks
-// the options.
+// and UTF-16), "queries", "results", "ids", "number", "where", "columns" or "index". The last byte of each
+// input picks the options.
 //
 // Besides the sanitizers' findings, these are failures: an exception other than Error,
 // rows that depend on how the bytes arrive, and output that is not JSON.
@@ -26,6 +26,7 @@
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
 #include "hrxdb/column.h"
+#include "hrxdb/index.h"
 #include "jobs/eval.h"
 #include "store/ingest.h"
 
@@ -228,10 +229,30 @@ void fuzz_where(const std::string& text) {
   require(!passing.contains(1) || !opposite.contains(1), "no condition is both");
 }
 
+// The seeds are indexes of these rows.
+void fuzz_index(std::string bytes, unsigned option_bits) {
+  constexpr std::array kRows{0.5F, -1.25F, 2.0F, 3.0F, 4e-7F, 5.0F};
+  const Corpus corpus = Corpus::from_memory(kRows.data(), DType::kF32, 2, 3);
+  repair_checksums(bytes);
+  const MemoryFile file{bytes};
+  const Index index = Index::open(file.path());
+  const SearchOptions options{.metric = index.metric(), .k = 1 + (option_bits & 1)};
+  const DeviceOptions device{.device = "cpu", .threads = 1};
+  Results found;
+  index.searcher(corpus, {.rerank = option_bits >> 1 & 1}, device).search(kRows, options, found);
+  std::array<float, 4> scores{};
+  Searcher{corpus, device}.score_all(kRows, options, scores);
+  for (std::size_t query = 0; query < found.size(); ++query) {
+    for (const Hit& hit : found.hits(query)) {
+      require(hit.row < 2 && hit.score == scores.at(2 * query + hit.row), "no index makes a score wrong");
+    }
+  }
+}
+
 std::string chosen_target() {
   const char* const chosen = std::getenv("HRXDB_FUZZ_TARGET");
   const std::string target = chosen != nullptr ? chosen : "detect";
-  return has_word("detect queries results ids number where columns", target)
+  return has_word("detect queries results ids number where columns index", target)
              ? target
              : std::string{format_named(target).name};
 }
@@ -244,6 +265,7 @@ void fuzz(const std::string& target, std::string bytes, unsigned option_bits) {
   if (target == "number") return fuzz_number(bytes);
   if (target == "where") return fuzz_where(bytes);
   if (target == "columns") return fuzz_columns(bytes, options);
+  if (target == "index") return fuzz_index(std::move(bytes), option_bits);
   if (target != "detect") options.format = target;
   fuzz_reader(std::move(bytes), options);
 }

@@ -78,6 +78,14 @@ def hrx(tools):
         return path.read_bytes()
 
 
+def index(tools, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.hrxi")
+        command = [tools / "hrxdb-index", "-", "-o", path, *options]
+        subprocess.run(command, input=saved(np.save, ROWS), check=True, capture_output=True)
+        return path.read_bytes()
+
+
 def seeds(tools):
     arrays = [ROWS, ROWS[0], np.asfortranarray(ROWS), ROWS.astype(">f8"), ROWS.astype("i1")]
     found = {
@@ -114,6 +122,11 @@ def seeds(tools):
         "columns": [
             '{"id":"x","a":1.5,"vector":[1]}\n{"id":"x","a":2,"vector":[2]}',
             "a;e0;e1\n1,5;0,5;1\nNA;2;3\n",
+        ],
+        "index": [
+            index(tools, "--lists", "2", "--code-bytes", "2"),
+            index(tools, "--type", "ivf-flat", "--metric", "l2"),
+            index(tools, "--type", "binary", "--metric", "ip"),
         ],
         "number": ["-0.12345678901234567890123456e-5", "16777217", "array([1., 2.])", "AACAPw=="],
     }

@@ -96,6 +96,7 @@ TrialArgs::TrialArgs(cli::Tool& tool)
   tool.section("Data");
   tool.option("--like FILE", cli::path(like_path),
               "Generate rows and queries with the mean and covariance of this file's vectors");
+  tool.option("--clusters N", cli::count(clusters, 1), "Generate rows and queries around N Gaussian centres");
   tool.option("--order NAME", cli::choice(hostility.order, {"given", "ascending"}),
               "Sort the rows from worst to best for the first query, or leave them (the default)");
   tool.option("--copies SHARE", percentage(hostility.copies),

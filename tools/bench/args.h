@@ -45,6 +45,7 @@ struct TrialArgs {
 
   WorkloadArgs workloads;
   std::string like_path;
+  std::uint64_t clusters = 0;
   Hostility hostility;
   std::string queries_path;
   std::uint64_t seed = 1;

@@ -35,16 +35,34 @@ std::vector<std::uint16_t> normal_quantiles(std::uint32_t dims) {
 GaussianVectors::GaussianVectors(const Distribution& distribution, Stream stream, std::uint32_t dims)
     : like_{distribution.like},
       key_{stream_key(distribution.seed, stream)},
+      clusters_{distribution.clusters},
+      centres_key_{stream_key(distribution.seed, Stream::kCentres)},
       dims_{dims},
       quantiles_{normal_quantiles(dims)} {}
 
 void GaussianVectors::write(std::uint64_t first, std::uint64_t count, std::uint16_t* halves) const {
-  for (std::uint64_t i = 0; i < count; ++i) write_independent(first + i, halves + i * dims_);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t vector_key = random_word(key_, first + i);
+    if (clusters_ != 0) {
+      write_clustered(vector_key, halves + i * dims_);
+    } else {
+      write_independent(vector_key, halves + i * dims_);
+    }
+  }
   if (like_) like_->impose(halves, count);
 }
 
-void GaussianVectors::write_independent(std::uint64_t number, std::uint16_t* halves) const {
-  const std::uint64_t vector_key = random_word(key_, number);
+void GaussianVectors::write_clustered(std::uint64_t vector_key, std::uint16_t* halves) const {
+  std::vector<std::uint16_t> centre(dims_);
+  write_independent(random_word(centres_key_, vector_key % clusters_), centre.data());
+  write_independent(vector_key, halves);
+  for (std::size_t i = 0; i < dims_; ++i) {
+    halves[i] =
+        float_to_half((half_to_float(centre[i]) + half_to_float(halves[i])) / std::numbers::sqrt2_v<float>);
+  }
+}
+
+void GaussianVectors::write_independent(std::uint64_t vector_key, std::uint16_t* halves) const {
   const auto write_from_word = [&](std::size_t first, std::size_t count) {
     const std::uint64_t word = random_word(vector_key, first / 4);
     for (std::size_t i = 0; i < count; ++i) halves[first + i] = quantiles_[word >> (16 * i) & 0xFFFFU];

@@ -15,7 +15,7 @@
 namespace hrxdb::bench {
 
 // Unrelated sequences from one seed.
-enum class Stream : std::uint8_t { kRows, kQueries, kCopies, kFilter, kGroups };
+enum class Stream : std::uint8_t { kRows, kQueries, kCopies, kFilter, kGroups, kCentres };
 
 constexpr std::uint64_t stream_key(std::uint64_t seed, Stream stream) {
   return random_word(seed, static_cast<std::uint64_t>(stream));
@@ -25,6 +25,8 @@ struct Distribution {
   std::uint64_t seed = 1;
   // Null for independent values, and vectors of about unit length. Otherwise it fixes the dimensions.
   std::shared_ptr<const Moments> like;
+  // If not 0, each vector gets half of its variance from one of this many centres, drawn like the vectors.
+  std::uint64_t clusters = 0;
 };
 
 // An endless table of vectors. Each depends only on its number, so threads can make them in any order.
@@ -36,10 +38,13 @@ class GaussianVectors {
   void write(std::uint64_t first, std::uint64_t count, std::uint16_t* halves) const;
 
  private:
-  void write_independent(std::uint64_t number, std::uint16_t* halves) const;
+  void write_independent(std::uint64_t vector_key, std::uint16_t* halves) const;
+  void write_clustered(std::uint64_t vector_key, std::uint16_t* halves) const;
 
   std::shared_ptr<const Moments> like_;
   std::uint64_t key_;
+  std::uint64_t clusters_;
+  std::uint64_t centres_key_;
   std::uint32_t dims_;
   std::vector<std::uint16_t> quantiles_;  // Sixteen random bits pick one of these.
 };

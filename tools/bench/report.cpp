@@ -83,6 +83,7 @@ void add_setting(const Trial& trial, const Measurement& measurement, Json& json)
   json["workload"] = workload.name;
   json["corpus"] = measurement.corpus_name;
   if (!measurement.like_name.empty()) json["like"] = measurement.like_name;
+  if (measurement.clusters != 0) json["clusters"] = measurement.clusters;
   if (measurement.hostility.any()) {
     json["order"] = measurement.hostility.order;
     json["copies"] = measurement.hostility.copies;

@@ -18,6 +18,7 @@ namespace hrxdb::bench {
 struct Measurement {
   std::string corpus_name;
   std::string like_name;
+  std::uint64_t clusters = 0;
   Hostility hostility;
   std::uint64_t seed = 0;
   DeviceOptions device;

@@ -24,11 +24,14 @@ Corpus open_vectors(cli::Tool& tool, const std::string& path) {
 }
 
 Distribution distribution_of(cli::Tool& tool, const TrialArgs& args, ThreadPool& pool) {
-  if (args.like_path.empty()) return {args.seed};
+  if (args.clusters != 0 && !args.corpus.paths.empty()) {
+    throw usage_error("--clusters shapes generated rows, so it does not go with a CORPUS");
+  }
+  if (args.like_path.empty()) return {.seed = args.seed, .clusters = args.clusters};
   if (!args.corpus.paths.empty() || tool.given("--dims")) {
     throw usage_error("--like shapes generated rows, so it goes with neither a CORPUS nor --dims");
   }
-  return {args.seed, std::make_shared<Moments>(open_vectors(tool, args.like_path), pool)};
+  return {args.seed, std::make_shared<Moments>(open_vectors(tool, args.like_path), pool), args.clusters};
 }
 
 }  // namespace
@@ -58,6 +61,7 @@ Measurement TrialMaker::blank_measurement(DeviceOptions device, const Workload& 
   device.expected_queries = kEndlessQueries;
   return {.corpus_name = corpus_files_ ? corpus_files_->name() : "generated",
           .like_name = args_.like_path,
+          .clusters = args_.clusters,
           .hostility = args_.hostility,
           .seed = args_.seed,
           .device = std::move(device)};
@@ -71,8 +75,8 @@ void TrialMaker::keep_only(const Workload& workload) {
 Corpus TrialMaker::rows_for(const Workload& workload) {
   if (corpus_files_) return *corpus_files_;
   if (workload.metric == Metric::kHamming) {
-    if (distribution_.like)
-      throw usage_error("--like shapes floats, so it does not go with the hamming metric");
+    if (distribution_.like || distribution_.clusters != 0)
+      throw usage_error("--like and --clusters shape floats, so they do not go with the hamming metric");
     return generated_.get_bytes(workload.rows, workload.dims, pool_);
   }
   return generated_.get(workload.rows, distribution_.like ? distribution_.like->dims() : workload.dims,

@@ -9,6 +9,7 @@ add_library(hrxdb_cli STATIC
   files.cpp
   graph_args.cpp
   help.cpp
+  index_args.cpp
   long_job.cpp
   option.cpp
   parser.cpp

@@ -1,5 +1,7 @@
 #include "cli/search_args.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <string>
 
 #include "base/errors.h"
@@ -48,7 +50,7 @@ OutputArgs::OutputArgs(Tool& tool, Of source) {
 }
 
 SearchArgs::SearchArgs(Tool& tool, QueriesFrom from)
-    : corpus{tool}, queries{tool, from}, rules{tool}, device{tool}, output{tool}, tool_{tool} {}
+    : corpus{tool}, queries{tool, from}, rules{tool}, index{tool}, device{tool}, output{tool}, tool_{tool} {}
 
 void SearchArgs::prepare_queries() {
   for (const char* option : {"--query-dtype", "--query-format", "--query-field", "--query-id-field"}) {
@@ -63,6 +65,7 @@ void SearchArgs::prepare_queries() {
 
 void SearchArgs::check() {
   Files files = corpus.files();
+  index.prepare(files, rules.metric);
   rules.prepare(files, output.options);
   prepare_queries();
   output.options.threads = device.options.threads;
@@ -86,13 +89,41 @@ Corpus SearchArgs::open_corpus() {
   return rows;
 }
 
-Searcher& SearchArgs::make_searcher(const Corpus& rows, std::uint64_t expected_queries,
-                                    std::optional<std::uint64_t> batch) {
+index::Sample SearchArgs::sample_queries(const Corpus& rows, const SearchOptions& search,
+                                         jobs::QueryFeed* feed) const {
+  if (queries.options.path.empty()) return index::Sample::of_rows(rows, search, IndexArgs::kSampleQueries);
+  std::optional<jobs::QueryFeed> again;
+  if (feed == nullptr) {
+    if (queries.options.path == "-" || !std::filesystem::is_regular_file(queries.options.path)) {
+      throw usage_error(
+          "--recall tunes on many queries before the first answer, so it needs them in a file, after -q",
+          "or tune once with hrxdb-batch, and give the --probes and --rerank that it prints");
+    }
+    QueryOptions silent = queries.options;
+    silent.read.warn = {};
+    feed = &again.emplace(silent, rows);
+  }
+  const Queries* first = feed->peek();
+  if (first == nullptr) return {};
+  index::Sample sample{first->values, first->rules};
+  sample.rules.resize(std::min(first->size(), IndexArgs::kSampleQueries));
+  sample.values.resize(sample.size() * rows.dims());
+  return sample;
+}
+
+Searcher& SearchArgs::make_searcher(const Corpus& rows, const SearchOptions& search,
+                                    std::uint64_t expected_queries, std::optional<std::uint64_t> batch,
+                                    jobs::QueryFeed* feed) {
   DeviceOptions options = device.options;
   options.expected_queries = expected_queries;
   options.expected_metric = rules.metric;
   tuning_ = {options.schedule};
   if (spread) return tool_.keep<Searcher>(spread(rows, rules.own_rows(), options));
+  if (index.given()) {
+    return tool_.keep<Searcher>(
+        index.wants_sample() ? index.make_searcher(rows, options, sample_queries(rows, search, feed), search)
+                             : index.make_searcher(rows, options));
+  }
   auto& searcher = tool_.keep<Searcher>(rows, rules.own_rows(), options);
   tuning_ = apply_profile(searcher, options, {batch, rules.k()});
   return searcher;

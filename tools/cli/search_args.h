@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "cli/corpus_args.h"
 #include "cli/device_args.h"
+#include "cli/index_args.h"
 #include "cli/profile.h"
 #include "cli/rule_args.h"
 #include "cli/tool.h"
@@ -48,15 +49,18 @@ class SearchArgs {
   // Calls check() first, as opening may take long.
   [[nodiscard]] Corpus open_corpus();
   // The searcher lasts as long as the process. Only --device auto uses `expected_queries`.
-  // `batch`, as in JobShape, picks the entry of the device's profile.
-  [[nodiscard]] Searcher& make_searcher(const Corpus& rows, std::uint64_t expected_queries,
-                                        std::optional<std::uint64_t> batch);
+  // `batch`, as in JobShape, picks the entry of the device's profile. --recall looks ahead in `feed`, or
+  // without one opens the queries a second time.
+  [[nodiscard]] Searcher& make_searcher(const Corpus& rows, const SearchOptions& search,
+                                        std::uint64_t expected_queries, std::optional<std::uint64_t> batch,
+                                        jobs::QueryFeed* feed = nullptr);
   // Prints the line of --stats, if that was asked for.
   void report(const Searcher& searcher, const jobs::JobSeconds& seconds) const;
 
   CorpusArgs corpus;
   QueryArgs queries;
   RuleArgs rules;
+  IndexArgs index;
   DeviceArgs device;
   OutputArgs output;
   // If set, it makes the searcher, which then takes no profile.
@@ -64,6 +68,8 @@ class SearchArgs {
 
  private:
   void prepare_queries();
+  [[nodiscard]] hrxdb::index::Sample sample_queries(const Corpus& rows, const SearchOptions& search,
+                                                    jobs::QueryFeed* feed) const;
 
   Tool& tool_;
   Stopwatch since_start_;

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <string_view>
 
+#include "sweep/canvas.h"
+
 namespace hrxdb::sweep {
 namespace {
 
@@ -19,44 +21,8 @@ constexpr double kLetter = 7.3;  // The width of one, in the labels' monospace f
 constexpr double kScaleWidth = 480;
 constexpr double kFigureWidth = 80;
 
-constexpr std::string_view kStyle = R"(<style>
-text { font: 12px sans-serif; fill: #1f2328 }
-.title { font-size: 14px; font-weight: bold }
-.label { font-family: monospace }
-.faint { fill: #656d76 }
-.end { text-anchor: end }
-.middle { text-anchor: middle }
-.bold { font-weight: bold }
-.paper { fill: white }
-.other { fill: #b6c4d2 }
-.best { fill: #0969da }
-.wrong { fill: #cf222e }
-.grid { stroke: #e4e8ec }
-.p95 { stroke: #424a53 }
-.control { stroke: #d4700a; stroke-width: 1.5; stroke-dasharray: 5 3 }
-</style>
-)";
 // In the order of Bar::Kind.
 constexpr std::array<std::string_view, 3> kBarClasses{"other", "best", "wrong"};
-
-// One bad byte would make a viewer refuse the whole file, so all but printable ASCII is spelt out.
-std::string escape(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '&' || c == '<' || c == '>') {
-      escaped += fmt::format("&#{};", byte);
-    } else {
-      escaped += byte >= ' ' && byte <= '~' ? std::string{c} : fmt::format("\\x{:02x}", byte);
-    }
-  }
-  return escaped;
-}
-
-std::string three_digits(double figure) {
-  const int decimals = figure > 0 ? 2 - static_cast<int>(std::floor(std::log10(figure))) : 0;
-  return fmt::format("{:.{}f}", figure, std::max(decimals, 0));
-}
 
 // 1, 2 or 5 times a power of ten, of which at most six reach `longest`.
 double tick_step(double longest) {
@@ -90,30 +56,20 @@ class Chart {
     for (const Panel& panel : panels) draw_panel(panel);
   }
 
-  [[nodiscard]] std::string svg() const {
-    return fmt::format(
-        R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0:.0f}" height="{1:.0f}" viewBox="0 0 {0:.0f} {1:.0f}">
-{2}<rect class="paper" width="100%" height="100%"/>
-{3}</svg>
-)",
-        width_, y_ + kMargin, kStyle, body_);
-  }
+  [[nodiscard]] std::string svg() const { return canvas_.document(width_, y_ + kMargin); }
 
  private:
   // The right edge of a column of figures.
   [[nodiscard]] double column_x(int column) const { return zero_x_ + kScaleWidth + column * kFigureWidth; }
 
   void text(std::string_view classes, double x, std::string_view words) {
-    body_ += fmt::format("<text class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\">{}</text>\n", classes, x, y_ + 4,
-                         escape(words));
+    canvas_.text(classes, {x, y_}, words);
   }
   void line(std::string_view classes, double x1, double y1, double x2, double y2) {
-    body_ +=
-        fmt::format("<path class=\"{}\" d=\"M{:.1f} {:.1f}L{:.1f} {:.1f}\"/>\n", classes, x1, y1, x2, y2);
+    canvas_.line(classes, {x1, y1}, {x2, y2});
   }
   void box(std::string_view classes, double x, double width) {
-    body_ += fmt::format("<rect class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{}\"/>\n",
-                         classes, x, y_ - kBarHeight / 2, width, kBarHeight);
+    canvas_.box(classes, {x, y_ - kBarHeight / 2}, width, kBarHeight);
   }
   void whisker(double from_x, double to_x) {
     line("p95", from_x, y_, to_x, y_);
@@ -183,7 +139,7 @@ class Chart {
   double zero_x_ = 0;
   double width_ = 0;
   double y_ = kMargin;
-  std::string body_;
+  Canvas canvas_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "bench/check.h"
 #include "cli/files.h"
 #include "cli/profile.h"
@@ -26,22 +27,14 @@ std::optional<std::filesystem::path> folder_to_save_in(const Args& args) {
   return folder;
 }
 
-std::optional<OutputFile> open_plot(const Args& args) {
-  if (args.plot_path.empty()) return std::nullopt;
-  if (args.plot_path == "-") throw usage_error("--plot needs a file, as the points go to stdout");
-  cli::Files files = args.corpus.files();
-  files.reads("the queries", args.queries_path);
-  files.reads("--like", args.like_path);
-  files.writes("--plot", args.plot_path);
-  files.check();
-  return std::make_optional<OutputFile>(args.plot_path, OutputFile::Content::kText);
-}
-
-std::string describe(const bench::Trial& trial) {
-  const bench::Workload& workload = trial.workload;
-  return fmt::format("{} x {} {}, batch {}, k {}, {}", cli::with_commas(workload.rows), workload.dims,
-                     name_of(trial.corpus.dtype()), cli::with_commas(workload.batch),
-                     std::min(workload.k, workload.rows), name_of(workload.metric));
+cli::Value counts(std::vector<std::uint64_t>& target) {
+  const auto store = [&target](const std::string& list) {
+    target.clear();
+    for (const std::string_view text : split(list, ',')) target.push_back(cli::parse_count(text).value_or(0));
+    std::ranges::sort(target);
+    return target.front() > 0 && target.back() <= UINT32_MAX;
+  };
+  return {.store = store, .expected = "a list of counts from 1 up"};
 }
 
 Bar bar_of(const bench::Measurement& point, bool names_sketch) {
@@ -65,12 +58,36 @@ Bar bar_of(const bench::Measurement& point, bool names_sketch) {
 
 }  // namespace
 
+std::optional<OutputFile> open_plot(const Args& args) {
+  if (args.plot_path.empty()) return std::nullopt;
+  if (args.plot_path == "-") throw usage_error("--plot needs a file, as the points go to stdout");
+  cli::Files files = args.corpus.files();
+  files.reads("the queries", args.queries_path);
+  files.reads("--like", args.like_path);
+  files.reads("--index", args.index_path);
+  files.writes("--plot", args.plot_path);
+  files.check();
+  return std::make_optional<OutputFile>(args.plot_path, OutputFile::Content::kText);
+}
+
+std::string describe(const bench::Trial& trial) {
+  const bench::Workload& workload = trial.workload;
+  return fmt::format("{} x {} {}, batch {}, k {}, {}", cli::with_commas(workload.rows), workload.dims,
+                     name_of(trial.corpus.dtype()), cli::with_commas(workload.batch),
+                     std::min(workload.k, workload.rows), name_of(workload.metric));
+}
+
 Args::Args(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
   tool.option_named("--check").value =
       cli::count(checked_queries, 1, bench::kMaxSamples);  // Only right answers win.
+  tool.section("Approximate search");
+  tool.option("--index FILE", cli::path(index_path), "Sweep the effort of this index, in place of schedules");
+  tool.option("--probes N,...", counts(probes), "The lists to scan (default: 1, 2, 4, ... 64)");
+  tool.option("--rerank N,...", counts(reranks),
+              "The candidates to score exactly (default: several multiples of k)");
   tool.section("Output");
   tool.flag("--save", save, "Keep the winners in the device's profile, for the other tools to use");
-  tool.option("--plot FILE", cli::path(plot_path), "Draw the results against the read control, as SVG");
+  tool.option("--plot FILE", cli::path(plot_path), "Draw the results as SVG");
 }
 
 Sweep::Sweep(cli::Tool& tool, const Args& args)

@@ -1,6 +1,7 @@
 // One run of hrxdb-sweep.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -22,9 +23,17 @@ struct Args : bench::TrialArgs {
   explicit Args(cli::Tool& tool);
 
   Grid grid;
+  std::string index_path;
+  std::vector<std::uint64_t> probes;
+  std::vector<std::uint64_t> reranks;
   bool save = false;
   std::string plot_path;
 };
+
+// Empty without --plot.
+std::optional<OutputFile> open_plot(const Args& args);
+// For a title.
+std::string describe(const bench::Trial& trial);
 
 // Every schedule that is tried for one workload, device and sketch is in one contest.
 class Sweep {

@@ -11,6 +11,7 @@
 #include "backend/cpu/assigner.h"
 #include "backend/cpu/bit_engine.h"
 #include "backend/cpu/engine.h"
+#include "backend/cpu/list_scanner.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
 #include "base/memory.h"
@@ -73,6 +74,11 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int /*ordinal*/,
                                           const DeviceOptions& options) override {
     return cpu::make_assigner(std::move(source), metric, options);
+  }
+
+  std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
+                                                 int /*ordinal*/, const DeviceOptions& options) override {
+    return cpu::make_list_scanner(lists, corpus.dims, options);
   }
 };
 

@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "backend/gpu/assigner.h"
+#include "backend/gpu/list_scanner.h"
 #include "backend/gpu/nominator.h"
 #include "backend/gpu/primitives.h"
 #include "backend/gpu/resident.h"
@@ -105,6 +106,12 @@ class Backend final : public backend::Backend {
   std::unique_ptr<backend::Assigner> make_assigner(backend::Source source, Metric metric, int ordinal,
                                                    const DeviceOptions& options) override {
     return gpu::make_assigner(std::move(source), metric, ordinal, options);
+  }
+
+  std::unique_ptr<backend::ListScanner> make_list_scanner(const backend::InvertedLists& lists,
+                                                          const backend::Source& corpus, int ordinal,
+                                                          const DeviceOptions& options) override {
+    return gpu::make_list_scanner(lists, corpus, ordinal, options);
   }
 };
 

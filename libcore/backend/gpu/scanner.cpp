@@ -82,17 +82,20 @@ void Scanner::scan(const Search& search, Round round) {
   last_launch_ = scan_function(last_scan_)(stream_.enter(), search, round, tuning_.shape);
 }
 
-void Scanner::collect(const Search& search, Metric metric, backend::HitLists lists) {
+void unpack_results(const Search& search, std::size_t query, Metric metric, backend::HitLists lists) {
   const std::size_t k = search.k;
-  stream_.finish();
-  for_each_query(search, k * sizeof(Hit), [&](std::size_t query) {
-    const Key* keys = search.results + query * (k + 1) + 1;
-    const Key* end = std::partition_point(keys, keys + k, [](Key key) { return key != 0; });
-    lists.counts[query] = end - keys;
-    std::transform(keys, end, &lists.hits[query * k], [&](Key key) {
-      return Hit{kernels::key_row(key), kernels::oriented(metric, kernels::key_value(key))};
-    });
+  const Key* keys = search.results + query * (k + 1) + 1;
+  const Key* end = std::partition_point(keys, keys + k, [](Key key) { return key != 0; });
+  lists.counts[query] = end - keys;
+  std::transform(keys, end, &lists.hits[query * k], [&](Key key) {
+    return Hit{kernels::key_row(key), kernels::oriented(metric, kernels::key_value(key))};
   });
+}
+
+void Scanner::collect(const Search& search, Metric metric, backend::HitLists lists) {
+  stream_.finish();
+  for_each_query(search, search.k * sizeof(Hit),
+                 [&](std::size_t query) { unpack_results(search, query, metric, lists); });
 }
 
 void Scanner::report(SearchStats& stats) const {

@@ -58,6 +58,9 @@ class Scanner {
   Launched last_launch_;
 };
 
+// What Scanner::collect() does for one query.
+void unpack_results(const Search& search, std::size_t query, Metric metric, backend::HitLists lists);
+
 // Valid after Scanner::collect().
 inline ListHeader header_of(const Search& search, std::size_t query) {
   return kernels::bits_as<ListHeader>(search.results[query * (std::size_t{search.k} + 1)]);

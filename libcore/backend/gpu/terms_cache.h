@@ -1,10 +1,8 @@
 // The row terms of one image. They depend on the metric and the exclusions, and are kept while those last.
 #pragma once
 
-#include <algorithm>
-#include <memory>
-
 #include "backend/engine.h"
+#include "backend/gpu/device_bitmap.h"
 #include "backend/gpu/resources.h"
 
 namespace hrxdb::gpu {
@@ -15,30 +13,23 @@ class TermsCache {
   const RowTerms* cover(const Stream& stream, const Search& search, const RowSet& excluded,
                         std::uint32_t tiles) {
     auto* terms = terms_.hold<RowTerms>(kernels::round_up(search.rows.count, kTileRows));
-    const auto& bitmap = excluded.bitmap();
-    const auto words =
-        static_cast<std::uint32_t>(bitmap ? std::min<std::size_t>(bitmap->size(), kMaxRows / 64) : 0);
-    auto* device_bitmap = device_bitmap_.hold<std::uint64_t>(words);
-    if (bitmap != bitmap_ && words != 0) stream.upload(device_bitmap, bitmap->data(), words);
-    if (bitmap != bitmap_ || search.metric != metric_) tiles_ = 0;
-    bitmap_ = bitmap;
+    if (!excluded_.holds(excluded) || search.metric != metric_) tiles_ = 0;
+    const Bitmap bitmap = excluded_.send(stream, excluded);
     metric_ = search.metric;
 
     if (tiles > tiles_) {
-      make_row_terms(stream.enter(), search, {tiles_ * kTileRows, tiles * kTileRows}, {device_bitmap, words},
-                     terms);
+      make_row_terms(stream.enter(), search, {tiles_ * kTileRows, tiles * kTileRows}, bitmap, terms);
       tiles_ = tiles;
     }
     return terms;
   }
 
-  [[nodiscard]] std::size_t bytes() const { return terms_.bytes() + device_bitmap_.bytes(); }
+  [[nodiscard]] std::size_t bytes() const { return terms_.bytes() + excluded_.bytes(); }
 
  private:
   DeviceBuffer terms_;
-  DeviceBuffer device_bitmap_;
+  DeviceBitmap excluded_;
   Metric metric_ = Metric::kCosine;
-  std::shared_ptr<const RowSet::Bitmap> bitmap_;
   std::uint32_t tiles_ = 0;
 };
 

@@ -28,25 +28,21 @@ constexpr std::uint32_t kMaxGrowth = 64;
 
 // Points the search's arrays into `memory`, and returns the bytes that they take. With null, only counts.
 std::size_t carve(Search& search, unsigned processors, std::byte* memory) {
-  std::size_t used = 0;
-  const auto take = [&]<typename T>(T*& array, std::size_t count) {
-    if (memory != nullptr && count != 0) array = reinterpret_cast<T*>(memory + used);
-    used += round_up<std::size_t>(count * sizeof(T), kStepBytes);
-  };
+  Carver carver{memory};
   const std::size_t queries = search.query_count;
   const std::size_t padded = round_up(search.query_count, kQueryGroup);
-  take(search.query_doubles, queries * search.rows.pitch);
-  take(search.query_images, padded * search.image.query_bytes);
-  take(search.sketching.scratch,
-       search.image.is_sketch() ? sketching_scratch_floats(processors, search.rows.dims) : 0);
-  take(search.query_terms, padded);
-  take(search.states, queries);
-  take(search.overflow_count, 1);
-  take(search.overflowed, queries);
-  take(search.rescan_keys, std::size_t{search.rescan_blocks} * search.rescan_slots);
-  take(search.candidates, queries * search.candidate_slots);
-  take(search.hits, queries * search.hit_slots);
-  return used;
+  carver.take(search.query_doubles, queries * search.rows.pitch);
+  carver.take(search.query_images, padded * search.image.query_bytes);
+  carver.take(search.sketching.scratch,
+              search.image.is_sketch() ? sketching_scratch_floats(processors, search.rows.dims) : 0);
+  carver.take(search.query_terms, padded);
+  carver.take(search.states, queries);
+  carver.take(search.overflow_count, 1);
+  carver.take(search.overflowed, queries);
+  carver.take(search.rescan_keys, std::size_t{search.rescan_blocks} * search.rescan_slots);
+  carver.take(search.candidates, queries * search.candidate_slots);
+  carver.take(search.hits, queries * search.hit_slots);
+  return carver.used_bytes();
 }
 
 }  // namespace

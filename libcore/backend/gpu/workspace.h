@@ -14,6 +14,23 @@ namespace hrxdb::gpu {
 // More queries at once than this gain nothing.
 inline constexpr std::uint32_t kMaxPassQueries = 16384;
 
+// Cuts arrays out of one block of memory. With null for that, it only counts.
+class Carver {
+ public:
+  explicit Carver(std::byte* memory) : memory_{memory} {}
+
+  template <typename T>
+  void take(T*& array, std::size_t count) {
+    if (memory_ != nullptr && count != 0) array = reinterpret_cast<T*>(memory_ + used_bytes_);
+    used_bytes_ += kernels::round_up<std::size_t>(count * sizeof(T), kStepBytes);
+  }
+  [[nodiscard]] std::size_t used_bytes() const { return used_bytes_; }
+
+ private:
+  std::byte* memory_;
+  std::size_t used_bytes_ = 0;
+};
+
 class Workspace {
  public:
   // `budget_bytes` is 0 to choose from what is free.

@@ -1,0 +1,37 @@
+// Chooses each query's lists, by an exact search of the centroids.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "index/ivf/sections.h"
+#include "search/device.h"
+
+namespace hrxdb::index::ivf {
+
+class Router {
+ public:
+  Router(const Sections& sections, const Device& device, const DeviceOptions& options, ThreadPool& pool);
+
+  // All but the depth. Valid until the next call.
+  backend::ListBatch route(const backend::Batch& batch, std::size_t probes);
+
+ private:
+  void route_query(const backend::Batch& batch, std::size_t query);
+
+  const Sections& sections_;
+  const std::uint32_t dims_;
+  ThreadPool& pool_;
+  std::unique_ptr<backend::Engine> centroids_;
+  std::vector<double> lengths_;  // Of the centroids.
+  double reach_ = 0;             // The most that a codeword's magnitudes add up to.
+
+  std::vector<Hit> hits_;
+  std::vector<std::uint64_t> counts_;
+  std::vector<kernels::Probe> probes_;
+  std::vector<kernels::TableScale> scales_;
+};
+
+}  // namespace hrxdb::index::ivf

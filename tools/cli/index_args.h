@@ -1,0 +1,45 @@
+// The options that make a search approximate.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "cli/files.h"
+#include "cli/tool.h"
+#include "hrxdb/index.h"
+#include "index/recall.h"
+
+namespace hrxdb::cli {
+
+class IndexArgs {
+ public:
+  // The most queries that --recall takes.
+  static constexpr std::size_t kSampleQueries = 2000;
+
+  explicit IndexArgs(Tool& tool);
+
+  // Before the corpus is opened: refuses what does not go together, and opens the index. Without --metric,
+  // `metric` becomes the index's.
+  void prepare(Files& files, Metric& metric);
+
+  [[nodiscard]] bool given() const { return index_.has_value(); }
+  [[nodiscard]] bool wants_sample() const { return recall_ != 0; }
+
+  [[nodiscard]] Searcher make_searcher(const Corpus& corpus, const DeviceOptions& device) const;
+  // For --recall: tunes on half of the sample, and prints the recall of the other half.
+  [[nodiscard]] Searcher make_searcher(const Corpus& corpus, const DeviceOptions& device,
+                                       const index::Sample& sample, const SearchOptions& options) const;
+
+ private:
+  void report(const index::Tuned& tuned, const index::Yardstick& tuning, const index::Yardstick& checking,
+              Searcher& searcher) const;
+
+  Tool& tool_;
+  std::string path_;
+  Effort effort_;
+  double recall_ = 0;
+  std::optional<Index> index_;
+};
+
+}  // namespace hrxdb::cli

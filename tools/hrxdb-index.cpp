@@ -1,0 +1,104 @@
+// hrxdb-index: build an index for approximate search, and measure its recall.
+#include <cmath>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "base/errors.h"
+#include "base/names.h"
+#include "base/stopwatch.h"
+#include "cli/corpus_args.h"
+#include "cli/device_args.h"
+#include "cli/progress.h"
+#include "index/index_type.h"
+#include "index/recall.h"
+
+namespace hrxdb {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::size_t kCheckedRows = 500;
+constexpr std::uint32_t kMaxLists = 1 << 24;
+
+cli::Value index_type(IndexType& target) {
+  std::vector<std::string> names;
+  for (const index::Type* type : index::all_types()) names.emplace_back(type->name);
+  return cli::choice_with([&target](const std::string& name) { target = index::find_type(name)->type; },
+                          names);
+}
+
+// Of the ten nearest other rows of a few rows, at the default effort.
+Json measure_recall(const Index& index, const Corpus& corpus, DeviceOptions device) {
+  const SearchOptions options{.metric = index.metric()};
+  device.expected_queries = kCheckedRows;
+  std::optional<Searcher> searcher{std::in_place, corpus, device};
+  const index::Yardstick yardstick{*searcher, index::Sample::of_rows(corpus, options, kCheckedRows), options};
+  if (yardstick.queries() == 0) return {};
+  searcher.reset();
+  device.warn = [](const std::string& /*repeated*/) {};
+  searcher = index.searcher(corpus, {}, device);
+  return std::round(yardstick.measure(*searcher).value * 1e3) / 1e3;
+}
+
+Json summarise(const Index& index) {
+  const index::File& file = index.impl().file;
+  Json json{{"type", file.type().name},
+            {"metric", name_of(file.metric())},
+            {"rows", file.rows()},
+            {"dims", file.dims()}};
+  for (const auto& [name, value] : file.type().describe(file)) json[name] = value;
+  json["bytes"] = file.header().file_bytes;
+  return json;
+}
+
+}  // namespace
+}  // namespace hrxdb
+
+int main(int argc, char** argv) {
+  using namespace hrxdb;
+  cli::Tool tool{"hrxdb-index", "Build an index for approximate search, and measure its recall."};
+  tool.example("An index for cosines, with settings that suit the corpus",
+               "hrxdb-index docs.hrx -o docs.hrxi");
+  tool.example("Smaller codes, for Euclidean distances",
+               "hrxdb-index sift.fvecs --metric l2 --lists 1024 --code-bytes 16 -o sift.hrxi");
+  cli::CorpusArgs args{tool};
+  IndexOptions options;
+  std::string output;
+  tool.section("Index");
+  tool.option("-o, --output FILE", cli::path(output), "The .hrxi file to write").required = true;
+  tool.option("--type NAME", index_type(options.type), "The kind of index (default: ivf-pq)");
+  tool.option("--metric NAME", cli::metric(options.metric),
+              "The score that searches will use (default: cosine)");
+  tool.option("--lists N", cli::count(options.lists, 1, kMaxLists),
+              "For IVF: how many (default: about the root of the rows)");
+  tool.option("--code-bytes N", cli::count(options.code_bytes, 1, kMaxDims),
+              "The size of a row's code (default: from the dimensions)");
+  tool.option("--seed N", cli::count(options.seed), "Fixes the index, on any device (default: 0)");
+  cli::DeviceArgs device{tool};
+
+  return tool.run(argc, argv, [&] {
+    if (cli::is_stdout(output) || std::filesystem::is_other(std::filesystem::status(output))) {
+      throw usage_error(output + " is not a regular file, but the index is read back to measure it");
+    }
+    cli::Files files = args.files();
+    files.writes("--output", output);
+    files.check();
+    args.options.ignore = {output};
+    const Corpus corpus = args.open();
+
+    const Json summary = [&] {
+      cli::Progress progress{tool, "indexing", "rows", corpus.rows()};
+      options.on_rows = progress.counter();
+      const Stopwatch watch;
+      Index::build(corpus, output, options, device.options);
+      const double seconds = watch.seconds();
+      const Index index = Index::open(output);
+      Json json = summarise(index);
+      json["recall"] = measure_recall(index, corpus, device.options);
+      json["seconds"] = std::round(seconds * 1e3) / 1e3;
+      return json;
+    }();
+    cli::print_line(summary.dump());
+  });
+}

@@ -1,0 +1,34 @@
+// The few shapes that charts are made of, as SVG.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace hrxdb::sweep {
+
+// In pixels, from the top left.
+struct Point {
+  double x = 0;
+  double y = 0;
+};
+
+// `classes` are those of the style sheet in canvas.cpp.
+class Canvas {
+ public:
+  // The words may hold any bytes. `at` is half way up them.
+  void text(std::string_view classes, Point at, std::string_view words);
+  void line(std::string_view classes, Point from, Point to);
+  void box(std::string_view classes, Point corner, double width, double height);
+  // A line through the points, with a dot on each.
+  void curve(std::string_view colour, std::span<const Point> points);
+
+  [[nodiscard]] std::string document(double width, double height) const;
+
+ private:
+  std::string body_;
+};
+
+std::string three_digits(double figure);
+
+}  // namespace hrxdb::sweep

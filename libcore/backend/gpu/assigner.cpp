@@ -88,7 +88,7 @@ class Assigner final : public backend::Assigner {
   // A quarter of the budget is kept for the centroids and a pass.
   [[nodiscard]] std::uint64_t window_rows() const {
     const std::uint64_t fitting =
-        std::min(budget_bytes_ / 4 * 3 / resident_row_bytes(source_, backend::Form::kNumbers), kMaxRows);
+        std::min(budget_bytes_ / 4 * 3 / RowBytes{source_, backend::Form::kNumbers}.total(), kMaxRows);
     return std::max<std::uint64_t>(fitting / kTileRows, 1) * kTileRows;
   }
 

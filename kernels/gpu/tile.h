@@ -1,6 +1,8 @@
 // A team's share of one step of a matrix product, and the tile that does it on any chip.
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/gpu/codes.h"
 #include "kernels/gpu/nominate.h"
 
@@ -50,6 +52,13 @@ struct PlainTile : SumsInFragments {
 #pragma unroll
       for (unsigned row = 0; row < 2 * kFragmentsPerTeam; ++row) {
         row_values[row] = Code::unpack(*rows.at(8 * row + fragment_row(), chunk));
+      }
+      // Packed bits seldom fill a step.
+      if constexpr (std::is_same_v<Code, BitCode>) {
+        std::uint32_t any = 0;
+#pragma unroll
+        for (const uint4& bits : row_values) any |= bits.x | bits.y | bits.z | bits.w;
+        if (team_ballot(any != 0) == 0) continue;
       }
 #pragma unroll
       for (unsigned query = 0; query < 2 * kGroups; ++query) {

@@ -128,8 +128,8 @@ class Engine {
   // Writes the exact score of each listed row, or NaN if it has none. Heeds only the batch's queries and
   // metric.
   virtual void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) = 0;
-  // Appends the rows with enough votes, in order. Ignores k. Takes memory for each row of the batch's range,
-  // and none for hits. An engine that is not exact throws.
+  // Appends the rows with enough votes, in order. k is only a guess of each query's hits. Takes memory for
+  // each row of the batch's range, and none for hits. An engine that is not exact throws.
   virtual void vote(const Batch& batch, const Poll& poll, std::vector<kernels::Votes>& votes);
   // The rows are in range.
   virtual void gather(std::span<const std::uint64_t> rows, std::span<float> values) = 0;

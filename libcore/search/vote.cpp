@@ -1,5 +1,6 @@
 #include "search/vote.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/errors.h"
@@ -16,9 +17,11 @@ void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& optio
     if (!request.error(anchor).empty()) throw data_error(request.error(anchor));
   }
 
-  backend::Batch batch = request.batch(request.good_queries(0, request.size()), 1);
-  batch.bounds = anchors.bounds.data();
   const std::uint64_t step = impl.limits.depth;  // Counting takes memory for each row.
+  // A vote means little unless bounds are loose enough to overlap, and then a coarse sketch prunes badly.
+  const std::uint64_t likely_hits = std::min(step, request.rows().size()) / 1024 + 1;
+  backend::Batch batch = request.batch(request.good_queries(0, request.size()), likely_hits);
+  batch.bounds = anchors.bounds.data();
   std::vector<kernels::Votes> page;
   for (RowRange left = request.rows(); !left.empty(); left.begin += step) {
     batch.rows = left & RowRange{0, left.begin + step};

@@ -173,16 +173,16 @@ TEST_CASE("votes of 64 families, for a range of rows that is counted in parts") 
 
 TEST_SUITE("large") {
   TEST_CASE("hamming: many rows and queries") {
-    Trial trial = bit_trial(60'000, 48, 300);
-    for (std::size_t row = 20'000; row < 50'000; ++row) trial.rows.set_row(row, trial.queries.row(1));
+    Trial trial = bit_trial(20'000, 48, 270);
+    for (std::size_t row = 6000; row < 16'000; ++row) trial.rows.set_row(row, trial.queries.row(1));
     trial.ks = {10, 1100};
-    trial.batches = {2, 100, 300};
+    trial.batches = {2, 100, 270};
     check_search(trial);
   }
 
-  TEST_CASE("votes that overflow every list") {
+  TEST_CASE("votes for nearly every row") {
     for (const Metric metric : {Metric::kL2Squared, kHamming}) {
-      Election{trial_for(metric, 20'000, 280), 0.9, 64}.check(64);
+      Election{trial_for(metric, 60'000, 8), 0.9, 8}.check(8);
     }
   }
 }

@@ -122,11 +122,12 @@ class BitEngine final : public Engine {
   double time_read_control() override {
     const Stopwatch watch;
     for_each_tile(all_rows(), 1, [&](const Tile& tile, unsigned) {
-      // Taken as one row of FP32 values, the bytes need no conversion.
-      tile.values.for_each_run([&](const std::byte* data, std::size_t bytes) {
-        const RowBlock run{data, 1, static_cast<std::uint32_t>(bytes / 4), DType::kF32, bytes};
-        if (run.dims != 0) plan_.kernels->for_rows(run).read_control(run);
-      });
+      // Taken as FP32 values, the bytes need no conversion.
+      constexpr std::uint32_t kRunBytes = 256;
+      const RowBlock& rows = tile.values;
+      const RowBlock runs{rows.data, ((rows.rows - 1) * rows.stride_bytes + rows.dims) / kRunBytes,
+                          kRunBytes / sizeof(float), DType::kF32, kRunBytes};
+      if (runs.rows != 0) plan_.kernels->for_rows(runs).read_control(runs);
     });
     return watch.seconds();
   }

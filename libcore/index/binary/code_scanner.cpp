@@ -12,8 +12,8 @@ namespace {
 
 // As measured on an H100 and its host; hrxdb-performance(7) has the crossover that they give.
 constexpr double kThreadBytesPerSecond =
-    60e9;  // Bytes of code, times the queries that they are compared with.
-constexpr double kGpuBytesPerSecond = 40e12;
+    36e9;  // Bytes of code, times the queries that they are compared with.
+constexpr double kGpuBytesPerSecond = 54e12;
 constexpr double kGpuSearchSeconds = 200e-6;  // However few the rows.
 constexpr double kGpuStartSeconds = 0.5;
 

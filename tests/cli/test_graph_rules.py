@@ -117,3 +117,11 @@ def test_a_list_holds_one_row_of_each_group(first, rows):
     assert found.rows == expected
 
 
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_what_an_index_misses_does_not_depend_on_the_batch(job, rows):
+    run("index", "rows.npy", "--lists", 16, "-o", "rows.hrxi")
+    exact = [job, "--min-score", 0.8]
+    search = [*exact, "--index", "rows.hrxi", "--probes", 1, "--rerank", 2]
+    assert graph(*search, *in_batches_of(7)).stdout == graph(*search).stdout != graph(*exact).stdout

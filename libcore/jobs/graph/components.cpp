@@ -35,7 +35,7 @@ class Components final : public PairGraph {
 
   void search(GraphJob& job, RowRange rows) override {
     ThreadPool pool{job.threads};
-    RowBatches batches{job, rows};
+    RowBatches batches{job, rows, fixed_batch(job)};
     while (RowBatches::Batch* batch = batches.next(job.searcher.preferred_batch(kCrowd))) {
       RowQueries& queries = batch->queries;
       queries.erase_if([this](std::uint64_t row) { return hidden_.contains(row); });
@@ -103,10 +103,11 @@ class Components final : public PairGraph {
   // since following a thin chain would take a pass over the corpus for every few rows.
   void search_crowd(GraphJob& job, ThreadPool& pool, std::vector<std::uint64_t> waiting) {
     std::erase_if(waiting, [this](std::uint64_t row) { return !hidden_.insert(row); });
+    const std::size_t limit = fixed_batch(job) != 0 ? fixed_batch(job) : job.searcher.preferred_batch(kCrowd);
     RowQueries queries;
     // After a full list, its row goes alone and with no limit, which hides what made the others' full too.
     for (bool alone = true; !waiting.empty();) {
-      const std::size_t count = alone ? 1 : std::min(waiting.size(), job.searcher.preferred_batch(kCrowd));
+      const std::size_t count = alone ? 1 : std::min(waiting.size(), limit);
       queries.rows.assign(waiting.end() - static_cast<std::ptrdiff_t>(count), waiting.end());
       waiting.resize(waiting.size() - count);
       queries.gather(job, pool);

@@ -30,7 +30,7 @@ class Duplicates final : public PairGraph {
 
   void search(GraphJob& job, RowRange rows) override {
     Stage writing;
-    RowBatches batches{job, rows};
+    RowBatches batches{job, rows, fixed_batch(job)};
     while (RowBatches::Batch* batch = batches.next(job.searcher.preferred_batch(kShortList))) {
       search_earlier_rows(job, batch->queries);
       batch->queries.erase_if([this](std::uint64_t row) { return not_kept_.contains(row); });

@@ -77,7 +77,7 @@ void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler) {
     sorter.pass_on(page_rows, page, handler);
   };
   PageStage sorting;
-  RowBatches batches{job, rows};
+  RowBatches batches{job, rows, fixed_batch(job)};
   while (const RowBatches::Batch* batch = batches.next(limit)) {
     const RowQueries& queries = batch->queries;
     options.rows = job.options.rows & RowRange{.begin = batch->range.begin + 1};

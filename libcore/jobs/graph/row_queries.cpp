@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "kernels/contract/exact_score.h"
+#include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {
@@ -14,6 +15,13 @@ namespace {
 constexpr std::size_t kTaskValues = 1 << 17;
 // Counts excluded rows too, as jobs keep something for each row of a batch's range.
 constexpr std::uint64_t kMostBatchRows = 1 << 18;
+constexpr std::uint64_t kFixedBatchRows = 1 << 13;
+constexpr std::uint64_t kFixedBatchValues = 1 << 23;
+
+// A batch is gathered just as the search of the last one starts, which needs threads at once. This can wait.
+unsigned gathering_threads(unsigned threads) {
+  return kernels::ceil_div(threads != 0 ? threads : available_threads(), 4U);
+}
 
 }  // namespace
 
@@ -91,6 +99,14 @@ void require_answers(const GraphJob& job, std::span<const std::uint64_t> rows, c
   }
 }
 
+std::uint64_t fixed_batch(const GraphJob& job) {
+  if (!job.searcher.impl().is_approximate) return 0;
+  return std::min(kFixedBatchRows, kFixedBatchValues / std::max(job.searcher.corpus().dims(), 1U));
+}
+
+RowBatches::RowBatches(GraphJob& job, RowRange rows, std::uint64_t fixed)
+    : job_{job}, left_{rows}, fixed_{fixed}, pool_{gathering_threads(job.threads)} {}
+
 RowBatches::Batch* RowBatches::next(std::size_t limit) {
   if (started_ == 0) start_gathering(limit);
   gathering_.wait();
@@ -104,9 +120,10 @@ void RowBatches::start_gathering(std::size_t limit) {
   gathering_.start([this, limit, &batch = batches_[started_++ % 2]] {
     const Timed timed{job_.seconds.reading};
     const std::uint64_t begin = left_.begin;
+    const std::uint64_t cut = fixed_ != 0 ? kernels::round_up(begin + 1, fixed_) : begin + kMostBatchRows;
     std::vector<std::uint64_t>& rows = batch.queries.rows;
     rows.clear();
-    for (; !left_.empty() && rows.size() < limit && left_.begin - begin < kMostBatchRows; ++left_.begin) {
+    for (; left_.begin < std::min(cut, left_.end) && (fixed_ != 0 || rows.size() < limit); ++left_.begin) {
       if (!job_.options.excluded.contains(left_.begin)) rows.push_back(left_.begin);
     }
     batch.range = {begin, left_.begin};

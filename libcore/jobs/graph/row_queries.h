@@ -34,6 +34,10 @@ bool cannot_match(const GraphJob& job, std::uint64_t row);
 // Throws if one of the rows has any other error, as pairs would be missing. Takes a page too.
 void require_answers(const GraphJob& job, std::span<const std::uint64_t> rows, const Results& results);
 
+// Which pairs an index misses depends on where batches end. So with one, they end at the multiples of this
+// number, which is the same on every device. 0 for an exact search.
+std::uint64_t fixed_batch(const GraphJob& job);
+
 // A range of rows in batches. While the caller searches one, the next is gathered.
 class RowBatches {
  public:
@@ -42,7 +46,8 @@ class RowBatches {
     RowQueries queries;  // The rows of the range that the job does not exclude. There may be none.
   };
 
-  RowBatches(GraphJob& job, RowRange rows) : job_{job}, left_{rows}, pool_{job.threads} {}
+  // Unless it is 0, `fixed` overrides every limit.
+  RowBatches(GraphJob& job, RowRange rows, std::uint64_t fixed = 0);
 
   // Null at the end. The batch is valid until the next call. A change of `limit` takes effect a batch late.
   Batch* next(std::size_t limit);
@@ -52,6 +57,7 @@ class RowBatches {
 
   GraphJob& job_;
   RowRange left_;
+  std::uint64_t fixed_;
   std::array<Batch, 2> batches_;
   std::size_t started_ = 0;
   ThreadPool pool_;

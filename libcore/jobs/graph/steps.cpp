@@ -5,7 +5,9 @@
 #include "base/stopwatch.h"
 #include "formats/resume/checkpoint.h"
 #include "jobs/graph/graph.h"
+#include "jobs/graph/row_queries.h"
 #include "jobs/pace.h"
+#include "kernels/contract/portable.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -16,12 +18,14 @@ using State = std::vector<std::uint64_t>;
 void in_steps(const GraphJob& job, RowRange left, Checkpoint& checkpoint,
               const std::function<State(RowRange rows)>& step) {
   const std::uint64_t first_size = checkpoint.is_kept() ? job.searcher.preferred_batch(1) : left.size();
+  const std::uint64_t whole_batch = std::max<std::uint64_t>(fixed_batch(job), 1);
   Pace pace{first_size, left.size(), checkpoint.interval_seconds()};
   for (std::uint64_t done = checkpoint.start().done; !left.empty();) {
-    const RowRange rows{left.begin, left.begin + std::min(pace.size(), left.size())};
+    const std::uint64_t size = std::min(pace.size(), left.size());
+    const RowRange rows = left & RowRange{.end = kernels::round_up(left.begin + size, whole_batch)};
     const Stopwatch watch;
     State state = step(rows);
-    pace.record(rows.size(), watch.seconds());
+    pace.record(size, watch.seconds());
     left.begin = rows.end;
     checkpoint.mark({done += rows.size(), std::move(state)});
   }

@@ -6,7 +6,6 @@ from harness import exact_scores, run
 JOBS = ["--pairs", "--dedup", "--components"]
 
 
-
 def clustered(count=240, dims=8, seed=0):
     """Small integers, so that scores tie, around a few centres. Some rows are copies, and one is zero."""
     rng = np.random.default_rng(seed)

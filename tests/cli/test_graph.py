@@ -71,7 +71,9 @@ def test_a_gpu_prints_the_same(gpu, job):
 def test_bounds_on_both_sides(rows):
     oracle = Oracle(rows, low=0.85, high=0.95)
     for job in JOBS:
-        assert graph(job, "--min-score", 0.85, "--max-score", 0.95, *in_batches_of(50)).records == oracle.of(job)
+        assert graph(job, "--min-score", 0.85, "--max-score", 0.95, *in_batches_of(50)).records == oracle.of(
+            job
+        )
     assert graph("--pairs", "--max-score", -0.9).records == Oracle(rows, high=-0.9).pairs()
 
 
@@ -149,7 +151,9 @@ def test_a_bad_row_is_named_unless_it_is_skipped(job, rows):
 def test_a_score_too_large_is_an_error():
     saved(np.float32([[1, 0], [3e19, 0], [3e19, 1], [0, 3e19]]))
     for job in JOBS:
-        refused("graph", "rows.npy", job, "--metric", "ip", "--min-score", 1e20, status=1, saying=["too large"])
+        refused(
+            "graph", "rows.npy", job, "--metric", "ip", "--min-score", 1e20, status=1, saying=["too large"]
+        )
     found = graph("--metric", "ip", "-k", 1, status=1)
     assert ["error" in record for record in found.records] == [False, True, True, False]
     assert "rows.npy: row 1: " in found.stderr

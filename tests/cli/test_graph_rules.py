@@ -34,7 +34,9 @@ def test_a_range_of_rows_limits_the_hits(rows):
     whole = Oracle(rows, low=0.9)
     assert graph("--pairs", *part).records == [pair for pair in whole.pairs() if 50 <= pair["b"] < 200]
     lists = [[hit["row"] for hit in record["hits"]] for record in whole.neighbours(None, first=True)]
-    assert graph(*part, "--self", "first").rows == [[row for row in hits if 50 <= row < 200] for hits in lists]
+    assert graph(*part, "--self", "first").rows == [
+        [row for row in hits if 50 <= row < 200] for hits in lists
+    ]
 
 
 @pytest.mark.parametrize("job", ["--pairs", "-k3"])
@@ -59,7 +61,9 @@ def test_the_offset_is_added_to_every_row_number(rows):
 @pytest.mark.parametrize("first", [False, True])
 def test_the_graph_as_matrices(first, rows):
     graph("-k", 5, "--self", "first" if first else "exclude", "-o", "k.npy", "--scores-out", "scores.npy")
-    lists = [record["hits"] or [{"row": -1, "score": np.nan}] * 5 for record in Oracle(rows).neighbours(5, first)]
+    lists = [
+        record["hits"] or [{"row": -1, "score": np.nan}] * 5 for record in Oracle(rows).neighbours(5, first)
+    ]
     assert np.load("k.npy").tolist() == [[hit["row"] for hit in hits] for hits in lists]
     scores = np.float32([[hit["score"] for hit in hits] for hits in lists])
     assert np.array_equal(np.load("scores.npy"), scores, equal_nan=True)
@@ -113,10 +117,10 @@ def test_a_list_holds_one_row_of_each_group(first, rows):
         for hit in record["hits"]:
             best.setdefault(hit["row"] % 9, hit["row"])
         expected.append(list(best.values())[:4])
-    found = run("graph", "rows.hrx", "-k", 4, "--group-by", "album", "--self", "first" if first else "exclude")
+    found = run(
+        "graph", "rows.hrx", "-k", 4, "--group-by", "album", "--self", "first" if first else "exclude"
+    )
     assert found.rows == expected
-
-
 
 
 @pytest.mark.parametrize("job", JOBS)

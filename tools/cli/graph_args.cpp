@@ -16,10 +16,10 @@ constexpr auto kFlags = std::to_array<std::string_view>({"--pairs", "--dedup", "
 void require_bound(std::string_view flag, const RuleArgs& rules, bool either_will_do) {
   if (rules.k() == kAllRows || (either_will_do && (rules.min_score || rules.max_score))) return;
   const bool is_distance = kernels::lower_is_better(rules.metric);
-  throw usage_error(fmt::format("{} needs {}, which says what {} counts as close", flag,
-                                is_distance ? "--max-score" : "--min-score",
-                                is_distance ? "distance" : "score"),
-                    "hrxdb-graph -k 1 shows how close each row's nearest neighbour is");
+  throw usage_error(
+      fmt::format("{} needs {}, which says what {} counts as close", flag,
+                  is_distance ? "--max-score" : "--min-score", is_distance ? "distance" : "score"),
+      "hrxdb-graph -k 1 shows how close each row's nearest neighbour is");
 }
 
 }  // namespace
@@ -38,8 +38,10 @@ void GraphArgs::check(const SearchArgs& search) const {
   const std::optional<GraphLines> chosen = lines();
   if (!chosen) return;
   const std::string_view flag = kFlags.at(static_cast<std::size_t>(*chosen));
-  for (const char* other : {"--dedup", "--components", "-k", "--self", "--group-by", "--scores-out", "--run-name"}) {
-    if (other != flag && tool_.given(other)) throw usage_error(fmt::format("{} does not go with {}", other, flag));
+  for (const char* other :
+       {"--dedup", "--components", "-k", "--self", "--group-by", "--scores-out", "--run-name"}) {
+    if (other != flag && tool_.given(other))
+      throw usage_error(fmt::format("{} does not go with {}", other, flag));
   }
   if (is_whole() && tool_.given("--query-rows")) {
     throw usage_error(fmt::format("--query-rows does not go with {}, where each row depends on others", flag),
@@ -56,7 +58,8 @@ std::optional<GraphLines> GraphArgs::lines() const {
 }
 
 RowRange GraphArgs::rows(const SearchArgs& search, const Corpus& corpus) const {
-  return search.rules.without_offset(is_whole() ? search.rules.rows : query_rows_) & RowRange{0, corpus.rows()};
+  return search.rules.without_offset(is_whole() ? search.rules.rows : query_rows_) &
+         RowRange{0, corpus.rows()};
 }
 
 double GraphArgs::trend(RowRange rows, const Corpus& corpus) const {

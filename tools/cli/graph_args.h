@@ -20,7 +20,9 @@ class GraphArgs {
 
   // What to print instead of the k-NN graph, if anything.
   [[nodiscard]] std::optional<GraphLines> lines() const;
-  [[nodiscard]] jobs::Self self() const { return self_ == "first" ? jobs::Self::kFirst : jobs::Self::kExclude; }
+  [[nodiscard]] jobs::Self self() const {
+    return self_ == "first" ? jobs::Self::kFirst : jobs::Self::kExclude;
+  }
   // The rows that the job works through.
   [[nodiscard]] RowRange rows(const SearchArgs& search, const Corpus& corpus) const;
   // Of the time that those take, for Progress.

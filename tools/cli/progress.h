@@ -21,8 +21,10 @@ std::string with_commas(std::uint64_t number);
 class Progress {
  public:
   // With no `unit`, only the time is shown. A `total` of 0 is unknown. `trend` is how much longer than the
-  // average the last unit takes, as a share: 1 if the time for each rises from nothing, -1 if it falls to nothing.
-  Progress(Tool& tool, std::string activity, std::string unit = {}, std::uint64_t total = 0, double trend = 0);
+  // average the last unit takes, as a share: 1 if the time for each rises from nothing, -1 if it falls to
+  // nothing.
+  Progress(Tool& tool, std::string activity, std::string unit = {}, std::uint64_t total = 0,
+           double trend = 0);
 
   // Cheap, and safe on any thread.
   void advance(std::uint64_t count) { done_.fetch_add(count, std::memory_order_relaxed); }

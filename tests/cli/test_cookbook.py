@@ -1,0 +1,233 @@
+"""The commands of hrxdb-cookbook(7), taken from the page and run on the bundled sample.
+
+A stand-in for sentence-transformers looks up the sample's stored embeddings. Set HRXDB_TEST_PYTHON to the
+bin/ of an environment that has the real one, umap-learn and ir-measures, and the recipes use those instead.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import BIN, PATIENCE_SECONDS, ROOT, exact_hits, exact_scores, json_lines, write_lines
+
+SAMPLE = ROOT / "scripts/sample"
+SENTENCES = (SAMPLE / "sentences.txt").read_text(encoding="utf-8").splitlines()
+QUESTIONS = (SAMPLE / "questions.txt").read_text(encoding="utf-8").splitlines()
+# The model ignores case, so these repeat rows 5, 5 and 40.
+TEXTS = [*SENTENCES, SENTENCES[5].upper(), SENTENCES[5].lower(), SENTENCES[40].upper()]
+IDS = [f"d{row}" for row in range(len(TEXTS))]
+
+REAL_TOOLS = os.environ.get("HRXDB_TEST_PYTHON")
+STAND_IN = f"""
+import array, json
+from pathlib import Path
+
+class SentenceTransformer:
+    def __init__(self, name):
+        assert name in Path({str(SAMPLE / "embed.py")!r}).read_text()
+        self.vectors = json.loads(Path(__file__).with_name("vectors.json").read_text())
+
+    def encode(self, texts, normalize_embeddings):
+        return [array.array("f", json.loads(self.vectors[text.lower()])) for text in texts]
+"""
+
+
+def read_recipes():
+    """By title: for each block of commands, its text and the output that the page shows, if any."""
+    page = (ROOT / "man/hrxdb-cookbook.7.md").read_text()
+    blocks = re.compile(
+        r"^```sh\n(.*?)^```\n(?:\n[^\n]* prints:\n\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE
+    )
+    sections = (section.split("\n", 1) for section in page.split("\n## ")[1:])
+    return {title: found for title, text in sections if (found := blocks.findall(text))}
+
+
+RECIPES = read_recipes()
+
+
+class Kitchen:
+    """A folder in which the first recipe has been followed."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        tools = os.path.abspath(REAL_TOOLS) if REAL_TOOLS else Path(sys.executable).parent
+        self.env = os.environ | {"PATH": f"{BIN}:{tools}:{os.environ['PATH']}"}
+        if not REAL_TOOLS:
+            self.install_stand_in()
+        write_lines(folder / "docs.tsv", map("\t".join, zip(IDS, TEXTS, strict=True)))
+        self.first_outputs = self.follow("SEMANTIC SEARCH")
+        self.rows = self.vectors_of("docs.hrx")
+        self.questions = np.float32(
+            [json.loads(line) for line in self.shell(f"./embed < {SAMPLE}/questions.txt")]
+        )
+
+    def install_stand_in(self):
+        vectors = dict(zip(SENTENCES, np.load(SAMPLE / "sentences.npy").tolist(), strict=True))
+        for line in (SAMPLE / "questions.jsonl").read_text(encoding="utf-8").splitlines():
+            vectors[json.loads(line)["id"]] = json.loads(line)["vector"]
+        library = self.folder / "stand-in"
+        library.mkdir()
+        (library / "vectors.json").write_text(json.dumps({t.lower(): str(v) for t, v in vectors.items()}))
+        (library / "sentence_transformers.py").write_text(STAND_IN)
+        self.env["PYTHONPATH"] = str(library)
+
+    def shell(self, commands):
+        """The lines of output. No hrxdb tool may have anything to warn of."""
+        done = subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", commands],
+            cwd=self.folder,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=PATIENCE_SECONDS * (5 if REAL_TOOLS else 1),
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr
+        assert "hrxdb-" not in done.stderr
+        return done.stdout.splitlines()
+
+    def follow(self, title):
+        """Each block's lines of output. Those that need another project's tool run only with it."""
+        outputs = []
+        for commands, shown in RECIPES[title]:
+            if not REAL_TOOLS and re.search("umap|ir_measures", commands):
+                continue
+            outputs.append(self.shell(commands))
+            assert not shown or outputs[-1] == shown.splitlines()
+        return outputs
+
+    def vectors_of(self, corpus):
+        self.shell(f"hrxdb-gather {corpus} --all -o gathered.npy")
+        return np.load(self.folder / "gathered.npy")
+
+    def ids_of(self, corpus):
+        return self.shell(f"hrxdb-gather {corpus} --all | jq -r .id")
+
+
+@pytest.fixture(scope="module")
+def kitchen_once(tmp_path_factory):
+    return Kitchen(tmp_path_factory.mktemp("kitchen"))
+
+
+@pytest.fixture
+def kitchen(kitchen_once, monkeypatch):
+    monkeypatch.chdir(kitchen_once.folder)
+    return kitchen_once
+
+
+def table(path):
+    return [line.split("\t") for line in Path(path).read_text(encoding="utf-8").splitlines()]
+
+
+def best_rows(rows, queries, **options):
+    return [[row for row, _ in hits] for hits in exact_hits(rows, queries, **options)]
+
+
+def test_no_recipe_goes_untested():
+    assert all(f'follow("{title}")' in Path(__file__).read_text() for title in RECIPES)
+    assert RECIPES["SEMANTIC SEARCH"][-1][1]
+
+
+def test_semantic_search(kitchen):
+    assert kitchen.ids_of("docs.hrx") == IDS
+    assert kitchen.first_outputs[-1] == [
+        TEXTS[row] for row in best_rows(kitchen.rows, kitchen.questions, k=2)[2]
+    ]
+
+
+def test_deduplication(kitchen):
+    pairs, _ = kitchen.follow("DEDUPLICATION")
+    close = np.argwhere(np.triu(exact_scores(kitchen.rows, kitchen.rows, "cosine") >= 0.9, 1))
+    assert sorted(line.split("\t")[1:] for line in pairs) == sorted([TEXTS[a], TEXTS[b]] for a, b in close)
+    assert kitchen.ids_of("unique.hrx") == IDS[: len(SENTENCES)]
+
+
+def test_hard_negatives(kitchen):
+    # With the third best row as the answer, the ceiling has rows to leave out.
+    answers = [rows[2] for rows in best_rows(kitchen.rows, kitchen.questions)]
+    write_lines("train.tsv", (f"{text}\t{IDS[row]}" for text, row in zip(QUESTIONS, answers, strict=True)))
+    kitchen.follow("HARD NEGATIVES BELOW A CEILING")
+    for text, answer, query in zip(QUESTIONS, answers, kitchen.questions, strict=True):
+        (scores,) = exact_scores(kitchen.rows, [query], "cosine")
+        (expected,) = best_rows(
+            kitchen.rows, [query], k=5, excluded=np.flatnonzero(scores > 0.95 * scores[answer])
+        )
+        assert [int(cells[3]) for cells in table("negatives.tsv") if cells[1] == text] == expected
+
+
+def test_decontamination(kitchen):
+    write_lines("test.txt", [QUESTIONS[0], SENTENCES[5], SENTENCES[100]])
+    kitchen.follow("DECONTAMINATION")
+    leaked = {SENTENCES[5].lower(), SENTENCES[100].lower()}
+    assert kitchen.ids_of("clean.hrx") == [
+        IDS[row] for row, text in enumerate(TEXTS) if text.lower() not in leaked
+    ]
+    assert {cells[0] for cells in table("leaks.tsv")} == {"1", "2"}
+
+
+def test_a_trec_run(kitchen):
+    rankings = best_rows(kitchen.rows, kitchen.questions, k=1000)
+    write_lines("topics.tsv", (f"t{number}\t{text}" for number, text in enumerate(QUESTIONS)))
+    write_lines("qrels.txt", (f"t{number} 0 {IDS[rows[0]]} 1" for number, rows in enumerate(rankings)))
+    outputs = kitchen.follow("A TREC RUN")
+    run = [line.split() for line in Path("run.trec").read_text().splitlines()]
+    assert [[*cells[:4], cells[5]] for cells in run] == [
+        [f"t{number}", "Q0", IDS[row], str(rank), "minilm"]
+        for number, rows in enumerate(rankings)
+        for rank, row in enumerate(rows, 1)
+    ]
+    if REAL_TOOLS:
+        assert outputs[-1] == ["nDCG@10\t1.0000", "R@100\t1.0000"]
+
+
+def test_ground_truth(kitchen):
+    base = kitchen.rows[: len(SENTENCES)]
+    for name, vectors in ("base", base), ("query", kitchen.questions):
+        np.insert(np.float32(vectors).view(np.int32), 0, vectors.shape[1], axis=1).tofile(f"{name}.fvecs")
+    truth = np.array(best_rows(base, kitchen.questions, k=100, metric="l2sq"))
+    np.save("found.npy", truth[:, 2:12])
+    _, (report,) = kitchen.follow("GROUND TRUTH FOR AN ANN BENCHMARK")
+    assert np.fromfile("truth.bigann", np.int32, 2 + truth.size).tolist() == [*truth.shape, *truth.flat]
+    assert json.loads(report)["recall"] == 0.8
+
+
+def test_a_graph_for_umap(kitchen):
+    kitchen.follow("A GRAPH FOR UMAP")
+    nearest = best_rows(kitchen.rows, kitchen.rows, k=15, metric="cosine-distance")
+    expected = [[row, *(other for other in rows if other != row)] for row, rows in enumerate(nearest)]
+    assert np.load("neighbours.npy").tolist() == expected
+    distances = np.take_along_axis(
+        exact_scores(kitchen.rows, kitchen.rows, "cosine-distance"), np.array(expected), 1
+    )
+    assert np.load("distances.npy") == pytest.approx(distances, abs=1e-7)
+    if REAL_TOOLS:
+        assert np.load("map.npy").shape == (len(TEXTS), 2)
+
+
+def test_the_best_photo_of_each_album(kitchen):
+    photos = [
+        {"id": f"IMG_{row:04}", "embedding": vector, "album": f"album {row // 12}", "year": 2018 + row % 5}
+        for row, vector in enumerate(kitchen.rows)
+    ]
+    Path("photos.jsonl").write_text(json_lines(photos))
+    best = {}
+    for row in best_rows(kitchen.rows, kitchen.rows[2:3], k=len(photos), excluded=[2])[0]:
+        if photos[row]["year"] >= 2020:
+            best.setdefault(photos[row]["album"], photos[row]["id"])
+    assert (
+        kitchen.follow("THE BEST PHOTO OF EACH ALBUM")[-1] == ["\t".join(pair) for pair in best.items()][:3]
+    )
+
+
+def test_a_walk(kitchen):
+    walk = [0]
+    for _ in range(20):
+        walk += best_rows(kitchen.rows, [kitchen.rows[walk[-1]]], k=1, excluded=walk)[0]
+    (steps,) = kitchen.follow("A WALK THAT NEVER REVISITS A ROW")
+    assert [step.split()[0] for step in steps] == [IDS[row] for row in walk[1:]]

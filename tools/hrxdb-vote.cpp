@@ -41,7 +41,8 @@ int main(int argc, char** argv) {
     }
 
     VoteWriter out{args.output.options, corpus, election.families()};
-    Searcher& searcher = args.make_searcher(corpus, election.anchor_count(), election.anchor_count());
+    Searcher& searcher =
+        args.make_searcher(corpus, options, election.anchor_count(), election.anchor_count());
     cli::Progress progress{tool, "counting", "rows", (options.rows & RowRange{0, corpus.rows()}).size()};
     election.count(searcher, min_votes, out, progress.counter());
     args.report(searcher, {});

@@ -174,3 +174,10 @@ def run_measured(*arguments, stdin=None):
         [sys.executable, "-c", measure, *command(*arguments)], input=stdin
     ).split()
     return b"".join(line).decode(), int(peak_kb)
+
+
+def index_section(name, dtype):
+    """Of i.hrxi."""
+    (info,) = run("info", "i.hrxi").records
+    (found,) = (entry for entry in info["sections"] if entry["name"] == name)
+    return np.frombuffer(Path("i.hrxi").read_bytes()[found["offset"] :][: found["bytes"]], dtype)

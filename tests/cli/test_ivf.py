@@ -10,6 +10,7 @@ from harness import (
     blobs,
     exact_hits,
     exact_scores,
+    index_section,
     json_lines,
     read_xvecs,
     recall_of,
@@ -43,27 +44,24 @@ def exact(*args):
     return run("batch", "rows.npy", "-q", "q.npy", *args)
 
 
-def section(name, dtype):
-    (info,) = run("info", "i.hrxi").records
-    (found,) = (entry for entry in info["sections"] if entry["name"] == name)
-    return np.frombuffer(Path("i.hrxi").read_bytes()[found["offset"] :][: found["bytes"]], dtype)
-
-
 def decode(dims):
     """The centroids, and each place's list, row and vector, read as hrxdb(5) says."""
-    lists, code_bytes = section("ivf.shape", "<u4").tolist()
-    centroids = section("ivf.centroids", "<f4").reshape(lists, dims)
-    list_of = np.repeat(np.arange(lists), np.diff(section("ivf.starts", "<u4")))
+    lists, code_bytes = index_section("ivf.shape", "<u4").tolist()
+    centroids = index_section("ivf.centroids", "<f4").reshape(lists, dims)
+    list_of = np.repeat(np.arange(lists), np.diff(index_section("ivf.starts", "<u4")))
     vectors = np.float64(centroids[list_of])
     if code_bytes:
-        codebook = section("pq.codebook", "<f4").reshape(dims, 256)
+        codebook = index_section("pq.codebook", "<f4").reshape(dims, 256)
         codes = (
-            section("pq.codes", "u1").reshape(-1, code_bytes, 64).transpose(0, 2, 1).reshape(-1, code_bytes)
+            index_section("pq.codes", "u1")
+            .reshape(-1, code_bytes, 64)
+            .transpose(0, 2, 1)
+            .reshape(-1, code_bytes)
         )
         for subspace in range(code_bytes):
             span = slice(subspace * dims // code_bytes, (subspace + 1) * dims // code_bytes)
             vectors[:, span] += codebook[span, codes[: len(list_of), subspace]].T
-    return centroids, list_of, section("ivf.rows", "<u4"), vectors
+    return centroids, list_of, index_section("ivf.rows", "<u4"), vectors
 
 
 @pytest.mark.parametrize("kind", TYPES)
@@ -152,7 +150,7 @@ def test_the_bytes_of_an_index_are_the_same_on_any_device(any_device):
     build("--lists", 3, "--device", any_device, output="other.hrxi")
     assert Path("other.hrxi").read_bytes() == Path("i.hrxi").read_bytes()
     build("--lists", 3, "--seed", 1, output="other.hrxi")
-    assert section("ivf.centroids", "u1").tobytes() not in Path("other.hrxi").read_bytes()
+    assert index_section("ivf.centroids", "u1").tobytes() not in Path("other.hrxi").read_bytes()
 
 
 @pytest.mark.parametrize("isa", ["avx512", "avx2", "neon"])
@@ -199,7 +197,9 @@ def test_an_answer_does_not_depend_on_the_other_queries(rows):
     assert together == [run("query", *common, stdin=json_lines([line])).rows[0] for line in lines]
 
 
-@pytest.mark.parametrize("job", [["-k", 5], ["--dedup", "--min-score", 0.82], ["--pairs", "--min-score", 0.82]])
+@pytest.mark.parametrize(
+    "job", [["-k", 5], ["--dedup", "--min-score", 0.82], ["--pairs", "--min-score", 0.82]]
+)
 @pytest.mark.usefixtures("rows")
 def test_graphs(job):
     build()

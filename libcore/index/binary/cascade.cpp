@@ -53,7 +53,7 @@ class Cascade final : public IndexEngine {
  private:
   void search_index(const Batch& batch, Effort effort, HitLists lists) override {
     const std::uint64_t depth =
-        std::max(effort.rerank != 0 ? effort.rerank : default_rerank(file().rows()), batch.k);
+        std::max(effort.rerank != 0 ? effort.rerank : default_rerank(file().rows(), batch.k), batch.k);
     if (depth >= (batch.rows & RowRange{0, file().rows()}).size()) {
       exact().search(batch, lists);
       return;
@@ -131,8 +131,8 @@ class Cascade final : public IndexEngine {
 }  // namespace
 
 // Square roots are the same everywhere, which powers need not be.
-std::uint64_t default_rerank(std::uint64_t rows) {
-  return static_cast<std::uint64_t>(20 * std::sqrt(std::sqrt(static_cast<double>(rows))));
+std::uint64_t default_rerank(std::uint64_t rows, std::uint64_t k) {
+  return std::max(10 * k, static_cast<std::uint64_t>(20 * std::sqrt(std::sqrt(static_cast<double>(rows)))));
 }
 
 std::unique_ptr<IndexEngine> make_cascade(const File& file, const Corpus& corpus,

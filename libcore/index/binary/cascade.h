@@ -13,7 +13,7 @@
 
 namespace hrxdb::index::binary {
 
-std::uint64_t default_rerank(std::uint64_t rows);
+std::uint64_t default_rerank(std::uint64_t rows, std::uint64_t k);
 
 std::unique_ptr<IndexEngine> make_cascade(const File& file, const Corpus& corpus,
                                           const DeviceOptions& options);

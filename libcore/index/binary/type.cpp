@@ -138,7 +138,7 @@ Parameters describe(const File& file) {
   const Sections sections{file};
   return {{"code_bytes", sections.codes.dims},
           {"tiers", 1 + sections.codes.later_tiers.size()},
-          {"rerank", default_rerank(file.rows())}};
+          {"rerank", default_rerank(file.rows(), SearchOptions{}.k)}};
 }
 
 }  // namespace

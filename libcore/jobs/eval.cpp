@@ -56,7 +56,7 @@ void index_hits(const LabelledHits& list, std::uint64_t limit, bool by_number, s
     }
     entries.push_back({name, i, list.hits[i].score, id});
   }
-  std::ranges::stable_sort(entries, {}, &Entry::name);
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair{entry.name, entry.rank}; });
   const auto repeats = std::ranges::unique(entries, {}, &Entry::name);
   if (repeats.empty()) return;
   entries.erase(repeats.begin(), repeats.end());

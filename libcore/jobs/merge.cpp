@@ -82,7 +82,8 @@ class Parts {
  private:
   void arrange(const WarningHandler& handler) {
     for (Part& part : parts_) part.first = part.said();
-    std::ranges::stable_sort(parts_, {}, [](const Part& part) { return part.first.rows.begin; });
+    std::ranges::sort(parts_, {},
+                      [](const Part& part) { return std::pair{part.first.rows.begin, part.first.rows.end}; });
     const Part* last = nullptr;
     for (const Part& part : parts_) {
       const RowRange rows = part.first.rows;

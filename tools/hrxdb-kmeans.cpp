@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint32_t kMaxCentroids = 1 << 24;
 
 void warn_of_unusable_rows(cli::Tool& tool, const index::Points& points) {
-  const std::uint64_t unusable = points.corpus.rows() - points.count_usable();
+  const std::uint64_t unusable = points.corpus.rows() - points.usable_rows;
   if (unusable == 0) return;
   tool.warn(fmt::format("{}: no cluster for {} of the rows, which have bad values{}", points.corpus.name(),
                         unusable, points.metric == Metric::kCosineDistance ? " or only zeros" : ""));

@@ -1,9 +1,12 @@
 // What comes before and after the scan that assigns rows to centroids; see assign.h.
 //
-// Work    In settle, a team owns a row, with a lane for each partial sum of the exact score.
+// Work    In settle, four lanes score each row against its favourite. The few rows with a rival, and those
+// that
+//         change cluster, then get the whole team in turn.
 // Exact   A centroid goes unscored only if its bound, or a higher one of its band, is under the floor.
 // Limit   Reading the rows once, and in early rounds the atomics of the rows that change cluster.
 #include "kernels/contract/clustering.h"
+#include "kernels/gpu/exact_rows.h"
 #include "kernels/gpu/leaders.h"
 
 namespace hrxdb::gpu {
@@ -36,87 +39,124 @@ __global__ void __launch_bounds__(kTileRows) points_kernel(const Assign job) {
   job.points[index] = point;
 }
 
-// One team's row.
+// A row's best centroid so far, and what another's bound must reach to be scored.
+struct Lead {
+  Key best = 0;
+  float floor = 0;
+};
+
+// The rows of one pass, by their index in it.
 template <typename Value>
-struct Point {
+struct Settler {
   const Assign& job;
   const Value* values;
-  double squares;
 
-  [[nodiscard]] HRXDB_DEVICE Key score(std::uint32_t centroid) const {
-    const float* other = job.centroids.wide + std::size_t{centroid} * job.centroids.pitch;
-    const bool euclidean = kernels::is_euclidean(job.metric);
-    kernels::ExactSums sums;
-#pragma unroll 8
-    for (std::uint32_t i = lane_index(); i < job.rows.dims; i += kTeamLanes) {
-      kernels::accumulate(euclidean, widen(values[i]), other[i], sums);
-    }
-    const kernels::ExactSums totals{team_sum(sums.pair), job.centroids.squares[centroid]};
-    return kernels::make_key(-kernels::finish_score(job.metric, totals, squares), centroid);
+  [[nodiscard]] HRXDB_DEVICE const Value* row(std::size_t index) const {
+    return values + (job.range.begin + index) * job.rows.pitch;
+  }
+  [[nodiscard]] HRXDB_DEVICE double squares(std::size_t index) const {
+    return job.rows.squares[job.range.begin + index];
+  }
+  [[nodiscard]] HRXDB_DEVICE const Leaders* leaders(std::size_t index) const {
+    return job.leaders + index * job.bands;
+  }
+  [[nodiscard]] HRXDB_DEVICE std::uint32_t bands() const { return ceil_div(job.query_count, kBandCentroids); }
+
+  // Each four lanes score a pair, and get 0 for a centroid past the last.
+  [[nodiscard]] HRXDB_DEVICE Key score(std::size_t index, std::uint32_t centroid) const {
+    const bool wanted = centroid < job.query_count;
+    const float* other = job.centroids.wide + (wanted ? std::size_t{centroid} * job.centroids.pitch : 0);
+    const std::uint32_t pitch = wanted ? job.rows.pitch : 0;
+    const double pair = kernels::is_euclidean(job.metric) ? exact_pair_sum<true>(other, row(index), pitch)
+                                                          : exact_pair_sum<false>(other, row(index), pitch);
+    if (!wanted) return 0;
+    const float distance =
+        kernels::finish_score(job.metric, {pair, job.centroids.squares[centroid]}, squares(index));
+    return kernels::make_key(-distance, centroid);
   }
 
-  [[nodiscard]] HRXDB_DEVICE Key nearest(const Leaders* leaders) const {
-    const std::uint32_t bands = ceil_div(job.query_count, kBandCentroids);
+  // For each four lanes' row: the centroid with the highest bound. `runner_up` gets the next highest bound.
+  [[nodiscard]] HRXDB_DEVICE std::uint32_t favourite(std::size_t index, float& runner_up) const {
+    Leaders all{-kernels::kInfinity, -kernels::kInfinity};
     Key highest = 0;
-    for (std::uint32_t band = lane_index(); band < bands; band += kTeamLanes) {
-      const float first = leaders[band].first;
-      highest = larger(highest, kernels::make_key(first, band * kBandCentroids + place_of(first)));
+#pragma unroll 8
+    for (std::uint32_t band = lane_index() % kLanesPerSum; band < bands(); band += kLanesPerSum) {
+      const Leaders own = leaders(index)[band];
+      highest = larger(highest, kernels::make_key(own.first, band * kBandCentroids + place_of(own.first)));
+      join(all, own);
     }
-    const std::uint32_t favourite = smaller(kernels::key_row(team_max(highest)), job.query_count - 1);
-    Key best = score(favourite);
-    const float floor = kernels::merit_floor(job.metric, -kernels::key_value(best), squares);
+    runner_up = join_lanes(all).second;
+    for (unsigned mask = 1; mask < kLanesPerSum; mask *= 2)
+      highest = larger(highest, team_swap(highest, mask));
+    return smaller(kernels::key_row(highest), job.query_count - 1);
+  }
 
-    for (std::uint32_t first_band = 0; first_band < bands; first_band += kTeamLanes) {
+  // The whole team scores the other centroids that one row cannot rule out.
+  [[nodiscard]] HRXDB_DEVICE Key contest(std::size_t index, Lead lead) const {
+    const unsigned turn = lane_index() / kLanesPerSum;
+    const std::uint32_t scored = kernels::key_row(lead.best);
+    for (std::uint32_t first_band = 0; first_band < bands(); first_band += kTeamLanes) {
       const std::uint32_t own = first_band + lane_index();
-      std::uint32_t reached = team_ballot(own < bands && bound_of(leaders[own].first) >= floor);
+      std::uint32_t reached = team_ballot(own < bands() && bound_of(leaders(index)[own].first) >= lead.floor);
       while (reached != 0) {
         const std::uint32_t band = first_band + take_lowest(reached);
-        const bool crowded = bound_of(leaders[band].second) >= floor;
-        const std::uint32_t begin = band * kBandCentroids + (crowded ? 0 : place_of(leaders[band].first));
-        const std::uint32_t end = smaller(begin + (crowded ? kBandCentroids : 1), job.query_count);
-        for (std::uint32_t centroid = begin; centroid < end; ++centroid) {
-          if (centroid != favourite) best = larger(best, score(centroid));
+        const Leaders two = leaders(index)[band];
+        const bool crowded = bound_of(two.second) >= lead.floor;
+        const std::uint32_t begin = band * kBandCentroids + (crowded ? 0 : place_of(two.first));
+        const std::uint32_t end = begin + (crowded ? kBandCentroids : begin == scored ? 0 : 1);
+        for (std::uint32_t first = begin; first < end; first += kRowsAtOnce) {
+          lead.best = larger(lead.best, score(index, first + turn < end ? first + turn : kNoLabel));
         }
       }
     }
-    return best;
+    return team_max(lead.best);
   }
 
-  HRXDB_DEVICE void add_to(std::uint32_t cluster, std::int64_t sign) const {
-    const double factor = kernels::fixed_point_factor(job.metric, job.scale, squares);
-    unsigned long long* sums = job.sums + cluster * (std::size_t{job.rows.dims} + 1);
-    for (std::uint32_t i = lane_index(); i <= job.rows.dims; i += kTeamLanes) {
-      const std::int64_t term = i < job.rows.dims ? kernels::to_fixed_point(widen(values[i]), factor) : 1;
-      if (term != 0) atomicAdd(&sums[i], static_cast<unsigned long long>(sign * term));
+  // By the whole team.
+  HRXDB_DEVICE void move(std::size_t index, std::uint32_t from, std::uint32_t to) const {
+    const double factor = kernels::fixed_point_factor(job.metric, job.scale, squares(index));
+    const std::size_t width = std::size_t{job.rows.dims} + 1;
+#pragma unroll 4
+    for (std::uint32_t i = lane_index(); i < width; i += kTeamLanes) {
+      const auto term = static_cast<unsigned long long>(
+          i < job.rows.dims ? kernels::to_fixed_point(widen(row(index)[i]), factor) : 1);
+      if (term == 0) continue;
+      atomicAdd(&job.sums[to * width + i], term);
+      if (from != kNoLabel) atomicAdd(&job.sums[from * width + i], 0 - term);
     }
-  }
-
-  HRXDB_DEVICE void settle(std::size_t index) const {
-    const std::uint32_t old_label = job.labels[index];
-    const Key best = nearest(job.leaders + index * job.bands);
-    const std::uint32_t label = kernels::key_row(best);
-    if (job.sums != nullptr && label != old_label) {
-      if (old_label != kNoLabel) add_to(old_label, -1);
-      add_to(label, 1);
-    }
-    if (lane_index() != 0) return;
-    job.labels[index] = label;
-    job.scores[index] = -kernels::key_value(best);
   }
 };
 
 template <typename Value>
-__global__ void __launch_bounds__(kThreads) settle_kernel(const Assign job, const Value* rows) {
-  const std::size_t index = team_in_grid();
-  const std::size_t row = job.range.begin + index;
-  if (row >= job.range.end) return;
-  const double squares = job.rows.squares[row];
-  if (kernels::has_score(job.metric, squares)) {
-    Point<Value>{job, rows + row * job.rows.pitch, squares}.settle(index);
-  } else if (lane_index() == 0) {
-    job.labels[index] = kNoLabel;
-    job.scores[index] = 0;
+__global__ void __launch_bounds__(kThreads, 3) settle_kernel(const Assign job, const Value* values) {
+  const Settler<Value> settler{job, values};
+  const std::size_t first = team_in_grid() * kRowsAtOnce;
+  const std::size_t count = job.range.end - job.range.begin;
+  if (first >= count) return;
+  const std::size_t own = first + lane_index() / kLanesPerSum;
+  const std::size_t index = smaller(own, count - 1);
+  const bool speaks = own < count && lane_index() % kLanesPerSum == 0;
+  const bool usable = kernels::has_score(job.metric, settler.squares(index));
+
+  float runner_up = 0;
+  Lead lead{settler.score(index, settler.favourite(index, runner_up))};
+  lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), settler.squares(index));
+  for (std::uint32_t open = team_ballot(speaks && usable && bound_of(runner_up) >= lead.floor); open != 0;) {
+    const unsigned lane = take_lowest(open);
+    const Key best = settler.contest(first + lane / kLanesPerSum,
+                                     {team_read(lead.best, lane), team_read(lead.floor, lane)});
+    if (lane == lane_index()) lead.best = best;
   }
+
+  const std::uint32_t label = usable ? kernels::key_row(lead.best) : kNoLabel;
+  const std::uint32_t old_label = speaks ? job.labels[index] : label;
+  for (std::uint32_t moved = team_ballot(job.sums != nullptr && usable && label != old_label); moved != 0;) {
+    const unsigned lane = take_lowest(moved);
+    settler.move(first + lane / kLanesPerSum, team_read(old_label, lane), team_read(label, lane));
+  }
+  if (!speaks) return;
+  job.labels[index] = label;
+  job.scores[index] = usable ? -kernels::key_value(lead.best) : 0;
 }
 
 }  // namespace
@@ -134,7 +174,7 @@ void prepare_points(Queue queue, const Assign& job) {
 }
 
 void settle_rows(Queue queue, const Assign& job) {
-  const Grid grid{ceil_div(job.range.end - job.range.begin, kThreads / kTeamLanes), kThreads};
+  const Grid grid{ceil_div(job.range.end - job.range.begin, kThreads / kLanesPerSum), kThreads};
   if (job.rows.wide != nullptr) {
     launch(settle_kernel<float>, grid, queue.stream, job, job.rows.wide);
   } else {

@@ -18,10 +18,10 @@ struct alignas(kChunkBytes) LaneValues {
 };
 
 // ExactSums::pair, in each of the row's lanes.
-template <bool kEuclidean, typename Value>
-HRXDB_DEVICE double exact_pair_sum(const double* query, const Value* row, std::uint32_t pitch) {
+template <bool kEuclidean, typename Query, typename Value>
+HRXDB_DEVICE double exact_pair_sum(const Query* query, const Value* row, std::uint32_t pitch) {
   constexpr unsigned kLoadsInFlight = 12 / sizeof(Value);
-  const auto* query_parts = reinterpret_cast<const LaneValues<double>*>(query);
+  const auto* query_parts = reinterpret_cast<const LaneValues<Query>*>(query);
   const auto* row_parts = reinterpret_cast<const LaneValues<Value>*>(row);
   const std::uint32_t parts = pitch / kSumsPerLane;
 
@@ -35,7 +35,7 @@ HRXDB_DEVICE double exact_pair_sum(const double* query, const Value* row, std::u
 #pragma unroll
     for (unsigned j = 0; j < kLoadsInFlight; ++j) {
       if (first + j * kLanesPerSum >= parts) break;
-      const LaneValues<double> query_part = query_parts[first + j * kLanesPerSum];
+      const LaneValues<Query> query_part = query_parts[first + j * kLanesPerSum];
 #pragma unroll
       for (unsigned i = 0; i < kSumsPerLane; ++i) {
         kernels::accumulate(kEuclidean, query_part.at[i], widen(loaded[j].at[i]), sums[i]);

@@ -21,15 +21,16 @@ HRXDB_DEVICE void enter(Leaders& leaders, float bound) {
   leaders.first = fmaxf(leaders.first, bound);
 }
 
+HRXDB_DEVICE void join(Leaders& leaders, Leaders other) {
+  leaders.second = fmaxf(leaders.second, other.second);
+  enter(leaders, other.first);
+}
+
 // Of the four lanes that share a row, in each of them.
 HRXDB_DEVICE Leaders join_lanes(Leaders own) {
-  own = {with_place(own.first, ~0U, fragment_query()), own.second};
 #pragma unroll
-  for (unsigned mask = 1; mask < 4; mask *= 2) {
-    const Leaders other{team_swap(own.first, mask), team_swap(own.second, mask)};
-    own.second = fmaxf(own.second, other.second);
-    enter(own, other.first);
-  }
+  for (unsigned mask = 1; mask < 4; mask *= 2)
+    join(own, {team_swap(own.first, mask), team_swap(own.second, mask)});
   return own;
 }
 
@@ -61,7 +62,8 @@ HRXDB_DEVICE void write_leaders(const Assign& job, const Fragment<float, kGroups
     }
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {
-      const Leaders joined = join_lanes(leaders[i]);
+      const Leaders joined =
+          join_lanes({with_place(leaders[i].first, ~0U, fragment_query()), leaders[i].second});
       if (lane_index() % 4 == 0)
         job.leaders[(row + 8 * i) * job.bands + first_centroid / kBandCentroids + band] = joined;
     }

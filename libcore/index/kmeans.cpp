@@ -131,10 +131,10 @@ class Lloyd {
 }  // namespace
 
 Clustering cluster(Points& points, const KMeansOptions& options, ThreadPool& pool) {
-  if (const std::uint64_t usable = points.count_usable(); usable < options.k) {
+  if (points.usable_rows < options.k) {
     throw data_error(
         fmt::format("{} has {} rows that can be clustered, but {} centroids need at least as many",
-                    points.corpus.name(), usable, options.k));
+                    points.corpus.name(), points.usable_rows, options.k));
   }
   Lloyd lloyd{points, choose_starts(points, options), pool};
   for (std::uint32_t round = 0;; ++round) {

@@ -21,10 +21,9 @@ struct Points {
   Metric metric;  // kL2Squared, or kCosineDistance for spherical k-means.
   std::string device;
   std::unique_ptr<backend::Assigner> assigner;
+  std::uint64_t usable_rows = 0;  // Bad rows take no part, nor do zero rows under the cosine.
 
-  // Bad rows take no part, nor do zero rows under the cosine.
-  [[nodiscard]] std::uint64_t count_usable() const;
-  // `count` usable rows, or all, in order. Each such set is as likely as any other.
+  // `count` usable rows, or all, in order: one at random from each of so many equal runs.
   [[nodiscard]] std::vector<std::uint64_t> sample(std::uint64_t count, std::uint64_t seed) const;
   // Their values, at length 1 under the cosine.
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) const;

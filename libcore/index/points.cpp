@@ -14,21 +14,21 @@
 
 namespace hrxdb::index {
 
-std::uint64_t Points::count_usable() const {
-  return std::ranges::count_if(assigner->squares(),
-                               [&](double squares) { return kernels::has_score(metric, squares); });
-}
-
-// Knuth's selection sampling: a row is taken with the chance that those still wanted have among those left.
 std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t seed) const {
+  count = std::min(count, usable_rows);
   const std::span squares = assigner->squares();
-  std::uint64_t left = count_usable();
+  const auto stratum_begin = [&](std::uint64_t i) {
+    return i * (usable_rows / count) + i * (usable_rows % count) / count;
+  };
   Random random{seed};
-  std::vector<std::uint64_t> rows;
-  for (std::uint64_t row = 0; left > 0 && rows.size() < count; ++row) {
-    if (!kernels::has_score(metric, squares[row])) continue;
-    if (random.share() * static_cast<double>(left--) < static_cast<double>(count - rows.size()))
-      rows.push_back(row);
+  std::vector<std::uint64_t> rows(count);
+  for (std::uint64_t i = 0; i < count; ++i)
+    rows[i] = stratum_begin(i) + random.below(stratum_begin(i + 1) - stratum_begin(i));
+  if (usable_rows == corpus.rows()) return rows;
+
+  // So far they count only the usable rows.
+  for (std::uint64_t row = 0, passed = 0, i = 0; i < count; ++row) {
+    if (kernels::has_score(metric, squares[row]) && passed++ == rows[i]) rows[i++] = row;
   }
   return rows;
 }
@@ -51,7 +51,9 @@ Points place_points(Corpus corpus, Metric metric, const DeviceOptions& options) 
         corpus.impl().place(bad - squares.begin()) + " holds NaN or infinity, but values must be finite",
         "--skip-bad leaves such rows out of every cluster");
   }
-  return {std::move(corpus), metric, device.name, std::move(assigner)};
+  const std::uint64_t usable =
+      std::ranges::count_if(squares, [&](double sum) { return kernels::has_score(metric, sum); });
+  return {std::move(corpus), metric, device.name, std::move(assigner), usable};
 }
 
 void expect_finite_scores(const Points& points, std::span<const float> scores) {

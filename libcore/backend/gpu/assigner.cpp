@@ -11,6 +11,7 @@
 #include "backend/gpu/resident.h"
 #include "backend/gpu/tile_check.h"
 #include "base/errors.h"
+#include "base/thread_pool.h"
 #include "kernels/gpu/assign.h"
 
 namespace hrxdb::gpu {
@@ -20,7 +21,7 @@ using kernels::ceil_div;
 using kernels::round_up;
 
 // For the arrays of a pass. With more, the gaps between its kernels no longer show.
-constexpr std::uint64_t kMaxPassBytes = std::uint64_t{512} << 20;
+constexpr std::uint64_t kMaxPassBytes = std::uint64_t{2} << 30;
 
 Scan choose_scan(const DeviceOptions& options) {
   const Scan wanted = Tuning::parse(options.schedule).scan;
@@ -95,6 +96,7 @@ class Assigner final : public backend::Assigner {
   template <typename Work>
   void for_each_window(const Work& work) {
     const std::uint64_t step = window_rows();
+    if (step < source_.rows && !recycler_) recycler_ = recycle_blocks(ordinal_);
     for (std::uint64_t first = 0; first < source_.rows; first += step) {
       if (!window_ || step < source_.rows)
         window_.emplace(source_.slice({first, first + step}), backend::Form::kNumbers, ordinal_, options_);
@@ -119,7 +121,12 @@ class Assigner final : public backend::Assigner {
                     .dims = dims,
                     .pitch = pitch};
     auto* staged = host_centroids_.hold<float>(std::size_t{count} * pitch);
-    for (std::size_t i = 0; i < count; ++i) std::copy_n(&centroids[i * dims], dims, staged + i * pitch);
+    pool_.for_each(padded / kQueryGroup, [&](std::size_t group, unsigned) {
+      for (std::size_t i = group * kQueryGroup; i < std::min<std::size_t>((group + 1) * kQueryGroup, count);
+           ++i) {
+        std::fill(std::copy_n(&centroids[i * dims], dims, staged + i * pitch), staged + (i + 1) * pitch, 0);
+      }
+    });
     stream_.upload(rows.wide, staged, std::size_t{count} * pitch);
     stream_.fill_with_zeros(rows.halves, values * sizeof *rows.halves);
 
@@ -170,9 +177,11 @@ class Assigner final : public backend::Assigner {
   const Metric metric_;
   const int ordinal_;
   const DeviceOptions options_;
+  ThreadPool pool_{options_.threads};
   const Stream stream_;
   const std::uint64_t budget_bytes_;
   const Scan scan_;
+  std::shared_ptr<void> recycler_;  // Lets each window take over the memory of the last.
   std::optional<Resident> window_;
 
   PinnedBuffer host_squares_, host_labels_, host_scores_, host_centroids_, host_sums_;

@@ -40,7 +40,7 @@ constexpr std::size_t kWriteRows = 256 * kTaskRows;
 enum Draw : std::uint8_t { kListSample, kListStarts, kResidualSample, kCodewordStarts };
 
 Shape choose_shape(const Points& points, const IndexOptions& options) {
-  const std::uint64_t rows = points.count_usable();
+  const std::uint64_t rows = points.usable_rows;
   if (rows < std::max(options.lists, 1U)) {
     throw data_error(
         fmt::format("{} has {} rows that can match, but an index needs at least one for each list",

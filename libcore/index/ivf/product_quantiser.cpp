@@ -85,7 +85,7 @@ ProductQuantiser::ProductQuantiser(std::span<const float> residuals, std::uint32
       std::copy_n(&residuals[row * dims + begin], length, &values[row * length]);
 
     Points points{Corpus::from_memory(values.data(), DType::kF32, rows, length), Metric::kL2Squared, "cpu",
-                  std::make_unique<SubspaceAssigner>(values, length, kernels)};
+                  std::make_unique<SubspaceAssigner>(values, length, kernels), rows};
     const KMeansOptions options{.k = static_cast<std::uint32_t>(std::min<std::size_t>(rows, kCodewords)),
                                 .rounds = kRounds,
                                 .starts = Starts::kSample,

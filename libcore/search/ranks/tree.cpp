@@ -87,9 +87,14 @@ Device own_device(const std::string& names, Place host, unsigned threads) {
   const std::string name{list[host.rank % list.size()]};
   Device first = find_devices(name, threads).front();
   if (first.is_cpu() || name.find(':') != std::string::npos) return first;
-  std::vector<DeviceInfo> usable = backend::devices_of(first.name.substr(0, first.name.find(':')));
-  std::erase_if(usable, [](const DeviceInfo& info) { return !info.problem.empty(); });
-  return find_devices(usable[host.rank / list.size() % usable.size()].name, threads).front();
+  const std::string kind = first.name.substr(0, first.name.find(':'));
+  std::vector<std::size_t> usable;
+  for (std::size_t ordinal = 0; const DeviceInfo& info : backend::devices_of(kind)) {
+    if (info.problem.empty()) usable.push_back(ordinal);
+    ++ordinal;
+  }
+  const std::size_t turn = host.rank / list.size() % usable.size();
+  return find_devices(fmt::format("{}:{}", kind, usable[turn]), threads).front();
 }
 
 Placement place_own(const Corpus& corpus, RowRange rows, Place host, DeviceOptions options) {

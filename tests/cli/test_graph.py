@@ -121,12 +121,13 @@ def test_copies_of_one_row_are_not_compared_pair_by_pair(job, ending):
 
 @pytest.mark.parametrize(("shuffled", "batch"), [(False, 300), (True, 1500)])
 def test_crowds_with_chains_between_them(shuffled, batch):
-    """On a line: two crowds that partly meet, a chain to a third, a lone row, and a wide crowd."""
+    """On a line: two crowds with a bridge, a chain to a third, a lone row, and a wide crowd."""
     rng = np.random.default_rng(3)
-    parts = [(0, 4, 1050), (9, 14, 1100), (80, 81, 1030), (120, 133, 1300)]
-    places = np.concatenate([np.arange(20, 80, 7), [100], *(rng.integers(*part) for part in parts)])
-    rows = np.float16(rng.permutation(places) if shuffled else places)[:, None]
-    saved(rows)
+    crowds = [(0, 2, 1300), (14, 16, 1100), (80, 81, 1030), (120, 133, 1300)]
+    line = np.concatenate([[6, 100], np.arange(20, 80, 7), *(rng.integers(*crowd) for crowd in crowds)])
+    # One row beside the line meets only the bridge, and comes after two whole crowds in its list.
+    rows = np.float16([*((x, 0) for x in line), (6, 10)])
+    rows = saved(rng.permutation(rows) if shuffled else rows)
     oracle = Oracle(rows, "l2", high=10)
     assert len({record["component"] for record in oracle.components()}) == 3
     for job in ("--dedup", "--components"):

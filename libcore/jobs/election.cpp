@@ -22,7 +22,6 @@ constexpr std::size_t kAnchorsAtOnce = 4096;
 Election::Election(QueryReader& in, const Corpus& corpus, SearchOptions options,
                    const BadQueryHandler& on_bad_anchor)
     : options_{std::move(options)} {
-  check_options(options_, corpus);
   std::size_t bad_anchors = 0;
   while (Queries* anchors = in.next_batch(kAnchorsAtOnce)) {
     values_.insert(values_.end(), anchors->values.begin(), anchors->values.end());

@@ -41,9 +41,7 @@ def test_hamming_takes_only_bytes():
     assert ["hits" in record for record in outcome.records] == [True, False, False]
     assert "query has 0.5 at index 1" in outcome.stderr
     np.save("floats.npy", gaussian(5, 2))
-    refused(
-        "query", "floats.npy", *HAMMING, stdin="[1,2]\n", status=2, saying=["holds f16", "numpy.packbits"]
-    )
+    refused("query", "floats.npy", *HAMMING, status=2, saying=["holds f16", "numpy.packbits"])
 
 
 def election(metric, count=20):

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "formats/query_keys.h"
 #include "hrxdb/column.h"
+#include "search/request.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -68,6 +69,7 @@ SearchOptions RuleArgs::resolve(const Corpus& corpus) const {
   for (const char* option : {"--exclude-ids", "--only-ids", "--exclude-query-id"}) {
     if (tool_.given(option)) require_ids(corpus, option);
   }
+  check_options({.metric = metric}, corpus);  // Before anyone waits for a query.
   return {.metric = metric,
           .k = k(),
           .excluded = jobs::excluded_by(filter, corpus),

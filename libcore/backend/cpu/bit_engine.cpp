@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t kMostQueriesUnpacked = 2;
 constexpr std::int32_t kMostBits = 8 * kMaxDims;
 
-// The distances that a row may have and still be a hit.
+// What one thread knows of one query: the distances that a row may have and still be a hit.
 struct Reach {
   explicit Reach(ScoreBounds bounds = {})
       : least{whole(std::ceil(bounds.min))}, most{whole(std::floor(bounds.max))} {}
@@ -42,6 +42,7 @@ struct Reach {
   std::int32_t least;
   std::int32_t most;
   std::uint64_t last_tie = UINT64_MAX;
+  std::vector<Hit> held;
 };
 
 class BitEngine final : public Engine {
@@ -59,14 +60,18 @@ class BitEngine final : public Engine {
     reserve(batch.count, batch.k);
     for_each_pass(batch, [&](const Batch& pass, std::size_t first) {
       selection_.start(pass, {lists.hits.subspan(first * batch.k), lists.counts.subspan(first)});
-      // A thread learns of the others' hits only when it brings some, which is when its reach is too long.
+      // A thread holds hits back until it has its share of k, lest all wait for a deep list's lock. It learns
+      // of the others' hits only then, which is when its reach has proved too long.
       scan(pass, [&](std::size_t query, std::span<const Hit> hits, Reach& reach) {
-        if (const std::optional<Hit> worst = selection_.admit(query, hits)) reach.beat(*worst);
+        reach.held.insert(reach.held.end(), hits.begin(), hits.end());
+        if (reach.held.size() >= batch.k / std::max(plan_.threads, 4U)) hand_in(query, reach);
       });
       const std::size_t per_task = kernels::ceil_div<std::size_t>(1024, batch.k);
       pool_.for_each(kernels::ceil_div(pass.count, per_task), [&](std::size_t task, unsigned) {
-        for (std::size_t i = task * per_task; i < std::min(pass.count, (task + 1) * per_task); ++i) {
-          selection_.finish(i);
+        for (std::size_t query = task * per_task; query < std::min(pass.count, (task + 1) * per_task);
+             ++query) {
+          for (std::vector<Reach>& reaches : reaches_) hand_in(query, reaches[query]);
+          selection_.finish(query);
         }
       });
     });
@@ -158,6 +163,11 @@ class BitEngine final : public Engine {
     return slot ? *slot : slot.emplace(kernels_, *source_, plan_.rows_tile_rows);
   }
 
+  void hand_in(std::size_t query, Reach& reach) {
+    if (const std::optional<Hit> worst = selection_.admit(query, std::exchange(reach.held, {})))
+      reach.beat(*worst);
+  }
+
   // Calls run(pass, its first query in the batch).
   template <typename Run>
   void for_each_pass(const Batch& batch, const Run& run) {
@@ -202,7 +212,9 @@ class BitEngine final : public Engine {
       BitWorker& own = worker(thread);
       own.open(tile, pass.excluded);
       if (last_scan_ == Scan::kPanels) own.pack();
-      for (std::size_t query = 0; query < pass.count; ++query) {
+      // Threads start at different queries, so as to want different locks.
+      std::size_t query = thread * pass.count / plan_.threads;
+      for (std::size_t i = 0; i < pass.count; ++i, query = query + 1 < pass.count ? query + 1 : 0) {
         Reach& reach = reaches_[thread][query];
         const std::span hits = own.find(words_of(query), reach.least, reach.most_in(tile));
         if (!hits.empty()) take(query, hits, reach);

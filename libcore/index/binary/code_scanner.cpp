@@ -14,7 +14,7 @@ namespace {
 constexpr double kThreadBytesPerSecond =
     36e9;  // Bytes of code, times the queries that they are compared with.
 constexpr double kGpuBytesPerSecond = 54e12;
-constexpr double kGpuSearchSeconds = 200e-6;  // However few the rows.
+constexpr double kGpuSearchSeconds = 100e-6;  // However few the rows.
 constexpr double kGpuStartSeconds = 0.5;
 
 }  // namespace

@@ -10,7 +10,7 @@ build_packages=(
 )
 # These two lists are installed where apt offers them; the build leaves out what they would serve.
 extra_build_packages=(libhdf5-dev libopenmpi-dev lowdown openmpi-bin)
-extra_test_packages=(g++-aarch64-linux-gnu hipcc libamdhip64-dev librocprim-dev qemu-user)
+extra_test_packages=(hipcc libamdhip64-dev librocprim-dev)
 
 # Few releases of Debian and Ubuntu have Arrow's C++ library, but Apache's own wheel holds it.
 # Pinned, as its C++ interface changes between releases.
@@ -19,7 +19,9 @@ arrow_wheel=pyarrow==27.0.0
 test_packages=(doctest-dev)
 test_python_packages=(h5py numpy pytest xxhash)
 
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck)
+neon_packages=(g++-aarch64-linux-gnu qemu-user)
+
+lint_packages=(clang-format-19 g++-aarch64-linux-gnu clang-tidy-19 libclang-19-dev llvm-19-dev shellcheck)
 # Pinned, as a new release brings new findings.
 lint_python_packages=(mypy==2.5.0 ruff==0.17.8)
 

@@ -18,8 +18,8 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,7 @@ class Trial:
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
         self.args = args
         self.scratch = scratch
+        self.seed = 0
         self.rows_path, self.queries_path = self.as_npy(args.rows), self.as_npy(args.queries)
         self.rows = np.load(self.rows_path, mmap_mode="r")
         self.queries = as_float32(np.load(self.queries_path), args.metric)
@@ -73,7 +74,15 @@ class Trial:
         index = args.index or self.scratch / "index.hrxi"
         if not args.index:
             (built,) = self.on_rows(
-                "index", "-o", index, "--lists", args.lists, "--code-bytes", args.code_bytes
+                "index",
+                "-o",
+                index,
+                "--seed",
+                self.seed,
+                "--lists",
+                args.lists,
+                "--code-bytes",
+                args.code_bytes,
             )
             print(f"hrxdb builds in {built['seconds']:.1f} s")
         efforts = ["--probes", ",".join(map(str, args.probes)), "--rerank", ",".join(map(str, args.rerank))]
@@ -120,6 +129,8 @@ def build_faiss(trial: Trial) -> Search:
     index = faiss.index_factory(
         rows.shape[1], f"IVF{trial.args.lists},PQ{trial.args.code_bytes}np,{refinement}"
     )
+    lists = faiss.downcast_index(index.base_index)
+    lists.cp.seed = lists.pq.cp.seed = trial.seed
     index.train(rows)
     index.add(rows)
 
@@ -138,7 +149,7 @@ def build_flashlib(trial: Trial) -> Search:
 
     rows = torch_peer.upload(trial.rows, trial.args.metric, "cuda")[: len(trial.rows)]
     queries = torch_peer.upload(trial.queries, trial.args.metric, "cuda")[: len(trial.queries)]
-    index = flashlib.flash_ivf_pq_build(rows, trial.args.lists, m=trial.args.code_bytes)
+    index = flashlib.flash_ivf_pq_build(rows, trial.args.lists, m=trial.args.code_bytes, seed=trial.seed)
     torch.cuda.synchronize()
 
     def search(probes: int, rerank: int) -> object:
@@ -173,6 +184,17 @@ def compare_objective(trial: Trial) -> None:
     print(f"objective: hrxdb {own:.6g}, Faiss {theirs:.6g}, {own / theirs - 1:+.2%}", flush=True)
 
 
+def average(runs: Sequence[list[Point]]) -> list[Point]:
+    return [
+        replace(
+            same[0],
+            recall=statistics.mean(point.recall for point in same),
+            queries_per_second=statistics.median(point.queries_per_second for point in same),
+        )
+        for same in zip(*runs, strict=True)
+    ]
+
+
 def print_recalls(own: list[Point], name: str, theirs: list[Point]) -> None:
     print(f"{'probes':>6} {'rerank':>6} {'hrxdb':>8} {name:>8}  difference")
     for a, b in zip(own, theirs, strict=True):
@@ -200,6 +222,7 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("--probes", type=counts, default="1,4,16,64")
     parser.add_argument("--rerank", type=counts, default="10,40,160")
     parser.add_argument("--samples", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1, help="builds to average, as few queries are noisy")
     parser.add_argument("--device", default="cpu")
     parser.add_argument(
         "--index", type=Path, help="hrxdb's index with these settings, if it is built already"
@@ -217,7 +240,11 @@ def main() -> None:
         if not {"recall", "speed"} & set(args.comparisons):
             return
         name, build = ("Faiss", build_faiss) if args.device == "cpu" else ("FlashLib", build_flashlib)
-        own, theirs = trial.own_points(), trial.peer_points(name, build)
+        runs = []
+        for seed in range(args.seeds):
+            trial.seed = seed
+            runs.append((trial.own_points(), trial.peer_points(name, build)))
+    own, theirs = (average(side) for side in zip(*runs, strict=True))
     if "recall" in args.comparisons:
         print_recalls(own, name, theirs)
     for recall in RECALLS if "speed" in args.comparisons else []:

@@ -1,10 +1,12 @@
-// pick, merge and sort: the bookkeeping between scans. One block serves one query.
+// pick, merge and sort: the bookkeeping between scans. One block serves one query, except to
+// sort long lists.
 //
 // Exact   Only merge moves the floor, and only to what k exact scores justify. pick is a heuristic:
 //         whatever it passes over stays a candidate until the floor rules it out or it is rescored.
 // Limit   Latency for a few queries; for many, the bandwidth to read their candidates.
 #include "kernels/gpu/block.h"
-#include "kernels/gpu/launch.h"
+#include "kernels/gpu/each.h"
+#include "kernels/gpu/long_lists.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -96,13 +98,25 @@ __global__ void __launch_bounds__(kMaxBlockThreads) close_kernel(const Search se
   if (threadIdx.x == 0) state.hits = state.candidates;
 }
 
-__global__ void __launch_bounds__(kMaxBlockThreads) sort_kernel(const Search search) {
+HRXDB_SHARED Key* results_of(const Search& search, std::size_t query) {
+  return search.results + query * (std::size_t{search.k} + 1);
+}
+
+// Leaves the query with k hits at most, writes the header of its results, and returns their number.
+HRXDB_DEVICE std::uint32_t settle_hits(const Search& search, std::uint32_t query) {
   __shared__ BlockScratch scratch;
-  const std::uint32_t query = blockIdx.x;
   const QueryState state = search.states[query];
-  Key* hits = search.hits_of(query);
   const std::uint32_t count = smaller(state.hits, search.k);
-  if (state.hits > search.k) keep_best(hits, state.hits, search.k, scratch);
+  if (state.hits > search.k) keep_best(search.hits_of(query), state.hits, search.k, scratch);
+  const ListHeader header{larger(count, state.survivors), state.rescored};
+  if (threadIdx.x == 0) *results_of(search, query) = kernels::bits_as<Key>(header);
+  return count;
+}
+
+__global__ void __launch_bounds__(kMaxBlockThreads) sort_kernel(const Search search) {
+  const std::uint32_t query = blockIdx.x;
+  Key* hits = search.hits_of(query);
+  const std::uint32_t count = settle_hits(search, query);
 
   Key* sorted = hits;
   if (search.k <= kSharedSortKeys) {
@@ -111,10 +125,23 @@ __global__ void __launch_bounds__(kMaxBlockThreads) sort_kernel(const Search sea
   }
   sort_keys(sorted, count);
 
-  Key* list = search.results + query * (std::size_t{search.k} + 1);
-  if (threadIdx.x == 0)
-    list[0] = kernels::bits_as<Key>(ListHeader{larger(count, state.survivors), state.rescored});
-  for (std::uint32_t i = threadIdx.x; i < search.k; i += blockDim.x) list[1 + i] = i < count ? sorted[i] : 0;
+  Key* list = results_of(search, query) + 1;
+  for (std::uint32_t i = threadIdx.x; i < search.k; i += blockDim.x) list[i] = i < count ? sorted[i] : 0;
+}
+
+// The host does not know how many hits there are, so a radix sort takes this many keys, padded with 0.
+HRXDB_SHARED std::uint32_t padded_hits(const Search& search) { return smaller(search.k, search.hit_slots); }
+
+__global__ void __launch_bounds__(kMaxBlockThreads) pad_kernel(const Search search) {
+  const std::uint32_t query = blockIdx.x;
+  for (std::uint32_t i = settle_hits(search, query) + threadIdx.x; i < padded_hits(search); i += blockDim.x)
+    search.hits_of(query)[i] = 0;
+}
+
+__global__ void publish_kernel(const Search search, std::uint32_t query) {
+  for_each_index(search.k, [&](std::uint32_t i) {
+    results_of(search, query)[1 + i] = i < padded_hits(search) ? search.hits_of(query)[i] : 0;
+  });
 }
 
 // A few queries have long lists and the chip to themselves; many have short ones and must share it.
@@ -144,6 +171,24 @@ void close_shortlists(Queue queue, const Search& search) {
 void sort_results(Queue queue, const Search& search) {
   const std::size_t shared_bytes = search.k <= kSharedSortKeys ? search.k * sizeof(Key) : 0;
   launch(sort_kernel, block_for_each_query(queue, search, shared_bytes), queue.stream, search);
+}
+
+std::size_t long_list_scratch_bytes(const Search& search) {
+  // Blocks sort their lists side by side, whereas radix sorts take turns.
+  const bool pays = search.k > std::uint64_t{kSharedSortKeys} * search.query_count;
+  return pays ? sort_scratch_bytes(padded_hits(search), kernels::Scalar::kU64) : 0;
+}
+
+hipError_t sort_long_results(Queue queue, const Search& search, void* scratch) {
+  launch(pad_kernel, block_for_each_query(queue, search), queue.stream, search);
+  for (std::uint32_t query = 0; query < search.query_count; ++query) {
+    Key* hits = search.hits_of(query);
+    const Array keys{hits, kernels::Scalar::kU64, padded_hits(search)};
+    const hipError_t status = sort(queue, {.keys = keys, .sorted_keys = hits, .descending = true}, scratch);
+    if (status != hipSuccess) return status;
+    launch(publish_kernel, grid_for(queue, search.k), queue.stream, search, query);
+  }
+  return hipSuccess;
 }
 
 }  // namespace hrxdb::gpu

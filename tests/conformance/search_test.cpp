@@ -26,6 +26,16 @@ Matrix ascending_rows(std::size_t count) {
   return rows;
 }
 
+// With many ties, and too few rows to fill a list as long as the corpus.
+Trial long_lists(std::size_t rows, std::size_t queries, std::vector<std::uint64_t> ks) {
+  return {.rows = random_rows(rows, 2, 4, DType::kI8),
+          .queries = random_queries(queries, 2),
+          .layout = {.dtypes = {DType::kI8}},
+          .metrics = {Metric::kL2},
+          .ks = std::move(ks),
+          .excluded = {0, 7, rows - 1}};
+}
+
 Trial random_trial(std::uint64_t seed, std::size_t max_rows, std::size_t max_queries,
                    std::uint32_t max_dims) {
   fixture::Random random{seed};
@@ -90,6 +100,12 @@ TEST_CASE("any k, each list a prefix of the next") {
                 .layout = {.segment_rows = 900},
                 .metrics = {Metric::kCosine},
                 .ks = {1, 32, 33, 1024, 1025, 2049, 2100, 2101, kAllRows}});
+}
+
+TEST_CASE("a list long enough for a GPU's radix sort") { check_search(long_lists(4200, 1, {4100})); }
+
+TEST_CASE("lists long enough for any radix sort" * doctest::test_suite("large")) {
+  check_search(long_lists(33000, 2, {32800, kAllRows}));
 }
 
 TEST_CASE("every type of value, at any alignment") {

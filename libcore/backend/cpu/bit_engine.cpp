@@ -71,9 +71,9 @@ class BitEngine final : public Engine {
         for (std::size_t query = task * per_task; query < std::min(pass.count, (task + 1) * per_task);
              ++query) {
           for (std::vector<Reach>& reaches : reaches_) hand_in(query, reaches[query]);
-          selection_.finish(query);
         }
       });
+      selection_.finish(pool_, pass.count, per_task);
     });
   }
 
@@ -120,7 +120,8 @@ class BitEngine final : public Engine {
     stats.kernel = fmt::format("bit{}-{}", last_scan_ == Scan::kRows ? "rows" : "panels", kernels_.name);
     stats.seconds["scan"] = scan_seconds_;
     stats.bytes["vectors"] = source_->rows * source_->dims;
-    std::uint64_t& bytes = stats.bytes["workspace"] = queries_.capacity() * sizeof(std::uint64_t);
+    std::uint64_t& bytes = stats.bytes["workspace"] =
+        queries_.capacity() * sizeof(std::uint64_t) + selection_.sort_bytes();
     for (const std::optional<BitWorker>& started : workers_) bytes += started ? started->bytes() : 0;
   }
 

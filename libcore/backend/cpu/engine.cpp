@@ -61,9 +61,7 @@ class CpuEngine final : public Engine {
       }
 
       const Stopwatch watch;
-      for_each_panel(count, [&](std::size_t begin, std::size_t end) {
-        for (std::size_t query = begin; query < end; ++query) selection_.finish(query);
-      });
+      selection_.finish(pool_, count, plan_.kernels->panel_queries);
       sort_seconds_ += watch.seconds();
       last_kernel_ = kernel_name(bits, plan_.scan_for(count));
     });
@@ -134,7 +132,7 @@ class CpuEngine final : public Engine {
     stats.seconds["prepare"] = prepare_seconds_;
     stats.seconds["scan"] = scan_seconds_;
     stats.seconds["sort"] = sort_seconds_;
-    stats.bytes["workspace"] = PreparedQueries::bytes(plan_, queries_.capacity()) +
+    stats.bytes["workspace"] = PreparedQueries::bytes(plan_, queries_.capacity()) + selection_.sort_bytes() +
                                count_started(workers_) * Worker::bytes(plan_) +
                                count_started(sketch_workers_) * SketchWorker::bytes(plan_);
     if (const std::uint64_t bytes = resident_->sketches().built_bytes()) {

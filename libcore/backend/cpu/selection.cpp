@@ -2,13 +2,25 @@
 
 #include <algorithm>
 
+#include "base/aligned_buffer.h"
 #include "kernels/contract/better.h"
 #include "kernels/contract/bound.h"
+#include "kernels/cpu/primitives.h"
 
 namespace hrxdb::backend::cpu {
 namespace {
 
 using kernels::Better;
+using kernels::Key;
+
+// Long enough for a radix sort to beat comparisons, even where each thread would have a list of its own.
+constexpr std::size_t kLongListHits = 1 << 15;
+
+// A key has room for 32 bits of the row.
+bool suits_radix_sort(std::span<const Hit> hits) {
+  return hits.size() >= kLongListHits &&
+         std::ranges::all_of(hits, [](const Hit& hit) { return hit.row <= UINT32_MAX; });
+}
 
 // Drops the worst hit for a better one, in one walk down the heap.
 void replace_worst(std::span<Hit> heap, const Hit& hit, Better better) {
@@ -98,8 +110,30 @@ void Selection::offer(std::size_t query, double query_squares, std::span<const H
   worst_[query].store(kernels::oriented(metric_, worst->score), std::memory_order_relaxed);
 }
 
-void Selection::finish(std::size_t query) {
-  std::ranges::sort(lists_.hits.subspan(query * k_, lists_.counts[query]), Better{metric_});
+void Selection::finish(std::size_t query) { std::ranges::sort(hits_of(query), Better{metric_}); }
+
+void Selection::finish(ThreadPool& pool, std::size_t count, std::size_t per_task) {
+  pool.for_each(kernels::ceil_div(count, per_task), [&](std::size_t task, unsigned) {
+    for (std::size_t query = task * per_task; query < std::min(count, (task + 1) * per_task); ++query) {
+      if (!suits_radix_sort(hits_of(query))) finish(query);
+    }
+  });
+  for (std::size_t query = 0; query < count; ++query) {
+    if (suits_radix_sort(hits_of(query))) sort_by_radix(pool, hits_of(query));
+  }
+}
+
+void Selection::sort_by_radix(ThreadPool& pool, std::span<Hit> hits) {
+  AlignedBuffer<Key> buffer{hits.size()};
+  const std::span keys{buffer.data(), hits.size()};
+  std::ranges::transform(hits, keys.begin(), [&](const Hit& hit) {
+    return kernels::make_key(kernels::oriented(metric_, hit.score), static_cast<std::uint32_t>(hit.row));
+  });
+  kernels::cpu::sort(pool, {.keys = kernels::array_of(keys), .sorted_keys = keys.data(), .descending = true});
+  std::ranges::transform(keys, hits.begin(), [&](Key key) {
+    return Hit{kernels::key_row(key), kernels::oriented(metric_, kernels::key_value(key))};
+  });
+  sort_bytes_ = std::max<std::uint64_t>(sort_bytes_, 3 * keys.size_bytes());  // The sort has two copies.
 }
 
 }  // namespace hrxdb::backend::cpu

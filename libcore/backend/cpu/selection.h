@@ -14,6 +14,7 @@
 
 #include "backend/cpu/ballots.h"
 #include "backend/cpu/pass.h"
+#include "base/thread_pool.h"
 #include "kernels/contract/key.h"
 
 namespace hrxdb::backend::cpu {
@@ -47,13 +48,23 @@ class Selection {
 
   // Puts the best first, once all rows have been offered.
   void finish(std::size_t query);
+  // The same for the first `count` queries: short lists so many to a task, and long ones by all threads.
+  void finish(ThreadPool& pool, std::size_t count, std::size_t per_task);
+
+  // The most that sorting a long list has taken.
+  [[nodiscard]] std::uint64_t sort_bytes() const { return sort_bytes_; }
 
  private:
+  [[nodiscard]] std::span<Hit> hits_of(std::size_t query) const {
+    return lists_.hits.subspan(query * k_, lists_.counts[query]);
+  }
   void set_floors(const Pass& pass);
+  void sort_by_radix(ThreadPool& pool, std::span<Hit> hits);
   std::optional<Hit> add_to_heap(std::size_t query, std::span<const Hit> hits);
 
   Metric metric_ = Metric::kCosine;
   std::uint64_t k_ = 0;
+  std::uint64_t sort_bytes_ = 0;
   HitLists lists_;
   Ballots* ballots_ = nullptr;
   std::vector<std::atomic<float>> floors_;

@@ -182,7 +182,7 @@ class Engine final : public backend::Engine {
       begin = end;
     }
     rescore_candidates(queue, search, true);
-    sort_results(queue, search);
+    scanner_.sort(search);
     return search;
   }
 

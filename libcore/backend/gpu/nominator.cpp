@@ -62,7 +62,7 @@ class Nominator final : public backend::Nominator {
       shortlist_candidates(queue, search);
     }
     close_shortlists(queue, search);
-    sort_results(queue, search);
+    scanner_.sort(search);
     return search;
   }
 

@@ -6,6 +6,7 @@
 
 #include "backend/gpu/tile_check.h"
 #include "base/errors.h"
+#include "kernels/gpu/long_lists.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -80,6 +81,14 @@ void Scanner::scan(const Search& search, Round round) {
   last_scan_ = last_bits_ == 4 ? Scan::kRows : tuning_.scan != Scan::kAuto ? tuning_.scan : fitting;
   last_scan_ = trusted_scan(last_scan_, last_bits_, ordinal_, stream_, warn_);
   last_launch_ = scan_function(last_scan_)(stream_.enter(), search, round, tuning_.shape);
+}
+
+void Scanner::sort(const Search& search) {
+  if (std::byte* scratch = workspace_.sort_scratch()) {
+    check(sort_long_results(stream_.enter(), search, scratch), "sort");
+  } else {
+    sort_results(stream_.enter(), search);
+  }
 }
 
 void unpack_results(const Search& search, std::size_t query, Metric metric, backend::HitLists lists) {

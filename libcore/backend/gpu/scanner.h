@@ -31,6 +31,8 @@ class Scanner {
   const std::vector<Round>& plan(const Search& search, double survivors, std::uint32_t begin,
                                  std::uint32_t end);
   void scan(const Search& search, Round round);
+  // Puts the best k hits of each query into the results, in order.
+  void sort(const Search& search);
   // Waits for the search, and turns its keys into hits, whose scores are oriented as `metric` has them.
   void collect(const Search& search, Metric metric, backend::HitLists lists);
 

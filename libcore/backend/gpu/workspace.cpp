@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/out_of_memory.h"
+#include "kernels/gpu/long_lists.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -27,8 +28,10 @@ constexpr std::uint32_t kMinGrowthForFew = 16;
 constexpr std::uint32_t kMaxGrowth = 64;
 
 // Points the search's arrays into `memory`, and returns the bytes that they take. With null, only counts.
-std::size_t carve(Search& search, unsigned processors, std::byte* memory) {
+std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors, std::byte* memory) {
   Carver carver{memory};
+  sort_scratch = nullptr;
+  carver.take(sort_scratch, long_list_scratch_bytes(search));  // First, to be aligned as an allocation is.
   const std::size_t queries = search.query_count;
   const std::size_t padded = round_up(search.query_count, kQueryGroup);
   carver.take(search.query_doubles, queries * search.rows.pitch);
@@ -88,9 +91,9 @@ Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const Chosen
   auto count = static_cast<std::uint32_t>(std::min<std::size_t>(query_count, kMaxPassQueries));
   while (true) {
     Search search = shape(count, k, chosen);
-    const std::size_t bytes = carve(search, processors_, nullptr);
+    const std::size_t bytes = carve(search, sort_scratch_, processors_, nullptr);
     if (bytes <= budget_bytes_) {
-      carve(search, processors_, memory_.hold(bytes));
+      carve(search, sort_scratch_, processors_, memory_.hold(bytes));
       search.queries = queries_.hold<float>(std::size_t{count} * rows_.dims);
       search.bands = bands_.hold<kernels::Band>(count);
       search.results = results_.hold<Key>(count * (std::size_t{k} + 1));

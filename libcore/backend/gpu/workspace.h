@@ -43,6 +43,9 @@ class Workspace {
   // How fast the search's rounds can grow, for its candidates to fit and to be worth another round.
   [[nodiscard]] Pace pace(const Search& search, double survivors) const;
 
+  // For sort_long_results(), or null if the lists of the last search laid out are not long.
+  [[nodiscard]] std::byte* sort_scratch() const { return sort_scratch_; }
+
   [[nodiscard]] std::size_t bytes() const {
     return memory_.bytes() + queries_.bytes() + bands_.bytes() + results_.bytes();
   }
@@ -55,6 +58,7 @@ class Workspace {
   unsigned processors_;
   std::uint64_t budget_bytes_;
   DeviceBuffer memory_;
+  std::byte* sort_scratch_ = nullptr;
   // Kernels reach these across the bus, which is as fast as a copy and saves waiting for one.
   PinnedBuffer queries_;
   PinnedBuffer bands_;

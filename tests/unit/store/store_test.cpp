@@ -124,6 +124,9 @@ TEST_CASE("equal values form one group, whichever files and types they have") {
   CHECK(groups({file("a", 4, "2\n\n0\n9007199254740993\n"), file("b", 1, ""),
                 file("c", 4, "2.0\n-0.0\n0.5\n9007199254740992\n")}) ==
         std::vector<std::uint32_t>{0, 1, 2, 3, 1, 0, 2, 4, 5});
+  CHECK(groups({file("a", 5, "7\n-1\n7\n3\n-1\n"), file("b", 5, "0.5\n-2.5\n3\n0.5\n-2.5\n")}) ==
+        std::vector<std::uint32_t>{0, 1, 0, 2, 1, 3, 4, 2, 3, 4});
+  CHECK(groups({file("a", 4, "true\n\nfalse\ntrue\n")}) == std::vector<std::uint32_t>{0, 1, 2, 0});
   const auto json = [&](const std::string& name, std::string_view text) {
     ingest({folder.write("rows.json", text)}, folder.path(name), {.columns = {.fields = {{"x", "x"}}}});
     return folder.path(name);

@@ -69,9 +69,9 @@ TEST_CASE("binary index: tiers keep the rows of least tiered distance") {
       std::vector<std::uint64_t> counts(count);
       engine->search({queries.values.data(), count, Metric::kHamming, kHits}, {hits, counts});
       for (std::size_t query = 0; query < count; ++query) {
-        std::vector<float> scores;
+        std::vector<float> scores(codes.rows());
         for (std::size_t row = 0; row < codes.rows(); ++row) {
-          scores.push_back(tiered_distance(queries.row(query), codes.row(row)));
+          scores[row] = tiered_distance(queries.row(query), codes.row(row));
         }
         const Hits expected = oracle::best(Metric::kHamming, scores, kHits);
         CHECK(difference(std::span{hits}.subspan(query * kHits, counts[query]), expected) == "");

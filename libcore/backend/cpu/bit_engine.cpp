@@ -118,6 +118,7 @@ class BitEngine final : public Engine {
 
   void report(SearchStats& stats) const override {
     stats.kernel = fmt::format("bit{}-{}", last_scan_ == Scan::kRows ? "rows" : "panels", kernels_.name);
+    stats.bytes["vectors"] = source_->rows * source_->dims;
     stats.seconds["scan"] = scan_seconds_;
     stats.bytes["vectors"] = source_->rows * source_->dims;
     std::uint64_t& bytes = stats.bytes["workspace"] =
@@ -138,13 +139,7 @@ class BitEngine final : public Engine {
     return watch.seconds();
   }
 
-  double time_scan(const Batch& batch) override {
-    std::vector<Hit> hits(batch.count * batch.k);
-    std::vector<std::uint64_t> counts(batch.count);
-    const double before = scan_seconds_;
-    search(batch, {hits, counts});
-    return scan_seconds_ - before;
-  }
+  double time_scan(const Batch& batch) override { return time_fused_scan(*this, batch, scan_seconds_); }
 
   [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const override {
     return plan_.variations(query_count);

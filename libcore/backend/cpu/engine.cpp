@@ -149,14 +149,7 @@ class CpuEngine final : public Engine {
     return watch.seconds();
   }
 
-  // Rescoring and selection are fused with the scan, so they are part of its time.
-  double time_scan(const Batch& batch) override {
-    std::vector<Hit> hits(batch.count * batch.k);
-    std::vector<std::uint64_t> counts(batch.count);
-    const double before = scan_seconds_;
-    search(batch, {hits, counts});
-    return scan_seconds_ - before;
-  }
+  double time_scan(const Batch& batch) override { return time_fused_scan(*this, batch, scan_seconds_); }
 
   [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const override {
     return plan_.variations(query_count);

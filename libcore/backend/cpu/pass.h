@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include "backend/cpu/prepared_queries.h"
 #include "backend/cpu/segments.h"
@@ -50,5 +51,15 @@ struct Tally {
     return !kernels::is_cosine(metric);
   }
 };
+
+// What a search adds to the engine's `scan_seconds`. Rescoring and selection are fused with a CPU's scan, so
+// they are part of its time.
+inline double time_fused_scan(Engine& engine, const Batch& batch, const double& scan_seconds) {
+  std::vector<Hit> hits(batch.count * batch.k);
+  std::vector<std::uint64_t> counts(batch.count);
+  const double before = scan_seconds;
+  engine.search(batch, {hits, counts});
+  return scan_seconds - before;
+}
 
 }  // namespace hrxdb::backend::cpu

@@ -98,7 +98,7 @@ class Cascade final : public IndexEngine {
   }
 
   // Rows without a score must not take the places of candidates.
-  const RowSet& with_unscored(const RowSet& excluded) {
+  RowSet with_unscored(const RowSet& excluded) {
     const backend::Census census = file().census();
     if (census.bad_rows == 0 && (census.zero_rows == 0 || !kernels::is_cosine(file().metric())))
       return excluded;

@@ -102,6 +102,8 @@ install_for_testing() {
   install_packages "${test_packages[@]}"
   install_offered_packages "${extra_test_packages[@]}"
   install_python_packages "${test_python_packages[@]}"
+  install_python_packages --only-binary :all: ir-measures ||
+    echo "pip could not get ir-measures; the test that it reads TREC runs will be skipped" >&2
 }
 
 install_for_linting() {

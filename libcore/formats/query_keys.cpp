@@ -44,8 +44,14 @@ std::vector<std::string_view> items_of(const JsonNode& list) {
   return items;
 }
 
+// pandas writes 3 as 3.0 once its column has a null.
+std::optional<std::uint64_t> parse_whole(std::string_view text) {
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  return parse_count(text);
+}
+
 std::uint64_t k_of(const JsonNode& member) {
-  const std::uint64_t k = member.text == "all" ? kAllRows : parse_count(member.text).value_or(0);
+  const std::uint64_t k = member.text == "all" ? kAllRows : parse_whole(member.text).value_or(0);
   if (k == 0 || !is_name(member)) throw wrong_value(member, R"("all" or a whole number from 1 up)");
   return k;
 }
@@ -54,6 +60,12 @@ float score_of(const JsonNode& member) {
   const float score = member.kind == Kind::kNumber ? parse_number(member.text).value_or(NAN) : NAN;
   if (std::isnan(score)) throw wrong_value(member, "a number");
   return score;
+}
+
+void check_bounds(const QueryRules& rules) {
+  if (!rules.min_score || !rules.max_score || *rules.min_score <= *rules.max_score) return;
+  throw BadQueryKey(fmt::format("query has {} as its min_score and {} as its max_score, so no row can match",
+                                *rules.min_score, *rules.max_score));
 }
 
 // Keeps only the rows that are in every allow-list.
@@ -105,6 +117,7 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
     }
   }
 
+  if (keys.rules) check_bounds(*keys.rules);
   if (row_offset_ && object.find("score_ids") != nullptr) keys.scored_places = scored_places(object);
   if (keys.rules && !keys.rules->k && uncapped_metric_ &&
       lifts_cap(*uncapped_metric_, keys.rules->min_score.has_value(), keys.rules->max_score.has_value())) {
@@ -152,7 +165,7 @@ void QueryKeyReader::read_rule(const JsonNode& member, QueryRules& rules) {
 }
 
 std::uint64_t QueryKeyReader::row_numbered(std::string_view text) const {
-  const auto number = parse_count(text);
+  const auto number = parse_whole(text);
   if (!number) throw BadQueryKey(fmt::format("query has {} where a row number should be", excerpt(text)));
   if (!row_offset_ && *number >= corpus_.rows()) {
     throw BadQueryKey(fmt::format("query names row {}, but the corpus has {} rows", *number, corpus_.rows()),

@@ -205,6 +205,19 @@ def test_every_output_format_holds_the_same_hits(docs, queries):
     assert set(trec[:, 5]) == {"mine"}
 
 
+@pytest.mark.parametrize("metric", ["cosine", "l2"])
+def test_ir_measures_ranks_a_trec_run_as_it_was_written(metric, docs, queries):
+    ir_measures = pytest.importorskip("ir_measures")
+    write_lines("ids.txt", (f"doc{row}" for row in range(len(docs))))
+    run("batch", "docs.npy", "--ids", "ids.txt", "-q", "queries.npy", "--metric", metric, "-o", "run.trec")
+    # Only query n's hit at rank n + 1 is relevant. The tool goes by the scores, not by the ranks.
+    lists = exact_hits(docs, queries, metric=metric)
+    relevant = {str(query): {f"doc{hits[query][0]}": 1} for query, hits in enumerate(lists)}
+    measured = ir_measures.iter_calc([ir_measures.RR], relevant, ir_measures.read_trec_run("run.trec"))
+    expected = {str(query): 1 / (query + 1) for query in range(len(queries))}
+    assert {each.query_id: each.value for each in measured} == pytest.approx(expected)
+
+
 @both_tools
 def test_stats_are_one_json_line_on_stderr(tool, docs, queries):
     found = run(tool, "docs.npy", "-q", "queries.npy", "--stats", "--device", "cpu")

@@ -112,6 +112,11 @@ install_for_linting() {
   install_python_packages "${lint_python_packages[@]}"
 }
 
+install_for_testing_neon() {
+  install_for_testing
+  install_packages "${neon_packages[@]}"
+}
+
 # Fails if any of it cannot be had here.
 install_for_checking_amd() {
   install_offered_packages "${amd_packages[@]}"

@@ -1,0 +1,129 @@
+#!/usr/bin/env python3
+"""Time large jobs as whole processes, on Gaussian FP16 rows that PyTorch makes on the GPU.
+
+jobs:
+  streaming  10,000 queries over 1M, 10M and 100M x 384 under --memory 16G; it takes 77 GB of --scratch
+  disk       one query on the CPU over 10M x 384, read from --disk under a budget of a quarter of that, beside dd
+  graph      hrxdb-graph -k 10 over 1M x 768
+  dedup      hrxdb-graph --dedup over 10M x 384, with 5% noisy copies and 100,000 copies of one row
+
+Searches are checked against the CPU on their first queries, and dedup against what was planted.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+MILLION = 1_000_000
+DIMS = 384
+CHECKED_QUERIES = 8
+
+
+def gaussian(rows: int, dims: int, seed: int) -> Any:
+    generator = torch.Generator("cuda").manual_seed(seed)
+    return torch.randn(rows, dims, device="cuda", dtype=torch.float16, generator=generator).mul_(dims**-0.5)
+
+
+def save(path: Path, rows: Any) -> Path:
+    np.save(path, torch.empty_like(rows, device="cpu", pin_memory=len(rows) <= MILLION).copy_(rows).numpy())
+    return path
+
+
+def timed(*command: object) -> tuple[float, Any]:
+    """The seconds of the whole process, and its --stats."""
+    torch.cuda.empty_cache()
+    start = time.perf_counter()
+    done = subprocess.run([*map(str, command), "--stats"], stderr=subprocess.PIPE, check=True)
+    return time.perf_counter() - start, json.loads(done.stderr)
+
+
+def check_on_cpu(output: Path, *command: object) -> None:
+    options = ["--device", "cpu", "--query-rows", f"0:{CHECKED_QUERIES}"]
+    expected = subprocess.check_output([*map(str, command), *options])
+    with output.open("rb") as file:
+        if not expected or file.read(len(expected)) != expected:
+            sys.exit("the hits differ from the CPU's")
+
+
+def streaming(args: argparse.Namespace, folder: Path) -> None:
+    with ThreadPoolExecutor(8) as pool:
+        shards = list(pool.map(lambda i: save(folder / f"{i}.npy", gaussian(MILLION, DIMS, i)), range(100)))
+    queries, output = save(folder / "q.npy", gaussian(10_000, DIMS, 100)), folder / "out.jsonl"
+    for count in 100, 100, 10, 1:  # The first reading of new pages is slower.
+        search = [args.bin / "hrxdb-batch", *shards[:count], "-q", queries]
+        seconds, stats = timed(*search, "--device", "gpu", "--memory", "16G", "-o", output)
+        rate = count * MILLION * DIMS * 2 / (stats["seconds"]["total"] - stats["seconds"]["start"])
+        held = sum(stats["bytes"].values())
+        print(
+            f"streaming {count}M: {seconds:.2f} s, {rate / 1e9:.1f} GB/s once started, {held / 1e9:.1f} GB held"
+        )
+        check_on_cpu(output, *search)
+
+
+def disk(args: argparse.Namespace, folder: Path) -> None:
+    query = save(folder / "q.npy", gaussian(1, DIMS, 1))
+    with tempfile.TemporaryDirectory(dir=args.disk) as name:
+        corpus = save(Path(name, "docs.npy"), gaussian(10 * MILLION, DIMS, 0))
+        size = corpus.stat().st_size
+        with corpus.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        start = time.perf_counter()
+        subprocess.check_call(["dd", f"if={corpus}", "of=/dev/null", "bs=64M", "iflag=direct", "status=none"])
+        control = time.perf_counter() - start
+        search = [args.bin / "hrxdb-batch", corpus, "-q", query]
+        seconds, _ = timed(*search, "--device", "cpu", "--memory", size // 4, "-o", folder / "out.jsonl")
+        check_on_cpu(folder / "out.jsonl", *search)
+    print(f"disk: {size / seconds / 1e9:.2f} GB/s; dd {size / control / 1e9:.2f} GB/s")
+
+
+def graph(args: argparse.Namespace, folder: Path) -> None:
+    job = [args.bin / "hrxdb-graph", save(folder / "docs.npy", gaussian(MILLION, 768, 0)), "-k", 10]
+    seconds, stats = timed(*job, "--device", "gpu", "-o", folder / "out.jsonl")
+    check_on_cpu(folder / "out.jsonl", *job)
+    print(f"graph: {seconds:.2f} s; by phase {stats['seconds']}")
+
+
+def dedup(args: argparse.Namespace, folder: Path) -> None:
+    rows = gaussian(10 * MILLION, DIMS, 0)
+    order = np.random.default_rng(1).permutation(len(rows))
+    sources, copies, crowd, _ = np.split(order, [500_000, 1_000_000, 1_100_000])
+    rows[copies] = rows[sources] + 0.1 * gaussian(len(copies), DIMS, 1)
+    rows[crowd] = rows[crowd[0]].clone()
+    corpus, output = save(folder / "docs.npy", rows), folder / "out.tsv"
+    seconds, _ = timed(args.bin / "hrxdb-graph", corpus, "--dedup", "--min-score", 0.95, "-o", output)
+
+    twins = np.arange(len(rows))
+    twins[np.maximum(sources, copies)] = np.minimum(sources, copies)
+    twins[crowd] = crowd.min()
+    printed = subprocess.check_output(["awk", "-F\t", '{ print $3 == "true" ? $1 : $4 }', output])
+    if not np.array_equal(np.fromstring(printed, np.int64, sep=" "), twins):
+        sys.exit("the twins are not those that were planted")
+    print(f"dedup: {seconds:.1f} s")
+
+
+def main() -> None:
+    jobs = {job.__name__: job for job in (streaming, disk, graph, dedup)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("jobs", nargs="+", choices=jobs)
+    parser.add_argument("--bin", type=Path, default=Path("build/bin"), help="the folder of the tools")
+    parser.add_argument("--scratch", default="/dev/shm", help="a folder in memory")
+    parser.add_argument("--disk", default="/var/tmp", help="a folder on the disk to be read")
+    args = parser.parse_args()
+    for name in args.jobs:
+        with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
+            jobs[name](args, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

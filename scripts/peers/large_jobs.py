@@ -3,7 +3,7 @@
 
 jobs:
   streaming  10,000 queries over 1M, 10M and 100M x 384 under --memory 16G; it takes 77 GB of --scratch
-  disk       one query on the CPU over 10M x 384, read from --disk under a budget of a quarter of that, beside dd
+  disk       one query on the CPU over 10M x 384 on --disk, with a quarter of that as budget, beside dd
   graph      hrxdb-graph -k 10 over 1M x 768
   dedup      hrxdb-graph --dedup over 10M x 384, with 5% noisy copies and 100,000 copies of one row
 
@@ -29,12 +29,12 @@ DIMS = 384
 CHECKED_QUERIES = 8
 
 
-def gaussian(rows: int, dims: int, seed: int) -> Any:
+def gaussian(rows: int, dims: int, seed: int) -> torch.Tensor:
     generator = torch.Generator("cuda").manual_seed(seed)
     return torch.randn(rows, dims, device="cuda", dtype=torch.float16, generator=generator).mul_(dims**-0.5)
 
 
-def save(path: Path, rows: Any) -> Path:
+def save(path: Path, rows: torch.Tensor) -> Path:
     np.save(path, torch.empty_like(rows, device="cpu", pin_memory=len(rows) <= MILLION).copy_(rows).numpy())
     return path
 
@@ -64,9 +64,7 @@ def streaming(args: argparse.Namespace, folder: Path) -> None:
         seconds, stats = timed(*search, "--device", "gpu", "--memory", "16G", "-o", output)
         rate = count * MILLION * DIMS * 2 / (stats["seconds"]["total"] - stats["seconds"]["start"])
         held = sum(stats["bytes"].values())
-        print(
-            f"streaming {count}M: {seconds:.2f} s, {rate / 1e9:.1f} GB/s once started, {held / 1e9:.1f} GB held"
-        )
+        print(f"streaming {count}M: {seconds:.2f} s, {rate / 1e9:.1f} GB/s, {held / 1e9:.1f} GB held")
         check_on_cpu(output, *search)
 
 

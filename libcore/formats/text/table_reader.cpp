@@ -55,6 +55,12 @@ class TableReader final : public Reader {
       TableSample copy = sample_table(cells_, {&kCopyDialect, 1});
       if (looks_like_copy(copy)) sample = std::move(copy);  // Not if quotes were all that made it look so.
     }
+    if (request.options.format != kTextFormat.name) {
+      if (const auto mark = delimiter_within_vectors(sample, request.options.dims, cells_.name(), warn_)) {
+        const Dialect dialect{*mark};
+        sample = sample_table(cells_, {&dialect, 1});
+      }
+    }
     const bool has_decimal_commas = is_one_column(sample, request.options.dims, cells_.name(), warn_);
     if (has_decimal_commas) sample = sample_table(cells_, {&kSemicolonDialect, 1});
     layout_ = find_layout(sample, cells_.name(), request);

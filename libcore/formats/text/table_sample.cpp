@@ -59,6 +59,34 @@ std::size_t merit(const TableSample& sample) {
   return bytes;
 }
 
+// A vector with no brackets, in a record that has more cells.
+const Cell* bare_vector_in(const SampleRecord& record) {
+  const auto cell = std::ranges::find(record.cells, Cell::Kind::kVector, &Cell::kind);
+  const bool is_bare = cell != record.cells.end() && cell->text.find_first_of("[{(") == std::string::npos;
+  return is_bare && record.cells.size() > 1 ? &*cell : nullptr;
+}
+
+std::size_t count_in(const SampleRecord& record, char mark) {
+  std::size_t count = 0;
+  for (const Cell& cell : record.cells) count += std::ranges::count(cell.text, mark);
+  return count;
+}
+
+// Whether every vector starts with a whole number, not always 0, and fractions follow.
+bool start_with_counts(std::span<const SampleRecord> records, char mark) {
+  bool has_fractions = false;
+  bool has_counts = false;
+  for (const SampleRecord& record : records) {
+    const Cell* vector = bare_vector_in(record);
+    if (vector == nullptr) continue;
+    const auto first = parse_count(std::string_view{vector->text}.substr(0, vector->text.find(mark)));
+    if (!first) return false;
+    has_counts |= *first != 0;
+    has_fractions |= vector->text.find_first_of(mark == ',' ? "." : ".,") != std::string::npos;
+  }
+  return has_counts && has_fractions;
+}
+
 }  // namespace
 
 TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects) {
@@ -103,6 +131,33 @@ bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::str
                    "--dims 2 or --dims 1 settles it",
                    name, pair->line, pair->cells[0].text, pair->cells[1].text));
   return false;
+}
+
+std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uint32_t dims,
+                                             const std::string& name, const WarningHandler& on_warning) {
+  constexpr std::string_view kCommonInIds = " :|";
+  const auto row = std::ranges::find_if(sample.records, bare_vector_in);
+  if (row == sample.records.end() || kCommonInIds.find(sample.dialect.delimiter) == std::string_view::npos) {
+    return std::nullopt;
+  }
+  const std::string& vector = bare_vector_in(*row)->text;
+  const auto holds = [&](char mark) { return vector.find(mark) != std::string::npos; };
+  const char mark = holds('\t') ? '\t' : holds(';') ? ';' : ',';
+  if (!holds(mark)) return std::nullopt;
+
+  const auto is_header = [&](const SampleRecord& record) {
+    return record.cells.size() != row->cells.size() && count_in(record, mark) == count_in(*row, mark);
+  };
+  if (std::any_of(sample.records.begin(), row, is_header)) return mark;
+  const std::size_t fewer = std::ranges::count(vector, mark);
+  const std::string first = vector.substr(0, vector.find(mark));
+  if (!parse_count(first)) return std::nullopt;
+  if (dims != 0) return dims == fewer ? std::optional{mark} : std::nullopt;
+  if (!start_with_counts(sample.records, mark)) return std::nullopt;
+  warn(on_warning, fmt::format("{}:{}: {} is read as the end of an id, but may be the first value; "
+                               "--dims {} or --dims {} settles it",
+                               name, row->line, first, fewer, fewer + 1));
+  return mark;
 }
 
 bool is_null_cell(std::string_view text) {

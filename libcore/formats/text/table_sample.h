@@ -41,6 +41,11 @@ TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects);
 bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name,
                    const WarningHandler& on_warning);
 
+// Split at its space, "doc 7,0.5,1.5" looks like an id and a vector of three. Returns the delimiter within
+// such vectors, if it is more likely the table's. A header or `dims` settles that; where neither does, warns.
+std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uint32_t dims,
+                                             const std::string& name, const WarningHandler& on_warning);
+
 // Empty, or one of the words that databases and data frames write for a missing value.
 bool is_null_cell(std::string_view text);
 

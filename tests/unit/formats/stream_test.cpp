@@ -110,9 +110,14 @@ TEST_CASE("a bad query keeps its place, its id and its line") {
 }
 
 TEST_CASE("no key of a query is silently ignored") {
-  for (const std::string key : {"k", "like_row", "exclude_rows", "min_score", "score_ids"}) {
-    CHECK(queries_in(R"({"vector":[1,2],")" + key + "\":[1,2]}") ==
-          Contains{("has the key \"" + key).c_str()});
+  for (const auto& [key, complaint] : {std::pair{"k"s, "as its k"},
+                                       {"like_row", "has both"},
+                                       {"exclude_rows", "names row 1"},
+                                       {"min_score", "as its min_score"},
+                                       {"score_ids", "has no ids"}}) {
+    const std::string line = R"({"vector":[1,2],")" + key + "\":[1,2]}";
+    const Contains expected{complaint};
+    CHECK(queries_in(line) == expected);
   }
   std::vector<std::string> warnings;
   const std::string line = "{\"row\":1,\"qid\":7,\"text\":\"t\",\"lang\":\"en\",\"vector\":[1,2]}\n";

@@ -127,6 +127,27 @@ TEST_CASE("a lone column of decimal commas is not taken for two without a word")
   CHECK(warning_for("0,5\n1,-25\n") == "");
 }
 
+TEST_CASE("the number that ends an id is not taken for a value") {
+  for (const std::string saved : {
+           ",ID,0,1\n0,doc 1,0.5,1\n1,doc 2,2,3.5\n",
+           ",0,1\ndoc 1,0.5,1\ndoc 2,2,3.5\n",
+           "Title\n\nid,x,y\ndoc 1,0.5,1\ndoc 2,2,3.5\n",
+           "id;x;y\ndoc 1;0,5;1\ndoc 2;2;3,5\n",
+           "id\tx\ty\ndoc 1\t0.5\t1\ndoc 2\t2\t3.5\n",
+           "id,x,y,note\ndoc 1,0.5,1,a\ndoc 2,2,3.5,b\n",
+       }) {
+    CAPTURE(saved);
+    CHECK(table(saved) == "doc 1=0.5,1 doc 2=2,3.5");
+    CHECK(warning_for(saved) == "");
+  }
+  CHECK(table("doc 1\t0.5\t1\ndoc 2\t2\t3.5\n") == "doc 1=0.5,1 doc 2=2,3.5");
+  const std::string bare = "doc:1,0.5,1\ndoc:2,2,3.5\n";
+  CHECK(table(bare) == "doc:1=0.5,1 doc:2=2,3.5");
+  CHECK(warning_for(bare) == Contains{"--dims 2 or --dims 3"});
+  CHECK(table(bare, {.dims = 3}) == "doc=1,0.5,1 doc=2,2,3.5");
+  CHECK(table("a:0.5,1,2\nb:2,3,4\n") == "a=0.5,1,2 b=2,3,4");
+}
+
 TEST_CASE("an empty column beside the values is not dropped without a word") {
   CHECK(warning_for("0.5,1.5,\n2.5,3.5,\n") == Contains{"column 3 is empty, and is left out of the vector"});
   CHECK(warning_for("x,y,z\n,0.5,1.5\n,2.5,3.5\n") == Contains{"--vector-field 2-3"});

@@ -110,6 +110,18 @@ def test_a_flat_index_searches_its_lists_exactly(rows):
         assert found == [row for row, _ in exact_hits(rows, [query], excluded=others)[0]]
 
 
+@pytest.mark.parametrize("metric", ["cosine", "l2", "ip"])
+def test_neither_the_scale_nor_the_type_of_the_values_changes_the_hits(metric):
+    values = np.clip(blobs(300, 12, 6) * 30 + 128, 0, 255).astype(np.uint8)
+    answers = []
+    for scaled in (values, np.float32(values) * 2.0**-45, np.float32(values) * 2.0**45):
+        np.save("rows.npy", scaled[20:])
+        np.save("q.npy", scaled[:20])
+        build("--metric", metric)
+        answers.append(search("--probes", 2, "--rerank", 10).rows)
+    assert answers[0] == answers[1] == answers[2]
+
+
 SEARCHES = [
     "--probes 3 --rerank 12",
     "--probes all --rerank 30 -k 20 --exclude-rows odd.txt --rows 7:880",

@@ -17,6 +17,8 @@ using backend::HitLists;
 
 // While the corpus is still arriving, it is searched in about this many pieces.
 constexpr std::uint32_t kUploadWindows = 16;
+// A scan for votes spends most of its time on candidates, which smaller groups spread over more processors.
+constexpr std::uint32_t kVotingGroup = 128;
 // Scores and gathered values come back this many at a time.
 constexpr std::size_t kPieceValues = std::size_t{4} << 20;
 
@@ -56,7 +58,8 @@ class Engine final : public backend::Engine {
       Search search = scanner_.begin_pass(batch, first, choose_image(batch, first));
       if (first == 0) box = ballots_.open(stream_, search.range, poll);
       scanner_.cover(batch.excluded, search, resident_->wait_for_tiles(search.end_tile()));
-      scanner_.scan(search, {.first = search.first_tile(), .tiles = search.end_tile() - search.first_tile()});
+      scanner_.scan(search, {.first = search.first_tile(), .tiles = search.end_tile() - search.first_tile()},
+                    std::min(search.query_count, kVotingGroup));
       cast_votes(stream_.enter(), search, box, static_cast<std::uint32_t>(first));
       first += search.query_count;
     }

@@ -75,12 +75,14 @@ const std::vector<Round>& Scanner::plan(const Search& search, double survivors, 
   return rounds_;
 }
 
-void Scanner::scan(const Search& search, Round round) {
+void Scanner::scan(const Search& search, Round round, std::uint32_t group) {
+  ScanShape shape = tuning_.shape;
+  if (shape.group == 0) shape.group = group;
   const Scan fitting = search.query_count <= kFewQueries ? Scan::kRows : batch_scan_;
   last_bits_ = search.image.bits;
   last_scan_ = last_bits_ == 4 ? Scan::kRows : tuning_.scan != Scan::kAuto ? tuning_.scan : fitting;
   last_scan_ = trusted_scan(last_scan_, last_bits_, ordinal_, stream_, warn_);
-  last_launch_ = scan_function(last_scan_)(stream_.enter(), search, round, tuning_.shape);
+  last_launch_ = scan_function(last_scan_)(stream_.enter(), search, round, shape);
 }
 
 void Scanner::sort(const Search& search) {

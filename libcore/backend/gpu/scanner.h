@@ -30,7 +30,8 @@ class Scanner {
   // The rounds for tiles [begin, end) of the search's range. Valid until the next call.
   const std::vector<Round>& plan(const Search& search, double survivors, std::uint32_t begin,
                                  std::uint32_t end);
-  void scan(const Search& search, Round round);
+  // `group` stands in for the schedule's, if that has none.
+  void scan(const Search& search, Round round, std::uint32_t group = 0);
   // Puts the best k hits of each query into the results, in order.
   void sort(const Search& search);
   // Waits for the search, and turns its keys into hits, whose scores are oriented as `metric` has them.

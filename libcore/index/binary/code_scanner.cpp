@@ -10,7 +10,7 @@
 namespace hrxdb::index::binary {
 namespace {
 
-// As measured on an H100 and its host; hrxdb-performance(7) has the crossover that they give.
+// As hrxdb-bench --workload hamming measures them on an H100 and its host, with a k as deep as a re-rank.
 constexpr double kThreadBytesPerSecond =
     36e9;  // Bytes of code, times the queries that they are compared with.
 constexpr double kGpuBytesPerSecond = 54e12;

@@ -1,6 +1,7 @@
 // hrxdb-kmeans: cluster the rows, and write the centroids.
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <optional>
 
 #include "base/errors.h"
@@ -92,6 +93,11 @@ int main(int argc, char** argv) {
     for (const auto& [role, path] : {std::pair{"--output", output}, {"--labels-out", labels_path}}) {
       if (cli::is_stdout(path))
         throw usage_error(fmt::format("{} names stdout, which takes the rounds", role));
+      if (const std::string suffix = std::filesystem::path{path}.extension();
+          !suffix.empty() && suffix != ".npy") {
+        throw usage_error(fmt::format("{}: the suffix is {}, but {} is a .npy file", path, suffix, role),
+                          "hrxdb-gather --all converts one");
+      }
       files.writes(role, path);
     }
     files.check();

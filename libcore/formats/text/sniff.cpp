@@ -75,13 +75,16 @@ Words count_words(std::string_view line) {
   return words;
 }
 
-// "id,0.1 0.2" is not the word "id,0.1" and one value, but "1,000 0.2" is a word and a value.
+// "id,0.1 0.2" is not the word "id,0.1" and one value, but "1,000 0.2" is a word and a value. Nor is
+// "1,2,3,doc 7" a word and a value.
 bool is_glove_row(std::string_view line) {
   const Words words = count_words(line);
   const std::string_view word = take_word(line);
   const std::size_t mark = word.find_last_of(",;:|");
   const std::string_view tail = mark == kNone ? "" : word.substr(mark + 1);
-  const bool holds_cells = word.find('\t') != kNone || (tail.find('.') != kNone && parse_number(tail));
+  const std::size_t marks = std::ranges::count(word, ',') + std::ranges::count(word, ';');
+  const bool holds_cells = word.find('\t') != kNone || marks > words.numbers + 1 ||
+                           (tail.find('.') != kNone && parse_number(tail));
   return words.labels <= 1 && words.numbers > 0 && !holds_cells;
 }
 

@@ -55,7 +55,7 @@ class TableReader final : public Reader {
       TableSample copy = sample_table(cells_, {&kCopyDialect, 1});
       if (looks_like_copy(copy)) sample = std::move(copy);  // Not if quotes were all that made it look so.
     }
-    if (request.options.format != kTextFormat.name) {
+    if (dialects_for(request.options.format).size() > 1) {
       if (const auto mark = delimiter_within_vectors(sample, request.options.dims, cells_.name(), warn_)) {
         const Dialect dialect{*mark};
         sample = sample_table(cells_, {&dialect, 1});

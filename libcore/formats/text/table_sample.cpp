@@ -73,11 +73,11 @@ std::size_t count_in(const SampleRecord& record, char mark) {
 }
 
 // Whether every vector starts with a whole number, not always 0, and fractions follow.
-bool start_with_counts(std::span<const SampleRecord> records, char mark) {
+bool start_with_counts(std::span<const SampleRecord> rows, char mark) {
   bool has_fractions = false;
   bool has_counts = false;
-  for (const SampleRecord& record : records) {
-    const Cell* vector = bare_vector_in(record);
+  for (const SampleRecord& row : rows) {
+    const Cell* vector = bare_vector_in(row);
     if (vector == nullptr) continue;
     const auto first = parse_count(std::string_view{vector->text}.substr(0, vector->text.find(mark)));
     if (!first) return false;
@@ -85,6 +85,16 @@ bool start_with_counts(std::span<const SampleRecord> records, char mark) {
     has_fractions |= vector->text.find_first_of(mark == ',' ? "." : ".,") != std::string::npos;
   }
   return has_counts && has_fractions;
+}
+
+// Whether only their vectors tell the rows apart, which leaves them with no ids worth having.
+bool share_labels(std::span<const SampleRecord> rows) {
+  const auto alike = [](const Cell& a, const Cell& b) {
+    return a.kind == Cell::Kind::kVector || a.text == b.text;
+  };
+  return rows.size() > 1 && std::ranges::all_of(rows, [&](const SampleRecord& row) {
+           return std::ranges::equal(row.cells, rows.front().cells, alike);
+         });
 }
 
 }  // namespace
@@ -135,29 +145,31 @@ bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::str
 
 std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uint32_t dims,
                                              const std::string& name, const WarningHandler& on_warning) {
-  constexpr std::string_view kCommonInIds = " :|";
   const auto row = std::ranges::find_if(sample.records, bare_vector_in);
-  if (row == sample.records.end() || kCommonInIds.find(sample.dialect.delimiter) == std::string_view::npos) {
-    return std::nullopt;
-  }
+  if (row == sample.records.end()) return std::nullopt;
   const std::string& vector = bare_vector_in(*row)->text;
   const auto holds = [&](char mark) { return vector.find(mark) != std::string::npos; };
   const char mark = holds('\t') ? '\t' : holds(';') ? ';' : ',';
-  if (!holds(mark)) return std::nullopt;
+  if (!holds(mark) || mark == sample.dialect.delimiter) return std::nullopt;
 
-  const auto is_header = [&](const SampleRecord& record) {
-    return record.cells.size() != row->cells.size() && count_in(record, mark) == count_in(*row, mark);
-  };
-  if (std::any_of(sample.records.begin(), row, is_header)) return mark;
+  if (row != sample.records.begin()) {
+    const SampleRecord& above = *std::prev(row);
+    const bool fits_as_split = above.cells.size() == row->cells.size();
+    const bool fits_by_mark = count_in(above, mark) == count_in(*row, mark);
+    if (fits_as_split != fits_by_mark) return fits_by_mark ? std::optional{mark} : std::nullopt;
+  }
+  const bool is_common_in_ids = std::string_view{" :|,"}.find(sample.dialect.delimiter) != std::string::npos;
+  if (!is_common_in_ids) return std::nullopt;
   const std::size_t fewer = std::ranges::count(vector, mark);
-  const std::string first = vector.substr(0, vector.find(mark));
-  if (!parse_count(first)) return std::nullopt;
   if (dims != 0) return dims == fewer ? std::optional{mark} : std::nullopt;
-  if (!start_with_counts(sample.records, mark)) return std::nullopt;
-  warn(on_warning, fmt::format("{}:{}: {} is read as the end of an id, but may be the first value; "
-                               "--dims {} or --dims {} settles it",
-                               name, row->line, first, fewer, fewer + 1));
-  return mark;
+
+  const std::span rows{row, sample.records.end()};
+  const bool is_of_id = start_with_counts(rows, mark) || share_labels(rows);
+  warn(on_warning,
+       fmt::format("{}:{}: the number beside the id may be part of it or a value, and is read as {}; "
+                   "--dims {} or --dims {} settles it",
+                   name, row->line, is_of_id ? "part of it" : "a value", fewer, fewer + 1));
+  return is_of_id ? std::optional{mark} : std::nullopt;
 }
 
 bool is_null_cell(std::string_view text) {

@@ -131,7 +131,7 @@ TEST_CASE("the number that ends an id is not taken for a value") {
   for (const std::string saved : {
            ",ID,0,1\n0,doc 1,0.5,1\n1,doc 2,2,3.5\n",
            ",0,1\ndoc 1,0.5,1\ndoc 2,2,3.5\n",
-           "Title\n\nid,x,y\ndoc 1,0.5,1\ndoc 2,2,3.5\n",
+           "My title\n\nid,x,y\ndoc 1,0.5,1\ndoc 2,2,3.5\n",
            "id;x;y\ndoc 1;0,5;1\ndoc 2;2;3,5\n",
            "id\tx\ty\ndoc 1\t0.5\t1\ndoc 2\t2\t3.5\n",
            "id,x,y,note\ndoc 1,0.5,1,a\ndoc 2,2,3.5,b\n",
@@ -146,6 +146,11 @@ TEST_CASE("the number that ends an id is not taken for a value") {
   CHECK(warning_for(bare) == Contains{"--dims 2 or --dims 3"});
   CHECK(table(bare, {.dims = 3}) == "doc=1,0.5,1 doc=2,2,3.5");
   CHECK(table("a:0.5,1,2\nb:2,3,4\n") == "a=0.5,1,2 b=2,3,4");
+  CHECK(warning_for("a:0.5,1,2\nb:2,3,4\n") == Contains{"is read as a value"});
+  CHECK(warning_for("id|v\na|0.5,1,2\nb|2,3,4\n") == "");
+  CHECK(table("v 1.1,5,1\nv 1.2,2,3\n") == "v 1.1=5,1 v 1.2=2,3");
+  CHECK(table("0.5,1,2,doc 1\n2,3.5,4.5,doc 2\n") == "doc 1=0.5,1,2 doc 2=2,3.5,4.5");
+  CHECK(table("id\tx\ty\nSmith, 1\t0.5\t1\nJones, 2\t2\t3.5\n") == "Smith, 1=0.5,1 Jones, 2=2,3.5");
 }
 
 TEST_CASE("an empty column beside the values is not dropped without a word") {

@@ -19,6 +19,10 @@
 #include "kernels/contract/vote.h"
 #include "kernels/cpu/codes.h"
 
+namespace hrxdb {
+class Journal;
+}
+
 namespace hrxdb::backend {
 
 // A corpus as a back end sees it. Rows are numbered across the segments, whose types may differ.
@@ -52,15 +56,14 @@ struct Batch {
   RowSet excluded;
   RowRange rows;
   const ScoreBounds* bounds = nullptr;  // One for each query, or null.
+  Journal* journal = nullptr;           // Where a search that streams may keep its progress.
 
   [[nodiscard]] Batch part(std::size_t first, std::size_t length, std::uint32_t dims) const {
-    return {queries + first * dims,
-            length,
-            metric,
-            k,
-            excluded,
-            rows,
-            bounds != nullptr ? bounds + first : nullptr};
+    Batch some = *this;
+    some.queries += first * dims;
+    some.count = length;
+    if (bounds != nullptr) some.bounds += first;
+    return some;
   }
   [[nodiscard]] kernels::Band band(std::size_t query) const {
     return kernels::band_of(metric, bounds != nullptr ? bounds[query] : ScoreBounds{});

@@ -38,6 +38,7 @@ hrxdb_add_layer(formats
   resume/checkpoint.cpp
   resume/checkpoint_file.cpp
   resume/job_identity.cpp
+  resume/journal.cpp
   resume/partial_file.cpp
   tables/modules.cpp
   text/cell_reader.cpp

@@ -10,6 +10,7 @@
 #include "formats/resume/checkpoint.h"
 #include "jobs/bookmark.h"
 #include "jobs/pace.h"
+#include "jobs/resumable.h"
 #include "jobs/stage.h"
 
 namespace hrxdb::jobs {
@@ -39,7 +40,8 @@ JobSeconds overlap(const Job& job, QueryFeed& in, Checkpoint& checkpoint, std::s
   std::array<double, 3> search_seconds{};
   Answers in_writing;
   Bookmark bookmark{checkpoint, in};
-  Pace pace{batch_size, batch_size, checkpoint.interval_seconds()};
+  const Resumable resumable{job.searcher, checkpoint};
+  Pace pace{batch_size, batch_size, checkpoint.interval_seconds(), resumable.saves_within_batches()};
   const auto read_batch = [&](std::size_t n) {
     const Timed timed{seconds.reading};
     queries[n % 3].values = std::exchange(queries[(n + 1) % 3].values, {});  // Searched, so free again.

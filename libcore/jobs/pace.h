@@ -7,13 +7,16 @@
 namespace hrxdb::jobs {
 
 // A step is as many batches as fill a quarter of the interval between checkpoints. A batch that outlasts the
-// interval is halved, unless that slows the job: where the rows stream from a disk, a step takes as long
-// however few its queries.
+// interval is halved, unless that slows the job or batches are to be kept whole.
 class Pace {
  public:
   // The first step is one batch.
-  Pace(std::uint64_t batch, std::uint64_t most, double interval_seconds)
-      : size_{batch}, batch_{batch}, most_{std::max(batch, most)}, interval_seconds_{interval_seconds} {}
+  Pace(std::uint64_t batch, std::uint64_t most, double interval_seconds, bool keeps_batches = false)
+      : size_{batch},
+        batch_{batch},
+        least_{keeps_batches ? batch : 1},
+        most_{std::max(batch, most)},
+        interval_seconds_{interval_seconds} {}
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
@@ -42,7 +45,7 @@ class Pace {
 
   std::uint64_t size_;
   std::uint64_t batch_;
-  std::uint64_t least_ = 1;
+  std::uint64_t least_;
   std::uint64_t most_;
   double interval_seconds_;
   double full_rate_ = 0;  // While steps are being halved: the rate before that.

@@ -7,6 +7,7 @@ hrxdb_add_layer(search
   engines/budget.cpp
   engines/budgeted.cpp
   engines/compacting.cpp
+  engines/headway.cpp
   engines/replicas.cpp
   engines/rescoring.cpp
   engines/shard.cpp

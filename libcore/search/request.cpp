@@ -158,6 +158,7 @@ std::span<const std::size_t> Request::good_queries(std::size_t begin, std::size_
 
 backend::Batch Request::batch(std::span<const std::size_t> queries, std::uint64_t depth) const {
   backend::Batch batch{nullptr, queries.size(), options_.metric, depth, options_.excluded, rows_};
+  batch.journal = searcher_.journal;
   if (queries.empty()) return batch;
   Searcher::Impl::Scratch& scratch = searcher_.scratch;
 

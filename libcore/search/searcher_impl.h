@@ -31,6 +31,7 @@ struct Searcher::Impl {
   RowRange rows;  // Those that the engine holds.
   // Then a deeper search may find better hits, so a query's depths must depend on nothing but its own rules.
   bool is_approximate = false;
+  Journal* journal = nullptr;  // Of the job that is running, if it can be resumed.
   Forecast forecast;
   SearchStats stats;  // Without the engine's share.
 

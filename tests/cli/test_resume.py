@@ -1,5 +1,6 @@
 """Jobs that are stopped, by a signal or by a fault, and go on from their checkpoints."""
 
+import json
 import os
 import random
 import resource
@@ -240,3 +241,28 @@ def test_resume_needs_files(docs, queries):
     refused("batch", *search, "gone.npy", "-o", "a.jsonl", status=1, saying=["gone.npy: cannot open"])
     assert run("batch", *search, "-o", "a.jsonl").stderr == ""
     assert sorted(os.listdir()) == ["a.jsonl", "docs.npy", "queries.npy"]
+
+
+@pytest.mark.parametrize("job", [["batch", "-q", "queries.npy"], ["graph", "--query-rows", "0:2000"]])
+def test_a_pass_over_windows_goes_on_from_its_middle(job):
+    docs = gaussian(60_000, 128, seed=1)
+    docs[[5, 59_000]] = 0
+    np.save("docs.npy", docs)
+    np.save("queries.npy", gaussian(2000, 128, seed=2))
+    command = [*job, *JOB, "--device", "cpu", "--memory", "3M", "--sketch", "none", "--stats"]
+    plain = run(*command)
+    expected = Path("out.jsonl").read_bytes()
+    os.remove("out.jsonl")
+
+    passes = Path("out.jsonl.hrxdb-passes")
+    with started(*command, env=os.environ | OFTEN) as process:
+        wait_for(lambda: any(not entry.name.startswith(".") for entry in passes.glob("*")))
+        process.kill()
+    assert not CHECKPOINT.exists()
+
+    resumed = run(*command, "--resume")
+    assert Path("out.jsonl").read_bytes() == expected
+    assert "2 rows of all zeros" in resumed.stderr
+    work = [json.loads(outcome.stderr.splitlines()[-1])["rows_rescored"] for outcome in (resumed, plain)]
+    assert work[0] < work[1] * 0.8
+    assert leftovers() == []

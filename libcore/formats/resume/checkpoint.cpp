@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "formats/resume/journal.h"
 #include "formats/resume/partial_file.h"
 
 namespace hrxdb {
@@ -28,7 +29,10 @@ Checkpoint::Checkpoint(JobIdentity identity, const std::string& output_path, Mod
       path_{path_for(output_path)},
       mode_{mode},
       interval_seconds_{is_kept() ? interval_seconds : INFINITY} {
-  if (!is_kept() || ::access(path_.c_str(), F_OK) != 0) return;
+  if (!is_kept()) return;
+  const std::string folder = OutputFile::target_of(output_path).value_or(output_path) + ".hrxdb-passes";
+  journal_ = std::make_unique<Journal>(identity_, folder, mode == Mode::kResume, interval_seconds);
+  if (::access(path_.c_str(), F_OK) != 0) return;
   has_stranger_ = mode != Mode::kResume;
   if (has_stranger_) return;
   facts_ = identity_.facts();
@@ -65,6 +69,7 @@ void Checkpoint::mark(JobPosition position) {
   const std::scoped_lock lock{mark_mutex_};
   if (failure_) std::rethrow_exception(failure_);
   unsaved_ = std::move(latest);
+  journal_->on_mark();
 }
 
 std::uint64_t Checkpoint::save() {
@@ -93,6 +98,7 @@ void Checkpoint::write(CheckpointFile latest) {
   latest.write(path_, facts_);
   has_stranger_ = false;
   saved_ = latest.position.done;
+  journal_->on_save();
 }
 
 void Checkpoint::finish(const std::function<void()>& commit) {
@@ -101,6 +107,7 @@ void Checkpoint::finish(const std::function<void()>& commit) {
   identity_.check_unchanged();
   unsaved_.reset();
   commit();
+  if (journal_) journal_->remove_all();
   saved_ = 0;
   if (outputs_.empty() || !outputs_.front()->remove()) return;  // What is there is another run's.
   ::unlink(path_.c_str());

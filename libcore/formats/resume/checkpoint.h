@@ -23,6 +23,7 @@
 
 namespace hrxdb {
 
+class Journal;
 class PartialFile;
 
 class Checkpoint {
@@ -55,6 +56,9 @@ class Checkpoint {
   // Those of earlier runs too.
   [[nodiscard]] std::uint64_t bad_queries() const { return bad_queries_; }
 
+  // Null if it is not kept.
+  [[nodiscard]] Journal* journal() const { return journal_.get(); }
+
   // For the job, on one thread at a time.
 
   // Each run opens the same outputs in the same order. One that goes on has a size() already.
@@ -81,6 +85,7 @@ class Checkpoint {
   const std::string path_;
   const Mode mode_;
   const double interval_seconds_;
+  std::unique_ptr<Journal> journal_;
   CheckpointFile start_;
   std::uint64_t bad_queries_ = 0;
   Stopwatch since_check_;

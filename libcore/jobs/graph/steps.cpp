@@ -7,6 +7,7 @@
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
 #include "jobs/pace.h"
+#include "jobs/resumable.h"
 #include "kernels/contract/portable.h"
 
 namespace hrxdb::jobs {
@@ -19,7 +20,8 @@ void in_steps(const GraphJob& job, RowRange left, Checkpoint& checkpoint,
               const std::function<State(RowRange rows)>& step) {
   const std::uint64_t first_size = checkpoint.is_kept() ? job.searcher.preferred_batch(1) : left.size();
   const std::uint64_t whole_batch = std::max<std::uint64_t>(fixed_batch(job), 1);
-  Pace pace{first_size, left.size(), checkpoint.interval_seconds()};
+  const Resumable resumable{job.searcher, checkpoint};
+  Pace pace{first_size, left.size(), checkpoint.interval_seconds(), resumable.saves_within_batches()};
   for (std::uint64_t done = checkpoint.start().done; !left.empty();) {
     const std::uint64_t size = std::min(pace.size(), left.size());
     const RowRange rows = left & RowRange{.end = kernels::round_up(left.begin + size, whole_batch)};

@@ -17,6 +17,7 @@ void BestLists::merge(std::size_t query, std::span<const Hit> hits) {
   const std::span list = lists_.hits.subspan(query * k_, k_);
   std::size_t old_left = lists_.counts[query];
   std::size_t new_left = hits.size();
+  has_hits_ = has_hits_ || !hits.empty();
   lists_.counts[query] = std::min<std::uint64_t>(old_left + new_left, k_);
 
   // From the worst up, so that no old hit is overwritten before it has moved.

@@ -17,6 +17,7 @@ class BestLists {
   // `hits` are best first, and of rows not seen before.
   void merge(std::size_t query, std::span<const Hit> hits);
 
+  [[nodiscard]] bool has_hits() const { return has_hits_; }
   // Each query's own bounds, narrowed to the scores that could still enter its list.
   [[nodiscard]] const std::vector<ScoreBounds>& bounds() const { return bounds_; }
 
@@ -25,6 +26,7 @@ class BestLists {
   std::uint64_t k_;
   backend::HitLists lists_;
   std::vector<ScoreBounds> bounds_;
+  bool has_hits_ = false;
 };
 
 }  // namespace hrxdb::engines

@@ -1,5 +1,6 @@
 // Keeps a corpus on one device in the best form that its budget holds.
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "backend/out_of_memory.h"
@@ -30,8 +31,10 @@ class Budgeted final : public Delegate {
         device_{std::move(device)},
         budget_{budget},
         options_{std::move(options)} {
+    // What is free varies, and a resumed job must cut the same windows.
     const std::uint64_t bytes =
-        std::min(budget.quarter(), device_.is_cpu() ? kAmpleCpuWindowBytes : kAmpleWindowBytes);
+        std::min(options_.memory_bytes != 0 ? budget.quarter() : std::bit_floor(budget.quarter()),
+                 device_.is_cpu() ? kAmpleCpuWindowBytes : kAmpleWindowBytes);
     window_rows_ = std::min({bytes / std::max<std::uint64_t>(budget.footprint.row_bytes, 1),
                              budget.footprint.most_rows, source_.rows});
     form_ = budget.holds(source_.rows) ? Form::kWhole : forced_form();

@@ -5,21 +5,22 @@
 #include <mutex>
 #include <vector>
 
-#include "search/engines/best_lists.h"
-
 namespace hrxdb::engines {
 
 using backend::Batch;
 
 void Split::search(const Batch& batch, backend::HitLists lists) {
   BestLists best{batch, lists};
+  search_into(batch, best, [](Shard&) {});
+}
+
+void Split::search_into(const Batch& batch, BestLists& best, const Visit& on_merged) {
   std::mutex mutex;
-  bool any_done = false;
   pass(batch.rows, [&](Shard& shard) {
     Batch local = shard.localise(batch);
     // The shards before this one give it a floor to start from.
     std::vector<ScoreBounds> bounds;
-    if (const std::lock_guard lock{mutex}; any_done) local.bounds = (bounds = best.bounds()).data();
+    if (const std::lock_guard lock{mutex}; best.has_hits()) local.bounds = (bounds = best.bounds()).data();
     std::vector<Hit> hits(local.count * local.k);
     std::vector<std::uint64_t> counts(local.count);
     shard.engine().search(local, {hits, counts});
@@ -30,7 +31,7 @@ void Split::search(const Batch& batch, backend::HitLists lists) {
       for (Hit& hit : found) hit.row += shard.rows().begin;
       best.merge(query, found);
     }
-    any_done = true;
+    on_merged(shard);
   });
 }
 

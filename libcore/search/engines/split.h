@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "search/engines/best_lists.h"
 #include "search/engines/parts.h"
 #include "search/engines/shard.h"
 
@@ -27,6 +28,9 @@ class Split : public Delegate {
 
   // Visits each shard that has any of these rows, in any order and on any threads.
   virtual void for_each_shard(RowRange rows, const Visit& visit) = 0;
+  // Adds the hits of the batch's rows to `best`, and tells of each shard once they are in.
+  void search_into(const backend::Batch& batch, BestLists& best, const Visit& on_merged);
+  void set_census(const backend::Census& census) { census_ = census; }
 
  private:
   // The same, and takes the census if that is still wanted and every shard is visited.

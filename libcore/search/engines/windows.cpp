@@ -2,12 +2,14 @@
 //
 // Passes go forwards and backwards in turn, so that each starts with the two windows that the last one left.
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <utility>
 
 #include "base/memory.h"
 #include "base/read_ahead.h"
 #include "search/engines/engines.h"
+#include "search/engines/headway.h"
 #include "search/engines/split.h"
 
 namespace hrxdb::engines {
@@ -24,12 +26,22 @@ class Windows final : public Split {
         device_{std::move(device)},
         window_rows_{window_rows},
         options_{std::move(options)},
-        batch_bytes_{std::min(options_.memory_bytes / 8, available_memory_bytes() / 32)} {
+        batch_bytes_{std::bit_floor(std::min(options_.memory_bytes / 8, available_memory_bytes() / 32))} {
     // Stored codes would have to be read as well as the rows, and a GPU's upload hides the time of its scan.
     source_.sketches.clear();
     options_.sketch = device_.is_cpu() && options_.sketch != Sketch::kNone ? Sketch::kAuto : Sketch::kNone;
     options_.expected_queries = 0;
     load(0).resident->make_engine(options_);  // Refuses a bad schedule now.
+  }
+
+  void search(const backend::Batch& batch, backend::HitLists lists) override {
+    if (batch.journal == nullptr) return Split::search(batch, lists);
+    BestLists best{batch, lists};
+    Headway headway{batch, source_, window_rows_, lists, best};
+    backend::Batch rest = batch;
+    rest.rows = headway.left();
+    search_into(rest, best, [&](Shard& window) { headway.advance(window.rows(), window.engine().census()); });
+    if ((batch.rows & RowRange{0, source_.rows}).size() == source_.rows) set_census(headway.census());
   }
 
   void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
@@ -96,7 +108,7 @@ class Windows final : public Split {
   Device device_;
   std::uint64_t window_rows_;
   DeviceOptions options_;
-  std::size_t batch_bytes_;
+  std::size_t batch_bytes_;  // Round, so that a resumed job makes the same batches.
   std::shared_ptr<void> recycling_ = device_.backend->recycle_memory(device_.ordinal);
   std::map<std::uint64_t, Window> loaded_;
   SearchStats stats_;

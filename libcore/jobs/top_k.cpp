@@ -13,7 +13,8 @@ namespace {
 // A batch ends at about either limit, or after one row.
 constexpr std::uint64_t kBatchScores = std::uint64_t{1} << 25;
 constexpr std::uint64_t kBatchHits = std::uint64_t{1} << 19;
-constexpr std::uint64_t kHitsPerAnswer = sizeof(Answer) / sizeof(Hit);
+constexpr std::uint64_t kAnswerBytes = sizeof(Answer);
+constexpr std::uint64_t kHitsPerAnswer = kAnswerBytes / sizeof(Hit);
 
 class TopKWriter {
  public:

@@ -152,6 +152,21 @@ def test_searches_use_the_profile_and_print_the_same(tool, profile, docs, querie
     assert tuning(tool, *SEARCH, env={"HRXDB_PROFILES": "none"}) == ("", None)
 
 
+def test_a_streamed_corpus_uses_no_profile(profile):
+    np.save("docs.npy", gaussian(60_000, 24))
+    profile["entries"][0]["rows"] = 60_000
+    PROFILE.write_text(json.dumps(profile))
+    assert tuning("batch", *SEARCH)[1] == tuning("batch", *SEARCH, "--rows", "5:")[1] == str(PROFILE)
+    assert tuning("batch", *SEARCH, "--memory", "2M") == ("", None)
+
+
+@pytest.mark.parametrize("sketch", ["none", "8"])
+def test_a_gpu_that_cannot_hold_the_rows_has_only_the_default_schedule(sketch):
+    small = ["--generate", 7000, "--dims", 250, "--samples", 1, "--warmups", 0, "--batch", 1]
+    points = sweep(*small, "--device", "emulator32", "--memory", "3M", "--sketch", sketch)
+    assert [point["schedule"] for point in points] == [""]
+
+
 def test_the_benchmark_uses_the_profile_unless_given_a_schedule(profile):
     (tuned,) = run("bench", *SMALL, "--batch", 7).records
     assert (tuned["schedule"], tuned["profile"]) == ("scan=panels,tile_rows=16", str(PROFILE))

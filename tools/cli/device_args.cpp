@@ -25,7 +25,8 @@ void declare_threads(Tool& tool, unsigned* target) {
 DeviceArgs::DeviceArgs(Tool& tool, std::vector<std::string>* schedules) {
   options.warn = tool.warning_handler();
   tool.section("Device");
-  tool.option("--device NAME", text(options.device), "auto (the default), cpu, gpu, cuda[:N] or hip[:N]")
+  tool.option("--device NAME", text(options.device),
+              "auto (the default), cpu, gpu, cuda[:N] or hip[:N], or several with commas between")
       .environment = "HRXDB_DEVICE";
   declare_threads(tool, &options.threads);
   tool.option("--memory SIZE", size(options.memory_bytes), "The budget for working memory, such as 512M");

@@ -182,7 +182,9 @@ Tuning apply_profile(Searcher& searcher, DeviceOptions options, const JobShape& 
   const Profile profile{*folder, options.device, options.warn};
   const ProfileEntry* entry =
       fitting_entry(profile.entries(), shape_of(searcher, options.sketch, job.batch.value_or(1), job.k));
-  if (entry == nullptr) return {};
+  // Windows and lone sketches have no schedules to tune, and two searchers of theirs would overrun the
+  // budget.
+  if (entry == nullptr || searcher.impl().engine->schedules(entry->shape.batch).empty()) return {};
 
   options.schedule = job.batch ? entry->schedule : without_scan(entry->schedule);
   try {

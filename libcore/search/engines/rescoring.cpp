@@ -8,6 +8,7 @@
 
 #include "backend/out_of_memory.h"
 #include "backend/sketching.h"
+#include "base/stopwatch.h"
 #include "kernels/contract/better.h"
 #include "kernels/contract/bound.h"
 #include "search/engines/best_lists.h"
@@ -76,11 +77,11 @@ class Nominees {
   std::vector<float> ceilings_;
 };
 
-class Rescoring final : public Delegate {
+class Rescoring final : public HostBacked {
  public:
   Rescoring(const backend::Source& source, std::unique_ptr<backend::Nominator> nominator, unsigned bits,
             unsigned threads)
-      : Delegate{host_engine(source, threads)},
+      : HostBacked{source, threads},
         nominator_{std::move(nominator)},
         model_{source.rows, source.dims},
         bits_{bits},
@@ -91,9 +92,8 @@ class Rescoring final : public Delegate {
     std::vector<ScoreBounds> bounds = BestLists{batch, lists}.bounds();
     std::vector<std::size_t> open(batch.count);
     std::iota(open.begin(), open.end(), 0);
-    auto depth = static_cast<std::uint64_t>(2 * model_.survivors(bits_, batch.k)) + 2 * batch.k;
-    for (; !open.empty(); depth *= kDeepening) {
-      const std::size_t step = std::max<std::size_t>(kMaxNominees / std::min(depth, rows_), 1);
+    for (std::uint64_t depth = first_depth(batch.k); !open.empty(); depth *= kDeepening) {
+      const std::size_t step = request_size(depth);
       const std::vector<std::size_t> queries = std::exchange(open, {});
       for (std::size_t first = 0; first < queries.size(); first += step) {
         const std::span some = std::span{queries}.subspan(first, std::min(step, queries.size() - first));
@@ -117,7 +117,27 @@ class Rescoring final : public Delegate {
     nominator_->report(stats);
   }
 
+  // Of the first round of nominations.
+  double time_scan(const Batch& batch) override {
+    const std::uint64_t depth = std::min(first_depth(batch.k), rows_);
+    const std::size_t step = request_size(depth);
+    const Stopwatch watch;
+    for (std::size_t first = 0; first < batch.count; first += step) {
+      const Nominees nominees{*nominator_, batch.part(first, std::min(step, batch.count - first), dims_),
+                              depth};
+    }
+    return watch.seconds();
+  }
+
  private:
+  [[nodiscard]] std::uint64_t first_depth(std::uint64_t k) const {
+    return static_cast<std::uint64_t>(2 * model_.survivors(bits_, k)) + 2 * k;
+  }
+
+  [[nodiscard]] std::size_t request_size(std::uint64_t depth) const {
+    return std::max<std::size_t>(kMaxNominees / std::min(depth, rows_), 1);
+  }
+
   // Fills in the request's hits and narrows its bounds.
   void answer(Request& request, std::uint64_t depth) {
     try {

@@ -26,6 +26,10 @@ class Shards final : public Split {
     return std::ranges::any_of(shards_, [](const Shard& shard) { return shard.engine().is_streamed(); });
   }
 
+  [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const override {
+    return shards_.size() == 1 ? shards_[0].engine().schedules(query_count) : Split::schedules(query_count);
+  }
+
   void report(SearchStats& stats) const override {
     for (const Shard& shard : shards_) add_stats(stats, stats_of(shard.engine()));
     stats.rows_rescored += stats_of(inner()).rows_rescored;

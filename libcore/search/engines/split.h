@@ -1,4 +1,4 @@
-// The base of engines whose rows are split into shards. Scattered rows are left to the host.
+// The base of engines whose rows are split into shards.
 #pragma once
 
 #include <functional>
@@ -10,10 +10,9 @@
 
 namespace hrxdb::engines {
 
-class Split : public Delegate {
+class Split : public HostBacked {
  public:
-  Split(const backend::Source& source, unsigned threads)
-      : Delegate{host_engine(source, threads)}, rows_{source.rows} {}
+  Split(const backend::Source& source, unsigned threads) : HostBacked{source, threads}, rows_{source.rows} {}
 
   void search(const backend::Batch& batch, backend::HitLists lists) override;
   void score_all(const backend::Batch& batch, std::span<float> scores) override;

@@ -5,6 +5,7 @@
 
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
+#include "search/searcher_impl.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -69,7 +70,9 @@ void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler) {
   SearchOptions options = job.options;
   options.k = kAllRows;
   const std::size_t most = job.searcher.preferred_batch(1);
-  std::size_t limit = std::min(kFirstBatch, most);
+  // Each hit in vain has a twin that counts, so they cost less than more passes over a streamed corpus.
+  const bool adapts = !job.searcher.impl().engine || !job.searcher.impl().engine->is_streamed();
+  std::size_t limit = adapts ? std::min(kFirstBatch, most) : most;
 
   PairSorter sorter{job.threads};
   const auto pass_on = [&](std::span<const std::uint64_t> page_rows, const Results& page) {
@@ -87,7 +90,7 @@ void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler) {
       wasted += count_wasted(queries.rows, page);
       sorting.start(queries, page, pass_on);
     });
-    limit = std::min(next_limit(limit, wasted), most);
+    if (adapts) limit = std::min(next_limit(limit, wasted), most);
     job.on_progress(batch->range.size());
   }
   sorting.wait();

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import exact_output, gaussian, refused, run, run_measured
+from harness import exact_output, gaussian, read_until, refused, run, run_measured, started, write_lines
 
 SEARCH = ["docs.npy", "-q", "queries.npy"]
 PURPOSES = {"vectors", "padding", "norms", "sketch", "ids", "workspace"}
@@ -44,6 +44,67 @@ def test_a_list_of_devices_prints_what_one_does(devices, docs, queries):
     found = run("batch", *SEARCH, "--device", devices, "--stats")
     assert found.text == exact_output(docs, queries)
     assert json.loads(found.stderr)["device"].count(",") == devices.count(",")
+
+
+@pytest.mark.parametrize("devices", ["cpu --memory 1M", "cpu,cpu,cpu", "cpu,cpu --memory 1M"])
+@pytest.mark.parametrize(
+    "job",
+    [
+        "batch docs.npy -q queries.npy --dense --format npy",
+        "batch docs.npy -q queries.npy -k all --rows 77:5000",
+        "vote docs.npy -q anchors.jsonl --min-votes 2",
+        "graph docs.npy --pairs --min-score 0.9 --query-rows 0:1500",
+        "graph docs.npy --dedup --min-score 0.9 --rows 0:5000",
+    ],
+)
+def test_every_kind_of_job_prints_what_the_plain_run_does(job, devices):
+    docs, queries = gaussian(6000, 128), gaussian(5, 128, seed=1)
+    docs[5::333] = docs[3]
+    np.save("docs.npy", docs)
+    np.save("queries.npy", queries)
+    anchors = [{"vector": q.tolist(), "family": f"f{i}", "min_score": 0.1} for i, q in enumerate(queries)]
+    write_lines("anchors.jsonl", map(json.dumps, anchors))
+    plain = run(*job.split(), "--device", "cpu").stdout
+    assert plain
+    assert run(*job.split(), "--device", *devices.split()).stdout == plain
+
+
+def test_devices_split_the_rows_rather_than_each_stream_them_all():
+    docs = gaussian(50_000, 256)
+    np.save("docs.npy", docs)
+    np.save("queries.npy", gaussian(2, 256, seed=1))
+    for percent in range(125, 150, 4):  # Across the least budget that holds them.
+        found = run(
+            "batch", *SEARCH, "--device", "cpu,cpu", "--memory", docs.nbytes * percent // 100, "--stats"
+        )
+        assert json.loads(found.stderr)["bytes"]["vectors"] in (docs.nbytes, 2 * docs.nbytes)
+
+
+def bytes_after(docs, ks, *args):
+    """Asks a co-process for each k in turn, and returns its account of bytes."""
+    np.save("docs.npy", docs)
+    vector = gaussian(1, docs.shape[1], seed=1)[0].tolist()
+    with started("query", "docs.npy", "--stats", *args) as process:
+        for k in ks:
+            process.stdin.write(json.dumps({"vector": vector, "k": k}).encode() + b"\n")
+            assert len(json.loads(read_until(process.stdout))["hits"]) == k
+        process.stdin.close()
+        return json.loads(process.stderr.read())["bytes"]
+
+
+def test_rows_that_a_deep_search_ousted_come_back():
+    docs = gaussian(60_000, 16)
+    options = ["--device", "emulator32", "--memory", "5400K"]
+    assert bytes_after(docs, [5000], *options)["vectors"] < docs.nbytes
+    assert bytes_after(docs, [5000, 3, 3], *options)["vectors"] == docs.nbytes
+
+
+def test_a_sparse_filter_is_streamed_only_once():
+    docs = gaussian(40_000, 256)
+    write_lines("few.txt", range(0, len(docs), 400))
+    options = ["--only-rows", "few.txt", "--device", "cpu", "--memory", "12M", "--threads", 16]
+    assert "filter" not in bytes_after(docs, [3], *options)
+    assert bytes_after(docs, [3, 3], *options)["filter"] > 0
 
 
 @pytest.mark.usefixtures("docs", "queries")

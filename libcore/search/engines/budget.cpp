@@ -25,6 +25,9 @@ Budget::Budget(const backend::Source& source, const Device& device, const Device
     bytes = modest ? 4 * kModestBytes
                    : device.backend->free_bytes(device.ordinal) / 16 * 15 / sharers +
                          (device.holds(source) ? rows_bytes : 0);
+  } else {
+    copy_bytes = std::max<std::uint64_t>(bytes / 16, 1);
+    if (copy_bytes >= footprint.least_workspace_bytes) bytes -= copy_bytes;  // Or else no copy will fit.
   }
   const std::uint64_t needed = footprint.least_workspace_bytes * (footprint.row_bytes != 0 ? 4 : 1);
   if (bytes >= needed || holds(source.rows)) return;

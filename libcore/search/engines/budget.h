@@ -21,7 +21,8 @@ struct Budget {
   [[nodiscard]] std::uint64_t quarter() const { return bytes / 4; }
 
   backend::Footprint footprint;
-  std::uint64_t bytes = 0;
+  std::uint64_t bytes = 0;       // For the rows and the workspace.
+  std::uint64_t copy_bytes = 0;  // For a copy of the few rows that a filter leaves. 0 to go by what is free.
 };
 
 }  // namespace hrxdb::engines

@@ -1,6 +1,7 @@
 // Keeps a corpus on one device in the best form that its budget holds.
 #include <algorithm>
 #include <bit>
+#include <type_traits>
 #include <utility>
 
 #include "backend/out_of_memory.h"
@@ -46,9 +47,10 @@ class Budgeted final : public Delegate {
   }
 
   void search(const Batch& batch, backend::HitLists lists) override {
-    change_to(best_form(batch));
+    choose_form(batch);
+    const bool was_whole = form_ == Form::kWhole;
     persist([&] { inner().search(batch, lists); });
-    has_searched_ = true;
+    if (was_whole && form_ != Form::kWhole) whole_depth_ = batch.k / 2;
   }
 
   void score_all(const Batch& batch, std::span<float> scores) override {
@@ -69,9 +71,15 @@ class Budgeted final : public Delegate {
   }
 
   [[nodiscard]] backend::Census census() override {
-    backend::Census census;
-    persist([&] { census = inner().census(); });
-    return census;
+    return persist([&] { return inner().census(); });
+  }
+
+  double time_read_control() override {
+    return persist([&] { return inner().time_read_control(); });
+  }
+
+  double time_scan(const Batch& batch) override {
+    return persist([&] { return inner().time_scan(batch); });
   }
 
   void report(SearchStats& stats) const override {
@@ -83,6 +91,11 @@ class Budgeted final : public Delegate {
   // In order of the memory that they take.
   enum class Form { kWindows, kSketch4, kSketch8, kWhole };
 
+  [[nodiscard]] Form fitting_sketch() const {
+    if (budget_.holds_sketch(source_.rows, 8)) return Form::kSketch8;
+    return budget_.holds_sketch(source_.rows, 4) ? Form::kSketch4 : Form::kWindows;
+  }
+
   [[nodiscard]] Form forced_form() const {
     if (options_.expected_metric == Metric::kHamming) return Form::kWindows;
     const Form form = options_.sketch == Sketch::k4Bits   ? Form::kSketch4
@@ -91,11 +104,22 @@ class Budgeted final : public Delegate {
     return form <= largest_sketch_ ? form : Form::kWindows;
   }
 
-  // Making a sketch takes a whole pass, so it is made only for a job that turns out to need a second.
+  // Loading a larger form takes a whole pass, so it waits until it would have spared more than one.
+  void choose_form(const Batch& batch) {
+    if (form_ == Form::kWhole) return;
+    const Form best = best_form(batch);
+    if (best > form_ && (best == Form::kWhole || options_.sketch == Sketch::kAuto)) {
+      missed_rows_ += (batch.rows & RowRange{0, source_.rows}).size();
+      if (missed_rows_ <= source_.rows) return;
+      missed_rows_ = 0;
+    }
+    change_to(best);
+  }
+
   [[nodiscard]] Form best_form(const Batch& batch) const {
-    if (form_ == Form::kWhole) return form_;
+    if (batch.k <= whole_depth_ && budget_.holds(source_.rows)) return Form::kWhole;
     if (batch.metric == Metric::kHamming) return Form::kWindows;
-    if (options_.sketch != Sketch::kAuto || !has_searched_) return forced_form();
+    if (options_.sketch != Sketch::kAuto) return forced_form();
     if (largest_sketch_ != Form::kSketch4) return largest_sketch_;
     return batch.count <= (form_ == Form::kSketch4 ? kManyQueries : kFewQueries) ? Form::kSketch4
                                                                                  : Form::kWindows;
@@ -108,7 +132,7 @@ class Budgeted final : public Delegate {
 
   // Runs `work` on the present form, and on ever smaller ones for as long as memory runs out.
   template <typename Work>
-  void persist(const Work& work) {
+  std::invoke_result_t<Work> persist(const Work& work) {
     while (true) {
       try {
         if (!loaded_) load();
@@ -125,6 +149,7 @@ class Budgeted final : public Delegate {
     if (form_ == Form::kWindows) {
       window_rows_ /= 2;
       budget_.bytes = std::max(budget_.bytes / 2, 4 * budget_.footprint.least_workspace_bytes);
+      largest_sketch_ = std::min(largest_sketch_, fitting_sketch());
     } else if (form_ != Form::kWhole) {
       largest_sketch_ = form_ == Form::kSketch8 ? Form::kSketch4 : Form::kWindows;
     }
@@ -165,27 +190,21 @@ class Budgeted final : public Delegate {
   Budget budget_;
   DeviceOptions options_;
   std::uint64_t window_rows_ = 0;
-  Form largest_sketch_ = budget_.holds_sketch(source_.rows, 8)   ? Form::kSketch8
-                         : budget_.holds_sketch(source_.rows, 4) ? Form::kSketch4
-                                                                 : Form::kWindows;
+  Form largest_sketch_ = fitting_sketch();
   Form form_ = Form::kWindows;
   bool loaded_ = false;
-  bool has_searched_ = false;
-  SearchStats earlier_;  // Of the forms before this one.
+  std::uint64_t missed_rows_ = 0;  // Searched in a smaller form than the best.
+  std::uint64_t whole_depth_ = 0;  // After a deep search has ousted the whole rows: the k that may still fit.
+  SearchStats earlier_;            // Of the forms before this one.
 };
 
 }  // namespace
 
 EnginePtr within_budget(const backend::Source& source, const Device& device, const Budget& budget,
                         const DeviceOptions& options) {
-  // Of a given budget, a copy of few rows may have a sixteenth.
   DeviceOptions for_copy = options;
-  Budget rest = budget;
-  if (options.memory_bytes != 0) {
-    for_copy.memory_bytes = std::max<std::uint64_t>(budget.bytes / 16, 1);
-    if (for_copy.memory_bytes >= budget.footprint.least_workspace_bytes) rest.bytes -= for_copy.memory_bytes;
-  }
-  return compacting(source, std::make_unique<Budgeted>(source, device, rest, options), device, for_copy);
+  for_copy.memory_bytes = budget.copy_bytes;
+  return compacting(source, std::make_unique<Budgeted>(source, device, budget, options), device, for_copy);
 }
 
 }  // namespace hrxdb::engines

@@ -79,7 +79,12 @@ class Compacting final : public Delegate {
     } catch (const backend::OutOfMemory&) {
       give_up();
     }
-    if (!used_copy_) inner().search(batch, lists);
+    if (used_copy_) return;
+    inner().search(batch, lists);
+    // Streaming a row is about as slow as copying it. The first pass is not wasted, as it takes the census.
+    if (batch.excluded.bitmap() && inner().is_streamed()) {
+      filter_.missed_seconds += copy_seconds(excluded_rows(batch));
+    }
   }
 
   double time_scan(const Batch& batch) override {
@@ -112,11 +117,10 @@ class Compacting final : public Delegate {
     if (batch.excluded.bitmap() != filter_.excluded.bitmap()) adopt(batch.excluded);
     if (filter_.eligible.empty()) return filter_.engine != nullptr;
 
-    const auto rows = static_cast<double>((batch.rows & RowRange{0, source_.rows}).size());
     filter_.missed_seconds +=
-        device_.speed.pass_seconds(rows * (1 - share()), source_.dims, static_cast<double>(batch.count));
-    const auto bytes = static_cast<double>(filter_.count * row_bytes_);
-    if (filter_.missed_seconds < device_.speed.load_seconds + bytes / kCopyBytesPerSecond) return false;
+        device_.speed.pass_seconds(excluded_rows(batch), source_.dims, static_cast<double>(batch.count));
+    const double cost = device_.speed.load_seconds + copy_seconds(static_cast<double>(filter_.count));
+    if (filter_.missed_seconds < cost) return false;
     try {
       make_copy();
     } catch (const backend::OutOfMemory&) {
@@ -127,6 +131,15 @@ class Compacting final : public Delegate {
 
   [[nodiscard]] double share() const {
     return static_cast<double>(filter_.count) / static_cast<double>(source_.rows);
+  }
+
+  // About how many of its range.
+  [[nodiscard]] double excluded_rows(const Batch& batch) const {
+    return static_cast<double>((batch.rows & RowRange{0, source_.rows}).size()) * (1 - share());
+  }
+
+  [[nodiscard]] double copy_seconds(double rows) const {
+    return rows * static_cast<double>(row_bytes_) / kCopyBytesPerSecond;
   }
 
   void adopt(const RowSet& excluded) {

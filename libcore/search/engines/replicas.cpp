@@ -21,6 +21,7 @@ class Replicas final : public Delegate {
   // The first is the fastest, and does whatever is not worth splitting.
   Replicas(const backend::Source& source, std::vector<Replica> replicas)
       : Delegate{std::move(replicas[0].engine)},
+        rows_{source.rows},
         dims_{source.dims},
         replicas_{std::move(replicas)},
         pool_{static_cast<unsigned>(replicas_.size())} {}
@@ -31,14 +32,33 @@ class Replicas final : public Delegate {
 
   void search(const Batch& batch, backend::HitLists lists) override {
     const std::vector<std::size_t> starts = deal(batch.count);
-    pool_.for_each(replicas_.size(), [&](std::size_t i, unsigned) {
-      const std::size_t count = starts[i + 1] - starts[i];
-      if (count == 0) return;
+    for_each_share(starts, [&](std::size_t i, std::size_t count) {
       const Stopwatch watch;
       engine(i).search(batch.part(starts[i], count, dims_), lists.from(starts[i], batch.k));
       seconds_[i] = watch.seconds();
     });
     learn_speeds(starts);
+  }
+
+  void score_all(const Batch& batch, std::span<float> scores) override {
+    const std::vector<std::size_t> starts = deal(batch.count);
+    for_each_share(starts, [&](std::size_t i, std::size_t count) {
+      engine(i).score_all(batch.part(starts[i], count, dims_),
+                          scores.subspan(starts[i] * rows_, count * rows_));
+    });
+  }
+
+  // A row's votes come from all the queries, so here the rows are split.
+  void vote(const Batch& batch, const backend::Poll& poll, std::vector<kernels::Votes>& votes) override {
+    const RowRange rows = batch.rows & RowRange{0, rows_};
+    const std::vector<std::size_t> starts = deal(rows.size());
+    std::vector<std::vector<kernels::Votes>> shares(replicas_.size());
+    for_each_share(starts, [&](std::size_t i, std::size_t count) {
+      Batch own = batch;
+      own.rows = {rows.begin + starts[i], rows.begin + starts[i] + count};
+      engine(i).vote(own, poll, shares[i]);
+    });
+    for (const auto& share : shares) votes.insert(votes.end(), share.begin(), share.end());
   }
 
   [[nodiscard]] std::size_t preferred_batch() const override {
@@ -56,7 +76,7 @@ class Replicas final : public Delegate {
  private:
   [[nodiscard]] Engine& engine(std::size_t i) const { return i == 0 ? inner() : *replicas_[i].engine; }
 
-  // Where each replica's queries start, and where the last one's end.
+  // Where each replica's share starts, and where the last one's ends.
   [[nodiscard]] std::vector<std::size_t> deal(std::size_t count) const {
     double total = 0;
     for (const Replica& replica : replicas_) total += replica.speed;
@@ -69,6 +89,14 @@ class Replicas final : public Delegate {
     }
     starts.back() = count;
     return starts;
+  }
+
+  // Calls work(replica, the size of its share) for all that have one, at once.
+  template <typename Work>
+  void for_each_share(const std::vector<std::size_t>& starts, const Work& work) {
+    pool_.for_each(replicas_.size(), [&](std::size_t i, unsigned) {
+      if (starts[i] < starts[i + 1]) work(i, starts[i + 1] - starts[i]);
+    });
   }
 
   // Those that were given enough queries to tell redivide the share that they had between them.
@@ -88,6 +116,7 @@ class Replicas final : public Delegate {
     }
   }
 
+  std::uint64_t rows_;
   std::uint32_t dims_;
   std::vector<Replica> replicas_;
   std::vector<double> seconds_ = std::vector<double>(replicas_.size());

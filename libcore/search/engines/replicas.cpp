@@ -126,7 +126,7 @@ class Replicas final : public Delegate {
 }  // namespace
 
 EnginePtr in_replicas(const backend::Source& source, std::vector<Replica> replicas) {
-  std::ranges::stable_sort(replicas, std::greater{}, &Replica::speed);
+  std::ranges::sort(replicas, std::greater{}, &Replica::speed);
   return std::make_unique<Replicas>(source, std::move(replicas));
 }
 

@@ -22,18 +22,24 @@ std::optional<std::uint64_t> read_number(const std::filesystem::path& path, std:
   return file >> number ? std::optional{number} : std::nullopt;
 }
 
-// The least that the process's control group and those above it have left. Cached files do not count.
+// What a control group has left. Cached files do not count, as they give way, but files in memory do.
+std::uint64_t left_in_group(const std::filesystem::path& folder, const char* limit_file,
+                            const char* anonymous, const char* shared) {
+  const auto limit = read_number(folder / limit_file);
+  if (!limit) return UINT64_MAX;
+  const auto used = [&](const char* label) { return read_number(folder / "memory.stat", label).value_or(0); };
+  return *limit - std::min(*limit, used(anonymous) + used(shared));
+}
+
+// The least of the process's group and those above it, in either version of control groups.
 std::uint64_t control_group_bytes() {
-  std::uint64_t least = read_number("/sys/fs/cgroup/memory/memory.limit_in_bytes").value_or(UINT64_MAX);
+  std::uint64_t least =
+      left_in_group("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss", "total_shmem");
   std::ifstream groups{"/proc/self/cgroup"};
   for (std::string line; std::getline(groups, line);) {
     if (!line.starts_with("0::/")) continue;
     for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      const std::filesystem::path folder = "/sys/fs/cgroup" / group;
-      if (const auto limit = read_number(folder / "memory.max")) {
-        least = std::min(least,
-                         *limit - std::min(*limit, read_number(folder / "memory.stat", "anon").value_or(0)));
-      }
+      least = std::min(least, left_in_group("/sys/fs/cgroup" / group, "memory.max", "anon", "shmem"));
       if (!group.has_relative_path()) break;
     }
   }

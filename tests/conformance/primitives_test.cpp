@@ -20,8 +20,6 @@ using hrxdb::backend::Chain;
 using namespace hrxdb::kernels;
 using Numbers = std::vector<Number>;
 
-constexpr Number kNan = std::numeric_limits<Number>::quiet_NaN();
-
 // NaN comes last.
 bool precedes(Number a, Number b) { return std::isnan(b) ? !std::isnan(a) : a < b; }
 bool same(Number a, Number b) { return !precedes(a, b) && !precedes(b, a); }

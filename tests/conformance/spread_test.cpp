@@ -133,7 +133,8 @@ TEST_CASE("a sketch alone copes with more equal rows than its lists hold") {
 TEST_CASE("several devices split the queries or the rows") {
   const Case trial{{.segment_rows = 4000, .storage = Storage::kIngested}};
   for (const std::string& device : devices()) {
-    for (const std::string& list : std::set{device + "," + device, "cpu," + device}) {
+    const std::string second = "," + device;
+    for (const std::string& list : std::set{device + second, "cpu" + second}) {
       CAPTURE(list);
       Searcher replicated{trial.corpus, {.device = list}};
       trial.check(replicated, {.k = 30});

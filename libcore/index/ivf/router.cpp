@@ -62,15 +62,25 @@ Router::Router(const Sections& sections, const Device& device, const DeviceOptio
     : sections_{sections},
       dims_{static_cast<std::uint32_t>(sections.centroids.size() / sections.shape.lists)},
       pool_{pool},
+      engine_per_thread_{device.is_cpu()},
+      options_{options},
       reach_{reach_of(sections.lists, dims_)} {
-  DeviceOptions own = options;
-  own.expected_metric = Metric::kCosine;
-  if (!device.is_cpu()) own.memory_bytes /= 8;
-  centroids_ = device.backend->load(backend::source_of(sections.centroids, dims_), device.ordinal, own)
-                   ->make_engine(own);
+  options_.expected_metric = Metric::kCosine;
+  if (engine_per_thread_) {
+    options_.threads = 1;
+  } else {
+    options_.memory_bytes /= 8;
+  }
+  centroids_ = device.backend->load(backend::source_of(sections.centroids, dims_), device.ordinal, options_);
+  engine(0);  // Refuses a bad schedule or budget at once.
   for (std::size_t list = 0; list < sections.shape.lists; ++list) {
     lengths_.push_back(extent_of(sections.centroids.subspan(list * dims_, dims_)).length);
   }
+}
+
+backend::Engine& Router::engine(unsigned thread) {
+  if (!engines_[thread]) engines_[thread] = centroids_->make_engine(options_);
+  return *engines_[thread];
 }
 
 backend::ListBatch Router::route(const backend::Batch& batch, std::size_t probes) {
@@ -79,12 +89,14 @@ backend::ListBatch Router::route(const backend::Batch& batch, std::size_t probes
   probes_.resize(batch.count * probes);
   scales_.resize(batch.count);
   const backend::Batch coarse{batch.queries, batch.count, routing_metric(batch.metric), probes};
-  centroids_->search(coarse, {hits_, counts_});
-  pool_.for_each(kernels::ceil_div(batch.count, kTaskQueries), [&](std::size_t task, unsigned) {
-    for (std::size_t query = task * kTaskQueries; query < std::min(batch.count, (task + 1) * kTaskQueries);
-         ++query) {
-      route_query(coarse, query);
-    }
+  const backend::HitLists nearest{hits_, counts_};
+  if (!engine_per_thread_) engine(0).search(coarse, nearest);
+  pool_.for_each(kernels::ceil_div(batch.count, kTaskQueries), [&](std::size_t task, unsigned thread) {
+    const std::size_t first = task * kTaskQueries;
+    const std::size_t count = std::min(kTaskQueries, batch.count - first);
+    if (engine_per_thread_)
+      engine(thread).search(coarse.part(first, count, dims_), nearest.from(first, probes));
+    for (std::size_t query = first; query < first + count; ++query) route_query(coarse, query);
   });
   return {batch, probes, probes_.data(), scales_.data()};
 }

@@ -19,12 +19,18 @@ class Router {
   backend::ListBatch route(const backend::Batch& batch, std::size_t probes);
 
  private:
+  backend::Engine& engine(unsigned thread);
   void route_query(const backend::Batch& batch, std::size_t query);
 
   const Sections& sections_;
   const std::uint32_t dims_;
   ThreadPool& pool_;
-  std::unique_ptr<backend::Engine> centroids_;
+  // Centroids are too few to split among threads. So on the CPU each thread searches them for its own
+  // queries.
+  const bool engine_per_thread_;
+  DeviceOptions options_;
+  std::shared_ptr<backend::Resident> centroids_;
+  std::vector<std::unique_ptr<backend::Engine>> engines_{pool_.size()};
   std::vector<double> lengths_;  // Of the centroids.
   double reach_ = 0;             // The most that a codeword's magnitudes add up to.
 

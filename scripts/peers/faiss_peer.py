@@ -18,6 +18,8 @@ class Index:
             self.bits = faiss.IndexBinaryFlat(8 * rows.shape[1])
             self.bits.add(rows)
             if device != "cpu":
+                if faiss.get_num_gpus() == 0:
+                    raise ValueError("this Faiss has no GPU")
                 self.resources = faiss.StandardGpuResources()
                 self.bits = faiss.GpuIndexBinaryFlat(self.resources, self.bits)
         elif device == "cpu":

@@ -184,7 +184,7 @@ def test_only_the_index_need_be_on_the_gpu():
     build("--lists", 4, "--code-bytes", 105, "--metric", "l2")  # Its table outgrows shared memory.
     effort = ["--probes", 3, "--rerank", 14]
     found = search(*effort, "--device", "emulator64", "--memory", "4M", "--stats")
-    assert "norms" not in json.loads(found.stderr)["bytes"]  # A GPU keeps those beside the rows.
+    assert json.loads(found.stderr)["bytes"]["norms"] == 0  # A GPU keeps those beside the rows.
     assert found.stdout == search(*effort, "--device", "cpu").stdout
     too_small = ["--index", "i.hrxi", "--device", "emulator64", "--memory", "500K"]
     refused("batch", "rows.npy", "-q", "q.npy", *too_small, status=3, saying=["the index needs"])

@@ -34,8 +34,8 @@ target_compile_options(hrxdb_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HRXDB_WERROR}>>:-Werror>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
-  # GCC 12 sees overlapping copies in std::string's own insert and operator+.
-  target_compile_options(hrxdb_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+  # GCC 12 sees overlapping and oversized copies in std::string's own insert and operator+.
+  target_compile_options(hrxdb_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-stringop-overflow>")
 endif()
 target_link_libraries(hrxdb_settings INTERFACE Threads::Threads fmt::fmt)
 

@@ -76,8 +76,8 @@ struct Queries {
   // The same with its place, for stderr: "q.jsonl:17: query has ...", or "q.npy: query 3: ...".
   [[nodiscard]] Error located(std::size_t index, const std::string& search_error) const {
     const Query& query = entries[index];
-    const std::string place =
-        query.line > 0 ? ":" + std::to_string(query.line) : ": query " + std::to_string(first + index);
+    std::string place = query.line > 0 ? ":" : ": query ";
+    place += std::to_string(query.line > 0 ? query.line : first + index);
     const std::string& message = query.message.empty() ? error(index, search_error) : query.message;
     return {ErrorKind::kData, std::string{query.file} + place + ": " + message, query.hint};
   }

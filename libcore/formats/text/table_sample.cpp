@@ -158,12 +158,13 @@ std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uin
     const bool fits_by_mark = count_in(above, mark) == count_in(*row, mark);
     if (fits_as_split != fits_by_mark) return fits_by_mark ? std::optional{mark} : std::nullopt;
   }
+  const std::span rows{row, sample.records.end()};
   const bool is_common_in_ids = std::string_view{" :|,"}.find(sample.dialect.delimiter) != std::string::npos;
-  if (!is_common_in_ids) return std::nullopt;
+  const bool is_suspect = sample.dialect.delimiter == ';' && start_with_counts(rows, mark);
+  if (!is_common_in_ids && !is_suspect) return std::nullopt;
   const std::size_t fewer = std::ranges::count(vector, mark);
   if (dims != 0) return dims == fewer ? std::optional{mark} : std::nullopt;
 
-  const std::span rows{row, sample.records.end()};
   const bool is_of_id = start_with_counts(rows, mark) || share_labels(rows);
   warn(on_warning,
        fmt::format("{}:{}: the number beside the id may be part of it or a value, and is read as {}; "

@@ -148,6 +148,9 @@ TEST_CASE("the number that ends an id is not taken for a value") {
   CHECK(table("a:0.5,1,2\nb:2,3,4\n") == "a=0.5,1,2 b=2,3,4");
   CHECK(warning_for("a:0.5,1,2\nb:2,3,4\n") == Contains{"is read as a value"});
   CHECK(warning_for("id|v\na|0.5,1,2\nb|2,3,4\n") == "");
+  CHECK(table("a;1,0.5,1\nb;2,2,3.5\n") == "a;1=0.5,1 b;2=2,3.5");
+  CHECK(warning_for("a;1,0.5,1\nb;2,2,3.5\n") == Contains{"is read as part of it"});
+  CHECK(warning_for("a;0.5,1,2\nb;2,3,4\n") == "");
   CHECK(table("v 1.1,5,1\nv 1.2,2,3\n") == "v 1.1=5,1 v 1.2=2,3");
   CHECK(table("0.5,1,2,doc 1\n2,3.5,4.5,doc 2\n") == "doc 1=0.5,1,2 doc 2=2,3.5,4.5");
   CHECK(table("id\tx\ty\nSmith, 1\t0.5\t1\nJones, 2\t2\t3.5\n") == "Smith, 1=0.5,1 Jones, 2=2,3.5");

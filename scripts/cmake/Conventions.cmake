@@ -34,8 +34,9 @@ target_compile_options(hrxdb_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HRXDB_WERROR}>>:-Werror>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
-  # GCC 12 sees overlapping and oversized copies in std::string's own insert and operator+.
-  target_compile_options(hrxdb_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-stringop-overflow>")
+  # GCC 12 sees overlapping and out-of-bounds copies in std::string's own insert and operator+.
+  target_compile_options(hrxdb_settings INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-stringop-overflow;-Wno-array-bounds>")
 endif()
 target_link_libraries(hrxdb_settings INTERFACE Threads::Threads fmt::fmt)
 

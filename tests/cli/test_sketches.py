@@ -84,7 +84,7 @@ def test_the_output_is_the_same_with_any_sketch_or_none(rows, metric):
 def test_only_a_missing_sketch_is_built():
     stored, built = (stats_of(corpus, "--sketch", 8) for corpus in ("rows.hrx", "rows.npy"))
     assert stored["kernel"].startswith("sketch8")
-    assert "sketch" not in stored["bytes"]
+    assert stored["bytes"]["sketch"] == 0
     assert built["bytes"]["sketch"] >= 3001 * (LENGTH + 16)
 
 

@@ -70,7 +70,7 @@ TEST_CASE("the model predicts how well Gaussian rows prune") {
 TEST_CASE("one query builds no sketch, but a stream of them comes to") {
   Searcher searcher = on_cpu({});
   CHECK(scan_for(searcher, 1) == "rows");
-  CHECK_FALSE(searcher.stats().bytes.contains("sketch"));
+  CHECK(searcher.stats().bytes.at("sketch") == 0);
   for (int query = 0; query < 50; ++query) scan_for(searcher, 1);
   CHECK(searcher.stats().bytes.contains("sketch"));
 }

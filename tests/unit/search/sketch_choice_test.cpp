@@ -72,7 +72,7 @@ TEST_CASE("one query builds no sketch, but a stream of them comes to") {
   CHECK(scan_for(searcher, 1) == "rows");
   CHECK(searcher.stats().bytes.at("sketch") == 0);
   for (int query = 0; query < 50; ++query) scan_for(searcher, 1);
-  CHECK(searcher.stats().bytes.contains("sketch"));
+  CHECK(searcher.stats().bytes.at("sketch") > 0);
 }
 
 TEST_CASE("the width follows k, and searchers share what was built") {

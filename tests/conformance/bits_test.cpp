@@ -39,7 +39,18 @@ TEST_CASE("hamming: widths around those of words, chunks and counters") {
     trial.rows.fill_row(3, 0);
     trial.queries.fill_row(0, bytes % 2 == 0 ? 255 : -1);
     trial.layout.segment_rows = 100;
-    trial.layout.storage = bytes % 2 == 0 ? Storage::kStrided : Storage::kMisaligned;
+    trial.layout.storage = bytes % 2 == 0 ? Storage::kMemory : Storage::kMisaligned;
+    trial.ks = {kAllRows};
+    trial.batches = {1, 5};
+    check_search(trial);
+  }
+}
+
+TEST_CASE("files: hamming over rows with a count between them") {
+  for (const std::uint32_t bytes : {8, 16, 32, 48}) {
+    Trial trial = bit_trial(140, bytes, 5, DType::kU8);
+    trial.layout.segment_rows = 100;
+    trial.layout.storage = Storage::kStrided;
     trial.ks = {kAllRows};
     trial.batches = {1, 5};
     check_search(trial);

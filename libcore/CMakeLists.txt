@@ -7,6 +7,11 @@ add_subdirectory(jobs)
 add_subdirectory(index)
 
 get_property(layers GLOBAL PROPERTY HRXDB_LAYERS)
+
+# The tools, modules and tests use more than the public API, so each links in what it needs from here.
+add_library(hrxdb_core STATIC)
+target_link_libraries(hrxdb_core PRIVATE ${layers} hrxdb_settings)
+
 add_library(hrxdb SHARED)
 target_link_libraries(hrxdb PRIVATE ${layers} hrxdb_settings)
 target_include_directories(hrxdb PUBLIC

@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 
 add_library(hrxdb_test_main OBJECT support/main.cpp)
-target_link_libraries(hrxdb_test_main PUBLIC doctest::doctest hrxdb hrxdb_settings)
+target_link_libraries(hrxdb_test_main PUBLIC doctest::doctest hrxdb_core hrxdb_settings)
 target_include_directories(hrxdb_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(hrxdb_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(hrxdb_test_main PUBLIC -O1)  # Tests take longer to compile than to run.

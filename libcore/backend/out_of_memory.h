@@ -7,7 +7,7 @@
 
 namespace hrxdb::backend {
 
-class __attribute__((visibility("default"))) OutOfMemory : public Error {
+class OutOfMemory : public Error {
  public:
   explicit OutOfMemory(const std::string& message)
       : Error{ErrorKind::kDevice, message, "change --memory, free the GPU, or use --device cpu"} {}

@@ -12,4 +12,6 @@ hrxdb_add_layer(base
   schedule.cpp
   spool.cpp
   thread_pool.cpp)
+set_source_files_properties(module.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS HRXDB_BIN_TO_LIB="${HRXDB_BIN_TO_LIB}")
 target_link_libraries(hrxdb_base PRIVATE ${CMAKE_DL_LIBS})

@@ -1,18 +1,33 @@
 #include "base/module.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
 
 #include <filesystem>
 
 namespace hrxdb {
 namespace {
 
+// /proc may not be mounted.
+std::filesystem::path program_path() {
+  std::error_code failed;
+  const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", failed);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return failed ? reinterpret_cast<const char*>(::getauxval(AT_EXECFN)) : path;
+}
+
+// This code lies either in libhrxdb or in a tool.
 std::filesystem::path find_module_folder() {
   static const char anchor = 0;
-  Dl_info library{};
-  ::dladdr(&anchor, &library);
+  Dl_info ignored_info{};
+  link_map* file = nullptr;
+  ::dladdr1(&anchor, &ignored_info, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP);
+  const bool in_tool = file == nullptr || *file->l_name == '\0';
   std::error_code ignored;
-  return std::filesystem::weakly_canonical(library.dli_fname, ignored).parent_path() / "hrxdb";
+  const std::filesystem::path folder =
+      std::filesystem::weakly_canonical(in_tool ? program_path() : file->l_name, ignored).parent_path();
+  return (folder / (in_tool ? HRXDB_BIN_TO_LIB : ".") / "hrxdb").lexically_normal();
 }
 
 std::filesystem::path module_path(const std::string& name) {

@@ -14,12 +14,13 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+file(RELATIVE_PATH HRXDB_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+cmake_path(SET CMAKE_LIBRARY_OUTPUT_DIRECTORY NORMALIZE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${HRXDB_BIN_TO_LIB})
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set(CMAKE_INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -30,17 +31,18 @@ add_library(hrxdb_settings INTERFACE)
 target_include_directories(hrxdb_settings INTERFACE
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/libcore ${PROJECT_SOURCE_DIR}/libcore/include)
 target_compile_options(hrxdb_settings INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-semantic-interposition;-Wall;-Wextra;-Wshadow>"
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-semantic-interposition;-ffunction-sections;-fdata-sections>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HRXDB_WERROR}>>:-Werror>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
   # GCC 12 sees overlapping and out-of-bounds copies in std::string's own insert and operator+.
   target_compile_options(hrxdb_settings INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-stringop-overflow;-Wno-array-bounds>")
 endif()
+target_link_options(hrxdb_settings INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 target_link_libraries(hrxdb_settings INTERFACE Threads::Threads fmt::fmt)
 
-# hrxdb_add_layer(NAME SOURCE...) makes the target hrxdb_NAME, whose objects go into libhrxdb.
+# hrxdb_add_layer(NAME SOURCE...) makes the target hrxdb_NAME, whose objects go into libhrxdb and hrxdb_core.
 function(hrxdb_add_layer name)
   add_library(hrxdb_${name} OBJECT ${ARGN})
   target_link_libraries(hrxdb_${name} PRIVATE hrxdb_settings)
@@ -51,10 +53,10 @@ endfunction()
 function(hrxdb_add_module name)
   cmake_parse_arguments(module NO_INSTALL "" "" ${ARGN})
   add_library(hrxdb_${name} MODULE ${module_UNPARSED_ARGUMENTS})
-  target_link_libraries(hrxdb_${name} PRIVATE hrxdb hrxdb_settings)
+  target_link_libraries(hrxdb_${name} PRIVATE hrxdb_core hrxdb_settings)
+  target_link_options(hrxdb_${name} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(hrxdb_${name} PROPERTIES
-    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hrxdb
-    CXX_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN/..")
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hrxdb)
   if(NOT module_NO_INSTALL)
     install(TARGETS hrxdb_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hrxdb)
   endif()

@@ -7,7 +7,6 @@ target_include_directories(hrxdb_emulated PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(hrxdb_emulated PUBLIC HRXDB_EMULATOR)
 target_compile_options(hrxdb_emulated PUBLIC -O2 -fno-strict-aliasing -Wno-unknown-pragmas -Wno-psabi)
 target_link_libraries(hrxdb_emulated PRIVATE hrxdb_settings)
-set_target_properties(hrxdb_emulated PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 function(hrxdb_add_emulator lanes chip_macro)
   hrxdb_add_module(emulator${lanes} NO_INSTALL runtime.cpp ${HRXDB_GPU_KERNELS})

@@ -21,6 +21,6 @@ add_library(hrxdb_cli STATIC
   stats.cpp
   tool.cpp)
 target_include_directories(hrxdb_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(hrxdb_cli PUBLIC hrxdb hrxdb_settings nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
+target_link_libraries(hrxdb_cli PUBLIC hrxdb_core hrxdb_settings nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 # Slow to compile, and run once.
 set_source_files_properties(parser.cpp profile.cpp stats.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -Os)

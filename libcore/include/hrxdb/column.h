@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "hrxdb/corpus.h"
+#include "hrxdb/export.h"
 #include "hrxdb/row_set.h"
 #include "hrxdb/rules.h"
 
 namespace hrxdb {
 
-enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
+enum class HRXDB_API ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
 
 // Null comes first. A float is never NaN, and a string is any bytes.
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string_view>;
@@ -41,14 +42,14 @@ class Column {
 };
 
 // In the order in which the files have them.
-std::vector<std::string> column_names(const Corpus& corpus);
+HRXDB_API std::vector<std::string> column_names(const Corpus& corpus);
 // Each once. "*" stands for them all.
-std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names);
+HRXDB_API std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names);
 
 // The rows for which a condition in the language of --where is true: `year >= 2020 and lang in ("en", "de")`.
 // `threads` is 0 for as many as the process may use.
-RowSet rows_passing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
+HRXDB_API RowSet rows_passing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
 // All the other rows, for SearchOptions::excluded.
-RowSet rows_failing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
+HRXDB_API RowSet rows_failing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
 
 }  // namespace hrxdb

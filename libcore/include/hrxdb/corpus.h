@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "hrxdb/error.h"
+#include "hrxdb/export.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
@@ -34,7 +35,7 @@ struct IdMatches {
 };
 
 // One or more files of vectors, numbered as one table. Immutable; a copy shares the rows, on any thread.
-class Corpus {
+class HRXDB_API Corpus {
  public:
   // Maps the files in place where their layout allows. A directory stands for the vector files in it.
   static Corpus open(const std::vector<std::string>& paths, const ReadOptions& options = {});

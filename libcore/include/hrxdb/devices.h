@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "hrxdb/export.h"
+
 namespace hrxdb {
 
 struct DeviceInfo {
@@ -16,11 +18,11 @@ struct DeviceInfo {
 };
 
 // The CPU, then each GPU back end's devices or the reason why it has none. Starts the GPU drivers.
-std::vector<DeviceInfo> list_devices();
+HRXDB_API std::vector<DeviceInfo> list_devices();
 
 // The back ends that are installed, such as "cpu" and "cuda". Loads none of them.
-std::vector<std::string> installed_backends();
+HRXDB_API std::vector<std::string> installed_backends();
 
-std::string version();
+HRXDB_API std::string version();
 
 }  // namespace hrxdb

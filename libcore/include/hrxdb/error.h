@@ -6,13 +6,15 @@
 #include <string>
 #include <utility>
 
+#include "hrxdb/export.h"
+
 namespace hrxdb {
 
 // The values are the tools' exit statuses.
 enum class ErrorKind { kData = 1, kUsage = 2, kDevice = 3 };
 
 // what() is one line: the place, what was found and what was expected. hint() is the cure, or empty.
-class __attribute__((visibility("default"))) Error : public std::runtime_error {
+class HRXDB_API Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message, std::string hint = {})
       : std::runtime_error{message}, kind_{kind}, hint_{std::move(hint)} {}

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "hrxdb/corpus.h"
+#include "hrxdb/export.h"
 #include "hrxdb/searcher.h"
 #include "hrxdb/types.h"
 
@@ -35,7 +36,7 @@ struct Effort {
 };
 
 // An .hrxi file. Immutable; a copy shares the file, on any thread.
-class Index {
+class HRXDB_API Index {
  public:
   // The file appears whole or not at all.
   static void build(const Corpus& corpus, const std::string& path, const IndexOptions& options = {},
@@ -60,6 +61,6 @@ class Index {
 };
 
 // For the later searches of a searcher that an index made.
-void set_effort(Searcher& searcher, Effort effort);
+HRXDB_API void set_effort(Searcher& searcher, Effort effort);
 
 }  // namespace hrxdb

@@ -6,10 +6,12 @@
 #include <span>
 #include <vector>
 
+#include "hrxdb/export.h"
+
 namespace hrxdb {
 
 // Immutable and cheap to copy. A searcher prepares a set once, however many searches use it.
-class RowSet {
+class HRXDB_API RowSet {
  public:
   // Row r is bit r % 64 of word r / 64. Rows past the last word are not in the set.
   using Bitmap = std::vector<std::uint64_t>;

@@ -11,6 +11,7 @@
 
 #include "hrxdb/corpus.h"
 #include "hrxdb/error.h"
+#include "hrxdb/export.h"
 #include "hrxdb/results.h"
 #include "hrxdb/rules.h"
 #include "hrxdb/types.h"
@@ -51,7 +52,7 @@ struct SearchStats {
 
 // One for each thread. It keeps its workspace between searches; searchers of one corpus on one
 // device share its rows and sketches there.
-class Searcher {
+class HRXDB_API Searcher {
  public:
   explicit Searcher(Corpus corpus, const DeviceOptions& options = {});
   // Loads and searches only these rows, which keep their numbers.
@@ -92,7 +93,7 @@ class Searcher {
   [[nodiscard]] const Corpus& corpus() const;
   [[nodiscard]] SearchStats stats() const;
 
-  // For the library's own layers and hrxdb-bench.
+  // For the library's own layers.
   struct Impl;
   explicit Searcher(std::unique_ptr<Impl> impl);
   [[nodiscard]] Impl& impl() { return *impl_; }

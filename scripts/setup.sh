@@ -16,7 +16,7 @@ extra_test_packages=(hipcc libamdhip64-dev librocprim-dev)
 # Pinned, as its C++ interface changes between releases.
 arrow_wheel=pyarrow==27.0.0
 
-test_packages=(doctest-dev)
+test_packages=(doctest-dev fish zsh)
 test_python_packages=(h5py numpy pytest xxhash)
 
 neon_packages=(g++-aarch64-linux-gnu qemu-user)

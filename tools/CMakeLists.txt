@@ -1,3 +1,5 @@
+include(Completions)
+
 add_subdirectory(cli)
 
 # hrxdb_add_tool(NAME [SOURCE...]) makes bin/hrxdb-NAME from hrxdb-NAME.cpp and any further sources.
@@ -5,6 +7,7 @@ function(hrxdb_add_tool name)
   add_executable(hrxdb-${name} hrxdb-${name}.cpp ${ARGN})
   target_link_libraries(hrxdb-${name} PRIVATE hrxdb_cli)
   install(TARGETS hrxdb-${name})
+  hrxdb_add_completions(hrxdb-${name})
 endfunction()
 
 add_subdirectory(bench)

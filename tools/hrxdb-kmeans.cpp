@@ -73,7 +73,7 @@ int main(int argc, char** argv) {
   tool.section("Clusters");
   tool.option("-k N", cli::count(options.k, 1, kMaxCentroids), "How many centroids").required = true;
   tool.option("--metric NAME", cli::choice(metric, {"l2", "cosine"}),
-              "l2 (the default), or cosine for spherical k-means");
+              "The distance, where cosine gives spherical k-means (default: l2)");
   tool.option("--starts NAME", cli::choice(starts, {"kmeans++", "sample"}),
               "How the first centroids are drawn (default: kmeans++)");
   tool.option("--rounds N", cli::count(options.rounds), "The most updates of the centroids (default: 20)");

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("HRXDB_BUILD", ROOT / "build")).resolve() / "bin"
+TOOLS = sorted(path.name.removeprefix("hrxdb-") for path in BIN.glob("hrxdb-*"))
 METRICS = ["cosine", "cosine-distance", "ip", "l2", "l2sq"]
 # Only a hung tool takes this long.
 PATIENCE_SECONDS = 120
@@ -69,6 +71,11 @@ def refused(tool, *args, status, saying=(), **options):
     for words in saying:
         assert words in outcome.stderr
     return outcome
+
+
+def options_in_help(tool):
+    entries = re.findall(r"^ {2,6}(-\w)?(?:, )?(--[\w-]+)?", run(tool, "--help").text, re.MULTILINE)
+    return {name for entry in entries for name in entry if name}
 
 
 @contextmanager

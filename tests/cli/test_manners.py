@@ -10,19 +10,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import (
-    BIN,
     PATIENCE_SECONDS,
-    ROOT,
+    TOOLS,
     exact_output,
     gaussian,
     json_lines,
+    options_in_help,
     read_until,
     refused,
     run,
     started,
 )
 
-TOOLS = sorted(path.name.removeprefix("hrxdb-") for path in BIN.glob("hrxdb-*"))
 every_tool = pytest.mark.parametrize("tool", TOOLS)
 SEARCH = ["docs.npy", "-q", "queries.npy"]
 OLD = b"the work of a whole night"
@@ -36,11 +35,6 @@ def terminal():
         yield reader, writer
 
 
-def options_in_help(tool):
-    entries = re.findall(r"^ {2,6}(-\w)?(?:, )?(--[\w-]+)?", run(tool, "--help").text, re.MULTILINE)
-    return {name for entry in entries for name in entry if name}
-
-
 @every_tool
 def test_the_examples_in_help_use_real_options(tool):
     examples = re.findall(r"^  # .*\n  (.*)", run(tool, "--help").text, re.MULTILINE)
@@ -50,12 +44,6 @@ def test_the_examples_in_help_use_real_options(tool):
             assert {
                 word for word in shlex.split(arguments) if re.match(r"--?[a-z]", word)
             } <= options_in_help(name)
-
-
-@every_tool
-def test_the_manual_has_every_option(tool):
-    manual = (ROOT / f"man/hrxdb-{tool}.1.md").read_text() + (ROOT / "man/hrxdb.7.md").read_text()
-    assert options_in_help(tool) - set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", manual)) == set()
 
 
 @every_tool

@@ -44,7 +44,7 @@ const cli::Option& WorkloadArgs::add_override(cli::Tool& tool, std::string_view 
 
 WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.section("Workload");
-  tool.option("--workload NAME,...", cli::text(names_),
+  tool.option("--workload NAME,...", cli::suggesting(cli::text(names_), workload_names()),
               "one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all of those; "
               "bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
               "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum or join; other "

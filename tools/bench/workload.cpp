@@ -1,6 +1,7 @@
 #include "bench/workload.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <string>
@@ -62,20 +63,29 @@ constexpr std::array kOthers{
     primitive("join"),
 };
 
+constexpr std::array<std::span<const Workload>, 2> kGroups{kWorkloads, kOthers};
+
 }  // namespace
 
 std::span<const Workload> named_workloads() { return kWorkloads; }
 
+std::vector<std::string> workload_names() {
+  std::vector<std::string> names;
+  for (const auto group : kGroups) {
+    for (const Workload& workload : group) names.emplace_back(workload.name);
+  }
+  names.emplace_back("all");
+  return names;
+}
+
 const Workload& find_workload(std::string_view name) {
-  std::string names;
-  for (const auto group : {named_workloads(), std::span<const Workload>{kOthers}}) {
+  for (const auto group : kGroups) {
     for (const Workload& workload : group) {
       if (workload.name == name) return workload;
-      names += fmt::format("{}, ", workload.name);
     }
   }
   throw usage_error(fmt::format("there is no workload named '{}'", name),
-                    fmt::format("choose from {}or all", names));
+                    fmt::format("choose from {}", fmt::join(workload_names(), ", ")));
 }
 
 }  // namespace hrxdb::bench

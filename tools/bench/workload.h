@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "hrxdb/types.h"
 
@@ -40,6 +42,9 @@ struct Workload {
 
 // The searches that the manual's figures are for.
 std::span<const Workload> named_workloads();
+
+// All that --workload takes, ending in "all".
+std::vector<std::string> workload_names();
 
 // An unknown name is a usage error.
 const Workload& find_workload(std::string_view name);

@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(hrxdb_cli STATIC
   checkpoint_keeper.cpp
+  completions.cpp
   console.cpp
   corpus_args.cpp
   device_args.cpp

@@ -4,6 +4,7 @@
 #include <deque>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cli/option.h"
@@ -26,7 +27,10 @@ struct Command {
 // the program's name.
 void parse(Command& command, std::span<char* const> arguments);
 
-// The text of --help.
+// The text of --help, from which scripts/update-manual takes the option lists of the man pages.
 std::string help(const Command& command);
+
+// A script that teaches "bash", "zsh" or "fish" to complete the command.
+std::string completions(const Command& command, std::string_view shell);
 
 }  // namespace hrxdb::cli

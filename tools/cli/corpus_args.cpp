@@ -14,7 +14,8 @@ CorpusArgs::CorpusArgs(Tool& tool, std::string operand_name, bool required) : to
   tool.option("--ids FILE", path(options.ids_path), "The rows' ids, one a line");
   tool.option("--dims N", count(options.dims, 1, kMaxDims), "Values in each row of a headerless file");
   tool.option("--dtype TYPE", dtype(options.dtype), "Type of a headerless file's values");
-  tool.option("--input-format NAME", text(options.format), "The files' format, if it is not detected");
+  tool.option("--input-format NAME", input_format(options.format),
+              "The files' format, if it is not detected");
   tool.option("--vector-field NAME", text(options.vector_field),
               "The key, column, tensor or data set that holds the vectors; a number counts columns from 1");
   tool.option("--id-field NAME", text(options.id_field), "The key or column that holds the ids");

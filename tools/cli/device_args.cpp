@@ -25,13 +25,12 @@ void declare_threads(Tool& tool, unsigned* target) {
 DeviceArgs::DeviceArgs(Tool& tool, std::vector<std::string>* schedules) {
   options.warn = tool.warning_handler();
   tool.section("Device");
-  tool.option("--device NAME", text(options.device),
+  tool.option("--device NAME", device(options.device),
               "auto (the default), cpu, gpu, cuda[:N] or hip[:N], or several with commas between")
       .environment = "HRXDB_DEVICE";
   declare_threads(tool, &options.threads);
   tool.option("--memory SIZE", size(options.memory_bytes), "The budget for working memory, such as 512M");
-  tool.option("--sketch BITS", sketch(options.sketch),
-              "Which compact codes the scan reads: auto (the default), 4, 8 or none");
+  tool.option("--sketch BITS", sketch(options.sketch), "Which compact codes the scan reads (default: auto)");
   Option& schedule =
       tool.option("--schedule LIST", text(options.schedule), "Kernel tuning, as NAME=VALUE,...");
   if (schedules == nullptr) return;

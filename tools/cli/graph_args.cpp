@@ -29,7 +29,7 @@ GraphArgs::GraphArgs(Tool& tool) : tool_{tool} {
   tool.option("--self PLACE", choice(self_, {"exclude", "first"}),
               "Where a row stands among its own neighbours (default: exclude)");
   tool.flag(kFlags[0], chosen_[0], "Print each pair of rows that is within the bounds");
-  tool.flag(kFlags[1], chosen_[1], "Print whether each row is kept, or has an earlier kept row within them");
+  tool.flag(kFlags[1], chosen_[1], "Print whether each row is kept, or has an earlier kept row close by");
   tool.flag(kFlags[2], chosen_[2], "Print the lowest row that a chain of such pairs connects each row to");
   tool.option("--query-rows A:B", range(query_rows_), "Print only the neighbours or pairs of rows A to B-1");
 }

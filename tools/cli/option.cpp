@@ -10,6 +10,7 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "formats/format.h"
 #include "formats/text/decimal.h"
 
 namespace hrxdb::cli {
@@ -116,6 +117,14 @@ Value metric(Metric& target) {
                      {"cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming"});
 }
 
+Value device(std::string& target) { return suggesting(text(target), {"auto", "cpu", "gpu", "cuda", "hip"}); }
+
+Value input_format(std::string& target) {
+  Value value = text(target);
+  for (const Format* format : all_formats()) value.suggestions.emplace_back(format->name);
+  return value;
+}
+
 Value hit_count(std::uint64_t& target) {
   return {.store =
               [&target](const std::string& text) {
@@ -151,6 +160,11 @@ Value range(RowRange& target) {
 Value texts(std::vector<std::string>& target) {
   return nonempty([&target](const std::string& text) { target.push_back(text); }, "some text",
                   Value::Repeat::kCollect);
+}
+
+Value suggesting(Value value, std::vector<std::string> words) {
+  value.suggestions = std::move(words);
+  return value;
 }
 
 Value count_with(std::function<void(std::uint64_t)> store, std::uint64_t least, std::uint64_t most) {

@@ -1,4 +1,4 @@
-// A tool's command line as plain data, which the parser and --help both work from.
+// A tool's command line as plain data, which the parser, --help and the shells' completions all work from.
 #pragma once
 
 #include <concepts>
@@ -24,6 +24,7 @@ struct Value {
   std::function<bool(const std::string& text)> store;  // False if the text is not acceptable.
   std::string expected;                                // Completes "..., but ___ is expected".
   std::vector<std::string> choices;                    // All that is acceptable, if that is a short list.
+  std::vector<std::string> suggestions;                // For shells to offer. Of operands, as the first.
   Repeat repeat = Repeat::kLastWins;
   bool names_files = false;
 };
@@ -64,6 +65,9 @@ Value size(std::uint64_t& target_bytes);
 Value choice(std::string& target, std::vector<std::string> names);
 Value dtype(std::optional<DType>& target);
 Value metric(Metric& target);
+// The library checks these two, when it comes to use them.
+Value device(std::string& target);
+Value input_format(std::string& target);
 // k: a count from 1 up, or "all".
 Value hit_count(std::uint64_t& target);
 // Rounded to FP32.
@@ -72,6 +76,8 @@ Value score(std::optional<float>& target);
 Value range(RowRange& target);
 // One for each time that the option is given.
 Value texts(std::vector<std::string>& target);
+
+Value suggesting(Value value, std::vector<std::string> words);
 
 // The general forms of count() and choice(), for targets of other types.
 Value count_with(std::function<void(std::uint64_t)> store, std::uint64_t least, std::uint64_t most);

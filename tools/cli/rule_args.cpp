@@ -30,9 +30,9 @@ RuleArgs::RuleArgs(Tool& tool) : tool_{tool} {
   tool.option("--where CONDITION", texts(filter.conditions),
               R"(Only rows whose columns meet it: 'year >= 2020 and lang in ("en", "de")')");
   tool.option("--exclude-rows FILE", paths(filter.exclude_rows), "Rows that never match, one number a line");
-  tool.option("--exclude-ids FILE", paths(filter.exclude_ids), "The same, by id");
+  tool.option("--exclude-ids FILE", paths(filter.exclude_ids), "Rows that never match, one id a line");
   tool.option("--only-rows FILE", paths(filter.only_rows), "The only rows that can match, one number a line");
-  tool.option("--only-ids FILE", paths(filter.only_ids), "The same, by id");
+  tool.option("--only-ids FILE", paths(filter.only_ids), "The only rows that can match, one id a line");
   tool.flag("--exclude-query-id", exclude_query_id, "Leave out rows whose id is the query's own");
   tool.option("--rows A:B", range(rows), "Search only rows A to B-1, which keep their numbers");
   tool.option("--row-offset N",

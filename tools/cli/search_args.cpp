@@ -28,7 +28,7 @@ QueryArgs::QueryArgs(Tool& tool, QueriesFrom from) {
               "Answer only queries A to B-1, which keep their numbers");
   tool.option("--query-ids FILE", path(read.ids_path), "The queries' ids, one a line");
   tool.option("--query-dtype TYPE", dtype(read.dtype), "Type of a headerless file's values");
-  tool.option("--query-format NAME", text(read.format), "The queries' format, if it is not detected");
+  tool.option("--query-format NAME", input_format(read.format), "The queries' format, if it is not detected");
   tool.option("--query-field NAME", text(read.vector_field), "As --vector-field, for the queries");
   tool.option("--query-id-field NAME", text(read.id_field), "As --id-field, for the queries");
 }

@@ -81,11 +81,14 @@ int Tool::run(int argc, char** argv, const std::function<void()>& body) {
 void Tool::dispatch(int argc, char** argv, const std::function<void()>& body) {
   bool wants_help = false;
   bool wants_version = false;
+  std::string shell;
   section("General");
   flag("--progress", progress_, "Show progress even if stderr is not a terminal");
   flag("--quiet", quiet_, "Show neither progress nor warnings");
-  flag("-h, --help", wants_help, "Print this text");
+  flag("-h, --help", wants_help, "Print the options, with examples");
   flag("--version", wants_version, "Print the version and the installed back ends");
+  option("--completions SHELL", choice(shell, {"bash", "zsh", "fish"}),
+         "Print a script that completes this tool's command lines");
 
   const std::string see_help = fmt::format("{} --help lists the options, with examples", command_.name);
   try {
@@ -99,6 +102,8 @@ void Tool::dispatch(int argc, char** argv, const std::function<void()>& body) {
   } else if (wants_version) {
     print(fmt::format("{} {}\nback ends: {}\n", command_.name, version(),
                       fmt::join(installed_backends(), ", ")));
+  } else if (!shell.empty()) {
+    print(completions(command_, shell));
   } else {
     for (const Option& option : command_.options) {
       if (option.required && !option.given) throw usage_error(option.name() + " is missing", see_help);

@@ -7,6 +7,7 @@
 #include "cli/device_args.h"
 #include "cli/files.h"
 #include "column/numbers.h"
+#include "column/operations.h"
 #include "formats/output/output_format.h"
 
 namespace hrxdb::column {
@@ -41,7 +42,7 @@ cli::Value ascending_numbers(std::vector<kernels::Number>& numbers) {
 void declare_operations(cli::Tool& tool, Args& args) {
   tool.section("mask, compact");
   tool.option("--eq X", test(args.tests, Comparison::kEqual), "Pass the values equal to X, which may be nan");
-  tool.option("--ne X", test(args.tests, Comparison::kNotEqual), "Pass all the others");
+  tool.option("--ne X", test(args.tests, Comparison::kNotEqual), "Pass the values other than X");
   tool.option("--lt X", test(args.tests, Comparison::kLess), "Pass those under X");
   tool.option("--le X", test(args.tests, Comparison::kLessOrEqual), "Pass those up to X");
   tool.option("--gt X", test(args.tests, Comparison::kGreater), "Pass those over X");
@@ -89,7 +90,8 @@ void declare_matrix(cli::Tool& tool, Args& args) {
   tool.flag("--normalize", args.normalize, "fwht: divide by the root of the width, which keeps lengths");
   tool.option("--dims N", cli::count(args.read.dims, 1, kMaxDims), "Values in each row of a headerless file");
   tool.option("--dtype TYPE", cli::dtype(args.read.dtype), "Type of a headerless file's values");
-  tool.option("--input-format NAME", cli::text(args.read.format), "The file's format, if it is not detected");
+  tool.option("--input-format NAME", cli::input_format(args.read.format),
+              "The file's format, if it is not detected");
   tool.option("--vector-field NAME", cli::text(args.read.vector_field),
               "The key, column or tensor of the rows");
   tool.option("--id-field NAME", cli::text(args.read.id_field), "The key or column that holds each row's id");
@@ -97,7 +99,7 @@ void declare_matrix(cli::Tool& tool, Args& args) {
 
 void declare_device(cli::Tool& tool, DeviceOptions& device) {
   tool.section("Device");
-  tool.option("--device NAME", cli::text(device.device), "auto (the CPU), cpu, gpu, cuda[:N] or hip[:N]")
+  tool.option("--device NAME", cli::device(device.device), "auto (the CPU), cpu, gpu, cuda[:N] or hip[:N]")
       .environment = "HRXDB_DEVICE";
   tool.option("--threads N", cli::count(device.threads, 1, cli::kMaxThreads), "CPU threads (default: all)");
   tool.option("--schedule LIST", cli::text(device.schedule), "topk: kernel tuning, as NAME=VALUE,...");
@@ -152,9 +154,10 @@ void check_options(const cli::Tool& tool, const Args& args) {
 Args::Args(cli::Tool& tool) {
   tool.section("Operation");
   tool.operands(
-      "OP FILE", operands,
-      "mask, compact, scan, sort, run-length, histogram, sum, min, max, argmin, argmax or join, on "
-      "a column in an .npy or text file; topk or fwht, on the rows of a matrix. With no FILE, stdin");
+          "OP FILE", operands,
+          "mask, compact, scan, sort, run-length, histogram, sum, min, max, argmin, argmax or join, on "
+          "a column in an .npy or text file; topk or fwht, on the rows of a matrix. With no FILE, stdin")
+      .value.suggestions = operation_names();
   declare_operations(tool, *this);
   declare_matrix(tool, *this);
   declare_device(tool, device);

@@ -1,6 +1,7 @@
 #include "column/operations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -173,15 +174,20 @@ constexpr std::array kOperations{
 };
 
 const Operation& find_operation(const std::string& name) {
-  std::string names;
   for (const Operation& operation : kOperations) {
     if (operation.name == name) return operation;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", operation.name);
   }
-  throw usage_error("there is no operation named '" + name + "'", "choose from " + names);
+  throw usage_error("there is no operation named '" + name + "'",
+                    fmt::format("choose from {}", fmt::join(operation_names(), ", ")));
 }
 
 }  // namespace
+
+std::vector<std::string> operation_names() {
+  std::vector<std::string> names(kOperations.size());
+  std::ranges::transform(kOperations, names.begin(), &Operation::name);
+  return names;
+}
 
 void run_operation(cli::Tool& tool, const Args& args) {
   const Operation& operation = find_operation(args.operands.front());

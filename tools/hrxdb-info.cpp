@@ -109,7 +109,7 @@ void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
       print([&] {
         const cli::Progress progress{tool, "reading " + path};
         auto input = std::make_unique<Input>(path);
-        if (input->starts_with(hrx::kIndexFile.magic)) return describe_index(index::File{*input}, verify);
+        if (index::is_index(*input)) return describe_index(index::File{*input}, verify);
         const FileDescription file = describe_file(std::move(input), args.options, verify);
         rows += file.rows;
         return to_json(file, verify);

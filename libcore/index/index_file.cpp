@@ -9,6 +9,11 @@
 
 namespace hrxdb::index {
 
+bool is_index(Input& input) {
+  return input.starts_with(hrx::kIndexFile.magic) ||
+         (input.suffix() == hrx::kIndexFile.suffix && !input.starts_with(hrx::kCorpusFile.magic));
+}
+
 File::File(Input& input)
     : Container{input, hrx::kIndexFile}, manifest_{array<Manifest>(kManifestSection, 1).front()} {
   verify(kManifestSection);

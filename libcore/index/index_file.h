@@ -28,6 +28,9 @@ struct Manifest {
 };
 static_assert(sizeof(Manifest) == 64);
 
+// By its content, or else by its name, so that an index whose start is lost does not pass for something else.
+bool is_index(Input& input);
+
 class File : public hrx::Container {
  public:
   // Checks the header and the manifest.

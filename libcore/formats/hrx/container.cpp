@@ -15,7 +15,7 @@ namespace {
 
 std::uint64_t checksum_of(const MappedFile& file, std::span<const std::byte> part) {
   Checksum checksum;
-  std::vector<std::byte> buffer(kChunkBytes);
+  std::vector<std::byte> buffer(std::min(kChunkBytes, part.size()));
   while (!part.empty()) {
     const std::size_t bytes = std::min(part.size(), buffer.size());
     file.copy(part.first(bytes), buffer.data());

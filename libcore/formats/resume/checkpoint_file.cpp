@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "base/bytes.h"
@@ -18,7 +19,21 @@ namespace {
 using Fact = JobIdentity::Fact;
 using Word = std::uint64_t;
 
-constexpr std::string_view kFirstLine = "hrxdb checkpoint 1\n";
+// The first line is this, and the version.
+constexpr std::string_view kTitle = "hrxdb checkpoint ";
+constexpr unsigned kVersion = 1;
+
+std::string first_line() { return fmt::format("{}{}\n", kTitle, kVersion); }
+
+void refuse_newer(const std::string& path, std::string_view content) {
+  if (!content.starts_with(kTitle)) return;
+  unsigned version = 0;
+  std::from_chars(content.data() + kTitle.size(), content.data() + content.size(), version);
+  if (version <= kVersion) return;
+  throw cannot_resume(
+      path, fmt::format("it needs a newer hrxdb, for checkpoint version {} (the newest known is {})", version,
+                        kVersion));
+}
 
 std::string describe(const Fact* fact, const std::string& name) {
   return fact == nullptr ? "no " + name : std::string{trim(name + " " + fact->value)};
@@ -58,12 +73,13 @@ CheckpointFile CheckpointFile::read(const std::string& path, std::span<const Fac
   const MappedFile mapping{path};
   std::string_view rest = as_chars(mapping.bytes());
   const auto require = [&](bool sound) {
-    if (!sound) throw cannot_resume(path, "it is damaged, or from another version of hrxdb");
+    if (!sound) throw cannot_resume(path, "it is damaged");
   };
-  require(rest.starts_with(kFirstLine) && rest.size() >= kFirstLine.size() + sizeof(Word));
+  refuse_newer(path, rest);
+  require(rest.starts_with(first_line()) && rest.size() >= first_line().size() + sizeof(Word));
   rest.remove_suffix(sizeof(Word));
   require(hrx::Checksum{}.add(rest.data(), rest.size()).value() == load<Word>(rest.data() + rest.size()));
-  rest.remove_prefix(kFirstLine.size());
+  rest.remove_prefix(first_line().size());
 
   const std::size_t gap = rest.find("\n\n");
   require(gap != std::string_view::npos);
@@ -90,7 +106,7 @@ void CheckpointFile::write(const std::string& path, std::span<const Fact> facts)
   const auto put_words = [&](const std::vector<Word>& words) {
     put(as_chars(std::as_bytes(std::span{words})));
   };
-  put(kFirstLine);
+  put(first_line());
   for (const Fact& fact : facts) put(fact.name + "\t" + fact.value + "\n");
   put("\n");
   put_words({position.done, bad_queries, outputs.size()});

@@ -1,16 +1,14 @@
 #undef _FORTIFY_SOURCE  // Its longjmp refuses to change stacks.
 #include "fibers.h"
 
-#include <ucontext.h>
-
 #include <array>
-#include <csetjmp>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <vector>
 
+#include "context.h"
 #include "hip/hip_runtime.h"
 
 namespace hrxdb::gpu {
@@ -24,7 +22,12 @@ constinit thread_local Place place{};
 namespace {
 
 constexpr unsigned kTeamLanes = 32;
-constexpr std::size_t kStackBytes = std::size_t{32} * 1024 + 256;  // Odd, to spread stacks over the cache.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr std::size_t kStackKilobytes = 120;  // Frames are larger, and a report is written on this stack.
+#else
+constexpr std::size_t kStackKilobytes = 32;
+#endif
+constexpr std::size_t kStackBytes = kStackKilobytes * 1024 + 256;  // Odd, to spread stacks over the cache.
 
 enum class Wait : std::uint8_t { kBallot, kShuffle, kWave, kBlock, kDone };
 
@@ -34,7 +37,7 @@ void require(bool condition, const char* fault) {
 
 struct Fiber {
   std::unique_ptr<char[]> stack;
-  std::jmp_buf context;
+  Context context;
   Wait wait = Wait::kDone;
   std::uint64_t value = 0;  // What it brings to a meeting of its team, and then what it takes away.
   unsigned source = 0;      // The lane that it shuffles from.
@@ -56,16 +59,17 @@ class Block {
   }
 
   // Called on a fiber: hands the processor back until the wait is over.
-  std::uint64_t wait(Wait reason, std::uint64_t value = 0, unsigned source = 0) {
+  EMULATOR_UNWATCHED std::uint64_t wait(Wait reason, std::uint64_t value = 0, unsigned source = 0) {
     Fiber& fiber = fibers_[thread_];
     fiber.wait = reason;
     fiber.value = value;
     fiber.source = source;
-    if (_setjmp(fiber.context) == 0) {
+    if (EMULATOR_SETJMP(fiber.context.registers) == 0) {
       // The lanes of a team hand on to one another, and the last goes back to the scheduler.
-      if (thread_ % kTeamLanes == kTeamLanes - 1) _longjmp(scheduler_, 1);
-      resume(thread_ + 1);
+      if (thread_ % kTeamLanes == kTeamLanes - 1) fiber.context.leave_for(scheduler_);
+      resume(thread_ + 1, fiber.context);
     }
+    arrive();
     return fiber.value;
   }
 
@@ -107,31 +111,32 @@ class Block {
     }
   }
 
-  [[gnu::noinline]] void run_lanes(unsigned first) {
-    if (_setjmp(scheduler_) == 0) resume(first);
+  [[gnu::noinline]] EMULATOR_UNWATCHED void run_lanes(unsigned first) {
+    if (EMULATOR_SETJMP(scheduler_.registers) == 0) resume(first, scheduler_);
+    scheduler_.arrive();
   }
 
-  // ucontext gives a fiber its stack. After that _longjmp switches, as it makes no system call.
-  [[gnu::noinline]] void resume(unsigned thread) {
+  [[noreturn, gnu::noinline]] EMULATOR_UNWATCHED void resume(unsigned thread, Context& from) {
     thread_ = thread;
     Fiber& fiber = fibers_[thread];
-    if (fiber.stack) _longjmp(fiber.context, 1);
+    if (fiber.stack) from.leave_for(fiber.context);
     fiber.stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
-    ucontext_t start;
-    getcontext(&start);
-    start.uc_stack = {.ss_sp = fiber.stack.get(), .ss_size = kStackBytes};
-    start.uc_link = nullptr;
-    makecontext(&start, serve_kernels, 0);
-    setcontext(&start);
+    fiber.context.stack = fiber.stack.get();
+    fiber.context.stack_bytes = kStackBytes;
+    from.leave_for(fiber.context, serve_kernels);
   }
 
-  [[noreturn]] static void serve_kernels() {
-    for (Block& block = current();; block.wait(Wait::kDone)) (*block.kernel_)();
+  // The first lane of a team comes from the scheduler.
+  void arrive() { fibers_[thread_].context.arrive(thread_ % kTeamLanes == 0 ? &scheduler_ : nullptr); }
+
+  [[noreturn]] EMULATOR_UNWATCHED static void serve_kernels() {
+    Block& block = current();
+    for (block.arrive();; block.wait(Wait::kDone)) (*block.kernel_)();
   }
 
   std::vector<Fiber> fibers_{kMaxThreads};
   unsigned& thread_ = place.thread.x;  // Saves looking up thread-local storage at each switch.
-  std::jmp_buf scheduler_{};
+  Context scheduler_;
   const std::function<void()>* kernel_ = nullptr;
   bool backwards_ = false;
 };

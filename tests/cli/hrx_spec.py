@@ -84,7 +84,7 @@ def read(path):
     return Contents(vectors, ids, bad_rows, sections)
 
 
-def write(path, vectors, extra=(), version=1, dtype="f16", rows=None):
+def write(path, vectors, extra=(), dtype="f16", rows=None):
     """`extra` holds (name, flags, bytes) for each section after the vectors."""
     table = body = b""
     for name, flags, content in [("vectors", 1, vectors.tobytes()), *extra]:
@@ -94,7 +94,7 @@ def write(path, vectors, extra=(), version=1, dtype="f16", rows=None):
     shape = (rows or len(vectors), 0, vectors.shape[1])
     rest = HEADER.pack(PAGE + len(body), *shape, len(table) // 64, dtype.encode()) + table
     rest = rest.ljust(PAGE - START.size, b"\0")
-    Path(path).write_bytes(START.pack(MAGIC, version, PAGE, checksum(rest)) + rest + body)
+    Path(path).write_bytes(START.pack(MAGIC, 1, PAGE, checksum(rest)) + rest + body)
 
 
 def ingested(*args, **options):

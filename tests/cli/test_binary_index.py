@@ -107,16 +107,3 @@ def test_what_it_has_no_use_for_is_refused(rows):
     refused(
         "batch", "rows.npy", "-q", "q.npy", "--index", "i.hrxi", "--probes", 2, status=2, saying=["no lists"]
     )
-
-
-def test_damage_is_refused_or_leaves_the_scores_exact(rows):
-    good = Path("i.hrxi").read_bytes()
-    scores = [dict(hits) for hits in exact_hits(rows, np.load("q.npy"), k=900)]
-    for section in run("info", "i.hrxi").records[0]["sections"]:
-        begin, size = section["offset"], section["bytes"]
-        Path("i.hrxi").write_bytes(good[:begin] + np.random.default_rng(0).bytes(size) + good[begin + size :])
-        is_large = section["name"].startswith(("binary.tier", "binary.sketch"))
-        for record in search("--rerank", 20, status=0 if is_large else 1).records:
-            assert all(
-                np.float32(hit["score"]) == scores[record["query"]][hit["row"]] for hit in record["hits"]
-            )

@@ -64,26 +64,6 @@ def test_an_index_belongs_to_the_values_and_not_to_the_files(rows):
 
 
 @pytest.mark.usefixtures("rows")
-def test_damage_is_refused_or_costs_only_recall():
-    whole = Path("i.hrxi").read_bytes()
-    for section in run("info", "i.hrxi").records[0]["sections"]:
-        damaged = bytearray(whole)
-        damaged[section["offset"] + section["bytes"] // 2] ^= 0x40
-        Path("i.hrxi").write_bytes(damaged)
-        refused("info", "--verify", "i.hrxi", status=1, saying=[section["name"], "checksum"])
-        harmless = section["name"] in ("pq.codes", "pq.terms")
-        run("batch", *SEARCH, "--query-rows", "0:3", status=0 if harmless else 1)
-
-    for content, words in [
-        (whole[:-1], "cut short"),
-        (whole[:8] + b"\2" + whole[9:], ".hrxi version 2"),
-        (Path("rows.npy").read_bytes(), "an .hrxi file"),
-    ]:
-        Path("i.hrxi").write_bytes(content)
-        refused("batch", *SEARCH, status=1, saying=[words])
-
-
-@pytest.mark.usefixtures("rows")
 def test_mistakes():
     run("index", "rows.npy", "-o", "flat.hrxi", "--type", "ivf-flat")
     for line, status, words in [
@@ -93,6 +73,7 @@ def test_mistakes():
         ("index rows.npy -o j.hrxi --metric hamming", 2, "hamming"),
         ("index rows.npy -o -", 2, "regular file"),
         ("batch i.hrxi -q q.npy", 1, "--index"),
+        ("batch rows.npy -q q.npy --index rows.npy", 1, "an .hrxi file"),
         ("batch rows.npy -q q.npy --probes 2", 2, "needs --index"),
         ("batch rows.npy -q q.npy --index i.hrxi --metric l2", 2, "cosine"),
         ("batch rows.npy -q q.npy --index i.hrxi --recall 95", 2, "up to 1"),

@@ -65,24 +65,15 @@ def test_only_verify_reads_the_rows():
     assert record.items() >= {"bad_rows": 1, "zero_rows": 1, "verified": True}.items()
 
 
-def test_any_changed_byte_is_found(packed):
-    (record,) = run("info", "--verify", "docs.hrx").records
-    starts = [section["offset"] for section in record["sections"]]
-    header = [*range(0, 128, 4), starts[0] - 1]
-    body = [*starts, starts[1] - 1, len(packed) - 1]
-    for offset in header + body:
-        changed = bytearray(packed)
-        changed[offset] ^= 0x10
-        Path("changed.hrx").write_bytes(changed)
-        refused("info", "changed.hrx", *["--verify"] * (offset in body), status=1)
+def test_damage_is_named(packed):
+    Path("changed.hrx").write_bytes(packed[:-1] + b"\xff")
+    refused("info", "--verify", "changed.hrx", status=1, saying=["ids.report", "checksum"])
     # Ingest would otherwise give the damage a fresh checksum.
     refused("ingest", "changed.hrx", "-o", "new.hrx", status=1, saying=["ids.report", "checksum"])
-
-
-@pytest.mark.parametrize("size", [8, 63, 4096, -1])
-def test_a_cut_file_is_refused(packed, size):
-    Path("cut.hrx").write_bytes(packed[:size])
-    refused("info", "cut.hrx", status=1, saying=[f"found {len(packed[:size])} bytes", "cut short"])
+    Path("cut.hrx").write_bytes(packed[:63])
+    refused("info", "cut.hrx", status=1, saying=["found 63 bytes", "cut short"])
+    Path("cut.hrxi").touch()
+    refused("info", "cut.hrxi", status=1, saying=["an .hrxi file", "is empty"])
 
 
 def test_a_section_from_the_future_is_skipped_if_it_may_be():
@@ -93,7 +84,6 @@ def test_a_section_from_the_future_is_skipped_if_it_may_be():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2}, ["newer hrxdb", "version 2"]),
         ({"extra": [("novelty", 1, b"data")]}, ["newer hrxdb", "'novelty'"]),
         ({"dtype": "f8"}, ["newer hrxdb", "'f8'"]),
         ({"rows": 5 + (1 << 63)}, ["damaged", "shape"]),

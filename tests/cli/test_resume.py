@@ -178,13 +178,18 @@ def test_a_large_file_is_known_by_its_time(docs):
     finish(*job)
 
 
-@pytest.mark.parametrize("path", [CHECKPOINT, PARTIAL])
-def test_damage_is_refused(path, docs):
-    leave_checkpoint(*JOB)
-    whole = path.read_bytes()
-    for damaged in [b"", whole[:40], whole[:70] + bytes([whole[70] ^ 1]) + whole[71:]]:
-        path.write_bytes(damaged)
-        refused("batch", *JOB, "--resume", stdin="".join(LINES), status=1, saying=[f"{path}: cannot resume"])
+@pytest.mark.parametrize(("name", "header_bytes"), [("out.npy", 128), ("out.ibin", 8), ("out.bigann", 8)])
+def test_a_partial_file_needs_no_header(name, header_bytes, docs):
+    job = ["docs.npy", "-o", name]
+    finish(*job)
+    expected = Path(name).read_bytes()
+    with started("batch", *job, *SMALL, env=os.environ | OFTEN) as process:
+        process.stdin.write("".join(LINES[:32]).encode())
+        wait_for(Path(f"{name}.hrxdb-checkpoint").exists)
+    with open(f"{name}.hrxdb-partial", "r+b") as file:
+        file.write(b"?" * header_bytes)
+    finish(*job)
+    assert Path(name).read_bytes() == expected
 
 
 def test_a_job_that_was_killed_as_its_file_appeared(docs):

@@ -1,6 +1,5 @@
 #include <doctest/doctest.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -19,27 +18,14 @@
 #include "store/corpus_impl.h"
 #include "store/ingest.h"
 #include "store/round_row.h"
+#include "support/folder.h"
 
 namespace hrxdb {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
-
-class Folder {
- public:
-  Folder() { fs::create_directory(path_); }
-  ~Folder() { fs::remove_all(path_); }
-
-  [[nodiscard]] std::string path(const std::string& name = {}) const { return path_ / name; }
-  std::string write(const std::string& name, std::string_view bytes) {
-    std::ofstream{path(name)} << bytes;
-    return path(name);
-  }
-
- private:
-  fs::path path_ = fs::temp_directory_path() / ("hrxdb-store-test-" + std::to_string(::getpid()));
-};
+using fixture::Folder;
 
 std::vector<float> gathered(const Corpus& corpus, const std::vector<std::uint64_t>& rows) {
   std::vector<float> values(rows.size() * corpus.dims());

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What quickstart, test and lint need on Debian or Ubuntu, and how to get it.
-# Sourcing this file moves to the top of the project.
+# What the scripts beside it need on Debian or Ubuntu, and how to get it. With HRXDB_OFFLINE=1 they install
+# nothing, and go on with what is there. Sourcing this file moves to the top of the project.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
@@ -20,6 +20,8 @@ test_packages=(doctest-dev fish zsh)
 test_python_packages=(h5py numpy pytest xxhash)
 
 neon_packages=(g++-aarch64-linux-gnu qemu-user)
+
+fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19) # The last names the lines in a stack trace.
 
 lint_packages=(clang-format-19 g++-aarch64-linux-gnu clang-tidy-19 libclang-19-dev llvm-19-dev shellcheck)
 # Pinned, as a new release brings new findings.
@@ -50,6 +52,8 @@ apt_get() {
   fi
 }
 
+is_offline() { [[ -n ${HRXDB_OFFLINE:-} ]]; }
+
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
 is_offered() { [[ $(LC_ALL=C apt-cache policy "$1") == *"Candidate: "[0-9]* ]]; }
@@ -62,6 +66,7 @@ refresh_lists_once() {
 
 # Needs no privileges when there is nothing to install.
 install_packages() {
+  ! is_offline || return 0
   if ! command -v apt-get >/dev/null; then
     echo "There is no apt here. Going on as if the equivalents of these were installed: $*" >&2
     return
@@ -75,7 +80,7 @@ install_packages() {
 }
 
 install_offered_packages() {
-  command -v apt-get >/dev/null || return 0
+  if is_offline || ! command -v apt-get >/dev/null; then return 0; fi
   # A new container has no package lists, and so seems to offer nothing.
   [[ -n $(apt-get indextargets 'Created-By: Packages') ]] || ((EUID != 0)) || refresh_lists_once
   local package offered=()
@@ -86,6 +91,7 @@ install_offered_packages() {
 }
 
 install_python_packages() {
+  ! is_offline || return 0
   "$venv/bin/python" -m pip --version &>/dev/null || python3 -m venv --clear "$venv"
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
 }
@@ -117,13 +123,18 @@ install_for_testing_neon() {
   install_packages "${neon_packages[@]}"
 }
 
+install_for_fuzzing() {
+  install_for_testing
+  install_packages "${fuzz_packages[@]}"
+}
+
 # Fails if any of it cannot be had here.
 install_for_checking_amd() {
   install_offered_packages "${amd_packages[@]}"
   local package
   for package in "${amd_packages[@]}"; do is_installed "$package" || return; done
   [[ ! -f $rocm/lib/amdgcn/bitcode/ocml.bc ]] || return 0
-  command -v micromamba >/dev/null &&
+  ! is_offline && command -v micromamba >/dev/null &&
     micromamba create --quiet --yes --no-deps --prefix "$rocm" --channel conda-forge "$amd_device_libs"
 }
 

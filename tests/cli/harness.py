@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("HRXDB_BUILD", ROOT / "build")).resolve() / "bin"
@@ -181,6 +182,13 @@ def run_measured(*arguments, stdin=None):
         [sys.executable, "-c", measure, *command(*arguments)], input=stdin
     ).split()
     return b"".join(line).decode(), int(peak_kb)
+
+
+def assert_memory_under(peak, limit):
+    """Ends a test, as it may skip the rest."""
+    if os.environ.get("HRXDB_TEST_SANITIZED"):
+        pytest.skip("a sanitizer's own memory hides the tool's")
+    assert peak < limit
 
 
 def index_section(name, dtype):

@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from harness import exact_output, exact_scores, gaussian, json_lines, refused, run, run_measured, write_lines
+from harness import (
+    assert_memory_under,
+    exact_output,
+    exact_scores,
+    gaussian,
+    json_lines,
+    refused,
+    run,
+    run_measured,
+    write_lines,
+)
 
 HAMMING = ["--metric", "hamming"]
 
@@ -141,4 +151,4 @@ def test_loose_bounds_take_no_more_memory():
     options = [*HAMMING, "--min-votes", 2, "--device", "cpu"]
     line, peak_kb = run_measured("vote", "bits.npy", *options, stdin=json_lines(anchors).encode())
     assert line == '{"row":5,"votes":2,"families":["all","one"]}'
-    assert peak_kb < 64_000
+    assert_memory_under(peak_kb, 64_000)

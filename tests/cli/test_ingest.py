@@ -7,7 +7,16 @@ from pathlib import Path
 import hrx_spec
 import numpy as np
 import pytest
-from harness import gaussian, json_lines, refused, run, run_measured, started, write_lines
+from harness import (
+    assert_memory_under,
+    gaussian,
+    json_lines,
+    refused,
+    run,
+    run_measured,
+    started,
+    write_lines,
+)
 from hrx_spec import ingested
 
 
@@ -249,4 +258,4 @@ def test_memory_does_not_grow_with_the_input():
     summary, peak_kb = run_measured("ingest", "large.npy", "-o", "large.hrx")
     os.remove("large.hrx")
     assert '"rows":100000' in summary
-    assert peak_kb < 100_000
+    assert_memory_under(peak_kb, 100_000)

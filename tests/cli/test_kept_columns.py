@@ -6,7 +6,7 @@ from pathlib import Path
 import hrx_spec
 import numpy as np
 import pytest
-from harness import json_lines, refused, run, run_measured, write_lines
+from harness import assert_memory_under, json_lines, refused, run, run_measured, write_lines
 
 
 def objects(*records):
@@ -192,9 +192,9 @@ def test_a_column_larger_than_memory_allows():
     with Path("text.txt").open("w") as file:
         file.writelines(f"{row % (rows - 1)}{'x' * 5000}\n" for row in range(rows))
     _, peak_kb = run_measured("ingest", "rows.npy", "--column", "text=text.txt", "-o", "out.hrx")
-    assert peak_kb < 120_000
     first, last = run("gather", "out.hrx", "--show", "text", stdin=f"0\n{rows - 1}\n").records
     assert first["fields"] == last["fields"] == {"text": "0" + "x" * 5000}
+    assert_memory_under(peak_kb, 120_000)
 
 
 def test_damaged_columns_are_refused_or_harmless():

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import exact_output, gaussian, read_until, refused, run, run_measured, started, write_lines
+from harness import (
+    assert_memory_under,
+    exact_output,
+    gaussian,
+    read_until,
+    refused,
+    run,
+    run_measured,
+    started,
+    write_lines,
+)
 
 SEARCH = ["docs.npy", "-q", "queries.npy"]
 PURPOSES = {"vectors", "padding", "norms", "sketch", "ids", "workspace"}
@@ -25,7 +35,7 @@ def test_a_gigabyte_passes_through_a_quarter_of_that():
     finally:
         Path("docs.npy").unlink()
     assert streamed == plain
-    assert peak_kb < 256 << 10
+    assert_memory_under(peak_kb, 256 << 10)
 
 
 @pytest.mark.parametrize("device", ["cpu", "emulator32"])

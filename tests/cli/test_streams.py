@@ -8,7 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PATIENCE_SECONDS, exact_output, gaussian, json_lines, read_until, run, started
+from harness import (
+    PATIENCE_SECONDS,
+    assert_memory_under,
+    exact_output,
+    gaussian,
+    json_lines,
+    read_until,
+    run,
+    started,
+)
 
 MEMORY_LIMIT = 256 << 20
 
@@ -53,7 +62,7 @@ def test_a_million_queries_stream_through_in_order(tool):
                 if number == 900_000:  # Only now does the input end.
                     threading.Thread(target=lambda: (feeder.join(), process.stdin.close())).start()
         assert (number + 1, process.wait()) == (total, 0)
-    assert peaks[1] < min(peaks[0] + (4 << 20), MEMORY_LIMIT)
+    assert_memory_under(peaks[1], min(peaks[0] + (4 << 20), MEMORY_LIMIT))
 
 
 def test_long_lists_take_bounded_memory():
@@ -79,7 +88,7 @@ def test_long_lists_take_bounded_memory():
             chunk = process.stdout.read(1 << 20)
             assert chunk
             unread -= len(chunk)
-        assert peak_memory(process) < MEMORY_LIMIT
+        assert_memory_under(peak_memory(process), MEMORY_LIMIT)
 
 
 def test_many_batches_keep_their_order_from_a_file_and_a_pipe(docs):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BIN, gaussian, refused, run, run_measured
+from harness import BIN, assert_memory_under, gaussian, refused, run, run_measured
 from hrx_spec import ingested, values
 
 ROWS = gaussian(700, 6, dtype=np.float32)
@@ -184,9 +184,9 @@ def test_a_large_record_batch_stays_out_of_memory(pa, compression, piped):
     _, peak_kb = run_measured("ingest", source, "-o", "large.hrx", "--no-sketch", stdin=stdin)
     run("gather", "large.hrx", "--all", "-o", "back.npy")
     assert np.array_equal(np.load("back.npy"), rows)
-    assert peak_kb < 256_000
     for name in ("large.arrow", "large.hrx", "back.npy"):
         os.remove(name)
+    assert_memory_under(peak_kb, 256_000)
 
 
 def test_fields_are_kept_as_columns(pa, save):

@@ -15,23 +15,25 @@ hrxdb_add_layer(formats
   format.cpp
   hrx/container.cpp
   hrx/container_writer.cpp
-  graph_writer.cpp
   hrx/hrx_file.cpp
   hrx/hrx_writer.cpp
   id_file.cpp
   input.cpp
   input_paths.cpp
   line_reader.cpp
+  output/graph_writer.cpp
   output/json_results.cpp
   output/matrix_file.cpp
   output/output_format.cpp
   output/result_matrix.cpp
   output/result_text.cpp
+  output/result_writer.cpp
+  output/vector_writer.cpp
+  output/vote_writer.cpp
   printing.cpp
-  query_keys.cpp
-  query_reader.cpp
-  query_source.cpp
-  result_writer.cpp
+  queries/query_keys.cpp
+  queries/query_reader.cpp
+  queries/query_source.cpp
   results/read_jsonl.cpp
   results/read_matrix.cpp
   results/result_reader.cpp
@@ -53,10 +55,7 @@ hrxdb_add_layer(formats
   text/table_reader.cpp
   text/table_sample.cpp
   text/total_rows.cpp
-  text/word_vectors.cpp
-  vector_writer.cpp
-  vote_writer.cpp
-)
+  text/word_vectors.cpp)
 
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <functional>
 
-#include "formats/query_reader.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
+#include "formats/queries/query_reader.h"
 #include "hrxdb/searcher.h"
 #include "jobs/query_feed.h"
 

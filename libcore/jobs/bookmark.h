@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "formats/queries.h"
+#include "formats/queries/queries.h"
 #include "formats/resume/checkpoint.h"
 #include "jobs/query_feed.h"
 

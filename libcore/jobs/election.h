@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/query_reader.h"
-#include "formats/vote_writer.h"
+#include "formats/output/vote_writer.h"
+#include "formats/queries/query_reader.h"
 #include "hrxdb/searcher.h"
 
 namespace hrxdb::jobs {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "formats/input.h"
-#include "formats/vector_writer.h"
+#include "formats/output/vector_writer.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb::jobs {

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 
 namespace hrxdb::jobs {
 

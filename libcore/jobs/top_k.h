@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backend/selector.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb::jobs {

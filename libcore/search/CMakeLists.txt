@@ -1,7 +1,4 @@
 hrxdb_add_layer(search
-  condition.cpp
-  crowds.cpp
-  deepening.cpp
   device.cpp
   engines/best_lists.cpp
   engines/budget.cpp
@@ -15,17 +12,20 @@ hrxdb_add_layer(search
   engines/split.cpp
   engines/windows.cpp
   installation.cpp
-  listed_rows.cpp
-  lone_search.cpp
   placement.cpp
   plain_search.cpp
-  planner.cpp
   ranks/remote.cpp
   ranks/tree.cpp
   request.cpp
   results_builder.cpp
   row_set.cpp
+  rules/condition.cpp
+  rules/crowds.cpp
+  rules/deepening.cpp
+  rules/listed_rows.cpp
+  rules/lone_search.cpp
+  rules/planner.cpp
+  rules/where.cpp
   searcher.cpp
-  vote.cpp
-  where.cpp)
+  vote.cpp)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS HRXDB_VERSION="${PROJECT_VERSION}")

@@ -9,11 +9,11 @@
 #include "base/errors.h"
 #include "base/stopwatch.h"
 #include "kernels/contract/exact_score.h"
-#include "search/deepening.h"
 #include "search/placement.h"
 #include "search/plain_search.h"
 #include "search/request.h"
 #include "search/results_builder.h"
+#include "search/rules/deepening.h"
 #include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
 

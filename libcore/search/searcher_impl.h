@@ -14,10 +14,10 @@
 #include "base/thread_pool.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
-#include "search/forecast.h"
 #include "search/limits.h"
 #include "search/placement.h"
-#include "search/sieve.h"
+#include "search/rules/forecast.h"
+#include "search/rules/sieve.h"
 
 namespace hrxdb {
 

@@ -21,7 +21,7 @@
 #include "formats/hrx/layout.h"
 #include "formats/id_file.h"
 #include "formats/line_reader.h"
-#include "formats/query_reader.h"
+#include "formats/queries/query_reader.h"
 #include "formats/results/result_reader.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "formats/query_keys.h"
+#include "formats/queries/query_keys.h"
 #include "hrxdb/column.h"
 #include "search/request.h"
 

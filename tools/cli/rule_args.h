@@ -7,7 +7,7 @@
 
 #include "cli/files.h"
 #include "cli/tool.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 #include "hrxdb/rules.h"
 #include "jobs/row_filter.h"
 

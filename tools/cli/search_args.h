@@ -12,8 +12,8 @@
 #include "cli/profile.h"
 #include "cli/rule_args.h"
 #include "cli/tool.h"
-#include "formats/query_reader.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
+#include "formats/queries/query_reader.h"
 #include "hrxdb/searcher.h"
 #include "jobs/answer.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/tool.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 #include "hrxdb/searcher.h"
 #include "kernels/cpu/predicate.h"
 

@@ -8,8 +8,8 @@
 #include <span>
 #include <string_view>
 
-#include "formats/labelled_hits.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
+#include "formats/results/labelled_hits.h"
 
 namespace hrxdb {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "formats/input.h"
-#include "formats/labelled_hits.h"
+#include "formats/results/labelled_hits.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {

@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/printing.h"
-#include "formats/query_keys.h"
+#include "formats/queries/query_keys.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {

@@ -11,8 +11,8 @@
 #include <span>
 #include <vector>
 
-#include "formats/graph_writer.h"
-#include "formats/result_writer.h"
+#include "formats/output/graph_writer.h"
+#include "formats/output/result_writer.h"
 #include "hrxdb/searcher.h"
 #include "jobs/answer.h"
 

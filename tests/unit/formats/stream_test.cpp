@@ -6,7 +6,7 @@
 
 #include "base/descriptor.h"
 #include "formats/line_reader.h"
-#include "formats/query_reader.h"
+#include "formats/queries/query_reader.h"
 #include "text_fixture.h"
 
 using namespace hrxdb;  // NOLINT(google-build-using-namespace): the test's subject.

@@ -9,7 +9,7 @@
 
 #include "base/output_file.h"
 #include "base/thread_pool.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 #include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
 

@@ -1,4 +1,4 @@
-#include "search/listed_rows.h"
+#include "search/rules/listed_rows.h"
 
 #include <algorithm>
 #include <cmath>

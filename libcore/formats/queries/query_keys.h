@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/query_options.h"
+#include "formats/queries/query_options.h"
 #include "formats/text/json_tree.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/rules.h"

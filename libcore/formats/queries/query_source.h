@@ -8,8 +8,8 @@
 #include <string>
 
 #include "formats/input.h"
-#include "formats/queries.h"
-#include "formats/query_options.h"
+#include "formats/queries/queries.h"
+#include "formats/queries/query_options.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {

@@ -1,4 +1,4 @@
-#include "formats/query_keys.h"
+#include "formats/queries/query_keys.h"
 
 #include <fmt/core.h>
 

@@ -1,11 +1,11 @@
-#include "search/lone_search.h"
+#include "search/rules/lone_search.h"
 
 #include <algorithm>
 #include <functional>
 #include <span>
 #include <utility>
 
-#include "search/sorted_runs.h"
+#include "search/rules/sorted_runs.h"
 
 namespace hrxdb {
 namespace {

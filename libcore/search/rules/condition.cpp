@@ -1,4 +1,4 @@
-#include "search/condition.h"
+#include "search/rules/condition.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "search/deepening.h"
+#include "search/rules/deepening.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,9 +8,9 @@
 
 #include "base/spool.h"
 #include "kernels/contract/better.h"
-#include "search/listed_rows.h"
-#include "search/lone_search.h"
-#include "search/planner.h"
+#include "search/rules/listed_rows.h"
+#include "search/rules/lone_search.h"
+#include "search/rules/planner.h"
 
 namespace hrxdb {
 namespace {

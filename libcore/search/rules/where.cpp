@@ -14,7 +14,7 @@
 #include "formats/printing.h"
 #include "hrxdb/column.h"
 #include "kernels/cpu/primitives.h"
-#include "search/condition.h"
+#include "search/rules/condition.h"
 #include "store/corpus_impl.h"
 #include "store/stored_column.h"
 

@@ -1,4 +1,4 @@
-#include "formats/vote_writer.h"
+#include "formats/output/vote_writer.h"
 
 #include <bit>
 #include <utility>

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "search/crowds.h"
 #include "search/request.h"
+#include "search/rules/crowds.h"
 
 namespace hrxdb {
 

@@ -1,4 +1,4 @@
-#include "search/crowds.h"
+#include "search/rules/crowds.h"
 
 #include <utility>
 

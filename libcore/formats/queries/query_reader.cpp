@@ -1,4 +1,4 @@
-#include "formats/query_reader.h"
+#include "formats/queries/query_reader.h"
 
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@
 #include "formats/digest.h"
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
-#include "formats/query_source.h"
+#include "formats/queries/query_source.h"
 
 namespace hrxdb {
 namespace {

@@ -1,9 +1,9 @@
-#include "search/planner.h"
+#include "search/rules/planner.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "search/lone_search.h"
+#include "search/rules/lone_search.h"
 
 namespace hrxdb {
 namespace {

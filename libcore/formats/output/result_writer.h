@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/queries.h"
+#include "formats/queries/queries.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
 

@@ -1,4 +1,4 @@
-#include "formats/vector_writer.h"
+#include "formats/output/vector_writer.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "formats/query_source.h"
+#include "formats/queries/query_source.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/line_reader.h"
-#include "formats/query_keys.h"
+#include "formats/queries/query_keys.h"
 #include "formats/text/formats.h"
 #include "formats/text/json_rows.h"
 #include "formats/text/numbers.h"

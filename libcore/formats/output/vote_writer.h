@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/output_file.h"
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 #include "hrxdb/column.h"
 #include "kernels/contract/vote.h"
 

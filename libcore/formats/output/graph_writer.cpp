@@ -1,4 +1,4 @@
-#include "formats/graph_writer.h"
+#include "formats/output/graph_writer.h"
 
 #include <algorithm>
 #include <string_view>

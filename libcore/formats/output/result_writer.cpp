@@ -1,4 +1,4 @@
-#include "formats/result_writer.h"
+#include "formats/output/result_writer.h"
 
 #include <fmt/core.h>
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "formats/queries.h"
-#include "formats/query_options.h"
+#include "formats/queries/queries.h"
+#include "formats/queries/query_options.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb {

@@ -9,15 +9,14 @@ namespace hrxdb::kernels {
 // A query's value is from 0 to 255 or, for signed rows, from -128 to 127.
 HRXDB_SHARED std::uint8_t byte_of(float value) { return static_cast<std::uint8_t>(static_cast<int>(value)); }
 
-// A Hamming distance is a dot product too. With |x| the ones of a row, and `dot` those it shares with a
-// query,
+// A Hamming distance is a dot product too. If a row has |x| ones, and shares `dot` of them with a query,
 //
 //   -distance = 2 * dot - |x| - |q|
 //
-// Distances tie so often that a floor on them alone might rule out nothing. So a row's merit is that less a
-// fraction, which grows with the row's number and takes the bits of an FP32 value that the whole numbers
-// leave. Every step is then exact, and a tie passes the floor only if it comes before, or close after, the
-// k-th hit.
+// Distances tie so often that a floor on them alone might rule out nothing. So a row's merit is -distance
+// minus a fraction that grows with the row's number. The fraction uses only the bits of an FP32 value that
+// the whole numbers leave free, so every step is exact. A tie then passes the floor only if its row comes
+// before that of the k-th hit, or close after it.
 class BitMerit {
  public:
   HRXDB_SHARED BitMerit(std::uint32_t rows, std::uint32_t row_bytes) : last_row_{rows - 1} {

@@ -1,5 +1,4 @@
-// The hash index: a table from 64-bit keys to their earliest rows. Files store it, so none of this may
-// change.
+// The hash index: a table from 64-bit keys to their earliest rows. Files store it, so it may never change.
 //
 // A key's hash is a bijection of the key, so a slot that holds the hash holds the key. Its home slot grows
 // with its hash, and it lies within kMaxProbes slots from there, with no wrapping around. Of two hashes that

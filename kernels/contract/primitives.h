@@ -7,8 +7,7 @@
 
 namespace hrxdb::kernels {
 
-// Passes the values whose ranks are from `low` to `high`, or all the others. Every comparison is one of
-// these.
+// Any comparison with a number: it passes the values whose ranks are from `low` to `high`, or all others.
 struct Predicate {
   std::uint64_t low = 0;
   std::uint64_t high = UINT64_MAX;
@@ -128,8 +127,7 @@ struct Reduce {
   }
 };
 
-// The Walsh-Hadamard transform of each row, in natural order: FP32 butterflies at strides of 1, 2, 4 and so
-// on.
+// The Walsh-Hadamard transform of each row, in natural order: FP32 butterflies at strides of 1, 2, 4, ...
 struct WalshHadamard {
   const float* values = nullptr;
   float* transformed = nullptr;  // May be the values themselves.

@@ -71,8 +71,8 @@ HRXDB_SHARED float row_step(unsigned bits, float largest, float squares, std::ui
 }
 
 // All queries share one grid, so that a scan needs no scale for each. It spans the largest coordinate
-// of all but a few rotated unit vectors in a thousand. The logarithm is a whole number to be the same on
-// every device.
+// of all but a few rotated unit vectors in a thousand. The number of passes stands in for a logarithm,
+// which would differ from one device to the next.
 HRXDB_SHARED float query_step(std::uint32_t length) {
   return std::sqrt(2 * static_cast<float>(rotation_passes(length)) / static_cast<float>(length)) / 127;
 }

@@ -1,5 +1,4 @@
-// How every device ranks the scores of a matrix row. A score is kept if it reaches a floor, which NaN never
-// does.
+// How every device ranks the scores of a matrix row. It keeps those that reach a floor, so never a NaN.
 #pragma once
 
 #include <limits>

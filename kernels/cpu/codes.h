@@ -5,8 +5,8 @@
 // a batch needs no packing.
 //
 //   8 bits   Byte j of the four is coordinate 4i + j, plus 128.
-//   4 bits   Its low nibble is the high nibble of that sum for coordinate 8i + j, and its high one for 8i + 4
-//   + j.
+//   4 bits   Only the high nibble of each such sum is kept. Byte j holds that of coordinate 8i + j in its
+//            low half, and that of coordinate 8i + 4 + j in its high half.
 //
 // Codes are unsigned because x86 multiplies unsigned bytes by signed ones. Zeros fill up the last group.
 #pragma once

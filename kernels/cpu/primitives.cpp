@@ -23,8 +23,9 @@ std::vector<std::uint64_t> chunk_starts(ThreadPool& pool, std::uint64_t size, Me
 template <typename Word>
 std::uint64_t fold(const Reduce job, std::uint64_t begin, std::uint64_t end) {
   std::uint64_t result = identity_of(job.reduction);
-  for (std::uint64_t i = begin; i < end; ++i)
+  for (std::uint64_t i = begin; i < end; ++i) {
     result = combine(job.reduction, result, job.term(job.values.word<Word>(i)));
+  }
   return result;
 }
 
@@ -98,16 +99,18 @@ std::uint64_t compact(ThreadPool& pool, const Array& values, const std::uint64_t
   const std::uint64_t length = values.length();
   const auto starts = chunk_starts(pool, length, [&](Chunk chunk) {
     std::uint64_t count = 0;
-    for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64)
+    for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
       count += std::popcount(mask_word(mask, first / 64, length));
+    }
     return count;
   });
   with_word(values.type, [&]<typename Word>(Word) {
     for_each_chunk(pool, length, [&, values](Chunk chunk) {
       Word* out = static_cast<Word*>(kept) + starts[chunk.number];
       for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
-        for (std::uint64_t bits = mask_word(mask, first / 64, length); bits != 0; bits &= bits - 1)
+        for (std::uint64_t bits = mask_word(mask, first / 64, length); bits != 0; bits &= bits - 1) {
           store(out++, values.word<Word>(first + std::countr_zero(bits)));
+        }
       }
     });
   });
@@ -170,10 +173,10 @@ void reduce(ThreadPool& pool, const Reduce& job) {
 void walsh_hadamard(ThreadPool& pool, const WalshHadamard& job) {
   const std::uint64_t size = job.rows * job.width;
   const std::uint64_t piece_values = std::max<std::uint64_t>(job.width, kChunkValues / 16);
-  pool.for_each(ceil_div(size, piece_values), [=](std::size_t task, unsigned /*thread*/) {
-    const std::uint64_t count = std::min(piece_values, size - task * piece_values);
-    float* piece = job.transformed + task * piece_values;
-    std::memmove(piece, job.values + task * piece_values, count * sizeof(float));
+  pool.for_each_slice(size, piece_values, [=](Slice slice, unsigned /*thread*/) {
+    const std::uint64_t count = slice.size();
+    float* piece = job.transformed + slice.begin;
+    std::memmove(piece, job.values + slice.begin, count * sizeof(float));
     for (std::uint64_t stride = 1; stride < job.width; stride *= 2) {
       for (float* low = piece; low != piece + count; low += 2 * stride) {
         for (std::uint64_t i = 0; i < stride; ++i) butterfly(low[i], low[i + stride]);

@@ -99,8 +99,9 @@ struct Vectors {
     reached += estimates[row] >= floor ? 1 : 0;
   }
   std::uint64_t rows = 0;
-  for (unsigned row = 0; reached != 0 && row < kListGroupRows; ++row)
+  for (unsigned row = 0; reached != 0 && row < kListGroupRows; ++row) {
     rows |= std::uint64_t{estimates[row] >= floor} << row;
+  }
   return rows;
 }
 
@@ -166,8 +167,9 @@ HRXDB_AVX512 inline __m512i look_up_words(const __m512i (&table)[8], __m512i cod
   const __mmask32 odd_quarter = _mm512_test_epi16_mask(codes, _mm512_set1_epi16(64));
   const __mmask32 upper_half = _mm512_test_epi16_mask(codes, _mm512_set1_epi16(128));
   __m512i quarters[4];
-  for (unsigned i = 0; i < 4; ++i)
+  for (unsigned i = 0; i < 4; ++i) {
     quarters[i] = _mm512_permutex2var_epi16(table[2 * i], codes, table[2 * i + 1]);
+  }
   return _mm512_mask_blend_epi16(upper_half, _mm512_mask_blend_epi16(odd_quarter, quarters[0], quarters[1]),
                                  _mm512_mask_blend_epi16(odd_quarter, quarters[2], quarters[3]));
 }

@@ -106,8 +106,9 @@ HRXDB_KERNEL std::size_t scan_bits(const BitPanel& panel, const std::uint64_t* q
     std::uint64_t lanes[kRows];
     for (std::size_t v = 0; v < kBitGroupVectors; ++v) store(sums[v] - start, lanes + v * kBitLanes<Isa>);
     for (std::size_t i = 0; i < std::min(kRows, panel.rows.size() - first); ++i) {
-      if (lanes[i] <= limit)
+      if (lanes[i] <= limit) {
         found[count++] = {panel.rows[first + i].row, static_cast<std::uint32_t>(lanes[i])};
+      }
     }
   }
   return count;

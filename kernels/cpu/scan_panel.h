@@ -116,8 +116,9 @@ HRXDB_KERNEL void scan_panel_for(const Word* packed, TileTerms terms, std::size_
     const Word* line = panel.words;
     for (std::size_t dim = 0; dim < dims; dim += Isa::kLanes, packed += kRows * kPackedWords<Isa>) {
 #pragma GCC unroll 1
-      for (std::size_t word = 0; word < kPackedWords<Isa>; ++word, line += kWidth)
+      for (std::size_t word = 0; word < kPackedWords<Isa>; ++word, line += kWidth) {
         group.add(packed + word, line);
+      }
     }
 
     unsigned queries[kRows];

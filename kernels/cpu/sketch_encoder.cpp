@@ -101,9 +101,8 @@ void encode_rows(ThreadPool& pool, const Kernels& kernels, const RowBlock& block
   constexpr std::uint64_t kTasksPerThread = 16;
   constexpr std::uint64_t kLeastTaskRows = 8 * kCodeGroupRows;
   const std::uint64_t task_rows = round_up(block.rows / (kTasksPerThread * pool.size()) + 1, kLeastTaskRows);
-  pool.for_each(ceil_div(block.rows, task_rows), [&](std::size_t task, unsigned) {
-    SketchEncoder{kernels, axis}.encode_rows(block, task * task_rows,
-                                             std::min(block.rows, (task + 1) * task_rows), output);
+  pool.for_each_slice(block.rows, task_rows, [&](Slice slice, unsigned) {
+    SketchEncoder{kernels, axis}.encode_rows(block, slice.begin, slice.end, output);
   });
 }
 

@@ -48,8 +48,9 @@ bool sort_by_digit(ThreadPool& pool, const Item* from, Item* to, std::uint64_t l
     pool.for_each(shares.size(), [&, from, shift, bits](std::size_t share, unsigned /*thread*/) {
       Places places = shares[share];
       const Item* end = from + length * (share + 1) / shares.size();
-      for (const Item* item = from + length * share / shares.size(); item != end; ++item)
+      for (const Item* item = from + length * share / shares.size(); item != end; ++item) {
         visit(*item, places[item->code >> shift & ((1U << bits) - 1)]++);
+      }
       shares[share] = places;
     });
   };
@@ -78,8 +79,9 @@ void sort_items(ThreadPool& pool, const Sort& job) {
     }
   });
   for (unsigned shift = 0; shift < job.bits(); shift += kDigitBits) {
-    if (sort_by_digit(pool, items, spare, length, shift, std::min(kDigitBits, job.bits() - shift)))
+    if (sort_by_digit(pool, items, spare, length, shift, std::min(kDigitBits, job.bits() - shift))) {
       std::swap(items, spare);
+    }
   }
   for_each_chunk(pool, length, [=](Chunk chunk) {
     for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {

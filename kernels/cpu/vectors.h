@@ -2,7 +2,8 @@
 //
 // Arithmetic is written with the compiler's vector types. The traits, `Isa`, supply the rest:
 //
-//   Floats, Doubles, Ints, kLanes one register of each, and the number of floats in it
+//   Floats, Doubles, Ints         one register of each
+//   kLanes                        the number of floats in it
 //   kGroupRows, kPanelVectors     the block of sums that scan_panel keeps in registers
 //   kCodeVectors, kCodeQueries    the same for scan_codes
 //   from_f16, _bf16, _u8, _i8     kLanes stored values at any alignment, as Floats
@@ -10,8 +11,8 @@
 //   fma(a, b, c)                  a * b + c, which must be fused for Doubles
 //   sum(v)                        the total of the lanes
 //   not_below(a, b)               a bit for each lane in which a < b is false
-//   add_byte_products(a, b, c)    c, plus the products of the four bytes of each lane. Signed ones are never
-//   -128 kUnsignedBytes                whether it takes those of `a` as unsigned
+//   add_byte_products(a, b, c)    c, plus the products of each lane's four bytes; no signed one is -128
+//   kUnsignedBytes                whether that takes the bytes of `a` as unsigned
 //
 // and, if it has a faster multiplication than FP32's (see panel_format.h):
 //
@@ -83,8 +84,9 @@ class TileReader {
   template <unsigned kRows, typename Visit>
   [[gnu::always_inline]] HRXDB_KERNEL void for_each_vector(std::size_t first, const Visit& visit) const {
     const std::byte* rows[kRows];
-    for (unsigned r = 0; r < kRows; ++r)
+    for (unsigned r = 0; r < kRows; ++r) {
       rows[r] = tile_.row(std::min<std::size_t>(first + r, tile_.rows - 1));
+    }
 
     const std::size_t whole_vectors = tile_.dims / Isa::kLanes;
     for (std::size_t index = 0; index < whole_vectors; ++index) {
@@ -95,8 +97,9 @@ class TileReader {
     if (tile_.dims % Isa::kLanes == 0) return;
     prefetch<kRows>(rows[0], whole_vectors);
 #pragma GCC unroll 16
-    for (unsigned r = 0; r < kRows; ++r)
+    for (unsigned r = 0; r < kRows; ++r) {
       visit(r, whole_vectors, tail(rows[r] + whole_vectors * kVectorBytes));
+    }
   }
 
  private:

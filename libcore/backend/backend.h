@@ -22,8 +22,8 @@ struct Footprint {
   std::uint64_t row_bytes = 0;  // With its norm. 0 if the rows need no room there.
   std::uint64_t least_workspace_bytes = 0;
   std::uint64_t most_rows = kAllRows;
-  std::array<std::uint64_t, 2>
-      sketch_row_bytes{};  // For load_sketch(), at 4 and at 8 bits. 0 if it has none.
+  // For load_sketch(), at 4 and at 8 bits. 0 if the device has no such sketch.
+  std::array<std::uint64_t, 2> sketch_row_bytes{};
 };
 
 class Backend {
@@ -38,8 +38,8 @@ class Backend {
   [[nodiscard]] virtual std::string chip(int ordinal) = 0;
   [[nodiscard]] virtual std::uint64_t free_bytes(int ordinal) = 0;
   [[nodiscard]] virtual Footprint footprint(const Source& source, const DeviceOptions& options) = 0;
-  // Throws OutOfMemory if the device is too small. An upload goes on in
-  // the background. The budget that an engine is then made with does not cover the rows.
+  // Throws OutOfMemory if the device is too small. An upload goes on in the background.
+  // The budget that an engine is then made with does not cover the rows.
   virtual std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) = 0;
   // Loads only a sketch of 4 or 8 bits. The options' budget covers it, and must hold it.
   virtual std::unique_ptr<Nominator> load_sketch(const Source& /*source*/, unsigned /*bits*/, int /*ordinal*/,

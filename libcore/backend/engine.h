@@ -43,8 +43,7 @@ struct Source {
   void gather(std::span<const std::uint64_t> wanted, std::span<float> values) const;
 };
 
-// Queries that the search layer has checked: finite, not zero under the cosine metrics, and bytes for
-// Hamming.
+// Queries that have been checked: finite, not zero under the cosine metrics, and bytes under Hamming.
 //
 // A row is eligible unless it is excluded or out of range, holds NaN or infinity, or is zero under the cosine
 // metrics. It is a hit only if its score is also within the query's bounds.
@@ -94,8 +93,8 @@ struct Poll {
   unsigned min_votes = 1;                  // How many families a row needs; at least 1.
 };
 
-// The odd rows of the whole corpus, ineligible ones too. They are found as a by-product of the first
-// search, so that opening a corpus never has to read it.
+// The bad and zero rows of the whole corpus, ineligible ones too. They are found as a by-product of the
+// first search, so that opening a corpus never has to read it.
 struct Census {
   std::uint64_t bad_rows = 0;  // With NaN or infinity.
   std::uint64_t first_bad_row = 0;
@@ -128,8 +127,7 @@ class Engine {
   virtual void search(const Batch& batch, HitLists lists) = 0;
   // Writes count x rows exact scores, with NaN for rows that are not eligible. Ignores k and the bounds.
   virtual void score_all(const Batch& batch, std::span<float> scores) = 0;
-  // Writes the exact score of each listed row, or NaN if it has none. Heeds only the batch's queries and
-  // metric.
+  // Writes each listed row's exact score, or NaN if it has none. Heeds only the batch's queries and metric.
   virtual void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) = 0;
   // Appends the rows with enough votes, in order. k is only a guess of each query's hits. Takes memory for
   // each row of the batch's range, and none for hits. An engine that is not exact throws.

@@ -48,8 +48,9 @@ int device_count_of(const std::string& name) {
 
 std::vector<DeviceInfo> devices_of(const std::string& name) {
   std::vector<DeviceInfo> devices{device_of(name, 0)};
-  for (int ordinal = 1; ordinal < device_count_of(name); ++ordinal)
+  for (int ordinal = 1; ordinal < device_count_of(name); ++ordinal) {
     devices.push_back(device_of(name, ordinal));
+  }
   return devices;
 }
 

@@ -14,8 +14,7 @@ namespace hrxdb::backend {
 
 using kernels::Array;
 
-// Each operation is that of its name in kernels/cpu, on the device's memory, and may return before it is
-// done.
+// Each operation is as its namesake in kernels/cpu, but on the device's memory, and may only be queued.
 class Primitives {
  public:
   virtual ~Primitives() = default;

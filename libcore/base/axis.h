@@ -9,7 +9,7 @@
 
 namespace hrxdb {
 
-// Rows this far apart make a sample of at most 512.
+// The distance between the rows of an evenly spaced sample of at most 512.
 constexpr std::uint64_t axis_sample_stride(std::uint64_t rows) { return rows <= 512 ? 1 : rows / 512 + 1; }
 
 // The mean direction of that sample, as a unit vector. Any unit vector would be correct.

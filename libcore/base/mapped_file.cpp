@@ -14,9 +14,12 @@
 namespace hrxdb {
 namespace {
 
-// Past this many, a mapping does without its descriptor: a corpus may have more files than a process
-// may keep open.
-constexpr int kMaxKeptDescriptor = 511;
+// A corpus may have more files than a process may keep open. So mappings keep only descriptors with low
+// numbers, and leave at least half of the limit to the rest of the program.
+bool is_spare(int descriptor) {
+  constexpr long kMostKept = 512;
+  return descriptor < std::min(::sysconf(_SC_OPEN_MAX) / 2, kMostKept);
+}
 
 int open_for_reading(const std::string& path) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -41,7 +44,7 @@ MappedFile::MappedFile(int descriptor, std::string path) : path_{std::move(path)
   const void* data = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor_, 0);
   if (data == MAP_FAILED) throw fail();
   bytes_ = {static_cast<const std::byte*>(data), size};
-  if (descriptor_ > kMaxKeptDescriptor) ::close(std::exchange(descriptor_, -1));
+  if (!is_spare(descriptor_)) ::close(std::exchange(descriptor_, -1));
 }
 
 MappedFile::~MappedFile() {

@@ -4,12 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
+#include <climits>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace hrxdb {
 namespace {
@@ -26,8 +27,8 @@ std::optional<int> inherited_descriptor(std::string_view path) {
   if (path == "/dev/stderr") return STDERR_FILENO;
   for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
     if (!path.starts_with(folder)) continue;
-    int number = 0;
-    if (std::from_chars(path.begin() + folder.size(), path.end(), number).ptr == path.end()) return number;
+    const auto number = parse_count(path.substr(folder.size()));
+    if (number && *number <= INT_MAX) return static_cast<int>(*number);
   }
   return std::nullopt;
 }

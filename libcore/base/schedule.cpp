@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace hrxdb {
 
@@ -32,13 +32,8 @@ std::string Schedule::word(const std::string& name, const std::string& fallback)
 std::uint64_t Schedule::number(const std::string& name, std::uint64_t fallback) const {
   const auto found = values_.find(name);
   if (found == values_.end()) return fallback;
-  const std::string& text = found->second;
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) {
-    throw usage_error(fmt::format("schedule has {}={}, but a whole number is expected", name, text));
-  }
-  return value;
+  if (const auto value = parse_count(found->second)) return *value;
+  throw usage_error(fmt::format("schedule has {}={}, but a whole number is expected", name, found->second));
 }
 
 }  // namespace hrxdb

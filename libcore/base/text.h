@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +14,8 @@ namespace hrxdb {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+constexpr bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' && !is_blank(c); }
+constexpr bool is_plain_ascii(char c) { return (c >= ' ' && c <= '~') || is_blank(c); }
 constexpr char lower_case(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 inline std::string lower_case(std::string_view text) {
@@ -54,7 +59,20 @@ constexpr bool has_word(std::string_view words, std::string_view word) {
   return false;
 }
 
-// Writes one to four bytes, and returns how many.
+// All of `text` as decimal digits, or nothing.
+inline std::optional<std::uint64_t> parse_count(std::string_view text) {
+  std::uint64_t count = 0;
+  const auto [last, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc{} || last != text.end()) return std::nullopt;
+  return count;
+}
+
+// For messages: "1 row", "2 rows".
+inline std::string counted(std::uint64_t count, const char* noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+// Writes a code point as one to four bytes, and returns how many. One that is not valid becomes U+FFFD.
 inline std::size_t put_utf8(char32_t code, char* out) {
   if ((code >= 0xD800 && code < 0xE000) || code > 0x10FFFF) code = 0xFFFD;
   constexpr std::array<char32_t, 3> kFirstCodes{0x80, 0x800, 0x10000};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <limits>
+#include <system_error>
 #include <utility>
 
 namespace hrxdb {
@@ -27,7 +28,11 @@ unsigned available_threads() { return std::min(allowed_cpus(), thread_limit().lo
 
 void limit_threads(unsigned most) { thread_limit() = std::max(most, 1U); }
 
-ThreadPool::ThreadPool(unsigned threads) : size_{threads != 0 ? threads : available_threads()} {}
+unsigned threads_for(unsigned option) {
+  return option != 0 ? std::min(option, kMaxThreads) : available_threads();
+}
+
+ThreadPool::ThreadPool(unsigned threads) : size_{threads_for(threads)} {}
 
 ThreadPool::~ThreadPool() {
   {
@@ -40,9 +45,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::for_each(std::size_t tasks, const std::function<void(std::size_t, unsigned)>& work) {
   std::unique_lock lock{mutex_};
-  while (helpers_.size() + 1 < std::min<std::size_t>(tasks, size_)) {
-    helpers_.emplace_back(&ThreadPool::serve, this, static_cast<unsigned>(helpers_.size() + 1));
-  }
+  start_helpers(std::clamp<std::size_t>(tasks, 1, size_) - 1);
   work_ = &work;
   next_task_ = 0;
   tasks_ = tasks;
@@ -50,6 +53,16 @@ void ThreadPool::for_each(std::size_t tasks, const std::function<void(std::size_
   run_tasks(lock, 0);
   done_.wait(lock, [&] { return running_ == 0; });
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::start_helpers(std::size_t count) {
+  try {
+    while (helpers_.size() < count) {
+      helpers_.emplace_back(&ThreadPool::serve, this, static_cast<unsigned>(helpers_.size() + 1));
+    }
+  } catch (const std::system_error&) {
+    return;  // A container or a login node may allow fewer threads than it shows CPUs.
+  }
 }
 
 void ThreadPool::serve(unsigned thread) {

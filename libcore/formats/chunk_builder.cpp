@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace hrxdb {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::size_t kMaxWaitingRows = 10000;
 std::string wrong_length(std::size_t found, std::uint32_t dims) {
   if (found == 0) return "has no values";
   if (dims == 0) return fmt::format("has {} values, but the limit is {}", found, kMaxDims);
-  return fmt::format("has {} value{}, but {} expected", found, found == 1 ? "" : "s",
+  return fmt::format("has {}, but {} expected", counted(found, "value"),
                      dims == 1 ? "1 is" : fmt::format("{} are", dims));
 }
 

@@ -8,7 +8,6 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/printing.h"
-#include "formats/text/numbers.h"
 
 namespace hrxdb {
 namespace {

@@ -36,7 +36,7 @@ std::string list_fields(std::span<const Field> fields, std::span<const std::size
 std::size_t select_field(std::span<const Field> fields, const std::string& selector, const std::string& flag,
                          const std::string& place);
 
-// Those that the request keeps.
+// The fields that the request keeps.
 std::vector<std::size_t> select_kept_fields(std::span<const Field> fields, const ReadRequest& request,
                                             const std::string& place);
 

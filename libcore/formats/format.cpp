@@ -64,8 +64,9 @@ std::optional<Error> known_stranger(Input& input) {
   if (head.starts_with("version https://git-lfs")) {
     return is("a Git LFS pointer, not the file that it stands for", "run git lfs pull");
   }
-  if (head.starts_with("\xBA\x16\x4F\x2F"))
+  if (head.starts_with("\xBA\x16\x4F\x2F")) {
     return is("a fastText model", "use the .vec file that comes with it");
+  }
   if (head.starts_with("\xFD\x37zXZ\0"sv) || (head.starts_with("BZh") && head.find("1AY&SY") == 4)) {
     return is("compressed with xz or bzip2; only gzip and zstd are read", "pipe it through xzcat or bzcat");
   }

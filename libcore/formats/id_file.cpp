@@ -80,10 +80,9 @@ bool IdFile::count_lines() {
   std::atomic<bool> is_padded = !text_.empty() && is_space(text_.back());
   const std::size_t blocks = (text_.size() + kBlockBytes - 1) / kBlockBytes;
   ends_before_.resize(blocks + 1);
-  ThreadPool{}.for_each((blocks + kBlocksPerTask - 1) / kBlocksPerTask, [&](std::size_t task, unsigned) {
+  ThreadPool{}.for_each_slice(blocks, kBlocksPerTask, [&](Slice task, unsigned) {
     std::vector<char> buffer(std::min(blocks, kBlocksPerRead) * kBlockBytes + 1);
-    const std::size_t end = std::min(blocks, (task + 1) * kBlocksPerTask);
-    for (std::size_t first = task * kBlocksPerTask; first < end; first += kBlocksPerRead) {
+    for (std::size_t first = task.begin; first < task.end; first += kBlocksPerRead) {
       const std::string_view part = text_.substr(first * kBlockBytes, buffer.size());
       file_->copy(std::as_bytes(std::span{part}), buffer.data());
       std::ranges::fill(std::span{buffer}.subspan(part.size()), '\0');

@@ -18,9 +18,7 @@ namespace {
 backend::Census take_census(const Corpus& corpus, const DeviceOptions& device) {
   const backend::Census census = place(corpus, {.device = "cpu", .threads = device.threads}).engine->census();
   if (census.bad_rows > 0 && !corpus.impl().skip_bad) {
-    throw data_error(
-        corpus.impl().place(census.first_bad_row) + " holds NaN or infinity, but values must be finite",
-        "--skip-bad leaves such rows out of the index");
+    throw corpus.impl().bad_row_error(census.first_bad_row, "the index");
   }
   return census;
 }

@@ -1,5 +1,4 @@
-// What each type of index supplies. The manifest, the fingerprint and the rules of a search are not its
-// concern.
+// What each type of index supplies. The manifest, the fingerprint and the rules of a search are common.
 #pragma once
 
 #include <cstdint>

@@ -47,9 +47,7 @@ Points place_points(Corpus corpus, Metric metric, const DeviceOptions& options) 
   const std::span squares = assigner->squares();
   const auto bad = std::ranges::find_if(squares, [](double sum) { return std::isnan(sum); });
   if (bad != squares.end() && !corpus.impl().skip_bad) {
-    throw data_error(
-        corpus.impl().place(bad - squares.begin()) + " holds NaN or infinity, but values must be finite",
-        "--skip-bad leaves such rows out of every cluster");
+    throw corpus.impl().bad_row_error(bad - squares.begin(), "every cluster");
   }
   const std::uint64_t usable =
       std::ranges::count_if(squares, [&](double sum) { return kernels::has_score(metric, sum); });

@@ -16,8 +16,8 @@ namespace hrxdb::jobs {
 class Election {
  public:
   // Reads all the anchors, for a metric that suits the corpus. The options' bounds stand in for those that an
-  // anchor lacks. Each bad anchor goes to the handler, and then it throws, as any row's count could be wrong
-  // without that one.
+  // anchor lacks. If there are bad anchors, it tells the handler of each and then throws, because any row's
+  // count could be wrong without them.
   Election(QueryReader& in, const Corpus& corpus, SearchOptions options,
            const BadQueryHandler& on_bad_anchor);
 

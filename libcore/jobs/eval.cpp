@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/printing.h"
-#include "formats/text/numbers.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -244,8 +244,8 @@ class Evaluation {
   }
 
   [[nodiscard]] Error too_short(const std::string& place, std::uint64_t hits) const {
-    return data_error(fmt::format("{}: the truth stops after {} hit{}, but k is {}", place, hits,
-                                  hits == 1 ? "" : "s", k_ == kAllRows ? "all" : std::to_string(k_)),
+    return data_error(fmt::format("{}: the truth stops after {}, but k is {}", place, counted(hits, "hit"),
+                                  k_ == kAllRows ? "all" : std::to_string(k_)),
                       "give a smaller -k, or make the truth with a larger one");
   }
 

@@ -15,8 +15,7 @@ struct Recall {
   bool ties = true;  // Whether the truth had scores, so that rows tied with its k-th could count.
 };
 
-// Throws if the truth cannot belong to the results. Memory stays flat if both have their queries in one
-// order.
+// Throws if the truth cannot belong to the results. Memory stays flat if both order their queries alike.
 Recall measure_recall(ResultReader& results, ResultReader& truth, std::uint64_t k,
                       const WarningHandler& warn);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "base/unit_length.h"
 #include "formats/printing.h"
 #include "jobs/row_list.h"
@@ -55,8 +56,7 @@ void prepare_row(const Corpus& corpus, std::uint64_t row, std::span<float> value
 
 void warn_of(const Corpus& corpus, std::uint64_t count, std::string_view what) {
   if (count == 0) return;
-  warn(corpus.impl().warn,
-       fmt::format("{}: wrote {} row{} {}", corpus.name(), count, count == 1 ? "" : "s", what));
+  warn(corpus.impl().warn, fmt::format("{}: wrote {} {}", corpus.name(), counted(count, "row"), what));
 }
 
 }  // namespace

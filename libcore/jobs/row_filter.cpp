@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <functional>
 #include <span>
 #include <utility>
 
@@ -27,13 +25,13 @@ Bitmap no_rows(const Corpus& corpus) { return Bitmap((corpus.rows() + 63) / 64);
 
 void insert(Bitmap& rows, std::uint64_t row) { rows[row / 64] |= std::uint64_t{1} << (row % 64); }
 
-Bitmap rows_numbered_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
+RowSet rows_numbered_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
   Bitmap rows = no_rows(corpus);
   for (const std::string& path : paths) {
     RowListReader list{path, corpus, filter.row_offset};
     while (const auto row = list.next()) insert(rows, *row);
   }
-  return rows;
+  return RowSet::from_bitmap(std::move(rows));
 }
 
 // The next few ids of the file. They lie in `store`.
@@ -49,7 +47,7 @@ std::vector<std::string_view> next_ids(LineReader& lines, IdList& store) {
   return ids;
 }
 
-Bitmap rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
+RowSet rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
   Bitmap rows = no_rows(corpus);
   for (const std::string& path : paths) {
     LineReader lines{path};
@@ -67,30 +65,21 @@ Bitmap rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corp
                                            unknown == 1 ? " is" : "s are", corpus.name(), first_unknown));
     }
   }
-  return rows;
-}
-
-Bitmap all_but(Bitmap rows) {
-  std::ranges::transform(rows, rows.begin(), std::bit_not{});
-  return rows;
+  return RowSet::from_bitmap(std::move(rows));
 }
 
 }  // namespace
 
 RowSet excluded_by(const RowFilter& filter, const Corpus& corpus) {
-  Bitmap excluded;
-  const auto add = [&](const Bitmap& rows) {
-    excluded.resize(std::max(excluded.size(), rows.size()));
-    std::transform(rows.begin(), rows.end(), excluded.begin(), excluded.begin(), std::bit_or{});
-  };
-  for (const std::string& condition : filter.conditions) {
-    if (const RowSet failing = rows_failing(corpus, condition); failing.bitmap()) add(*failing.bitmap());
-  }
+  RowSet excluded;
+  const auto add = [&](const RowSet& rows) { excluded = excluded | rows; };
+  const auto add_all_but = [&](const RowSet& rows) { add(rows.complement(corpus.rows())); };
+  for (const std::string& condition : filter.conditions) add(rows_failing(corpus, condition));
   if (!filter.exclude_rows.empty()) add(rows_numbered_in(filter.exclude_rows, filter, corpus));
   if (!filter.exclude_ids.empty()) add(rows_with_ids_in(filter.exclude_ids, filter, corpus));
-  if (!filter.only_rows.empty()) add(all_but(rows_numbered_in(filter.only_rows, filter, corpus)));
-  if (!filter.only_ids.empty()) add(all_but(rows_with_ids_in(filter.only_ids, filter, corpus)));
-  return excluded.empty() ? RowSet{} : RowSet{std::move(excluded)};
+  if (!filter.only_rows.empty()) add_all_but(rows_numbered_in(filter.only_rows, filter, corpus));
+  if (!filter.only_ids.empty()) add_all_but(rows_with_ids_in(filter.only_ids, filter, corpus));
+  return excluded;
 }
 
 }  // namespace hrxdb::jobs

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -20,27 +20,26 @@ RowListReader::RowListReader(const std::string& path, Corpus corpus, std::option
 std::optional<std::uint64_t> RowListReader::next(Wait wait) {
   while (const auto line = lines_.next(wait)) {
     if (trim(*line).empty()) continue;
-    const std::uint64_t row =
-        parse(trim(*line)) - row_offset_.value_or(0);  // An earlier shard's wraps around.
+    // An earlier shard's row wraps around, and is then past the end too.
+    const std::uint64_t row = parse(trim(*line)) - row_offset_.value_or(0);
     if (row < corpus_.rows()) return row;
   }
   return std::nullopt;
 }
 
 std::uint64_t RowListReader::parse(std::string_view text) const {
-  std::uint64_t row = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), row);
-  if (error != std::errc{} || end != text.end()) {
+  const auto row = parse_count(text);
+  if (!row) {
     throw data_error(fmt::format("{}: found \"{}\", but a row number is expected", lines_.place(),
                                  text.substr(0, kMaxQuotedBytes)),
                      "give one number a line; rows count from 0");
   }
-  if (row >= corpus_.rows() && !row_offset_) {
+  if (*row >= corpus_.rows() && !row_offset_) {
     throw data_error(
-        fmt::format("{}: found row {}, but the corpus has {} rows", lines_.place(), row, corpus_.rows()),
+        fmt::format("{}: found row {}, but the corpus has {} rows", lines_.place(), *row, corpus_.rows()),
         "rows count from 0");
   }
-  return row;
+  return *row;
 }
 
 }  // namespace hrxdb::jobs

@@ -12,8 +12,7 @@ namespace hrxdb::jobs {
 
 class RowListReader {
  public:
-  // "-" is stdin. With an offset the corpus is a shard that starts at that row, and other shards' rows are
-  // passed over.
+  // "-" is stdin. An offset makes the corpus a shard that starts there; other shards' rows are passed over.
   RowListReader(const std::string& path, Corpus corpus, std::optional<std::uint64_t> row_offset = {});
 
   // The next row. Returns nothing at the end and, with Wait::kNo, if none has arrived.

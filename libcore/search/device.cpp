@@ -83,7 +83,7 @@ std::weak_ptr<backend::Resident>& resident_of(const backend::Source& source, con
 }  // namespace
 
 Speed Speed::of_cpu(unsigned threads) {
-  const double count = threads != 0 ? threads : available_threads();
+  const double count = threads_for(threads);
   return {0.5e-3, 8e9 * count, 100e9 * count};  // Between AVX2 and VNNI.
 }
 

@@ -8,7 +8,7 @@
 namespace hrxdb {
 
 struct Limits {
-  // On a page, and in the lists of one engine batch. At least `depth`.
+  // The most hits on a page, and in the lists of one engine batch. At least `depth`.
   std::size_t hits = 2 << 20;
   // The longest list to ask of an engine. A longer one is merged from lists of ranges of this many rows.
   std::uint64_t depth = 1 << 20;

@@ -42,8 +42,9 @@ std::vector<engines::Shard> shard(const backend::Source& source, RowRange rows,
                                                            rows.begin + share, kernels::cpu::kCodeGroupRows)
                                                      : rows.end;
     const RowRange own = rows & RowRange{std::exchange(begin, end), end};
-    if (!own.empty())
+    if (!own.empty()) {
       shards.emplace_back(own, engines::within_budget(source.slice(own), devices[i], budgets[i], options));
+    }
   }
   return shards;
 }
@@ -76,10 +77,12 @@ Placement place_on(const std::string& names, const Corpus& corpus, RowRange rows
                    const DeviceOptions& options) {
   const std::vector<Device> devices = find_devices(names, options.threads);
   Placement placement;
-  for (const Device& device : devices)
+  for (const Device& device : devices) {
     placement.device += (placement.device.empty() ? "" : ",") + device.name;
-  if (corpus.rows() > 0)
+  }
+  if (corpus.rows() > 0) {
     placement.engine = make_engine(source_of(corpus), rows & RowRange{0, corpus.rows()}, devices, options);
+  }
   return placement;
 }
 

@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include "base/errors.h"
+
 namespace hrxdb {
+
+void Results::refuse(std::size_t query) const {
+  throw usage_error(fmt::format("there is no query {} among the {} of these results", query, size()));
+}
 
 ResultsBuilder::ResultsBuilder(Results& page, std::size_t page_hits, const PageHandler* handler)
     : page_{page}, page_hits_{page_hits}, handler_{handler} {

@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 #include <utility>
 
 #include "base/errors.h"
+#include "kernels/contract/array.h"
 
 namespace hrxdb {
 
@@ -20,6 +23,34 @@ RowSet::RowSet(std::span<const std::uint64_t> rows, std::uint64_t corpus_rows) {
   bitmap_ = std::make_shared<const Bitmap>(std::move(bitmap));
 }
 
-RowSet::RowSet(Bitmap bitmap) : bitmap_{std::make_shared<const Bitmap>(std::move(bitmap))} {}
+RowSet RowSet::from_bitmap(Bitmap bitmap) {
+  RowSet set;
+  if (!bitmap.empty()) set.bitmap_ = std::make_shared<const Bitmap>(std::move(bitmap));
+  return set;
+}
+
+std::uint64_t RowSet::count() const {
+  if (!bitmap_) return 0;
+  std::uint64_t rows = 0;
+  for (const std::uint64_t word : *bitmap_) rows += std::popcount(word);
+  return rows;
+}
+
+RowSet RowSet::complement(std::uint64_t corpus_rows) const {
+  Bitmap words(kernels::mask_words(corpus_rows), UINT64_MAX);
+  for (std::size_t i = 0; bitmap_ && i < std::min(words.size(), bitmap_->size()); ++i) {
+    words[i] = ~(*bitmap_)[i];
+  }
+  if (!words.empty()) words.back() = kernels::mask_word(words.data(), words.size() - 1, corpus_rows);
+  return from_bitmap(std::move(words));
+}
+
+RowSet RowSet::operator|(const RowSet& other) const {
+  if (!bitmap_ || !other.bitmap_) return bitmap_ ? *this : other;
+  Bitmap words = *bitmap_;
+  words.resize(std::max(words.size(), other.bitmap_->size()));
+  std::ranges::transform(*other.bitmap_, words, words.begin(), std::bit_or{});
+  return from_bitmap(std::move(words));
+}
 
 }  // namespace hrxdb

@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/stopwatch.h"
+#include "base/text.h"
 #include "kernels/contract/exact_score.h"
 #include "search/placement.h"
 #include "search/plain_search.h"
@@ -28,8 +29,6 @@ std::uint64_t clamp_k(std::uint64_t k, const Searcher::Impl& impl) {
   return std::min(k, impl.rows.size());
 }
 
-std::string count_rows(std::uint64_t count) { return fmt::format("{} row{}", count, count == 1 ? "" : "s"); }
-
 void answer(const Request& request, ResultsBuilder& out) {
   (is_plain(request) ? answer_plainly : answer_by_deepening)(request, out);
   out.finish();
@@ -38,8 +37,9 @@ void answer(const Request& request, ResultsBuilder& out) {
 void blank_ineligible(const Request& request, std::size_t query, std::span<float> scores) {
   if (request.own(query).only_rows) {
     const RowSet allowed{request.allowed_rows(query), scores.size()};
-    for (std::size_t row = 0; row < scores.size(); ++row)
+    for (std::size_t row = 0; row < scores.size(); ++row) {
       scores[row] = allowed.contains(row) ? scores[row] : NAN;
+    }
   }
   for (const std::uint64_t row : request.own(query).excluded_rows) scores[row] = NAN;
   if (const ScoreBounds bounds = request.bounds(query); bounds != ScoreBounds{}) {
@@ -48,15 +48,15 @@ void blank_ineligible(const Request& request, std::size_t query, std::span<float
   }
 }
 
-// Blanks the scores that the engine's rules have left but the query's do not, or all if it has or gets an
-// error.
+// Applies the rules that an engine does not know. A query that has an error, or gets one here, has no scores.
 void settle_scores(const Request& request, std::size_t query, std::span<float> scores) {
   std::string& error = request.error(query);
   if (error.empty()) {
     blank_ineligible(request, query, scores);
     const auto overflow = std::ranges::find_if(scores, [](float score) { return std::isinf(score); });
-    if (overflow != scores.end())
+    if (overflow != scores.end()) {
       error = overflow_problem(overflow - scores.begin(), request.options().metric);
+    }
   }
   if (!error.empty()) std::ranges::fill(scores, NAN);
 }
@@ -81,18 +81,21 @@ void Searcher::Impl::score_rows(const backend::Batch& batch, backend::RowLists l
 void Searcher::Impl::act_on_census(Metric metric) {
   const backend::Census census = engine->census();
   const Corpus::Impl& stored = corpus.impl();
-  if (census.bad_rows > 0 && !stored.skip_bad) {
-    throw data_error(stored.place(census.first_bad_row) + " holds NaN or infinity, but values must be finite",
-                     "--skip-bad leaves such rows out of the search");
-  }
+  if (census.bad_rows > 0 && !stored.skip_bad) throw stored.bad_row_error(census.first_bad_row);
   if (census.bad_rows > 0 && !std::exchange(warned_of_bad_rows, true)) {
-    hrxdb::warn(warn, fmt::format("skipped {} with bad values; the first is {}", count_rows(census.bad_rows),
-                                  stored.place(census.first_bad_row)));
+    hrxdb::warn(warn, fmt::format("skipped {} with bad values; the first is {}",
+                                  counted(census.bad_rows, "row"), stored.place(census.first_bad_row)));
   }
   if (census.zero_rows > 0 && kernels::is_cosine(metric) && !std::exchange(warned_of_zero_rows, true)) {
     hrxdb::warn(warn, fmt::format("{}: {} of all zeros cannot match, as a zero vector has no cosine",
-                                  stored.name, count_rows(census.zero_rows)));
+                                  stored.name, counted(census.zero_rows, "row")));
   }
+}
+
+Turn::Turn(Searcher::Impl& searcher) : is_busy_{searcher.is_busy} {
+  if (!is_busy_.exchange(true)) return;
+  throw usage_error("the searcher is in the middle of another call",
+                    "make one for each thread, and one for searches from within a page handler");
 }
 
 Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options) {
@@ -124,6 +127,7 @@ Searcher& Searcher::operator=(Searcher&&) noexcept = default;
 Searcher::~Searcher() = default;
 
 void Searcher::reserve(std::size_t query_count, std::uint64_t k) {
+  const Turn turn{*impl_};
   k = std::min(clamp_k(k, *impl_), impl_->limits.depth);
   impl_->scratch.errors.reserve(query_count);
   impl_->scratch.members.reserve(query_count);
@@ -137,12 +141,15 @@ void Searcher::search(std::span<const float> queries, const SearchOptions& optio
 
 void Searcher::search(std::span<const float> queries, std::span<const QueryRules> rules,
                       const SearchOptions& options, Results& results) {
+  const Turn turn{*impl_};
   ResultsBuilder out{results};
   answer({*impl_, queries, rules, options}, out);
 }
 
 void Searcher::search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
                                const SearchOptions& options, const PageHandler& handler) {
+  if (!handler) throw usage_error("the handler for the pages is empty");
+  const Turn turn{*impl_};
   ResultsBuilder out{impl_->scratch.page, impl_->limits.hits, &handler};
   answer({*impl_, queries, rules, options}, out);
 }
@@ -155,6 +162,7 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries, con
 std::vector<std::string> Searcher::score_all(std::span<const float> queries,
                                              std::span<const QueryRules> rules, const SearchOptions& options,
                                              std::span<float> scores) {
+  const Turn turn{*impl_};
   const std::uint64_t rows = corpus().rows();
   const Request request{*impl_, queries, rules, options};
   if (scores.size() != request.size() * rows) {
@@ -180,20 +188,12 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries,
 }
 
 void Searcher::gather(std::span<const std::uint64_t> rows, std::span<float> values) {
-  if (values.size() != rows.size() * corpus().dims()) {
-    throw usage_error(fmt::format("there is room for {} values, but {} of {} have {}", values.size(),
-                                  count_rows(rows.size()), corpus().name(), rows.size() * corpus().dims()));
-  }
-  if (rows.empty()) return;
-  const auto [first, last] = std::ranges::minmax(rows);
-  if (last >= corpus().rows()) {
-    throw data_error(
-        fmt::format("row {} is out of range: {} has {}", last, corpus().name(), count_rows(corpus().rows())));
-  }
-  if (impl_->rows.contains(first) && impl_->rows.contains(last)) {
+  const Turn turn{*impl_};
+  const auto is_held = [&](std::uint64_t row) { return impl_->rows.contains(row); };
+  if (!rows.empty() && values.size() == rows.size() * corpus().dims() && std::ranges::all_of(rows, is_held)) {
     impl_->engine->gather(rows, values);
   } else {
-    corpus().gather(rows, values);
+    corpus().gather(rows, values);  // It has the rows that the engine lacks, and refuses any mistake.
   }
 }
 
@@ -212,8 +212,9 @@ SearchStats Searcher::stats() const {
   SearchStats stats = impl_->stats;
   if (impl_->engine) impl_->engine->report(stats);
   stats.bytes["ids"] = corpus().impl().id_bytes();
-  for (const char* purpose : {"vectors", "padding", "norms", "sketch", "workspace"})
+  for (const char* purpose : {"vectors", "padding", "norms", "sketch", "workspace"}) {
     stats.bytes.emplace(purpose, 0);
+  }
   return stats;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,9 +30,11 @@ struct Searcher::Impl {
   std::unique_ptr<ThreadPool> pool;
   Limits limits;
   RowRange rows;  // Those that the engine holds.
-  // Then a deeper search may find better hits, so a query's depths must depend on nothing but its own rules.
+  // Whether the engine is an index. A deeper search may then find better hits, so a query's depths must
+  // depend on nothing but its own rules.
   bool is_approximate = false;
   Journal* journal = nullptr;  // Of the job that is running, if it can be resumed.
+  bool is_busy = false;        // See Turn.
   Forecast forecast;
   SearchStats stats;  // Without the engine's share.
 
@@ -50,23 +53,31 @@ struct Searcher::Impl {
     Results page;
   } scratch;
 
-  // The engine's own, but for any number of queries and rows, and with a bad row refused.
+  // These two call the engine's, but take an empty batch or corpus too, and then call act_on_census().
   // The counts of the lists are valid until the next search.
   std::span<const std::uint64_t> search(const backend::Batch& batch, std::span<Hit> hits);
   void score_rows(const backend::Batch& batch, backend::RowLists lists, std::span<float> scores);
+  // Throws at a bad row, or warns once of those that are skipped, and of zero rows under a cosine metric.
   void act_on_census(Metric metric);
 
   // Calls work(item, thread) for each item, on several threads if there are enough values to go through.
   template <typename Work>
   void for_each(std::size_t items, std::size_t values_each, const Work& work) const {
     constexpr std::size_t kTaskValues = 1 << 16;
-    const std::size_t per_task = kTaskValues / std::max<std::size_t>(values_each, 1) + 1;
-    pool->for_each(kernels::ceil_div(items, per_task), [&](std::size_t task, unsigned thread) {
-      for (std::size_t item = task * per_task; item < std::min(items, (task + 1) * per_task); ++item) {
-        work(item, thread);
-      }
-    });
+    pool->for_each(items, kTaskValues / std::max<std::size_t>(values_each, 1) + 1, work);
   }
+};
+
+// Has a searcher to itself while it lives. Throws if another call has it, as both would use one workspace.
+class Turn {
+ public:
+  explicit Turn(Searcher::Impl& searcher);
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { is_busy_.store(false); }
+
+ private:
+  std::atomic_ref<bool> is_busy_;
 };
 
 // A searcher whose engine is made elsewhere, as an index's is.

@@ -89,8 +89,9 @@ std::vector<std::string> ColumnCollector::fields() const {
 }
 
 ColumnCollector::Pending& ColumnCollector::column_named(const std::string& name) {
-  if (const auto found = std::ranges::find(columns_, name, &Pending::name); found != columns_.end())
+  if (const auto found = std::ranges::find(columns_, name, &Pending::name); found != columns_.end()) {
     return *found;
+  }
   if (columns_.size() == kMaxStoredColumns) {
     throw usage_error(fmt::format("a file holds at most {} columns", kMaxStoredColumns));
   }

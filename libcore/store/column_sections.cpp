@@ -13,7 +13,6 @@
 #include "base/spool.h"
 #include "base/text.h"
 #include "formats/hrx/hrx_file.h"
-#include "formats/text/numbers.h"
 #include "kernels/contract/array.h"
 
 namespace hrxdb {

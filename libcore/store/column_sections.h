@@ -13,7 +13,7 @@
 
 namespace hrxdb {
 
-// Each takes up to four of the header's sections.
+// A header has room for 255 sections, and a column takes up to four.
 inline constexpr std::size_t kMaxStoredColumns = 50;
 
 // Adds columns to a file that has all its rows.
@@ -31,7 +31,7 @@ class ColumnWriter {
   std::string list_;
 };
 
-// Those that the file holds. They are valid as long as its mapped rows.
+// The columns that the file holds. They are valid as long as its mapped rows.
 std::vector<StoredColumn> find_columns(const Reader& reader, std::uint64_t rows, const std::string& name);
 
 }  // namespace hrxdb

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "formats/binary/array_reader.h"
 #include "formats/id_file.h"
 #include "store/corpus_impl.h"
 #include "store/input_rules.h"
@@ -60,6 +59,11 @@ std::string Corpus::Impl::place(std::uint64_t row) const {
   return fmt::format("{}: row {} (row {} of the corpus)", segment.name, row - segment.first_row, row);
 }
 
+Error Corpus::Impl::bad_row_error(std::uint64_t row, std::string_view work) const {
+  return data_error(place(row) + " holds NaN or infinity, but values must be finite",
+                    fmt::format("--skip-bad leaves such rows out of {}", work));
+}
+
 std::string_view Segment::id(std::uint64_t index) const {
   return id_file ? (*id_file)[first_id + index] : ids[index];
 }
@@ -67,9 +71,13 @@ std::string_view Segment::id(std::uint64_t index) const {
 Corpus Corpus::from_memory(const void* values, DType dtype, std::uint64_t rows, std::uint32_t dims,
                            std::shared_ptr<const void> owner) {
   auto impl = std::make_shared<Impl>(Impl{.dims = dims, .name = "the corpus"});
-  check_dims(impl->name, dims);
-  if (values == nullptr && rows != 0)
+  if (dims == 0 || dims > kMaxDims) {
+    throw usage_error(
+        fmt::format("the corpus: rows have {} values, but 1 to {} are expected", dims, kMaxDims));
+  }
+  if (values == nullptr && rows != 0) {
     throw usage_error("the corpus has rows, but its values are a null pointer");
+  }
   RowBlock block{static_cast<const std::byte*>(values), rows, dims, dtype, dims * value_bytes(dtype)};
   if (dtype == DType::kF64) {
     auto rounded = std::make_shared<std::vector<float>>(rows * dims);

@@ -30,7 +30,7 @@ struct Segment {
   std::shared_ptr<const IdFile> id_file;
   std::uint64_t first_id = 0;
   kernels::cpu::SketchViews sketches;  // The file's own, kept alive with `values`.
-  // These too, and either may be null. The index is of `ids`.
+  // The file's own too, and null if it has none. The index is of `ids`.
   std::shared_ptr<const StoredIdIndex> id_index;
   std::shared_ptr<const std::vector<StoredColumn>> columns;
 
@@ -64,6 +64,8 @@ struct Corpus::Impl {
   [[nodiscard]] const Segment& segment_of(std::uint64_t row) const;
   // For messages: "docs.npy: row 7", or "b.npy: row 7 (row 1007 of the corpus)".
   [[nodiscard]] std::string place(std::uint64_t row) const;
+  // For a row with NaN or infinity. `work` is what skipping would leave it out of.
+  [[nodiscard]] Error bad_row_error(std::uint64_t row, std::string_view work = "the search") const;
 };
 
 }  // namespace hrxdb

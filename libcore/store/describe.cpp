@@ -93,8 +93,9 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
     file.in_place = is_plain_file;
     describe_sections(*reader, mapped->values, file);
   }
-  if (verify || !mapped)
+  if (verify || !mapped) {
     read_every_row(*reader, verify && !options.skip_bad && !reader->declares_bad_rows(), file);
+  }
   if (file.header) {
     account_for_sections(file, file.header->file_bytes);
   } else {

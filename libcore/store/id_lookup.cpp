@@ -19,7 +19,7 @@ using kernels::cpu::IdIndex;
 using kernels::cpu::IdIndexView;
 using Segments = std::vector<const Segment*>;
 
-// Each of these takes a few milliseconds.
+// So many ids take a few milliseconds to index, or to look up.
 constexpr std::uint64_t kFewToIndex = 100'000;
 constexpr std::uint64_t kFewToLookUp = 4096;
 
@@ -44,8 +44,9 @@ IdIndex index_of(const Segments& segments) {
   std::deque<IdList> lines;
   std::vector<IdBatch> batches;
   for (const Segment* segment : segments) {
-    if (segment->id_file)
+    if (segment->id_file) {
       segment->id_file->read(segment->first_id, segment->values.rows, lines.emplace_back());
+    }
     batches.push_back({segment->id_file ? lines.back().view() : segment->ids, segment->first_row});
   }
   ThreadPool pool;
@@ -142,8 +143,9 @@ void warn_of_repeated_ids(const Corpus::Impl& corpus) {
   if (!check.read.empty()) {
     const IdIndex index = index_of(check.read);
     count.add(index);
-    if (check.compares_all() && !check.stored.empty())
+    if (check.compares_all() && !check.stored.empty()) {
       count.add_shared(*check.stored[0], check.read, index.view());
+    }
   }
   count.report(check.compares_all() && rows_in(check.read) + rows_in(check.stored) == corpus.rows);
 }

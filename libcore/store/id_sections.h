@@ -38,12 +38,12 @@ struct StoredIdIndex {
   kernels::HashReport report;
 };
 
-// The one that the file holds, if any. It is valid as long as the file's mapped rows.
+// The index that the file holds, if any. It is valid as long as the file's mapped rows.
 std::optional<StoredIdIndex> find_id_index(const Reader& reader, const std::string& name);
 
 // For a warning: "2 rows repeat an earlier row's id, such as 'a'".
 std::string describe_repeats(std::uint64_t count, std::string_view example);
-// An early one of them. There is at least one.
+// The row of an early one of the repeats, of which there is at least one.
 std::uint64_t example_row(std::span<const kernels::cpu::Repeat> repeats);
 
 }  // namespace hrxdb

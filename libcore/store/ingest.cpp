@@ -101,8 +101,9 @@ class Ingester {
   std::vector<bool> write_ids(const std::string& name, IngestSummary& summary) {
     IngestedIds ids{std::move(ids_), writer_.rows()};
     if (ids.empty()) {
-      if (writer_.rows() == 0 || (excluded_ids_.empty() && options_.duplicates == Duplicates::kKeep))
+      if (writer_.rows() == 0 || (excluded_ids_.empty() && options_.duplicates == Duplicates::kKeep)) {
         return {};
+      }
       throw usage_error(fmt::format("{} compares ids, but {} has none",
                                     excluded_ids_.empty() ? "--duplicates" : "--exclude-ids", name),
                         "give --ids or --id-field");

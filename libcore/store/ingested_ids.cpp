@@ -65,8 +65,9 @@ std::uint64_t IngestedIds::settle_duplicates(Duplicates rule, const Place& place
     ++count;
     first_repeat = std::min(first_repeat, row);
     if (rule == Duplicates::kFirst) drop(row);
-    if (rule == Duplicates::kLast)
+    if (rule == Duplicates::kLast) {
       drop(std::exchange(latest.try_emplace(earliest, earliest).first->second, row));
+    }
   }
   const std::string cure = "--duplicates first or last keeps one row for each id";
   if (count != 0 && rule == Duplicates::kError) {

@@ -57,8 +57,9 @@ class SegmentLoader {
       all.dtype = chunk->values.dtype;
       if (chunk->values.dims == 0) {
         const std::vector<float> nan(all.dims, std::numeric_limits<float>::quiet_NaN());
-        for (std::uint64_t i = 0; i < chunk->values.rows; ++i)
+        for (std::uint64_t i = 0; i < chunk->values.rows; ++i) {
           parsed->values.write(nan.data(), all.row_bytes());
+        }
       } else {
         parsed->values.write(chunk->values);
       }

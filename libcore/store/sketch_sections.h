@@ -15,7 +15,7 @@ namespace hrxdb {
 // none, as their codes would be no shorter.
 void write_sketches(hrx::Writer& writer, std::uint32_t dims, DType dtype);
 
-// Those that the file holds of its mapped rows. They are valid as long as the rows.
+// The sketches that the file holds of its mapped rows. They are valid as long as the rows.
 kernels::cpu::SketchViews find_sketches(const Reader& reader, const RowBlock& rows, const std::string& name);
 
 }  // namespace hrxdb

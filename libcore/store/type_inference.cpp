@@ -34,8 +34,7 @@ bool may_be_number(std::string_view text) {
   return text.size() < 2 || text[0] != '0' || !is_digit(text[1]);
 }
 
-// Null unless all of `text` is a number that fits. One that is known to be a number may round to 0 or
-// infinity.
+// Null unless all of `text` is a number that fits. If `is_known` to be one, it may round to 0 or infinity.
 Value parse_number(std::string_view text, bool is_known) {
   if (is_whole(text)) {
     std::int64_t integer = 0;
@@ -96,8 +95,9 @@ void TypeInference::add(const Datum& datum) {
 
 ColumnType TypeInference::type() const {
   const std::uint64_t numbers = integers_.count + floats_.count;
-  if (strings_.count + huge_.count != 0 || (numbers == 0) == (booleans_.count == 0))
+  if (strings_.count + huge_.count != 0 || (numbers == 0) == (booleans_.count == 0)) {
     return ColumnType::kString;
+  }
   if (numbers == 0) return ColumnType::kBoolean;
   if (floats_.count == 0) return ColumnType::kInteger;
   return wide_.count == 0 ? ColumnType::kFloat : ColumnType::kString;

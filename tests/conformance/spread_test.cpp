@@ -19,8 +19,8 @@ using hrxdb::Sketch;
 constexpr std::uint32_t kDims = 256;
 constexpr std::uint64_t kRows = 9001;
 
-// Copies of one row lie all through the corpus, so that ties cross every cut, and every inner product is
-// negative.
+// Copies of one row lie all through the corpus, so that ties cross every cut.
+// Every inner product is negative.
 struct Case {
   explicit Case(const fixture::Layout& layout = {.segment_rows = 4000, .storage = Storage::kFile}) {
     for (float& value : rows.values) value = std::abs(value);

@@ -1,8 +1,7 @@
 // The emulated device: its identity, memory, streams and events.
 //
-// HRXDB_EMULATOR_FAULT=hidden, no-code or full makes it fail as real ones do. With inexact, its matrix
-// cores drop the low bits of their sums. With crowded, most of the memory that it reports free is not to be
-// had.
+// HRXDB_EMULATOR_FAULT=hidden, no-code or full makes it fail as real ones do. With inexact, its matrix cores
+// drop the low bits of their sums. With crowded, most of the memory that it reports free is not to be had.
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -65,7 +65,7 @@ Json describe_hardware(const std::string& device_name, unsigned threads) {
     json["device_memory_bytes"] = device.memory_bytes;
   }
   json["cpu"] = devices.front().description;
-  json["threads"] = threads > 0 ? threads : available_threads();
+  json["threads"] = threads_for(threads);
   utsname system{};
   if (uname(&system) == 0)
     json["system"] = fmt::format("{} {} {}", system.sysname, system.release, system.machine);

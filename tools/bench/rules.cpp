@@ -20,7 +20,7 @@ RowSet scattered_exclusions(const Trial& trial, std::uint64_t key) {
     const bool passes = static_cast<double>(random_word(key, row) >> 11) * 0x1p-53 < trial.workload.filter;
     if (!passes || trial.options.excluded.contains(row)) bitmap[row / 64] |= std::uint64_t{1} << (row % 64);
   }
-  return RowSet{std::move(bitmap)};
+  return RowSet::from_bitmap(std::move(bitmap));
 }
 
 Groups scattered_groups(const Trial& trial, std::uint64_t key) {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb::cli {

@@ -25,7 +25,7 @@ class CpuAssigner final : public Assigner {
       : source_{std::move(source)}, metric_{metric}, options_{options}, plan_{source_.dims, options} {
     options_.threads = 1;
     options_.expected_queries = source_.rows;
-    for_each_task([&](RowRange rows, unsigned) { measure(rows); });
+    for_each_task([&](Slice rows, unsigned) { measure(rows); });
   }
 
   std::span<const double> squares() override { return squares_; }
@@ -39,7 +39,7 @@ class CpuAssigner final : public Assigner {
   Assignment assign(std::span<const float> centroids) override {
     const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
     std::vector<std::unique_ptr<Engine>> engines(pool_.size());
-    for_each_task([&](RowRange rows, unsigned thread) {
+    for_each_task([&](Slice rows, unsigned thread) {
       if (!engines[thread]) engines[thread] = resident->make_engine(options_);
       label(rows, *engines[thread]);
     });
@@ -54,9 +54,7 @@ class CpuAssigner final : public Assigner {
   template <typename Work>
   void for_each_task(const Work& work) {
     const std::uint64_t step = std::min(kTaskValues / source_.dims, kMaxTaskRows);
-    pool_.for_each(kernels::ceil_div(source_.rows, step), [&](std::size_t task, unsigned thread) {
-      work(RowRange{task * step, std::min((task + 1) * step, source_.rows)}, thread);
-    });
+    pool_.for_each_slice(source_.rows, step, work);
   }
 
   void widen(std::uint64_t row, std::vector<double>& values) const {
@@ -65,7 +63,7 @@ class CpuAssigner final : public Assigner {
     plan_.kernels->for_rows(block).widen_row(block, 0, values.data());
   }
 
-  void measure(RowRange rows) {
+  void measure(Slice rows) {
     std::vector<double> values;
     for (std::uint64_t row = rows.begin; row < rows.end; ++row) {
       widen(row, values);
@@ -74,7 +72,7 @@ class CpuAssigner final : public Assigner {
     }
   }
 
-  void label(RowRange range, Engine& engine) {
+  void label(Slice range, Engine& engine) {
     std::vector<std::uint64_t> rows;
     std::vector<float> queries(range.size() * source_.dims);
     for (std::uint64_t row = range.begin; row < range.end; ++row) {
@@ -101,8 +99,9 @@ class CpuAssigner final : public Assigner {
       widen(row, values);
       const double factor = kernels::fixed_point_factor(metric_, scale_, squares_[row]);
       std::int64_t* sums = &sums_[cluster * (std::size_t{source_.dims} + 1)];
-      for (std::uint32_t i = 0; i < source_.dims; ++i)
+      for (std::uint32_t i = 0; i < source_.dims; ++i) {
         sums[i] += sign * kernels::to_fixed_point(values[i], factor);
+      }
       sums[source_.dims] += sign;
     };
     for (std::uint64_t row = 0; row < source_.rows; ++row) {

@@ -59,7 +59,7 @@ class BitEngine final : public Engine {
   void search(const Batch& batch, HitLists lists) override {
     reserve(batch.count, batch.k);
     for_each_pass(batch, [&](const Batch& pass, std::size_t first) {
-      selection_.start(pass, {lists.hits.subspan(first * batch.k), lists.counts.subspan(first)});
+      selection_.start(pass, lists.from(first, batch.k));
       // A thread holds hits back until it has its share of k, lest all wait for a deep list's lock. It learns
       // of the others' hits only then, which is when its reach has proved too long.
       scan(pass, [&](std::size_t query, std::span<const Hit> hits, Reach& reach) {
@@ -67,11 +67,8 @@ class BitEngine final : public Engine {
         if (reach.held.size() >= batch.k / std::max(plan_.threads, 4U)) hand_in(query, reach);
       });
       const std::size_t per_task = kernels::ceil_div<std::size_t>(1024, batch.k);
-      pool_.for_each(kernels::ceil_div(pass.count, per_task), [&](std::size_t task, unsigned) {
-        for (std::size_t query = task * per_task; query < std::min(pass.count, (task + 1) * per_task);
-             ++query) {
-          for (std::vector<Reach>& reaches : reaches_) hand_in(query, reaches[query]);
-        }
+      pool_.for_each(pass.count, per_task, [&](std::size_t query, unsigned) {
+        for (std::vector<Reach>& reaches : reaches_) hand_in(query, reaches[query]);
       });
       selection_.finish(pool_, pass.count, per_task);
     });
@@ -120,7 +117,6 @@ class BitEngine final : public Engine {
     stats.kernel = fmt::format("bit{}-{}", last_scan_ == Scan::kRows ? "rows" : "panels", kernels_.name);
     stats.bytes["vectors"] = source_->rows * source_->dims;
     stats.seconds["scan"] = scan_seconds_;
-    stats.bytes["vectors"] = source_->rows * source_->dims;
     std::uint64_t& bytes = stats.bytes["workspace"] =
         queries_.capacity() * sizeof(std::uint64_t) + selection_.sort_bytes();
     for (const std::optional<BitWorker>& started : workers_) bytes += started ? started->bytes() : 0;
@@ -160,8 +156,9 @@ class BitEngine final : public Engine {
   }
 
   void hand_in(std::size_t query, Reach& reach) {
-    if (const std::optional<Hit> worst = selection_.admit(query, std::exchange(reach.held, {})))
+    if (const std::optional<Hit> worst = selection_.admit(query, std::exchange(reach.held, {}))) {
       reach.beat(*worst);
+    }
   }
 
   // Calls run(pass, its first query in the batch).
@@ -199,9 +196,10 @@ class BitEngine final : public Engine {
     const Stopwatch watch;
     for (std::vector<Reach>& reaches : reaches_) {
       reaches.assign(pass.count, Reach{});
-      if (pass.bounds != nullptr)
+      if (pass.bounds != nullptr) {
         std::transform(pass.bounds, pass.bounds + pass.count, reaches.begin(),
                        [](ScoreBounds bounds) { return Reach{bounds}; });
+      }
     }
     last_scan_ = scan_for(pass.count);
     for_each_tile(pass.rows & all_rows(), pass.count, [&](const Tile& tile, unsigned thread) {

@@ -28,7 +28,7 @@ class alignas(kCacheLineBytes) BitWorker {
   std::span<const Hit> find(const std::uint64_t* query, std::int32_t least, std::int32_t most);
 
  private:
-  // Rows that are not tiered have just one.
+  // Rows that are not those of a binary index have just one tier.
   struct Tier {
     RowBlock rows;  // Of the tile.
     std::size_t first_word;

@@ -15,6 +15,7 @@
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/kernels.h"
 
@@ -35,9 +36,8 @@ class CpuBackend final : public Backend {
   [[nodiscard]] int device_count() override { return 1; }
 
   [[nodiscard]] DeviceInfo device(int /*ordinal*/) override {
-    const unsigned threads = available_threads();
     return {.name = "cpu",
-            .description = fmt::format("{}, {} thread{}, {}", chip_name(), threads, threads == 1 ? "" : "s",
+            .description = fmt::format("{}, {}, {}", chip_name(), counted(available_threads(), "thread"),
                                        kernels::cpu::supported_kernels().front()->name),
             .memory_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))};
   }

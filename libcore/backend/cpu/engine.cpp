@@ -94,10 +94,9 @@ class CpuEngine final : public Engine {
   void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) override {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       const std::span starts = lists.starts.subspan(first, pass.batch.count + 1);
-      pool_.for_each(kernels::ceil_div(starts.back() - starts.front(), kScoreTaskRows), [&](std::size_t task,
-                                                                                            unsigned thread) {
-        const std::size_t begin = starts.front() + task * kScoreTaskRows;
-        const std::size_t end = std::min(begin + kScoreTaskRows, starts.back());
+      pool_.for_each_slice(starts.back() - starts.front(), kScoreTaskRows, [&](Slice slice, unsigned thread) {
+        const std::size_t begin = starts.front() + slice.begin;
+        const std::size_t end = starts.front() + slice.end;
         const auto values = [&](std::size_t i) { return segments_.tile_at(lists.rows[i], 1).values; };
         std::size_t query = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
         for (std::size_t i = begin; i < end; ++i) {
@@ -179,8 +178,7 @@ class CpuEngine final : public Engine {
       const Stopwatch watch;
       const Batch part = batch.part(first, std::min(plan_.pass_queries, batch.count - first), source_.dims);
       reserve_queries(part.count);
-      for_each_panel(part.count,
-                     [&](std::size_t begin, std::size_t) { queries_.prepare_panel(part, begin); });
+      for_each_panel(part.count, [&](Slice panel) { queries_.prepare_panel(part, panel.begin); });
       prepare_seconds_ += watch.seconds();
       run(Pass{part, queries_}, first);
     }
@@ -188,10 +186,8 @@ class CpuEngine final : public Engine {
 
   template <typename Work>
   void for_each_panel(std::size_t query_count, const Work& work) {
-    const std::size_t width = plan_.kernels->panel_queries;
-    pool_.for_each(kernels::ceil_div(query_count, width), [&](std::size_t panel, unsigned) {
-      work(panel * width, std::min(query_count, (panel + 1) * width));
-    });
+    pool_.for_each_slice(query_count, plan_.kernels->panel_queries,
+                         [&](Slice panel, unsigned) { work(panel); });
   }
 
   // Each thread calls work(tile, thread) until no task is left, and then finish(thread).
@@ -230,8 +226,8 @@ class CpuEngine final : public Engine {
   }
 
   void scan_codes(const Coverage& coverage, const Part& part, const Pass& pass) {
-    for_each_panel(pass.batch.count, [&](std::size_t begin, std::size_t end) {
-      queries_.encode(pass.batch.metric, part.axis, begin, end);
+    for_each_panel(pass.batch.count, [&](Slice panel) {
+      queries_.encode(pass.batch.metric, part.axis, panel.begin, panel.end);
     });
     const auto search = [&](const Tile& tile, unsigned thread) {
       sketch_worker(thread).search(tile, coverage.segments[tile.segment].slice(tile.offset, tile.values.rows),

@@ -67,8 +67,9 @@ class CpuListScanner final : public ListScanner {
       kernels_.make_table(batch.batch.queries + query * dims_, batch.scales[query], lists_.codebook.data(),
                           dims_, lists_.code_bytes, worker.table.data());
       worker.shortlist.start(batch.depth);
-      for (const kernels::Probe& probe : batch.probes_of(query))
+      for (const kernels::Probe& probe : batch.probes_of(query)) {
         scan(batch.batch, probe, batch.scales[query].unit, worker);
+      }
 
       const std::span keys = worker.shortlist.trim();
       lists.counts[query] = keys.size();

@@ -40,7 +40,7 @@ struct Tally {
     survivors += other.survivors;
   }
 
-  // Counts the row if it is odd, and returns whether it has a score. `size` is its norm or its Σx².
+  // Counts the row if it is bad or zero, and returns whether it has a score. `size` is its norm or its Σx².
   bool inspect(std::uint64_t row, double size, Metric metric) {
     if (!std::isfinite(size)) {
       census.add({.bad_rows = 1}, row);

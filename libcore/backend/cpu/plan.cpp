@@ -78,7 +78,7 @@ Plan::Plan(std::uint32_t corpus_dims, const DeviceOptions& options) : dims{corpu
       std::max(options.memory_bytes != 0 ? options.memory_bytes : kDefaultMemoryBytes, least_bytes);
 
   // Threads may take up to half of the budget, and queries have the rest.
-  const unsigned wanted_threads = options.threads != 0 ? options.threads : available_threads();
+  const unsigned wanted_threads = threads_for(options.threads);
   const std::uint64_t spare_bytes = budget - least_bytes;
   const std::uint64_t most_held = std::min(kHeldRows, spare_bytes / kSpareBytesPerHeldRow);
   held_rows = 1 + std::min(schedule.number("held_rows", most_held / wanted_threads), most_held);
@@ -97,8 +97,9 @@ Plan::Plan(std::uint32_t corpus_dims, const DeviceOptions& options) : dims{corpu
 std::vector<std::string> Plan::variations(std::size_t query_count) const {
   std::vector<std::string> schedules;
   const Scan scan = scan_for(query_count);
-  if (query_count <= 4 * kFewQueries)
+  if (query_count <= 4 * kFewQueries) {
     schedules.emplace_back(scan == Scan::kRows ? "scan=panels" : "scan=rows");
+  }
   for (const Kernels* other : kernels::cpu::supported_kernels()) {
     const std::string_view name = other->name;
     if (other != kernels && name != "portable") schedules.push_back(fmt::format("isa={}", name));

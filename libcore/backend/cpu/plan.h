@@ -19,8 +19,8 @@ enum class Scan { kRows, kPanels, kCodes };
 
 // What stays the same for the life of an engine. Its schedule takes:
 //
-//   isa=avx512|avx2|neon|portable   scan=auto|rows|panels   tile_rows=N   stripe_rows=N   pass_queries=N
-//   held_rows=N
+//   isa=avx512|avx2|neon|portable   scan=auto|rows|panels
+//   tile_rows=N   stripe_rows=N   pass_queries=N   held_rows=N
 struct Plan {
   Plan(std::uint32_t corpus_dims, const DeviceOptions& options);
 

@@ -18,7 +18,7 @@ class PreparedQueries {
         stride_{kernels::cpu::padded_dims(plan.dims)},
         words_{plan.kernels->packed_words(plan.dims)} {}
 
-  // With the selection's state for as many.
+  // The memory for so many queries, with their state in the Selection.
   static std::size_t bytes(const Plan& plan, std::size_t count);
 
   void reserve(std::size_t count);
@@ -32,7 +32,7 @@ class PreparedQueries {
   // The exact score of a padded row, whose Σx² only the cosine metrics need.
   [[nodiscard]] float exact_score(Metric metric, std::size_t query, const double* row,
                                   double row_squares) const;
-  // That of a stored row. `widened` has room for it with its padding.
+  // The same for a stored row. `widened` has room for it with its padding.
   float rescore(Metric metric, std::size_t query, const RowBlock& rows, std::size_t row,
                 double* widened) const;
   [[nodiscard]] double squares(std::size_t query) const { return squares_[query]; }

@@ -113,10 +113,8 @@ void Selection::offer(std::size_t query, double query_squares, std::span<const H
 void Selection::finish(std::size_t query) { std::ranges::sort(hits_of(query), Better{metric_}); }
 
 void Selection::finish(ThreadPool& pool, std::size_t count, std::size_t per_task) {
-  pool.for_each(kernels::ceil_div(count, per_task), [&](std::size_t task, unsigned) {
-    for (std::size_t query = task * per_task; query < std::min(count, (task + 1) * per_task); ++query) {
-      if (!suits_radix_sort(hits_of(query))) finish(query);
-    }
+  pool.for_each(count, per_task, [&](std::size_t query, unsigned) {
+    if (!suits_radix_sort(hits_of(query))) finish(query);
   });
   for (std::size_t query = 0; query < count; ++query) {
     if (suits_radix_sort(hits_of(query))) sort_by_radix(pool, hits_of(query));

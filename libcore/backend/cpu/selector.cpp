@@ -61,8 +61,9 @@ std::uint32_t scores_reaching(const std::byte* run, float floor) {
   using Words = std::uint32_t __attribute__((vector_size(16)));
   Words reached{};
 #pragma GCC unroll 8
-  for (std::uint32_t i = 0; i < kRunScores; i += 4)
+  for (std::uint32_t i = 0; i < kRunScores; i += 4) {
     reached |= std::bit_cast<Words>(load<Floats>(run + i * sizeof(float)) >= floor) & Words{1, 2, 4, 8} << i;
+  }
   const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(reached);
   const std::uint64_t both = halves[0] | halves[1];
   return static_cast<std::uint32_t>(both | both >> 32);
@@ -113,8 +114,9 @@ class alignas(kCacheLineBytes) Candidates {
     const std::size_t k = best.size();
     const float guess = guess_floor(matrix, row, k);
     std::span<Key> keys = gather(matrix, row, kRunScores, k, guess);
-    if (keys.size() < k && guess != kernels::kLowestScore)
+    if (keys.size() < k && guess != kernels::kLowestScore) {
       keys = gather(matrix, row, kRunScores, k, kernels::kLowestScore);
+    }
     std::fill(std::ranges::copy(sort_best(keys, k), best.begin()).out, best.end(), 0);
   }
 
@@ -209,11 +211,7 @@ class CpuSelector final : public Selector {
   template <typename Work>
   double time_rows(Work work) {
     const Stopwatch stopwatch;
-    const std::uint64_t task_rows = kTaskScores / matrix_.dims + 1;
-    pool_.for_each((matrix_.rows + task_rows - 1) / task_rows, [&](std::size_t task, unsigned thread) {
-      const std::uint64_t end = std::min(matrix_.rows, (task + 1) * task_rows);
-      for (std::uint64_t row = task * task_rows; row < end; ++row) work(row, thread);
-    });
+    pool_.for_each(matrix_.rows, kTaskScores / matrix_.dims + 1, work);
     return stopwatch.seconds();
   }
 

@@ -40,7 +40,7 @@ SketchChoice::SketchChoice(const Source& source, Sketches& sketches, const Plan&
       first_model_{source.rows, source.dims},
       queries_to_come_{options.expected_queries} {}
 
-// Of all threads together.
+// The expected time of a pass, summed over all threads.
 double SketchChoice::pass_seconds(unsigned bits, std::size_t query_count, std::uint64_t k) const {
   const kernels::cpu::Rates& rates = plan_.kernels->rates;
   const auto queries = static_cast<double>(query_count);

@@ -12,7 +12,7 @@
 
 namespace hrxdb::backend::cpu {
 
-// As PruningModel calls them.
+// The "width" of the stored values, whatever their type. PruningModel knows them by this number too.
 inline constexpr unsigned kStoredValues = 16;
 
 class SketchChoice {

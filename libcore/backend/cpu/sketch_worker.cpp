@@ -140,8 +140,7 @@ void SketchWorker::rescore(std::span<const Candidate> candidates, const Pass& pa
   tally_.rows_rescored += candidates.size();
 }
 
-// The bound of an FP32 estimate, which rules out nearly every candidate for a third of the exact score's
-// work.
+// Tests the bound of an FP32 estimate. That rules out nearly every candidate, for a third of the work.
 bool SketchWorker::passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const {
   const auto [dot, squares] = plan_.kernels->for_rows(row).estimate_row(row, pass.queries.units(query));
   if (!kernels::cpu::is_ordinary(squares)) return true;

@@ -30,7 +30,7 @@ class alignas(kCacheLineBytes) SketchWorker {
   // Deals with the rows that are still held. It must be called before the queries' codes change.
   void finish(const Pass& pass);
 
-  // Starts a new one.
+  // What it has counted since the last call.
   Tally take_tally();
 
  private:

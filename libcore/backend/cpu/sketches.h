@@ -20,7 +20,7 @@ struct Part {
   const float* axis = nullptr;  // Null if they have no sketch.
 };
 
-// What there is of one width. It never changes.
+// Which rows have a sketch of one width, and where it lies. It never changes.
 struct Coverage {
   std::vector<kernels::cpu::SketchView> segments;
   std::vector<Part> parts;

@@ -26,10 +26,10 @@ class alignas(kCacheLineBytes) Worker {
   void score_all(const Tile& tile, const Pass& pass, float* scores, std::uint64_t corpus_rows);
   // NaN if the row has no score.
   float score(const RowBlock& row, const Pass& pass, std::size_t query);
-  // Only counts the odd rows.
+  // Only counts the bad and zero rows.
   void take_census(const Tile& tile);
 
-  // Starts a new one.
+  // What it has counted since the last call.
   Tally take_tally();
 
  private:

@@ -117,8 +117,9 @@ std::unique_ptr<Reader> open_npy(std::unique_ptr<Input> input, const ReadRequest
 std::optional<NpyStringType> NpyStringType::parse(std::string_view descr) {
   if (descr.size() < 3 || (descr[1] != 'S' && descr[1] != 'U')) return std::nullopt;
   NpyStringType type{.character = {ValueType::Kind::kUnsigned, descr[1] == 'U' ? 4U : 1U, descr[0] == '>'}};
-  if (std::from_chars(descr.begin() + 2, descr.end(), type.characters).ptr != descr.end())
+  if (std::from_chars(descr.begin() + 2, descr.end(), type.characters).ptr != descr.end()) {
     return std::nullopt;
+  }
   return type.characters >= 1 && type.characters <= kMaxStringCharacters ? std::optional{type} : std::nullopt;
 }
 

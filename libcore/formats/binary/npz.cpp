@@ -60,8 +60,9 @@ std::vector<ZipMember> list_arrays(const MappedFile& archive) {
                      "save the vectors with numpy.save or safetensors");
   }
   std::erase_if(members, [](const ZipMember& member) { return !member.name.ends_with(kSuffix); });
-  if (members.empty())
+  if (members.empty()) {
     throw data_error(archive.path() + ": the ZIP archive holds no .npy files", "unzip it first");
+  }
   return members;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/half.h"
+#include "base/text.h"
 #include "formats/binary/formats.h"
 #include "formats/chunk_builder.h"
 #include "formats/field_choice.h"
@@ -35,7 +36,6 @@ std::size_t bytes_per_value(std::string_view cell) {
 
 Field::Kind kind_of(std::string_view cell) {
   if (bytes_per_value(cell) > 0) return Field::Kind::kVector;
-  const auto is_control = [](unsigned char c) { return c < ' ' && !is_blank(static_cast<char>(c)); };
   if (std::ranges::none_of(cell, is_control)) return cell.empty() ? Field::Kind::kOther : Field::Kind::kText;
   return cell.size() == 2 || cell.size() == 4 || cell.size() == 8 ? Field::Kind::kNumber
                                                                   : Field::Kind::kOther;
@@ -74,8 +74,9 @@ class PgCopyReader final : public Reader {
     row_bytes_ = 0;
     const std::uint64_t width = ended_ ? UINT16_MAX : big_endian(take(2));
     ended_ = width == UINT16_MAX;
-    if (ended_ && !input_->peek(1).empty())
+    if (ended_ && !input_->peek(1).empty()) {
       throw data_error(input_->name() + ": data follows the end of the rows");
+    }
     if (ended_) return false;
     cells_.resize(width);
     for (std::string& cell : cells_) {

@@ -64,8 +64,9 @@ void add_tensor(std::string_view name, simdjson::dom::element entry, const std::
 
 Contents read_header(Input& input) {
   const std::string_view start = input.peek(kLengthBytes + 1);
-  if (start.size() <= kLengthBytes || start.back() != '{')
+  if (start.size() <= kLengthBytes || start.back() != '{') {
     throw not_this_format(input, "a .safetensors file");
+  }
   const auto bytes = load<std::uint64_t>(start.data());
   if (bytes > kMaxHeaderBytes) {
     throw data_error(fmt::format("{}: the header has {} bytes, but the limit is {}", input.name(), bytes,
@@ -128,9 +129,10 @@ std::unique_ptr<Reader> open_safetensors(std::unique_ptr<Input> input, const Rea
     return data.part.subspan(tensor.begin, tensor.end - tensor.begin);
   };
   SharedIds ids;
-  if (choice.ids)
+  if (choice.ids) {
     ids = SharedIds::of(
         integer_ids(bytes_of(contents.tensors[*choice.ids]), *contents.arrays[*choice.ids].type));
+  }
   return read_array(Payload::part_of(data.file, bytes_of(vectors)), std::move(layout), std::move(ids));
 }
 

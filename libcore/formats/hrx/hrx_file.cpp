@@ -25,8 +25,9 @@ bool is_known(std::string_view section) { return std::ranges::count(kKnownSectio
 File::File(Input& input) : Container{input, kCorpusFile} {
   expect_known(is_known);
   const auto dtype = parse_dtype(header().dtype.view());
-  if (!dtype || dtype == DType::kF64)
+  if (!dtype || dtype == DType::kF64) {
     throw too_new(fmt::format("values of type '{}'", header().dtype.view()));
+  }
   if (header().rows != 0 || header().dims != 0) check_dims(mapping()->path(), header().dims);
   const std::size_t row_bytes = header().dims * value_bytes(*dtype);
   const auto values = find(kVectors);

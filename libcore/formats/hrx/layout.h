@@ -1,5 +1,4 @@
-// The bytes of .hrx and .hrxi files, as hrxdb(5) specifies them. These structs are the format: never change
-// them.
+// The bytes of .hrx and .hrxi files, as hrxdb(5) specifies them. These structs may never change.
 #pragma once
 
 #include <array>

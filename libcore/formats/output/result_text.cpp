@@ -19,14 +19,14 @@ constexpr std::size_t kHitsPerTask = 8192;
 constexpr std::size_t kTasksPerWrite = 64;
 
 // Hits [begin, end) of one answer. A long list is cut up so that its text is never held whole.
-struct Slice {
+struct Piece {
   const Answer* answer = nullptr;
   std::size_t begin = 0;
   std::size_t end = 0;
 };
 
 struct Task {
-  std::vector<Slice> slices;
+  std::vector<Piece> pieces;
   std::string text;
 };
 
@@ -70,7 +70,7 @@ class TextSink final : public ResultSink {
       std::size_t begin = 0;
       do {
         const std::size_t end = std::min(answer.hits.size(), begin + room);
-        tasks_[task].slices.push_back({&answer, begin, end});
+        tasks_[task].pieces.push_back({&answer, begin, end});
         room -= std::max<std::size_t>(end - begin, 1);
         begin = end;
         if (room > 0) continue;
@@ -90,22 +90,22 @@ class TextSink final : public ResultSink {
       // Neighbouring tasks share cache lines, so the text is built out of place.
       std::string text = std::move(tasks_[task].text);
       text.clear();
-      for (const Slice& slice : tasks_[task].slices) {
-        if (format_ == ResultFormat::kJsonl) json_.print(text, *slice.answer, slice.begin, slice.end);
-        if (format_ == ResultFormat::kTsv) print_tsv(text, slice);
-        if (format_ == ResultFormat::kTrec) print_trec(text, slice);
+      for (const Piece& piece : tasks_[task].pieces) {
+        if (format_ == ResultFormat::kJsonl) json_.print(text, *piece.answer, piece.begin, piece.end);
+        if (format_ == ResultFormat::kTsv) print_tsv(text, piece);
+        if (format_ == ResultFormat::kTrec) print_trec(text, piece);
       }
       tasks_[task].text = std::move(text);
     });
     for (Task& task : std::span{tasks_}.first(task_count)) {
       file_->write(task.text);
-      task.slices.clear();
+      task.pieces.clear();
     }
   }
 
-  void print_tsv(std::string& out, const Slice& slice) const {
-    const Answer& answer = *slice.answer;
-    for (std::size_t rank = slice.begin; rank < slice.end; ++rank) {
+  void print_tsv(std::string& out, const Piece& piece) const {
+    const Answer& answer = *piece.answer;
+    for (std::size_t rank = piece.begin; rank < piece.end; ++rank) {
       const Hit& hit = answer.hits[rank];
       append_integer(out, answer.number);
       append_name(out += '\t', answer.id, answer.number, append_tsv_cell);
@@ -117,9 +117,9 @@ class TextSink final : public ResultSink {
     }
   }
 
-  void print_trec(std::string& out, const Slice& slice) const {
-    const Answer& answer = *slice.answer;
-    for (std::size_t rank = slice.begin; rank < slice.end; ++rank) {
+  void print_trec(std::string& out, const Piece& piece) const {
+    const Answer& answer = *piece.answer;
+    for (std::size_t rank = piece.begin; rank < piece.end; ++rank) {
       const Hit& hit = answer.hits[rank];
       append_name(out, answer.id, answer.number, append_trec_cell);
       append_name(out += " Q0 ", id_of(answer, rank), hit.row + row_offset_, append_trec_cell);

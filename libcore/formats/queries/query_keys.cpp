@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/printing.h"
-#include "formats/text/numbers.h"
+#include "formats/text/decimal.h"
 #include "kernels/contract/exact_score.h"
 
 namespace hrxdb {
@@ -26,8 +26,8 @@ BadQueryKey wrong_value(const JsonNode& member, std::string_view expected) {
 
 bool is_name(const JsonNode& node) { return node.kind == Kind::kString || node.kind == Kind::kNumber; }
 
-// As they were written: FP32 holds neither a large row number nor a numeric id. A lone item needs no
-// brackets.
+// The items of a list as they were written, since FP32 holds neither a large row number nor a numeric id.
+// A lone item needs no brackets.
 std::vector<std::string_view> items_of(const JsonNode& list) {
   if (is_name(list)) return {list.text};
   if (list.kind != Kind::kVector && list.kind != Kind::kArray) throw wrong_value(list, "a list");
@@ -205,8 +205,9 @@ std::vector<std::uint64_t> QueryKeyReader::scored_places(const JsonNode& object)
 }
 
 void QueryKeyReader::require_ids() const {
-  if (!corpus_.has_ids())
+  if (!corpus_.has_ids()) {
     throw BadQueryKey("query names an id, but the corpus has no ids", "give --ids FILE");
+  }
 }
 
 }  // namespace hrxdb

@@ -26,7 +26,7 @@ struct QueryKeys {
   std::vector<std::uint64_t> scored_places;  // As in Query.
 };
 
-// Spoils one query, and no others.
+// An error that spoils one query, and no others.
 class BadQueryKey : public Error {
  public:
   explicit BadQueryKey(const std::string& message, std::string hint = {})
@@ -46,7 +46,7 @@ class QueryKeyReader {
  private:
   [[nodiscard]] QueryKeys read_like(const JsonNode& object) const;
   void read_rule(const JsonNode& member, QueryRules& rules);
-  // Past the last row if it is another shard's.
+  // The corpus's row for a number in a query. It is past the last row if it is another shard's.
   [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;
   [[nodiscard]] std::vector<std::uint64_t> rows_numbered(const JsonNode& list) const;
   std::vector<std::uint64_t> rows_with_ids(const JsonNode& list);

@@ -149,8 +149,9 @@ class QueryReader::Impl {
 
   void exclude_own_id(std::size_t index) {
     if (const std::optional<std::string>& id = batch_.entries[index].id) {
-      for (const std::uint64_t row : corpus_.rows_of(*id))
+      for (const std::uint64_t row : corpus_.rows_of(*id)) {
         batch_.rules_of(index).excluded_rows.push_back(row);
+      }
     } else if (!std::exchange(warned_of_no_id_, true)) {
       warn(options_.read.warn,
            fmt::format("{}: query {} has no id, so --exclude-query-id leaves nothing out", name_, number_));

@@ -152,7 +152,7 @@ class LineSource final : public QuerySource {
     }
     if (const std::size_t size = row.values.size(); query.error.empty() && !keys.like_row && size != dims) {
       const auto mismatch = [&](std::string_view corpus) {
-        return fmt::format("query has {} value{}, but {} has {}", size, size == 1 ? "" : "s", corpus, dims);
+        return fmt::format("query has {}, but {} has {}", counted(size, "value"), corpus, dims);
       };
       query.error = mismatch("the corpus");
       query.message = mismatch(corpus_.name());
@@ -261,8 +261,9 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
   ReadRequest request{options.read, Role::kQueries};
   request.options.dims = corpus.dims();
   auto input = std::make_unique<Input>(path);
-  if (options.by != QueriesBy::kVector)
+  if (options.by != QueriesBy::kVector) {
     return std::make_unique<NameSource>(std::move(input), options, corpus, queries);
+  }
   const auto lines = [&](JsonSource source) {
     return std::make_unique<LineSource>(std::move(input), request, source, QueryKeyReader{options, corpus},
                                         corpus, queries);

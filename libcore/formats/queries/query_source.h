@@ -1,5 +1,4 @@
-// The ways in which QueryReader gets its queries: from lines and JSON, from names of rows, or from any
-// reader.
+// Where QueryReader gets its queries: from lines and JSON, from names of rows, or from any Reader.
 #pragma once
 
 #include <cstdint>

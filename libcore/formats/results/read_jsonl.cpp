@@ -6,11 +6,12 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "formats/line_reader.h"
 #include "formats/printing.h"
 #include "formats/results/readers.h"
+#include "formats/text/decimal.h"
 #include "formats/text/json_tree.h"
-#include "formats/text/numbers.h"
 
 namespace hrxdb {
 namespace {
@@ -32,9 +33,10 @@ void append_json(std::string& out, const JsonNode& node) {
       append_json(out += ':', member);
     }
     out += '}';
+  } else if (node.kind == Kind::kArray || node.kind == Kind::kVector) {
+    out += "null";  // No column holds lists.
   } else {
-    out += node.kind == Kind::kArray || node.kind == Kind::kVector ? "null"
-                                                                   : node.text;  // No column holds lists.
+    out += node.text;
   }
 }
 

@@ -73,8 +73,9 @@ struct Matrices {
 Matrices read_npy(std::unique_ptr<Input> input) {
   NpyHeader header = NpyHeader::read(*input);
   const auto type = header.value_type();
-  if (!type)
+  if (!type) {
     throw data_error(fmt::format("{}: the array's type is {}, not a number", input->name(), header.descr));
+  }
   return {{{Payload::rest_of(std::move(input)), *type, std::move(header.shape)},
            header.fortran_order ? Matrix::Order::kColumns : Matrix::Order::kRows}};
 }
@@ -82,8 +83,9 @@ Matrices read_npy(std::unique_ptr<Input> input) {
 Matrices read_hdf5(Input& input) {
   const auto file = input.map_rest();
   auto neighbors = read_hdf5_array(file, "neighbors");
-  if (!neighbors)
+  if (!neighbors) {
     throw data_error(input.name() + ": there is no data set called neighbors, as in ann-benchmarks");
+  }
   Matrices matrices{{std::move(*neighbors), Matrix::Order::kRows}};
   if (auto distances = read_hdf5_array(file, "distances")) {
     matrices.second.emplace(std::move(*distances), Matrix::Order::kRows);
@@ -148,8 +150,9 @@ class MatrixReader final : public ResultReader {
       const std::int64_t row = rows_.type().integer(rows_.at(list.query, rank));
       if (row < 0) continue;  // A filler.
       float score = NAN;
-      if (scores_)
+      if (scores_) {
         scores_->type().convert(scores_->at(list.query, rank), 1, reinterpret_cast<std::byte*>(&score));
+      }
       list.best.hits.push_back({static_cast<std::uint64_t>(row), score});
     }
     return true;

@@ -10,7 +10,7 @@
 #include "formats/line_reader.h"
 #include "formats/printing.h"
 #include "formats/results/readers.h"
-#include "formats/text/numbers.h"
+#include "formats/text/decimal.h"
 
 namespace hrxdb {
 namespace {

@@ -53,7 +53,7 @@ class Checkpoint {
   [[nodiscard]] std::uint64_t left_of(std::uint64_t total) const {
     return total - std::min(total, start().done);
   }
-  // Those of earlier runs too.
+  // How many have been counted, in earlier runs too.
   [[nodiscard]] std::uint64_t bad_queries() const { return bad_queries_; }
 
   // Null if it is not kept.

@@ -127,8 +127,9 @@ std::unique_ptr<Reader> open_arrow(std::unique_ptr<Input> input, const ReadReque
     };
     return read_batches(next, TableColumns::choose(*file->schema(), request, name), request, name, whole);
   }
-  if (input->peek(1).empty() || input->starts_with("FEA1"))
+  if (input->peek(1).empty() || input->starts_with("FEA1")) {
     throw not_this_format(*input, "Arrow or Feather version 2");
+  }
   std::shared_ptr<arrow::io::InputStream> source;
   if (mapping) {
     source = as_arrow_file(*mapping);

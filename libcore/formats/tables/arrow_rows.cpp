@@ -149,8 +149,9 @@ class BatchReader final : public Reader {
 
   // Returns why the run spoils its row, or "".
   std::string append(const Run& run) {
-    if (run.count > std::int64_t{kMaxDims})
+    if (run.count > std::int64_t{kMaxDims}) {
       return fmt::format("has {} values, but the limit is {}", run.count, kMaxDims);
+    }
     if (run.count == 0) return {};
     for (std::int64_t i = run.numbers->null_count() == 0 ? run.count : 0; i < run.count; ++i) {
       if (run.numbers->IsNull(run.first + i)) return "holds a null";

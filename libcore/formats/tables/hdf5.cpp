@@ -135,8 +135,9 @@ class Slabs {
     const haddr_t offset = H5Dget_offset(data_set_);
     const hsize_t bytes = H5Dget_storage_size(data_set_);
     const auto all = file_->mapping()->bytes();
-    if (offset == HADDR_UNDEF || bytes == 0 || saturating_add(offset, bytes) > all.size())
+    if (offset == HADDR_UNDEF || bytes == 0 || saturating_add(offset, bytes) > all.size()) {
       return std::nullopt;
+    }
     return all.subspan(offset, bytes);
   }
 
@@ -260,8 +261,9 @@ std::unique_ptr<Reader> open_hdf5(std::unique_ptr<Input> input, const ReadReques
   const std::vector<NamedArray> arrays = list_data_sets(*file);
   const ArrayChoice choice = choose_arrays(arrays, request, name);
   const NamedArray& array = arrays[choice.vectors];
-  if (!array.type)
+  if (!array.type) {
     throw data_error(fmt::format("{}: data set '{}' holds neither floats nor integers", name, array.name));
+  }
 
   ArrayLayout layout = ArrayLayout::from_shape(*array.type, array.shape, false, name, request);
   return read_array(payload_of(file, array), std::move(layout),

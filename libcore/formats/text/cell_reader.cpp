@@ -52,8 +52,9 @@ bool CellReader::next() {
 
   extents_.clear();
   for (std::size_t at = 0; at <= record_.size(); at = take_cell(at) + 1) {
-    if (extents_.size() == kMaxColumns)
+    if (extents_.size() == kMaxColumns) {
       throw failure(fmt::format("there are more than {} columns", kMaxColumns));
+    }
   }
   cells_.clear();
   for (const Extent& extent : extents_) cells_.push_back(unescape(extent));

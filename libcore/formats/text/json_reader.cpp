@@ -18,7 +18,7 @@ namespace {
 
 // Parsing is most of the work, so threads share it, a round of records at a time. The rest of the work
 // stays on one thread, which more than a few helpers would only wait for.
-constexpr unsigned kMaxThreads = 4;
+constexpr unsigned kMaxParsingThreads = 4;
 constexpr std::size_t kRecordsPerRound = 128;
 constexpr std::size_t kRecordsPerTask = 4;
 constexpr std::size_t kLargeRecordBytes = 128 << 10;
@@ -61,11 +61,8 @@ class JsonReader final : public Reader {
       slot->copy.assign(record->text).append(Input::kPaddingBytes, ' ');
       slot->record.text = {slot->copy.data(), record->text.size()};
     }
-    pool_.for_each((filled_slots_ + kRecordsPerTask - 1) / kRecordsPerTask, [&](std::size_t task, unsigned) {
-      const std::size_t end = std::min(filled_slots_, (task + 1) * kRecordsPerTask);
-      for (std::size_t i = task * kRecordsPerTask; i < end; ++i)
-        slots_[i]->tree.parse(slots_[i]->record.text);
-    });
+    pool_.for_each(filled_slots_, kRecordsPerTask,
+                   [&](std::size_t i, unsigned) { slots_[i]->tree.parse(slots_[i]->record.text); });
     return filled_slots_ > 0;
   }
 
@@ -100,7 +97,7 @@ class JsonReader final : public Reader {
   JsonRows rows_;
   ChunkBuilder builder_;
   std::vector<std::string> keep_;
-  ThreadPool pool_{std::min(available_threads(), kMaxThreads)};
+  ThreadPool pool_{std::min(available_threads(), kMaxParsingThreads)};
   std::array<std::unique_ptr<Slot>, kRecordsPerRound> slots_;
   std::size_t filled_slots_ = 0;
   std::size_t next_slot_ = 0;
@@ -109,14 +106,14 @@ class JsonReader final : public Reader {
 
 Evidence probe_json(Input& input) {
   const TextKind kind = sniff_text(input);
-  if (kind == TextKind::kBlank)
+  if (kind == TextKind::kBlank) {
     return input.suffix().empty() || input.suffix() == ".txt" ? Evidence::kPlausible : Evidence::kNone;
+  }
   if (kind != TextKind::kJson) return Evidence::kAgainst;
   // So much ASCII with a key in it is no run of raw values, whatever the file is called.
   constexpr std::size_t kProofBytes = 32;
   const std::string_view head = input.buffered().substr(0, kProofBytes);
-  const bool is_ascii =
-      std::ranges::all_of(head, [](char c) { return (c >= ' ' && c <= '~') || is_blank(c); });
+  const bool is_ascii = std::ranges::all_of(head, is_plain_ascii);
   const bool is_proven = head.size() == kProofBytes && is_ascii && head.find("\":") != std::string_view::npos;
   return is_proven ? Evidence::kCertain : Evidence::kPlausible;
 }

@@ -108,13 +108,6 @@ std::size_t decimal::read_slowly(std::string_view text, float& value) {
   return last - text.data();
 }
 
-std::optional<std::uint64_t> parse_count(std::string_view text) {
-  std::uint64_t count = 0;
-  const auto [last, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc{} || last != text.end()) return std::nullopt;
-  return count;
-}
-
 std::string parse_vector(std::string_view text, std::vector<float>& values) {
   const auto inner = strip_brackets(trim(text));
   if (!inner) return "has an opening bracket but does not end with its closing one";

@@ -1,4 +1,4 @@
-// Counts and vectors in text. NaN and infinity are left for the consumer of a row to refuse.
+// Vectors in text. NaN and infinity are left for the consumer of a row to refuse.
 #pragma once
 
 #include <cstddef>
@@ -11,9 +11,6 @@
 #include "formats/text/decimal.h"
 
 namespace hrxdb {
-
-// All of `text` as decimal digits.
-std::optional<std::uint64_t> parse_count(std::string_view text);
 
 // Appends the values of a vector in any of the ways that programs print one:
 //

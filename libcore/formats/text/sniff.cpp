@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "formats/field_choice.h"
-#include "formats/text/numbers.h"
+#include "formats/text/decimal.h"
 
 namespace hrxdb {
 namespace {
@@ -31,8 +31,7 @@ bool is_text(std::string_view head) {
   // The first bytes count even past a line ending: a binary header may start with the number 10.
   constexpr std::size_t kMinBytes = 16;
   const std::string_view line = head.substr(0, std::max(head.find('\n'), kMinBytes));
-  return std::ranges::none_of(line,
-                              [](unsigned char c) { return c < ' ' && !is_blank(static_cast<char>(c)); });
+  return std::ranges::none_of(line, is_control);
 }
 
 // Takes the first line that is not blank off `text`.
@@ -108,8 +107,9 @@ std::optional<TextKind> classify(std::string_view head, bool is_all, const std::
   if (!is_all) return std::nullopt;
   // Above JSON, a broken line is for its reader to name, and must not pass for a table's header.
   const bool may_be_header = has_word(".csv .tsv", suffix) || named_like_vector(first);
-  if (!second.empty() && starts_json(second) && (second.front() == '{' || !may_be_header))
+  if (!second.empty() && starts_json(second) && (second.front() == '{' || !may_be_header)) {
     return TextKind::kJson;
+  }
   if (is_glove_row(first) && (second.empty() || is_glove_row(second))) return TextKind::kGlove;
   const bool has_cells = std::ranges::any_of(head, is_digit) && head.find_first_of(",;:|\t [") != kNone;
   return has_cells ? TextKind::kTable : TextKind::kOther;

@@ -92,8 +92,9 @@ class HeaderFinder {
     const bool is_short = record.cells.size() + 1 == width();
     if (!is_short && record.cells.size() < width()) return 0;
     const auto is_null = [](const Cell& cell) { return cell.kind == Kind::kNull; };
-    if (!std::ranges::all_of(std::span{record.cells}.subspan(is_short ? width() - 1 : width()), is_null))
+    if (!std::ranges::all_of(std::span{record.cells}.subspan(is_short ? width() - 1 : width()), is_null)) {
       return 0;
+    }
     const std::size_t texts = count(record, Kind::kText) + (is_short ? 1 : 0);
     if (2 * texts <= value_columns_.size() || (is_short && record.data_bytes > 0)) return 0;
     const bool names_something = std::ranges::any_of(record.cells, [](const Cell& cell) {

@@ -9,9 +9,9 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/field_choice.h"
 #include "formats/printing.h"
-#include "formats/text/numbers.h"
 #include "formats/text/table_header.h"
 
 namespace hrxdb {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/binary/formats.h"
 #include "formats/chunk_builder.h"
 #include "formats/text/formats.h"
@@ -114,8 +115,7 @@ class TableReader final : public Reader {
   std::string parse_values(const TableLayout& layout, Cells cells) {
     const bool is_long = cells.size() > layout.width && !all_empty(cells.subspan(layout.width));
     if (is_long || cells.size() < layout.filled_width) {
-      return fmt::format("has {} column{}, but the table has {}", cells.size(), cells.size() == 1 ? "" : "s",
-                         layout.width);
+      return fmt::format("has {}, but the table has {}", counted(cells.size(), "column"), layout.width);
     }
     if (layout.vector_column) {
       const std::string_view cell = cells[*layout.vector_column];
@@ -138,8 +138,9 @@ class TableReader final : public Reader {
 };
 
 std::unique_ptr<Reader> open_table(std::unique_ptr<Input> input, const ReadRequest& request) {
-  if (request.options.format.empty() && !starts_as_text(*input))
+  if (request.options.format.empty() && !starts_as_text(*input)) {
     throw not_this_format(*input, "a table in text");
+  }
   return std::make_unique<TableReader>(std::move(input), request);
 }
 

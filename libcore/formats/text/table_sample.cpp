@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/chunk_builder.h"
 #include "formats/line_reader.h"
 #include "formats/printing.h"
@@ -107,8 +108,9 @@ class WordBinaryReader final : public Reader {
   std::optional<Chunk> next() override {
     while (!builder_.full() && builder_.rows() < rows_) add_row();
     auto chunk = builder_.take();
-    if (!chunk && !trim(input_->peek(kMaxWordBytes)).empty())
+    if (!chunk && !trim(input_->peek(kMaxWordBytes)).empty()) {
       throw wrong_count(input_->name(), rows_, "more");
+    }
     return chunk;
   }
 
@@ -142,13 +144,12 @@ bool is_binary(std::string_view rows, std::uint64_t dims) {
   if (space == kNone) return false;
   const std::string_view rest = rows.substr(space + 1);
   const std::string_view line = rest.substr(0, rest.find('\n'));
-  const auto is_printable = [](char c) { return (c >= ' ' && c <= '~') || is_blank(c); };
   // Each value takes two bytes of text at least. A stray newline in binary comes much sooner, or after junk.
-  if (line.size() + 1 >= 2 * dims && std::ranges::all_of(line, is_printable)) {
+  if (line.size() + 1 >= 2 * dims && std::ranges::all_of(line, is_plain_ascii)) {
     std::vector<float> values;
     if (parse_vector(line, values).empty() || line.size() > 4 * dims) return false;
   }
-  return !std::ranges::all_of(rest.substr(0, dims * sizeof(float)), is_printable);
+  return !std::ranges::all_of(rest.substr(0, dims * sizeof(float)), is_plain_ascii);
 }
 
 std::unique_ptr<Reader> open_word2vec(std::unique_ptr<Input> input, const ReadRequest& request) {

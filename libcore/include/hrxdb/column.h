@@ -14,21 +14,23 @@
 
 namespace hrxdb {
 
-enum class HRXDB_API ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
+enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
 
 // Null comes first. A float is never NaN, and a string is any bytes.
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string_view>;
 
 // One column of a corpus, which it keeps alive. It is null in the rows of a file that lacks it.
-class Column {
+class HRXDB_API Column {
  public:
-  // Throws if no file has it, or if two give it different types. Integers and floats go together, as floats.
+  // Throws if no file has it, or if two give it different types, other than integer and float.
   Column(Corpus corpus, std::string_view name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  // kFloat if some files hold integers and others floats.
   [[nodiscard]] ColumnType type() const { return type_; }
 
-  // The value as its file holds it. A string is valid while any copy of the corpus lives.
+  // The value as its own file holds it, so a column of type kFloat may give an integer.
+  // A string is valid while any copy of the corpus lives.
   [[nodiscard]] Value operator[](std::uint64_t row) const;
 
   // Rows with equal values form a group, and so do the nulls. Groups are numbered from 0, without gaps, in
@@ -41,9 +43,9 @@ class Column {
   ColumnType type_;
 };
 
-// In the order in which the files have them.
+// The columns of a corpus, in the order in which its files have them.
 HRXDB_API std::vector<std::string> column_names(const Corpus& corpus);
-// Each once. "*" stands for them all.
+// Each of the named columns once. "*" stands for them all.
 HRXDB_API std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names);
 
 // The rows for which a condition in the language of --where is true: `year >= 2020 and lang in ("en", "de")`.

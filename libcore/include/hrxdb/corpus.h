@@ -1,12 +1,15 @@
 // The rows that are searched.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "hrxdb/error.h"
@@ -25,29 +28,31 @@ struct ReadOptions {
   std::string ids_path;             // One id a line, for all rows.
   bool skip_bad = false;            // Bad rows never match, instead of being an error.
   std::vector<std::string> ignore;  // Files that a directory does not stand for, such as the output.
-  WarningHandler warn;
+  WarningHandler warn;  // The corpus keeps it, and may call it from any thread that uses the corpus.
 };
 
 // The rows that have any of a list of ids.
 struct IdMatches {
-  std::vector<std::uint64_t> rows;   // Id by id.
+  std::vector<std::uint64_t> rows;   // Those of the first id, then those of the second, and so on.
   std::vector<std::size_t> unknown;  // The places in the list of the ids that no row has.
 };
 
 // One or more files of vectors, numbered as one table. Immutable; a copy shares the rows, on any thread.
+// One that has been moved from can only be assigned to or destroyed, as with a Searcher or an Index.
 class HRXDB_API Corpus {
  public:
   // Maps the files in place where their layout allows. A directory stands for the vector files in it.
+  // While the corpus lives they may be removed or replaced by a rename, but not written to or cut short.
   static Corpus open(const std::vector<std::string>& paths, const ReadOptions& options = {});
 
-  // Searches the caller's row-major values without copying them. They must stay valid and unchanged
-  // until the last copy of the corpus is gone, at which point `owner` is released. FP64 alone is copied, as
-  // FP32.
+  // Uses the caller's row-major values where they lie; only FP64 is copied, as FP32. They must stay valid
+  // and unchanged until the last copy of the corpus is gone, at which point `owner` is released.
   static Corpus from_memory(const void* values, DType dtype, std::uint64_t rows, std::uint32_t dims,
                             std::shared_ptr<const void> owner = {});
 
   // The rows of all parts, in order, without copying them.
   static Corpus concatenate(std::span<const Corpus> parts);
+  static Corpus concatenate(std::initializer_list<Corpus> parts) { return concatenate(std::span{parts}); }
 
   [[nodiscard]] std::uint64_t rows() const;
   [[nodiscard]] std::uint32_t dims() const;
@@ -60,11 +65,13 @@ class HRXDB_API Corpus {
   // The row's id, if it has one. Valid while any copy of the corpus lives.
   [[nodiscard]] std::optional<std::string_view> id(std::uint64_t row) const;
 
-  // An .hrx file holds an index of its ids. For other files the first of these calls builds one.
+  // These three look ids up in an index. An .hrx file holds one; for other files the first call builds it.
+  //
   // The earliest row with this id.
   [[nodiscard]] std::optional<std::uint64_t> row_of(std::string_view id) const;
   // Every row with this id, in order.
   [[nodiscard]] std::vector<std::uint64_t> rows_of(std::string_view id) const;
+  // The same for many ids.
   [[nodiscard]] IdMatches match(std::span<const std::string_view> ids) const;
 
   // Writes the values of the named rows, in order, to `values`, which holds rows.size() * dims().

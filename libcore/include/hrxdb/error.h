@@ -1,4 +1,4 @@
-// The one exception type that libhrxdb throws, and the channel for its warnings.
+// What libhrxdb throws, besides std::bad_alloc, and the channel for its warnings.
 #pragma once
 
 #include <functional>

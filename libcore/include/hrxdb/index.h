@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "hrxdb/corpus.h"
 #include "hrxdb/export.h"
@@ -23,11 +24,12 @@ struct IndexOptions {
   std::uint64_t seed = 0;
   // 0 stands for a value that suits the corpus. A type that has no use for one refuses any other.
   std::uint32_t lists = 0;
-  std::uint32_t code_bytes = 0;              // For each row.
-  std::function<void(std::size_t)> on_rows;  // Told of each further count of rows that are done.
+  std::uint32_t code_bytes = 0;  // For each row.
+  // Told how many more rows are done. Calls may come from any thread, but never two at once.
+  std::function<void(std::size_t rows)> on_rows;
 };
 
-// How hard a search tries. 0 stands for the index's default, and more than there is for all.
+// How hard a search tries. 0 stands for the index's default, and a number too large for all there are.
 struct Effort {
   std::uint32_t probes = 0;  // The lists that a query scans.
   std::uint64_t rerank = 0;  // The candidates that get an exact score; never fewer than k.

@@ -7,23 +7,25 @@
 #include <string>
 #include <vector>
 
+#include "hrxdb/export.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
 
 // The answers to a batch of queries, or to a page of it. Reuse one, and its memory is reused.
-class Results {
+class HRXDB_API Results {
  public:
+  // The number of queries. To ask for any other is a usage error.
   [[nodiscard]] std::size_t size() const { return lists_.size(); }
   // Best first; equal scores put the lower row first. Empty for a query with an error.
   [[nodiscard]] std::span<const Hit> hits(std::size_t query) const {
-    return std::span{hits_}.subspan(lists_[query].begin, lists_[query].count);
+    return std::span{hits_}.subspan(list(query).begin, list(query).count);
   }
   // QueryRules::scored_rows, in their order, on the page where the query's hits end. NaN stands for a row
   // that has no score: a zero row under cosine, say, or one that the searcher does not hold.
-  [[nodiscard]] std::span<const Hit> scored(std::size_t query) const { return lists_[query].scored; }
+  [[nodiscard]] std::span<const Hit> scored(std::size_t query) const { return list(query).scored; }
   // Why the query has no answer (NaN, zero under cosine, a score too large for FP32), or empty.
-  [[nodiscard]] const std::string& error(std::size_t query) const { return lists_[query].error; }
+  [[nodiscard]] const std::string& error(std::size_t query) const { return list(query).error; }
 
   // Of a page: the place in the batch of its query 0.
   [[nodiscard]] std::size_t first_query() const { return first_query_; }
@@ -41,6 +43,12 @@ class Results {
     std::string error;
   };
 
+  [[nodiscard]] const List& list(std::size_t query) const {
+    if (query >= size()) refuse(query);
+    return lists_[query];
+  }
+  [[noreturn]] void refuse(std::size_t query) const;
+
   std::vector<List> lists_;
   std::vector<Hit> hits_;
   std::size_t first_query_ = 0;
@@ -49,7 +57,7 @@ class Results {
 };
 
 // Takes the pages of a batch's answers in order. To keep a page, swap it for another Results.
-// It must not use the searcher that calls it.
+// It cannot search with the searcher that calls it. What it throws ends the search, and is passed on.
 using PageHandler = std::function<void(Results& page)>;
 
 }  // namespace hrxdb

@@ -1,5 +1,6 @@
-// What makes a row a hit. Every rule applies before selection, so a list is short only when the eligible
-// rows run out.
+// What makes a row a hit.
+//
+// Every rule applies before selection, so a list is short only when the eligible rows run out.
 #pragma once
 
 #include <cstdint>
@@ -20,10 +21,10 @@ using Groups = std::shared_ptr<const std::vector<std::uint32_t>>;
 struct SearchOptions {
   Metric metric = Metric::kCosine;
   std::uint64_t k = 10;  // From 1 up, or kAllRows.
-  RowSet excluded;
-  RowRange rows;  // Only these can be hits.
-  ScoreBounds bounds;
-  Groups groups;  // If set, a list holds the best eligible row of each of the k best groups.
+  RowSet excluded;       // To allow only some rows, exclude their complement().
+  RowRange rows;         // Only these can be hits.
+  ScoreBounds bounds;    // k still caps a list: to get every row within them, make it kAllRows.
+  Groups groups;         // If set, a list holds the best eligible row of each of the k best groups.
 };
 
 // One query's own rules. Lists of rows may be in any order and have repeats. A mistake, such as an excluded

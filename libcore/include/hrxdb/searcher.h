@@ -31,13 +31,13 @@ struct DeviceOptions {
   std::uint64_t memory_bytes = 0;
   // About how many queries will come; `auto` takes a GPU only for a job that repays starting it.
   std::uint64_t expected_queries = 0;
-  Sketch sketch = Sketch::kAuto;
-  // Overrides of the back end's kernel schedule, as "name=value,...". For tests and tuning.
-  std::string schedule;
-  WarningHandler warn;
   // A GPU holds 8-bit rows in one form for kHamming and in another for the rest. It starts loading the form
   // for this metric at once, and the other only if a search needs it.
   Metric expected_metric = Metric::kCosine;
+  Sketch sketch = Sketch::kAuto;
+  // Overrides of the back end's kernel schedule, as "name=value,...". For tests and tuning.
+  std::string schedule;
+  WarningHandler warn;  // If empty, the corpus's is used.
 };
 
 // Totals since the searcher was made.
@@ -50,8 +50,8 @@ struct SearchStats {
   std::map<std::string, std::uint64_t> bytes;  // By purpose.
 };
 
-// One for each thread. It keeps its workspace between searches; searchers of one corpus on one
-// device share its rows and sketches there.
+// It keeps its corpus alive, and its workspace between searches. Make one for each thread: a call that
+// begins while another is running is refused. Searchers of one corpus share its copy on a device.
 class HRXDB_API Searcher {
  public:
   explicit Searcher(Corpus corpus, const DeviceOptions& options = {});
@@ -75,8 +75,8 @@ class HRXDB_API Searcher {
   void search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
                        const SearchOptions& options, const PageHandler& handler);
 
-  // Writes every score, queries x rows, and ignores k and groups. A row that cannot match, or is out of
-  // bounds, scores NaN, as does every row for a bad query. Returns each query's error, or an empty string.
+  // Writes every score, queries x corpus().rows(), and ignores k and groups. A row that cannot match, or is
+  // out of bounds, scores NaN, as does every row for a bad query. Returns each query's error, or "".
   std::vector<std::string> score_all(std::span<const float> queries, const SearchOptions& options,
                                      std::span<float> scores);
   // The same with rules as for search(), whose k and scored_rows mean nothing here.

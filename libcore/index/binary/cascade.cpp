@@ -88,10 +88,9 @@ class Cascade final : public IndexEngine {
     const RowBlock queries{reinterpret_cast<const std::byte*>(batch.queries), batch.count, file().dims(),
                            DType::kF32, file().dims() * sizeof(float)};
     codes_.resize(batch.count * code_bytes);
-    pool_.for_each(kernels::ceil_div(batch.count, kEncodeTaskQueries), [&](std::size_t task, unsigned) {
+    pool_.for_each_slice(batch.count, kEncodeTaskQueries, [&](Slice slice, unsigned) {
       SignEncoder encoder{kernels_, sections_.axis, file().manifest().seed, code_bytes};
-      const std::size_t end = std::min(batch.count, (task + 1) * kEncodeTaskQueries);
-      for (std::size_t query = task * kEncodeTaskQueries; query < end; ++query) {
+      for (std::size_t query = slice.begin; query < slice.end; ++query) {
         std::ranges::copy(encoder.encode(queries, query), &codes_[query * code_bytes]);
       }
     });
@@ -104,12 +103,9 @@ class Cascade final : public IndexEngine {
       return excluded;
     if (ineligible_.bitmap() && excluded.bitmap() == excluded_.bitmap()) return ineligible_;
 
-    RowSet::Bitmap words(sections_.unscored.begin(), sections_.unscored.end());
-    for (std::size_t i = 0; excluded.bitmap() && i < std::min(words.size(), excluded.bitmap()->size()); ++i) {
-      words[i] |= (*excluded.bitmap())[i];
-    }
     excluded_ = excluded;
-    return ineligible_ = RowSet{std::move(words)};
+    return ineligible_ =
+               excluded | RowSet::from_bitmap({sections_.unscored.begin(), sections_.unscored.end()});
   }
 
   const Sections sections_;

@@ -11,8 +11,8 @@ namespace hrxdb::index::binary {
 namespace {
 
 // As hrxdb-bench --workload hamming measures them on an H100 and its host, with a k as deep as a re-rank.
-constexpr double kThreadBytesPerSecond =
-    36e9;  // Bytes of code, times the queries that they are compared with.
+// A byte of code counts once for each query that it is compared with.
+constexpr double kThreadBytesPerSecond = 36e9;
 constexpr double kGpuBytesPerSecond = 54e12;
 constexpr double kGpuSearchSeconds = 100e-6;  // However few the rows.
 constexpr double kGpuStartSeconds = 0.5;
@@ -62,7 +62,7 @@ Placement CodeScanner::place_on(const std::string& names) const {
 
 double CodeScanner::saving_seconds(std::uint64_t query_count) const {
   const double bytes = static_cast<double>(codes_.rows) * codes_.dims * static_cast<double>(query_count);
-  const double threads = options_.threads != 0 ? options_.threads : available_threads();
+  const double threads = threads_for(options_.threads);
   return bytes / (threads * kThreadBytesPerSecond) - bytes / kGpuBytesPerSecond - kGpuSearchSeconds;
 }
 

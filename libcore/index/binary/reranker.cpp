@@ -35,10 +35,9 @@ void Reranker::rerank(const backend::Batch& batch, backend::HitLists candidates,
         batch.part(first, std::min(plan_.pass_queries, batch.count - first), plan_.dims);
     queries_.reserve(pass.count);
     selection_.reserve(pass.count);
-    pool_.for_each(kernels::ceil_div(pass.count, width), [&](std::size_t panel, unsigned) {
-      queries_.prepare_panel(pass, panel * width);
-      queries_.encode(pass.metric, sections_.axis.data(), panel * width,
-                      std::min(pass.count, (panel + 1) * width));
+    pool_.for_each_slice(pass.count, width, [&](Slice panel, unsigned) {
+      queries_.prepare_panel(pass, panel.begin);
+      queries_.encode(pass.metric, sections_.axis.data(), panel.begin, panel.end);
     });
     selection_.start({pass, queries_}, lists.from(first, batch.k));
     pool_.for_each(pass.count, [&](std::size_t query, unsigned thread) {

@@ -2,8 +2,7 @@
 //
 // The share of bits in which two codes differ estimates the angle between their vectors. The direction that
 // all rows share would make most bits alike, so it is taken out first. The hyperplanes are the coordinates of
-// the sketches' rotation, with signs that a seed draws. A code longer than the vector takes further
-// rotations.
+// the sketches' rotation, with signs that a seed draws. A code longer than the vector takes several of those.
 #pragma once
 
 #include <cstddef>

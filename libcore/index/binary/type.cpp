@@ -87,10 +87,10 @@ class Builder {
     unscored_.assign(kernels::ceil_div<std::size_t>(count, 64), 0);
     for (Tier& tier : tiers_) tier.block.resize(count * (tier.end - tier.begin));
 
-    pool_.for_each(kernels::ceil_div(count, kTaskRows), [&](std::size_t task, unsigned) {
+    pool_.for_each_slice(count, kTaskRows, [&](Slice slice, unsigned) {
       SignEncoder signs{kernels_, axis_, options_.seed, code_bytes_};
       kernels::cpu::SketchEncoder sketches{kernels_, axis_};
-      for (std::size_t i = task * kTaskRows; i < std::min(count, (task + 1) * kTaskRows); ++i) {
+      for (std::size_t i = slice.begin; i < slice.end; ++i) {
         const RowBlock row = segments_.tile_at(first + i, 1).values;
         store_code(i, signs.encode(row, 0));
         std::int8_t* record = &records_[i * record_bytes_];

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <mutex>
 #include <numeric>
 #include <utility>
 
@@ -111,9 +112,7 @@ class Builder {
  private:
   template <typename Work>
   void for_each_run(std::size_t count, std::size_t step, const Work& work) {
-    pool_.for_each(ceil_div(count, step), [&](std::size_t task, unsigned) {
-      work(task * step, std::min(step, count - task * step));
-    });
+    pool_.for_each_slice(count, step, [&](Slice slice, unsigned) { work(slice.begin, slice.size()); });
   }
 
   [[nodiscard]] std::vector<std::uint64_t> sample_for(std::uint64_t centroids, Draw draw) const {
@@ -206,6 +205,7 @@ class Builder {
   void encode(const ProductQuantiser& quantiser) {
     codes_.reserve(labels_.size() * shape_.code_bytes);
     terms_.resize(labels_.size());
+    std::mutex reporting;
     for_each_run(labels_.size(), kTaskRows, [&](std::size_t first, std::size_t count) {
       std::vector<std::uint64_t> rows;
       for (std::uint64_t row = first; row < first + count; ++row) {
@@ -214,6 +214,7 @@ class Builder {
         encode_group(quantiser, rows);
         rows.clear();
       }
+      const std::scoped_lock lock{reporting};
       if (options_.on_rows) options_.on_rows(count);
     });
   }

@@ -17,8 +17,8 @@ class ProductQuantiser {
   ProductQuantiser(std::span<const float> residuals, std::uint32_t dims, std::uint32_t code_bytes,
                    std::uint64_t seed, const kernels::cpu::ProductKernels& kernels, ThreadPool& pool);
 
-  // Writes code_bytes codes for each of up to kListGroupRows residuals, which become what the codes stand
-  // for.
+  // Writes code_bytes codes for each of up to kListGroupRows residuals.
+  // Each residual is replaced by what its codes stand for.
   void quantise(std::span<float> residuals, std::span<std::uint8_t> codes) const;
 
   // As an index stores it: a line for each dimension.

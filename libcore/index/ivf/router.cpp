@@ -91,12 +91,11 @@ backend::ListBatch Router::route(const backend::Batch& batch, std::size_t probes
   const backend::Batch coarse{batch.queries, batch.count, routing_metric(batch.metric), probes};
   const backend::HitLists nearest{hits_, counts_};
   if (!engine_per_thread_) engine(0).search(coarse, nearest);
-  pool_.for_each(kernels::ceil_div(batch.count, kTaskQueries), [&](std::size_t task, unsigned thread) {
-    const std::size_t first = task * kTaskQueries;
-    const std::size_t count = std::min(kTaskQueries, batch.count - first);
-    if (engine_per_thread_)
-      engine(thread).search(coarse.part(first, count, dims_), nearest.from(first, probes));
-    for (std::size_t query = first; query < first + count; ++query) route_query(coarse, query);
+  pool_.for_each_slice(batch.count, kTaskQueries, [&](Slice slice, unsigned thread) {
+    if (engine_per_thread_) {
+      engine(thread).search(coarse.part(slice.begin, slice.size(), dims_), nearest.from(slice.begin, probes));
+    }
+    for (std::size_t query = slice.begin; query < slice.end; ++query) route_query(coarse, query);
   });
   return {batch, probes, probes_.data(), scales_.data()};
 }

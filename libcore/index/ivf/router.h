@@ -25,8 +25,7 @@ class Router {
   const Sections& sections_;
   const std::uint32_t dims_;
   ThreadPool& pool_;
-  // Centroids are too few to split among threads. So on the CPU each thread searches them for its own
-  // queries.
+  // Centroids are too few to split among threads, so on the CPU the threads split the queries instead.
   const bool engine_per_thread_;
   DeviceOptions options_;
   std::shared_ptr<backend::Resident> centroids_;

@@ -17,8 +17,7 @@
 namespace hrxdb::jobs {
 namespace {
 
-// With this many members, a crowd's pairs cost about as much as the few passes over the corpus that avoid
-// them.
+// With this many members, a crowd's pairs cost about as much as the few passes that would avoid them.
 constexpr std::uint64_t kCrowd = 1024;
 constexpr std::size_t kLinesPerWrite = 1 << 18;
 

@@ -57,12 +57,12 @@ class Duplicates final : public PairGraph {
       throw data_error("the saved duplicates do not fit the corpus");
     }
     open_row_ = state[0];
-    not_kept_ = RowMarks{RowSet{RowSet::Bitmap{state.begin() + 1, state.end()}}, words * 64};
+    not_kept_ = RowMarks{RowSet::from_bitmap({state.begin() + 1, state.end()}), words * 64};
   }
 
  private:
-  // The definition. Row a must have had all its earlier pairs, and each b must get its pairs in the order of
-  // a.
+  // Applies the definition to one pair. Whether `a` is kept must be settled by now, and the pairs of any one
+  // `b` must come in rising order of `a`.
   void add(const RowPair& pair) {
     if (not_kept_.contains(pair.a)) return;
     const std::size_t place = pair.b - open_row_;

@@ -35,7 +35,7 @@ class RowMarks {
 
   [[nodiscard]] const RowSet::Bitmap& words() const { return words_; }
   // The same set until the next new row, so that a searcher prepares it only once.
-  const RowSet& snapshot() { return snapshot_ ? *snapshot_ : snapshot_.emplace(words_); }
+  const RowSet& snapshot() { return snapshot_ ? *snapshot_ : snapshot_.emplace(RowSet::from_bitmap(words_)); }
 
  private:
   RowSet::Bitmap words_;

@@ -19,9 +19,7 @@ constexpr std::uint64_t kFixedBatchRows = 1 << 13;
 constexpr std::uint64_t kFixedBatchValues = 1 << 23;
 
 // A batch is gathered just as the search of the last one starts, which needs threads at once. This can wait.
-unsigned gathering_threads(unsigned threads) {
-  return kernels::ceil_div(threads != 0 ? threads : available_threads(), 4U);
-}
+unsigned gathering_threads(unsigned threads) { return kernels::ceil_div(threads_for(threads), 4U); }
 
 }  // namespace
 
@@ -31,13 +29,10 @@ void RowQueries::gather(const GraphJob& job, ThreadPool& pool) {
   values.resize(rows.size() * dims);
   rules.resize(rows.size());
 
-  const std::size_t per_task = kTaskValues / dims;
-  pool.for_each(kernels::ceil_div(rows.size(), per_task), [&](std::size_t task, unsigned /*thread*/) {
-    const std::size_t first = task * per_task;
-    const std::size_t count = std::min(per_task, rows.size() - first);
-    corpus.gather(std::span{rows}.subspan(first, count),
-                  std::span{values}.subspan(first * dims, count * dims));
-    for (std::size_t query = first; query < first + count; ++query) {
+  pool.for_each_slice(rows.size(), kTaskValues / dims, [&](Slice slice, unsigned /*thread*/) {
+    corpus.gather(std::span{rows}.subspan(slice.begin, slice.size()),
+                  std::span{values}.subspan(slice.begin * dims, slice.size() * dims));
+    for (std::size_t query = slice.begin; query < slice.end; ++query) {
       const auto id = job.exclude_own_id ? corpus.id(rows[query]) : std::nullopt;
       if (id) {
         rules[query].excluded_rows = corpus.rows_of(*id);
@@ -86,8 +81,7 @@ bool cannot_match(const GraphJob& job, std::uint64_t row) {
            std::ranges::all_of(values, [](float value) { return value == 0; });
   }
   if (corpus.impl().skip_bad) return true;
-  throw data_error(corpus.impl().place(row) + " holds NaN or infinity, but values must be finite",
-                   "--skip-bad leaves such rows out of the search");
+  throw corpus.impl().bad_row_error(row);
 }
 
 void require_answers(const GraphJob& job, std::span<const std::uint64_t> rows, const Results& results) {

@@ -13,7 +13,7 @@ struct Budget {
   Budget(const backend::Source& source, const Device& device, const DeviceOptions& options,
          std::uint64_t sharers = 1);
 
-  // With a workspace worth having.
+  // Whether so many rows fit, or their sketch does, and leave room for a useful workspace.
   [[nodiscard]] bool holds(std::uint64_t rows) const;
   [[nodiscard]] bool holds_sketch(std::uint64_t rows, unsigned bits) const;
   // In windows, a quarter goes to each of the two that are loaded, a quarter to the workspace, and the rest

@@ -160,8 +160,9 @@ class Budgeted final : public Delegate {
     DeviceOptions options = options_;
     if (form_ == Form::kWhole) {
       // With no budget given, the engine goes by what is free once the rows are there.
-      if (options.memory_bytes != 0)
+      if (options.memory_bytes != 0) {
         options.memory_bytes = budget_.bytes - source_.rows * budget_.footprint.row_bytes;
+      }
       replace_inner(device_.load(source_, options)->make_engine(options));
     } else if (form_ == Form::kWindows) {
       options.memory_bytes = budget_.quarter();

@@ -1,6 +1,5 @@
 // A filter that leaves few rows is served from a copy of those, so that a search costs only their share.
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -21,15 +20,6 @@ constexpr double kLargestShare = 0.25;
 constexpr double kCopyBytesPerSecond = 4e9;
 constexpr std::size_t kTaskRows = 1024;
 
-// A bit for each row that is not excluded.
-RowSet::Bitmap complement(const RowSet::Bitmap& excluded, std::uint64_t rows) {
-  RowSet::Bitmap words(kernels::ceil_div<std::uint64_t>(rows, 64));
-  for (std::size_t i = 0; i < words.size(); ++i)
-    words[i] = i < excluded.size() ? ~excluded[i] : ~std::uint64_t{0};
-  if (rows % 64 != 0) words.back() &= (std::uint64_t{1} << rows % 64) - 1;
-  return words;
-}
-
 // The listed rows, which ascend, in memory of their own. Each keeps its type.
 Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std::size_t row_bytes,
                  ThreadPool& pool) {
@@ -40,10 +30,8 @@ Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std:
   const auto copy_block = [&](const RowBlock& block, std::span<const std::uint64_t> own,
                               std::uint64_t first) {
     const std::size_t bytes = block.row_bytes();
-    pool.for_each(kernels::ceil_div(own.size(), kTaskRows), [&](std::size_t task, unsigned) {
-      for (std::size_t i = task * kTaskRows; i < std::min(own.size(), (task + 1) * kTaskRows); ++i) {
-        std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
-      }
+    pool.for_each(own.size(), kTaskRows, [&](std::size_t i, unsigned) {
+      std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
     });
     return RowBlock{std::exchange(next, next + own.size() * bytes), own.size(), block.dims, block.dtype,
                     bytes};
@@ -104,7 +92,7 @@ class Compacting final : public Delegate {
  private:
   struct Filter {
     RowSet excluded;
-    RowSet::Bitmap eligible;  // Empty if no copy is to be made.
+    RowSet eligible;  // Empty if no copy is to be made.
     std::uint64_t count = 0;
     double missed_seconds = 0;  // For want of a copy.
     std::vector<std::uint64_t> rows;
@@ -115,7 +103,7 @@ class Compacting final : public Delegate {
   bool has_copy_for(const Batch& batch) {
     if (!batch.excluded.bitmap()) return false;
     if (batch.excluded.bitmap() != filter_.excluded.bitmap()) adopt(batch.excluded);
-    if (filter_.eligible.empty()) return filter_.engine != nullptr;
+    if (!filter_.eligible.bitmap()) return filter_.engine != nullptr;
 
     filter_.missed_seconds +=
         device_.speed.pass_seconds(excluded_rows(batch), source_.dims, static_cast<double>(batch.count));
@@ -133,7 +121,7 @@ class Compacting final : public Delegate {
     return static_cast<double>(filter_.count) / static_cast<double>(source_.rows);
   }
 
-  // About how many of its range.
+  // About how many rows of the batch's range the filter excludes.
   [[nodiscard]] double excluded_rows(const Batch& batch) const {
     return static_cast<double>((batch.rows & RowRange{0, source_.rows}).size()) * (1 - share());
   }
@@ -144,16 +132,15 @@ class Compacting final : public Delegate {
 
   void adopt(const RowSet& excluded) {
     filter_ = {excluded};
-    if (static_cast<double>(excluded.bitmap()->size()) * 64 <
-        (1 - kLargestShare) * static_cast<double>(source_.rows))
-      return;
-    filter_.eligible = complement(*excluded.bitmap(), source_.rows);
-    for (const std::uint64_t word : filter_.eligible) filter_.count += std::popcount(word);
+    const double most_excluded = static_cast<double>(excluded.bitmap()->size()) * 64;
+    if (most_excluded < (1 - kLargestShare) * static_cast<double>(source_.rows)) return;
+    filter_.eligible = excluded.complement(source_.rows);
+    filter_.count = filter_.eligible.count();
     if (filter_.count == 0 || share() > kLargestShare) filter_.eligible = {};
   }
 
   void make_copy() {
-    const RowSet::Bitmap eligible = std::exchange(filter_.eligible, {});
+    const RowSet eligible = std::exchange(filter_.eligible, {});
     const backend::Footprint footprint = device_.backend->footprint(source_, options_);
     const std::uint64_t bytes =
         filter_.count * (std::max<std::uint64_t>(footprint.row_bytes, row_bytes_) + sizeof(std::uint64_t));
@@ -165,7 +152,7 @@ class Compacting final : public Delegate {
       options.memory_bytes -= bytes;
     }
     filter_.rows.resize(filter_.count);
-    kernels::cpu::compact(pool_, kernels::positions<std::uint64_t>(source_.rows), eligible.data(),
+    kernels::cpu::compact(pool_, kernels::positions<std::uint64_t>(source_.rows), eligible.bitmap()->data(),
                           filter_.rows.data());
     filter_.engine =
         device_.backend->load(copy_rows(source_, filter_.rows, row_bytes_, pool_), device_.ordinal, options)

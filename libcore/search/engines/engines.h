@@ -46,8 +46,7 @@ EnginePtr in_windows(const backend::Source& source, const Device& device, std::u
 EnginePtr rescoring(const backend::Source& source, std::unique_ptr<backend::Nominator> nominator,
                     unsigned bits, const DeviceOptions& options);
 
-// Once that repays, searches a copy of the eligible rows rather than `whole`. The options' budget is the
-// copy's.
+// Searches a copy of the eligible rows rather than `whole`, once making it pays. The budget is the copy's.
 EnginePtr compacting(const backend::Source& source, EnginePtr whole, const Device& device,
                      const DeviceOptions& options);
 

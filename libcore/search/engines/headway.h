@@ -18,7 +18,7 @@ class Headway {
 
   // The rows that have yet to be searched.
   [[nodiscard]] RowRange left() const { return left_; }
-  // Of the windows that have been.
+  // Of the windows that have been searched.
   [[nodiscard]] const backend::Census& census() const { return census_; }
 
   // The lists now have the hits of a window at either end of left().

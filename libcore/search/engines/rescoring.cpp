@@ -56,8 +56,9 @@ class Nominees {
     std::vector<std::uint64_t> counts(batch.count);
     batch.k = depth;
     nominator.nominate(batch, {rows_, counts}, ceilings_);
-    for (std::size_t query = 0; query < batch.count; ++query)
+    for (std::size_t query = 0; query < batch.count; ++query) {
       left_[query] = std::span{rows_}.subspan(query * depth, counts[query]);
+    }
   }
 
   // Moves up to `most` of those in `range` whose bounds reach the floor to `taken`, highest first.
@@ -191,8 +192,9 @@ class Rescoring final : public HostBacked {
       const kernels::Band band = kernels::band_of(batch.metric, best.bounds()[query]);
       hits.clear();
       for (std::size_t i = lists.starts[query]; i < lists.starts[query + 1]; ++i) {
-        if (band.admits(kernels::oriented(batch.metric, scores[i])))
+        if (band.admits(kernels::oriented(batch.metric, scores[i]))) {
           hits.push_back({lists.rows[i], scores[i]});
+        }
       }
       std::ranges::sort(hits, kernels::Better{batch.metric});
       best.merge(query, hits);

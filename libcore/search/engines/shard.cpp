@@ -15,7 +15,7 @@ RowSet slice(const RowSet& set, RowRange rows) {
   for (std::size_t i = 0; i < sliced.size(); ++i) {
     sliced[i] = word_at(first + i) >> shift | word_at(first + i + 1) << 1 << (63 - shift);
   }
-  return RowSet{std::move(sliced)};
+  return RowSet::from_bitmap(std::move(sliced));
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ class Split : public HostBacked {
   void set_census(const backend::Census& census) { census_ = census; }
 
  private:
-  // The same, and takes the census if that is still wanted and every shard is visited.
+  // for_each_shard(), which also takes the census if there is none yet and every shard is visited.
   void pass(RowRange rows, const Visit& visit);
   double total_seconds(const std::function<double(Shard& shard)>& time);
 

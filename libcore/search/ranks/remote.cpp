@@ -113,8 +113,9 @@ class Remote final : public backend::Delegate {
     link_.send(BatchHeader{batch.count, batch.metric, batch.k, batch.rows, batch.bounds != nullptr, is_new});
     link_.send_values(std::span{batch.queries, batch.count * dims_});
     link_.send_values(std::span{batch.bounds, batch.bounds != nullptr ? batch.count : 0});
-    if (is_new)
+    if (is_new) {
       link_.send_list(excluded_.bitmap() ? std::span{*excluded_.bitmap()} : std::span<const std::uint64_t>{});
+    }
   }
 
   Link link_;
@@ -149,10 +150,7 @@ class Server {
     bounds_.resize(header.has_bounds ? header.count : 0);
     link_.receive_values(std::span{queries_});
     link_.receive_values(std::span{bounds_});
-    if (header.has_new_excluded) {
-      auto bitmap = link_.receive_list<RowSet::Bitmap>();
-      excluded_ = bitmap.empty() ? RowSet{} : RowSet{std::move(bitmap)};
-    }
+    if (header.has_new_excluded) excluded_ = RowSet::from_bitmap(link_.receive_list<RowSet::Bitmap>());
     return {.queries = queries_.data(),
             .count = header.count,
             .metric = header.metric,

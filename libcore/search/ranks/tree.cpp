@@ -125,8 +125,9 @@ std::vector<Tree::Branch> Tree::branches() const {
   const auto [rank, count] = ranks_.in_job();
   const unsigned end = rank == 0 ? count : std::min(count, rank + (1U << std::countr_zero(rank)));
   std::vector<Branch> all;
-  for (unsigned step = 1; rank + step < end; step *= 2)
+  for (unsigned step = 1; rank + step < end; step *= 2) {
     all.push_back({rank + step, std::min(step, end - rank - step)});
+  }
   return all;
 }
 
@@ -147,8 +148,9 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
 
   // All children first, so that they load while this rank does.
   for (const Branch& member : members) {
-    if (member.first != rank())
+    if (member.first != rank()) {
       assign({ranks_, member.first}, corpus, rows_of(member), split, queries_of(member));
+    }
   }
   const backend::Source source = source_of(corpus);
   std::string devices;

@@ -3,9 +3,10 @@
 //   condition = term { "or" term }
 //   term      = factor { "and" factor }
 //   factor    = "not" factor | "(" condition ")" | literal comparison column | column [ test ]
-//   test      = comparison literal | "is" [ "not" ] "null"
-//             | [ "not" ] "in" "(" [ literal { "," literal } ] ")" | [ "not" ] "between" literal "and"
-//             literal
+//   test      = comparison literal
+//             | "is" [ "not" ] "null"
+//             | [ "not" ] "in" "(" [ literal { "," literal } ] ")"
+//             | [ "not" ] "between" literal "and" literal
 #pragma once
 
 #include <cstddef>

@@ -50,7 +50,7 @@ RowSet Crowds::excluded(const Request& request) const {
     }
     words[word] |= bits;
   });
-  return RowSet{std::move(words)};
+  return RowSet::from_bitmap(std::move(words));
 }
 
 }  // namespace hrxdb

@@ -14,8 +14,7 @@ namespace hrxdb {
 
 class Crowds {
  public:
-  // Takes a list that came up short, and the query's hits so far. Returns how many of its rows were of
-  // crowds.
+  // Finds the crowds in `ranked`, a list that gave the query too few `hits`. Returns how many rows they fill.
   std::uint64_t observe(const Groups& groups, std::span<const Hit> ranked, std::span<const Hit> hits);
 
   // Whether each query already has a hit from all of the other's crowds.

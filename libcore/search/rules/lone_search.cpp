@@ -1,7 +1,6 @@
 #include "search/rules/lone_search.h"
 
 #include <algorithm>
-#include <functional>
 #include <span>
 #include <utility>
 
@@ -10,18 +9,10 @@
 namespace hrxdb {
 namespace {
 
-constexpr std::uint64_t bit_of(std::uint64_t row) { return std::uint64_t{1} << (row % 64); }
-
 RowSet excluded_for(const Request& request, const QueryRules& own) {
-  if (!own.only_rows && own.excluded_rows.empty()) return request.options().excluded;
-  RowSet::Bitmap excluded = request.excluded_words();
-  if (own.only_rows) {
-    RowSet::Bitmap unlisted(excluded.size(), UINT64_MAX);
-    for (const std::uint64_t row : *own.only_rows) unlisted[row / 64] &= ~bit_of(row);
-    std::ranges::transform(excluded, unlisted, excluded.begin(), std::bit_or{});
-  }
-  for (const std::uint64_t row : own.excluded_rows) excluded[row / 64] |= bit_of(row);
-  return RowSet{std::move(excluded)};
+  const std::uint64_t rows = request.searcher().corpus.rows();
+  const RowSet unlisted = own.only_rows ? RowSet{*own.only_rows, rows}.complement(rows) : RowSet{};
+  return request.options().excluded | RowSet{own.excluded_rows, rows} | unlisted;
 }
 
 class LoneSearch {

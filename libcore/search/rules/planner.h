@@ -11,13 +11,19 @@
 
 namespace hrxdb {
 
-enum class Step : std::uint8_t { kNothing, kScan, kScanPastCrowds, kScoreList, kSearchAlone };
+enum class Step : std::uint8_t {
+  kNothing,         // It has its answer, or an error.
+  kScan,            // In a batch with others.
+  kScanPastCrowds,  // The same, without the rows of its crowds; see crowds.h.
+  kScoreList,       // Score the rows of its allow-list, with no scan.
+  kSearchAlone,     // See lone_search.h.
+};
 
 struct Progress {
   Step step = Step::kNothing;
   std::uint64_t depth = 0;    // The hits that the step makes room for.
   std::uint64_t dropped = 0;  // By the sieve, in the last step.
-  // The answer, once nothing is needed. Until then, its start if that cannot be found again past the crowds.
+  // The answer, at kNothing. At kScanPastCrowds, the hits so far, which that scan cannot find again.
   std::vector<Hit> hits;
   Crowds crowds;
 };

@@ -11,7 +11,7 @@
 
 namespace hrxdb {
 
-// Is shown one query's rows, best first. Reuse one, and its memory is reused.
+// Call start() for each query, and then admits() for its rows, best first. Its memory is reused.
 class Sieve {
  public:
   void start(std::span<const std::uint64_t> excluded_rows, const Groups& groups) {

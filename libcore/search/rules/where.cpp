@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <compare>
-#include <functional>
 
 #include "base/names.h"
 #include "base/thread_pool.h"
@@ -90,8 +89,9 @@ class Evaluator {
     Mask mask = filled(needs_all);
     for (const Condition& operand : condition.operands) {
       const Mask other = rows_where(operand, value);
-      for (std::size_t i = 0; i < mask.size(); ++i)
+      for (std::size_t i = 0; i < mask.size(); ++i) {
         mask[i] = needs_all ? mask[i] & other[i] : mask[i] | other[i];
+      }
     }
     return mask;
   }
@@ -114,10 +114,12 @@ class Evaluator {
 
   // These take no notice of nulls.
   Mask passing(const Condition& test, const StoredColumn& column) {
-    if (column.type == ColumnType::kInteger)
+    if (column.type == ColumnType::kInteger) {
       return numbers_passing(test, {column.values, Scalar::kI64, column.rows});
-    if (column.type == ColumnType::kFloat)
+    }
+    if (column.type == ColumnType::kFloat) {
       return numbers_passing(test, {column.values, Scalar::kF64, column.rows});
+    }
     if (column.type == ColumnType::kString) return strings_passing(test, column);
     const std::array answers{passes<bool>(test, false), passes<bool>(test, true)};
     const auto flags = column.as<std::uint8_t>();
@@ -164,14 +166,15 @@ class Evaluator {
   ThreadPool& pool_;
 };
 
-RowSet select_rows(const Corpus& corpus, std::string_view text, unsigned threads, bool passing) {
-  const Condition condition = parse_condition(text);
-  check_types(condition, corpus, text);
+}  // namespace
+
+RowSet rows_passing(const Corpus& corpus, std::string_view condition, unsigned threads) {
+  const Condition parsed = parse_condition(condition);
+  check_types(parsed, corpus, condition);
   ThreadPool pool{threads};
   Mask all(mask_words(corpus.rows()) + 1);
   for (const Segment& segment : corpus.impl().segments) {
-    Mask mask = Evaluator{segment, pool}.rows_where(condition, true);
-    if (!passing) std::ranges::transform(mask, mask.begin(), std::bit_not{});
+    const Mask mask = Evaluator{segment, pool}.rows_where(parsed, true);
     const unsigned shift = segment.first_row % 64;
     for (std::size_t i = 0; i < mask.size(); ++i) {
       const std::uint64_t word = kernels::mask_word(mask.data(), i, segment.values.rows);
@@ -180,17 +183,11 @@ RowSet select_rows(const Corpus& corpus, std::string_view text, unsigned threads
     }
   }
   all.pop_back();
-  return RowSet{std::move(all)};
-}
-
-}  // namespace
-
-RowSet rows_passing(const Corpus& corpus, std::string_view condition, unsigned threads) {
-  return select_rows(corpus, condition, threads, true);
+  return RowSet::from_bitmap(std::move(all));
 }
 
 RowSet rows_failing(const Corpus& corpus, std::string_view condition, unsigned threads) {
-  return select_rows(corpus, condition, threads, false);
+  return rows_passing(corpus, condition, threads).complement(corpus.rows());
 }
 
 }  // namespace hrxdb

@@ -76,7 +76,7 @@ struct Image {
   std::uint32_t query_bytes = 0;  // Of a query in the matching code: FP16, or 8 bits for either sketch.
   std::byte* rows = nullptr;
   kernels::SketchRow* sketch_rows = nullptr;
-  // Rows borrowed from the host have no such room, so their last tile is read from a padded copy.
+  // Borrowed and adopted rows have no such room, so their last tile is read from a padded copy.
   const std::byte* tail = nullptr;
   std::uint32_t tail_row = UINT32_MAX;
 
@@ -99,10 +99,12 @@ struct Sketching {
 // Row r is bit r % 64 of word r / 64.
 struct Bitmap {
   const std::uint64_t* words = nullptr;
-  std::uint32_t word_count = 0;
+  std::uint64_t word_count = 0;
+  std::uint64_t first_bit = 0;  // Of row 0, if the rows are a later segment of what the bits stand for.
 
   [[nodiscard]] HRXDB_SHARED bool has(std::uint32_t row) const {
-    return row / 64 < word_count && (words[row / 64] >> row % 64 & 1) != 0;
+    const std::uint64_t bit = first_bit + row;
+    return bit / 64 < word_count && (words[bit / 64] >> bit % 64 & 1) != 0;
   }
 };
 

@@ -33,14 +33,18 @@ struct Share {
   }
 };
 
+template <bool kAligned>
 HRXDB_DEVICE Share load_share(const TopK& job, std::uint32_t step_column) {
   const float* row = job.scores + std::size_t{blockIdx.x} * job.pitch;
   Share share;
   share.first_column = step_column + threadIdx.x * kScoresPerLoad;
 #pragma unroll
-  for (unsigned i = 0; i < kOwnScores; i += kScoresPerLoad) {
+  for (unsigned i = 0; !kAligned && i < kOwnScores; ++i)
+    share.scores[i] = share.column(i) < job.width ? row[share.column(i)] : kernels::kNotANumber;
+#pragma unroll
+  for (unsigned i = 0; kAligned && i < kOwnScores; i += kScoresPerLoad) {
     uint4 bits{~0U, ~0U, ~0U, ~0U};  // NaN.
-    if (share.column(i) < job.pitch) bits = load_once(reinterpret_cast<const uint4*>(row + share.column(i)));
+    if (share.column(i) < job.width) bits = load_once(reinterpret_cast<const uint4*>(row + share.column(i)));
     share.scores[i] = kernels::bits_as<float, std::uint32_t>(bits.x);
     share.scores[i + 1] = kernels::bits_as<float, std::uint32_t>(bits.y);
     share.scores[i + 2] = kernels::bits_as<float, std::uint32_t>(bits.z);
@@ -63,7 +67,7 @@ HRXDB_DEVICE std::uint32_t append(const Share& share, std::uint32_t set, Key* ke
   return set;
 }
 
-template <bool kSharedBuffer>
+template <bool kSharedBuffer, bool kAligned>
 __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKThreads)
     top_k_kernel(const TopK job) {
   __shared__ BlockScratch scratch;
@@ -80,11 +84,11 @@ __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKTh
 
   float next_floor = kernels::kLowestScore;
   unsigned turn = 0;
-  for (std::uint32_t column = 0; column < job.pitch; column += kOwnScores * blockDim.x) {
+  for (std::uint32_t column = 0; column < job.width; column += kOwnScores * blockDim.x) {
     float floor = next_floor;
     for (std::uint32_t waiting = ~0U;;) {
       // Loading again is rare, and leaves the registers to keep_best().
-      const Share share = load_share(job, column);
+      const Share share = load_share<kAligned>(job, column);
       waiting = append(share, waiting & share.reaching(floor), keys, job.slots, &count);
       turn ^= 1;
       if (waiting != 0) overflowed[turn] = true;
@@ -111,18 +115,22 @@ __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKTh
 
 __global__ void __launch_bounds__(kMaxTopKThreads) read_scores_kernel(const TopK job, std::uint32_t* sink) {
   std::uint32_t reached = 0;
-  for (std::uint32_t column = 0; column < job.pitch; column += kOwnScores * blockDim.x)
-    reached |= load_share(job, column).reaching(-kernels::kLowestScore);
+  for (std::uint32_t column = 0; column < job.width; column += kOwnScores * blockDim.x)
+    reached |= load_share<true>(job, column).reaching(-kernels::kLowestScore);
   if (reached != 0) *sink = reached;
 }
 
 }  // namespace
 
 void select_top_k(Queue queue, const TopK& job) {
+  const bool aligned = (job.width | job.pitch) % kScoresPerLoad == 0 &&
+                       reinterpret_cast<std::uintptr_t>(job.scores) % sizeof(uint4) == 0;
   if (job.slots <= kMaxSharedSlots) {
-    launch(top_k_kernel<true>, {job.rows, job.threads, job.slots * sizeof(Key)}, queue.stream, job);
+    launch(aligned ? top_k_kernel<true, true> : top_k_kernel<true, false>,
+           {job.rows, job.threads, job.slots * sizeof(Key)}, queue.stream, job);
   } else {
-    launch(top_k_kernel<false>, {job.rows, job.threads}, queue.stream, job);
+    launch(aligned ? top_k_kernel<false, true> : top_k_kernel<false, false>, {job.rows, job.threads},
+           queue.stream, job);
   }
 }
 

@@ -11,6 +11,7 @@
 
 namespace hrxdb::backend {
 
+class Direct;
 class ListScanner;
 class Primitives;
 class Assigner;
@@ -48,7 +49,8 @@ class Backend {
   }
   // While the result lives, memory that is freed on the device is kept for the next request of its size.
   virtual std::shared_ptr<void> recycle_memory(int /*ordinal*/) { return nullptr; }
-  // On a usable device.
+  // On a usable device. Only a GPU has the first.
+  virtual std::shared_ptr<Direct> make_direct(int /*ordinal*/) { return nullptr; }
   virtual std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int ordinal,

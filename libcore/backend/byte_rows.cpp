@@ -90,4 +90,9 @@ std::shared_ptr<Resident> load_in_any_form(Source source, const DeviceOptions& o
   return resident;
 }
 
+Resident& resident_in_form(Resident& any_form, Form form, const DeviceOptions& options) {
+  auto* bytes = dynamic_cast<ByteResident*>(&any_form);
+  return bytes != nullptr ? bytes->in_form(form, options) : any_form;
+}
+
 }  // namespace hrxdb::backend

@@ -20,4 +20,7 @@ using FormLoader = std::function<std::shared_ptr<Resident>(Source source, Form f
 // DeviceOptions::expected_metric at once.
 std::shared_ptr<Resident> load_in_any_form(Source source, const DeviceOptions& options, FormLoader load);
 
+// The resident that `load` made, or now makes, for one form. It lasts as long as `any_form`.
+Resident& resident_in_form(Resident& any_form, Form form, const DeviceOptions& options);
+
 }  // namespace hrxdb::backend

@@ -9,8 +9,9 @@ namespace hrxdb::backend {
 
 class OutOfMemory : public Error {
  public:
-  explicit OutOfMemory(const std::string& message)
-      : Error{ErrorKind::kDevice, message, "change --memory, free the GPU, or use --device cpu"} {}
+  explicit OutOfMemory(const std::string& message,
+                       const char* cure = "change --memory, free the GPU, or use --device cpu")
+      : Error{ErrorKind::kDevice, message, cure} {}
 };
 
 }  // namespace hrxdb::backend

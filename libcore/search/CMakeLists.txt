@@ -1,5 +1,11 @@
 hrxdb_add_layer(search
   device.cpp
+  direct/corpus.cpp
+  direct/gpu.cpp
+  direct/primitives.cpp
+  direct/results.cpp
+  direct/row_set.cpp
+  direct/searcher.cpp
   engines/best_lists.cpp
   engines/budget.cpp
   engines/budgeted.cpp

@@ -87,9 +87,13 @@ void check_k(std::uint64_t k) {
   if (k == 0) throw usage_error(kZeroK);
 }
 
+void check_bounds(ScoreBounds bounds) {
+  if (std::isnan(bounds.min) || std::isnan(bounds.max)) throw usage_error(kNanBound);
+}
+
 void check_options(const SearchOptions& options, const Corpus& corpus) {
   check_k(options.k);
-  if (std::isnan(options.bounds.min) || std::isnan(options.bounds.max)) throw usage_error(kNanBound);
+  check_bounds(options.bounds);
   if (options.metric == Metric::kHamming && corpus.rows() > 0 && value_bytes(corpus.dtype()) != 1) {
     throw usage_error(
         fmt::format("{} holds {} values, but the hamming metric takes packed bits, all u8 or all i8",

@@ -86,6 +86,8 @@ class Request {
 
 // Throws if it is 0.
 void check_k(std::uint64_t k);
+// Throws if either is NaN.
+void check_bounds(ScoreBounds bounds);
 
 // Throws the usage error that a Request would.
 void check_options(const SearchOptions& options, const Corpus& corpus);

@@ -1,6 +1,9 @@
 add_executable(conformance-test
   binary_index_test.cpp
   bits_test.cpp
+  gpu_corpus_test.cpp
+  gpu_primitives_test.cpp
+  gpu_search_test.cpp
   hash_index_test.cpp
   known_answer_test.cpp
   primitives_test.cpp

@@ -2,6 +2,7 @@
 //
 // HRXDB_EMULATOR_FAULT=hidden, no-code or full makes it fail as real ones do. With inexact, its matrix cores
 // drop the low bits of their sums. With crowded, most of the memory that it reports free is not to be had.
+// With busy, it refuses to allocate or to be waited for.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -55,7 +56,7 @@ const float* const emulator::kHalfValues = kHalfTable.data();
 
 const char* hipGetErrorString(hipError_t status) {
   constexpr const char* kNames[] = {"no error", "out of memory", "no device",
-                                    "no kernel image for the device"};
+                                    "no kernel image for the device", "not ready"};
   return kNames[status];
 }
 hipError_t hipGetLastError() { return hipSuccess; }
@@ -70,7 +71,7 @@ hipError_t hipGetDevice(int* ordinal) {
   return hipSuccess;
 }
 hipError_t hipSetDevice(int ordinal) { return ordinal == 0 ? hipSuccess : hipErrorNoDevice; }
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipDeviceSynchronize() { return has_fault("busy") ? hipErrorNotReady : hipSuccess; }
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
   *properties = {"fiber emulator", kMemoryBytes,
                  HRXDB_WAVE_LANES == 32 ? "gfx1151" : "gfx90a:sramecc+:xnack-"};
@@ -92,6 +93,7 @@ hipError_t hipMemGetInfo(std::size_t* free, std::size_t* total) {
 
 // The memory ends at a page that cannot be touched, and starts out as NaN rather than zero.
 hipError_t hipMalloc(void** memory, std::size_t bytes) {
+  if (has_fault("busy")) return hipErrorNotReady;
   if (bytes > (has_fault("crowded") ? kCrowdedBytes : kMemoryBytes)) return hipErrorOutOfMemory;
   const std::size_t aligned = (bytes + 15) / 16 * 16;
   const std::size_t usable = (aligned + kGuardBytes - 1) / kGuardBytes * kGuardBytes;
@@ -122,6 +124,15 @@ hipError_t hipHostGetDevicePointer(void** device, void* host, unsigned) {
 }
 hipError_t hipHostUnregister(void*) { return hipSuccess; }
 
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* memory) {
+  const std::lock_guard lock{mappings_mutex};
+  const bool known = std::ranges::any_of(mappings, [&](const auto& mapping) {
+    return memory >= mapping.first && memory < mapping.second.last(kGuardBytes).data();
+  });
+  attributes->device = known ? 0 : -2;
+  return hipSuccess;
+}
+
 hipError_t hipMemcpyAsync(void* destination, const void* source, std::size_t bytes, hipMemcpyKind,
                           hipStream_t) {
   std::memcpy(destination, source, bytes);
@@ -136,7 +147,8 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) {
   *stream = new EmulatedStream;
   return hipSuccess;
 }
-hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamSynchronize(hipStream_t) { return hipDeviceSynchronize(); }
+hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
 hipError_t hipStreamDestroy(hipStream_t stream) {
   delete stream;
   return hipSuccess;
@@ -146,6 +158,8 @@ hipError_t hipEventCreate(hipEvent_t* event) {
   *event = new EmulatedEvent;
   return hipSuccess;
 }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return hipEventCreate(event); }
+hipError_t hipEventSynchronize(hipEvent_t) { return hipDeviceSynchronize(); }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
   event->time = std::chrono::steady_clock::now();
   return hipSuccess;

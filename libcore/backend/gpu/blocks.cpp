@@ -5,14 +5,28 @@
 #include <map>
 #include <mutex>
 
+#include "backend/gpu/ledger.h"
 #include "backend/gpu/resources.h"
 
 namespace hrxdb::gpu {
 namespace {
 
 // A release that fails has nobody to tell.
-void release(Memory where, void* block) {
-  static_cast<void>(where == Memory::kDevice ? hipFree(block) : hipHostFree(block));
+void release(BlockKind kind, void* block) {
+  static_cast<void>(kind.where == Memory::kDevice ? hipFree(block) : hipHostFree(block));
+  if (kind.where == Memory::kDevice) Ledger::of(kind.ordinal).refund(kind.bytes);
+}
+
+hipError_t acquire(BlockKind kind, void*& block) {
+  if (kind.where == Memory::kPinnedHost) return hipHostMalloc(&block, kind.bytes, 0);
+  Ledger& ledger = Ledger::of(kind.ordinal);
+  ledger.charge(kind.bytes);
+  hipError_t status = hipMalloc(&block, kind.bytes);
+  // Other programs may have taken what the budget allows.
+  for (; status == hipErrorOutOfMemory && ledger.evict_one(); status = hipMalloc(&block, kind.bytes))
+    static_cast<void>(hipGetLastError());
+  if (status != hipSuccess) ledger.refund(kind.bytes);
+  return status;
 }
 
 // The blocks that one device keeps.
@@ -22,7 +36,7 @@ class Bin {
   Bin(const Bin&) = delete;
   Bin& operator=(const Bin&) = delete;
   ~Bin() {
-    for (const auto& [kind, block] : blocks_) release(kind.where, block);
+    for (const auto& [kind, block] : blocks_) release(kind, block);
   }
 
   void put(BlockKind kind, void* block) {
@@ -36,7 +50,7 @@ class Bin {
     const std::lock_guard lock{mutex_};
     if (const auto found = blocks_.extract(kind)) return found.mapped();
     std::erase_if(blocks_, [&](const auto& kept) {
-      if (kept.first.where == kind.where) release(kind.where, kept.second);
+      if (kept.first.where == kind.where) release(kept.first, kept.second);
       return kept.first.where == kind.where;
     });
     return nullptr;
@@ -65,7 +79,7 @@ void BlockKind::operator()(void* block) const {
   if (bin && hipSetDevice(ordinal) == hipSuccess && hipDeviceSynchronize() == hipSuccess) {
     bin->put(*this, block);
   } else {
-    release(where, block);
+    release(*this, block);
   }
 }
 
@@ -74,10 +88,7 @@ Block allocate_block(Memory where, std::size_t bytes) {
   check(hipGetDevice(&kind.ordinal), "query the device");
   const std::shared_ptr<Bin> bin = bin_of(kind.ordinal, false);
   void* block = bin ? bin->take(kind) : nullptr;
-  if (block == nullptr) {
-    check(where == Memory::kDevice ? hipMalloc(&block, bytes) : hipHostMalloc(&block, bytes, 0),
-          fmt::format("allocate {} bytes", bytes).c_str());
-  }
+  if (block == nullptr) check(acquire(kind, block), fmt::format("allocate {} bytes", bytes).c_str());
   return {block, kind};
 }
 

@@ -12,6 +12,7 @@ namespace hrxdb::gpu {
 
 class BorrowedRows {
  public:
+  BorrowedRows() = default;
   // Borrows nothing unless the memory is shared or `forced` is set, the corpus is one run of FP16 rows laid
   // out as on the device, and the runtime agrees.
   BorrowedRows(const backend::Source& source, int ordinal, bool forced) {

@@ -1,26 +1,16 @@
 #include "backend/gpu/device_sketch.h"
 
-#include <vector>
-
-#include "base/axis.h"
+#include "backend/gpu/sizes.h"
 
 namespace hrxdb::gpu {
-namespace {
 
-std::uint64_t padded_rows(const Rows& shape) {
-  return kernels::round_up<std::uint64_t>(shape.count, kTileRows);
-}
-
-}  // namespace
-
-DeviceSketch::DeviceSketch(const backend::Source& source, const Rows& shape, unsigned bits,
+DeviceSketch::DeviceSketch(std::span<const float> axis, const Rows& shape, unsigned bits,
                            const Stream& stream)
     : image_{image_shape(shape, bits)}, axis_{axis_memory_.hold<float>(shape.dims)} {
   image_.rows = codes_.hold(padded_rows(shape) * image_.row_bytes);
   image_.sketch_rows = sketch_rows_.hold<kernels::SketchRow>(shape.count);
-  stream.fill_with_zeros(image_.rows + source.rows * image_.row_bytes,
-                         (padded_rows(shape) - source.rows) * image_.row_bytes);
-  const std::vector<float> axis = find_axis(source.segments, shape.dims);
+  stream.fill_with_zeros(image_.rows + std::size_t{shape.count} * image_.row_bytes,
+                         (padded_rows(shape) - shape.count) * image_.row_bytes);
   stream.upload(axis_, axis.data(), axis.size());
   stream.finish();
 }

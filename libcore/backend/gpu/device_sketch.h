@@ -2,16 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
-#include "backend/engine.h"
 #include "backend/gpu/resources.h"
 
 namespace hrxdb::gpu {
 
 class DeviceSketch {
  public:
-  // Finds the axis and makes room for the codes.
-  DeviceSketch(const backend::Source& source, const Rows& shape, unsigned bits, const Stream& stream);
+  // Makes room for the codes.
+  DeviceSketch(std::span<const float> axis, const Rows& shape, unsigned bits, const Stream& stream);
 
   // Encodes measured rows as those from `first_row` on, and waits.
   void encode(const Rows& rows, std::uint64_t first_row, const Stream& stream);

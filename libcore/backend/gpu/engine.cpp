@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "backend/gpu/ballots.h"
+#include "backend/gpu/host_scanner.h"
 #include "backend/gpu/image_choice.h"
-#include "backend/gpu/scanner.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -32,12 +32,12 @@ class Engine final : public backend::Engine {
   Engine(std::shared_ptr<Resident> resident, const DeviceOptions& options)
       : resident_{std::move(resident)},
         rows_{resident_->rows()},
-        scanner_{rows_, resident_->ordinal(), options, workspace_budget(options)},
+        scanner_{resident_->ordinal(), options, workspace_budget(options)},
         choice_{*resident_, options,
                 options.memory_bytes != 0 ? options.memory_bytes - workspace_budget(options) : UINT64_MAX} {}
 
   void reserve(std::size_t query_count, std::uint64_t k) override {
-    scanner_.reserve(query_count, k, full(k));
+    scanner_.lay_out(query_count, k, choice_.full(k));
   }
 
   void search(const Batch& batch, HitLists lists) override {
@@ -68,7 +68,7 @@ class Engine final : public backend::Engine {
 
   void score_all(const Batch& batch, std::span<float> scores) override {
     for (std::size_t first = 0; first < batch.count;) {
-      Search search = scanner_.begin_pass(batch, first, full(batch.k));
+      Search search = scanner_.begin_pass(batch, first, choice_.full(batch.k));
       scanner_.cover(batch.excluded, search, resident_->wait_for_tiles(resident_->tiles()));
       download_in_pieces(scores.subspan(first * rows_.count, std::size_t{search.query_count} * rows_.count),
                          1, [&](std::size_t begin, std::uint32_t count, float* piece) {
@@ -82,7 +82,7 @@ class Engine final : public backend::Engine {
   void score_rows(const Batch& batch, backend::RowLists lists, std::span<float> scores) override {
     resident_->wait_for_tiles(resident_->tiles());
     for (std::size_t first = 0; first < batch.count;) {
-      const Search search = scanner_.begin_pass(batch, first, full(batch.k));
+      const Search search = scanner_.begin_pass(batch, first, choice_.full(batch.k));
       const std::span starts = lists.starts.subspan(first, search.query_count + 1);
       std::uint32_t query = 0;
       download_in_pieces(scores.subspan(starts.front(), starts.back() - starts.front()), 1,
@@ -150,10 +150,6 @@ class Engine final : public backend::Engine {
   }
 
  private:
-  [[nodiscard]] ChosenImage full(std::uint64_t k) const {
-    return {resident_->full_image(), static_cast<double>(k)};
-  }
-
   ChosenImage choose_image(const Batch& batch, std::size_t first) {
     return choice_.choose(std::min<std::size_t>(batch.count - first, kMaxPassQueries), batch.k);
   }
@@ -163,7 +159,6 @@ class Engine final : public backend::Engine {
   Search queue_pass(const Batch& batch, std::size_t first, ScanRound scan_round) {
     const ChosenImage chosen = choose_image(batch, first);
     Search search = scanner_.begin_pass(batch, first, chosen);
-    const Queue queue = stream_.enter();
     const std::uint32_t tiles = search.end_tile();
     const std::uint32_t chunk_rows = scanner_.tuning().chunk_rows;
     const std::uint32_t window =
@@ -177,15 +172,11 @@ class Engine final : public backend::Engine {
       const std::vector<Round>& rounds = scanner_.plan(search, chosen.survivors, begin, end);
       for (const Round& round : rounds) {
         scan_round(search, round);
-        pick_candidates(queue, search);
-        rescore_candidates(queue, search, false);
-        rescan_overflowed(queue, search, round);
-        merge_hits(queue, search, end < tiles || &round != &rounds.back());
+        scanner_.rescore(search, round, end < tiles || &round != &rounds.back());
       }
       begin = end;
     }
-    rescore_candidates(queue, search, true);
-    scanner_.sort(search);
+    scanner_.close(search);
     return search;
   }
 
@@ -219,7 +210,7 @@ class Engine final : public backend::Engine {
 
   const std::shared_ptr<Resident> resident_;
   const Rows rows_;
-  Scanner scanner_;
+  HostScanner scanner_;
   const Stream& stream_ = scanner_.stream();
   ImageChoice choice_;
   Ballots ballots_;

@@ -58,14 +58,27 @@ bool ImageChoice::repays(unsigned bits, double saving, std::size_t query_count) 
   return missed + to_come > kEncodeSecondsPerValue * rows.count * rows.dims;
 }
 
+// Null if the sketch is not worth building, or has no room.
+const DeviceSketch* ImageChoice::find(unsigned bits, double saving, std::size_t query_count) {
+  const DeviceSketch*& found = found_[bits / 8];
+  if (found == nullptr && !settled_ && (forced_ != Sketch::kAuto || repays(bits, saving, query_count))) {
+    found = resident_.sketch(bits, budget_bytes_);
+  }
+  return found;
+}
+
+ChosenImage ImageChoice::with(const DeviceSketch* sketch, std::uint64_t k) const {
+  if (sketch == nullptr) return {resident_.rows(), resident_.full_image(), model_.survivors(16, k)};
+  return {resident_.rows(), sketch->image(), model_.survivors(sketch->image().bits, k), sketch->axis()};
+}
+
 ChosenImage ImageChoice::choose(std::size_t query_count, std::uint64_t k) {
   queries_to_come_ -= std::min<std::uint64_t>(queries_to_come_, query_count);
-  if (resident_.rows().packed != nullptr) return {resident_.full_image(), static_cast<double>(k)};
+  if (resident_.rows().packed != nullptr) return full(k);
   const DeviceSketch* best = nullptr;
-  const auto best_bits = [&] { return best != nullptr ? best->image().bits : 16; };
 
   if (forced_ == Sketch::k4Bits || forced_ == Sketch::k8Bits) {
-    best = resident_.sketch(forced_ == Sketch::k4Bits ? 4 : 8, budget_bytes_);
+    best = find(forced_ == Sketch::k4Bits ? 4 : 8, 0, query_count);
     if (best == nullptr) {
       throw backend::OutOfMemory(
           fmt::format("{}:{}: the sketch does not fit beside the corpus", kBackendName, resident_.ordinal()));
@@ -74,14 +87,27 @@ ChosenImage ImageChoice::choose(std::size_t query_count, std::uint64_t k) {
     const auto seconds = [&](unsigned bits) { return search_seconds(bits, query_count, k); };
     const unsigned first = seconds(4) < seconds(8) ? 4 : 8;
     for (const unsigned bits : {first, 12 - first}) {
-      const double saving = seconds(best_bits()) - seconds(bits);
-      if (saving <= 0 || !repays(bits, saving, query_count)) continue;
-      if (const DeviceSketch* sketch = resident_.sketch(bits, budget_bytes_)) best = sketch;
+      const double saving = seconds(best != nullptr ? best->image().bits : 16) - seconds(bits);
+      if (saving <= 0) continue;
+      if (const DeviceSketch* sketch = find(bits, saving, query_count)) best = sketch;
     }
   }
-  const double survivors = model_.survivors(best_bits(), k);
-  if (best == nullptr) return {resident_.full_image(), survivors};
-  return {best->image(), survivors, best->axis()};
+  return with(best, k);
+}
+
+std::vector<ChosenImage> ImageChoice::settle(std::size_t query_count, std::uint64_t k) {
+  settled_ = false;
+  queries_to_come_ = UINT64_MAX;
+  for (std::size_t count = 1; count < query_count; count *= 2) choose(count, k);
+  std::vector<ChosenImage> images{choose(query_count, k)};
+  settled_ = true;
+  if (forced_ != Sketch::kAuto || resident_.rows().packed != nullptr) return images;
+
+  images = {with(nullptr, k)};
+  for (const DeviceSketch* sketch : found_) {
+    if (sketch != nullptr) images.push_back(with(sketch, k));
+  }
+  return images;
 }
 
 }  // namespace hrxdb::gpu

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "backend/gpu/device_bitmap.h"
+#include "backend/gpu/host_scanner.h"
 #include "backend/gpu/resident.h"
-#include "backend/gpu/scanner.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/lists.h"

@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "backend/gpu/assigner.h"
+#include "backend/gpu/direct.h"
 #include "backend/gpu/list_scanner.h"
 #include "backend/gpu/nominator.h"
 #include "backend/gpu/primitives.h"
@@ -93,6 +94,8 @@ class Backend final : public backend::Backend {
   }
 
   std::shared_ptr<void> recycle_memory(int ordinal) override { return recycle_blocks(ordinal); }
+
+  std::shared_ptr<backend::Direct> make_direct(int ordinal) override { return gpu::make_direct(ordinal); }
 
   std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override {
     return gpu::make_selector(ordinal, options);

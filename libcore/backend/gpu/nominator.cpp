@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/gpu/scanner.h"
+#include "backend/gpu/host_scanner.h"
+#include "base/axis.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -14,8 +15,9 @@ class Nominator final : public backend::Nominator {
   // `spare_bytes` serve first for the rows on their way through, and then as the workspace.
   Nominator(const backend::Source& source, unsigned bits, int ordinal, const DeviceOptions& options,
             std::uint64_t spare_bytes)
-      : scanner_{rows_shape(source), ordinal, options, std::min(spare_bytes, kAmpleWorkspaceBytes)},
-        sketch_{source, rows_shape(source), bits, scanner_.stream()} {
+      : shape_{rows_shape(source)},
+        scanner_{ordinal, options, std::min(spare_bytes, kAmpleWorkspaceBytes)},
+        sketch_{find_axis(source.segments, source.dims), shape_, bits, scanner_.stream()} {
     const Stopwatch stopwatch;
     const std::shared_ptr<void> recycling = recycle_blocks(ordinal);
     const std::uint64_t window_rows =
@@ -54,7 +56,7 @@ class Nominator final : public backend::Nominator {
  private:
   Search queue_pass(const backend::Batch& batch, std::size_t first) {
     const auto survivors = static_cast<double>(batch.k);
-    Search search = scanner_.begin_pass(batch, first, {sketch_.image(), survivors, sketch_.axis()});
+    Search search = scanner_.begin_pass(batch, first, {shape_, sketch_.image(), survivors, sketch_.axis()});
     const Queue queue = scanner_.stream().enter();
     scanner_.cover(batch.excluded, search, search.end_tile());
     for (const Round& round : scanner_.plan(search, survivors, search.first_tile(), search.end_tile())) {
@@ -66,7 +68,8 @@ class Nominator final : public backend::Nominator {
     return search;
   }
 
-  Scanner scanner_;
+  const Rows shape_;
+  HostScanner scanner_;
   DeviceSketch sketch_;
   backend::Census census_;
   double seconds_ = 0;

@@ -1,15 +1,25 @@
 #include "backend/gpu/primitives.h"
 
+#include <algorithm>
+
 #include "backend/chain.h"
 #include "backend/gpu/resources.h"
+#include "kernels/gpu/direct.h"
 #include "kernels/gpu/primitives.h"
+#include "kernels/gpu/top_k.h"
 
 namespace hrxdb::gpu {
 namespace {
 
 static_assert(backend::kMaxChainValues <= kMaxArraySize);
 
-class Primitives final : public backend::Primitives {
+// Both the buffers and the lists of the best, with a size that never falls as k grows.
+std::size_t top_k_keys(std::size_t rows, std::uint32_t k) {
+  const std::uint64_t slots = default_top_k_slots(k);
+  return rows * (k + (slots > kMaxSharedSlots ? slots : 0));
+}
+
+class Primitives final : public backend::DirectPrimitives {
  public:
   explicit Primitives(int ordinal) : stream_{ordinal} {}
 
@@ -81,6 +91,46 @@ class Primitives final : public backend::Primitives {
     gpu::probe(stream_.enter(), table, batch, rows, matches);
   }
 
+  void on(GpuStream stream, const std::function<void()>& work) override { stream_.on(stream, work); }
+
+  void reserve(std::uint64_t values) override {
+    stream_.catch_up();
+    scratch_.hold(
+        std::max({scan_scratch_bytes(values), compact_scratch_bytes(values), run_length_scratch_bytes(values),
+                  sort_scratch_bytes(values, kernels::Scalar::kU32),
+                  sort_scratch_bytes(values, kernels::Scalar::kU64)}));
+  }
+  void reserve_top_k(std::size_t rows, std::uint32_t k) override {
+    stream_.catch_up();
+    scratch_.hold<Key>(top_k_keys(rows, k));
+  }
+
+  void top_k(const GpuMatrix& scores, const kernels::HitArrays& hits) override {
+    const Queue queue = stream_.enter();
+    Key* best = scratch_.hold<Key>(top_k_keys(hits.queries, hits.width));
+    const TopK job{.scores = static_cast<const float*>(scores.values),
+                   .rows = hits.queries,
+                   .width = scores.columns,
+                   .pitch = scores.stride_bytes / sizeof(float),
+                   .k = hits.width,
+                   .threads = kDefaultTopKThreads,
+                   .slots = static_cast<std::uint32_t>(
+                       std::min<std::uint64_t>(default_top_k_slots(hits.width), scores.columns)),
+                   .buffers = best + std::size_t{hits.queries} * hits.width,
+                   .best = best};
+    if (hits.width != 0) select_top_k(queue, job);
+    publish_hits(queue, {.keys = best, .pitch = hits.width}, hits);
+  }
+  void histogram_between(const Array& values, const Array& edges, std::uint64_t* counts) override {
+    const Queue queue = stream_.enter();
+    auto* ranks = scratch_.hold<std::uint64_t>(edges.size);
+    rank_values(queue, edges, ranks);
+    gpu::histogram(queue, values, {static_cast<std::uint32_t>(edges.size - 1), ranks}, counts);
+  }
+  void widen_ranks(std::uint64_t* ranks, std::uint64_t count, kernels::Scalar type) override {
+    gpu::widen_ranks(stream_.enter(), ranks, count, type);
+  }
+
  private:
   Stream stream_;
   DeviceBuffer scratch_;
@@ -88,7 +138,7 @@ class Primitives final : public backend::Primitives {
 
 }  // namespace
 
-std::unique_ptr<backend::Primitives> make_primitives(int ordinal) {
+std::unique_ptr<backend::DirectPrimitives> make_primitives(int ordinal) {
   return std::make_unique<Primitives>(ordinal);
 }
 

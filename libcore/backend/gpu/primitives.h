@@ -3,10 +3,10 @@
 
 #include <memory>
 
-#include "backend/primitives.h"
+#include "backend/direct.h"
 
 namespace hrxdb::gpu {
 
-std::unique_ptr<backend::Primitives> make_primitives(int ordinal);
+std::unique_ptr<backend::DirectPrimitives> make_primitives(int ordinal);
 
 }  // namespace hrxdb::gpu

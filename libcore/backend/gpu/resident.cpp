@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/assigner.h"
 #include "backend/gpu/engine.h"
 #include "backend/gpu/tuning.h"
+#include "base/axis.h"
 
 namespace hrxdb::gpu {
 
@@ -14,32 +16,66 @@ Resident::Resident(backend::Source source, backend::Form form, int ordinal, cons
       stream_{ordinal},
       borrowed_{source_, ordinal, Tuning::parse(options.schedule).in_place},
       rows_{allocate_rows(form)} {
-  const Image image = full_image();
-  const std::size_t tile_bytes = std::size_t{kTileRows} * image.row_bytes;
-  const std::size_t bytes_before = (tiles() - 1) * tile_bytes;
-  const std::size_t bytes_in_last = source_.rows * image.row_bytes - bytes_before;
-  if (borrowed_.halves() != nullptr) {
-    last_tile_ = image_.hold(tile_bytes);
-    stream_.upload(last_tile_, source_.segments[0].data + bytes_before, bytes_in_last);
-  } else {
-    last_tile_ = image.rows + bytes_before;
+  if (borrowed_.halves() == nullptr) {
     upload_.emplace(source_, rows_, ordinal, options.threads, Tuning::parse(options.schedule).chunk_rows);
   }
-  stream_.fill_with_zeros(last_tile_ + bytes_in_last, tile_bytes - bytes_in_last);
+  pad_last_tile();
+}
+
+Resident::Resident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal)
+    : source_{.owner = std::move(owner)}, ordinal_{ordinal}, stream_{ordinal}, rows_{with_norms(rows)} {
+  pad_last_tile();
 }
 
 Rows Resident::allocate_rows(backend::Form form) {
   Rows rows = rows_shape(source_, form);
-  const auto padded_rows = kernels::round_up<std::size_t>(rows.count, kTileRows);
   if (form == backend::Form::kBits) {
-    rows.packed = image_.hold(padded_rows * rows.pitch);
+    rows.packed = image_.hold(padded_rows(rows) * rows.pitch);
     return rows;
   }
   rows.halves = borrowed_.halves();
-  if (rows.halves == nullptr) rows.halves = image_.hold<std::uint16_t>(padded_rows * rows.pitch);
-  if (needs_fp32(source_)) rows.wide = wide_.hold<float>(source_.rows * rows.pitch);
-  rows.squares = norms_.hold<double>(rows.count);
+  if (rows.halves == nullptr) rows.halves = image_.hold<std::uint16_t>(padded_rows(rows) * rows.pitch);
+  if (needs_fp32(source_)) rows.wide = wide_.hold<float>(padded_rows(rows) * rows.pitch);
+  return with_norms(rows);
+}
+
+Rows Resident::with_norms(Rows rows) {
+  rows.squares = norms_.hold<double>(padded_rows(rows));
   return rows;
+}
+
+void Resident::pad_last_tile() {
+  const Image image = full_image();
+  const std::size_t row_bytes = image.row_bytes;
+  const std::size_t held = rows_.count - image.tail_row;
+  std::byte* in_place = image.rows + image.tail_row * row_bytes;
+  last_tile_ = is_borrowed() ? image_.hold(kTileRows * row_bytes) : in_place;
+  if (is_borrowed()) stream_.copy(last_tile_, in_place, held * row_bytes);
+
+  const std::size_t spare = kTileRows - held;
+  stream_.fill_with_zeros(last_tile_ + held * row_bytes, spare * row_bytes);
+  if (rows_.squares != nullptr) stream_.fill_with_zeros(rows_.squares + rows_.count, spare * sizeof(double));
+  if (rows_.wide != nullptr) {
+    stream_.fill_with_zeros(rows_.wide + std::size_t{rows_.count} * rows_.pitch,
+                            spare * rows_.pitch * sizeof(float));
+  }
+}
+
+// From the device's copy of the sample, which is the only one that adopted rows have.
+std::vector<float> Resident::find_axis() const {
+  std::vector<std::uint64_t> sample;
+  for (std::uint64_t row = 0; row < rows_.count; row += axis_sample_stride(rows_.count))
+    sample.push_back(row);
+  std::vector<float> values(sample.size() * rows_.dims);
+  DeviceBuffer sample_memory;
+  DeviceBuffer values_memory;
+  auto* wanted = sample_memory.hold<std::uint64_t>(sample.size());
+  auto* gathered = values_memory.hold<float>(values.size());
+  stream_.upload(wanted, sample.data(), sample.size());
+  gather_rows(stream_.enter(), rows_, wanted, static_cast<std::uint32_t>(sample.size()), gathered);
+  stream_.download(values.data(), gathered, values.size());
+  stream_.finish();
+  return hrxdb::find_axis(backend::source_of(values, rows_.dims).segments, rows_.dims);
 }
 
 std::unique_ptr<backend::Engine> Resident::make_engine(const DeviceOptions& options) {
@@ -91,8 +127,9 @@ const DeviceSketch* Resident::sketch(unsigned bits, std::uint64_t budget_bytes) 
   // A quarter of the free memory is left for workspaces.
   if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 
-  DeviceSketch made{source_, rows_, bits, stream_};
+  DeviceSketch made{find_axis(), rows_, bits, stream_};
   made.encode(rows_, 0, stream_);
+  sketch_bytes_ += made.bytes();
   sketch_seconds_ += stopwatch.seconds();
   return &sketch.emplace(std::move(made));
 }
@@ -112,8 +149,7 @@ void Resident::report(SearchStats& stats) const {
 
   const std::lock_guard lock{mutex_};
   stats.seconds["sketch"] = sketch_seconds_;
-  stats.bytes["sketch"] = 0;
-  for (const auto& sketch : sketches_) stats.bytes["sketch"] += sketch ? sketch->bytes() : 0;
+  stats.bytes["sketch"] = sketch_bytes_;
 }
 
 }  // namespace hrxdb::gpu

@@ -1,10 +1,12 @@
 // A corpus on one GPU, shared by all its searchers there.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "backend/byte_rows.h"
 #include "backend/engine.h"
@@ -19,12 +21,21 @@ namespace hrxdb::gpu {
 class Resident final : public backend::Resident, public std::enable_shared_from_this<Resident> {
  public:
   Resident(backend::Source source, backend::Form form, int ordinal, const DeviceOptions& options);
+  // Adopts FP16 rows that are on the device already.
+  Resident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal);
 
   std::unique_ptr<backend::Engine> make_engine(const DeviceOptions& options) override;
 
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] const Rows& rows() const { return rows_; }
   [[nodiscard]] std::uint32_t tiles() const { return kernels::ceil_div(rows_.count, kTileRows); }
+
+  // If so, the values end with the last row. Otherwise zeros fill the last tile, as they do for the norms.
+  [[nodiscard]] bool is_borrowed() const { return !upload_; }
+  // Nearly all that it holds of the device's memory. It never waits.
+  [[nodiscard]] std::uint64_t bytes() const {
+    return image_.bytes() + wide_.bytes() + norms_.bytes() + sketch_bytes_;
+  }
 
   // Waits until at least `wanted` leading tiles are uploaded and measured, and returns how many are.
   std::uint32_t wait_for_tiles(std::uint32_t wanted);
@@ -43,8 +54,11 @@ class Resident final : public backend::Resident, public std::enable_shared_from_
 
  private:
   Rows allocate_rows(backend::Form form);
+  Rows with_norms(Rows rows);
+  void pad_last_tile();
+  [[nodiscard]] std::vector<float> find_axis() const;
 
-  const backend::Source source_;
+  const backend::Source source_;  // Only its owner, if the rows are adopted.
   const int ordinal_;
   const Stream stream_;
   const BorrowedRows borrowed_;
@@ -59,6 +73,7 @@ class Resident final : public backend::Resident, public std::enable_shared_from_
   std::uint32_t measured_tiles_ = 0;
   OddRows odd_rows_;
   std::optional<DeviceSketch> sketches_[2];  // Of 4 and of 8 bits.
+  std::atomic<std::uint64_t> sketch_bytes_ = 0;
   double sketch_seconds_ = 0;
 
   std::optional<Upload> upload_;  // Last, so that it stops before the memory goes.

@@ -14,6 +14,9 @@ namespace hrxdb::gpu {
 // Throws a device error that says what could not be done, and the runtime's reason.
 void check(hipError_t status, const char* action);
 
+// Throws if a kernel could not be queued.
+void check_launches();
+
 // For std::unique_ptr. A release that fails has nobody to tell.
 template <auto kRelease>
 struct Releaser {
@@ -49,6 +52,11 @@ class Buffer {
 using DeviceBuffer = Buffer<Memory::kDevice>;
 using PinnedBuffer = Buffer<Memory::kPinnedHost>;
 
+using Event = Owned<hipEvent_t, hipEventDestroy>;
+
+// For the current device. It keeps no time.
+Event make_event();
+
 // An ordered queue of work on one device. Making one also makes that device the thread's current one.
 class Stream {
  public:
@@ -59,17 +67,36 @@ class Stream {
   // Waits for all queued work, and throws if any of it failed.
   void finish() const;
 
+  // Calls queue_work() with its work going to another stream, after all that went to any before.
+  template <typename Work>
+  void on(void* other, const Work& queue_work) {
+    borrow(other);
+    try {
+      queue_work();
+    } catch (...) {
+      hand_back();
+      throw;
+    }
+    hand_back();
+  }
+  // Waits for the work that went to other streams.
+  void catch_up() const;
+
   void fill_with_zeros(void* device, std::size_t bytes) const;
 
   template <typename T>
   void upload(T* device, const T* host, std::size_t count) const {
-    check(hipMemcpyAsync(device, host, count * sizeof(T), hipMemcpyHostToDevice, stream_.get()),
+    check(hipMemcpyAsync(device, host, count * sizeof(T), hipMemcpyHostToDevice, current_),
           "copy to the GPU");
   }
   template <typename T>
   void download(T* host, const T* device, std::size_t count) const {
-    check(hipMemcpyAsync(host, device, count * sizeof(T), hipMemcpyDeviceToHost, stream_.get()),
+    check(hipMemcpyAsync(host, device, count * sizeof(T), hipMemcpyDeviceToHost, current_),
           "copy from the GPU");
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    check(hipMemcpyAsync(to, from, bytes, hipMemcpyDeviceToDevice, current_), "copy on the GPU");
   }
 
   // Runs queue_work() between two events, waits, and returns the seconds that the device took.
@@ -81,16 +108,19 @@ class Stream {
   }
 
  private:
-  using Event = Owned<hipEvent_t, hipEventDestroy>;
+  void borrow(void* other);
+  void hand_back();
   [[nodiscard]] Event mark() const;
   [[nodiscard]] double seconds_between(const Event& start, const Event& end) const;
 
   int ordinal_;
   unsigned processors_ = 0;
-  Owned<hipStream_t, hipStreamDestroy> stream_;
+  Owned<hipStream_t, hipStreamDestroy> own_;
+  hipStream_t current_ = nullptr;
+  Event handed_back_;
 };
 
-// Of the current device.
+// Of the current device: what its budget leaves, with the room of the corpora that are not in use.
 std::size_t free_device_bytes();
 
 }  // namespace hrxdb::gpu

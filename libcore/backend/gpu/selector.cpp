@@ -15,20 +15,12 @@ namespace hrxdb::gpu {
 namespace {
 
 constexpr std::size_t kUploadScores = std::size_t{1} << 22;
-constexpr std::uint64_t kDefaultThreads = 256;
-constexpr std::uint64_t kLeastDefaultSlots = 1024;
-
-// A larger buffer overflows less often, but lets more scores in and leaves room for fewer blocks.
-std::uint64_t default_slots(std::uint64_t k) {
-  return 2 * k > kMaxSharedSlots ? 2 * k
-                                 : std::clamp<std::uint64_t>(3 * k, kLeastDefaultSlots, kMaxSharedSlots);
-}
 
 class Selector final : public backend::Selector {
  public:
   Selector(int ordinal, const Schedule& schedule)
       : stream_{ordinal}, asked_slots_{schedule.number("slots", 0)} {
-    const std::uint64_t threads = schedule.number("threads", kDefaultThreads);
+    const std::uint64_t threads = schedule.number("threads", kDefaultTopKThreads);
     if (!std::has_single_bit(threads) || threads < 64 || threads > kMaxTopKThreads) {
       throw usage_error(fmt::format("schedule has threads={}, but 64, 128, 256 or 512 is expected", threads));
     }
@@ -53,15 +45,15 @@ class Selector final : public backend::Selector {
     }
     job_.scores = device;
     job_.rows = static_cast<std::uint32_t>(scores.rows);
-    job_.pitch = static_cast<std::uint32_t>(pitch);
+    job_.pitch = job_.width = static_cast<std::uint32_t>(pitch);
   }
 
   double select(std::uint32_t k) override {
     const Queue queue = stream_.enter();
     const std::uint64_t slots =
-        asked_slots_ != 0 ? std::max<std::uint64_t>(asked_slots_, k + 1) : default_slots(k);
+        asked_slots_ != 0 ? std::max<std::uint64_t>(asked_slots_, k + 1) : default_top_k_slots(k);
     job_.k = k;
-    job_.slots = static_cast<std::uint32_t>(std::min<std::uint64_t>(slots, job_.pitch));
+    job_.slots = static_cast<std::uint32_t>(std::min<std::uint64_t>(slots, job_.width));
     if (job_.slots > kMaxSharedSlots) job_.buffers = buffers_.hold<Key>(std::size_t{job_.rows} * job_.slots);
     job_.best = best_.hold<Key>(std::size_t{job_.rows} * k);
     return stream_.time([&] { select_top_k(queue, job_); });

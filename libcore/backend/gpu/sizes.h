@@ -30,6 +30,11 @@ inline Rows rows_shape(const backend::Source& source, backend::Form form = backe
           .tiered = !source.later_tiers.empty()};
 }
 
+// In whole tiles.
+inline std::uint64_t padded_rows(const Rows& rows) {
+  return kernels::round_up<std::uint64_t>(rows.count, kTileRows);
+}
+
 // Of one row.
 struct RowBytes {
   RowBytes(const backend::Source& source, backend::Form form) {

@@ -1,36 +1,46 @@
-// The row terms of one image. They depend on the metric and the exclusions, and are kept while those last.
+// The row terms of a corpus's images. They depend on the metric and the exclusions, and are kept while those
+// last.
 #pragma once
 
-#include "backend/engine.h"
-#include "backend/gpu/device_bitmap.h"
 #include "backend/gpu/resources.h"
+#include "backend/gpu/sizes.h"
 
 namespace hrxdb::gpu {
 
 class TermsCache {
  public:
-  // Queues whatever is needed for the first `tiles` tiles, which are measured, to have the batch's terms.
-  const RowTerms* cover(const Stream& stream, const Search& search, const RowSet& excluded,
-                        std::uint32_t tiles) {
-    auto* terms = terms_.hold<RowTerms>(kernels::round_up(search.rows.count, kTileRows));
-    if (!excluded_.holds(excluded) || search.metric != metric_) tiles_ = 0;
-    const Bitmap bitmap = excluded_.send(stream, excluded);
-    metric_ = search.metric;
-
-    if (tiles > tiles_) {
-      make_row_terms(stream.enter(), search, {tiles_ * kTileRows, tiles * kTileRows}, bitmap, terms);
-      tiles_ = tiles;
+  // Gives the search the terms of its first `tiles` tiles, which are measured, and queues any that it lacks.
+  void cover(Queue queue, Search& search, Bitmap excluded, std::uint32_t tiles) {
+    Terms& own = images_[search.image.bits / 8];
+    auto* terms = own.memory.hold<RowTerms>(padded_rows(search.rows));
+    if (search.metric != own.metric) own.tiles = 0;
+    own.metric = search.metric;
+    if (tiles > own.tiles) {
+      make_row_terms(queue, search, {own.tiles * kTileRows, tiles * kTileRows}, excluded, terms);
+      own.tiles = tiles;
     }
-    return terms;
+    search.row_terms = terms;
   }
 
-  [[nodiscard]] std::size_t bytes() const { return terms_.bytes() + excluded_.bytes(); }
+  // For when the exclusions have changed.
+  void forget() {
+    for (Terms& terms : images_) terms.tiles = 0;
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t sum = 0;
+    for (const Terms& terms : images_) sum += terms.memory.bytes();
+    return sum;
+  }
 
  private:
-  DeviceBuffer terms_;
-  DeviceBitmap excluded_;
-  Metric metric_ = Metric::kCosine;
-  std::uint32_t tiles_ = 0;
+  struct Terms {
+    DeviceBuffer memory;
+    Metric metric = Metric::kCosine;
+    std::uint32_t tiles = 0;
+  };
+
+  Terms images_[3];  // For 4 bits or packed ones, 8 and 16.
 };
 
 }  // namespace hrxdb::gpu

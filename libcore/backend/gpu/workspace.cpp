@@ -50,9 +50,8 @@ std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors,
 
 }  // namespace
 
-Workspace::Workspace(const Rows& rows, const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes)
-    : rows_{rows},
-      tuning_{tuning},
+Workspace::Workspace(const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes)
+    : tuning_{tuning},
       processors_{processors},
       budget_bytes_{budget_bytes != 0
                         ? budget_bytes
@@ -68,20 +67,22 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
       std::max({kSlotsPerSurvivor * std::max<std::uint64_t>(k, survivors), kMinSlots, shared});
   // pick rescores the whole of a list that is half full, so twice the rows is the most that helps.
   const std::uint64_t slots = std::min({tuning_.candidate_slots != 0 ? tuning_.candidate_slots : wanted,
-                                        std::uint64_t{2} * rows_.count, kMaxRows});
-  const std::uint64_t rescan_slots = slots < rows_.count ? std::uint64_t{k} + std::max(k, 2 * kTileRows) : 1;
+                                        std::uint64_t{2} * chosen.rows.count, kMaxRows});
+  const std::uint64_t rescan_slots =
+      slots < chosen.rows.count ? std::uint64_t{k} + std::max(k, 2 * kTileRows) : 1;
   const std::uint64_t rescan_blocks =
       std::clamp<std::uint64_t>(spare_keys / rescan_slots, 1, std::uint64_t{4} * processors_);
 
   return {
-      .rows = rows_,
+      .rows = chosen.rows,
       .image = chosen.image,
+      .sketching = {chosen.axis},
       .k = k,
       .query_count = query_count,
       .candidate_slots = static_cast<std::uint32_t>(slots),
       // The k hits so far, and either a full list or a half-full one and a rescan's parts.
-      .hit_slots =
-          static_cast<std::uint32_t>(std::min<std::uint64_t>(slots + std::uint64_t{2} * k, rows_.count)),
+      .hit_slots = static_cast<std::uint32_t>(
+          std::min<std::uint64_t>(slots + std::uint64_t{2} * k, chosen.rows.count)),
       .rescan_blocks = static_cast<std::uint32_t>(rescan_blocks),
       .rescan_parts = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(slots / 2 / k, 1, rescan_blocks)),
       .rescan_slots = static_cast<std::uint32_t>(rescan_slots)};
@@ -92,11 +93,8 @@ Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const Chosen
   while (true) {
     Search search = shape(count, k, chosen);
     const std::size_t bytes = carve(search, sort_scratch_, processors_, nullptr);
-    if (bytes <= budget_bytes_) {
+    if (bytes <= (fixed_ && count > 1 ? memory_.bytes() : budget_bytes_)) {
       carve(search, sort_scratch_, processors_, memory_.hold(bytes));
-      search.queries = queries_.hold<float>(std::size_t{count} * rows_.dims);
-      search.bands = bands_.hold<kernels::Band>(count);
-      search.results = results_.hold<Key>(count * (std::size_t{k} + 1));
       return search;
     }
     if (count == 1) {

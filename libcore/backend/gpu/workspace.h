@@ -34,11 +34,14 @@ class Carver {
 class Workspace {
  public:
   // `budget_bytes` is 0 to choose from what is free.
-  Workspace(const Rows& rows, const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes);
+  Workspace(const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes);
 
   // Lays out a search for as many of the queries as the budget holds, growing the memory if need be.
-  // Throws OutOfMemory if it does not hold one.
+  // Throws OutOfMemory if it does not hold one. The queries, bands and results are left to the caller.
   Search lay_out(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen);
+
+  // While it is fixed, it takes fewer queries at once rather than grow, unless not even one fits.
+  void fix(bool fixed) { fixed_ = fixed; }
 
   // How fast the search's rounds can grow, for its candidates to fit and to be worth another round.
   [[nodiscard]] Pace pace(const Search& search, double survivors) const;
@@ -46,23 +49,17 @@ class Workspace {
   // For sort_long_results(), or null if the lists of the last search laid out are not long.
   [[nodiscard]] std::byte* sort_scratch() const { return sort_scratch_; }
 
-  [[nodiscard]] std::size_t bytes() const {
-    return memory_.bytes() + queries_.bytes() + bands_.bytes() + results_.bytes();
-  }
+  [[nodiscard]] std::size_t bytes() const { return memory_.bytes(); }
 
  private:
   [[nodiscard]] Search shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const;
 
-  Rows rows_;
   Tuning tuning_;
   unsigned processors_;
   std::uint64_t budget_bytes_;
   DeviceBuffer memory_;
   std::byte* sort_scratch_ = nullptr;
-  // Kernels reach these across the bus, which is as fast as a copy and saves waiting for one.
-  PinnedBuffer queries_;
-  PinnedBuffer bands_;
-  PinnedBuffer results_;
+  bool fixed_ = false;
 };
 
 }  // namespace hrxdb::gpu

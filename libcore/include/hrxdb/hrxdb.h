@@ -1,4 +1,4 @@
-// The whole public API of libhrxdb.
+// The public API of libhrxdb, but for gpu.h.
 #pragma once
 
 #include "hrxdb/column.h"

@@ -72,6 +72,10 @@ T atomicAdd(T* address, T value) {
   return std::exchange(*address, *address + value);
 }
 template <typename T>
+T atomicAnd(T* address, T value) {
+  return std::exchange(*address, *address & value);
+}
+template <typename T>
 T atomicOr(T* address, T value) {
   return std::exchange(*address, *address | value);
 }

@@ -4,14 +4,21 @@
 #include <cstddef>
 
 // NOLINTBEGIN(readability-identifier-naming)
-enum hipError_t { hipSuccess, hipErrorOutOfMemory, hipErrorNoDevice, hipErrorNoBinaryForGpu };
-enum hipMemcpyKind { hipMemcpyHostToDevice, hipMemcpyDeviceToHost };
+enum hipError_t {
+  hipSuccess,
+  hipErrorOutOfMemory,
+  hipErrorNoDevice,
+  hipErrorNoBinaryForGpu,
+  hipErrorNotReady
+};
+enum hipMemcpyKind { hipMemcpyHostToDevice, hipMemcpyDeviceToHost, hipMemcpyDeviceToDevice };
 enum hipDeviceAttribute_t {
   hipDeviceAttributeMultiprocessorCount,
   hipDeviceAttributeIntegrated,
   hipDeviceAttributePageableMemoryAccessUsesHostPageTables
 };
 inline constexpr unsigned hipStreamNonBlocking = 1;
+inline constexpr unsigned hipEventDisableTiming = 2;
 
 using hipStream_t = struct EmulatedStream*;
 using hipEvent_t = struct EmulatedEvent*;
@@ -20,6 +27,9 @@ struct hipFuncAttributes {
   int numRegs;
   std::size_t sharedSizeBytes;
   std::size_t localSizeBytes;
+};
+struct hipPointerAttribute_t {
+  int device;
 };
 struct hipDeviceProp_t {
   const char* name;
@@ -46,15 +56,19 @@ hipError_t hipHostFree(void* memory);
 hipError_t hipHostRegister(void* memory, std::size_t bytes, unsigned flags);
 hipError_t hipHostGetDevicePointer(void** device, void* host, unsigned flags);
 hipError_t hipHostUnregister(void* memory);
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* memory);
 hipError_t hipMemcpyAsync(void* destination, const void* source, std::size_t bytes, hipMemcpyKind kind,
                           hipStream_t stream);
 hipError_t hipMemsetAsync(void* destination, int value, std::size_t bytes, hipStream_t stream);
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
 hipError_t hipStreamSynchronize(hipStream_t stream);
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags);
 hipError_t hipStreamDestroy(hipStream_t stream);
 
 hipError_t hipEventCreate(hipEvent_t* event);
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags);
+hipError_t hipEventSynchronize(hipEvent_t event);
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream);
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end);
 hipError_t hipEventDestroy(hipEvent_t event);

@@ -1,0 +1,98 @@
+// Rows refund their memory as they go, so none are let go of while the mutex is held.
+#include "backend/gpu/ledger.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "backend/gpu/resident.h"
+#include "backend/out_of_memory.h"
+
+namespace hrxdb::gpu {
+namespace {
+
+bool is_idle(const std::shared_ptr<const Resident>& rows) { return rows.use_count() == 1; }
+
+}  // namespace
+
+Ledger& Ledger::of(int ordinal) {
+  static std::mutex mutex;
+  static auto& ledgers = *new std::map<int, Ledger>;  // A buffer may outlive static objects.
+  const std::lock_guard lock{mutex};
+  return ledgers[ordinal];
+}
+
+Ledger& Ledger::of_current_device() {
+  int ordinal = 0;
+  check(hipGetDevice(&ordinal), "query the device");
+  return of(ordinal);
+}
+
+void Ledger::set_budget(std::uint64_t bytes) {
+  decltype(kept_) released;
+  {
+    const std::lock_guard lock{mutex_};
+    budget_bytes_ = bytes != 0 ? bytes : UINT64_MAX;
+    if (bytes == 0) released.swap(kept_);
+  }
+  while (used_bytes() > bytes && evict_one()) {
+  }
+}
+
+void Ledger::charge(std::uint64_t bytes) {
+  for (;; evict_one()) {
+    const std::lock_guard lock{mutex_};
+    if (bytes <= budget_bytes_ - std::min(budget_bytes_, used_bytes_)) {
+      used_bytes_ += bytes;
+      return;
+    }
+    const std::uint64_t busy_bytes = used_bytes_ - std::min(used_bytes_, idle_bytes());
+    if (bytes > budget_bytes_ - std::min(budget_bytes_, busy_bytes)) {
+      throw backend::OutOfMemory(
+          fmt::format("{}: cannot allocate {} bytes, as {} of the budget's {} are in use", kBackendName,
+                      bytes, busy_bytes, budget_bytes_),
+          "raise the budget, or let go of a corpus or a searcher");
+    }
+  }
+}
+
+void Ledger::refund(std::uint64_t bytes) {
+  const std::lock_guard lock{mutex_};
+  used_bytes_ -= bytes;
+}
+
+void Ledger::keep(std::shared_ptr<const Resident> rows) {
+  const std::lock_guard lock{mutex_};
+  if (budget_bytes_ == UINT64_MAX) return;
+  kept_.remove(rows);
+  kept_.push_back(std::move(rows));
+}
+
+bool Ledger::evict_one() {
+  decltype(kept_) released;
+  const std::lock_guard lock{mutex_};
+  const auto oldest = std::ranges::find_if(kept_, is_idle);
+  if (oldest != kept_.end()) released.splice(released.end(), kept_, oldest);
+  return !released.empty();
+}
+
+std::uint64_t Ledger::used_bytes() const {
+  const std::lock_guard lock{mutex_};
+  return used_bytes_;
+}
+
+std::uint64_t Ledger::spare_bytes(std::uint64_t free_bytes) const {
+  const std::lock_guard lock{mutex_};
+  const std::uint64_t idle = std::min(used_bytes_, idle_bytes());
+  return std::min(free_bytes + idle, budget_bytes_ - std::min(budget_bytes_, used_bytes_ - idle));
+}
+
+std::uint64_t Ledger::idle_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& rows : kept_) bytes += is_idle(rows) ? rows->bytes() : 0;
+  return bytes;
+}
+
+}  // namespace hrxdb::gpu

@@ -1,0 +1,42 @@
+// What the process holds of one GPU's memory, against the budget of Gpu::set_budget().
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+
+namespace hrxdb::gpu {
+
+class Resident;
+
+class Ledger {
+ public:
+  // It lasts as long as the process.
+  static Ledger& of(int ordinal);
+  static Ledger& of_current_device();
+
+  void set_budget(std::uint64_t bytes);
+  // Evicts until the bytes fit. Throws OutOfMemory, having evicted nothing, if they cannot.
+  void charge(std::uint64_t bytes);
+  void refund(std::uint64_t bytes);
+
+  // Under a budget, keeps the rows after their last use. They are in use while another pointer shares these.
+  void keep(std::shared_ptr<const Resident> rows);
+  // Lets go of the rows that were kept longest ago, of those not in use. False if there are none.
+  bool evict_one();
+
+  [[nodiscard]] std::uint64_t used_bytes() const;
+  // What could still be charged, if the device has so many bytes free.
+  [[nodiscard]] std::uint64_t spare_bytes(std::uint64_t free_bytes) const;
+
+ private:
+  [[nodiscard]] std::uint64_t idle_bytes() const;
+
+  mutable std::mutex mutex_;
+  std::uint64_t budget_bytes_ = UINT64_MAX;
+  std::uint64_t used_bytes_ = 0;
+  std::list<std::shared_ptr<const Resident>> kept_;  // The latest last.
+};
+
+}  // namespace hrxdb::gpu

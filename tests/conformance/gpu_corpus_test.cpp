@@ -1,0 +1,216 @@
+// GpuCorpus: its views and gather, adoption, sharing, and the budget.
+#include <cmath>
+#include <future>
+#include <optional>
+
+#include "base/unit_length.h"
+#include "conformance/gpu_fixture.h"
+
+namespace conformance {
+namespace {
+
+TEST_CASE("a segment shows the values and norms, and zeros to the end of its last tile") {
+  const Matrix rows = random_rows(130, 11, 1);
+  Matrix padded = constant(256, 11, 0);
+  std::ranges::copy(rows.values, padded.values.begin());
+  for_each_gpu([&](const Gpu& gpu) {
+    for (const DType dtype : {DType::kF16, DType::kF32}) {
+      const GpuCorpus corpus = GpuCorpus::load(gpu, corpus_of(rows, {{dtype}, 50}));
+      REQUIRE(corpus.segments().size() == 1);
+      const hrxdb::GpuSegment segment = corpus.segments()[0];
+      REQUIRE(segment.readable_rows == 256);
+      CHECK(segment.vectors.rows == 130);
+      CHECK(segment.vectors.dtype == dtype);
+      CHECK(fetch(gpu, static_cast<const char*>(segment.vectors.values),
+                  256 * segment.vectors.stride_bytes) == MatrixOnGpu::spread(padded, dtype, 5, 0));
+      const std::vector squares = fetch(gpu, segment.squared_norms, 256);
+      for (std::size_t row = 0; row < 256; ++row) {
+        CHECK(static_cast<float>(squares[row]) ==
+              oracle::score(Metric::kInnerProduct, padded.row(row), padded.row(row)));
+      }
+    }
+  });
+}
+
+TEST_CASE("rows are gathered into the caller's buffer") {
+  Matrix rows = random_rows(40, 35, 2);
+  rows.fill_row(3, 0);
+  const std::vector<std::uint64_t> wanted{79, 3, hrxdb::kNoRow, 0, 40, 80, 0};
+  for_each_gpu([&](const Gpu& gpu) {
+    const GpuCorpus corpus = GpuCorpus::concatenate(
+        std::vector{adopted(gpu, rows), GpuCorpus::load(gpu, corpus_of(rows, {{DType::kF32}}))});
+    const OnGpu sent{gpu, wanted};
+    const OnGpu spaced{gpu, std::vector<float>(wanted.size() * 36, 5)};
+    const OnGpu<float> unit{gpu, wanted.size() * 35};
+    const OnGpu<char> halves{gpu, std::size_t{70}};
+    corpus.gather({sent.data(), wanted.size(), spaced.data(), DType::kF32, 36 * sizeof(float)}, nullptr);
+    corpus.gather({.rows = sent.data(), .count = wanted.size(), .values = unit.data(), .normalize = true},
+                  nullptr);
+    corpus.gather({sent.data(), 1, halves.data(), DType::kF16}, nullptr);
+
+    const Matrix plain{36, spaced.all()};
+    const Matrix scaled{35, unit.all()};
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      CHECK(plain.row(i)[35] == 5);
+      if (wanted[i] >= 80) {
+        CHECK(std::ranges::all_of(plain.row(i).first(35), [](float value) { return std::isnan(value); }));
+        continue;
+      }
+      std::vector<float> expected{rows.row(wanted[i] % 40).begin(), rows.row(wanted[i] % 40).end()};
+      CHECK(std::ranges::equal(plain.row(i).first(35), expected));
+      hrxdb::scale_to_unit_length(expected);
+      CHECK(std::ranges::equal(scaled.row(i), expected));
+    }
+    CHECK(std::ranges::equal(halves.all(), fixture::encode(rows.row(39), DType::kF16)));
+
+    const Matrix bytes = random_rows(80, 70, 3, DType::kU8);
+    GpuCorpus::load_bits(gpu, corpus_of(bytes, {{DType::kU8}}))
+        .gather({sent.data(), 1, halves.data(), DType::kU8}, nullptr);
+    CHECK(std::ranges::equal(halves.all(), fixture::encode(bytes.row(79), DType::kU8)));
+  });
+}
+
+TEST_CASE("adopted rows are not copied, and their owner lasts as long as a searcher") {
+  const Matrix rows = random_rows(1000, 60, 4);
+  for_each_gpu([&](const Gpu& gpu) {
+    std::optional<MatrixOnGpu> buffer{std::in_place, gpu, rows, DType::kF16, 12};
+    const std::weak_ptr<void> owner = buffer->bytes.memory;
+    const std::uint64_t before = gpu.used_bytes();
+    std::optional corpus = GpuCorpus::adopt(gpu, buffer->matrix, nullptr, buffer->bytes.memory);
+    CHECK(corpus->segments()[0].vectors.values == buffer->matrix.values);
+    CHECK(corpus->segments()[0].readable_rows == 1000);
+    CHECK(gpu.used_bytes() - before < buffer->bytes.size / 4);
+
+    std::optional<GpuSearcher> searcher{*corpus};
+    corpus.reset();
+    buffer.reset();
+    check_gpu_search(*searcher, random_rows(1, 60, 5), rows, {});
+    CHECK(!owner.expired());
+    searcher.reset();
+    CHECK(owner.expired());
+  });
+}
+
+TEST_CASE("rows that cannot be adopted or loaded are refused") {
+  Matrix rows = random_rows(200, 6, 6);
+  rows.row(150)[5] = INFINITY;
+  for_each_gpu([&](const Gpu& gpu) {
+    const auto refusal = [&](ErrorKind kind, const GpuMatrix& vectors) {
+      return message_of(kind, [&] { GpuCorpus::adopt(gpu, vectors, nullptr); });
+    };
+    const MatrixOnGpu bad{gpu, rows, DType::kF16, 2};
+    CHECK(mentions(refusal(ErrorKind::kData, bad.matrix), "row 150 holds NaN or infinity"));
+    CHECK(mentions(refusal(ErrorKind::kData, MatrixOnGpu{gpu, rows, DType::kF16, 2, 1}.matrix),
+                   "row 0 has more than zeros"));
+    CHECK(mentions(refusal(ErrorKind::kUsage, MatrixOnGpu{gpu, rows, DType::kF16}.matrix), "12 bytes apart"));
+    CHECK(mentions(refusal(ErrorKind::kUsage, MatrixOnGpu{gpu, rows, DType::kF32, 2}.matrix), "f32"));
+    CHECK(mentions(refusal(ErrorKind::kUsage, {bad.bytes.data() + 2, DType::kF16, 1, 8}), "multiple of 16"));
+    CHECK(mentions(refusal(ErrorKind::kUsage, {rows.values.data(), DType::kF16, 1, 8}),
+                   "not all in the memory"));
+    CHECK(mentions(refusal(ErrorKind::kUsage, {bad.bytes.data(), DType::kF16, INT32_MAX, 65536}),
+                   "not all in the memory"));
+
+    CHECK(mentions(message_of(ErrorKind::kData, [&] { GpuCorpus::load(gpu, corpus_of(rows)); }), "row 150"));
+    CHECK(mentions(message_of(ErrorKind::kUsage, [&] { GpuCorpus::load_bits(gpu, corpus_of(rows)); }),
+                   "packed bits"));
+    const std::vector unlike{adopted(gpu, constant(1, 8, 1)), adopted(gpu, constant(1, 9, 1))};
+    CHECK(mentions(message_of(ErrorKind::kData, [&] { GpuCorpus::concatenate(unlike); }), "9 dimensions"));
+  });
+}
+
+TEST_CASE("threads share one copy on the GPU, and a snapshot outlives its replacement") {
+  const Matrix rows = random_rows(500, 24, 7);
+  const Matrix newer = random_rows(300, 24, 8);
+  const Matrix queries = random_rows(3, 24, 9);
+  for_each_gpu([&](const Gpu& gpu) {
+    Corpus corpus = corpus_of(rows);
+    const Searcher on_host{corpus, {.device = gpu.name()}};
+    const std::uint64_t before = gpu.used_bytes();
+    GpuCorpus current = GpuCorpus::load(gpu, corpus);
+    CHECK(gpu.used_bytes() - before < 1000);
+
+    std::vector<std::future<const void*>> threads(3);
+    for (auto& thread : threads) {
+      thread = std::async(std::launch::async, [&, snapshot = corpus] {
+        GpuSearcher searcher{GpuCorpus::load(gpu, snapshot), {.sketch = hrxdb::Sketch::k8Bits}};
+        for (const Metric metric : kMainMetrics) check_gpu_search(searcher, queries, rows, {metric});
+        return searcher.corpus().segments()[0].vectors.values;
+      });
+    }
+    const void* shared = current.segments()[0].vectors.values;
+    GpuSearcher old{current};
+    corpus = corpus_of(newer);
+    current = GpuCorpus::load(gpu, corpus);
+    for (auto& thread : threads) CHECK(thread.get() == shared);
+    check_gpu_search(old, queries, rows, {});
+    GpuSearcher fresh{current};
+    check_gpu_search(fresh, queries, newer, {});
+  });
+}
+
+TEST_CASE("one budget covers every corpus, and evicts only those not in use") {
+  const Matrix rows = random_rows(1024, 64, 10);
+  for_each_gpu([&](const Gpu& gpu) {
+    std::vector<std::weak_ptr<const void>> owners;
+    // Once it has been loaded, only the GPU keeps a corpus and its owner.
+    const auto load = [&] {
+      const auto values = std::make_shared<std::string>(fixture::encode(rows.values, DType::kF16));
+      owners.emplace_back(values);
+      return GpuCorpus::load(gpu, Corpus::from_memory(values->data(), DType::kF16, 1024, 64, values));
+    };
+    const auto kept = [&] {
+      std::string flags;
+      for (const auto& owner : owners) flags += owner.expired() ? '-' : 'x';
+      return flags;
+    };
+    const std::uint64_t others = gpu.used_bytes();
+    const std::uint64_t each = std::uint64_t{1024} * (128 + 8);
+    load();
+    CHECK(kept() == "-");
+
+    const std::uint64_t budget = others + each * 7 / 2;
+    Gpu{gpu.name()}.set_budget(budget);
+    std::vector held{load()};
+    load();
+    load();
+    CHECK(kept() == "-xxx");
+    load();
+    CHECK(kept() == "-x-xx");
+    held.push_back(load());
+    held.push_back(load());
+    CHECK(kept() == "-x---xx");
+    CHECK(mentions(message_of(ErrorKind::kDevice, load), "budget"));
+    CHECK(gpu.used_bytes() <= budget);
+
+    held.erase(held.begin() + 1, held.end());
+    gpu.set_budget(others + each * 5 / 2);
+    CHECK(kept() == "-x----x-");
+    gpu.set_budget(0);
+    CHECK(kept() == "-x------");
+    held.clear();
+    CHECK(gpu.used_bytes() == others);
+  });
+}
+
+TEST_CASE("a kept corpus is not uploaded again, and a Searcher streams within the budget") {
+  const Matrix rows = random_rows(6000, 64, 11);
+  const Matrix query = random_rows(1, 64, 12);
+  const Hits expected =
+      oracle::best(Metric::kCosine, oracle::scores(Metric::kCosine, query.values, rows), 10);
+  for_each_gpu([&](const Gpu& gpu) {
+    const Corpus corpus = corpus_of(rows);
+    gpu.set_budget(gpu.used_bytes() + (1 << 20));
+    static_cast<void>(GpuCorpus::load(gpu, corpus));
+    {
+      const Undisturbed undisturbed{gpu};
+      static_cast<void>(GpuCorpus::load(gpu, corpus));
+    }
+    const std::vector twice{corpus, corpus};
+    Searcher searcher{Corpus::concatenate(twice), {.device = gpu.name(), .sketch = hrxdb::Sketch::kNone}};
+    CHECK(difference(search(searcher, query.values, {.rows = {0, 6000}})[0], expected) == "");
+    gpu.set_budget(0);
+  });
+}
+
+}  // namespace
+}  // namespace conformance

@@ -1,8 +1,7 @@
 // The nearest centroid of each resident row: a search with k = 1 in which the rows play the queries.
 //
-//   scan     multiplies rows by centroids as for a search, and keeps the two highest bounds
-//   (contract/bound.h)
-//            of each row in each band of centroids;
+//   scan     multiplies rows by centroids as for a search, and keeps each row's two highest bounds
+//            (contract/bound.h) in each band of centroids;
 //   settle   scores the highest of all exactly, which gives the floor, and then whatever else reaches it.
 #pragma once
 
@@ -44,9 +43,11 @@ struct Assign {
   PointTerms* points = nullptr;
   std::uint32_t bands = 0;  // For each row, with the padding.
   Leaders* leaders = nullptr;
-  std::uint32_t* labels = nullptr;  // With `sums`, they come in as those that the sums are of.
+  std::uint32_t* labels = nullptr;       // With `sums`, they come in as those that the sums are of.
+  const std::uint32_t* order = nullptr;  // In which settle takes the rows. Null for their own.
   float* scores = nullptr;
-  unsigned long long* sums = nullptr;  // Null for none. In two's complement, as atomics take no sign.
+  unsigned long long* sums = nullptr;   // Null for none. In two's complement, as atomics take no sign.
+  unsigned long long* moved = nullptr;  // With `sums`, counts the rows that change them.
   double scale = 0;
 
   [[nodiscard]] Round round() const {
@@ -55,7 +56,7 @@ struct Assign {
 };
 
 // assign.hip
-void prepare_centroids(Queue queue, const Assign& job, OddRows* odd);
+void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, OddRows* odd);
 void prepare_points(Queue queue, const Assign& job);
 void settle_rows(Queue queue, const Assign& job);
 

@@ -1,8 +1,7 @@
 // What comes before and after the scan that assigns rows to centroids; see assign.h.
 //
 // Work    In settle, four lanes score each row against its favourite. The few rows with a rival, and those
-// that
-//         change cluster, then get the whole team in turn.
+//         that change cluster, then get the whole team in turn.
 // Exact   A centroid goes unscored only if its bound, or a higher one of its band, is under the floor.
 // Limit   Reading the rows once, and in early rounds the atomics of the rows that change cluster.
 #include "kernels/contract/clustering.h"
@@ -17,14 +16,21 @@ using kernels::ceil_div;
 constexpr unsigned kThreads = 256;
 constexpr std::uint32_t kNoLabel = UINT32_MAX;
 
-// Leaders have no room for infinite bounds.
-__global__ void __launch_bounds__(kThreads) finite_terms_kernel(RowTerms* terms) {
-  float& slack = terms[blockIdx.x * kThreads + threadIdx.x].slack;
-  slack = fminf(fmaxf(slack, -kernels::kLargestFloat), kernels::kLargestFloat);
+// The centroids are always rounded to images, and the rows only if they are FP32. Otherwise a product is
+// scaled by PointTerms::factor instead, which errs by less than fp16_scan_error() has to spare.
+__global__ void __launch_bounds__(kThreads) centroid_terms_kernel(const Assign job, bool rows_are_rounded) {
+  const std::uint32_t centroid = blockIdx.x * kThreads + threadIdx.x;
+  RowTerms terms;
+  if (centroid < job.query_count) {
+    const double norm = std::sqrt(job.centroids.squares[centroid]);
+    terms = kernels::row_terms(job.metric, norm, norm / kImageNorm / kImageNorm,
+                               fp16_scan_error(job.centroids.dims, rows_are_rounded));
+  }
+  // Leaders have no room for infinite bounds.
+  terms.slack = fminf(fmaxf(terms.slack, -kernels::kLargestFloat), kernels::kLargestFloat);
+  job.centroid_terms[centroid] = terms;
 }
 
-// The centroids' terms allow for rounding a query to its image. That covers the rounding of `factor`, as a
-// row that needs one is not rounded at all.
 __global__ void __launch_bounds__(kTileRows) points_kernel(const Assign job) {
   const std::uint32_t index = blockIdx.x * kTileRows + threadIdx.x;
   const std::uint32_t row = job.range.begin + index;
@@ -134,7 +140,8 @@ __global__ void __launch_bounds__(kThreads, 3) settle_kernel(const Assign job, c
   const std::size_t count = job.range.end - job.range.begin;
   if (first >= count) return;
   const std::size_t own = first + lane_index() / kLanesPerSum;
-  const std::size_t index = smaller(own, count - 1);
+  const auto turn = static_cast<std::uint32_t>(smaller(own, count - 1));
+  const std::uint32_t index = job.order != nullptr ? job.order[turn] : turn;
   const bool speaks = own < count && lane_index() % kLanesPerSum == 0;
   const bool usable = kernels::has_score(job.metric, settler.squares(index));
 
@@ -143,16 +150,18 @@ __global__ void __launch_bounds__(kThreads, 3) settle_kernel(const Assign job, c
   lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), settler.squares(index));
   for (std::uint32_t open = team_ballot(speaks && usable && bound_of(runner_up) >= lead.floor); open != 0;) {
     const unsigned lane = take_lowest(open);
-    const Key best = settler.contest(first + lane / kLanesPerSum,
-                                     {team_read(lead.best, lane), team_read(lead.floor, lane)});
+    const Key best =
+        settler.contest(team_read(index, lane), {team_read(lead.best, lane), team_read(lead.floor, lane)});
     if (lane == lane_index()) lead.best = best;
   }
 
   const std::uint32_t label = usable ? kernels::key_row(lead.best) : kNoLabel;
   const std::uint32_t old_label = speaks ? job.labels[index] : label;
-  for (std::uint32_t moved = team_ballot(job.sums != nullptr && usable && label != old_label); moved != 0;) {
+  std::uint32_t moved = team_ballot(job.sums != nullptr && usable && label != old_label);
+  if (moved != 0 && lane_index() == 0) atomicAdd(job.moved, static_cast<unsigned long long>(__popc(moved)));
+  while (moved != 0) {
     const unsigned lane = take_lowest(moved);
-    settler.move(first + lane / kLanesPerSum, team_read(old_label, lane), team_read(label, lane));
+    settler.move(team_read(index, lane), team_read(old_label, lane), team_read(label, lane));
   }
   if (!speaks) return;
   job.labels[index] = label;
@@ -161,12 +170,11 @@ __global__ void __launch_bounds__(kThreads, 3) settle_kernel(const Assign job, c
 
 }  // namespace
 
-void prepare_centroids(Queue queue, const Assign& job, OddRows* odd) {
+void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, OddRows* odd) {
   static_assert(kQueryGroup % kThreads == 0);
   const std::uint32_t padded = job.bands * kBandCentroids;
   measure_rows(queue, job.centroids, {0, job.centroids.count}, odd);
-  make_row_terms(queue, {.rows = job.centroids, .metric = job.metric}, {0, padded}, {}, job.centroid_terms);
-  launch(finite_terms_kernel, {padded / kThreads, kThreads}, queue.stream, job.centroid_terms);
+  launch(centroid_terms_kernel, {padded / kThreads, kThreads}, queue.stream, job, rows_are_rounded);
 }
 
 void prepare_points(Queue queue, const Assign& job) {

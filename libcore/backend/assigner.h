@@ -18,6 +18,7 @@ struct Assignment {
   std::span<const float> scores;
   // For each centroid, dims sums in fixed point (contract/clustering.h) and then the number of its rows.
   std::span<const std::int64_t> sums;
+  std::uint64_t moved = 0;  // With sums, the rows that have joined another.
 };
 
 // Centroids as the rows of a search. The caller keeps them alive.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <queue>
 #include <utility>
 
@@ -21,14 +22,8 @@ constexpr std::size_t kBlockRows = 1 << 16;
 
 // The largest power of two at which the sum of all rows fits 63 bits.
 double choose_scale(const Points& points) {
-  double longest_squares = 1;
-  if (!kernels::is_cosine(points.metric)) {
-    longest_squares = 0;
-    for (const double squares : points.assigner->squares())
-      longest_squares = std::max(longest_squares, squares);
-  }
   int exponent = 0;
-  std::frexp(std::sqrt(longest_squares), &exponent);
+  std::frexp(kernels::is_cosine(points.metric) ? 1 : std::sqrt(points.longest_squares), &exponent);
   return std::ldexp(1, 62 - static_cast<int>(std::bit_width(points.corpus.rows())) - exponent);
 }
 
@@ -41,14 +36,7 @@ class Lloyd {
 
   RoundReport assign(std::uint32_t round) {
     assignment_ = points_.assigner->assign(centroids_);
-    std::vector<RoundReport> blocks(kernels::ceil_div(labels_.size(), kBlockRows));
-    pool_.for_each(blocks.size(), [&](std::size_t block, unsigned) { blocks[block] = take_block(block); });
-
-    RoundReport report{.round = round};
-    for (const RoundReport& block : blocks) {
-      report.objective += block.objective;
-      report.moved += block.moved;
-    }
+    RoundReport report{round, sum_scores(), assignment_.moved};
     if (std::isinf(report.objective)) expect_finite_scores(points_, assignment_.scores);
     for (std::uint32_t cluster = 0; cluster < k_; ++cluster) report.empty += size_of(cluster) == 0 ? 1 : 0;
     return report;
@@ -63,7 +51,7 @@ class Lloyd {
 
   Clustering finish() {
     points_.assigner->start_sums(0, 0);
-    return {std::move(centroids_), std::move(labels_), assignment_.scores};
+    return {std::move(centroids_), assignment_.labels, assignment_.scores};
   }
 
  private:
@@ -77,14 +65,15 @@ class Lloyd {
     return {&centroids_[cluster * dims_], dims_};
   }
 
-  RoundReport take_block(std::size_t block) {
-    RoundReport report;
-    for (std::size_t row = block * kBlockRows; row < std::min((block + 1) * kBlockRows, labels_.size());
-         ++row) {
-      report.objective += assignment_.scores[row];
-      report.moved += std::exchange(labels_[row], assignment_.labels[row]) != assignment_.labels[row] ? 1 : 0;
-    }
-    return report;
+  [[nodiscard]] double sum_scores() const {
+    const std::span scores = assignment_.scores;
+    std::vector<double> sums(kernels::ceil_div(scores.size(), kBlockRows));
+    pool_.for_each(sums.size(), [&](std::size_t block, unsigned) {
+      const std::span own =
+          scores.subspan(block * kBlockRows, std::min(kBlockRows, scores.size() - block * kBlockRows));
+      sums[block] = std::accumulate(own.begin(), own.end(), 0.0);
+    });
+    return std::accumulate(sums.begin(), sums.end(), 0.0);
   }
 
   void move_to_mean(std::size_t cluster) {
@@ -104,9 +93,10 @@ class Lloyd {
   void repair(std::uint32_t empty) {
     using Stray = std::pair<float, std::uint64_t>;  // The negated score, and the row.
     std::priority_queue<Stray> strays;
-    for (std::uint64_t row = 0; row < labels_.size(); ++row) {
+    for (std::uint64_t row = 0; row < assignment_.labels.size(); ++row) {
       const Stray stray{-assignment_.scores[row], row};
-      if (stray.first == 0 || (strays.size() == empty && stray > strays.top()) || size_of(labels_[row]) == 1)
+      if (stray.first == 0 || (strays.size() == empty && stray > strays.top()) ||
+          size_of(assignment_.labels[row]) == 1)
         continue;
       strays.push(stray);
       if (strays.size() > empty) strays.pop();
@@ -124,7 +114,6 @@ class Lloyd {
   const std::size_t dims_ = points_.corpus.dims();
   const std::uint32_t k_ = static_cast<std::uint32_t>(centroids_.size() / dims_);
   const double scale_ = choose_scale(points_);
-  std::vector<std::uint32_t> labels_ = std::vector<std::uint32_t>(points_.corpus.rows(), backend::kNoCluster);
   backend::Assignment assignment_;
 };
 

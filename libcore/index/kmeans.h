@@ -22,6 +22,7 @@ struct Points {
   std::string device;
   std::unique_ptr<backend::Assigner> assigner;
   std::uint64_t usable_rows = 0;  // Bad rows take no part, nor do zero rows under the cosine.
+  double longest_squares = 0;     // The largest Σx² of those.
 
   // `count` usable rows, or all, in order: one at random from each of so many equal runs.
   [[nodiscard]] std::vector<std::uint64_t> sample(std::uint64_t count, std::uint64_t seed) const;
@@ -52,9 +53,10 @@ struct KMeansOptions {
 };
 
 struct Clustering {
-  std::vector<float> centroids;       // k x dims.
-  std::vector<std::uint32_t> labels;  // Each row's nearest, or backend::kNoCluster.
-  std::span<const float> scores;      // Valid until the points are next assigned.
+  std::vector<float> centroids;  // k x dims.
+  // Each row's nearest, or backend::kNoCluster, and its score. Valid until the points are next assigned.
+  std::span<const std::uint32_t> labels;
+  std::span<const float> scores;
 };
 
 Clustering cluster(Points& points, const KMeansOptions& options, ThreadPool& pool);

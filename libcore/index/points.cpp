@@ -44,14 +44,17 @@ Points place_points(Corpus corpus, Metric metric, const DeviceOptions& options) 
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows to cluster");
   const Device device = choose_device(corpus, options);
   auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
+  std::uint64_t usable = 0;
+  double longest_squares = 0;
   const std::span squares = assigner->squares();
-  const auto bad = std::ranges::find_if(squares, [](double sum) { return std::isnan(sum); });
-  if (bad != squares.end() && !corpus.impl().skip_bad) {
-    throw corpus.impl().bad_row_error(bad - squares.begin(), "every cluster");
+  for (std::size_t row = 0; row < squares.size(); ++row) {
+    if (std::isnan(squares[row]) && !corpus.impl().skip_bad) {
+      throw corpus.impl().bad_row_error(row, "every cluster");
+    }
+    usable += kernels::has_score(metric, squares[row]) ? 1 : 0;
+    longest_squares = std::max(longest_squares, squares[row]);
   }
-  const std::uint64_t usable =
-      std::ranges::count_if(squares, [&](double sum) { return kernels::has_score(metric, sum); });
-  return {std::move(corpus), metric, device.name, std::move(assigner), usable};
+  return {std::move(corpus), metric, device.name, std::move(assigner), usable, longest_squares};
 }
 
 void expect_finite_scores(const Points& points, std::span<const float> scores) {

@@ -43,11 +43,12 @@ class CpuAssigner final : public Assigner {
       if (!engines[thread]) engines[thread] = resident->make_engine(options_);
       label(rows, *engines[thread]);
     });
-    if (!sums_.empty()) {
-      pool_.for_each(pool_.size(), [&](std::size_t share, unsigned) { update_sums(share); });
-      summed_labels_ = labels_;
-    }
-    return {labels_, scores_, sums_};
+    if (sums_.empty()) return {labels_, scores_};
+    pool_.for_each(pool_.size(), [&](std::size_t share, unsigned) { update_sums(share); });
+    std::uint64_t moved = 0;
+    for (std::size_t row = 0; row < labels_.size(); ++row)
+      moved += std::exchange(summed_labels_[row], labels_[row]) != labels_[row] ? 1 : 0;
+    return {labels_, scores_, sums_, moved};
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "base/errors.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/assign.h"
+#include "kernels/gpu/primitives.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -22,6 +24,9 @@ using kernels::round_up;
 
 // For the arrays of a pass. With more, the gaps between its kernels no longer show.
 constexpr std::uint64_t kMaxPassBytes = std::uint64_t{2} << 30;
+
+// What putting a row in order takes: its place, and the sort's scratch.
+constexpr std::uint64_t kSortBytes = 16;
 
 Scan choose_scan(const DeviceOptions& options) {
   const Scan wanted = Tuning::parse(options.schedule).scan;
@@ -64,7 +69,7 @@ class Assigner final : public backend::Assigner {
     scale_ = scale;
     sum_count_ = count * (std::size_t{source_.dims} + 1);
     stream_.fill_with_zeros(sums_.hold<std::int64_t>(sum_count_), sum_count_ * sizeof(std::int64_t));
-    std::ranges::fill(labels_, backend::kNoCluster);
+    if (count != 0) std::ranges::fill(labels_, backend::kNoCluster);
   }
 
   backend::Assignment assign(std::span<const float> centroids) override {
@@ -81,8 +86,10 @@ class Assigner final : public backend::Assigner {
     });
     auto* sums = host_sums_.hold<std::int64_t>(sum_count_);
     if (sum_count_ != 0) stream_.download(sums, sums_.hold<std::int64_t>(sum_count_), sum_count_);
+    unsigned long long moved = 0;
+    stream_.download(&moved, job.moved, 1);
     stream_.finish();
-    return {labels_, scores_, {sums, sum_count_}};
+    return {labels_, scores_, {sums, sum_count_}, moved};
   }
 
  private:
@@ -137,8 +144,10 @@ class Assigner final : public backend::Assigner {
                      .centroid_terms = centroid_terms_.hold<RowTerms>(padded),
                      .bands = padded / kBandCentroids,
                      .sums = sum_count_ != 0 ? sums_.hold<unsigned long long>(sum_count_) : nullptr,
+                     .moved = moved_.hold<unsigned long long>(1),
                      .scale = scale_};
-    prepare_centroids(queue, job, odd_centroids_.hold<OddRows>(1));
+    stream_.fill_with_zeros(job.moved, sizeof *job.moved);
+    prepare_centroids(queue, job, needs_fp32(source_), odd_centroids_.hold<OddRows>(1));
     return job;
   }
 
@@ -151,7 +160,8 @@ class Assigner final : public backend::Assigner {
 
   // Returns the rows that a pass takes.
   std::uint32_t lay_out_pass(Assign& job) {
-    const std::uint64_t row_bytes = job.bands * sizeof(Leaders) + sizeof(PointTerms) + 2 * sizeof(float);
+    const std::uint64_t row_bytes =
+        job.bands * sizeof(Leaders) + sizeof(PointTerms) + 2 * sizeof(float) + kSortBytes;
     const std::uint64_t fitting = std::min(budget_bytes_ / 8, kMaxPassBytes) / row_bytes / kTileRows;
     const std::uint64_t rows =
         std::clamp<std::uint64_t>(fitting, 1, ceil_div<std::uint64_t>(source_.rows, kTileRows)) * kTileRows;
@@ -162,10 +172,25 @@ class Assigner final : public backend::Assigner {
     return static_cast<std::uint32_t>(rows);
   }
 
-  void queue_pass(const Assign& job, std::uint64_t first_row) {
+  // Most rows keep their centroid. Taken by their last labels, neighbours share its values in the nearest
+  // cache.
+  const std::uint32_t* order_by_label(Queue queue, const Assign& job, std::uint32_t rows) {
+    const kernels::Sort by_label{.keys = {job.labels, kernels::Scalar::kU32, rows},
+                                 .payload = kernels::positions<std::uint32_t>(rows),
+                                 .sorted_keys = job.scores,  // Which are not written until later.
+                                 .sorted_payload = order_.hold<std::uint32_t>(rows),
+                                 .key_bits = static_cast<unsigned>(std::bit_width(job.query_count))};
+    check(sort(queue, by_label, sort_scratch_.hold(sort_scratch_bytes(rows, kernels::Scalar::kU32))), "sort");
+    return by_label.sorted_payload;
+  }
+
+  void queue_pass(Assign job, std::uint64_t first_row) {
     const Queue queue = stream_.enter();
     const std::uint32_t rows = job.range.end - job.range.begin;
-    stream_.upload(job.labels, &labels_[first_row], rows);
+    if (job.sums != nullptr) {
+      stream_.upload(job.labels, &labels_[first_row], rows);
+      job.order = order_by_label(queue, job, rows);
+    }
     prepare_points(queue, job);
     queue_scan(scan_, queue, job);
     settle_rows(queue, job);
@@ -190,8 +215,8 @@ class Assigner final : public backend::Assigner {
   const std::span<float> scores_;
 
   DeviceBuffer centroids_, images_, centroid_squares_, centroid_terms_, odd_centroids_;
-  DeviceBuffer points_, leaders_, pass_labels_, pass_scores_;
-  DeviceBuffer sums_;
+  DeviceBuffer points_, leaders_, pass_labels_, pass_scores_, order_, sort_scratch_;
+  DeviceBuffer sums_, moved_;
   std::size_t sum_count_ = 0;
   double scale_ = 0;
 };

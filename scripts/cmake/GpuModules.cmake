@@ -10,19 +10,42 @@ file(GLOB HRXDB_GPU_KERNELS CONFIGURE_DEPENDS
   ${PROJECT_SOURCE_DIR}/kernels/gpu/*.hip ${PROJECT_SOURCE_DIR}/kernels/gpu/vendor/*.hip)
 file(GLOB HRXDB_GPU_HOST CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/libcore/backend/gpu/*.cpp)
 
-# Adds the kernels to a module, each compiled by the command in ARGN. CMake's own HIP support does not
-# find Debian's layout, and one way of doing it serves both vendors.
-function(hrxdb_add_kernels module)
-  foreach(source IN LISTS HRXDB_GPU_KERNELS)
+# Adds HIP sources to a target, compiled for the module's vendor. CMake's own HIP support does not find Debian's
+# layout, and one way of doing it serves both vendors.
+function(hrxdb_add_hip_sources target module)
+  get_target_property(compiler hrxdb_${module} HRXDB_COMPILER)
+  foreach(source IN LISTS ARGN)
     get_filename_component(name ${source} NAME_WE)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${module}-kernels/${name}.o)
     add_custom_command(OUTPUT ${object}
-      COMMAND ${ARGN} -std=c++20 -O3 -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/libcore/include
+      COMMAND ${compiler} -std=c++20 -O3 -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/libcore/include
         -MD -MF ${object}.d -c ${source} -o ${object}
-      DEPENDS ${source} DEPFILE ${object}.d COMMENT "Building ${module} kernel ${name}" VERBATIM)
-    target_sources(hrxdb_${module} PRIVATE ${object})
+      DEPENDS ${source} DEPFILE ${object}.d COMMENT "Building ${name} for ${module}" VERBATIM)
+    target_sources(${target} PRIVATE ${object})
   endforeach()
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${module}-kernels)
+  get_target_property(runtime hrxdb_${module} HRXDB_RUNTIME)
+  target_link_libraries(${target} PRIVATE ${runtime})
+endfunction()
+
+# ARGN is the command that compiles for the module's vendor.
+function(hrxdb_add_kernels module runtime)
+  set_target_properties(hrxdb_${module} PROPERTIES HRXDB_COMPILER "${ARGN}" HRXDB_RUNTIME ${runtime})
+  hrxdb_add_hip_sources(hrxdb_${module} ${module} ${HRXDB_GPU_KERNELS})
+endfunction()
+
+# Makes programs/MODULE/NAME from a source that uses only the public API, for each GPU module that is built.
+function(hrxdb_add_gpu_program source)
+  get_filename_component(name ${source} NAME_WE)
+  foreach(module cuda hip)
+    if(TARGET hrxdb_${module})
+      add_executable(${name}-${module})
+      hrxdb_add_hip_sources(${name}-${module} ${module} ${source})
+      target_link_libraries(${name}-${module} PRIVATE hrxdb)
+      set_target_properties(${name}-${module} PROPERTIES LINKER_LANGUAGE CXX
+        OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs/${module})
+    endif()
+  endforeach()
 endfunction()
 
 function(hrxdb_skip_module option reason)
@@ -49,8 +72,7 @@ function(hrxdb_add_cuda_module)
 
   hrxdb_add_module(cuda ${HRXDB_GPU_HOST})
   target_compile_definitions(hrxdb_cuda PRIVATE HRXDB_NVIDIA)
-  target_link_libraries(hrxdb_cuda PRIVATE CUDA::cudart_static)
-  hrxdb_add_kernels(cuda ${CUDAToolkit_NVCC_EXECUTABLE} -x cu -DHRXDB_NVIDIA ${flags}
+  hrxdb_add_kernels(cuda CUDA::cudart_static ${CUDAToolkit_NVCC_EXECUTABLE} -x cu -DHRXDB_NVIDIA ${flags}
     -fmad=false -Xcompiler=-fPIC,-fvisibility=hidden)
   message(STATUS "HRXDB_CUDA: building for ${HRXDB_CUDA_ARCHITECTURES}")
 endfunction()
@@ -80,11 +102,10 @@ function(hrxdb_add_hip_module)
   hrxdb_add_module(hip ${HRXDB_GPU_HOST})
   target_compile_definitions(hrxdb_hip PRIVATE __HIP_PLATFORM_AMD__)
   target_include_directories(hrxdb_hip SYSTEM PRIVATE ${HRXDB_HIP_INCLUDE})
-  target_link_libraries(hrxdb_hip PRIVATE ${HRXDB_HIP_RUNTIME})
   target_link_options(hrxdb_hip PRIVATE LINKER:--no-undefined)
   set_target_properties(hrxdb_hip PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   # hipcc would hand the source to nvcc where it finds one and no AMD GPU.
-  hrxdb_add_kernels(hip ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${HRXDB_HIPCC} -x hip ${flags}
+  hrxdb_add_kernels(hip ${HRXDB_HIP_RUNTIME} ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${HRXDB_HIPCC} -x hip ${flags}
     -ffp-contract=off -fno-strict-aliasing -fPIC -fvisibility=hidden)
   message(STATUS "HRXDB_HIP: building for ${chips}")
 endfunction()

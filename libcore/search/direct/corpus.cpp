@@ -26,9 +26,7 @@ GpuCorpus::Impl load_as(const Gpu& gpu, const Corpus& corpus, Metric metric) {
 
   const backend::Census& census = loaded.segments.front().census;
   if (census.bad_rows > 0 && !corpus.impl().skip_bad) {
-    throw data_error(
-        corpus.impl().place(census.first_bad_row) + " holds NaN or infinity, but values must be finite",
-        "ReadOptions::skip_bad leaves such rows out of the search");
+    throw corpus.impl().bad_row_error(census.first_bad_row, "the search");
   }
   return loaded;
 }

@@ -158,7 +158,7 @@ TEST_CASE("a set on the GPU takes rows from the host") {
     CHECK(holds(many));
     set.remove(std::span{many}.subspan(2), nullptr);
     CHECK(holds({100, 101}));
-    set.assign(hrxdb::RowSet{hrxdb::RowSet::Bitmap{8}}, nullptr);
+    set.assign(hrxdb::RowSet::from_bitmap({8}), nullptr);
     CHECK(holds({3}));
     set.clear(nullptr);
     CHECK(holds({}));

@@ -145,6 +145,12 @@ __global__ void __launch_bounds__(kThreads, 3) settle_kernel(const Assign job, c
   const bool speaks = own < count && lane_index() % kLanesPerSum == 0;
   const bool usable = kernels::has_score(job.metric, settler.squares(index));
 
+  // The row travels while its favourite is found.
+  constexpr unsigned kLineValues = 128 / sizeof(Value);
+  for (std::uint32_t i = lane_index() % kLanesPerSum * kLineValues;
+       i < smaller(job.rows.pitch, 16 * kLineValues); i += kLanesPerSum * kLineValues)
+    prefetch(settler.row(index) + i);
+
   float runner_up = 0;
   Lead lead{settler.score(index, settler.favourite(index, runner_up))};
   lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), settler.squares(index));

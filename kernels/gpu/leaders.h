@@ -34,14 +34,24 @@ HRXDB_DEVICE Leaders join_lanes(Leaders own) {
   return own;
 }
 
+// The two rows whose dot products a lane holds.
+struct FragmentPoints {
+  HRXDB_DEVICE FragmentPoints(const Assign& job, std::uint32_t first_row)
+      : index{first_row - job.range.begin + fragment_row()},
+        terms{job.points[index], job.points[index + 8]} {}
+
+  std::uint32_t index;  // In the pass.
+  PointTerms terms[2];
+};
+
 // The fragment holds whole bands.
 template <unsigned kGroups>
 HRXDB_DEVICE void write_leaders(const Assign& job, const Fragment<float, kGroups>& fragment,
-                                std::uint32_t first_row, std::uint32_t first_centroid) {
+                                const FragmentPoints& rows, std::uint32_t first_centroid) {
   constexpr unsigned kBandGroups = kBandCentroids / 8;
   static_assert(kGroups % kBandGroups == 0);
-  const std::size_t row = first_row - job.range.begin + fragment_row();
-  const PointTerms points[2] = {job.points[row], job.points[row + 8]};
+  const std::size_t row = rows.index;
+  const PointTerms(&points)[2] = rows.terms;
   const RowTerms* terms = job.centroid_terms + first_centroid + fragment_query();
 
 #pragma unroll

@@ -52,7 +52,7 @@ HRXDB_DEVICE void finish(const Assign& job, const Fragments& fragments, std::uin
                          std::uint32_t first_query) {
 #pragma unroll
   for (unsigned i = 0; i < kFragmentsPerTeam; ++i)
-    write_leaders(job, fragments[i], first_row + 16 * i, first_query);
+    write_leaders(job, fragments[i], {job, first_row + 16 * i}, first_query);
 }
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>

@@ -125,7 +125,7 @@ Clustering cluster(Points& points, const KMeansOptions& options, ThreadPool& poo
         fmt::format("{} has {} rows that can be clustered, but {} centroids need at least as many",
                     points.corpus.name(), points.usable_rows, options.k));
   }
-  Lloyd lloyd{points, choose_starts(points, options), pool};
+  Lloyd lloyd{points, choose_starts(points, options, pool), pool};
   for (std::uint32_t round = 0;; ++round) {
     const RoundReport report = lloyd.assign(round);
     if (options.on_round) options.on_round(report);

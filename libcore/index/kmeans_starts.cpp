@@ -94,10 +94,14 @@ class PlusPlus {
 
 }  // namespace
 
-std::vector<float> choose_starts(Points& points, const KMeansOptions& options) {
+std::vector<float> choose_starts(Points& points, const KMeansOptions& options, ThreadPool& pool) {
   if (options.starts == Starts::kPlusPlus) return PlusPlus{points, options.seed}.choose(options.k);
   std::vector<float> starts(std::size_t{options.k} * points.corpus.dims());
-  points.gather(points.sample(options.k, options.seed), starts);
+  const std::vector<std::uint64_t> rows = points.sample(options.k, options.seed);
+  // Each row of a mapped file costs a page fault.
+  pool.for_each(rows.size(), [&, dims = points.corpus.dims()](std::size_t i, unsigned) {
+    points.gather({&rows[i], 1}, std::span{starts}.subspan(i * dims, dims));
+  });
   return starts;
 }
 

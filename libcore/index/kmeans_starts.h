@@ -7,6 +7,6 @@
 
 namespace hrxdb::index {
 
-std::vector<float> choose_starts(Points& points, const KMeansOptions& options);
+std::vector<float> choose_starts(Points& points, const KMeansOptions& options, ThreadPool& pool);
 
 }  // namespace hrxdb::index

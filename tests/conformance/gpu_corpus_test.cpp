@@ -37,8 +37,8 @@ TEST_CASE("rows are gathered into the caller's buffer") {
   rows.fill_row(3, 0);
   const std::vector<std::uint64_t> wanted{79, 3, hrxdb::kNoRow, 0, 40, 80, 0};
   for_each_gpu([&](const Gpu& gpu) {
-    const GpuCorpus corpus = GpuCorpus::concatenate(
-        std::vector{adopted(gpu, rows), GpuCorpus::load(gpu, corpus_of(rows, {{DType::kF32}}))});
+    const GpuCorpus corpus =
+        GpuCorpus::concatenate({adopted(gpu, rows), GpuCorpus::load(gpu, corpus_of(rows, {{DType::kF32}}))});
     const OnGpu sent{gpu, wanted};
     const OnGpu spaced{gpu, std::vector<float>(wanted.size() * 36, 5)};
     const OnGpu<float> unit{gpu, wanted.size() * 35};

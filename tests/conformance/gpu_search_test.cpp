@@ -119,8 +119,8 @@ TEST_CASE("once reserved, a walk neither allocates nor waits") {
                        .row);
   }
   for_each_gpu_variant([&](const Gpu& gpu, const GpuSearcherOptions& options) {
-    const GpuCorpus corpus = GpuCorpus::concatenate(
-        std::vector{adopted(gpu, slice(rows, 0, 60)), adopted(gpu, slice(rows, 60, 260))});
+    const GpuCorpus corpus =
+        GpuCorpus::concatenate({adopted(gpu, slice(rows, 0, 60)), adopted(gpu, slice(rows, 60, 260))});
     GpuSearcher searcher{corpus, options};
     searcher.reserve(7, 12);
     GpuResults results{gpu, 7, 12};
@@ -192,8 +192,8 @@ TEST_CASE("long lists, many queries and a small workspace on the GPU" * doctest:
   const Matrix rows = random_rows(30'000, 48, 11);
   const Matrix queries = random_rows(700, 48, 12);
   for_each_gpu([&](const Gpu& gpu) {
-    const GpuCorpus corpus = GpuCorpus::concatenate(
-        std::vector{adopted(gpu, slice(rows, 0, 3000)), adopted(gpu, slice(rows, 3000, 30'000))});
+    const GpuCorpus corpus =
+        GpuCorpus::concatenate({adopted(gpu, slice(rows, 0, 3000)), adopted(gpu, slice(rows, 3000, 30'000))});
     GpuSearcher searcher{corpus, {.workspace_bytes = 8 << 20}};
     searcher.reserve(700, 10);
     check_gpu_search(searcher, queries, rows, {});

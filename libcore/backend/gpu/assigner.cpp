@@ -69,12 +69,14 @@ class Assigner final : public backend::Assigner {
     scale_ = scale;
     sum_count_ = count * (std::size_t{source_.dims} + 1);
     stream_.fill_with_zeros(sums_.hold<std::int64_t>(sum_count_), sum_count_ * sizeof(std::int64_t));
+    moved_ = source_.rows;
     if (count != 0) std::ranges::fill(labels_, backend::kNoCluster);
   }
 
   backend::Assignment assign(std::span<const float> centroids) override {
     Assign job = send_centroids(centroids);
     const std::uint32_t pass_rows = lay_out_pass(job);
+    std::int64_t* sums = nullptr;
     for_each_window([&](std::uint64_t first_row, Resident& window) {
       job.rows = window.rows();
       job.image = window.full_image();
@@ -83,13 +85,12 @@ class Assigner final : public backend::Assigner {
         window.wait_for_tiles(ceil_div(job.range.end, kTileRows));
         queue_pass(job, first_row + begin);
       }
+      sums = host_sums_.hold<std::int64_t>(sum_count_);  // Pinning is slow, so it runs beside the kernels.
     });
-    auto* sums = host_sums_.hold<std::int64_t>(sum_count_);
     if (sum_count_ != 0) stream_.download(sums, sums_.hold<std::int64_t>(sum_count_), sum_count_);
-    unsigned long long moved = 0;
-    stream_.download(&moved, job.moved, 1);
+    stream_.download(&moved_, job.moved, 1);
     stream_.finish();
-    return {labels_, scores_, {sums, sum_count_}, moved};
+    return {labels_, scores_, {sums, sum_count_}, moved_};
   }
 
  private:
@@ -144,7 +145,7 @@ class Assigner final : public backend::Assigner {
                      .centroid_terms = centroid_terms_.hold<RowTerms>(padded),
                      .bands = padded / kBandCentroids,
                      .sums = sum_count_ != 0 ? sums_.hold<unsigned long long>(sum_count_) : nullptr,
-                     .moved = moved_.hold<unsigned long long>(1),
+                     .moved = device_moved_.hold<unsigned long long>(1),
                      .scale = scale_};
     stream_.fill_with_zeros(job.moved, sizeof *job.moved);
     prepare_centroids(queue, job, needs_fp32(source_), odd_centroids_.hold<OddRows>(1));
@@ -172,8 +173,8 @@ class Assigner final : public backend::Assigner {
     return static_cast<std::uint32_t>(rows);
   }
 
-  // Most rows keep their centroid. Taken by their last labels, neighbours share its values in the nearest
-  // cache.
+  // Once most rows keep their centroid, it pays to take them by their last labels: neighbours then share its
+  // values in the nearest cache. Before that, they would only contend for its sums.
   const std::uint32_t* order_by_label(Queue queue, const Assign& job, std::uint32_t rows) {
     const kernels::Sort by_label{.keys = {job.labels, kernels::Scalar::kU32, rows},
                                  .payload = kernels::positions<std::uint32_t>(rows),
@@ -189,7 +190,7 @@ class Assigner final : public backend::Assigner {
     const std::uint32_t rows = job.range.end - job.range.begin;
     if (job.sums != nullptr) {
       stream_.upload(job.labels, &labels_[first_row], rows);
-      job.order = order_by_label(queue, job, rows);
+      if (moved_ < source_.rows / 2) job.order = order_by_label(queue, job, rows);
     }
     prepare_points(queue, job);
     queue_scan(scan_, queue, job);
@@ -216,9 +217,10 @@ class Assigner final : public backend::Assigner {
 
   DeviceBuffer centroids_, images_, centroid_squares_, centroid_terms_, odd_centroids_;
   DeviceBuffer points_, leaders_, pass_labels_, pass_scores_, order_, sort_scratch_;
-  DeviceBuffer sums_, moved_;
+  DeviceBuffer sums_, device_moved_;
   std::size_t sum_count_ = 0;
   double scale_ = 0;
+  unsigned long long moved_ = 0;  // By the last assignment.
 };
 
 }  // namespace

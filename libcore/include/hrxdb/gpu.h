@@ -2,11 +2,13 @@
 //
 // A bare pointer here is to the GPU's memory, and a span or a reference is to the host's. A call that takes a
 // stream queues its work there and returns, unless it says that it waits. What the work reads and writes must
-// last until it is done. Any call may make its GPU the current one of the thread.
+// last until it is done. Any call may make its GPU the current one of the thread. An object that has been
+// moved from can only be assigned to or destroyed.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -95,6 +97,9 @@ class HRXDB_API GpuCorpus {
                          std::shared_ptr<const void> owner = {});
   // The rows of all parts, in order, without copying them. Each part costs a search some time of its own.
   static GpuCorpus concatenate(std::span<const GpuCorpus> parts);
+  static GpuCorpus concatenate(std::initializer_list<GpuCorpus> parts) {
+    return concatenate(std::span{parts});
+  }
 
   [[nodiscard]] const Gpu& gpu() const;
   [[nodiscard]] std::uint64_t rows() const;

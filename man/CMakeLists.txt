@@ -1,3 +1,5 @@
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hrxdb)
+
 # NAME.SECTION.md becomes share/man/manSECTION/NAME.SECTION, where man finds it once bin/ is on PATH.
 find_program(LOWDOWN lowdown)
 if(NOT LOWDOWN)

@@ -50,3 +50,8 @@ def test_the_grid_of_cliffs_is_one_table():
     assert all(len(line.split()) == 8 for line in lines)
     report = figures["cliffs-100-32", "hrxdb"]["details"]
     assert (report["dims"], report["batch"], report["check"]["passed"]) == (100, 32, True)
+
+
+def test_the_chart_shows_the_manuals_figures():
+    drawn = subprocess.check_output([sys.executable, ROOT / "scripts/peers/chart.py"], text=True)
+    assert drawn == (ROOT / "man/speed.svg").read_text()

@@ -11,6 +11,7 @@
 #include "backend/cpu/bit_worker.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/selection.h"
+#include "backend/cpu/shortlist.h"
 #include "base/stopwatch.h"
 #include "base/thread_pool.h"
 
@@ -53,22 +54,25 @@ class BitEngine final : public Engine {
   void reserve(std::size_t query_count, std::uint64_t /*k*/) override {
     const std::size_t count = std::min(query_count, plan_.pass_queries);
     queries_.reserve(count * row_words_);
-    selection_.reserve(count);
+    if (count > shortlists_.size()) shortlists_ = std::vector<Shortlist>(count);
   }
 
   void search(const Batch& batch, HitLists lists) override {
     reserve(batch.count, batch.k);
     for_each_pass(batch, [&](const Batch& pass, std::size_t first) {
-      selection_.start(pass, lists.from(first, batch.k));
+      for (Shortlist& shortlist : std::span{shortlists_}.first(pass.count)) shortlist.start(batch.k);
       // A thread holds hits back until it has its share of k, lest all wait for a deep list's lock. It learns
       // of the others' hits only then, which is when its reach has proved too long.
       scan(pass, [&](std::size_t query, std::span<const Hit> hits, Reach& reach) {
         reach.held.insert(reach.held.end(), hits.begin(), hits.end());
         if (reach.held.size() >= batch.k / std::max(plan_.threads, 4U)) hand_in(query, reach);
       });
+      const HitLists own = lists.from(first, batch.k);
+      selection_.start(pass, own);
       const std::size_t per_task = kernels::ceil_div<std::size_t>(1024, batch.k);
       pool_.for_each(pass.count, per_task, [&](std::size_t query, unsigned) {
         for (std::vector<Reach>& reaches : reaches_) hand_in(query, reaches[query]);
+        own.counts[query] = shortlists_[query].finish(own.hits.subspan(query * batch.k));
       });
       selection_.finish(pool_, pass.count, per_task);
     });
@@ -120,6 +124,7 @@ class BitEngine final : public Engine {
     std::uint64_t& bytes = stats.bytes["workspace"] =
         queries_.capacity() * sizeof(std::uint64_t) + selection_.sort_bytes();
     for (const std::optional<BitWorker>& started : workers_) bytes += started ? started->bytes() : 0;
+    for (const Shortlist& shortlist : shortlists_) bytes += shortlist.bytes();
   }
 
   double time_read_control() override {
@@ -156,9 +161,7 @@ class BitEngine final : public Engine {
   }
 
   void hand_in(std::size_t query, Reach& reach) {
-    if (const std::optional<Hit> worst = selection_.admit(query, std::exchange(reach.held, {}))) {
-      reach.beat(*worst);
-    }
+    if (const auto worst = shortlists_[query].add(std::exchange(reach.held, {}))) reach.beat(*worst);
   }
 
   // Calls run(pass, its first query in the batch).
@@ -226,7 +229,8 @@ class BitEngine final : public Engine {
   std::vector<std::optional<BitWorker>> workers_{plan_.threads};
   std::vector<std::vector<Reach>> reaches_{plan_.threads};
   std::vector<std::uint64_t> queries_;
-  Selection selection_;
+  std::vector<Shortlist> shortlists_;
+  Selection selection_;  // Only sorts.
   Ballots ballots_;
 
   Scan last_scan_ = Scan::kRows;

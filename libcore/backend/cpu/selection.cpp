@@ -90,11 +90,6 @@ std::optional<Hit> Selection::add_to_heap(std::size_t query, std::span<const Hit
   return count < k_ ? std::nullopt : std::optional{heap.front()};
 }
 
-std::optional<Hit> Selection::admit(std::size_t query, std::span<const Hit> hits) {
-  const std::lock_guard lock{locks_[query]};
-  return add_to_heap(query, hits);
-}
-
 void Selection::offer(std::size_t query, double query_squares, std::span<const Hit> hits) {
   if (ballots_ != nullptr) {
     ballots_->cast(query, hits);

@@ -25,7 +25,7 @@ class Selection {
   void start(const Pass& pass, HitLists lists);
   // Hits become votes instead, and the floors stay at the queries' bounds.
   void start(const Pass& pass, Ballots& ballots);
-  // With no floors, for a scan that only calls admit().
+  // With no floors, for a scan that fills the lists itself and only has them put in order.
   void start(const Batch& batch, HitLists lists);
 
   // An old value is merely lower, so reading needs no lock.
@@ -42,9 +42,6 @@ class Selection {
 
   // Takes exactly scored rows that may enter, in any order.
   void offer(std::size_t query, double query_squares, std::span<const Hit> hits);
-
-  // The same, but leaves the floor alone. Returns the k-th hit, if there is one.
-  std::optional<Hit> admit(std::size_t query, std::span<const Hit> hits);
 
   // Puts the best first, once all rows have been offered.
   void finish(std::size_t query);

@@ -12,15 +12,18 @@ namespace {
 
 // As hrxdb-bench --workload hamming measures them on an H100 and its host, with a k as deep as a re-rank.
 // A byte of code counts once for each query that it is compared with.
-constexpr double kThreadBytesPerSecond = 36e9;
-constexpr double kGpuBytesPerSecond = 54e12;
+constexpr double kThreadBytesPerSecond = 25e9;
+constexpr double kGpuBytesPerSecond = 22e12;
 constexpr double kGpuSearchSeconds = 100e-6;  // However few the rows.
-constexpr double kGpuStartSeconds = 0.5;
+constexpr double kGpuStartSeconds = 0.4;
 
 }  // namespace
 
-CodeScanner::CodeScanner(backend::Source codes, DeviceOptions options)
-    : codes_{std::move(codes)}, options_{std::move(options)}, may_start_gpu_{options_.device == "auto"} {
+CodeScanner::CodeScanner(backend::Source codes, DeviceOptions options, std::string gpu_name)
+    : codes_{std::move(codes)},
+      options_{std::move(options)},
+      gpu_name_{std::move(gpu_name)},
+      may_start_gpu_{options_.device == "auto"} {
   options_.expected_metric = Metric::kHamming;
   first_ = place_on(may_start_gpu_ ? "cpu" : options_.device);
   if (options_.expected_queries > 1 && saving_seconds(options_.expected_queries) > kGpuStartSeconds)
@@ -69,7 +72,7 @@ double CodeScanner::saving_seconds(std::uint64_t query_count) const {
 void CodeScanner::try_gpu() {
   if (!std::exchange(may_start_gpu_, false)) return;
   try {
-    gpu_ = place_on("gpu");
+    gpu_ = place_on(gpu_name_);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kData) throw;
   }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "search/placement.h"
 
@@ -11,7 +12,8 @@ namespace hrxdb::index::binary {
 
 class CodeScanner {
  public:
-  CodeScanner(backend::Source codes, DeviceOptions options);
+  // `gpu_name` is the device that `auto` may turn to.
+  CodeScanner(backend::Source codes, DeviceOptions options, std::string gpu_name = "gpu");
 
   backend::Engine& engine_for(std::size_t query_count);
 
@@ -26,6 +28,7 @@ class CodeScanner {
 
   const backend::Source codes_;
   DeviceOptions options_;
+  const std::string gpu_name_;
   Placement first_;  // Under `auto`, the CPU.
   Placement gpu_;
   bool may_start_gpu_;

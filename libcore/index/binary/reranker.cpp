@@ -40,17 +40,24 @@ void Reranker::rerank(const backend::Batch& batch, backend::HitLists candidates,
       queries_.encode(pass.metric, sections_.axis.data(), panel.begin, panel.end);
     });
     selection_.start({pass, queries_}, lists.from(first, batch.k));
+    const auto candidates_of = [&](std::size_t query) {
+      return candidates.hits.subspan((first + query) * depth, candidates.counts[first + query]);
+    };
+    // A lone query's candidates are shared out too, as each may be on a page that is not yet mapped.
+    const std::size_t shares = kernels::ceil_div<std::size_t>(pool_.size(), pass.count);
+    pool_.for_each(pass.count * shares, [&](std::size_t task, unsigned) {
+      const std::span all = candidates_of(task / shares);
+      const std::size_t begin = all.size() * (task % shares) / shares;
+      const std::size_t end = all.size() * (task % shares + 1) / shares;
+      bound(pass.metric, task / shares, all.subspan(begin, end - begin));
+    });
     pool_.for_each(pass.count, [&](std::size_t query, unsigned thread) {
-      const std::size_t index = first + query;
-      bound(pass.metric, query, candidates.hits.subspan(index * depth, candidates.counts[index]),
-            scratch_[thread].rows);
-      select(pass.metric, query, scratch_[thread]);
+      select(pass.metric, query, candidates_of(query), scratch_[thread]);
     });
   }
 }
 
-void Reranker::bound(Metric metric, std::size_t query, std::span<const Hit> candidates,
-                     std::vector<Bounded>& rows) const {
+void Reranker::bound(Metric metric, std::size_t query, std::span<Hit> candidates) const {
   const std::uint32_t length = kernels::sketch_dims(plan_.dims);
   const std::size_t record_bytes = sketch_record_bytes(plan_.dims);
   const RowBlock records{sections_.sketch.data(), corpus_.rows(), static_cast<std::uint32_t>(record_bytes),
@@ -59,7 +66,6 @@ void Reranker::bound(Metric metric, std::size_t query, std::span<const Hit> cand
   const kernels::cpu::CodedQuery& coded = queries_.coded(query);
   const float query_step = kernels::query_step(length);
 
-  rows.clear();
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (i + kRowsInFlight < candidates.size())
       kernels::cpu::prefetch_row(records, candidates[i + kRowsInFlight].row);
@@ -71,20 +77,19 @@ void Reranker::bound(Metric metric, std::size_t query, std::span<const Hit> cand
     const float bound =
         kernels::merit_bound(dot, kernels::sketch_terms(metric, row, query_step), coded.weight, coded.along);
     // Only a damaged record gives NaN.
-    rows.push_back({std::isnan(bound) ? kernels::kInfinity : bound, candidates[i].row});
+    candidates[i].score = std::isnan(bound) ? kernels::kInfinity : bound;
   }
 }
 
 // The highest bounds come first, as they raise the floor soonest.
-void Reranker::select(Metric metric, std::size_t query, Scratch& scratch) {
-  std::vector<Bounded>& rows = scratch.rows;
+void Reranker::select(Metric metric, std::size_t query, std::span<Hit> bounded, Scratch& scratch) {
   scratch.widened.resize(kernels::cpu::padded_dims(plan_.dims));
-  std::ranges::make_heap(rows, {}, &Bounded::bound);
-  while (!rows.empty() && rows.front().bound >= queries_.zoomed(query, selection_.floor(query))) {
-    const std::uint64_t row = rows.front().row;
-    std::ranges::pop_heap(rows, {}, &Bounded::bound);
-    rows.pop_back();
-    if (!rows.empty()) kernels::cpu::prefetch_row(segments_.tile_at(rows.front().row, 1).values, 0);
+  std::ranges::make_heap(bounded, {}, &Hit::score);
+  while (!bounded.empty() && bounded.front().score >= queries_.zoomed(query, selection_.floor(query))) {
+    const std::uint64_t row = bounded.front().row;
+    std::ranges::pop_heap(bounded, {}, &Hit::score);
+    bounded = bounded.first(bounded.size() - 1);
+    if (!bounded.empty()) kernels::cpu::prefetch_row(segments_.tile_at(bounded.front().row, 1).values, 0);
 
     const Hit hit{
         row, queries_.rescore(metric, query, segments_.tile_at(row, 1).values, 0, scratch.widened.data())};

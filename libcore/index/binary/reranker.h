@@ -21,26 +21,21 @@ class Reranker {
   // The sections and the pool must outlive it.
   Reranker(const Sections& sections, const Corpus& corpus, const DeviceOptions& options, ThreadPool& pool);
 
-  // Query q's candidates start at candidates.hits[q * depth].
+  // Query q's candidates start at candidates.hits[q * depth]. They are overwritten.
   void rerank(const backend::Batch& batch, backend::HitLists candidates, std::uint64_t depth,
               backend::HitLists lists);
 
   [[nodiscard]] std::uint64_t rows_rescored() const;
 
  private:
-  struct Bounded {
-    float bound;
-    std::uint64_t row;
-  };
   struct alignas(kCacheLineBytes) Scratch {
-    std::vector<Bounded> rows;
     std::vector<double> widened;
     std::uint64_t rows_rescored = 0;
   };
 
-  void bound(Metric metric, std::size_t query, std::span<const Hit> candidates,
-             std::vector<Bounded>& rows) const;
-  void select(Metric metric, std::size_t query, Scratch& scratch);
+  // Replaces each score by a bound on the row's merit.
+  void bound(Metric metric, std::size_t query, std::span<Hit> candidates) const;
+  void select(Metric metric, std::size_t query, std::span<Hit> bounded, Scratch& scratch);
 
   const Sections& sections_;
   const Corpus corpus_;

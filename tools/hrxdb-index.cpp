@@ -12,6 +12,7 @@
 #include "cli/progress.h"
 #include "index/index_type.h"
 #include "index/recall.h"
+#include "search/device.h"
 
 namespace hrxdb {
 namespace {
@@ -39,6 +40,16 @@ Json measure_recall(const Index& index, const Corpus& corpus, DeviceOptions devi
   device.warn = [](const std::string& /*repeated*/) {};
   searcher = index.searcher(corpus, {}, device);
   return std::round(yardstick.measure(*searcher).value * 1e3) / 1e3;
+}
+
+// A budget that builds an index may be too small to search it. The recall is the same on any device.
+Json measure_recall_anywhere(const Index& index, const Corpus& corpus, const DeviceOptions& device) {
+  try {
+    return measure_recall(index, corpus, device);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUsage || device.memory_bytes == 0) throw;
+  }
+  return measure_recall(index, corpus, {.device = "cpu", .threads = device.threads});
 }
 
 Json summarise(const Index& index) {
@@ -84,6 +95,9 @@ int main(int argc, char** argv) {
     cli::Files files = args.files();
     files.writes("--output", output);
     files.check();
+    cli::expect_suffix("--output", output, ".hrxi");
+    // A binary index needs it only for the measurement, which is too late to fail.
+    if (device.options.device != "auto") find_devices(device.options.device, device.options.threads);
     args.options.ignore = {output};
     const Corpus corpus = args.open();
 
@@ -95,7 +109,7 @@ int main(int argc, char** argv) {
       const double seconds = watch.seconds();
       const Index index = Index::open(output);
       Json json = summarise(index);
-      json["recall"] = measure_recall(index, corpus, device.options);
+      json["recall"] = measure_recall_anywhere(index, corpus, device.options);
       json["seconds"] = std::round(seconds * 1e3) / 1e3;
       return json;
     }();

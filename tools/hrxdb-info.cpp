@@ -141,6 +141,7 @@ int main(int argc, char** argv) {
   tool.flag("--verify", verify, "Read everything: check the checksums, and look for bad rows");
 
   return tool.run(argc, argv, [&] {
+    files.refuse_options_without_files();
     if (!files.paths.empty()) {
       describe_files(tool, files, verify);
     } else if (verify) {

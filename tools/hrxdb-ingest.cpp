@@ -47,10 +47,13 @@ cli::Value column_files(std::vector<ColumnSource>& target) {
   return {.store = store, .expected = "NAME=FILE", .repeat = cli::Value::Repeat::kCollect};
 }
 
-void check_files(const cli::CorpusArgs& input, const IngestOptions& options) {
+void check_files(const cli::CorpusArgs& input, const std::string& output, const IngestOptions& options) {
+  cli::expect_suffix("--output", output, ".hrx", "hrxdb-gather --all writes other formats");
   cli::Files files = input.files();
   files.reads("--exclude-ids", options.excluded_id_paths);
   for (const ColumnSource& column : options.columns.files) files.reads("--column", column.source);
+  // Any other input would lose its precision or its other fields.
+  if (!is_hrx_file(output)) files.writes("--output", output);
   files.check();
 }
 
@@ -88,7 +91,7 @@ int main(int argc, char** argv) {
   std::string output;
   std::string store;
   tool.section("Output");
-  tool.option("-o, --output FILE", cli::path(output), "The .hrx file to write; it may be one of the inputs")
+  tool.option("-o, --output FILE", cli::path(output), "The .hrx file to write; it may replace an .hrx input")
       .required = true;
   tool.option(
       "--store TYPE", cli::choice(store, {"f16", "f32"}),
@@ -110,7 +113,7 @@ int main(int argc, char** argv) {
               "Store these columns as strings, even if they look like numbers");
 
   return tool.run(argc, argv, [&] {
-    check_files(input, options);
+    check_files(input, output, options);
     const bool stdout_is_taken = cli::is_stdout(output);
     options.read = input.options;
     options.store = parse_dtype(store);

@@ -1,7 +1,6 @@
 // hrxdb-kmeans: cluster the rows, and write the centroids.
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <optional>
 
 #include "base/errors.h"
@@ -72,8 +71,8 @@ int main(int argc, char** argv) {
   std::string starts = "kmeans++";
   tool.section("Clusters");
   tool.option("-k N", cli::count(options.k, 1, kMaxCentroids), "How many centroids").required = true;
-  tool.option("--metric NAME", cli::choice(metric, {"l2", "cosine"}),
-              "The distance, where cosine gives spherical k-means (default: l2)");
+  tool.option("--metric NAME", cli::choice(metric, {"l2", "l2sq", "cosine", "cosine-distance"}),
+              "The distance, where a cosine gives spherical k-means (default: l2)");
   tool.option("--starts NAME", cli::choice(starts, {"kmeans++", "sample"}),
               "How the first centroids are drawn (default: kmeans++)");
   tool.option("--rounds N", cli::count(options.rounds), "The most updates of the centroids (default: 20)");
@@ -93,11 +92,7 @@ int main(int argc, char** argv) {
     for (const auto& [role, path] : {std::pair{"--output", output}, {"--labels-out", labels_path}}) {
       if (cli::is_stdout(path))
         throw usage_error(fmt::format("{} names stdout, which takes the rounds", role));
-      if (const std::string suffix = std::filesystem::path{path}.extension();
-          !suffix.empty() && suffix != ".npy") {
-        throw usage_error(fmt::format("{}: the suffix is {}, but {} is a .npy file", path, suffix, role),
-                          "hrxdb-gather --all converts one");
-      }
+      cli::expect_suffix(role, path, ".npy", "hrxdb-gather --all converts one");
       files.writes(role, path);
     }
     files.check();
@@ -109,8 +104,9 @@ int main(int argc, char** argv) {
     device.options.expected_queries = std::uint64_t{options.k} * (options.rounds + 1);
     if (cli::goes_to_terminal("-")) tool.hide_progress();
     cli::Progress progress{tool, "clustering", "rounds"};
-    auto& points = tool.keep<index::Points>(index::place_points(
-        corpus, metric == "l2" ? Metric::kL2Squared : Metric::kCosineDistance, device.options));
+    auto& points = tool.keep<index::Points>(
+        index::place_points(corpus, metric.starts_with("l2") ? Metric::kL2Squared : Metric::kCosineDistance,
+                            {options.k}, device.options));
     warn_of_unusable_rows(tool, points);
     SearchStats report{.device = points.device, .seconds = {{"start", watch.seconds()}}};
 

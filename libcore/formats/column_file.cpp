@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "formats/printing.h"
 
 namespace hrxdb {
 
@@ -23,7 +24,7 @@ void ColumnFile::read_npy_header() {
   strings_ = NpyStringType::parse(header_.descr);
   const auto numbers = header_.value_type();
   if (!strings_ && !numbers) {
-    throw data_error(fmt::format("{}: the array holds {}, but a column holds numbers, booleans or strings",
+    throw data_error(fmt::format("{}: the array holds {}, but numbers, booleans or strings are expected",
                                  name_, header_.is_pickle() ? "pickles" : header_.descr),
                      "convert it with astype(str)");
   }
@@ -67,6 +68,25 @@ void ColumnFile::expect_count(std::uint64_t rows, const std::string& owner) {
   if (found == rows) return;
   throw data_error(fmt::format("{}: found {} values, but {} has {} rows", name_, found, owner, rows),
                    lines_ && found == rows + 1 ? "a column's file has no header line" : "");
+}
+
+std::unique_ptr<Input> open_list(const std::string& path) {
+  auto input = std::make_unique<Input>(path);
+  if (!input->starts_with(kNpyMagic)) return input;
+  const std::string name = input->name();
+  ColumnFile items{std::move(input)};
+  std::string lines;
+  for (Datum item = items.next(); item.kind != Datum::Kind::kAbsent; item = items.next()) {
+    if (item.kind == Datum::Kind::kBoolean) {
+      throw data_error(name + ": the array holds booleans, but ids or row numbers are expected",
+                       "save numpy.flatnonzero(mask)");
+    }
+    if (item.text.find_first_of("\r\n") != std::string_view::npos)
+      throw data_error(
+          fmt::format("{}: {} has a line break, but must be one line", name, excerpt(item.text)));
+    (lines += item.text) += '\n';
+  }
+  return std::make_unique<Input>(Input::from_bytes(name, lines));
 }
 
 }  // namespace hrxdb

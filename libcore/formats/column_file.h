@@ -40,4 +40,7 @@ class ColumnFile {
   std::string text_;
 };
 
+// A file of ids or row numbers, as text with one a line. It may be an .npy, which is then read whole.
+std::unique_ptr<Input> open_list(const std::string& path);
+
 }  // namespace hrxdb

@@ -114,6 +114,24 @@ std::unique_ptr<Reader> open_reader(std::unique_ptr<Input> input, const ReadRequ
   return format.open(std::move(input), request);
 }
 
+void warn_of_idle_options(std::span<const Format* const> formats, const ReadRequest& request,
+                          const std::string& name) {
+  const ReadOptions& options = request.options;
+  const auto check = [&](const std::string& flag, std::string_view readers, std::string_view reason) {
+    if (std::ranges::any_of(formats, [&](const Format* format) { return has_word(readers, format->name); }))
+      return;
+    warn(options.warn, fmt::format("{} has no effect, as {} {}", flag, name, reason));
+  };
+  if (options.dtype) {
+    check(request.dtype_flag(), options.dtype == DType::kBF16 ? "raw bin npy npz" : "raw bin",
+          "has a type of its own");
+  }
+  constexpr std::string_view kWithFields =
+      "npz safetensors parquet arrow hdf5 pgcopy jsonl json csv tsv pgvector text";
+  if (!options.vector_field.empty()) check(request.vector_flag(), kWithFields, "has no fields");
+  if (!options.id_field.empty()) check(request.id_flag(), kWithFields, "has no fields");
+}
+
 Error not_this_format(Input& input, std::string_view description) {
   if (auto stranger = known_stranger(input)) return *stranger;
   return data_error(fmt::format("{}: expected {}, but the file {}", input.name(), description,

@@ -41,6 +41,10 @@ const Format& detect_format(Input& input, const ReadRequest& request);
 std::unique_ptr<Reader> open_reader(const std::string& path, const ReadRequest& request);
 std::unique_ptr<Reader> open_reader(std::unique_ptr<Input> input, const ReadRequest& request);
 
+// Warns of each option that none of these formats reads. `name` stands for their files.
+void warn_of_idle_options(std::span<const Format* const> formats, const ReadRequest& request,
+                          const std::string& name);
+
 // An unknown name is a usage error.
 const Format& format_named(std::string_view name);
 // `suffix` is as Input::suffix() gives it.

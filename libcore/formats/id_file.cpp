@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <atomic>
 #include <numeric>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "formats/input.h"
+#include "formats/column_file.h"
 #include "formats/printing.h"
 
 namespace hrxdb {
@@ -50,7 +51,7 @@ std::string_view take_line(std::string_view& text, char line_end) {
 }  // namespace
 
 IdFile::IdFile(const std::string& path, const WarningHandler& on_warning) {
-  Input input{path};
+  Input input = std::move(*open_list(path));
   input.decode_text();
   const std::size_t mark_bytes = input.mapping() ? input.offset() : 0;
   file_ = input.mapping() ? input.mapping() : input.map_rest();

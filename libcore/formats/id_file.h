@@ -17,8 +17,8 @@ namespace hrxdb {
 // found later from the counts.
 class IdFile {
  public:
-  // Takes whatever Input does: pipes, compression, UTF-16. A space that ends a line is part of its id,
-  // and draws a warning.
+  // Takes whatever open_list() does: pipes, compression, UTF-16, .npy. A space that ends a line is part of
+  // its id, and draws a warning.
   explicit IdFile(const std::string& path, const WarningHandler& on_warning = {});
 
   [[nodiscard]] std::uint64_t lines() const;

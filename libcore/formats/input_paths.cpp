@@ -68,6 +68,22 @@ std::vector<std::string> visible_files(const std::string& directory, const ReadO
   return files;
 }
 
+// Leaving out an output that is named like the shards around it would drop rows, and then replace them.
+void refuse_output_among(const std::vector<std::string>& shards, const ReadOptions& options) {
+  for (const fs::path output : options.ignore) {
+    std::error_code missing;
+    const auto is_sibling = [&, stem = without_digits(output.filename())](const fs::path& shard) {
+      return without_digits(shard.filename()) == stem &&
+             fs::equivalent(shard.parent_path() / output.filename(), output, missing);
+    };
+    const auto sibling = std::ranges::find_if(shards, is_sibling);
+    if (sibling == shards.end()) continue;
+    throw usage_error(fmt::format("{}: the output would replace what looks like a shard, as {} is",
+                                  output.string(), *sibling),
+                      "give the output another name, or name the files instead of their directory");
+  }
+}
+
 std::vector<std::string> vector_files(const std::string& directory, const ReadOptions& options) {
   std::vector<std::string> files = visible_files(directory, options);
   const Format* named = options.format.empty() ? nullptr : &format_named(options.format);
@@ -89,6 +105,7 @@ std::vector<std::string> vector_files(const std::string& directory, const ReadOp
         fmt::format("{}: the directory mixes suffixes, as in {} and {}", directory, pair[0], pair[1]),
         "name the files, or pick one kind with --input-format");
   }
+  refuse_output_among(files, options);
   return files;
 }
 

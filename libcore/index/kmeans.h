@@ -30,9 +30,15 @@ struct Points {
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) const;
 };
 
-// Throws at a bad row, unless the corpus skips those. For `auto`, DeviceOptions::expected_queries
-// is how many centroids each row will meet in all.
-Points place_points(Corpus corpus, Metric metric, const DeviceOptions& options);
+// What the rows must leave room for.
+struct Load {
+  std::uint32_t centroids = 1;  // The most that they will meet at once.
+  std::uint32_t sharers = 1;    // The sets of points that divide a given budget.
+};
+
+// Refuses too small a budget before it reads a row. Throws at a bad row, unless the corpus skips those.
+// For `auto`, DeviceOptions::expected_queries is how many centroids each row will meet in all.
+Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions options);
 
 enum class Starts : std::uint8_t { kPlusPlus, kSample };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/gpu/sizes.h"
 #include "base/errors.h"
 #include "base/random.h"
 #include "base/unit_length.h"
@@ -13,6 +14,25 @@
 #include "store/corpus_impl.h"
 
 namespace hrxdb::index {
+namespace {
+
+Device device_with_room(const Corpus& corpus, Load load, const DeviceOptions& options) {
+  Device device = choose_device(corpus, options);
+  if (device.is_cpu()) return device;
+  const bool is_given = options.memory_bytes != 0;
+  const std::uint64_t budget =
+      is_given ? options.memory_bytes : device.backend->free_bytes(device.ordinal) / 8 * 7;
+  const std::uint64_t needed =
+      gpu::least_assigner_bytes(corpus.dims(), load.centroids) * (is_given ? load.sharers : 1);
+  if (budget >= needed) return device;
+  if (options.device == "auto") return Device::cpu(options.threads);
+  throw Error{is_given ? ErrorKind::kUsage : ErrorKind::kDevice,
+              fmt::format("{}: the memory budget is {} bytes, but finding {} centroid{} needs {}",
+                          device.name, budget, load.centroids, load.centroids == 1 ? "" : "s", needed),
+              is_given ? "raise --memory, or use --device cpu" : "free the GPU, or use --device cpu"};
+}
+
+}  // namespace
 
 std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t seed) const {
   count = std::min(count, usable_rows);
@@ -40,9 +60,10 @@ void Points::gather(std::span<const std::uint64_t> rows, std::span<float> values
     scale_to_unit_length(values.subspan(i * corpus.dims(), corpus.dims()));
 }
 
-Points place_points(Corpus corpus, Metric metric, const DeviceOptions& options) {
+Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions options) {
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows to cluster");
-  const Device device = choose_device(corpus, options);
+  const Device device = device_with_room(corpus, load, options);
+  options.memory_bytes /= load.sharers;
   auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
   std::uint64_t usable = 0;
   double longest_squares = 0;

@@ -111,6 +111,10 @@ class Evaluation {
       warn(handler,
            fmt::format("k is {}, but no list in {} has more than {}", k_, truth_.name(), longest_truth_));
     }
+    if (longest_found_ < k_ && k_ != kAllRows && longest_found_ < longest_truth_ && longest_found_ > 0) {
+      warn(handler,
+           fmt::format("k is {}, but no list in {} has more than {}", k_, results_.name(), longest_found_));
+    }
     return recall_;
   }
 
@@ -177,6 +181,7 @@ class Evaluation {
     recall_.found += std::min(count_found(wanted), wanted);
     recall_.ties = recall_.ties && !std::isnan(true_scores_[wanted - 1]);
     longest_truth_ = std::max(longest_truth_, true_.best.hits.size());
+    longest_found_ = std::max(longest_found_, found_.best.hits.size());
   }
 
   std::size_t count_found(std::size_t wanted) {
@@ -260,6 +265,7 @@ class Evaluation {
   std::set<std::string> empty_;  // Queries without hits, whose truth was not looked for.
   Recall recall_;
   std::size_t longest_truth_ = 0;
+  std::size_t longest_found_ = 0;
 
   // Kept between queries for their memory.
   std::vector<Entry> hits_;

@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/unit_length.h"
+#include "formats/column_file.h"
 #include "formats/printing.h"
 #include "jobs/row_list.h"
 #include "store/corpus_impl.h"
@@ -61,26 +62,26 @@ void warn_of(const Corpus& corpus, std::uint64_t count, std::string_view what) {
 
 }  // namespace
 
-RowSource all_rows(const Corpus& corpus) {
-  return [next = std::uint64_t{0}, end = corpus.rows()](Wait /*wait*/) mutable {
-    return next < end ? std::optional{next++} : std::nullopt;
+RowSource eligible_rows(const Corpus& corpus, const SearchOptions& options) {
+  return [left = options.rows & RowRange{0, corpus.rows()}, excluded = options.excluded](Wait) mutable {
+    while (!left.empty() && excluded.contains(left.begin)) ++left.begin;
+    return left.empty() ? std::nullopt : std::optional{left.begin++};
   };
 }
 
-RowSource listed_rows(const std::string& path, const Corpus& corpus) {
-  return [path, corpus, list = std::shared_ptr<RowListReader>{}](Wait wait) mutable {
-    if (!list) list = std::make_shared<RowListReader>(path, corpus);
-    return list->next(wait);
+RowSource listed_rows(const std::string& path, const Corpus& corpus, std::uint64_t row_offset) {
+  return [path, corpus, row_offset, list = std::shared_ptr<RowListReader>{}](Wait wait) mutable {
+    if (!list) list = std::make_shared<RowListReader>(path, corpus, row_offset);
+    const auto row = list->next(wait);
+    if (row) list->expect_own(*row);
+    return row;
   };
 }
 
 RowSource named_rows(const std::string& path, const Corpus& corpus) {
-  if (!corpus.has_ids() && corpus.rows() != 0) {
-    throw usage_error("--by id needs ids, but " + corpus.name() + " has none", "give --ids or --id-field");
-  }
   return [path, corpus,
           lines = std::shared_ptr<LineReader>{}](Wait wait) mutable -> std::optional<std::uint64_t> {
-    if (!lines) lines = std::make_shared<LineReader>(path);
+    if (!lines) lines = std::make_shared<LineReader>(open_list(path));
     while (const auto id = lines->next(wait)) {
       if (const auto row = corpus.row_of(*id)) return row;
       if (!trim(*id).empty())

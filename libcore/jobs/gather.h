@@ -10,6 +10,7 @@
 #include "formats/input.h"
 #include "formats/output/vector_writer.h"
 #include "hrxdb/corpus.h"
+#include "hrxdb/rules.h"
 
 namespace hrxdb::jobs {
 
@@ -21,9 +22,10 @@ struct GatherOptions {
 // Gives the next row to write. Returns nothing at the end and, with Wait::kNo, if none is ready.
 using RowSource = std::function<std::optional<std::uint64_t>(Wait wait)>;
 
-RowSource all_rows(const Corpus& corpus);
+// Those that a search with these options could find, in order.
+RowSource eligible_rows(const Corpus& corpus, const SearchOptions& options);
 // The rows that a file lists. It is not opened until the first is asked for.
-RowSource listed_rows(const std::string& path, const Corpus& corpus);
+RowSource listed_rows(const std::string& path, const Corpus& corpus, std::uint64_t row_offset);
 // The same for a list of ids, each of which stands for its earliest row.
 RowSource named_rows(const std::string& path, const Corpus& corpus);
 

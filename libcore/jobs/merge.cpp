@@ -84,7 +84,9 @@ class Parts {
     for (Part& part : parts_) part.first = part.said();
     std::ranges::sort(parts_, {},
                       [](const Part& part) { return std::pair{part.first.rows.begin, part.first.rows.end}; });
+    check_filters();
     const Part* last = nullptr;
+    std::uint64_t end = 0;
     for (const Part& part : parts_) {
       const RowRange rows = part.first.rows;
       const std::uint64_t covered = last == nullptr ? 0 : last->first.rows.end;
@@ -95,6 +97,22 @@ class Parts {
       }
       if (rows.begin > covered) warn(handler, fmt::format("no part has rows {}:{}", covered, rows.begin));
       if (rows.end >= covered) last = &part;
+      end = std::max(end, part.first.corpus_rows.value_or(0));
+    }
+    if (last != nullptr && last->first.rows.end < end)
+      warn(handler, fmt::format("no part has rows {}:{}", last->first.rows.end, end));
+  }
+
+  // A corpus that has grown between two runs has other rows to leave out.
+  void check_filters() const {
+    std::map<std::uint64_t, const Part*> models;
+    for (const Part& part : parts_) {
+      if (!part.first.corpus_rows) continue;
+      const Part& model = *models.emplace(*part.first.corpus_rows, &part).first->second;
+      if (part.first.filter == model.first.filter) continue;
+      throw data_error(
+          fmt::format("{} was made with other filters than {}", part.reader->name(), model.reader->name()),
+          kSameRun);
     }
   }
 
@@ -118,9 +136,10 @@ class Parts {
     if (!part.list.error.empty() || !model.list.error.empty()) return;
     expect("the query's id", part.list.query_id, model.list.query_id, spell_id);
     if (said.check != model.said().check || said.self_first != model.said().self_first) {
-      throw data_error(fmt::format("{}: query {} has another vector, bound, --group-by or --show than in {}",
-                                   part.place(), part.list.query, model.place()),
-                       kSameRun);
+      throw data_error(
+          fmt::format("{}: query {} has another vector, bound, --where, --group-by or --show than in {}",
+                      part.place(), part.list.query, model.place()),
+          kSameRun);
     }
   }
 

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/id_list.h"
+#include "formats/column_file.h"
 #include "formats/line_reader.h"
 #include "formats/printing.h"
 #include "hrxdb/column.h"
@@ -28,8 +29,11 @@ void insert(Bitmap& rows, std::uint64_t row) { rows[row / 64] |= std::uint64_t{1
 RowSet rows_numbered_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
   Bitmap rows = no_rows(corpus);
   for (const std::string& path : paths) {
-    RowListReader list{path, corpus, filter.row_offset};
-    while (const auto row = list.next()) insert(rows, *row);
+    RowListReader list{path, corpus, filter.row_offset.value_or(0)};
+    while (const auto row = list.next()) {
+      if (!filter.row_offset) list.expect_own(*row);
+      if (*row < corpus.rows()) insert(rows, *row);
+    }
   }
   return RowSet::from_bitmap(std::move(rows));
 }
@@ -50,7 +54,7 @@ std::vector<std::string_view> next_ids(LineReader& lines, IdList& store) {
 RowSet rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
   Bitmap rows = no_rows(corpus);
   for (const std::string& path : paths) {
-    LineReader lines{path};
+    LineReader lines{open_list(path)};
     IdList store;
     std::uint64_t unknown = 0;
     std::string first_unknown;

@@ -2,44 +2,33 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/column_file.h"
+#include "formats/printing.h"
 
 namespace hrxdb::jobs {
-namespace {
 
-constexpr std::size_t kMaxQuotedBytes = 40;
-
-}  // namespace
-
-RowListReader::RowListReader(const std::string& path, Corpus corpus, std::optional<std::uint64_t> row_offset)
-    : lines_{path}, corpus_{std::move(corpus)}, row_offset_{row_offset} {}
+RowListReader::RowListReader(const std::string& path, const Corpus& corpus, std::uint64_t row_offset)
+    : lines_{open_list(path)}, rows_{corpus.rows()}, row_offset_{row_offset} {}
 
 std::optional<std::uint64_t> RowListReader::next(Wait wait) {
   while (const auto line = lines_.next(wait)) {
-    if (trim(*line).empty()) continue;
-    // An earlier shard's row wraps around, and is then past the end too.
-    const std::uint64_t row = parse(trim(*line)) - row_offset_.value_or(0);
-    if (row < corpus_.rows()) return row;
+    const std::string_view text = trim(*line);
+    if (text.empty()) continue;
+    if (const auto row = parse_count(text)) return *row - row_offset_;
+    throw data_error(
+        fmt::format("{}: found {}, but a row number is expected", lines_.place(), excerpt(text)),
+        "give one number a line, counting from 0; ids take --by id, --only-ids or --exclude-ids");
   }
   return std::nullopt;
 }
 
-std::uint64_t RowListReader::parse(std::string_view text) const {
-  const auto row = parse_count(text);
-  if (!row) {
-    throw data_error(fmt::format("{}: found \"{}\", but a row number is expected", lines_.place(),
-                                 text.substr(0, kMaxQuotedBytes)),
-                     "give one number a line; rows count from 0");
-  }
-  if (*row >= corpus_.rows() && !row_offset_) {
-    throw data_error(
-        fmt::format("{}: found row {}, but the corpus has {} rows", lines_.place(), *row, corpus_.rows()),
-        "rows count from 0");
-  }
-  return *row;
+void RowListReader::expect_own(std::uint64_t row) const {
+  if (row < rows_) return;
+  throw data_error(
+      fmt::format("{}: found row {}, but the corpus has {} rows", lines_.place(), row + row_offset_, rows_),
+      fmt::format("rows count from {}", row_offset_));
 }
 
 }  // namespace hrxdb::jobs

@@ -12,19 +12,19 @@ namespace hrxdb::jobs {
 
 class RowListReader {
  public:
-  // "-" is stdin. An offset makes the corpus a shard that starts there; other shards' rows are passed over.
-  RowListReader(const std::string& path, Corpus corpus, std::optional<std::uint64_t> row_offset = {});
+  // "-" is stdin. `row_offset` is what the list calls the corpus's row 0.
+  RowListReader(const std::string& path, const Corpus& corpus, std::uint64_t row_offset);
 
-  // The next row. Returns nothing at the end and, with Wait::kNo, if none has arrived.
-  // Blank lines are skipped; any other line that is not a row of the corpus is an error.
+  // The next row, in the corpus's own numbers. An earlier shard's wraps around, and so lies past the last
+  // too. Returns nothing at the end and, with Wait::kNo, if none has arrived. Blank lines are skipped.
   std::optional<std::uint64_t> next(Wait wait = Wait::kYes);
+  // Throws unless the corpus has the row that next() has just given.
+  void expect_own(std::uint64_t row) const;
 
  private:
-  [[nodiscard]] std::uint64_t parse(std::string_view text) const;
-
   LineReader lines_;
-  Corpus corpus_;
-  std::optional<std::uint64_t> row_offset_;
+  std::uint64_t rows_;
+  std::uint64_t row_offset_;
 };
 
 }  // namespace hrxdb::jobs

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "base/mapped_file.h"
 #include "formats/format.h"
 #include "formats/input.h"
@@ -77,6 +78,10 @@ void write_top_k(const TopKOptions& options, backend::Selector& selector) {
     while (const auto chunk = reader->next()) {
       if (!chunk->bad.empty()) {
         throw Error{ErrorKind::kData, chunk->place(name, chunk->bad[0].index) + " " + chunk->bad[0].reason};
+      }
+      if (chunk->first_row == 0 && chunk->values.dims == 1 && chunk->values.rows > 1) {
+        warn(options.output.warn,
+             name + " has rows of one score; for the top of a column, sort it --descending");
       }
       writer.write(chunk->values, chunk->ids);
     }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
 #include "search/device.h"
 #include "search/engines/engines.h"
 #include "store/corpus_impl.h"
@@ -86,8 +87,15 @@ Placement place_on(const std::string& names, const Corpus& corpus, RowRange rows
   return placement;
 }
 
+Device first_named(const DeviceOptions& options) {
+  const std::vector<Device> devices = find_devices(options.device, options.threads);
+  if (devices.size() > 1)
+    warn(options.warn, "this work takes one device, so of " + options.device + " it uses only the first");
+  return devices.front();
+}
+
 Device device_for_numbers(const DeviceOptions& options) {
-  return find_devices(options.device == "auto" ? "cpu" : options.device, options.threads).front();
+  return options.device == "auto" ? Device::cpu(options.threads) : first_named(options);
 }
 
 }  // namespace
@@ -130,7 +138,7 @@ bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange row
 Placement place(const Corpus& corpus, const DeviceOptions& options) { return place(corpus, {}, options); }
 
 Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
-  if (options.device != "auto") return find_devices(options.device, options.threads).front();
+  if (options.device != "auto") return first_named(options);
   try {
     if (repays_gpu(corpus, options)) return find_devices("gpu", options.threads).front();
   } catch (const Error& error) {

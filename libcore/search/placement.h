@@ -24,7 +24,7 @@ Placement place(const Corpus& corpus, const DeviceOptions& options);
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
 
 // For work that takes one device and loads what it needs itself: the one that place() would choose, or the
-// first of several.
+// first of several, with a warning.
 Device choose_device(const Corpus& corpus, const DeviceOptions& options);
 
 backend::Source source_of(const Corpus& corpus);

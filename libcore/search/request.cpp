@@ -187,7 +187,7 @@ backend::Batch Request::batch(std::span<const std::size_t> queries, std::uint64_
 void Request::check_scores(std::size_t query, std::span<const Hit> hits) const {
   const auto overflow = std::ranges::find_if(hits, [](const Hit& hit) { return std::isinf(hit.score); });
   if (error(query).empty() && overflow != hits.end()) {
-    error(query) = overflow_problem(overflow->row, options_.metric);
+    error(query) = overflow_problem(overflow->row + searcher_.row_offset, options_.metric);
   }
 }
 

@@ -55,7 +55,8 @@ void settle_scores(const Request& request, std::size_t query, std::span<float> s
     blank_ineligible(request, query, scores);
     const auto overflow = std::ranges::find_if(scores, [](float score) { return std::isinf(score); });
     if (overflow != scores.end()) {
-      error = overflow_problem(overflow - scores.begin(), request.options().metric);
+      error = overflow_problem(overflow - scores.begin() + request.searcher().row_offset,
+                               request.options().metric);
     }
   }
   if (!error.empty()) std::ranges::fill(scores, NAN);

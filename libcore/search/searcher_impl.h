@@ -29,7 +29,8 @@ struct Searcher::Impl {
   // For the work on each query, as a GPU answers faster than one thread reads.
   std::unique_ptr<ThreadPool> pool;
   Limits limits;
-  RowRange rows;  // Those that the engine holds.
+  RowRange rows;                 // Those that the engine holds.
+  std::uint64_t row_offset = 0;  // Added to the row that a query's error names, if the corpus is a shard.
   // Whether the engine is an index. A deeper search may then find better hits, so a query's depths must
   // depend on nothing but its own rules.
   bool is_approximate = false;

@@ -7,12 +7,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/names.h"
 #include "formats/binary/formats.h"
+#include "formats/column_file.h"
 #include "formats/format.h"
 #include "formats/hrx/hrx_writer.h"
 #include "formats/id_file.h"
@@ -34,7 +36,7 @@ class Ingester {
       : options_{options}, writer_{output}, columns_{options.columns, options.read.warn} {
     // All are opened first, so that a mistyped name does not cost a long read.
     if (!options.read.ids_path.empty()) id_file_.emplace(options.read.ids_path, options.read.warn);
-    for (const std::string& path : options.excluded_id_paths) excluded_ids_.emplace_back(path);
+    for (const std::string& path : options.excluded_id_paths) excluded_ids_.emplace_back(open_list(path));
   }
 
   void add_file(const std::string& path) {
@@ -44,6 +46,7 @@ class Ingester {
     request.keep = columns_.fields();
     const Format& format = detect_format(*input, request);
     const auto reader = format.open(std::move(input), request);
+    formats_.push_back(&format);
     const bool is_hrx = &format == &kHrxFormat;
     const auto mapped = reader->map();
     // Even a file without rows may have a shape to pass on.
@@ -67,7 +70,10 @@ class Ingester {
     }
   }
 
+  [[nodiscard]] std::uint64_t rows() const { return writer_.rows(); }
+
   IngestSummary commit(const std::string& name) {
+    warn_of_idle_options(formats_, {options_.read}, name);
     IngestSummary summary{.dims = dims_.get(), .dtype = packer_ ? packer_->stored() : empty_type_};
     summary.max_rounding_error = packer_ ? packer_->max_error() : 0;
     const std::uint64_t rows_read = writer_.rows();
@@ -142,7 +148,8 @@ class Ingester {
   hrx::Writer writer_;
   ColumnCollector columns_;
   std::map<std::uint64_t, std::string> files_;  // By their first rows.
-  CommonDims dims_;
+  std::vector<const Format*> formats_;
+  CommonDims dims_{options_.read.dims};
   std::optional<RowPacker> packer_;  // From the first row on.
   DType empty_type_ = options_.store.value_or(DType::kF16);
   std::optional<IdFile> id_file_;
@@ -151,16 +158,22 @@ class Ingester {
   std::vector<LineReader> excluded_ids_;
 };
 
-void warn_if_misnamed(const std::string& output, const WarningHandler& handler) {
-  const std::string suffix = Input::suffix_of(output);
-  const auto claims = [&](const Format* format) {
-    return format != &kHrxFormat && has_suffix(*format, suffix);
-  };
-  if (std::ranges::none_of(all_formats(), claims)) return;
-  warn(handler, output + " will be an .hrx file, whatever its name; hrxdb-gather --all writes other formats");
+// An empty input is most often a pipe from a program that has failed.
+void check_empty_input(const std::string& name, const std::string& output, const WarningHandler& handler) {
+  if (const std::uint64_t rows = is_hrx_file(output) ? Corpus::open({output}).rows() : 0; rows > 0) {
+    throw data_error(fmt::format("{} has no rows, but would replace the {} of {}", name, rows, output),
+                     "delete that file first, if an empty one is what you want");
+  }
+  warn(handler, name + " has no rows");
 }
 
 }  // namespace
+
+bool is_hrx_file(const std::string& path) {
+  std::error_code missing;
+  return path != "-" && std::filesystem::is_regular_file(path, missing) &&
+         Input{path}.starts_with(hrx::kCorpusFile.magic);
+}
 
 IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& output,
                      const IngestOptions& options) {
@@ -168,13 +181,14 @@ IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& 
     throw usage_error(
         fmt::format("rows can be stored as f16 or f32, but not as {}", name_of(*options.store)));
   }
-  warn_if_misnamed(output, options.read.warn);
   ReadOptions listing = options.read;
   listing.ignore.push_back(output);
   const std::vector<std::string> files = expand_paths(inputs, listing);
   Ingester ingester{output, options};
   for (const std::string& path : files) ingester.add_file(path);
-  return ingester.commit(files.size() == 1 && files[0] != "-" ? files[0] : "the input");
+  const std::string name = files.size() == 1 && files[0] != "-" ? files[0] : "the input";
+  if (ingester.rows() == 0) check_empty_input(name, output, options.read.warn);
+  return ingester.commit(name);
 }
 
 }  // namespace hrxdb

@@ -57,6 +57,9 @@ struct IngestSummary {
   std::vector<ColumnSummary> columns;
 };
 
+// Whether a regular file of this name starts as an .hrx file does.
+bool is_hrx_file(const std::string& path);
+
 // `output` is replaced only once all is well, so it may be one of the inputs.
 IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& output,
                      const IngestOptions& options);

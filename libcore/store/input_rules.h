@@ -15,8 +15,15 @@ namespace hrxdb {
 // The dimension that all files must share. The first that has one sets it.
 class CommonDims {
  public:
+  // `given` is ReadOptions::dims.
+  explicit CommonDims(std::uint32_t given = 0) : given_{given} {}
+
   // Returns the dimension of the file's rows, which a file with only bad ones cannot tell by itself.
   std::uint32_t admit(const RowBlock& values, const std::string& name) {
+    if (given_ != 0 && values.dims != 0 && values.dims != given_) {
+      throw data_error(fmt::format("{}: rows have {} values, but --dims is {}", name, values.dims, given_),
+                       "--dims describes headerless files, and never shortens rows");
+    }
     if (dims_ == 0) {
       dims_ = values.dims;
       source_ = name;
@@ -39,6 +46,7 @@ class CommonDims {
   [[nodiscard]] std::uint32_t get() const { return dims_; }
 
  private:
+  std::uint32_t given_;
   std::uint32_t dims_ = 0;
   std::string source_;
 };

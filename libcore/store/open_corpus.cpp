@@ -74,7 +74,7 @@ class SegmentLoader {
   }
 
   const ReadOptions& options_;
-  CommonDims dims_;
+  CommonDims dims_{options_.dims};
   std::size_t memory_left_ = kParsedMemoryBytes;
 };
 
@@ -98,14 +98,18 @@ Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& op
 
   auto impl = std::make_shared<Impl>(Impl{.skip_bad = options.skip_bad, .warn = options.warn});
   SegmentLoader loader{options};
+  std::vector<const Format*> formats;
   for (const std::string& path : files) {
     auto input = std::make_unique<Input>(path);
     const std::string name = input->name();
-    const auto reader = open_reader(std::move(input), loader.dims().request(options));
+    const ReadRequest request = loader.dims().request(options);
+    formats.push_back(&detect_format(*input, request));
+    const auto reader = formats.back()->open(std::move(input), request);
     if (impl->name.empty()) impl->name = name;
     impl->skip_bad = impl->skip_bad || reader->declares_bad_rows();
     impl->append(loader.load(*reader, name));
   }
+  warn_of_idle_options(formats, {options}, impl->name);
   impl->dims = loader.dims().get();
   if (ids) attach_ids(*impl, ids, options);
   warn_of_repeated_ids(*impl);

@@ -78,3 +78,21 @@ def test_a_bad_row_is_named_or_keeps_its_place(docs):
     assert [record["row"] for record in done.records] == [6, 7, 8]
     assert b"Infinity" not in done.stdout
     assert "1 row with NaN or infinity" in done.stderr
+
+
+def test_filters_choose_what_all_exports(docs):
+    write_lines("year.txt", (2000 + row % 30 for row in range(300)))
+    write_lines("gone.txt", [1029])
+    run("ingest", "docs.npy", "--column", "year=year.txt", "-o", "docs.hrx")
+    options = ["--all", "--where", "year > 2027", "--exclude-rows", "gone.txt", "--row-offset", 1000]
+    records = run("gather", "docs.hrx", *options, "--rows", ":1060").records
+    assert [record["row"] for record in records] == [1028, 1058, 1059]
+    np.testing.assert_array_equal(np.float32([record["vector"] for record in records]), docs[[28, 58, 59]])
+
+
+def test_a_shard_takes_and_prints_the_numbers_of_the_whole(docs):
+    (record,) = run("gather", "docs.npy", "--row-offset", 500, stdin="507\n").records
+    assert (record["row"], np.float32(record["vector"]).tolist()) == (507, docs[7].tolist())
+    for row in 499, 800:
+        words = [f"found row {row}", "rows count from 500"]
+        refused("gather", "docs.npy", "--row-offset", 500, stdin=f"{row}\n", status=1, saying=words)

@@ -218,12 +218,6 @@ def test_output_to_a_pipe_moves_the_summary_aside(docs):
     assert np.array_equal(ingested("-", stdin=outcome.stdout).vectors, docs)
 
 
-@pytest.mark.usefixtures("docs")
-def test_the_name_of_another_format_draws_a_warning():
-    assert "hrxdb-gather" in run("ingest", "docs.npy", "-o", "out.npy").stderr
-    assert run("info", "out.npy").records[0]["format"] == "hrx"
-
-
 class TestTheOldFileSurvives:
     @pytest.fixture(autouse=True)
     def _old_file(self, docs):

@@ -187,7 +187,7 @@ def test_only_the_index_need_be_on_the_gpu():
     assert json.loads(found.stderr)["bytes"]["norms"] == 0  # A GPU keeps those beside the rows.
     assert found.stdout == search(*effort, "--device", "cpu").stdout
     too_small = ["--index", "i.hrxi", "--device", "emulator64", "--memory", "500K"]
-    refused("batch", "rows.npy", "-q", "q.npy", *too_small, status=3, saying=["the index needs"])
+    refused("batch", "rows.npy", "-q", "q.npy", *too_small, status=2, saying=["the index needs"])
 
 
 @pytest.mark.parametrize("kind", TYPES)

@@ -139,4 +139,3 @@ def test_rows_past_the_budget_pass_through_in_windows():
     common = ["-k", 5, "--starts", "sample", "--rounds", 1]
     found = kmeans(rows, *common, "--device", device, "--memory", "850K", "--schedule", "scan=plain")
     np.testing.assert_equal(found, kmeans(rows, *common, "--device", "cpu"))
-    refused("kmeans", "rows.npy", *common, "-o", "c.npy", "--device", device, "--memory", "100K", status=3)

@@ -93,6 +93,26 @@ def test_a_gap_is_a_warning(rows):
         "hrxdb-merge: warning: no part has rows 0:1",
         "hrxdb-merge: warning: no part has rows 70:133",
     ]
+    assert run("merge", *PARTS[:-1]).stderr == "hrxdb-merge: warning: no part has rows 133:200\n"
+
+
+def test_a_corpus_may_grow_between_two_parts(rows):
+    write_lines("gone.txt", [3])
+    options = ["-q", "queries.jsonl", "--exclude-rows", "gone.txt"]
+    run("batch", "docs.npy", *options, "--rows", ":", "-o", "old.jsonl")
+    run("batch", "docs.npy", "docs.npy", *options, "--rows", "200:", "-o", "new.jsonl")
+    assert (
+        run("merge", "old.jsonl", "new.jsonl").stdout == run("batch", "docs.npy", "docs.npy", *options).stdout
+    )
+
+
+def test_shards_with_other_conditions_are_refused(rows):
+    write_lines("year.txt", range(200))
+    run("ingest", "docs.npy", "--column", "year=year.txt", "-o", "docs.hrx")
+    for first in 200, 400:
+        options = ["--row-offset", first, "--where", f"year < {first}"]
+        run("batch", "docs.hrx", "-q", "queries.jsonl", *options, "-o", f"{first}.jsonl")
+    assert "--where" in run("merge", "200.jsonl", "400.jsonl", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -105,6 +125,7 @@ def test_a_gap_is_a_warning(rows):
         ("--rows 100: --query-rows 1:", "the query is 1, but in first.jsonl:1 it is 0"),
         ("--rows 100: --query-rows :4", "first.jsonl:5: query 4 is not in other.jsonl"),
         ("--rows 100: --query-ids names.txt", 'the query\'s id is "a", but in first.jsonl:1 it is none'),
+        ("--rows 100: --only-ids ids.txt", "other.jsonl was made with other filters than first.jsonl"),
         ("--rows 100: --format tsv", 'there is no "part"'),
         ("", 'there is no "part"'),
     ],
@@ -123,7 +144,7 @@ def test_other_faults_are_refused(rows):
     refused("merge", *PARTS, "-o", PARTS[0], status=2, saying=["would replace a part"])
 
     Path("joined.jsonl").write_text(Path(PARTS[0]).read_text() + Path(PARTS[1]).read_text())
-    refused("merge", "joined.jsonl", status=1, saying=["joined.jsonl:6", "not those of the first line"])
+    assert "joined.jsonl:6: the rows or the metric are not" in run("merge", "joined.jsonl", status=1).stderr
     line = json.loads(Path(PARTS[1]).read_text().splitlines()[0])
     Path("upset.jsonl").write_text(json_lines([line | {"hits": line["hits"][::-1]}]))
     refused("merge", "upset.jsonl", status=1, saying=["best first"])

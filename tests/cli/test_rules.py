@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -180,12 +181,12 @@ def test_some_rows_keep_their_numbers_and_a_shard_takes_them_from_an_offset(docs
     lines = json_lines({"vector": queries[0]} | keys for keys in own)
     part = both("docs.npy", "--rows", "100:220", "--exclude-rows", "not.txt", stdin=lines, status=1)
     shard = both("shard.npy", "--row-offset", 100, "--exclude-rows", "not.txt", stdin=lines, status=1)
-    assert shard.stdout == part.stdout
+    assert shard.text == re.sub(r'"of":300,"filter":"\w{8}",', "", part.text)
 
     first, second, _ = part.records
     assert [hit["row"] for hit in first["hits"]] == best(ranked[0], lambda r: 101 < r < 220 and r % 3)
     assert [hit["score"] is None for hit in first["scored"]] == [True, False, True]
-    assert ',"part":{"rows":[100,220],"metric":"cosine","k":10,"check":"' in part.text.splitlines()[2]
+    assert ',"part":{"rows":[100,220],"metric":"cosine","k":10,"check":"' in shard.text.splitlines()[2]
     assert second["part"]["k"] == "all"
 
     late = ["shard.npy", *QUERIES, "--row-offset", 100, "--rows", "200:1K"]

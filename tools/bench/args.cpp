@@ -79,10 +79,7 @@ std::vector<Workload> WorkloadArgs::resolve(const cli::CorpusArgs& corpus) const
   if (generate_->given && !corpus.paths.empty()) {
     throw usage_error("--generate and a CORPUS both name the rows", "give only one of them");
   }
-  if (corpus.options.dtype && corpus.paths.empty()) {
-    throw usage_error("--dtype describes a CORPUS, and none is named",
-                      "generated rows are f16, or u8 for hamming");
-  }
+  corpus.refuse_options_without_files("--dims");
   std::vector<Workload> workloads = find_workloads(names_);
   for (Workload& workload : workloads) {
     for (const auto& apply : overrides_) apply(workload);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/errors.h"
 #include "cli/progress.h"
 
 namespace hrxdb::cli {
@@ -27,6 +28,13 @@ Files CorpusArgs::files() const {
   files.reads("the corpus", paths);
   files.reads("--ids", options.ids_path);
   return files;
+}
+
+void CorpusArgs::refuse_options_without_files(std::string_view spared) const {
+  for (const Option& option : tool_.command().options) {
+    if (paths.empty() && option.given && option.section == "Corpus" && option.name() != spared)
+      throw usage_error(option.name() + " describes a file of vectors, but none is named");
+  }
 }
 
 Corpus CorpusArgs::open() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cli/files.h"
@@ -16,6 +17,8 @@ struct CorpusArgs {
 
   // The files that it reads, for a tool to add its own to and check.
   [[nodiscard]] Files files() const;
+  // For a tool whose corpus is optional: without one, refuses the options that describe it, but for `spared`.
+  void refuse_options_without_files(std::string_view spared = {}) const;
   // Shows progress if the files take long to read.
   [[nodiscard]] Corpus open() const;
 

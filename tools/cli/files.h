@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace hrxdb::cli {
@@ -14,7 +15,7 @@ class Files {
   void reads(const std::string& role, const std::vector<std::string>& paths);
   void writes(const std::string& role, const std::string& path);
 
-  // Throws a usage error if stdin would be read twice, or an output would replace an input.
+  // Throws a usage error if stdin would be read twice, or an output would replace an input or another output.
   void check() const;
 
  private:
@@ -26,6 +27,10 @@ class Files {
   std::vector<File> inputs_;
   std::vector<File> outputs_;
 };
+
+// For an output that has only one form, whose suffix is `own`. Refuses a name that promises another.
+void expect_suffix(const std::string& role, const std::string& path, std::string_view own,
+                   const std::string& hint = {});
 
 // Its parents too. It may exist already.
 void create_folder(const std::string& path);

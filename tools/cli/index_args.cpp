@@ -37,6 +37,10 @@ Value count_or_all(const std::function<void(std::uint64_t)>& store) {
 
 }  // namespace
 
+std::string spell_effort(std::uint64_t count) {
+  return count >= UINT32_MAX ? R"("all")" : std::to_string(count);
+}
+
 IndexArgs::IndexArgs(Tool& tool) : tool_{tool} {
   tool.section("Approximate search");
   tool.option("--index FILE", path(path_), "Search through this index of the corpus, from hrxdb-index");
@@ -104,8 +108,8 @@ void IndexArgs::report(const index::Tuned& tuned, const index::Yardstick& tuning
   const double shown = std::floor(recall.value * 1e4 + 1e-6) / 1e4;
   std::string line = fmt::format(R"({{"recall":{},"standard_error":{},"target":{})", shown,
                                  std::round(recall.error * 1e4) / 1e4, recall_);
-  if (tuned.effort.probes != 0) line += fmt::format(R"(,"probes":{})", tuned.effort.probes);
-  if (tuned.effort.rerank != 0) line += fmt::format(R"(,"rerank":{})", tuned.effort.rerank);
+  if (tuned.effort.probes != 0) line += fmt::format(R"(,"probes":{})", spell_effort(tuned.effort.probes));
+  if (tuned.effort.rerank != 0) line += fmt::format(R"(,"rerank":{})", spell_effort(tuned.effort.rerank));
   tool_.console().print_line(fmt::format(R"({},"tuning_queries":{},"checking_queries":{}}})", line,
                                          tuning.queries(), checking.queries()));
 

@@ -12,6 +12,9 @@
 
 namespace hrxdb::cli {
 
+// A part of an Effort as JSON: its count, or "all".
+std::string spell_effort(std::uint64_t count);
+
 class IndexArgs {
  public:
   // The most queries that --recall takes.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/names.h"
 #include "formats/queries/query_keys.h"
 #include "hrxdb/column.h"
 #include "search/request.h"
@@ -14,6 +15,15 @@ namespace {
 
 // Leaves room for any corpus within the 63 bits of a row number in npy.
 constexpr std::uint64_t kMaxRowOffset = std::uint64_t{1} << 62;
+
+ScoreBounds possible_scores(Metric metric) {
+  switch (metric) {
+    case Metric::kCosine: return {-1, 1};
+    case Metric::kCosineDistance: return {0, 2};
+    case Metric::kInnerProduct: return {};
+    default: return {.min = 0};
+  }
+}
 
 }  // namespace
 
@@ -34,7 +44,7 @@ RuleArgs::RuleArgs(Tool& tool) : tool_{tool} {
   tool.option("--only-rows FILE", paths(filter.only_rows), "The only rows that can match, one number a line");
   tool.option("--only-ids FILE", paths(filter.only_ids), "The only rows that can match, one id a line");
   tool.flag("--exclude-query-id", exclude_query_id, "Leave out rows whose id is the query's own");
-  tool.option("--rows A:B", range(rows), "Search only rows A to B-1, which keep their numbers");
+  tool.option("--rows A:B", range(rows), "Only rows A to B-1, which keep their numbers");
   tool.option("--row-offset N",
               count_with([this](std::uint64_t offset) { filter.row_offset = offset; }, 0, kMaxRowOffset),
               "Number the rows from N, as the corpus is one shard of many");
@@ -50,7 +60,7 @@ RowRange RuleArgs::without_offset(RowRange given) const {
   return {std::max(given.begin, offset) - offset, std::max(given.end, offset) - offset};
 }
 
-void RuleArgs::prepare(Files& files, ResultOptions& output) const {
+void RuleArgs::prepare(Files& files) const {
   if (min_score && max_score && *min_score > *max_score) {
     throw usage_error(
         fmt::format("--min-score is {} and --max-score is {}, so no row can match", *min_score, *max_score));
@@ -59,10 +69,31 @@ void RuleArgs::prepare(Files& files, ResultOptions& output) const {
   files.reads("--exclude-ids", filter.exclude_ids);
   files.reads("--only-rows", filter.only_rows);
   files.reads("--only-ids", filter.only_ids);
+}
 
+void RuleArgs::describe(ResultOptions& output) const {
   output.row_offset = filter.row_offset.value_or(0);
   output.names_part = filter.row_offset || tool_.given("--rows");
   output.group_column = group_column;
+  output.shared_rules = filter.conditions;
+  if (exclude_query_id) output.shared_rules.emplace_back("--exclude-query-id");
+}
+
+// Such as --min-score 98, for 0.98. A surplus task of a job array is no mistake, so these are not refused.
+void RuleArgs::warn_if_nothing_can_match(const Corpus& corpus) const {
+  const ScoreBounds possible = possible_scores(metric);
+  if (min_score > possible.max) {
+    tool_.warn(fmt::format("--min-score is {}, but no {} score is above {}", *min_score, name_of(metric),
+                           possible.max));
+  }
+  if (max_score && *max_score < possible.min) {
+    tool_.warn(fmt::format("--max-score is {}, but no {} score is below {}", *max_score, name_of(metric),
+                           possible.min));
+  }
+  if (!rows.empty() && corpus.rows() > 0 && (own_rows() & RowRange{0, corpus.rows()}).empty()) {
+    const std::uint64_t first = filter.row_offset.value_or(0);
+    tool_.warn(fmt::format("--rows leaves no rows, as the corpus has {}:{}", first, first + corpus.rows()));
+  }
 }
 
 SearchOptions RuleArgs::resolve(const Corpus& corpus) const {
@@ -70,6 +101,7 @@ SearchOptions RuleArgs::resolve(const Corpus& corpus) const {
     if (tool_.given(option)) require_ids(corpus, option);
   }
   check_options({.metric = metric}, corpus);  // Before anyone waits for a query.
+  warn_if_nothing_can_match(corpus);
   return {.metric = metric,
           .k = k(),
           .excluded = jobs::excluded_by(filter, corpus),

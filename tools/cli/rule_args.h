@@ -22,9 +22,10 @@ struct RuleArgs {
   [[nodiscard]] RowRange without_offset(RowRange given) const;
   [[nodiscard]] RowRange own_rows() const { return without_offset(rows); }
 
-  // Before the corpus is opened: refuses what does not go together, adds the files that the options name,
-  // and tells the output what the rules mean for it.
-  void prepare(Files& files, ResultOptions& output) const;
+  // Before the corpus is opened: refuses what does not go together, and adds the files that the options name.
+  void prepare(Files& files) const;
+  // Tells the output what the rules mean for it.
+  void describe(ResultOptions& output) const;
   // Reads those files.
   [[nodiscard]] SearchOptions resolve(const Corpus& corpus) const;
 
@@ -38,6 +39,8 @@ struct RuleArgs {
   RowRange rows;  // With the offset, as given.
 
  private:
+  void warn_if_nothing_can_match(const Corpus& corpus) const;
+
   Tool& tool_;
 };
 

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "cli/files.h"
 #include "cli/stats.h"
+#include "search/searcher_impl.h"
 
 namespace hrxdb::cli {
 
@@ -66,7 +67,8 @@ void SearchArgs::prepare_queries() {
 void SearchArgs::check() {
   Files files = corpus.files();
   index.prepare(files, rules.metric);
-  rules.prepare(files, output.options);
+  rules.prepare(files);
+  rules.describe(output.options);
   prepare_queries();
   output.options.threads = device.options.threads;
   check_result_options(output.options, rules.k());
@@ -82,6 +84,12 @@ void SearchArgs::check() {
 
 Corpus SearchArgs::open_corpus() {
   check();
+  // Such a tool would wait for ever, or print nothing, without a word.
+  if (queries.options.path == "-" && corpus.paths.size() > 1 &&
+      std::filesystem::is_character_file("/dev/stdin")) {
+    tool_.warn("queries come from stdin, and " + corpus.paths.back() +
+               " is part of the corpus; a file of queries goes after -q");
+  }
   Corpus rows = corpus.open();
   if (queries.options.by == QueriesBy::kId) require_ids(rows, "--by id");
   opening_seconds_ = since_start_.seconds();
@@ -118,14 +126,14 @@ Searcher& SearchArgs::make_searcher(const Corpus& rows, const SearchOptions& sea
   options.expected_queries = expected_queries;
   options.expected_metric = rules.metric;
   tuning_ = {options.schedule};
-  if (spread) return tool_.keep<Searcher>(spread(rows, rules.own_rows(), options));
-  if (index.given()) {
-    return tool_.keep<Searcher>(
-        index.wants_sample() ? index.make_searcher(rows, options, sample_queries(rows, search, feed), search)
-                             : index.make_searcher(rows, options));
-  }
-  auto& searcher = tool_.keep<Searcher>(rows, rules.own_rows(), options);
-  tuning_ = apply_profile(searcher, options, {batch, rules.k()});
+  auto& searcher = tool_.keep<Searcher>([&] {
+    if (spread) return spread(rows, rules.own_rows(), options);
+    if (!index.given()) return Searcher{rows, rules.own_rows(), options};
+    if (!index.wants_sample()) return index.make_searcher(rows, options);
+    return index.make_searcher(rows, options, sample_queries(rows, search, feed), search);
+  }());
+  if (!spread && !index.given()) tuning_ = apply_profile(searcher, options, {batch, rules.k()});
+  searcher.impl().row_offset = output.options.row_offset;
   return searcher;
 }
 

@@ -8,7 +8,6 @@
 #include "cli/files.h"
 #include "column/numbers.h"
 #include "column/operations.h"
-#include "formats/output/output_format.h"
 
 namespace hrxdb::column {
 namespace {
@@ -98,14 +97,16 @@ void declare_matrix(cli::Tool& tool, Args& args) {
 }
 
 void declare_device(cli::Tool& tool, DeviceOptions& device) {
+  device.warn = tool.warning_handler();
   tool.section("Device");
   tool.option("--device NAME", cli::device(device.device), "auto (the CPU), cpu, gpu, cuda[:N] or hip[:N]")
       .environment = "HRXDB_DEVICE";
-  tool.option("--threads N", cli::count(device.threads, 1, cli::kMaxThreads), "CPU threads (default: all)");
+  cli::declare_threads(tool, &device.threads);
   tool.option("--schedule LIST", cli::text(device.schedule), "topk: kernel tuning, as NAME=VALUE,...");
 }
 
 void declare_output(cli::Tool& tool, Args& args) {
+  args.output.warn = tool.warning_handler();
   tool.section("Output");
   tool.option("-o, --output FILE", cli::path(args.output.path), "Where results go (default: stdout)");
   tool.option("--format NAME", cli::choice(args.output.format, result_formats()),
@@ -181,8 +182,6 @@ void Args::check(const cli::Tool& tool) const {
   files.writes("--keys-out", keys_path);
   files.writes("--scores-out", output.scores_path);
   files.check();
-  require(keys_path.empty() || !same_place(keys_path, output.path),
-          keys_path + ": keys and results would go to the same file");
 }
 
 }  // namespace hrxdb::column

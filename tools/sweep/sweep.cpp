@@ -67,6 +67,7 @@ std::optional<OutputFile> open_plot(const Args& args) {
   files.reads("--index", args.index_path);
   files.writes("--plot", args.plot_path);
   files.check();
+  cli::expect_suffix("--plot", args.plot_path, ".svg");
   return std::make_optional<OutputFile>(args.plot_path, OutputFile::Content::kText);
 }
 

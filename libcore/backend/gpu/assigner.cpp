@@ -2,8 +2,6 @@
 // them, and otherwise pass through in windows for each assignment.
 #include "backend/gpu/assigner.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -11,7 +9,6 @@
 
 #include "backend/gpu/resident.h"
 #include "backend/gpu/tile_check.h"
-#include "base/errors.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/assign.h"
 #include "kernels/gpu/primitives.h"
@@ -120,7 +117,6 @@ class Assigner final : public backend::Assigner {
     const std::uint32_t padded = round_up(count, kQueryGroup);
     const auto pitch = round_up<std::uint32_t>(dims, kStepBytes / sizeof(std::uint16_t));
     const std::size_t values = std::size_t{padded} * pitch;
-    expect_room(values * (sizeof(float) + sizeof(std::uint16_t)) + sum_count_ * sizeof(std::int64_t), count);
 
     const Rows rows{.halves = images_.hold<std::uint16_t>(values),
                     .wide = centroids_.hold<float>(values),
@@ -150,13 +146,6 @@ class Assigner final : public backend::Assigner {
     stream_.fill_with_zeros(job.moved, sizeof *job.moved);
     prepare_centroids(queue, job, needs_fp32(source_), odd_centroids_.hold<OddRows>(1));
     return job;
-  }
-
-  void expect_room(std::uint64_t centroid_bytes, std::uint32_t count) const {
-    if (centroid_bytes <= budget_bytes_ / 8) return;
-    throw device_error(fmt::format("{}:{}: {} centroids need a budget of {} bytes, but it is {}",
-                                   kBackendName, ordinal_, count, 8 * centroid_bytes, budget_bytes_),
-                       "raise --memory, or use --device cpu");
   }
 
   // Returns the rows that a pass takes.

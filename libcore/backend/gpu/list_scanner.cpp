@@ -31,7 +31,11 @@ class ListScanner final : public backend::ListScanner {
  public:
   ListScanner(const backend::InvertedLists& lists, backend::Source corpus, int ordinal,
               const DeviceOptions& options)
-      : ordinal_{ordinal}, stream_{ordinal}, shape_{rows_shape(corpus)}, pool_{options.threads} {
+      : is_budget_given_{options.memory_bytes != 0},
+        ordinal_{ordinal},
+        stream_{ordinal},
+        shape_{rows_shape(corpus)},
+        pool_{options.threads} {
     // A quarter of the budget is for workspaces: half for this one, and half for choosing the lists.
     const std::uint64_t budget = options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes();
     workspace_bytes_ = std::min(budget / 8, kMaxWorkspaceBytes);
@@ -73,9 +77,11 @@ class ListScanner final : public backend::ListScanner {
  private:
   void expect_room(std::string_view what, std::uint64_t needed, std::uint64_t budget) const {
     if (needed <= budget) return;
-    throw device_error(fmt::format("{}:{}: {} needs a budget of {} bytes, but there are {}", kBackendName,
-                                   ordinal_, what, needed, budget),
-                       "raise --memory, or use --device cpu");
+    throw Error{
+        is_budget_given_ ? ErrorKind::kUsage : ErrorKind::kDevice,
+        fmt::format("{}:{}: the memory budget is {} bytes, but {} needs {}", kBackendName, ordinal_, budget,
+                    what, needed),
+        is_budget_given_ ? "raise --memory, or use --device cpu" : "free the GPU, or use --device cpu"};
   }
 
   template <typename Value>
@@ -185,6 +191,7 @@ class ListScanner final : public backend::ListScanner {
       rescored_ += header_of(search, query).rescored;
   }
 
+  const bool is_budget_given_;
   const int ordinal_;
   const Stream stream_;
   const Rows shape_;

@@ -63,4 +63,12 @@ inline std::uint64_t least_workspace_bytes(std::uint32_t dims) {
   return 2 * (kQueryGroup * image_bytes + 2 * kMinSlots * sizeof(Key));
 }
 
+// For k-means, which gives an eighth of its budget to the centroids, their images and their sums.
+inline std::uint64_t least_assigner_bytes(std::uint32_t dims, std::uint32_t centroids) {
+  const std::uint64_t values = kernels::round_up<std::uint64_t>(centroids, kQueryGroup) *
+                               kernels::round_up<std::uint64_t>(dims, kStepBytes / sizeof(std::uint16_t));
+  return 8 * (values * (sizeof(float) + sizeof(std::uint16_t)) +
+              centroids * (std::uint64_t{dims} + 1) * sizeof(std::int64_t));
+}
+
 }  // namespace hrxdb::gpu

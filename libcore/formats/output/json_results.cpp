@@ -22,6 +22,14 @@ void print_labelled(std::string& out, const LabelledHits& list, std::size_t inde
   out += '}';
 }
 
+// Runs that share a corpus can also be held to cover it, and to leave out the same rows.
+std::string describe_whole(std::uint64_t rows, const RowSet& excluded) {
+  std::string keys = fmt::format(R"(,"of":{})", rows);
+  if (excluded.bitmap())
+    keys += fmt::format(R"(,"filter":"{:08x}")", Digest{}.add_list(*excluded.bitmap()).value() >> 32);
+  return keys;
+}
+
 }  // namespace
 
 void append_json_fields(std::string& out, std::span<const Column> columns, std::uint64_t row) {
@@ -47,7 +55,9 @@ JsonResults::JsonResults(const ResultOptions& options, const Corpus& corpus, con
     Digest digest;
     digest.add(search.bounds.min).add(search.bounds.max).add_list(options.group_column);
     for (const std::string& name : options.shown_columns) digest.add_list(name);
+    for (const std::string& rule : options.shared_rules) digest.add_list(rule);
     digest_ = digest.value();
+    if (row_offset_ == 0) whole_ = describe_whole(corpus_rows_, search.excluded);
   }
   if (!options.group_column.empty()) group_.emplace(corpus, options.group_column);
   fields_ = columns_named(corpus, options.shown_columns);
@@ -103,6 +113,7 @@ void JsonResults::print_ending(std::string& out, const Answer& answer) const {
 void JsonResults::print_part(std::string& out, const Answer& answer) const {
   out += part_ + spell_k(answer.k.value_or(k_));
   if (answer.k) out += R"(,"run_k":)" + spell_k(k_);
+  out += whole_;
   if (self_first_) out += R"(,"self":"first")";
   if (answer.query != nullptr && !answer.query->scored_places.empty()) {
     out += fmt::format(R"(,"scored":[{}])", fmt::join(answer.query->scored_places, ","));

@@ -37,7 +37,8 @@ class JsonResults {
   bool has_ids_;
   std::uint64_t row_offset_;
   std::uint64_t k_;
-  std::string part_;  // Up to the value of its k, or empty.
+  std::string part_;   // Up to the value of its k, or empty.
+  std::string whole_;  // Its keys that describe the whole corpus, unless that is a later shard.
   bool self_first_;
   std::uint64_t digest_ = 0;  // Of the options that parts must share.
   std::optional<Column> group_;

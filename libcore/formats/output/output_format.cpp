@@ -18,6 +18,10 @@ std::vector<std::string> names_of(std::span<const OutputFormat> formats) {
 std::size_t choose_output_format(std::span<const OutputFormat> formats, const std::string& name,
                                  const std::string& path, std::size_t fallback) {
   const std::string suffix = output_suffix(path);
+  if (suffix == ".gz" || suffix == ".zst") {
+    throw usage_error(fmt::format("{}: the suffix is {}, but output is never compressed", path, suffix),
+                      "leave out -o, and pipe the output through gzip or zstd");
+  }
   if (name.empty() && suffix.empty()) return fallback;
   for (std::size_t i = 0; i < formats.size(); ++i) {
     if (name.empty() ? has_word(formats[i].suffixes, suffix) : formats[i].name == name) return i;

@@ -59,8 +59,9 @@ void check_result_options(const ResultOptions& options, std::uint64_t k) {
         fmt::format("--scores-out goes with matrix output, but the format is {}", name_of(format)),
         "use --format npy, ivecs or ibin");
   }
-  if (!options.scores_path.empty() && same_place(options.path, options.scores_path)) {
-    throw usage_error(options.scores_path + ": rows and scores would go to the same file");
+  if (options.run_name != ResultOptions{}.run_name && format != ResultFormat::kTrec) {
+    throw usage_error(fmt::format("--run-name goes with trec output, but the format is {}", name_of(format)),
+                      "use --format trec");
   }
   if (!options.shown_columns.empty() && format != ResultFormat::kJsonl) {
     throw usage_error(fmt::format("--show goes with jsonl output, but the format is {}", name_of(format)),

@@ -33,6 +33,7 @@ struct ResultOptions {
   bool self_first = false;   // Whether a list starts with its query's own row, whatever its score.
   std::string group_column;  // Gives each hit its "group".
   std::vector<std::string> shown_columns;  // Give each hit its "fields".
+  std::vector<std::string> shared_rules;  // Others that all parts of a job must have, as the user wrote them.
 };
 
 std::vector<std::string> result_formats();

@@ -65,7 +65,8 @@ std::vector<std::string> vector_formats() { return names_of(kFormats); }
 
 class VectorWriter::Impl {
  public:
-  Impl(const VectorOptions& options, const Corpus& corpus) : corpus_{corpus}, shown_{options.shown} {
+  Impl(const VectorOptions& options, const Corpus& corpus)
+      : corpus_{corpus}, shown_{options.shown}, row_offset_{options.row_offset} {
     const auto format =
         static_cast<VectorFormat>(choose_output_format(kFormats, options.format, options.path));
     if (format == VectorFormat::kJsonl) {
@@ -94,7 +95,7 @@ class VectorWriter::Impl {
 
  private:
   const std::string& json_line(std::uint64_t row, std::span<const float> values) {
-    append_integer(line_ = R"({"row":)", row);
+    append_integer(line_ = R"({"row":)", row + row_offset_);
     if (const auto id = corpus_.id(row)) append_json_string(line_ += R"(,"id":)", *id);
     if (!shown_.empty()) append_json_fields(line_ += R"(,"fields":)", shown_, row);
     line_ += R"(,"vector":[)";
@@ -122,6 +123,7 @@ class VectorWriter::Impl {
 
   Corpus corpus_;
   std::vector<Column> shown_;
+  std::uint64_t row_offset_;
   DType dtype_ = DType::kF32;
   std::optional<OutputFile> text_;  // Exactly one of these two is open.
   std::optional<MatrixFile> matrix_;

@@ -18,7 +18,8 @@ struct VectorOptions {
   std::string format;      // One of vector_formats(). If empty, the path's suffix decides, or else jsonl.
   // The narrowest type that holds the values exactly, which npy and raw keep. If absent, the corpus's.
   std::optional<DType> dtype;
-  std::vector<Column> shown;  // Only jsonl has room for them.
+  std::vector<Column> shown;     // Only jsonl has room for them.
+  std::uint64_t row_offset = 0;  // Added to every row number.
 };
 
 std::vector<std::string> vector_formats();

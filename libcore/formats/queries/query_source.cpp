@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/column_file.h"
 #include "formats/line_reader.h"
 #include "formats/queries/query_keys.h"
 #include "formats/text/formats.h"
@@ -260,10 +262,10 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
                                                const Corpus& corpus, Queries& queries) {
   ReadRequest request{options.read, Role::kQueries};
   request.options.dims = corpus.dims();
-  auto input = std::make_unique<Input>(path);
   if (options.by != QueriesBy::kVector) {
-    return std::make_unique<NameSource>(std::move(input), options, corpus, queries);
+    return std::make_unique<NameSource>(open_list(path), options, corpus, queries);
   }
+  auto input = std::make_unique<Input>(path);
   const auto lines = [&](JsonSource source) {
     return std::make_unique<LineSource>(std::move(input), request, source, QueryKeyReader{options, corpus},
                                         corpus, queries);
@@ -272,6 +274,7 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
   const bool unaided = options.read.format.empty() && !options.read.dtype;
   if (unaided && path == "-" && starts_as_text(*input)) return lines(JsonSource::kQueryLines);
   const Format& format = detect_format(*input, request);
+  warn_of_idle_options(std::array{&format}, request, input->name());
   if (&format == &kJsonlFormat || &format == &kJsonFormat) return lines(JsonSource::kFile);
   if (&format == &kTextFormat && unaided && starts_with_query(*input, corpus.dims())) {
     return lines(JsonSource::kFile);

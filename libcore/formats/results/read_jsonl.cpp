@@ -107,6 +107,8 @@ class JsonlReader final : public ResultReader {
     ResultPart part{{rows[0], rows[1]}, *metric, hit_count(object.find("k"), "k")};
     if (const JsonNode* k = object.find("run_k")) part.run_k = hit_count(k, "run_k");
     if (const JsonNode* places = object.find("scored")) part.scored_places = counts(places, "scored");
+    if (const JsonNode* total = object.find("of")) part.corpus_rows = count(total, "of");
+    if (const JsonNode* filter = object.find("filter")) part.filter = text(*filter);
     if (const JsonNode* check = object.find("check")) part.check = text(*check);
     part.self_first = object.find("self") != nullptr;
     return part;

@@ -22,6 +22,8 @@ struct ResultPart {
   std::optional<std::uint64_t> run_k;  // The command line's, if `k` is the query's own.
   bool self_first = false;
   std::vector<std::uint64_t> scored_places;  // As in Query.
+  std::optional<std::uint64_t> corpus_rows;  // Unknown to a later shard.
+  std::string filter;                        // With those, a hash of the rows that were left out, if any.
   std::string check;  // Differs between runs that had other queries, bounds or columns.
 };
 

@@ -40,6 +40,12 @@ constexpr std::size_t kWriteRows = 256 * kTaskRows;
 // Unrelated sequences from one seed.
 enum Draw : std::uint8_t { kListSample, kListStarts, kResidualSample, kCodewordStarts };
 
+std::uint32_t choose_lists(std::uint64_t rows, const IndexOptions& options) {
+  if (options.lists != 0) return options.lists;
+  const std::uint64_t root = std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(static_cast<double>(rows))));
+  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(rows / kMinRowsPerList, 1, root));
+}
+
 Shape choose_shape(const Points& points, const IndexOptions& options) {
   const std::uint64_t rows = points.usable_rows;
   if (rows < std::max(options.lists, 1U)) {
@@ -47,12 +53,9 @@ Shape choose_shape(const Points& points, const IndexOptions& options) {
         fmt::format("{} has {} rows that can match, but an index needs at least one for each list",
                     points.corpus.name(), rows));
   }
-  const std::uint64_t root = std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(static_cast<double>(rows))));
-  const Shape usual{static_cast<std::uint32_t>(std::clamp<std::uint64_t>(rows / kMinRowsPerList, 1, root)),
-                    std::min(ceil_div(points.corpus.dims(), 4U), kMaxDefaultCodeBytes)};
-  const std::uint32_t code_bytes = options.code_bytes != 0 ? options.code_bytes : usual.code_bytes;
-  return {options.lists != 0 ? options.lists : usual.lists,
-          options.type == IndexType::kIvfPq ? code_bytes : 0};
+  const std::uint32_t usual_bytes = std::min(ceil_div(points.corpus.dims(), 4U), kMaxDefaultCodeBytes);
+  const std::uint32_t code_bytes = options.code_bytes != 0 ? options.code_bytes : usual_bytes;
+  return {choose_lists(rows, options), options.type == IndexType::kIvfPq ? code_bytes : 0};
 }
 
 void check_options(const Corpus& corpus, const IndexOptions& options) {
@@ -75,21 +78,20 @@ void check_options(const Corpus& corpus, const IndexOptions& options) {
 }
 
 // The corpus and a sample of it are on the device together.
-DeviceOptions with_half_the_budget(DeviceOptions options) {
-  options.memory_bytes /= 2;
-  return options;
+Load load_of(const Corpus& corpus, const IndexOptions& options) {
+  return {.centroids = choose_lists(corpus.rows(), options), .sharers = 2};
 }
 
 class Builder {
  public:
   Builder(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device)
       : options_{options},
-        device_{with_half_the_budget(device)},
+        device_{device},
         pool_{device.threads},
         dims_{corpus.dims()},
         points_{place_points(
             corpus, kernels::is_cosine(options.metric) ? Metric::kCosineDistance : Metric::kL2Squared,
-            device_)},
+            load_of(corpus, options), device_)},
         shape_{choose_shape(points_, options)} {
     device_.device = points_.device;
   }
@@ -141,7 +143,7 @@ class Builder {
     });
     Points sample =
         place_points(Corpus::from_memory(values.data(), DType::kF32, rows.size(), points_.corpus.dims()),
-                     points_.metric, device_);
+                     points_.metric, load_of(points_.corpus, options_), device_);
     Clustering clustering = cluster(sample,
                                     {.k = shape_.lists,
                                      .rounds = kRounds,

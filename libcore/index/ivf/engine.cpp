@@ -179,7 +179,7 @@ std::unique_ptr<IndexEngine> make_engine(const File& file, const Corpus& corpus,
   try {
     return make_engine_on(device, file, sections, corpus, options);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDevice || options.device != "auto") throw;
+    if (error.kind() == ErrorKind::kData || options.device != "auto") throw;
   }
   return make_engine_on(Device::cpu(options.threads), file, sections, corpus, options);
 }

@@ -100,7 +100,7 @@ int main(int argc, char** argv) {
   tool.flag("--no-sketch", options.no_sketch,
             "Leave out the compact codes that speed up searches on the CPU");
   tool.option("--duplicates RULE", duplicates(options.duplicates),
-              "Which of the rows that share an id remain; default keep, for all");
+              "Which of the rows that share an id remain (default: keep, for all)");
   tool.option("--exclude-ids FILE", cli::paths(options.excluded_id_paths),
               "Leave out the rows with these ids, one a line");
   cli::declare_threads(tool);

@@ -169,3 +169,20 @@ def test_a_refused_budget_names_the_least_that_works(arguments):
     refused(*job, needed - 1, status=2)
     assert os.listdir() == ["docs.npy"]
     run(*job, needed)
+
+
+@pytest.mark.parametrize("kind", ["ivf-pq", "ivf-flat"])
+def test_the_budget_that_a_search_of_an_index_asks_for_works(kind):
+    np.save("docs.npy", gaussian(3000, 16))
+    run("index", "docs.npy", "--type", kind, "-o", "i.hrxi", "--device", "cpu")
+    job = ["graph", "docs.npy", "--index", "i.hrxi", "--probes", 2, "--query-rows", ":2", "--device"]
+    needed = re.search(r"needs (\d+)", refused(*job, "emulator64", "--memory", "1K", status=2).stderr)[1]
+    assert run(*job, "emulator64", "--memory", needed).stdout == run(*job, "cpu").stdout
+
+
+def test_an_effort_of_all_is_taken_and_printed_as_that(docs):
+    run("index", "docs.npy", "-o", "i.hrxi")
+    effort = ["docs.npy", "--index", "i.hrxi", "--probes", "all", "--rerank", "all"]
+    assert '"probes":"all","rerank":"all"' in run("graph", *effort, "--recall", 0.9).stderr
+    _, point = run("sweep", *effort, "--batch", 5, "--samples", 1).records
+    assert (point["probes"], point["rerank"], point["recall"]) == ("all", "all", 1)

@@ -50,12 +50,12 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
               "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum or join; other "
               "options replace their values");
   generate_ = &add_override(tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
-                            "Gaussian FP16 rows to generate (default 10M), of --dims values (default 384)");
+                            "Gaussian FP16 rows to generate (default: 10M), of --dims values (default: 384)");
   add_override(tool, "--batch N", &Workload::batch, cli::count(given_.batch, 1, kMaxBatch),
-               "Queries in each search (default 1)");
-  add_override(tool, "-k N", &Workload::k, cli::hit_count(given_.k), "Hits for each query (default 10)");
+               "Queries in each search (default: 1)");
+  add_override(tool, "-k N", &Workload::k, cli::hit_count(given_.k), "Hits for each query (default: 10)");
   add_override(tool, "--metric NAME", &Workload::metric, cli::metric(given_.metric),
-               "The score (default cosine)");
+               "The score (default: cosine)");
   add_override(tool, "--exclude-first N", &Workload::exclude_first, cli::count(given_.exclude_first),
                "Exclude the first N rows");
   add_override(tool, "--exclude-best N", &Workload::exclude_best, cli::count(given_.exclude_best),
@@ -70,9 +70,9 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
     if (workload.threshold_hits > 0 && !tool.given("-k")) workload.k = kAllRows;
   });
   add_override(tool, "--warmups N", &Workload::warmups, cli::count(given_.warmups, 0, kMaxSamples),
-               "Searches before the timed ones (default 3)");
+               "Searches before the timed ones (default: 3)");
   add_override(tool, "--samples N", &Workload::samples, cli::count(given_.samples, 1, kMaxSamples),
-               "Timed searches (default 30)");
+               "Timed searches (default: 30)");
 }
 
 std::vector<Workload> WorkloadArgs::resolve(const cli::CorpusArgs& corpus) const {
@@ -100,15 +100,15 @@ TrialArgs::TrialArgs(cli::Tool& tool)
               "Make this share of the rows, such as 1%, copies of the first query's best row");
   tool.option("-q, --queries FILE", cli::path(queries_path),
               "Take the queries from this file, in order (default: generated ones, or rows of the CORPUS)");
-  tool.option("--seed N", cli::count(seed), "Seed of the generated rows and queries (default 1)");
+  tool.option("--seed N", cli::count(seed), "Seed of the generated rows and queries (default: 1)");
   tool.section("Measurement");
   tool.option("--check N", cli::count(checked_queries, 0, kMaxSamples),
-              "Timed queries to check against the CPU reference (default 16)");
+              "Timed queries to check against the CPU reference (default: 16)");
 }
 
 Args::Args(cli::Tool& tool) : TrialArgs{tool} {
   tool.option("--one-by-one N", cli::count(one_by_one),
-              "Queries of a batch to time again, one at a time (default 32)");
+              "Queries of a batch to time again, one at a time (default: 32)");
   tool.option("--save-data DIR", cli::path(data_folder), "Write rows, queries and hits there, as .npy files");
 }
 

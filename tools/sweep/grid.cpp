@@ -36,6 +36,9 @@ Grid::Grid(cli::Tool& tool, bench::TrialArgs& args) : args_{args} {
   for (const char* name : kWorkloadAxes) make_axis(tool.option_named(name));
   for (const char* name : kDeviceAxes) make_axis(tool.option_named(name));
   tool.option_named("--schedule").help = "A schedule to try, as NAME=VALUE,...; repeat it for more";
+  tool.option_named("--workload").help =
+      "Any searches that hrxdb-bench names, such as one, page or bulk, or all; other options replace their "
+      "values";
   tool.option_named("--dims").help = "Values in each generated row, or in each row of a headerless file";
   tool.section("Device");
   tool.option("--axis NAME=VALUE,...", schedule_axis(schedule_axes_),

@@ -10,6 +10,7 @@
 #include "base/names.h"
 #include "base/stopwatch.h"
 #include "bench/timing.h"
+#include "cli/index_args.h"
 #include "cli/progress.h"
 #include "index/index_type.h"
 #include "index/recall.h"
@@ -25,6 +26,8 @@ using Counts = std::vector<std::uint64_t>;
 constexpr std::uint64_t kBatch = 1000;
 constexpr std::uint32_t kSamples = 5;
 constexpr std::size_t kCheckedQueries = 1000;
+
+std::string label_of(std::uint64_t effort) { return effort == UINT32_MAX ? "all" : std::to_string(effort); }
 
 class RecallSweep {
  public:
@@ -96,7 +99,7 @@ class RecallSweep {
     const bool both = file_.type().has_probes && file_.type().has_rerank;
     for (const std::uint64_t rerank : reranks(trial.workload.hits())) {
       if (both || panel.curves.empty()) {
-        panel.curves.push_back({both ? fmt::format("rerank {}", rerank) : std::string{file_.type().name}});
+        panel.curves.push_back({both ? "rerank " + label_of(rerank) : std::string{file_.type().name}});
       }
       for (const std::uint64_t count : probes()) {
         const Effort effort{static_cast<std::uint32_t>(count), rerank};
@@ -126,7 +129,7 @@ class RecallSweep {
     const bench::Workload& workload = trial.workload;
     const double seconds = time_batch(trial, searcher);
     const Effort parts = effort.value_or(Effort{});
-    const Mark mark{std::to_string(parts.probes != 0 ? parts.probes : parts.rerank),
+    const Mark mark{label_of(parts.probes != 0 ? parts.probes : parts.rerank),
                     effort ? yardstick.measure(searcher).value : 1,
                     static_cast<double>(workload.batch) / seconds};
     Json json{{"type", effort ? file_.type().name : "exact"},
@@ -136,8 +139,8 @@ class RecallSweep {
               {"batch", workload.batch},
               {"k", std::min(workload.k, workload.rows)},
               {"metric", name_of(workload.metric)}};
-    if (parts.probes != 0) json["probes"] = parts.probes;
-    if (parts.rerank != 0) json["rerank"] = parts.rerank;
+    if (parts.probes != 0) json["probes"] = Json::parse(cli::spell_effort(parts.probes));
+    if (parts.rerank != 0) json["rerank"] = Json::parse(cli::spell_effort(parts.rerank));
     json["recall"] = std::round(mark.recall * 1e4) / 1e4;
     json["median_ms"] = std::round(seconds * 1e6) / 1e3;
     json["queries_per_second"] = std::round(mark.queries_per_second * 10) / 10;

@@ -30,11 +30,13 @@ std::optional<std::filesystem::path> folder_to_save_in(const Args& args) {
 cli::Value counts(std::vector<std::uint64_t>& target) {
   const auto store = [&target](const std::string& list) {
     target.clear();
-    for (const std::string_view text : split(list, ',')) target.push_back(cli::parse_count(text).value_or(0));
+    for (const std::string_view text : split(list, ',')) {
+      target.push_back(text == "all" ? UINT32_MAX : cli::parse_count(text).value_or(0));
+    }
     std::ranges::sort(target);
     return target.front() > 0 && target.back() <= UINT32_MAX;
   };
-  return {.store = store, .expected = "a list of counts from 1 up"};
+  return {.store = store, .expected = "a list of counts from 1 up, or \"all\","};
 }
 
 Bar bar_of(const bench::Measurement& point, bool names_sketch) {

@@ -38,7 +38,7 @@ class ListScanner final : public backend::ListScanner {
         pool_{options.threads} {
     // A quarter of the budget is for workspaces: half for this one, and half for choosing the lists.
     const std::uint64_t budget = options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes();
-    workspace_bytes_ = std::min(budget / 8, kMaxWorkspaceBytes);
+    workspace_bytes_ = std::clamp(budget / 8, least_workspace_bytes(shape_.dims), kMaxWorkspaceBytes);
     const std::uint64_t list_bytes = lists.rows.size_bytes() + lists.codebook.size_bytes() +
                                      lists.codes.size_bytes() + lists.terms.size_bytes();
     const std::uint64_t with_rows =

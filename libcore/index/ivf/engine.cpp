@@ -153,8 +153,7 @@ std::unique_ptr<IndexEngine> make_engine_on(const Device& device, const File& fi
   DeviceOptions exact = options;
   std::unique_ptr<backend::Engine> rows;
   if (scanner && scanner->rows()) {
-    exact.memory_bytes /= 8;
-    rows = scanner->rows()->make_engine(exact);
+    rows = scanner->rows()->make_engine(beside_index(options, corpus.dims()));
   } else {
     if (!device.is_cpu()) exact = {.device = "cpu", .threads = options.threads, .warn = options.warn};
     exact.device = "cpu";

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backend/assigner.h"
+#include "backend/gpu/sizes.h"
 
 namespace hrxdb::index::ivf {
 namespace {
@@ -58,6 +59,13 @@ Metric routing_metric(Metric metric) {
 
 }  // namespace
 
+DeviceOptions beside_index(DeviceOptions options, std::uint32_t dims) {
+  if (options.memory_bytes != 0) {
+    options.memory_bytes = std::max(options.memory_bytes / 8, 2 * gpu::least_workspace_bytes(dims));
+  }
+  return options;
+}
+
 Router::Router(const Sections& sections, const Device& device, const DeviceOptions& options, ThreadPool& pool)
     : sections_{sections},
       dims_{static_cast<std::uint32_t>(sections.centroids.size() / sections.shape.lists)},
@@ -69,7 +77,7 @@ Router::Router(const Sections& sections, const Device& device, const DeviceOptio
   if (engine_per_thread_) {
     options_.threads = 1;
   } else {
-    options_.memory_bytes /= 8;
+    options_ = beside_index(options_, dims_);
   }
   centroids_ = device.backend->load(backend::source_of(sections.centroids, dims_), device.ordinal, options_);
   engine(0);  // Refuses a bad schedule or budget at once.

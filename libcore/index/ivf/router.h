@@ -11,6 +11,10 @@
 
 namespace hrxdb::index::ivf {
 
+// Options for one of the two exact engines beside an index on a GPU. Each has an eighth of a given budget,
+// but never too little for one query, so that a budget that holds the index will do.
+DeviceOptions beside_index(DeviceOptions options, std::uint32_t dims);
+
 class Router {
  public:
   Router(const Sections& sections, const Device& device, const DeviceOptions& options, ThreadPool& pool);

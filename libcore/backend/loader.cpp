@@ -7,14 +7,6 @@
 #include "base/module.h"
 
 namespace hrxdb::backend {
-namespace {
-
-std::string cure_for(const std::string& name) {
-  if (module_installed(name)) return "install the libraries that it needs, or build hrxdb on this machine";
-  return name == "cuda" ? "build hrxdb with nvcc on the PATH" : "build hrxdb with ROCm's hipcc on the PATH";
-}
-
-}  // namespace
 
 bool is_backend(const std::string& name) {
   if (name == "cpu" || std::ranges::find(kGpuBackends, name) != kGpuBackends.end()) return true;
@@ -26,7 +18,7 @@ bool is_backend(const std::string& name) {
 Backend& find_backend(const std::string& name) {
   if (name == "cpu") return cpu_backend();
   const ModuleSymbol entry = load_module(name, kModuleEntryName);
-  if (entry.address == nullptr) throw device_error(entry.problem, cure_for(name));
+  if (entry.address == nullptr) throw device_error(entry.problem, entry.hint);
   return *reinterpret_cast<ModuleEntry*>(entry.address)();
 }
 

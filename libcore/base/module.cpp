@@ -1,6 +1,7 @@
 #include "base/module.h"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <link.h>
 #include <sys/auxv.h>
 
@@ -35,6 +36,15 @@ std::filesystem::path module_path(const std::string& name) {
   return folder / (name + ".so");
 }
 
+// What the build must find to make the module.
+std::string build_need(const std::string& name) {
+  if (name == "cuda") return "nvcc on the PATH";
+  if (name == "hip") return "ROCm's hipcc on the PATH";
+  if (name == "hdf5") return "libhdf5-dev";
+  if (name == "mpi") return "libopenmpi-dev";
+  return "scripts/quickstart, which fetches Arrow";
+}
+
 }  // namespace
 
 bool module_installed(const std::string& name) {
@@ -43,11 +53,17 @@ bool module_installed(const std::string& name) {
 }
 
 ModuleSymbol load_module(const std::string& name, const char* symbol) {
-  if (!module_installed(name)) return {.problem = "this build has no " + name + " module"};
-  void* module = ::dlopen(module_path(name).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!module_installed(name)) {
+    return {.problem = fmt::format("the {} module is not installed", name),
+            .hint = fmt::format("add the package hrxdb-{}, or build hrxdb with {}", name, build_need(name))};
+  }
+  const std::string path = module_path(name);
+  void* module = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* address = module != nullptr ? ::dlsym(module, symbol) : nullptr;
-  if (address == nullptr) return {.problem = ::dlerror()};
-  return {.address = address};
+  if (address != nullptr) return {.address = address};
+  return {.problem = fmt::format("the {} module does not load: {}", name, ::dlerror()),
+          .hint = fmt::format(
+              "install the libraries that `ldd {}` cannot find, or build hrxdb on this machine", path)};
 }
 
 }  // namespace hrxdb

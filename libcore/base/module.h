@@ -3,7 +3,7 @@
 
 #include <string>
 
-// Marks a module's entry point.
+// Marks a module's entry point, whose name starts with hrxdb_.
 #define HRXDB_MODULE_ENTRY extern "C" __attribute__((visibility("default")))
 
 namespace hrxdb {
@@ -13,6 +13,7 @@ bool module_installed(const std::string& name);
 struct ModuleSymbol {
   void* address = nullptr;
   std::string problem;  // Why the address is null.
+  std::string hint;     // The cure.
 };
 
 // A module stays loaded until the process ends.

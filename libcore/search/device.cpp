@@ -65,8 +65,9 @@ Device find_any_gpu() {
     }
   }
   if (!reasons.empty()) throw device_error(reasons, hint);
-  throw device_error("cannot use a GPU: this build has no GPU module",
-                     "build hrxdb with nvcc or ROCm's hipcc on the PATH");
+  throw device_error(
+      "cannot use a GPU: no GPU module is installed",
+      "add the package hrxdb-cuda or hrxdb-hip, or build hrxdb with nvcc or hipcc on the PATH");
 }
 
 // A resident keeps its owner alive, so the address in a live entry cannot have been reused.

@@ -4,8 +4,14 @@
 
 include(GNUInstallDirs)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+else()
+  # A host project's flags must not change a score, nor its lack of a build type slow the search.
+  add_compile_options(-fno-fast-math $<$<CONFIG:>:-O2>)
 endif()
 option(HRXDB_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -16,11 +22,15 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 file(RELATIVE_PATH HRXDB_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 cmake_path(SET CMAKE_LIBRARY_OUTPUT_DIRECTORY NORMALIZE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${HRXDB_BIN_TO_LIB})
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_DEBUG_POSTFIX "")
+
+# Modules are installed here, and a tarball keeps the libraries that it brings along in bundled/ below it.
+set(HRXDB_MODULE_DIR ${CMAKE_INSTALL_LIBDIR}/hrxdb)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME hrxdb)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -49,16 +59,33 @@ function(hrxdb_add_layer name)
   set_property(GLOBAL APPEND PROPERTY HRXDB_LAYERS hrxdb_${name})
 endfunction()
 
+# Has `target` look for libraries in `folder`, which is relative to itself, and wherever the build found them.
+# The build tree gets the same path: CMake would pad another with empty entries, which mean the current folder.
+function(hrxdb_set_runpath target folder)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/${folder}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
+# Hidden visibility still lets out the instances of other libraries' templates. A version script does not.
+function(hrxdb_export_only target script)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
 # hrxdb_add_module(NAME [NO_INSTALL] SOURCE...) makes lib/hrxdb/NAME.so, for load_module("NAME").
+# It is installed as the component hrxdb-NAME, which becomes a package of its own.
 function(hrxdb_add_module name)
   cmake_parse_arguments(module NO_INSTALL "" "" ${ARGN})
   add_library(hrxdb_${name} MODULE ${module_UNPARSED_ARGUMENTS})
   target_link_libraries(hrxdb_${name} PRIVATE hrxdb_core hrxdb_settings)
   target_link_options(hrxdb_${name} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(hrxdb_${name} PROPERTIES
-    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hrxdb)
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:hrxdb>/hrxdb)
   if(NOT module_NO_INSTALL)
-    install(TARGETS hrxdb_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hrxdb)
+    hrxdb_export_only(hrxdb_${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/module.map)
+    hrxdb_set_runpath(hrxdb_${name} bundled)
+    install(TARGETS hrxdb_${name} LIBRARY DESTINATION ${HRXDB_MODULE_DIR} COMPONENT hrxdb-${name})
+    set_property(GLOBAL APPEND PROPERTY HRXDB_MODULES ${name})
   endif()
 endfunction()
 

@@ -103,7 +103,6 @@ function(hrxdb_add_hip_module)
   target_compile_definitions(hrxdb_hip PRIVATE __HIP_PLATFORM_AMD__)
   target_include_directories(hrxdb_hip SYSTEM PRIVATE ${HRXDB_HIP_INCLUDE})
   target_link_options(hrxdb_hip PRIVATE LINKER:--no-undefined)
-  set_target_properties(hrxdb_hip PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   # hipcc would hand the source to nvcc where it finds one and no AMD GPU.
   hrxdb_add_kernels(hip ${HRXDB_HIP_RUNTIME} ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${HRXDB_HIPCC} -x hip ${flags}
     -ffp-contract=off -fno-strict-aliasing -fPIC -fvisibility=hidden)

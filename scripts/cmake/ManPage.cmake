@@ -16,6 +16,9 @@ file(REMOVE ${PAGE}.md)
 
 # whatis needs each heading on its macro's line.
 string(REPLACE "\n.SH\n" "\n.SH " roff "${roff}")
+# A term stays with its text, even where a page ends.
+string(REGEX REPLACE "\n\\.LP\n([^\n]*)\n\\.if n \\\\\n\\.sp -1v\n\\.if t \\\\\n\\.sp -0\\.25v\n\\.IP \"\" 5n\n"
+  "\n.TP 4n\n\\1\n" roff "${roff}")
 # Examples are indented, and tables are followed by a gap.
 string(REPLACE "\n.EX\n" "\n.RS 4\n.EX\n" roff "${roff}")
 string(REPLACE "\n.EE\n" "\n.EE\n.RE\n" roff "${roff}")

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -157,16 +156,6 @@ def test_a_cut_hdf5_file_is_refused(h5py):
         file["x"] = ROWS
     os.truncate("a.h5", os.path.getsize("a.h5") - 1)
     refused("info", "a.h5", status=1, saying=["a.h5", "cut short"])
-
-
-@pytest.mark.parametrize(
-    ("name", "cure"), [("a.parquet", "libparquet-dev"), ("a.feather", "quickstart"), ("a.h5", "libhdf5-dev")]
-)
-def test_a_build_without_the_module_says_how_to_get_it(name, cure):
-    Path(name).write_bytes(bytes(8))
-    shutil.copytree(LIB, "lib", symlinks=True, ignore=shutil.ignore_patterns("hrxdb"))
-    bare = {"LD_LIBRARY_PATH": str(Path("lib").resolve())}
-    refused("info", name, env=bare, status=1, saying=["this build has no", cure])
 
 
 @pytest.mark.parametrize(("compression", "piped"), [("lz4", False), ("zstd", True), (None, True)])

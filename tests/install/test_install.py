@@ -1,62 +1,76 @@
-"""cmake --install gives a tree that works from any prefix, and still works after it has been moved."""
+"""cmake --install gives tools that work from any prefix, with or without their modules."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
+import shutil
 
 import pytest
+from programs import BUILD, ROOT, SAMPLE, output_of
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-BUILD = Path(os.environ.get("HRXDB_BUILD", ROOT / "build")).resolve()
-os.environ["HRXDB_PROFILES"] = "none"  # No test may read the user's own.
-
-
-def output_of(*command):
-    return subprocess.run(command, cwd="/", stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("install")
-    output_of(os.environ.get("CMAKE", "cmake"), "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved here")
+# For each module, a command line that needs it, and the exit status without it.
+NEEDS = {
+    "arrow": (["--input-format", "parquet"], 1),
+    "hdf5": (["--input-format", "hdf5"], 1),
+    "cuda": (["--device", "cuda"], 3),
+    "hip": (["--device", "hip"], 3),
+    "mpi": (["--mpi"], 3),
+}
 
 
-@pytest.fixture(scope="module")
-def library(prefix):
-    (path,) = prefix.rglob("libhrxdb.so")
-    return path
+@pytest.fixture
+def lone_search(prefix, library, tmp_path):
+    """A search by a copy of the tool that has no modules, and the empty folder where it looks for them."""
+    folder = tmp_path / library.parent.relative_to(prefix) / "hrxdb"
+    folder.mkdir(parents=True)
+    (tmp_path / "bin").mkdir()
+    return [shutil.copy(prefix / "bin/hrxdb-batch", tmp_path / "bin"), SAMPLE, "-q", SAMPLE], folder
 
 
 def test_every_tool_runs_with_the_same_back_ends(prefix):
-    built = sorted((BUILD / "bin").iterdir())
+    built = sorted(BUILD.glob("bin/hrxdb-*"))
     assert built
     for tool in built:
         assert output_of(prefix / "bin" / tool.name, "--version") == output_of(tool, "--version")
 
 
-def test_nothing_needs_the_build_folder(prefix, library):
-    modules = list(library.parent.glob("hrxdb/*.so"))
+def test_nothing_needs_the_build_folder_or_the_current_one(prefix, library, modules):
     built = {module.name for module in BUILD.glob("lib/hrxdb/*.so") if not module.match("emulator*")}
     assert {module.name for module in modules} == built
-    for binary in [*prefix.glob("bin/*"), *modules]:
-        needs = output_of("ldd", binary)
-        assert "not found" not in needs
-        assert str(BUILD) not in needs
-        assert all(Path(path).is_relative_to(prefix) for path in re.findall(r"libhrxdb\S* => (.*) \(", needs))
+    for binary in [*prefix.glob("bin/*"), library, *modules]:
+        assert "not found" not in output_of("ldd", binary)
+        (runpath,) = re.findall(r"R(?:UN)?PATH +(.*)", output_of("objdump", "-p", binary))
+        for folder in runpath.split(":"):
+            assert folder.startswith(("$ORIGIN", "/"))
+            assert not folder.startswith((str(BUILD), str(ROOT)))
 
 
 def test_a_linked_tool_searches_the_sample(prefix, tmp_path):
     (tmp_path / "search").symlink_to(prefix / "bin/hrxdb-query")
-    sample = ROOT / "scripts/sample/sentences.npy"
-    lines = output_of(tmp_path / "search", sample, "-q", sample, "-k", "1").splitlines()
+    lines = output_of(tmp_path / "search", SAMPLE, "-q", SAMPLE, "-k", "1").splitlines()
     assert len(lines) > 100
     assert [json.loads(line)["hits"] for line in lines] == [
         [{"row": row, "score": 1}] for row in range(len(lines))
     ]
+
+
+def test_a_search_needs_no_module(lone_search):
+    search, _ = lone_search
+    assert output_of(*search) == output_of(BUILD / "bin/hrxdb-batch", *search[1:])
+    assert "package hrxdb-cuda or hrxdb-hip" in output_of(*search, "--device", "gpu", status=3)
+
+
+@pytest.mark.parametrize("module", NEEDS)
+def test_a_missing_or_broken_module_is_named_with_its_cure(module, lone_search):
+    search, folder = lone_search
+    options, status = NEEDS[module]
+    error, hint = output_of(*search, *options, status=status).splitlines()
+    assert f"the {module} module is not installed" in error
+    assert f"package hrxdb-{module}," in hint
+
+    (folder / f"{module}.so").write_text("no library")
+    error, hint = output_of(*search, *options, status=status).splitlines()
+    assert f"the {module} module does not load" in error
+    assert f"ldd {folder}/{module}.so" in hint
 
 
 def test_every_page_is_installed_and_every_tool_has_one(prefix):
@@ -68,8 +82,10 @@ def test_every_page_is_installed_and_every_tool_has_one(prefix):
         assert f'.TH "{tool.name.upper()}" "1"' in pages[f"{tool.name}.1"].read_text().replace("\\-", "-")
 
 
-def test_a_program_builds_on_the_installed_library(prefix, library, tmp_path):
-    program = tmp_path / "consumer"
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++20", f"-I{prefix}/include"]
-    output_of(*compiler, HERE / "consumer.cpp", library, f"-Wl,-rpath,{library.parent}", "-o", program)
-    output_of(program)
+@pytest.mark.parametrize(
+    "place", ["bash-completion/completions/{}", "zsh/site-functions/_{}", "fish/vendor_completions.d/{}.fish"]
+)
+def test_every_tool_has_its_completions(place, prefix):
+    for tool in prefix.glob("bin/*"):
+        script = (prefix / "share" / place.format(tool.name)).read_text()
+        assert script == output_of(tool, "--completions", re.match(r"\w+", place)[0])

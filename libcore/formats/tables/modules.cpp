@@ -16,17 +16,12 @@ struct Provider {
   const char* title;
   const char* module;
   const char* entry;
-  const char* cure;
 };
 
-constexpr const char* kGetArrow =
-    "run scripts/quickstart in hrxdb's source tree, or install Arrow's C++ library (libparquet-dev) and "
-    "build again";
-constexpr Provider kParquet{"Parquet", "arrow", "hrxdb_parquet_reader_v1", kGetArrow};
-constexpr Provider kArrow{"Arrow", "arrow", "hrxdb_arrow_reader_v1", kGetArrow};
-constexpr const char* kGetHdf5 = "install libhdf5-dev and build hrxdb again";
-constexpr Provider kHdf5{"HDF5", "hdf5", "hrxdb_hdf5_reader_v1", kGetHdf5};
-constexpr Provider kHdf5Arrays{"HDF5", "hdf5", "hrxdb_hdf5_array_v1", kGetHdf5};
+constexpr Provider kParquet{"Parquet", "arrow", "hrxdb_parquet_reader_v1"};
+constexpr Provider kArrow{"Arrow", "arrow", "hrxdb_arrow_reader_v1"};
+constexpr Provider kHdf5{"HDF5", "hdf5", "hrxdb_hdf5_reader_v1"};
+constexpr Provider kHdf5Arrays{"HDF5", "hdf5", "hrxdb_hdf5_array_v1"};
 
 // `name` is that of the file that needs it.
 template <typename Function>
@@ -34,7 +29,7 @@ Function load_function(const Provider& provider, const std::string& name) {
   const ModuleSymbol symbol = load_module(provider.module, provider.entry);
   if (symbol.address == nullptr) {
     throw data_error(fmt::format("{}: cannot read {}: {}", name, provider.title, symbol.problem),
-                     provider.cure);
+                     symbol.hint);
   }
   return reinterpret_cast<Function (*)()>(symbol.address)();
 }

@@ -35,10 +35,7 @@ struct Assignment {
 
 backend::Ranks& join() {
   const ModuleSymbol symbol = load_module("mpi", backend::kRanksEntryName);
-  if (symbol.address == nullptr) {
-    throw device_error("cannot use MPI: " + symbol.problem,
-                       "install libopenmpi-dev and openmpi-bin, and build hrxdb again");
-  }
+  if (symbol.address == nullptr) throw device_error("cannot use MPI: " + symbol.problem, symbol.hint);
   return *reinterpret_cast<backend::RanksEntry*>(symbol.address)();
 }
 

@@ -40,8 +40,9 @@ struct Avx2 {
     const __m256i whole = _mm256_cvtps_epi32(v);
     return _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
   }
+  // The sum must wrap: a row that cannot be scaled, such as one of zeros, packs into any values.
   HRXDB_KERNEL static Ints add_pair_products(Ints a, Ints b, Ints c) {
-    return c + reinterpret_cast<Ints>(_mm256_madd_epi16(raw(a), raw(b)));
+    return reinterpret_cast<Ints>(_mm256_add_epi32(raw(c), _mm256_madd_epi16(raw(a), raw(b))));
   }
 
   // maddubs saturates at 16 bits, which two products of 255 and 127 would pass. With the sign moved from

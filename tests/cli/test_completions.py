@@ -100,7 +100,7 @@ def test_every_option_is_offered(tool, offers):
         ("query docs.npy --device c", "cpu cuda"),
         ("query docs.npy --input-format np", "npy npz"),
         ("vote --format ", "jsonl tsv"),
-        ("kmeans --metric ", "l2 cosine"),
+        ("kmeans --starts ", "kmeans++ sample"),
         ("query d", "docs.npy docs.txt"),
         ("query --stats d", "docs.npy docs.txt"),
         ("query docs.npy -q s", "scores.npy shards"),

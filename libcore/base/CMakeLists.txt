@@ -1,6 +1,7 @@
 hrxdb_add_layer(base
   axis.cpp
   descriptor.cpp
+  edit_distance.cpp
   errors.cpp
   mapped_file.cpp
   memory.cpp

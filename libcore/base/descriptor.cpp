@@ -59,8 +59,8 @@ void write_all(int descriptor, std::string_view bytes, const std::string& name) 
     const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
     if (count >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(count));
-    } else if (errno == EPIPE) {
-      throw ClosedPipe{name};
+    } else if (errno == EPIPE) {  // Only where SIGPIPE is ignored.
+      throw data_error(name + ": the pipe was closed");
     } else if (errno == EAGAIN) {  // A parent process may have left a pipe non-blocking.
       pollfd request{.fd = descriptor, .events = POLLOUT};
       ::poll(&request, 1, -1);

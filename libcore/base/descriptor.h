@@ -8,15 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "hrxdb/error.h"
-
 namespace hrxdb {
-
-// The reader went away, as `head` does; a tool ends quietly. Thrown only where SIGPIPE is ignored.
-class ClosedPipe : public Error {
- public:
-  explicit ClosedPipe(const std::string& name) : Error{ErrorKind::kData, name + ": the pipe was closed"} {}
-};
 
 class Descriptor {
  public:

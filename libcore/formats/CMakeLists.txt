@@ -23,6 +23,7 @@ hrxdb_add_layer(formats
   line_reader.cpp
   output/graph_writer.cpp
   output/json_results.cpp
+  output/line_formats.cpp
   output/matrix_file.cpp
   output/output_format.cpp
   output/result_matrix.cpp

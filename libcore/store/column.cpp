@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <utility>
 
+#include "base/edit_distance.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "base/text.h"
@@ -18,23 +18,11 @@
 namespace hrxdb {
 namespace {
 
-// How many letters must be added, dropped or changed to make one of the other, whatever their case.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> costs(b.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t i = 1; i < costs.size(); ++i) {
-      const std::size_t changed = diagonal + (lower_case(letter) == lower_case(b[i - 1]) ? 0 : 1);
-      diagonal = std::exchange(costs[i], std::min({changed, costs[i] + 1, costs[i - 1] + 1}));
-    }
-  }
-  return costs.back();
-}
-
 std::string suggest_column(std::string_view wanted, const std::vector<std::string>& names) {
   if (names.empty()) return "hrxdb-ingest stores columns with --keep FIELD or --column NAME=FILE";
-  const auto distance = [&](const std::string& name) { return edit_distance(wanted, name); };
+  const auto distance = [&](const std::string& name) {
+    return edit_distance(lower_case(wanted), lower_case(name));
+  };
   const std::string& nearest = *std::ranges::min_element(names, {}, distance);
   if (2 * distance(nearest) <= wanted.size()) return fmt::format("did you mean {}?", excerpt(nearest));
   std::string list;

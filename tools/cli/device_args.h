@@ -9,8 +9,6 @@
 
 namespace hrxdb::cli {
 
-inline constexpr unsigned kMaxThreads = 4096;
-
 // --threads, which limits every part of the process.
 void declare_threads(Tool& tool, unsigned* target = nullptr);
 

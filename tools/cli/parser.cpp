@@ -5,26 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iterator>
-#include <numeric>
 
+#include "base/edit_distance.h"
 #include "base/errors.h"
 #include "cli/command.h"
 
 namespace hrxdb::cli {
 namespace {
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> costs(to.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t i = 1; i <= to.size(); ++i) {
-      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(costs[i], std::min({replaced, costs[i] + 1, costs[i - 1] + 1}));
-    }
-  }
-  return costs.back();
-}
 
 Error unknown_argument(const Command& command, const std::string& argument) {
   if (!argument.starts_with('-')) return usage_error(fmt::format("unexpected argument \"{}\"", argument));

@@ -42,7 +42,7 @@ File::File(Input& input) : Container{input, kCorpusFile} {
   if (!ends || !text || ends->size() != header().rows * sizeof(std::uint64_t)) {
     throw damaged("there is not one id for each row");
   }
-  ids_ = {{reinterpret_cast<const std::uint64_t*>(ends->data()), header().rows}, as_chars(*text)};
+  ids_ = {items_in<std::uint64_t>(*ends), as_chars(*text)};
 }
 
 }  // namespace hrx

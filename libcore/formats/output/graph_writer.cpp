@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "formats/output/json_results.h"
-#include "formats/output/output_format.h"
+#include "formats/output/line_formats.h"
 #include "formats/printing.h"
 #include "formats/resume/checkpoint.h"
 
@@ -14,10 +14,6 @@ namespace {
 
 constexpr std::size_t kLinesPerTask = 4096;
 constexpr std::size_t kTasksPerWrite = 64;
-
-bool is_tsv(const ResultOptions& options) {
-  return kLineFormats.at(choose_output_format(kLineFormats, options.format, options.path)).name == "tsv";
-}
 
 }  // namespace
 
@@ -28,12 +24,12 @@ struct GraphWriter::Keys {
   std::string_view fields;
 };
 
-void check_graph_options(const ResultOptions& options) { is_tsv(options); }
+void check_graph_options(const ResultOptions& options) { chooses_tsv(options); }
 
 GraphWriter::GraphWriter(const ResultOptions& options, Corpus corpus, GraphLines lines)
     : corpus_{std::move(corpus)},
       lines_{lines},
-      is_tsv_{is_tsv(options)},
+      is_tsv_{chooses_tsv(options)},
       row_offset_{options.row_offset},
       file_{open_output(options.checkpoint, options.path, OutputFile::Content::kText)},
       pool_{options.threads},
@@ -80,11 +76,12 @@ void GraphWriter::print_jsonl(std::string& out, const RowPair& pair) const {
 }
 
 void GraphWriter::print_tsv(std::string& out, const RowPair& pair) const {
-  print_tsv_row(out, pair.a);
+  append_tsv_row(out, corpus_, pair.a, row_offset_);
   if (pair.b == kNoRow) {
     out += "\ttrue\t\t\t";
   } else {
-    print_tsv_row(out += lines_ == GraphLines::kDuplicates ? "\tfalse\t" : "\t", pair.b);
+    out += lines_ == GraphLines::kDuplicates ? "\tfalse\t" : "\t";
+    append_tsv_row(out, corpus_, pair.b, row_offset_);
     if (lines_ != GraphLines::kComponents) append_decimal(out += '\t', pair.score);
   }
   out += '\n';
@@ -94,12 +91,6 @@ void GraphWriter::print_json_row(std::string& out, const Keys& keys, std::uint64
   append_integer(out += keys.row, row + row_offset_);
   if (const auto id = corpus_.id(row)) append_json_string(out += keys.id, *id);
   if (!fields_.empty()) append_json_fields(out += keys.fields, fields_, row);
-}
-
-void GraphWriter::print_tsv_row(std::string& out, std::uint64_t row) const {
-  append_integer(out, row + row_offset_);
-  const auto id = corpus_.id(row);
-  id ? append_tsv_cell(out += '\t', *id) : append_integer(out += '\t', row + row_offset_);
 }
 
 }  // namespace hrxdb

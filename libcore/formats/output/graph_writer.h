@@ -49,7 +49,6 @@ class GraphWriter {
   void print_jsonl(std::string& out, const RowPair& pair) const;
   void print_tsv(std::string& out, const RowPair& pair) const;
   void print_json_row(std::string& out, const Keys& keys, std::uint64_t row) const;
-  void print_tsv_row(std::string& out, std::uint64_t row) const;
 
   Corpus corpus_;
   GraphLines lines_;

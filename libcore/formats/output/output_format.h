@@ -1,7 +1,6 @@
 // How an option, or else a file's name, chooses among the forms that a writer offers.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -14,10 +13,6 @@ struct OutputFormat {
   std::string_view name;
   std::string_view suffixes;  // Lower case, with dots, separated by spaces.
 };
-
-// For lines that are not the results of a search.
-inline constexpr auto kLineFormats =
-    std::to_array<OutputFormat>({{"jsonl", ".jsonl .ndjson .json"}, {"tsv", ".tsv"}});
 
 std::vector<std::string> names_of(std::span<const OutputFormat> formats);
 

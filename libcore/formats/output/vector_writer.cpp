@@ -11,6 +11,7 @@
 #include "formats/output/matrix_file.h"
 #include "formats/output/output_format.h"
 #include "formats/printing.h"
+#include "kernels/contract/bits.h"
 
 namespace hrxdb {
 namespace {
@@ -57,7 +58,6 @@ std::string_view numpy_descr(DType dtype) {
 }
 
 std::uint16_t to_bfloat(float value) { return std::bit_cast<std::uint32_t>(value) >> 16; }
-std::uint8_t to_byte(float value) { return static_cast<std::uint8_t>(static_cast<int>(value)); }
 
 }  // namespace
 
@@ -116,7 +116,7 @@ class VectorWriter::Impl {
       case DType::kF16: add_as(halves_, float_to_half); break;
       case DType::kBF16: add_as(halves_, to_bfloat); break;
       case DType::kU8:
-      case DType::kI8: add_as(bytes_, to_byte); break;
+      case DType::kI8: add_as(bytes_, kernels::byte_of); break;
       default: matrix.add_row(values);
     }
   }

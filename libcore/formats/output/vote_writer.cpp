@@ -5,15 +5,14 @@
 
 #include "base/errors.h"
 #include "formats/output/json_results.h"
-#include "formats/output/output_format.h"
+#include "formats/output/line_formats.h"
 #include "formats/printing.h"
 
 namespace hrxdb {
 namespace {
 
 bool is_tsv(const ResultOptions& options) {
-  const bool tsv =
-      kLineFormats.at(choose_output_format(kLineFormats, options.format, options.path)).name == "tsv";
+  const bool tsv = chooses_tsv(options);
   if (tsv && !options.shown_columns.empty()) throw usage_error("--show needs jsonl, but the format is tsv");
   return tsv;
 }
@@ -56,9 +55,7 @@ void VoteWriter::print_jsonl(const kernels::Votes& votes) {
 }
 
 void VoteWriter::print_tsv(const kernels::Votes& votes) {
-  append_integer(line_, votes.row + row_offset_);
-  const auto id = corpus_.id(votes.row);
-  id ? append_tsv_cell(line_ += '\t', *id) : append_integer(line_ += '\t', votes.row + row_offset_);
+  append_tsv_row(line_, corpus_, votes.row, row_offset_);
   append_integer(line_ += '\t', std::popcount(votes.families));
   line_ += '\t';
   print_families(votes.families, '\t');

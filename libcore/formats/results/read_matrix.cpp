@@ -122,7 +122,7 @@ Matrices read_headerless(Input& input, ValueType type) {
 
 // `type` is for the formats that do not state one.
 Matrices read_matrices(std::unique_ptr<Input> input, ValueType type) {
-  if (input->starts_with("\x93NUMPY")) return read_npy(std::move(input));
+  if (input->starts_with(kNpyMagic)) return read_npy(std::move(input));
   return input->starts_with("\x89HDF") ? read_hdf5(*input) : read_headerless(*input, type);
 }
 

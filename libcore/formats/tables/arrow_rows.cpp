@@ -13,6 +13,7 @@
 #include "formats/chunk_builder.h"
 #include "formats/field_choice.h"
 #include "formats/tables/arrow_values.h"
+#include "kernels/contract/bits.h"
 
 namespace hrxdb {
 namespace {
@@ -180,8 +181,7 @@ class BatchReader final : public Reader {
     if (dtype == DType::kF16) {
       std::ranges::transform(values, narrowed_.begin(), float_to_half);
     } else {
-      std::ranges::transform(values, reinterpret_cast<std::uint8_t*>(narrowed_.data()),
-                             [](float value) { return static_cast<std::uint8_t>(static_cast<int>(value)); });
+      std::ranges::transform(values, reinterpret_cast<std::uint8_t*>(narrowed_.data()), kernels::byte_of);
     }
     block = {reinterpret_cast<const std::byte*>(narrowed_.data()), block.rows, block.dims, dtype,
              block.dims * value_bytes(dtype)};

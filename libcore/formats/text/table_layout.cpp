@@ -44,7 +44,7 @@ std::optional<NumberedName> split_name(std::string_view name) {
 }
 
 // What the sampled rows hold in one column.
-struct Census {
+struct ColumnCensus {
   std::size_t texts = 0;
   std::size_t vectors = 0;
   std::vector<float> numbers;
@@ -141,10 +141,10 @@ class LayoutFinder {
     layout_.id_column = choose_id_field(fields_, request_, place_);
     if (layout_.vector_column && !layout_.id_column && !has_header()) mention_possible_id();
 
-    const auto any = [&](bool Census::* mark) {
+    const auto any = [&](bool ColumnCensus::* mark) {
       return std::ranges::any_of(layout_.value_columns, [&](std::size_t i) { return census_[i].*mark; });
     };
-    layout_.decimal_comma = any(&Census::has_decimal_commas) && !any(&Census::has_points);
+    layout_.decimal_comma = any(&ColumnCensus::has_decimal_commas) && !any(&ColumnCensus::has_points);
     return std::move(layout_);
   }
 
@@ -245,14 +245,14 @@ class LayoutFinder {
 
   // Whole numbers beside fractions, or a count beside other whole numbers, may be ids or labels.
   void refuse_possible_id(const Columns& columns) const {
-    const auto share = [&](bool (Census::*test)() const) -> std::size_t {
+    const auto share = [&](bool (ColumnCensus::*test)() const) -> std::size_t {
       return std::ranges::count_if(columns, [&](std::size_t i) { return (census_[i].*test)(); });
     };
-    const bool fractions_prevail = 2 * share(&Census::is_whole) <= columns.size();
-    const bool one_counts = columns.size() > 1 && share(&Census::counts_up) == 1;
+    const bool fractions_prevail = 2 * share(&ColumnCensus::is_whole) <= columns.size();
+    const bool one_counts = columns.size() > 1 && share(&ColumnCensus::counts_up) == 1;
     for (const std::size_t column : columns) {
       if (!has_header() && column != columns.front() && column != columns.back()) continue;
-      const Census& census = census_[column];
+      const ColumnCensus& census = census_[column];
       if ((fractions_prevail && census.is_whole() && census.varies()) || (one_counts && census.counts_up())) {
         throw data_error(fmt::format("{}: column {} holds whole numbers, which may be ids or values", place_,
                                      label(column)),
@@ -273,7 +273,7 @@ class LayoutFinder {
 
   std::string place_;
   const ReadRequest& request_;
-  std::vector<Census> census_;
+  std::vector<ColumnCensus> census_;
   std::vector<Field> fields_;
   TableLayout layout_;
 };

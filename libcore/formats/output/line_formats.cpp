@@ -1,0 +1,17 @@
+#include "formats/output/line_formats.h"
+
+#include "formats/printing.h"
+
+namespace hrxdb {
+
+bool chooses_tsv(const ResultOptions& options) {
+  return kLineFormats.at(choose_output_format(kLineFormats, options.format, options.path)).name == "tsv";
+}
+
+void append_tsv_row(std::string& out, const Corpus& corpus, std::uint64_t row, std::uint64_t row_offset) {
+  append_integer(out, row + row_offset);
+  const auto id = corpus.id(row);
+  id ? append_tsv_cell(out += '\t', *id) : append_integer(out += '\t', row + row_offset);
+}
+
+}  // namespace hrxdb

@@ -188,6 +188,16 @@ TEST_CASE("a search on the GPU refuses arguments that do not fit") {
   });
 }
 
+TEST_CASE("a size whose bytes would wrap around is refused") {
+  const auto is_refused = [](auto call) { return mentions(message_of(ErrorKind::kUsage, call), "at most"); };
+  CHECK(is_refused([] { hrxdb::GpuHashTable::capacity_for(hrxdb::kAllRows); }));
+  CHECK(is_refused([] { hrxdb::GpuHashTable::bytes_for(hrxdb::kAllRows); }));
+  for_each_gpu([&](const Gpu& gpu) {
+    CHECK(is_refused([&] { static_cast<void>(GpuRowSet{gpu, hrxdb::kAllRows}); }));
+    CHECK(is_refused([&] { static_cast<void>(GpuResults{gpu, INT32_MAX, INT32_MAX}); }));
+  });
+}
+
 TEST_CASE("long lists, many queries and a small workspace on the GPU" * doctest::test_suite("large")) {
   const Matrix rows = random_rows(30'000, 48, 11);
   const Matrix queries = random_rows(700, 48, 12);

@@ -66,7 +66,7 @@ void GraphWriter::print_jsonl(std::string& out, const RowPair& pair) const {
   print_json_row(out, lines_ == GraphLines::kPairs ? kA : kRow, pair.a);
   if (lines_ == GraphLines::kComponents) {
     print_json_row(out, kComponent, pair.b);
-  } else if (pair.b == kNoRow) {
+  } else if (pair.b == kNoTwin) {
     out += R"(,"keep":true)";
   } else {
     print_json_row(out, lines_ == GraphLines::kPairs ? kB : kTwin, pair.b);
@@ -77,7 +77,7 @@ void GraphWriter::print_jsonl(std::string& out, const RowPair& pair) const {
 
 void GraphWriter::print_tsv(std::string& out, const RowPair& pair) const {
   append_tsv_row(out, corpus_, pair.a, row_offset_);
-  if (pair.b == kNoRow) {
+  if (pair.b == kNoTwin) {
     out += "\ttrue\t\t\t";
   } else {
     out += lines_ == GraphLines::kDuplicates ? "\tfalse\t" : "\t";

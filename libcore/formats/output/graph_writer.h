@@ -15,7 +15,7 @@
 
 namespace hrxdb {
 
-inline constexpr std::uint64_t kNoRow = UINT64_MAX;
+inline constexpr std::uint64_t kNoTwin = UINT64_MAX;
 
 struct RowPair {
   std::uint64_t a = 0;
@@ -26,7 +26,7 @@ struct RowPair {
 // What each RowPair stands for.
 enum class GraphLines : std::uint8_t {
   kPairs,
-  kDuplicates,  // A row and its twin, which is kNoRow if the row is kept.
+  kDuplicates,  // A row and its twin, which is kNoTwin if the row is kept.
   kComponents,  // A row and the lowest row of its component; no score.
 };
 

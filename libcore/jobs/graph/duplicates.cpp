@@ -66,7 +66,7 @@ class Duplicates final : public PairGraph {
   void add(const RowPair& pair) {
     if (not_kept_.contains(pair.a)) return;
     const std::size_t place = pair.b - open_row_;
-    if (place >= twins_.size()) twins_.resize(place + 1, {.row = kNoRow});
+    if (place >= twins_.size()) twins_.resize(place + 1, {.row = kNoTwin});
     const auto merit = [this](float score) { return kernels::oriented(options_.metric, score); };
     if (not_kept_.insert(pair.b) || merit(pair.score) > merit(twins_[place].score)) {
       twins_[place] = {pair.a, pair.score};
@@ -76,7 +76,7 @@ class Duplicates final : public PairGraph {
   std::vector<RowPair> take_lines(std::uint64_t end) {
     std::vector<RowPair> lines;
     for (; open_row_ < end; ++open_row_) {
-      const Hit twin = twins_.empty() ? Hit{.row = kNoRow} : twins_.front();
+      const Hit twin = twins_.empty() ? Hit{.row = kNoTwin} : twins_.front();
       if (!twins_.empty()) twins_.pop_front();
       if (!options_.excluded.contains(open_row_)) lines.push_back({open_row_, twin.row, twin.score});
     }

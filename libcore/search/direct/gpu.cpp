@@ -21,10 +21,9 @@ int Gpu::ordinal() const { return impl_->device.ordinal; }
 void Gpu::set_budget(std::uint64_t bytes) const { impl_->direct->set_budget(bytes); }
 std::uint64_t Gpu::used_bytes() const { return impl_->direct->used_bytes(); }
 
-void expect_count(std::uint64_t count, std::string_view what) {
-  if (count <= kMaxDirectCount) return;
-  throw usage_error(
-      fmt::format("there are {} {}, but a GPU takes at most {} at once", count, what, kMaxDirectCount));
+void expect_count(std::uint64_t count, std::string_view what, std::uint64_t most) {
+  if (count <= most) return;
+  throw usage_error(fmt::format("there are {} {}, but a GPU takes at most {} at once", count, what, most));
 }
 
 void expect_pointer(const void* pointer, std::size_t alignment, std::string_view what) {

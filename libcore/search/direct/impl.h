@@ -14,6 +14,8 @@ namespace hrxdb {
 
 // Of a segment's rows, a batch's queries, a list's hits or a column's values.
 inline constexpr std::uint64_t kMaxDirectCount = INT32_MAX;
+// Of what only memory limits. No GPU holds so many, and their size in bytes cannot overflow.
+inline constexpr std::uint64_t kMaxDirectRoom = std::uint64_t{1} << 56;
 
 struct Gpu::Impl {
   Device device;
@@ -46,7 +48,7 @@ struct GpuResults::Impl {
 };
 
 // Each throws a usage error, in which `what` names the argument.
-void expect_count(std::uint64_t count, std::string_view what);
+void expect_count(std::uint64_t count, std::string_view what, std::uint64_t most = kMaxDirectCount);
 void expect_pointer(const void* pointer, std::size_t alignment, std::string_view what);
 void expect_same_gpu(const Gpu& own, const Gpu& other, std::string_view what);
 // Returns the matrix with its stride given.

@@ -28,21 +28,24 @@ static_assert(sizeof(GpuHashReport) == sizeof(kernels::HashReport));
 Array checked(const GpuArray& given, std::string_view what) {
   const Array array{given.values, static_cast<Scalar>(given.type), given.size, given.count};
   expect_count(array.size, what);
-  if (array.size != 0 && (array.values != nullptr || is_float(array.type)))
+  if (array.size != 0 && (array.values != nullptr || is_float(array.type))) {
     expect_pointer(array.values, bytes_of(array.type), what);
+  }
   return array;
 }
 
 Array integers(const GpuArray& given, std::string_view what) {
   const Array array = checked(given, what);
-  if (is_float(array.type))
+  if (is_float(array.type)) {
     throw usage_error(fmt::format("the {} are floats, but integers are expected", what));
+  }
   return array;
 }
 
 Array narrow(Array array, std::string_view what) {
-  if (bytes_of(array.type) != 4)
+  if (bytes_of(array.type) != 4) {
     throw usage_error(fmt::format("the {} have 64 bits each, but 32 are expected", what));
+  }
   return array;
 }
 
@@ -56,8 +59,9 @@ void expect_words(const void* words, std::uint64_t count, std::string_view what)
 }
 
 GpuMatrix floats(const GpuMatrix& given, std::string_view what) {
-  if (given.dtype != DType::kF32)
+  if (given.dtype != DType::kF32) {
     throw usage_error(fmt::format("the {} are {}, but f32 is expected", what, name_of(given.dtype)));
+  }
   return hrxdb::checked(given, what);
 }
 
@@ -67,16 +71,22 @@ kernels::KeyBatch checked(const GpuKeys& batch) {
 
 kernels::HashBuild checked(const GpuHashTable& table) {
   expect_pointer(table.memory, alignof(kernels::HashSlot), "hash table");
-  if (table.capacity == 0)
+  if (table.capacity == 0) {
     throw usage_error("the hash table has a capacity of 0, but at least 1 is expected");
+  }
+  expect_count(table.capacity, "slots in the hash table", kMaxDirectRoom);
   return {static_cast<kernels::HashSlot*>(table.memory), table.capacity};
 }
 
 }  // namespace
 
-std::uint64_t GpuHashTable::capacity_for(std::uint64_t key_count) { return kernels::capacity_for(key_count); }
+std::uint64_t GpuHashTable::capacity_for(std::uint64_t key_count) {
+  expect_count(key_count, "keys", kMaxDirectRoom);
+  return kernels::capacity_for(key_count);
+}
 
 std::size_t GpuHashTable::bytes_for(std::uint64_t capacity) {
+  expect_count(capacity, "slots in the hash table", kMaxDirectRoom);
   return kernels::slot_count(capacity) * sizeof(kernels::HashSlot);
 }
 
@@ -104,8 +114,9 @@ struct GpuPrimitives::Impl {
     expect_words(results, 1, "results");
     on(stream, [&](auto& gpu) {
       gpu.reduce(job);
-      if (reduction == GpuReduction::kMin || reduction == GpuReduction::kMax)
+      if (reduction == GpuReduction::kMin || reduction == GpuReduction::kMax) {
         gpu.widen_ranks(job.results, job.by_run() ? run_ends.size : 1, array.type);
+      }
     });
   }
 

@@ -27,6 +27,7 @@ std::vector<T> fetch(const GpuResults::Impl& results, const T* on_device, std::s
 const kernels::HitArrays& GpuResults::Impl::shape(std::uint64_t query_count, std::uint64_t width) {
   expect_count(query_count, "queries");
   expect_count(width, "hits in a list");
+  expect_count(query_count * width, "hits", kMaxDirectRoom);
   if (query_count > query_room || query_count * width > hit_room) {
     const std::uint64_t lists = std::max(query_count, query_room);
     const std::uint64_t room = std::max(query_count * width, hit_room);
@@ -76,8 +77,9 @@ void GpuResults::download(Results& results) const {
       continue;
     }
     const std::span room = out.make_room(counts[query]);
-    for (std::size_t i = 0; i < room.size(); ++i)
+    for (std::size_t i = 0; i < room.size(); ++i) {
       room[i] = {rows[query * own.width + i], scores[query * own.width + i]};
+    }
     out.add_in_place(room);
   }
   out.finish();

@@ -8,7 +8,10 @@
 namespace hrxdb {
 namespace {
 
-std::size_t bytes_for(std::uint64_t rows) { return kernels::mask_words(rows) * sizeof(std::uint64_t); }
+std::size_t bytes_for(std::uint64_t rows) {
+  expect_count(rows, "rows in a set", kMaxDirectRoom);
+  return kernels::mask_words(rows) * sizeof(std::uint64_t);
+}
 
 void mark(const GpuRowSet& set, std::span<const std::uint64_t> rows, bool marked, GpuStream stream) {
   if (const auto last = std::ranges::max_element(rows); last != rows.end() && *last >= set.corpus_rows()) {

@@ -36,8 +36,9 @@ int main(int argc, char** argv) {
   return tool.run(argc, argv, [&] {
     if (all && !by.empty()) throw usage_error("--all reads no list, so --by has no use");
     for (const cli::Option& option : tool.command().options) {
-      if (!all && option.given && option.section == "Filters" && option.name() != "--row-offset")
+      if (!all && option.given && option.section == "Filters" && option.name() != "--row-offset") {
         throw usage_error(option.name() + " needs --all", "without it, the lines of stdin choose the rows");
+      }
     }
     cli::Files files = args.files();
     rules.prepare(files);

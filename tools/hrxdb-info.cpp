@@ -121,8 +121,9 @@ void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
       all_read = false;
     }
   }
-  if (all_read && !args.options.ids_path.empty())
+  if (all_read && !args.options.ids_path.empty()) {
     IdFile{args.options.ids_path}.expect_count(rows, "the corpus");
+  }
 }
 
 }  // namespace

@@ -39,8 +39,9 @@ class Output {
 
   void write(const index::Clustering& clustering) {
     const std::span values{clustering.centroids};
-    for (std::size_t first = 0; first < values.size(); first += dims_)
+    for (std::size_t first = 0; first < values.size(); first += dims_) {
       centroids_.add_row(values.subspan(first, dims_));
+    }
     OutputFile& file = centroids_.finish();
     file.sync();
     if (labels_) {
@@ -90,8 +91,9 @@ int main(int argc, char** argv) {
   return tool.run(argc, argv, [&] {
     cli::Files files = args.files();
     for (const auto& [role, path] : {std::pair{"--output", output}, {"--labels-out", labels_path}}) {
-      if (cli::is_stdout(path))
+      if (cli::is_stdout(path)) {
         throw usage_error(fmt::format("{} names stdout, which takes the rounds", role));
+      }
       cli::expect_suffix(role, path, ".npy", "hrxdb-gather --all converts one");
       files.writes(role, path);
     }

@@ -96,8 +96,9 @@ class Lloyd {
     for (std::uint64_t row = 0; row < assignment_.labels.size(); ++row) {
       const Stray stray{-assignment_.scores[row], row};
       if (stray.first == 0 || (strays.size() == empty && stray > strays.top()) ||
-          size_of(assignment_.labels[row]) == 1)
+          size_of(assignment_.labels[row]) == 1) {
         continue;
+      }
       strays.push(stray);
       if (strays.size() > empty) strays.pop();
     }

@@ -42,8 +42,9 @@ std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t see
   };
   Random random{seed};
   std::vector<std::uint64_t> rows(count);
-  for (std::uint64_t i = 0; i < count; ++i)
+  for (std::uint64_t i = 0; i < count; ++i) {
     rows[i] = stratum_begin(i) + random.below(stratum_begin(i + 1) - stratum_begin(i));
+  }
   if (usable_rows == corpus.rows()) return rows;
 
   // So far they count only the usable rows.
@@ -56,8 +57,9 @@ std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t see
 void Points::gather(std::span<const std::uint64_t> rows, std::span<float> values) const {
   corpus.gather(rows, values);
   if (!kernels::is_cosine(metric)) return;
-  for (std::size_t i = 0; i < rows.size(); ++i)
+  for (std::size_t i = 0; i < rows.size(); ++i) {
     scale_to_unit_length(values.subspan(i * corpus.dims(), corpus.dims()));
+  }
 }
 
 Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions options) {

@@ -80,8 +80,9 @@ class Tuner {
       if (!before[i].can_grow()) continue;
       Knobs trial = before;
       trial[i].grow();
-      if (const Recall recall = measure(trial); recall.value > best.value)
+      if (const Recall recall = measure(trial); recall.value > best.value) {
         std::tie(best, knobs_) = std::pair{recall, trial};
+      }
     }
     if (best.value > now.value) return best;
     for (Knob& knob : knobs_) knob.grow();
@@ -140,8 +141,9 @@ Yardstick::Yardstick(Searcher& exact, Sample sample, SearchOptions options)
   exact.search_in_pages(sample_.values, sample_.rules, options_, [&](const Results& page) {
     for (std::size_t query = 0; query < page.size(); ++query) {
       Truth& truth = truths_[page.first_query() + query];
-      if (!page.hits(query).empty())
+      if (!page.hits(query).empty()) {
         truth = {truth.hits + page.hits(query).size(), page.hits(query).back().score};
+      }
     }
   });
 }

@@ -101,8 +101,9 @@ class Evaluation {
       }
     }
     const std::uint64_t unanswered = count_unanswered();
-    if (recall_.wanted == 0)
+    if (recall_.wanted == 0) {
       throw data_error(truth_.name() + ": the truth has no hits, so there is no recall");
+    }
     if (unanswered > 0) {
       warn(handler, fmt::format("{} has no hits for {} of the {} queries in {}", results_.name(), unanswered,
                                 recall_.queries, truth_.name()));
@@ -195,8 +196,9 @@ class Evaluation {
         strangers_.push_back(hit);
         continue;
       }
-      if (!same_id(hit.id, match->id))
+      if (!same_id(hit.id, match->id)) {
         throw mismatch(fmt::format("row {}", hit.name.number), hit.id, match->id);
+      }
       agreement.add(hit.score, match->score);
       found += match->rank < wanted || match->score == last_score ? 1 : 0;
     }

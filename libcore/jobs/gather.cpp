@@ -84,8 +84,9 @@ RowSource named_rows(const std::string& path, const Corpus& corpus) {
     if (!lines) lines = std::make_shared<LineReader>(open_list(path));
     while (const auto id = lines->next(wait)) {
       if (const auto row = corpus.row_of(*id)) return row;
-      if (!trim(*id).empty())
+      if (!trim(*id).empty()) {
         throw data_error(fmt::format("{}: no row has the id {}", lines->place(), excerpt(*id)));
+      }
     }
     return std::nullopt;
   };

@@ -99,8 +99,9 @@ class Parts {
       if (rows.end >= covered) last = &part;
       end = std::max(end, part.first.corpus_rows.value_or(0));
     }
-    if (last != nullptr && last->first.rows.end < end)
+    if (last != nullptr && last->first.rows.end < end) {
       warn(handler, fmt::format("no part has rows {}:{}", last->first.rows.end, end));
+    }
   }
 
   // A corpus that has grown between two runs has other rows to leave out.

@@ -62,8 +62,7 @@ struct Args : TrialArgs {
   std::string data_folder;
 };
 
-// For a workload that is no search. Throws if an option is given that is neither for all workloads nor
-// listed.
+// For a workload that is no search. Throws for any option but those listed and those of all workloads.
 void allow_only(const cli::Tool& tool, const Workload& workload, const std::string& options);
 
 }  // namespace hrxdb::bench

@@ -74,8 +74,9 @@ Corpus arrange_against(std::span<const float> query, Metric metric, const Corpus
     std::ranges::sort(order, {}, [](const RatedRow& each) { return std::pair{each.merit, each.row}; });
   }
 
-  if (metric == Metric::kHamming)
+  if (metric == Metric::kHamming) {
     return copy_rows<std::uint8_t>(rows, order, rows.dtype(), kernels::byte_of, pool);
+  }
   if (rows.dtype() != DType::kF16) return copy_rows<float>(rows, order, DType::kF32, std::identity{}, pool);
   return copy_rows<std::uint16_t>(rows, order, DType::kF16, [](float x) { return float_to_half(x); }, pool);
 }

@@ -17,8 +17,7 @@ struct Hostility {
   [[nodiscard]] bool any() const { return order != "given" || copies > 0; }
 };
 
-// A new corpus in one block: of FP16 if `rows` is, and otherwise of FP32. Rows that cannot match are left
-// out.
+// A new corpus in one block, of the rows that can match. It is FP16 if `rows` is, and otherwise FP32.
 Corpus arrange_against(std::span<const float> query, Metric metric, const Corpus& rows,
                        const Hostility& hostility, std::uint64_t seed, ThreadPool& pool);
 

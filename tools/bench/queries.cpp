@@ -68,8 +68,9 @@ QuerySource QuerySource::with_first_in_each(std::uint64_t batch) const {
 
 void QuerySource::fill(std::uint64_t number, std::span<float> values, ThreadPool& pool) const {
   for_each_slice(pool, values.size() / dims_, dims_, [&](Slice slice, unsigned) {
-    for (std::uint64_t i = slice.begin; i < slice.end; ++i)
+    for (std::uint64_t i = slice.begin; i < slice.end; ++i) {
       make_(number + i, values.subspan(i * dims_, dims_));
+    }
   });
 }
 

@@ -171,8 +171,9 @@ void score_slice(const Corpus& corpus, Slice slice, std::span<const Wide> querie
       if (!options.excluded.contains(next)) rows[count++] = next;
     }
     corpus.gather(std::span{rows}.first(count), std::span{values}.first(count * dims));
-    for (std::size_t i = 0; i < count; ++i)
+    for (std::size_t i = 0; i < count; ++i) {
       tile[i].assign(std::span{values}.subspan(i * dims, dims), options.metric);
+    }
 
     for (std::size_t query = 0; query < queries.size(); ++query) {
       for (std::size_t i = 0; i < count; ++i) {
@@ -197,8 +198,9 @@ std::vector<HitList> reference_search(const Corpus& corpus, std::span<const floa
   }
 
   std::vector blank(wide.size(), BestHits{options});
-  for (std::size_t query = 0; query < rules.size(); ++query)
+  for (std::size_t query = 0; query < rules.size(); ++query) {
     blank[query] = BestHits{options, rules[query].excluded_rows};
+  }
   std::vector best_by_thread(pool.size(), blank);
   for_each_slice(pool, corpus.rows(), corpus.dims(), [&](Slice slice, unsigned thread) {
     score_slice(corpus, slice, wide, options, best_by_thread[thread]);

@@ -67,8 +67,9 @@ Json describe_hardware(const std::string& device_name, unsigned threads) {
   json["cpu"] = devices.front().description;
   json["threads"] = threads_for(threads);
   utsname system{};
-  if (uname(&system) == 0)
+  if (uname(&system) == 0) {
     json["system"] = fmt::format("{} {} {}", system.sysname, system.release, system.machine);
+  }
   return json;
 }
 
@@ -222,8 +223,9 @@ void publish_primitive(cli::Tool& tool, const Workload& workload, const Measurem
                   {"hardware", describe_hardware(timings.stats.device, measurement.device.threads)},
                   {"version", version()}};
   cli::print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
-  if (wrong_values != 0)
+  if (wrong_values != 0) {
     tool.complain(fmt::format("{}: {} values of the result are wrong", workload.name, wrong_values));
+  }
 }
 
 }  // namespace hrxdb::bench

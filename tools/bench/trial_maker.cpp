@@ -75,8 +75,9 @@ void TrialMaker::keep_only(const Workload& workload) {
 Corpus TrialMaker::rows_for(const Workload& workload) {
   if (corpus_files_) return *corpus_files_;
   if (workload.metric == Metric::kHamming) {
-    if (distribution_.like || distribution_.clusters != 0)
+    if (distribution_.like || distribution_.clusters != 0) {
       throw usage_error("--like and --clusters shape floats, so they do not go with the hamming metric");
+    }
     return generated_.get_bytes(workload.rows, workload.dims, pool_);
   }
   return generated_.get(workload.rows, distribution_.like ? distribution_.like->dims() : workload.dims,

@@ -17,8 +17,9 @@ inline void allow_only(const Tool& tool, std::string_view task, std::string_view
   const auto allowed = split(names, ' ');
   for (const Option& option : tool.command().options) {
     const bool is_needed = option.required || option.section == "General";
-    if (option.given && !is_needed && std::ranges::count(allowed, option.name()) == 0)
+    if (option.given && !is_needed && std::ranges::count(allowed, option.name()) == 0) {
       throw usage_error(option.name() + " does not go with " + std::string{task});
+    }
   }
 }
 

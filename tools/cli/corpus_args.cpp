@@ -32,8 +32,9 @@ Files CorpusArgs::files() const {
 
 void CorpusArgs::refuse_options_without_files(std::string_view spared) const {
   for (const Option& option : tool_.command().options) {
-    if (paths.empty() && option.given && option.section == "Corpus" && option.name() != spared)
+    if (paths.empty() && option.given && option.section == "Corpus" && option.name() != spared) {
       throw usage_error(option.name() + " describes a file of vectors, but none is named");
+    }
   }
 }
 

@@ -40,8 +40,9 @@ void GraphArgs::check(const SearchArgs& search) const {
   const std::string_view flag = kFlags.at(static_cast<std::size_t>(*chosen));
   for (const char* other :
        {"--dedup", "--components", "-k", "--self", "--group-by", "--scores-out", "--run-name"}) {
-    if (other != flag && tool_.given(other))
+    if (other != flag && tool_.given(other)) {
       throw usage_error(fmt::format("{} does not go with {}", other, flag));
+    }
   }
   if (is_whole() && tool_.given("--query-rows")) {
     throw usage_error(fmt::format("--query-rows does not go with {}, where each row depends on others", flag),

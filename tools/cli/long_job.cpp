@@ -23,8 +23,9 @@ void require_shared_files(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     std::error_code missing;
     if (path != "-" && !path.starts_with("/dev/fd/") && path != "/dev/stdin" &&
-        !is_other(std::filesystem::status(path, missing)))
+        !is_other(std::filesystem::status(path, missing))) {
       continue;
+    }
     throw usage_error(path + ": with --mpi each rank opens the corpus, so it cannot come from a stream");
   }
 }
@@ -42,8 +43,9 @@ bool LongJob::serve() {
   auto& tree = tool_.keep<ranks::Tree>();
   tool_.at_end([&tree](std::optional<int> failure) { failure ? tree.abort(*failure) : tree.finish(); });
   if (tree.rank() == 0) {
-    if (tool_.given("--index"))
+    if (tool_.given("--index")) {
       throw usage_error("--index does not go with --mpi, which is for exact search");
+    }
     require_shared_files(args_.corpus.paths);
     const auto split = args_.reads_queries() ? ranks::Split::kRows : ranks::Split::kQueries;
     args_.spread = [&tree, split](const Corpus& corpus, RowRange rows, const DeviceOptions& options) {

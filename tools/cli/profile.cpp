@@ -85,8 +85,9 @@ std::vector<ProfileEntry> read_entries(const std::string& path, const std::strin
     if (stored == actual) continue;
     throw data_error(fmt::format("it is for {} {}, but this is {}", key, excerpt(stored), excerpt(actual)));
   }
-  if (!json.contains("entries") || !json["entries"].is_array())
+  if (!json.contains("entries") || !json["entries"].is_array()) {
     throw data_error("\"entries\" should be a list");
+  }
   std::vector<ProfileEntry> entries;
   for (const Json& entry : json["entries"]) entries.push_back(parse_entry(entry));
   return entries;
@@ -132,8 +133,9 @@ std::optional<std::filesystem::path> profile_folder() {
   if (named == "none") return std::nullopt;
   if (!named.empty()) return std::filesystem::path{named};
   // By the XDG rules, a relative path counts as none.
-  if (const std::filesystem::path config = variable("XDG_CONFIG_HOME"); config.is_absolute())
+  if (const std::filesystem::path config = variable("XDG_CONFIG_HOME"); config.is_absolute()) {
     return config / "hrxdb";
+  }
   if (const std::filesystem::path home = variable("HOME"); !home.empty()) return home / ".config/hrxdb";
   return std::nullopt;
 }
@@ -182,8 +184,7 @@ Tuning apply_profile(Searcher& searcher, DeviceOptions options, const JobShape& 
   const Profile profile{*folder, options.device, options.warn};
   const ProfileEntry* entry =
       fitting_entry(profile.entries(), shape_of(searcher, options.sketch, job.batch.value_or(1), job.k));
-  // Windows and lone sketches have no schedules to tune, and two searchers of theirs would overrun the
-  // budget.
+  // Windows and lone sketches have no schedules to tune, and two such searchers would overrun the budget.
   if (entry == nullptr || searcher.impl().engine->schedules(entry->shape.batch).empty()) return {};
 
   options.schedule = job.batch ? entry->schedule : without_scan(entry->schedule);

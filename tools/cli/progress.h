@@ -20,9 +20,9 @@ std::string with_commas(std::uint64_t number);
 // It has its own clock, so it keeps ticking through a long step.
 class Progress {
  public:
-  // With no `unit`, only the time is shown. A `total` of 0 is unknown. `trend` is how much longer than the
-  // average the last unit takes, as a share: 1 if the time for each rises from nothing, -1 if it falls to
-  // nothing.
+  // With no `unit`, only the time is shown. A `total` of 0 is unknown.
+  // `trend` is how much longer than the average the last unit takes, as a share of that average:
+  // 1 if the time for each rises from nothing, and -1 if it falls to nothing.
   Progress(Tool& tool, std::string activity, std::string unit = {}, std::uint64_t total = 0,
            double trend = 0);
 

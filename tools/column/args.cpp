@@ -145,9 +145,10 @@ void check_options(const cli::Tool& tool, const Args& args) {
     return;
   }
   require(!args.right_paths.empty(), "--right is missing", "hrxdb-column join WANTED --right KEYS");
-  for (const std::size_t given : {args.value_paths.size(), args.first_rows.size()})
+  for (const std::size_t given : {args.value_paths.size(), args.first_rows.size()}) {
     require(given == 0 || given == args.right_paths.size(),
             "--values or --first-row must come once for each --right");
+  }
 }
 
 }  // namespace

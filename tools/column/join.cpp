@@ -67,8 +67,9 @@ std::vector<Batch> read_side(const std::vector<std::string>& paths) {
       batch.integers->expect_integers("join");
     } else {
       ColumnFile file{std::move(input)};
-      for (Datum key = file.next(); key.kind != Datum::Kind::kAbsent; key = file.next())
+      for (Datum key = file.next(); key.kind != Datum::Kind::kAbsent; key = file.next()) {
         batch.strings.push_back(key.text);
+      }
     }
     batches.push_back(std::move(batch));
   }
@@ -124,9 +125,10 @@ class RightSide {
  private:
   void add_values(Numbers values, const Batch& batch) {
     values.expect_one_for_each(batch.name, batch.size());
-    if (!values_.empty() && values.array.type != values_.front().array.type)
+    if (!values_.empty() && values.array.type != values_.front().array.type) {
       throw data_error(fmt::format("{}: the values are not of the same type as those of {}", values.name,
                                    values_.front().name));
+    }
     values_.push_back(std::move(values));
   }
 
@@ -161,9 +163,10 @@ void join(const Job& job) {
     for (Batch& batch : side) batch.encode(pool, !has_strings);
   }
   const RightSide right{job, pool, std::move(sides[1]), has_strings};
-  if (const std::uint64_t repeats = right.index().report.duplicate; repeats != 0)
+  if (const std::uint64_t repeats = right.index().report.duplicate; repeats != 0) {
     job.tool.warn(
         fmt::format("{} of the right keys repeat an earlier one, which takes their matches", repeats));
+  }
 
   std::vector<std::uint64_t> left_rows;
   std::vector<std::uint64_t> right_rows;

@@ -45,8 +45,9 @@ class TextColumn {
     }
     const auto number = parse_number(word);
     if (!number) return false;
-    for (std::size_t i = 0; type_ != Scalar::kF64 && i < words_.size(); ++i)
+    for (std::size_t i = 0; type_ != Scalar::kF64 && i < words_.size(); ++i) {
       words_[i] = double_bits(number_at({words_.data(), type_, words_.size()}, i));
+    }
     type_ = Scalar::kF64;
     words_.push_back(double_bits(*number));
     return true;
@@ -77,8 +78,9 @@ Numbers read_text(std::unique_ptr<Input> input) {
     filled_lines += at != std::string_view::npos ? 1 : 0;
     for (; at != std::string_view::npos; at = line->find_first_not_of(kSeparators, at), ++words) {
       const std::string_view word = line->substr(at, line->find_first_of(kSeparators, at) - at);
-      if (!column.add(word))
+      if (!column.add(word)) {
         throw data_error(fmt::format("{}: found {}, but expected a number", lines.place(), excerpt(word)));
+      }
       at += word.size();
     }
     if (filled_lines > 1 && words > filled_lines) {
@@ -102,8 +104,9 @@ std::uint64_t widened(const ValueType& type, const std::byte* source) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, source, type.bytes);
   if (type.big_endian) bits = __builtin_bswap64(bits) >> unused_bits;
-  if (type.kind == ValueType::Kind::kSigned)
+  if (type.kind == ValueType::Kind::kSigned) {
     return static_cast<std::int64_t>(bits << unused_bits) >> unused_bits;
+  }
   if (type.is_integer() || type.bytes != 2) return bits;
   return std::bit_cast<std::uint32_t>(half_to_float(static_cast<std::uint16_t>(bits)));
 }
@@ -112,9 +115,10 @@ Numbers read_npy(std::unique_ptr<Input> input) {
   const NpyHeader header = NpyHeader::read(*input);
   Payload payload = Payload::rest_of(std::move(input));
   const auto type = header.value_type();
-  if (!type)
+  if (!type) {
     throw data_error(
         fmt::format("{}: the array's type is {}, but numbers are expected", payload.name, header.descr));
+  }
   if (std::ranges::count_if(header.shape, [](std::uint64_t length) { return length > 1; }) > 1) {
     throw data_error(payload.name + ": found a matrix, but expected one column",
                      "save array.ravel(), or array[:, n]");
@@ -130,12 +134,14 @@ Numbers read_npy(std::unique_ptr<Input> input) {
 
   const Array in_place{payload.part.data(), scalar_for(*type), size};
   if (type->bytes >= 4 && !type->big_endian &&
-      reinterpret_cast<std::uintptr_t>(in_place.values) % type->bytes == 0)
+      reinterpret_cast<std::uintptr_t>(in_place.values) % type->bytes == 0) {
     return {payload.name, in_place, payload.file};
+  }
   return with_word(in_place.type, [&]<typename Word>(Word) {
     std::vector<Word> words(size);
-    for (std::size_t i = 0; i < size; ++i)
+    for (std::size_t i = 0; i < size; ++i) {
       words[i] = static_cast<Word>(widened(*type, &payload.part[i * type->bytes]));
+    }
     return Numbers::holding(payload.name, std::move(words), in_place.type);
   });
 }
@@ -143,8 +149,9 @@ Numbers read_npy(std::unique_ptr<Input> input) {
 }  // namespace
 
 void Numbers::expect_integers(std::string_view operation) const {
-  if (is_float(array.type))
+  if (is_float(array.type)) {
     throw data_error(fmt::format("{}: found floats, but {} takes integers", name, operation));
+  }
 }
 
 void Numbers::expect_one_for_each(const std::string& other_name, std::uint64_t other_size) const {

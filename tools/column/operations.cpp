@@ -118,15 +118,17 @@ void fwht(const Job& job) {
     batch.clear();
   };
   while (const auto chunk = reader->next()) {
-    if (!chunk->bad.empty())
+    if (!chunk->bad.empty()) {
       throw data_error(chunk->place(name, chunk->bad[0].index) + " " + chunk->bad[0].reason);
+    }
     width = chunk->values.dims;
     if (!std::has_single_bit(width)) {
       throw data_error(fmt::format("{}: found rows of {} values, but expected a power of two", name, width),
                        fmt::format("pad them with zeros to {}", std::bit_ceil(width)));
     }
-    for (std::uint64_t row = 0; row < chunk->values.rows; ++row)
+    for (std::uint64_t row = 0; row < chunk->values.rows; ++row) {
       read_row(chunk->values, row, &*batch.insert(batch.end(), width, 0));
+    }
     if (batch.size() >= kBatchValues) transform_batch();
   }
   transform_batch();

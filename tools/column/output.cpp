@@ -26,8 +26,9 @@ void append_number(std::string& out, const Array& array, std::uint64_t i) {
     return;
   }
   const auto value = static_cast<double>(number_at(array, i));
-  if (array.type == Scalar::kF32 && std::isfinite(value))
+  if (array.type == Scalar::kF32 && std::isfinite(value)) {
     return append_decimal(out, static_cast<float>(value));
+  }
   std::array<char, 350> text;  // The least FP64 has 323 zeros after the point.
   out.append(text.data(), std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed).ptr);
 }
@@ -67,8 +68,9 @@ void NumberFile::write_flags(const Array& mask, std::uint64_t size) {
 
 void NumberFile::write_rows(const Array& matrix, std::uint32_t width) {
   if (!is_text_) {
-    if (!npy_)
+    if (!npy_) {
       npy_.emplace(path_, MatrixLayout::kNpy, kDescrs.at(static_cast<std::size_t>(matrix.type)), width);
+    }
     if (matrix.size != 0) npy_->add_rows(matrix.values, matrix.size / width, bytes_of(matrix.type));
     return;
   }

@@ -44,8 +44,9 @@ std::vector<std::uint64_t> count_between_edges(const Job& job, const Array& valu
   if (!ranks.empty()) {
     const kernels::Bins bins{static_cast<std::uint32_t>(ranks.size() - 1), job.chain.put_words(ranks)};
     counts = job.chain.fetch<std::uint64_t>(job.chain.histogram(values, bins));
-    if (ranks.size() < job.args.edges.size())
+    if (ranks.size() < job.args.edges.size()) {
       counts.push_back(job.count_passing(values, {.low = ranks.back()}));
+    }
   }
   counts.resize(job.args.edges.size() - 1);
   return counts;
@@ -55,8 +56,9 @@ template <typename Low>
 void write_bins(const Job& job, const Numbers& input, const std::vector<Low>& lows,
                 const std::vector<std::uint64_t>& counts) {
   if (const std::uint64_t outside = input.array.size - std::reduce(counts.begin(), counts.end());
-      outside != 0)
+      outside != 0) {
     job.tool.warn(fmt::format("{}: no bin takes {} of the values", input.name, outside));
+  }
   job.output.write(kernels::array_of(lows), kernels::array_of(counts));
 }
 
@@ -66,8 +68,9 @@ Numbers interpret(Reduction reduction, Scalar type, std::vector<std::uint64_t> r
   if (finds_position(reduction)) return Numbers::holding({}, std::move(results), Scalar::kU64);
   return with_word(type, [&]<typename Word>(Word) {
     std::vector<Word> words(results.size());
-    for (std::size_t i = 0; i < words.size(); ++i)
+    for (std::size_t i = 0; i < words.size(); ++i) {
       words[i] = bits_of_rank(static_cast<Word>(results[i]), type);
+    }
     return Numbers::holding({}, std::move(words), type);
   });
 }
@@ -92,9 +95,10 @@ void reduce_by_key(const Job& job, Reduction reduction, const Numbers& input) {
 void histogram(const Job& job) {
   const Numbers input = job.read();
   const Array values = job.chain.put(input.array);
-  if (const auto& edges = job.args.edges; !edges.empty())
+  if (const auto& edges = job.args.edges; !edges.empty()) {
     return write_bins(job, input, std::vector<double>(edges.begin(), edges.end() - 1),
                       count_between_edges(job, values));
+  }
   input.expect_integers("histogram without --edges");
   const std::uint32_t count = job.args.bins != 0 ? job.args.bins : bins_up_to_greatest(job, input, values);
   std::vector<std::uint32_t> bins(count);
@@ -106,8 +110,9 @@ void reduce(const Job& job, Reduction reduction) {
   const Numbers input = job.read();
   if (reduction == Reduction::kSum) input.expect_integers("sum");
   if (!job.args.by_path.empty()) return reduce_by_key(job, reduction, input);
-  if (reduction != Reduction::kSum && input.array.size == 0)
+  if (reduction != Reduction::kSum && input.array.size == 0) {
     throw data_error(fmt::format("{}: found no values, but {} needs one", input.name, job.name()));
+  }
   const auto result = job.chain.fetch<std::uint64_t>(job.chain.reduce(reduction, job.chain.put(input.array)));
   job.output.results().write_column(interpret(reduction, input.array.type, result).array);
 }

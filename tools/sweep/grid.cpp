@@ -98,8 +98,9 @@ std::vector<std::string> Grid::schedules() const {
   for (const std::vector<std::string>& items : schedule_axes_) {
     if (all.empty()) all.emplace_back();
     for (const std::string& start : std::exchange(all, {})) {
-      for (const std::string& item : items)
+      for (const std::string& item : items) {
         all.push_back(start.empty() ? item : fmt::format("{},{}", start, item));
+      }
     }
   }
   return all;

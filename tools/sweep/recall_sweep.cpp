@@ -57,8 +57,9 @@ class RecallSweep {
 
  private:
   [[nodiscard]] bench::Workload with_defaults(bench::Workload workload) const {
-    if (workload.exclude_best != 0)
+    if (workload.exclude_best != 0) {
       throw usage_error("queries that exclude their best rows do not go with --index");
+    }
     if (!tool_.given("--metric")) workload.metric = index_.metric();
     if (!tool_.given("--batch") && !tool_.given("--workload")) workload.batch = kBatch;
     if (!tool_.given("--samples")) workload.samples = kSamples;

@@ -81,8 +81,8 @@ std::string describe(const bench::Trial& trial) {
 }
 
 Args::Args(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
-  tool.option_named("--check").value =
-      cli::count(checked_queries, 1, bench::kMaxSamples);  // Only right answers win.
+  // The check cannot be turned off, as only right answers may win.
+  tool.option_named("--check").value = cli::count(checked_queries, 1, bench::kMaxSamples);
   tool.section("Approximate search");
   tool.option("--index FILE", cli::path(index_path), "Sweep the effort of this index, in place of schedules");
   tool.option("--probes N,...", counts(probes), "The lists to scan (default: 1, 2, 4, ... 64)");
@@ -116,8 +116,8 @@ void Sweep::run() {
 
 void Sweep::run_workload(const bench::Workload& workload) {
   const bench::Trial trial = trials_.make(workload);
-  std::optional<bench::AnswerKey>
-      key;  // Made after the first searcher, so that a bad device is reported at once.
+  // Made after the first searcher, so that a bad device is reported at once.
+  std::optional<bench::AnswerKey> key;
   std::string last_device;
   for (const DeviceOptions& device : devices_) {
     const bench::Measurement blank = trials_.blank_measurement(device, trial.workload);

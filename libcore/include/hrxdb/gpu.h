@@ -215,8 +215,8 @@ class HRXDB_API GpuSearcher {
   GpuSearcher& operator=(GpuSearcher&&) noexcept;
   ~GpuSearcher();
 
-  // Builds the sketches and the workspace, and waits. Searches of up to this size then neither allocate nor
-  // wait.
+  // Builds the sketches and the workspace, and waits.
+  // Searches of up to this size then neither allocate nor wait.
   void reserve(std::size_t query_count, std::uint64_t k);
 
   // The same hits as Searcher::search gives. Queries may have any type and any finite magnitude; for

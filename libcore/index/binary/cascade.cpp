@@ -99,8 +99,9 @@ class Cascade final : public IndexEngine {
   // Rows without a score must not take the places of candidates.
   RowSet with_unscored(const RowSet& excluded) {
     const backend::Census census = file().census();
-    if (census.bad_rows == 0 && (census.zero_rows == 0 || !kernels::is_cosine(file().metric())))
+    if (census.bad_rows == 0 && (census.zero_rows == 0 || !kernels::is_cosine(file().metric()))) {
       return excluded;
+    }
     if (ineligible_.bitmap() && excluded.bitmap() == excluded_.bitmap()) return ineligible_;
 
     excluded_ = excluded;

@@ -26,8 +26,9 @@ CodeScanner::CodeScanner(backend::Source codes, DeviceOptions options, std::stri
       may_start_gpu_{options_.device == "auto"} {
   options_.expected_metric = Metric::kHamming;
   first_ = place_on(may_start_gpu_ ? "cpu" : options_.device);
-  if (options_.expected_queries > 1 && saving_seconds(options_.expected_queries) > kGpuStartSeconds)
+  if (options_.expected_queries > 1 && saving_seconds(options_.expected_queries) > kGpuStartSeconds) {
     try_gpu();
+  }
 }
 
 // A job of unknown length starts a GPU once that would have saved the time that starting takes.

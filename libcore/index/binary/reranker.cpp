@@ -67,8 +67,9 @@ void Reranker::bound(Metric metric, std::size_t query, std::span<Hit> candidates
   const float query_step = kernels::query_step(length);
 
   for (std::size_t i = 0; i < candidates.size(); ++i) {
-    if (i + kRowsInFlight < candidates.size())
+    if (i + kRowsInFlight < candidates.size()) {
       kernels::cpu::prefetch_row(records, candidates[i + kRowsInFlight].row);
+    }
     const std::byte* record = records.row(candidates[i].row);
     kernels::SketchRow row;
     std::memcpy(&row, record, sizeof row);

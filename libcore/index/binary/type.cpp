@@ -33,8 +33,9 @@ std::uint32_t choose_code_bytes(const Corpus& corpus, const IndexOptions& option
                       "packed bits need no index: search them with --metric hamming");
   }
   if (options.lists != 0) throw usage_error("an index of type binary has no lists");
-  if (options.code_bytes == 0)
+  if (options.code_bytes == 0) {
     return std::max(kLeastDefaultCodeBytes, kernels::round_up(corpus.dims(), 64U) / 8);
+  }
   if (is_code_size(options.code_bytes)) return options.code_bytes;
   throw usage_error(
       fmt::format("codes of {} bytes are asked for, but sign codes take a multiple of 8 up to {}",

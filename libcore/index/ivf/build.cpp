@@ -63,8 +63,9 @@ void check_options(const Corpus& corpus, const IndexOptions& options) {
     throw usage_error("an IVF index is for numbers, but the metric is hamming",
                       "an exact search of packed bits needs no index");
   }
-  if (options.type == IndexType::kIvfFlat && options.code_bytes != 0)
+  if (options.type == IndexType::kIvfFlat && options.code_bytes != 0) {
     throw usage_error("an index of type ivf-flat has no codes");
+  }
   if (options.code_bytes > corpus.dims()) {
     throw usage_error(
         fmt::format("a code would have {} bytes, but at most one for each of the {} dimensions is expected",

@@ -47,8 +47,9 @@ void HostRanker::take_shortlists(const backend::ListBatch& batch, std::size_t fi
   counts_.resize(count);
   scanner.search(part, {candidates_, counts_});
   for (std::size_t query = 0; query < count; ++query) {
-    for (const Hit& hit : std::span{candidates_}.subspan(query * batch.depth, counts_[query]))
+    for (const Hit& hit : std::span{candidates_}.subspan(query * batch.depth, counts_[query])) {
       rows_.push_back(hit.row);
+    }
     starts_.push_back(rows_.size());
   }
 }

@@ -50,8 +50,9 @@ class SubspaceAssigner final : public backend::Assigner {
     sums_.assign(count * (std::size_t{length_} + 1), 0);
     for (std::size_t row = 0; row < rows_; ++row) {
       std::int64_t* sums = &sums_[labels_[row] * (std::size_t{length_} + 1)];
-      for (std::size_t i = 0; i < length_; ++i)
+      for (std::size_t i = 0; i < length_; ++i) {
         sums[i] += kernels::to_fixed_point(values_[row * length_ + i], scale_);
+      }
       ++sums[length_];
     }
     return {std::span{labels_}.first(rows_), std::span{scores_}.first(rows_), sums_};
@@ -81,8 +82,9 @@ ProductQuantiser::ProductQuantiser(std::span<const float> residuals, std::uint32
     const std::uint32_t begin = begin_of(subspace);
     const std::uint32_t length = begin_of(subspace + 1) - begin;
     std::vector<float> values(rows * length);
-    for (std::size_t row = 0; row < rows; ++row)
+    for (std::size_t row = 0; row < rows; ++row) {
       std::copy_n(&residuals[row * dims + begin], length, &values[row * length]);
+    }
 
     Points points{Corpus::from_memory(values.data(), DType::kF32, rows, length), Metric::kL2Squared, "cpu",
                   std::make_unique<SubspaceAssigner>(values, length, kernels), rows};

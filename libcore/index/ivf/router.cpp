@@ -42,8 +42,9 @@ double reach_of(const backend::InvertedLists& lists, std::uint32_t dims) {
     std::array<double, kCodewords> sums{};
     const std::size_t end = kernels::subspace_begin(subspace + 1, lists.code_bytes, dims);
     for (std::size_t i = kernels::subspace_begin(subspace, lists.code_bytes, dims); i < end; ++i) {
-      for (std::size_t word = 0; word < kCodewords; ++word)
+      for (std::size_t word = 0; word < kCodewords; ++word) {
         sums[word] += std::abs(lists.codebook[i * kCodewords + word]);
+      }
     }
     reach = std::max(reach, std::ranges::max(sums));
   }

@@ -33,8 +33,9 @@ Sections::Sections(const File& file) : shape{file.array<Shape>(kShape, 1).front(
 void Sections::check_rows(const File& file) const {
   std::vector<bool> seen(file.rows());
   for (const std::uint32_t row : lists.rows) {
-    if (row >= file.rows() || seen[row])
+    if (row >= file.rows() || seen[row]) {
       throw file.damaged("the lists do not hold distinct rows of the corpus");
+    }
     seen[row] = true;
   }
 }

@@ -65,8 +65,9 @@ class Components final : public PairGraph {
 
   void restore(std::span<const std::uint64_t> state) override {
     bool sound = state.size() == parents_.size();
-    for (std::uint64_t row = rows_.begin; const std::uint64_t up : state)
+    for (std::uint64_t row = rows_.begin; const std::uint64_t up : state) {
       sound &= RowRange{rows_.begin, ++row}.contains(up);
+    }
     if (!sound) throw data_error("the saved components do not fit the corpus");
     parents_.assign(state.begin(), state.end());
   }

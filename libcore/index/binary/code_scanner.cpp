@@ -10,9 +10,9 @@
 namespace hrxdb::index::binary {
 namespace {
 
-// As hrxdb-bench --workload hamming measures them on an H100 and its host, with a k as deep as a re-rank.
+// As hrxdb-batch --stats shows them on an H100 and its host, for 2M codes of 48 bytes at the default re-rank.
 // A byte of code counts once for each query that it is compared with.
-constexpr double kThreadBytesPerSecond = 25e9;
+constexpr double kThreadBytesPerSecond = 16e9;
 constexpr double kGpuBytesPerSecond = 22e12;
 constexpr double kGpuSearchSeconds = 100e-6;  // However few the rows.
 constexpr double kGpuStartSeconds = 0.4;

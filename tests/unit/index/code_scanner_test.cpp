@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t kRows = 1000;
 constexpr std::uint32_t kCodeBytes = 8;
-constexpr std::size_t kLargeBatch = 1'000'000;  // A fraction of a second for one thread.
+constexpr std::size_t kLargeBatch = 500'000;  // A fraction of a second for one thread.
 
 backend::Source random_codes() {
   const auto words = std::make_shared<std::vector<std::uint64_t>>(kRows);

@@ -1,7 +1,6 @@
 // scan_lists: rank the rows of each query's lists, by their codes or, in a flat index, by the exact score.
 //
-// Work    A query's lists are cut into steps, which are dealt out to the teams of its blocks. A team's step
-// is
+// Work    A query's lists are cut into steps, which are dealt out to the teams of its blocks. A step is
 //         two groups of codes, so that a lane loads a word for four rows, or else a row for each lane.
 // Writes  Each block's best rows, to the query's candidates or hits. Ties go to the lower row, so the number
 //         of blocks does not matter.

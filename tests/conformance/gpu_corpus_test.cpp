@@ -192,6 +192,20 @@ TEST_CASE("one budget covers every corpus, and evicts only those not in use") {
   });
 }
 
+TEST_CASE("a corpus that was loaded both as bits and as numbers is evicted too") {
+  const Corpus corpus = corpus_of(random_rows(200, 16, 13, DType::kU8), {{DType::kU8}});
+  for_each_gpu([&](const Gpu& gpu) {
+    const std::uint64_t others = gpu.used_bytes();
+    gpu.set_budget(others + (1 << 20));
+    GpuCorpus::load_bits(gpu, corpus);
+    GpuCorpus::load(gpu, corpus);
+    CHECK(gpu.used_bytes() > others);
+    gpu.set_budget(others + 1);
+    CHECK(gpu.used_bytes() == others);
+    gpu.set_budget(0);
+  });
+}
+
 TEST_CASE("a kept corpus is not uploaded again, and a Searcher streams within the budget") {
   const Matrix rows = random_rows(6000, 64, 11);
   const Matrix query = random_rows(1, 64, 12);

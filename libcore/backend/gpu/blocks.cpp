@@ -44,8 +44,7 @@ class Bin {
     blocks_.emplace(kind, block);
   }
 
-  // Null if there is no such block. Those of other sizes are then released, so that keeping them never raises
-  // the peak.
+  // Null if there is no such block. Those of other sizes then go, so keeping them never raises the peak.
   void* take(BlockKind kind) {
     const std::lock_guard lock{mutex_};
     if (const auto found = blocks_.extract(kind)) return found.mapped();

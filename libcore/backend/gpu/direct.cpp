@@ -77,7 +77,7 @@ class Direct final : public backend::Direct {
     const std::shared_ptr<Resident> resident{loaded,
                                              &static_cast<Resident&>(resident_in_form(*loaded, form, {}))};
     DirectSegment segment = segment_of(resident);
-    if (!resident->is_borrowed()) Ledger::of(ordinal_).keep(resident);
+    if (!resident->is_borrowed()) Ledger::of(ordinal_).keep(loaded, *resident);
     return segment;
   }
 

@@ -194,8 +194,7 @@ class Engine final : public backend::Engine {
     }
   }
 
-  // Fills `values`, which is made of items of `width` each, with queue_piece(first item, items, device
-  // memory).
+  // Fills `values`, made of items of `width` each, with queue_piece(first item, items, device memory).
   template <typename QueuePiece>
   void download_in_pieces(std::span<float> values, std::size_t width, QueuePiece queue_piece) {
     const std::size_t items = values.size() / width;

@@ -11,11 +11,6 @@
 #include "backend/out_of_memory.h"
 
 namespace hrxdb::gpu {
-namespace {
-
-bool is_idle(const std::shared_ptr<const Resident>& rows) { return rows.use_count() == 1; }
-
-}  // namespace
 
 Ledger& Ledger::of(int ordinal) {
   static std::mutex mutex;
@@ -63,17 +58,22 @@ void Ledger::refund(std::uint64_t bytes) {
   used_bytes_ -= bytes;
 }
 
-void Ledger::keep(std::shared_ptr<const Resident> rows) {
+void Ledger::keep(std::shared_ptr<const void> loaded, const Resident& rows) {
   const std::lock_guard lock{mutex_};
   if (budget_bytes_ == UINT64_MAX) return;
-  kept_.remove(rows);
-  kept_.push_back(std::move(rows));
+  const auto known = std::ranges::find(kept_, loaded, &Kept::loaded);
+  if (known != kept_.end()) {
+    kept_.splice(kept_.end(), kept_, known);
+  } else {
+    kept_.push_back({std::move(loaded)});
+  }
+  kept_.back().forms.insert(&rows);
 }
 
 bool Ledger::evict_one() {
   decltype(kept_) released;
   const std::lock_guard lock{mutex_};
-  const auto oldest = std::ranges::find_if(kept_, is_idle);
+  const auto oldest = std::ranges::find_if(kept_, &Kept::is_idle);
   if (oldest != kept_.end()) released.splice(released.end(), kept_, oldest);
   return !released.empty();
 }
@@ -91,7 +91,9 @@ std::uint64_t Ledger::spare_bytes(std::uint64_t free_bytes) const {
 
 std::uint64_t Ledger::idle_bytes() const {
   std::uint64_t bytes = 0;
-  for (const auto& rows : kept_) bytes += is_idle(rows) ? rows->bytes() : 0;
+  for (const Kept& kept : kept_) {
+    for (const Resident* rows : kept.forms) bytes += kept.is_idle() ? rows->bytes() : 0;
+  }
   return bytes;
 }
 

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 
 namespace hrxdb::gpu {
 
@@ -21,9 +22,10 @@ class Ledger {
   void charge(std::uint64_t bytes);
   void refund(std::uint64_t bytes);
 
-  // Under a budget, keeps the rows after their last use. They are in use while another pointer shares these.
-  void keep(std::shared_ptr<const Resident> rows);
-  // Lets go of the rows that were kept longest ago, of those not in use. False if there are none.
+  // Under a budget, keeps a corpus after its last use. `loaded` owns its rows, which 8-bit values may have in
+  // two forms, and is in use while any other pointer shares it.
+  void keep(std::shared_ptr<const void> loaded, const Resident& rows);
+  // Lets go of the corpus that was kept longest ago, of those not in use. False if there is none.
   bool evict_one();
 
   [[nodiscard]] std::uint64_t used_bytes() const;
@@ -31,12 +33,19 @@ class Ledger {
   [[nodiscard]] std::uint64_t spare_bytes(std::uint64_t free_bytes) const;
 
  private:
+  struct Kept {
+    [[nodiscard]] bool is_idle() const { return loaded.use_count() == 1; }
+
+    std::shared_ptr<const void> loaded;
+    std::set<const Resident*> forms;
+  };
+
   [[nodiscard]] std::uint64_t idle_bytes() const;
 
   mutable std::mutex mutex_;
   std::uint64_t budget_bytes_ = UINT64_MAX;
   std::uint64_t used_bytes_ = 0;
-  std::list<std::shared_ptr<const Resident>> kept_;  // The latest last.
+  std::list<Kept> kept_;  // The latest last.
 };
 
 }  // namespace hrxdb::gpu

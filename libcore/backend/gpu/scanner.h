@@ -21,8 +21,7 @@ class Scanner {
   [[nodiscard]] Workspace& workspace() { return workspace_; }
   [[nodiscard]] const Tuning& tuning() const { return tuning_; }
 
-  // Readies a search that has been laid out and given its queries, for those of its rows that are in the
-  // range.
+  // Readies a search that has been laid out and given its queries. Only `rows` can be hits.
   void start(Search& search, Metric metric, RowRange rows);
   // The rounds for tiles [begin, end) of the search's range. Valid until the next call.
   const std::vector<Round>& plan(const Search& search, double survivors, std::uint32_t begin,

@@ -1,5 +1,4 @@
-// The row terms of a corpus's images. They depend on the metric and the exclusions, and are kept while those
-// last.
+// The row terms of a corpus's images. They are kept while the metric and the exclusions stay the same.
 #pragma once
 
 #include "backend/gpu/resources.h"

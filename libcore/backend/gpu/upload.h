@@ -2,8 +2,7 @@
 //
 // One thread cannot read memory as fast as the bus takes it, and the runtime's own staging of pageable
 // memory is ten times slower than pinned. So several threads each fill a pinned buffer and send it.
-// Uploads to one device go in the order of their start, as more threads than cores only get in each other's
-// way.
+// Uploads to one device go in the order of their start, as more threads than cores only slow each other.
 #pragma once
 
 #include <condition_variable>

@@ -111,8 +111,7 @@ Pace Workspace::pace(const Search& search, double survivors) const {
       std::min({kRoundCandidates / search.query_count, kRoundCandidatesEach, search.candidate_slots / 4});
   const bool few =
       search.query_count <= kFewQueries && search.candidate_slots >= 2.0 * kMinGrowthForFew * search.k;
-  // Every row of the first round is a candidate. The row scan appends them by the team, the others one by
-  // one.
+  // Every row of the first round is a candidate. The row scan appends them by the team, the others singly.
   const std::uint32_t affordable = few ? std::min(2 * candidates, search.candidate_slots / 8)
                                        : std::min(candidates / 2, kFirstRowsForMany);
   const double first_rows = std::max<double>(affordable, 4.0 * search.k);

@@ -43,6 +43,8 @@ struct Assign {
   PointTerms* points = nullptr;
   std::uint32_t bands = 0;  // For each row, with the padding.
   Leaders* leaders = nullptr;
+  // What a leader keeps of its bound. As a constant beside the place it would cost a second instruction.
+  std::uint32_t bound_bits = ~(kBandCentroids - 1);
   std::uint32_t* labels = nullptr;       // With `sums`, they come in as those that the sums are of.
   const std::uint32_t* order = nullptr;  // In which settle takes the rows. Null for their own.
   float* scores = nullptr;

@@ -44,39 +44,46 @@ struct FragmentPoints {
   PointTerms terms[2];
 };
 
-// The fragment holds whole bands.
+// The fragment holds up to four whole bands. `terms` starts at `first_centroid`.
 template <unsigned kGroups>
 HRXDB_DEVICE void write_leaders(const Assign& job, const Fragment<float, kGroups>& fragment,
-                                const FragmentPoints& rows, std::uint32_t first_centroid) {
+                                const FragmentPoints& rows, const RowTerms* terms,
+                                std::uint32_t first_centroid) {
   constexpr unsigned kBandGroups = kBandCentroids / 8;
-  static_assert(kGroups % kBandGroups == 0);
-  const std::size_t row = rows.index;
-  const PointTerms(&points)[2] = rows.terms;
-  const RowTerms* terms = job.centroid_terms + first_centroid + fragment_query();
+  constexpr unsigned kBands = kGroups / kBandGroups;
+  static_assert(kGroups % kBandGroups == 0 && kBands <= 4);
+  constexpr Leaders kNone{-kernels::kInfinity, -kernels::kInfinity};
 
+  // Each of a row's four lanes ends up with one band, so that they write side by side.
+  const unsigned own_band = lane_index() % 4;
+  Leaders own[2] = {kNone, kNone};
 #pragma unroll
-  for (unsigned band = 0; band < kGroups / kBandGroups; ++band) {
-    Leaders leaders[2] = {{-kernels::kInfinity, -kernels::kInfinity},
-                          {-kernels::kInfinity, -kernels::kInfinity}};
+  for (unsigned band = 0; band < kBands; ++band) {
+    Leaders leaders[2] = {kNone, kNone};
 #pragma unroll
     for (unsigned column = 0; column < 2 * kBandGroups; ++column) {
       const unsigned place = column / 2 * 8 + column % 2;
-      const RowTerms centroid = terms[band * kBandCentroids + place];
+      const RowTerms centroid = terms[fragment_query() + band * kBandCentroids + place];
 #pragma unroll
       for (unsigned i = 0; i < 2; ++i) {
+        const PointTerms& point = rows.terms[i];
         const float dot = fragment.dots[band * kBandGroups + column / 2][2 * i + column % 2];
         const float bound =
-            kernels::merit_bound(std::fma(dot, points[i].factor, points[i].lift), centroid, points[i].weight);
-        enter(leaders[i], with_place(bound, ~kPlaceBits, place));
+            kernels::merit_bound(std::fma(dot, point.factor, point.lift), centroid, point.weight);
+        enter(leaders[i], with_place(bound, job.bound_bits, place));
       }
     }
 #pragma unroll
     for (unsigned i = 0; i < 2; ++i) {
       const Leaders joined =
           join_lanes({with_place(leaders[i].first, ~0U, fragment_query()), leaders[i].second});
-      if (lane_index() % 4 == 0)
-        job.leaders[(row + 8 * i) * job.bands + first_centroid / kBandCentroids + band] = joined;
+      if (band == own_band) own[i] = joined;
     }
+  }
+#pragma unroll
+  for (unsigned i = 0; i < 2; ++i) {
+    const std::size_t row = rows.index + 8 * i;
+    if (own_band < kBands) job.leaders[row * job.bands + first_centroid / kBandCentroids + own_band] = own[i];
   }
 }
 

@@ -52,7 +52,8 @@ HRXDB_DEVICE void finish(const Assign& job, const Fragments& fragments, std::uin
                          std::uint32_t first_query) {
 #pragma unroll
   for (unsigned i = 0; i < kFragmentsPerTeam; ++i)
-    write_leaders(job, fragments[i], {job, first_row + 16 * i}, first_query);
+    write_leaders(job, fragments[i], {job, first_row + 16 * i}, job.centroid_terms + first_query,
+                  first_query);
 }
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>

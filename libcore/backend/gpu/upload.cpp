@@ -14,7 +14,7 @@ namespace hrxdb::gpu {
 namespace {
 
 constexpr std::size_t kChunkTargetBytes = std::size_t{2} << 20;
-constexpr unsigned kMaxThreads =
+constexpr unsigned kMaxSenders =
     14;  // With 16 cores, that is as fast as 16 threads and a quarter faster than 24.
 
 DType stored_type(const Rows& rows) { return rows.wide != nullptr ? DType::kF32 : DType::kF16; }
@@ -90,7 +90,7 @@ Upload::Upload(const backend::Source& source, const Rows& rows, int ordinal, uns
           rows.count,
           chunk_rows != 0 ? chunk_rows : static_cast<std::uint32_t>(kChunkTargetBytes / pitch_bytes(rows)))},
       turn_{join_line(ordinal, all_claimed_.get_future())} {
-  const unsigned count = std::min({threads != 0 ? threads : available_threads(), kMaxThreads,
+  const unsigned count = std::min({threads != 0 ? threads : available_threads(), kMaxSenders,
                                    kernels::ceil_div(rows.count, chunk_rows_)});
   for (unsigned i = 0; i < count; ++i) threads_.emplace_back([this, ordinal] { send_chunks(ordinal); });
 }

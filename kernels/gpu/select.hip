@@ -1,5 +1,4 @@
-// pick, merge and sort: the bookkeeping between scans. One block serves one query, except to
-// sort long lists.
+// pick, merge and sort: the bookkeeping between scans. One block serves one query, but for long sorts.
 //
 // Exact   Only merge moves the floor, and only to what k exact scores justify. pick is a heuristic:
 //         whatever it passes over stays a candidate until the floor rules it out or it is rescored.

@@ -14,8 +14,8 @@ namespace hrxdb::gpu {
 namespace {
 
 constexpr std::size_t kChunkTargetBytes = std::size_t{2} << 20;
-constexpr unsigned kMaxSenders =
-    14;  // With 16 cores, that is as fast as 16 threads and a quarter faster than 24.
+// With 16 cores, this many threads are as fast as 16 and a quarter faster than 24.
+constexpr unsigned kMaxSenders = 14;
 
 DType stored_type(const Rows& rows) { return rows.wide != nullptr ? DType::kF32 : DType::kF16; }
 std::size_t pitch_bytes(const Rows& rows) {

@@ -1,4 +1,5 @@
 add_executable(conformance-test
+  assign_test.cpp
   binary_index_test.cpp
   bits_test.cpp
   gpu_corpus_test.cpp

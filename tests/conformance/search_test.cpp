@@ -240,6 +240,12 @@ TEST_SUITE("large") {
     }
   }
 
+  TEST_CASE("queries too wide for shared memory, against an odd number of tiles") {
+    check_search({.rows = random_rows(1100, 840, 31),
+                  .queries = random_queries(300, 840),
+                  .metrics = {Metric::kCosine}});
+  }
+
   TEST_CASE("near-duplicate rows in batches of any size") {
     const Matrix rows = fixture::near_duplicates(1100, 24, 14);
     check_search({.rows = rows,

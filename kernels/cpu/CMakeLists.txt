@@ -13,5 +13,3 @@ endif()
 target_compile_options(hrxdb_cpu_kernels PRIVATE -O3 -fno-math-errno -fno-trapping-math)
 
 hrxdb_add_layer(cpu_primitives hash_index.cpp id_index.cpp predicate.cpp primitives.cpp sort.cpp)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-target_include_directories(hrxdb_cpu_primitives SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

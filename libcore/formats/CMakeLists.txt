@@ -62,9 +62,6 @@ find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
 target_link_libraries(hrxdb_formats PRIVATE ZLIB::ZLIB zstd::libzstd_shared)
 
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-target_include_directories(hrxdb_formats SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-
 find_package(simdjson REQUIRED)
 target_link_libraries(hrxdb_formats PRIVATE simdjson::simdjson)
 

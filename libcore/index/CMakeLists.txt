@@ -20,4 +20,3 @@ hrxdb_add_layer(index
   kmeans_starts.cpp
   points.cpp
   recall.cpp)
-target_include_directories(hrxdb_index SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -34,12 +34,14 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME hrxdb)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Contraction is off everywhere, so that the exact score has the same bits under every compiler.
 # Kernels that want a fused multiply-add ask for one.
 add_library(hrxdb_settings INTERFACE)
 target_include_directories(hrxdb_settings INTERFACE
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/libcore ${PROJECT_SOURCE_DIR}/libcore/include)
+target_include_directories(hrxdb_settings SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 target_compile_options(hrxdb_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-semantic-interposition;-ffunction-sections;-fdata-sections>"
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"

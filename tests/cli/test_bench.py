@@ -18,7 +18,7 @@ def pick(report, *keys):
 
 
 def test_report_follows_from_its_samples():
-    (report,) = bench(*SMALL)
+    (report,) = bench(*SMALL, "--device", "cpu")  # A GPU's search has no phases.
     assert pick(report, "rows", "dims", "dtype", "batch", "k", "metric") == (700, 37, "f16", 1, 10, "cosine")
     assert len(report["search"]["warmups_ms"]) == 3
     for part in pick(report, "read_control", "scan", "search"):

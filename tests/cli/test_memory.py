@@ -56,7 +56,7 @@ def test_a_list_of_devices_prints_what_one_does(devices, docs, queries):
     assert json.loads(found.stderr)["device"].count(",") == devices.count(",")
 
 
-@pytest.mark.parametrize("devices", ["cpu --memory 1M", "cpu,cpu,cpu", "cpu,cpu --memory 1M"])
+@pytest.mark.parametrize("devices", ["cpu --memory 1200K", "cpu,cpu,cpu", "cpu,cpu --memory 1200K"])
 @pytest.mark.parametrize(
     "job",
     [

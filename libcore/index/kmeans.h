@@ -17,6 +17,9 @@ namespace hrxdb::index {
 
 // The rows to cluster, on the device that assigns them.
 struct Points {
+  // Throws at a bad row, unless the corpus skips those.
+  Points(Corpus rows, Metric measure, std::string device_name, std::unique_ptr<backend::Assigner> holder);
+
   Corpus corpus;
   Metric metric;  // kL2Squared, or kCosineDistance for spherical k-means.
   std::string device;
@@ -36,7 +39,7 @@ struct Load {
   std::uint32_t sharers = 1;    // The sets of points that divide a given budget.
 };
 
-// Refuses too small a budget before it reads a row. Throws at a bad row, unless the corpus skips those.
+// Refuses too small a budget before it reads a row.
 // For `auto`, DeviceOptions::expected_queries is how many centroids each row will meet in all.
 Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions options);
 

@@ -34,6 +34,19 @@ Device device_with_room(const Corpus& corpus, Load load, const DeviceOptions& op
 
 }  // namespace
 
+Points::Points(Corpus rows, Metric measure, std::string device_name,
+               std::unique_ptr<backend::Assigner> holder)
+    : corpus{std::move(rows)}, metric{measure}, device{std::move(device_name)}, assigner{std::move(holder)} {
+  const std::span squares = assigner->squares();
+  for (std::size_t row = 0; row < squares.size(); ++row) {
+    if (std::isnan(squares[row]) && !corpus.impl().skip_bad) {
+      throw corpus.impl().bad_row_error(row, "every cluster");
+    }
+    usable_rows += kernels::has_score(metric, squares[row]) ? 1 : 0;
+    longest_squares = std::max(longest_squares, squares[row]);
+  }
+}
+
 std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t seed) const {
   count = std::min(count, usable_rows);
   const std::span squares = assigner->squares();
@@ -67,17 +80,7 @@ Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions optio
   const Device device = device_with_room(corpus, load, options);
   options.memory_bytes /= load.sharers;
   auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
-  std::uint64_t usable = 0;
-  double longest_squares = 0;
-  const std::span squares = assigner->squares();
-  for (std::size_t row = 0; row < squares.size(); ++row) {
-    if (std::isnan(squares[row]) && !corpus.impl().skip_bad) {
-      throw corpus.impl().bad_row_error(row, "every cluster");
-    }
-    usable += kernels::has_score(metric, squares[row]) ? 1 : 0;
-    longest_squares = std::max(longest_squares, squares[row]);
-  }
-  return {std::move(corpus), metric, device.name, std::move(assigner), usable, longest_squares};
+  return {std::move(corpus), metric, device.name, std::move(assigner)};
 }
 
 void expect_finite_scores(const Points& points, std::span<const float> scores) {

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graph_oracle import JOBS, Oracle, clustered, graph, in_batches_of, saved
-from harness import BIN, command, gaussian, refused, run, run_measured
+from harness import BIN, assert_memory_under, command, gaussian, refused, run, run_measured
 
 # For clustered(): each passes a few rows for each row, and chains them.
 BOUNDS = {"cosine": 0.9, "cosine-distance": 0.1, "ip": 75, "l2": 3, "l2sq": 9, "hamming": 5}
@@ -99,13 +99,14 @@ def test_millions_of_pairs_stream_out_in_bounded_memory():
     rows[copies] = 1 + 0.01 * rows[copies]
     saved(rows.astype(np.float16))
     arguments = ["rows.npy", "--pairs", "--min-score", 0.99, "--device", "cpu", "-o", "pairs.tsv"]
-    assert run_measured("graph", *arguments)[1] < 256_000
+    _, peak_kb = run_measured("graph", *arguments)
 
     columns = subprocess.run(["cut", "-f1,3", "pairs.tsv"], capture_output=True, check=True).stdout
     Path("pairs.tsv").unlink()
     found = np.fromstring(columns, np.int32, sep=" ").reshape(-1, 2)
     assert len(found) == 4_498_500
     assert np.array_equal(found, copies[np.transpose(np.triu_indices(3000, 1))])
+    assert_memory_under(peak_kb, 256_000)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "base/random.h"
 #include "index/kmeans.h"
@@ -47,6 +48,7 @@ class SubspaceAssigner final : public backend::Assigner {
       kernels_.encode_group(groups_[group].data(), length_, centroids.data(), count,
                             &labels_[group * kListGroupRows], &scores_[group * kListGroupRows]);
     }
+    std::uint64_t moved = 0;
     sums_.assign(count * (std::size_t{length_} + 1), 0);
     for (std::size_t row = 0; row < rows_; ++row) {
       std::int64_t* sums = &sums_[labels_[row] * (std::size_t{length_} + 1)];
@@ -54,8 +56,9 @@ class SubspaceAssigner final : public backend::Assigner {
         sums[i] += kernels::to_fixed_point(values_[row * length_ + i], scale_);
       }
       ++sums[length_];
+      moved += std::exchange(summed_labels_[row], labels_[row]) != labels_[row] ? 1 : 0;
     }
-    return {std::span{labels_}.first(rows_), std::span{scores_}.first(rows_), sums_};
+    return {std::span{labels_}.first(rows_), std::span{scores_}.first(rows_), sums_, moved};
   }
 
  private:
@@ -68,6 +71,7 @@ class SubspaceAssigner final : public backend::Assigner {
   std::vector<std::uint32_t> labels_ = std::vector<std::uint32_t>(rows_ + kListGroupRows);
   std::vector<float> scores_ = std::vector<float>(rows_ + kListGroupRows);
   std::vector<std::int64_t> sums_;
+  std::vector<std::uint32_t> summed_labels_ = std::vector<std::uint32_t>(rows_, backend::kNoCluster);
   double scale_ = 0;
 };
 
@@ -87,7 +91,7 @@ ProductQuantiser::ProductQuantiser(std::span<const float> residuals, std::uint32
     }
 
     Points points{Corpus::from_memory(values.data(), DType::kF32, rows, length), Metric::kL2Squared, "cpu",
-                  std::make_unique<SubspaceAssigner>(values, length, kernels), rows};
+                  std::make_unique<SubspaceAssigner>(values, length, kernels)};
     const KMeansOptions options{.k = static_cast<std::uint32_t>(std::min<std::size_t>(rows, kCodewords)),
                                 .rounds = kRounds,
                                 .starts = Starts::kSample,

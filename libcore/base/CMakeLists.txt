@@ -1,4 +1,5 @@
 hrxdb_add_layer(base
+  allowance.cpp
   axis.cpp
   descriptor.cpp
   edit_distance.cpp

@@ -8,6 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/allowance.h"
+
 namespace hrxdb {
 namespace {
 
@@ -24,7 +26,10 @@ unsigned allowed_cpus() {
 
 }  // namespace
 
-unsigned available_threads() { return std::min(allowed_cpus(), thread_limit().load()); }
+unsigned available_threads() {
+  static const unsigned quota = cpu_quota();
+  return std::min({allowed_cpus(), quota, thread_limit().load()});
+}
 
 void limit_threads(unsigned most) { thread_limit() = std::max(most, 1U); }
 

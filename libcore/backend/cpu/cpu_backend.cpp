@@ -14,7 +14,7 @@
 #include "backend/cpu/list_scanner.h"
 #include "backend/cpu/primitives.h"
 #include "backend/cpu/selector.h"
-#include "base/memory.h"
+#include "base/allowance.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/kernels.h"

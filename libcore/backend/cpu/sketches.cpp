@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/aligned_buffer.h"
+#include "base/allowance.h"
 #include "base/axis.h"
 #include "base/memory.h"
 #include "kernels/cpu/sketch_encoder.h"

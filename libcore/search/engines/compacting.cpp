@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/out_of_memory.h"
+#include "base/allowance.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/primitives.h"

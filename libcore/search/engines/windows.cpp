@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "base/memory.h"
+#include "base/allowance.h"
 #include "base/read_ahead.h"
 #include "search/engines/engines.h"
 #include "search/engines/headway.h"

@@ -16,6 +16,7 @@
 #include "search/results_builder.h"
 #include "search/rules/deepening.h"
 #include "search/searcher_impl.h"
+#include "search/turn.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb {
@@ -93,12 +94,6 @@ void Searcher::Impl::act_on_census(Metric metric) {
   }
 }
 
-Turn::Turn(Searcher::Impl& searcher) : is_busy_{searcher.is_busy} {
-  if (!is_busy_.exchange(true)) return;
-  throw usage_error("the searcher is in the middle of another call",
-                    "make one for each thread, and one for searches from within a page handler");
-}
-
 Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options) {
   WarningHandler handler = options.warn ? options.warn : corpus.impl().warn;
   const RowRange rows{0, corpus.rows()};
@@ -128,7 +123,7 @@ Searcher& Searcher::operator=(Searcher&&) noexcept = default;
 Searcher::~Searcher() = default;
 
 void Searcher::reserve(std::size_t query_count, std::uint64_t k) {
-  const Turn turn{*impl_};
+  const Turn turn{impl_->is_busy};
   k = std::min(clamp_k(k, *impl_), impl_->limits.depth);
   impl_->scratch.errors.reserve(query_count);
   impl_->scratch.members.reserve(query_count);
@@ -142,7 +137,7 @@ void Searcher::search(std::span<const float> queries, const SearchOptions& optio
 
 void Searcher::search(std::span<const float> queries, std::span<const QueryRules> rules,
                       const SearchOptions& options, Results& results) {
-  const Turn turn{*impl_};
+  const Turn turn{impl_->is_busy};
   ResultsBuilder out{results};
   answer({*impl_, queries, rules, options}, out);
 }
@@ -150,7 +145,7 @@ void Searcher::search(std::span<const float> queries, std::span<const QueryRules
 void Searcher::search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
                                const SearchOptions& options, const PageHandler& handler) {
   if (!handler) throw usage_error("the handler for the pages is empty");
-  const Turn turn{*impl_};
+  const Turn turn{impl_->is_busy};
   ResultsBuilder out{impl_->scratch.page, impl_->limits.hits, &handler};
   answer({*impl_, queries, rules, options}, out);
 }
@@ -163,7 +158,7 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries, con
 std::vector<std::string> Searcher::score_all(std::span<const float> queries,
                                              std::span<const QueryRules> rules, const SearchOptions& options,
                                              std::span<float> scores) {
-  const Turn turn{*impl_};
+  const Turn turn{impl_->is_busy};
   const std::uint64_t rows = corpus().rows();
   const Request request{*impl_, queries, rules, options};
   if (scores.size() != request.size() * rows) {
@@ -189,7 +184,7 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries,
 }
 
 void Searcher::gather(std::span<const std::uint64_t> rows, std::span<float> values) {
-  const Turn turn{*impl_};
+  const Turn turn{impl_->is_busy};
   const auto is_held = [&](std::uint64_t row) { return impl_->rows.contains(row); };
   if (!rows.empty() && values.size() == rows.size() * corpus().dims() && std::ranges::all_of(rows, is_held)) {
     impl_->engine->gather(rows, values);

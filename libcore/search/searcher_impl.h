@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -67,18 +66,6 @@ struct Searcher::Impl {
     constexpr std::size_t kTaskValues = 1 << 16;
     pool->for_each(items, kTaskValues / std::max<std::size_t>(values_each, 1) + 1, work);
   }
-};
-
-// Has a searcher to itself while it lives. Throws if another call has it, as both would use one workspace.
-class Turn {
- public:
-  explicit Turn(Searcher::Impl& searcher);
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { is_busy_.store(false); }
-
- private:
-  std::atomic_ref<bool> is_busy_;
 };
 
 // A searcher whose engine is made elsewhere, as an index's is.

@@ -1,4 +1,5 @@
 // GpuCorpus: its views and gather, adoption, sharing, and the budget.
+#include <atomic>
 #include <cmath>
 #include <future>
 #include <optional>
@@ -145,6 +146,45 @@ TEST_CASE("threads share one copy on the GPU, and a snapshot outlives its replac
     check_gpu_search(old, queries, rows, {});
     GpuSearcher fresh{current};
     check_gpu_search(fresh, queries, newer, {});
+  });
+}
+
+// Repeats call(results) on two threads until one of them is refused, and returns the message.
+template <typename Call>
+std::string refusal_of_overlap(const Gpu& gpu, const Call& call) {
+  constexpr int kMostCalls = 100'000;
+  std::atomic<bool> done = false;
+  const auto repeat = [&] {
+    GpuResults results{gpu};
+    std::string message;
+    for (int calls = 0; !done && message.empty() && calls < kMostCalls; ++calls) {
+      try {
+        call(results);
+      } catch (const hrxdb::Error& error) {
+        message = error.what();
+      }
+    }
+    done = true;
+    return message;
+  };
+  std::future other = std::async(std::launch::async, repeat);
+  const std::string message = repeat();
+  return message + other.get();
+}
+
+TEST_CASE("threads that share a searcher or the primitives are refused, and do no harm") {
+  const Matrix rows = random_rows(500, 24, 7);
+  const Matrix queries = random_rows(3, 24, 9);
+  for_each_gpu([&](const Gpu& gpu) {
+    const MatrixOnGpu sent{gpu, queries};
+    GpuSearcher searcher{GpuCorpus::load(gpu, corpus_of(rows))};
+    const auto search = [&](GpuResults& results) { searcher.search(sent.matrix, {}, results, nullptr); };
+    CHECK(mentions(refusal_of_overlap(gpu, search), "in the middle of another call"));
+    check_gpu_search(searcher, queries, rows, {});
+
+    hrxdb::GpuPrimitives primitives{gpu};
+    const auto select = [&](GpuResults& results) { primitives.top_k(sent.matrix, 5, results, nullptr); };
+    CHECK(mentions(refusal_of_overlap(gpu, select), "in the middle of another call"));
   });
 }
 

@@ -10,6 +10,7 @@
 #include "kernels/cpu/predicate.h"
 #include "search/direct/impl.h"
 #include "search/request.h"
+#include "search/turn.h"
 
 namespace hrxdb {
 namespace {
@@ -93,12 +94,13 @@ std::size_t GpuHashTable::bytes_for(std::uint64_t capacity) {
 struct GpuPrimitives::Impl {
   // Calls work(device). The reference keeps std::function from allocating.
   template <typename Work>
-  void on(GpuStream stream, const Work& work) const {
+  void on(GpuStream stream, const Work& work) {
+    const Turn turn{is_busy};
     const auto call = [&] { work(*device); };
     device->on(stream, std::cref(call));
   }
 
-  void scan(const GpuArray& values, kernels::Scan kind, void* sums, GpuStream stream) const {
+  void scan(const GpuArray& values, kernels::Scan kind, void* sums, GpuStream stream) {
     const Array array = integers(values, "values to scan");
     expect_room(array.values, array, "values to scan");
     expect_room(sums, array, "sums");
@@ -106,7 +108,7 @@ struct GpuPrimitives::Impl {
   }
 
   void reduce(GpuReduction reduction, const GpuArray& values, const Array& run_ends, void* results,
-              GpuStream stream) const {
+              GpuStream stream) {
     const Array array =
         reduction == GpuReduction::kSum ? integers(values, "values to sum") : checked(values, "values");
     const kernels::Reduce job{static_cast<kernels::Reduction>(reduction), array, run_ends,
@@ -123,6 +125,7 @@ struct GpuPrimitives::Impl {
   Gpu owner;
   std::unique_ptr<backend::DirectPrimitives> device;
   std::vector<kernels::KeyBatch> batches;  // Kept for its memory.
+  bool is_busy = false;
 };
 
 GpuPrimitives::GpuPrimitives(const Gpu& gpu)
@@ -134,12 +137,14 @@ GpuPrimitives::~GpuPrimitives() = default;
 
 void GpuPrimitives::reserve(std::uint64_t values) {
   expect_count(values, "values");
+  const Turn turn{impl_->is_busy};
   impl_->device->reserve(values);
 }
 
 void GpuPrimitives::reserve_top_k(std::size_t rows, std::uint64_t k) {
   expect_count(rows, "rows of scores");
   expect_count(k, "hits in a list");
+  const Turn turn{impl_->is_busy};
   impl_->device->reserve_top_k(rows, static_cast<std::uint32_t>(k));
 }
 
@@ -262,9 +267,9 @@ void GpuPrimitives::build_table(std::span<const GpuKeys> batches, const GpuHashT
                                 GpuHashReport* report, GpuStream stream) {
   const kernels::HashBuild build = checked(table);
   expect_words(report, 1, "report");
-  impl_->batches.clear();
-  for (const GpuKeys& batch : batches) impl_->batches.push_back(checked(batch));
   impl_->on(stream, [&](auto& gpu) {
+    impl_->batches.clear();
+    for (const GpuKeys& batch : batches) impl_->batches.push_back(checked(batch));
     gpu.build_table(impl_->batches, build, reinterpret_cast<kernels::HashReport*>(report));
   });
 }

@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "search/direct/impl.h"
 #include "search/request.h"
+#include "search/turn.h"
 
 namespace hrxdb {
 namespace {
@@ -36,6 +37,7 @@ void expect_fitting(const GpuMatrix& queries, const GpuSearchOptions& options, c
 struct GpuSearcher::Impl {
   GpuCorpus corpus;
   std::unique_ptr<backend::DirectSearcher> searcher;
+  bool is_busy = false;
 };
 
 GpuSearcher::GpuSearcher(GpuCorpus corpus, const GpuSearcherOptions& options) {
@@ -54,6 +56,7 @@ GpuSearcher::~GpuSearcher() = default;
 const GpuCorpus& GpuSearcher::corpus() const { return impl_->corpus; }
 
 void GpuSearcher::reserve(std::size_t query_count, std::uint64_t k) {
+  const Turn turn{impl_->is_busy};
   check_k(k);
   k = std::min(k, corpus().rows());
   expect_count(query_count, "queries");
@@ -63,6 +66,7 @@ void GpuSearcher::reserve(std::size_t query_count, std::uint64_t k) {
 
 void GpuSearcher::search(const GpuMatrix& queries, const GpuSearchOptions& options, GpuResults& results,
                          GpuStream stream) {
+  const Turn turn{impl_->is_busy};
   const GpuMatrix given = checked(queries, "queries");
   expect_fitting(given, options, corpus());
   expect_same_gpu(corpus().gpu(), results.impl().gpu, "results");

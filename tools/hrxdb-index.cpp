@@ -10,6 +10,7 @@
 #include "cli/corpus_args.h"
 #include "cli/device_args.h"
 #include "cli/progress.h"
+#include "cli/stats.h"
 #include "index/index_type.h"
 #include "index/recall.h"
 #include "search/device.h"
@@ -87,6 +88,9 @@ int main(int argc, char** argv) {
               "The size of a row's code (default: from the dimensions)");
   tool.option("--seed N", cli::count(options.seed), "Fixes the index, on any device (default: 0)");
   cli::DeviceArgs device{tool};
+  bool stats = false;
+  tool.section("Output");
+  tool.flag("--stats", stats, "Print the device and times as one JSON line on stderr");
 
   return tool.run(argc, argv, [&] {
     if (cli::is_stdout(output) || std::filesystem::is_other(std::filesystem::status(output))) {
@@ -101,18 +105,21 @@ int main(int argc, char** argv) {
     args.options.ignore = {output};
     const Corpus corpus = args.open();
 
+    SearchStats report;
     const Json summary = [&] {
       cli::Progress progress{tool, "indexing", "rows", corpus.rows()};
       options.on_rows = progress.counter();
       const Stopwatch watch;
-      Index::build(corpus, output, options, device.options);
+      report.device = index::build_file(corpus, output, options, device.options);
       const double seconds = watch.seconds();
       const Index index = Index::open(output);
       Json json = summarise(index);
       json["recall"] = measure_recall_anywhere(index, corpus, device.options);
       json["seconds"] = std::round(seconds * 1e3) / 1e3;
+      report.seconds = {{"build", seconds}, {"recall", watch.seconds() - seconds}};
       return json;
     }();
     cli::print_line(summary.dump());
+    if (stats) tool.console().print_line(cli::stats_line(report, {}, corpus));
   });
 }

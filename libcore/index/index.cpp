@@ -25,8 +25,8 @@ backend::Census take_census(const Corpus& corpus, const DeviceOptions& device) {
 
 }  // namespace
 
-void Index::build(const Corpus& corpus, const std::string& path, const IndexOptions& options,
-                  const DeviceOptions& device) {
+std::string index::build_file(const Corpus& corpus, const std::string& path, const IndexOptions& options,
+                              const DeviceOptions& device) {
   const index::Type& type = index::type_of(options.type);
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows, but an index needs at least one");
   hrx::ContainerWriter writer{path, hrx::kIndexFile};
@@ -38,8 +38,14 @@ void Index::build(const Corpus& corpus, const std::string& path, const IndexOpti
                                  .first_bad_row = census.bad_rows > 0 ? census.first_bad_row : 0,
                                  .zero_rows = census.zero_rows};
   writer.write_section(index::kManifestSection, std::array{manifest});
-  type.build(corpus, options, device, writer);
+  std::string device_name = type.build(corpus, options, device, writer);
   writer.commit(corpus.rows(), corpus.dims(), corpus.dtype(), census.bad_rows);
+  return device_name;
+}
+
+void Index::build(const Corpus& corpus, const std::string& path, const IndexOptions& options,
+                  const DeviceOptions& device) {
+  index::build_file(corpus, path, options, device);
 }
 
 Index Index::open(const std::string& path) {

@@ -28,9 +28,9 @@ struct Type {
 
   bool (*knows)(std::string_view section);
   // Writes the type's own sections. The corpus has rows, of which some may be bad or zero. Throws a usage
-  // error for options that the type cannot honour.
-  void (*build)(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
-                hrx::ContainerWriter& writer);
+  // error for options that the type cannot honour. Returns the name of the device that did the work.
+  std::string (*build)(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
+                       hrx::ContainerWriter& writer);
   // Throws if the sections do not fit together.
   Parameters (*describe)(const File& file);
   // The corpus is the index's own. The engine may keep a copy of `file`, which shares the mapping.
@@ -42,5 +42,9 @@ std::span<const Type* const> all_types();
 // Null if there is none of that name.
 const Type* find_type(std::string_view name);
 const Type& type_of(IndexType type);
+
+// Index::build, which also returns the name of the device.
+std::string build_file(const Corpus& corpus, const std::string& path, const IndexOptions& options,
+                       const DeviceOptions& device);
 
 }  // namespace hrxdb::index

@@ -59,12 +59,6 @@ def gpu(tmp_path_factory):
 
 
 @pytest.fixture(params=["cpu", "emulator32", "emulator64", "gpu"])
-def any_device(request):
-    """Each device that this machine has, in turn."""
-    return request.getfixturevalue("gpu") if request.param == "gpu" else request.param
-
-
-@pytest.fixture(params=["cpu", "emulator32", "emulator64", "gpu"])
 def device(request):
-    """Each kind of device in turn."""
+    """Each device that this machine has, in turn."""
     return request.getfixturevalue("gpu") if request.param == "gpu" else request.param

@@ -21,6 +21,15 @@ def rows():
     return values
 
 
+@pytest.mark.parametrize("kind", ["ivf-flat", "binary"])
+def test_stats_name_the_device_that_built_the_index(device, kind):
+    np.save("rows.npy", blobs(70, 9, 3))
+    outcome = run("index", "rows.npy", "-o", "i.hrxi", "--type", kind, "--device", device, "--stats")
+    stats = json.loads(outcome.stderr)
+    assert stats["device"].partition(":")[0] == ("cpu" if kind == "binary" else device.partition(":")[0])
+    assert stats["seconds"].keys() == {"build", "recall"}
+
+
 def test_the_summary_and_the_description():
     np.save("rows.npy", blobs(500, 18, 5))
     (built,) = run("index", "rows.npy", "-o", "i.hrxi", "--metric", "l2", "--seed", 7).records

@@ -138,7 +138,7 @@ SEARCHES = [
         ("--type ivf-flat", ""),
     ],
 )
-def test_a_seed_fixes_the_index_and_the_hits_on_any_device(rows, any_device, index, where):
+def test_a_seed_fixes_the_index_and_the_hits_on_any_device(rows, device, index, where):
     rows[100:160] = rows[99]
     rows[5], rows[6, 0] = 0, np.nan
     np.save("rows.npy", rows)
@@ -151,15 +151,15 @@ def test_a_seed_fixes_the_index_and_the_hits_on_any_device(rows, any_device, ind
         if "flat" in index and "--rerank" in words:
             del words[3:5]
         assert (
-            search(*words, "--device", any_device, *where.split()).stdout
+            search(*words, "--device", device, *where.split()).stdout
             == search(*words, "--device", "cpu").stdout
         )
 
 
-def test_the_bytes_of_an_index_are_the_same_on_any_device(any_device):
+def test_the_bytes_of_an_index_are_the_same_on_any_device(device):
     np.save("rows.npy", blobs(70, 9, 3))
     build("--lists", 3, "--device", "cpu", "--threads", 1, "--schedule", "isa=portable")
-    build("--lists", 3, "--device", any_device, output="other.hrxi")
+    build("--lists", 3, "--device", device, output="other.hrxi")
     assert Path("other.hrxi").read_bytes() == Path("i.hrxi").read_bytes()
     build("--lists", 3, "--seed", 1, output="other.hrxi")
     assert index_section("ivf.centroids", "u1").tobytes() not in Path("other.hrxi").read_bytes()

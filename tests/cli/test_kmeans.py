@@ -126,10 +126,10 @@ def awkward(dtype):
         (np.float32, "-k 66 --metric cosine --starts sample", "--sketch 8"),
     ],
 )
-def test_a_seed_fixes_the_result_on_any_device(any_device, dtype, options, where):
+def test_a_seed_fixes_the_result_on_any_device(device, dtype, options, where):
     common = ["--skip-bad", "--rounds", 2, *options.split()]
     expected = kmeans(awkward(dtype), *common, "--device", "cpu", "--threads", 1)
-    np.testing.assert_equal(kmeans(awkward(dtype), *common, "--device", any_device, *where.split()), expected)
+    np.testing.assert_equal(kmeans(awkward(dtype), *common, "--device", device, *where.split()), expected)
     assert kmeans(awkward(dtype), *common, "--seed", 1)[2] != expected[2]
 
 

@@ -125,9 +125,10 @@ class Builder {
   std::vector<std::uint64_t> unscored_;
 };
 
-void build(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
-           hrx::ContainerWriter& writer) {
+std::string build(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
+                  hrx::ContainerWriter& writer) {
   Builder{corpus, options, device.threads}.write(writer);
+  return "cpu";
 }
 
 bool knows(std::string_view section) {

@@ -97,6 +97,8 @@ class Builder {
     device_.device = points_.device;
   }
 
+  [[nodiscard]] const std::string& device() const { return points_.device; }
+
   void write(hrx::ContainerWriter& writer) {
     train_centroids();
     fill_lists();
@@ -288,13 +290,15 @@ class Builder {
 
 }  // namespace
 
-void build(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
-           hrx::ContainerWriter& writer) {
+std::string build(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
+                  hrx::ContainerWriter& writer) {
   check_options(corpus, options);
   DeviceOptions sized = device;
   sized.expected_queries =
       options.lists != 0 ? options.lists : static_cast<std::uint64_t>(4 * std::sqrt(corpus.rows()));
-  Builder{corpus, options, sized}.write(writer);
+  Builder builder{corpus, options, sized};
+  builder.write(writer);
+  return builder.device();
 }
 
 }  // namespace hrxdb::index::ivf

@@ -85,8 +85,7 @@ void Searcher::Impl::act_on_census(Metric metric) {
   const Corpus::Impl& stored = corpus.impl();
   if (census.bad_rows > 0 && !stored.skip_bad) throw stored.bad_row_error(census.first_bad_row);
   if (census.bad_rows > 0 && !std::exchange(warned_of_bad_rows, true)) {
-    hrxdb::warn(warn, fmt::format("skipped {} with bad values; the first is {}",
-                                  counted(census.bad_rows, "row"), stored.place(census.first_bad_row)));
+    hrxdb::warn(warn, stored.skipped_rows_warning(census.bad_rows, census.first_bad_row));
   }
   if (census.zero_rows > 0 && kernels::is_cosine(metric) && !std::exchange(warned_of_zero_rows, true)) {
     hrxdb::warn(warn, fmt::format("{}: {} of all zeros cannot match, as a zero vector has no cosine",

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "formats/id_file.h"
 #include "store/corpus_impl.h"
 #include "store/input_rules.h"
@@ -62,6 +63,10 @@ std::string Corpus::Impl::place(std::uint64_t row) const {
 Error Corpus::Impl::bad_row_error(std::uint64_t row, std::string_view work) const {
   return data_error(place(row) + " holds NaN or infinity, but values must be finite",
                     fmt::format("--skip-bad leaves such rows out of {}", work));
+}
+
+std::string Corpus::Impl::skipped_rows_warning(std::uint64_t count, std::uint64_t first_row) const {
+  return fmt::format("skipped {} with bad values; the first is {}", counted(count, "row"), place(first_row));
 }
 
 std::string_view Segment::id(std::uint64_t index) const {

@@ -66,6 +66,7 @@ struct Corpus::Impl {
   [[nodiscard]] std::string place(std::uint64_t row) const;
   // For a row with NaN or infinity. `work` is what skipping would leave it out of.
   [[nodiscard]] Error bad_row_error(std::uint64_t row, std::string_view work = "the search") const;
+  [[nodiscard]] std::string skipped_rows_warning(std::uint64_t count, std::uint64_t first_row) const;
 };
 
 }  // namespace hrxdb

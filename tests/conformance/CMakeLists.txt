@@ -2,6 +2,7 @@ add_executable(conformance-test
   assign_test.cpp
   binary_index_test.cpp
   bits_test.cpp
+  gpu_budget_test.cpp
   gpu_corpus_test.cpp
   gpu_primitives_test.cpp
   gpu_search_test.cpp

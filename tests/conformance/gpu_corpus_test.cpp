@@ -1,4 +1,4 @@
-// GpuCorpus: its views and gather, adoption, sharing, and the budget.
+// GpuCorpus: its views and gather, adoption and sharing.
 #include <atomic>
 #include <cmath>
 #include <future>
@@ -6,6 +6,7 @@
 
 #include "base/unit_length.h"
 #include "conformance/gpu_fixture.h"
+#include "support/folder.h"
 
 namespace conformance {
 namespace {
@@ -119,6 +120,19 @@ TEST_CASE("rows that cannot be adopted or loaded are refused") {
   });
 }
 
+TEST_CASE("loading warns of the rows that it skips") {
+  Matrix rows = random_rows(5, 4, 1);
+  rows.row(3)[1] = NAN;
+  fixture::Folder folder;
+  const std::string path = folder.write("rows.f32", fixture::encode(rows.values, DType::kF32));
+  for_each_gpu([&](const Gpu& gpu) {
+    std::string warnings;
+    const auto warn = [&](std::string_view text) { warnings += text; };
+    GpuCorpus::load(gpu, Corpus::open({path}, {.dims = 4, .skip_bad = true, .warn = warn}));
+    CHECK(warnings == "skipped 1 row with bad values; the first is " + path + ": row 3");
+  });
+}
+
 TEST_CASE("threads share one copy on the GPU, and a snapshot outlives its replacement") {
   const Matrix rows = random_rows(500, 24, 7);
   const Matrix newer = random_rows(300, 24, 8);
@@ -185,84 +199,6 @@ TEST_CASE("threads that share a searcher or the primitives are refused, and do n
     hrxdb::GpuPrimitives primitives{gpu};
     const auto select = [&](GpuResults& results) { primitives.top_k(sent.matrix, 5, results, nullptr); };
     CHECK(mentions(refusal_of_overlap(gpu, select), "in the middle of another call"));
-  });
-}
-
-TEST_CASE("one budget covers every corpus, and evicts only those not in use") {
-  const Matrix rows = random_rows(1024, 64, 10);
-  for_each_gpu([&](const Gpu& gpu) {
-    std::vector<std::weak_ptr<const void>> owners;
-    // Once it has been loaded, only the GPU keeps a corpus and its owner.
-    const auto load = [&] {
-      const auto values = std::make_shared<std::string>(fixture::encode(rows.values, DType::kF16));
-      owners.emplace_back(values);
-      return GpuCorpus::load(gpu, Corpus::from_memory(values->data(), DType::kF16, 1024, 64, values));
-    };
-    const auto kept = [&] {
-      std::string flags;
-      for (const auto& owner : owners) flags += owner.expired() ? '-' : 'x';
-      return flags;
-    };
-    const std::uint64_t others = gpu.used_bytes();
-    const std::uint64_t each = std::uint64_t{1024} * (128 + 8);
-    load();
-    CHECK(kept() == "-");
-
-    const std::uint64_t budget = others + each * 7 / 2;
-    Gpu{gpu.name()}.set_budget(budget);
-    std::vector held{load()};
-    load();
-    load();
-    CHECK(kept() == "-xxx");
-    load();
-    CHECK(kept() == "-x-xx");
-    held.push_back(load());
-    held.push_back(load());
-    CHECK(kept() == "-x---xx");
-    CHECK(mentions(message_of(ErrorKind::kDevice, load), "budget"));
-    CHECK(gpu.used_bytes() <= budget);
-
-    held.erase(held.begin() + 1, held.end());
-    gpu.set_budget(others + each * 5 / 2);
-    CHECK(kept() == "-x----x-");
-    gpu.set_budget(0);
-    CHECK(kept() == "-x------");
-    held.clear();
-    CHECK(gpu.used_bytes() == others);
-  });
-}
-
-TEST_CASE("a corpus that was loaded both as bits and as numbers is evicted too") {
-  const Corpus corpus = corpus_of(random_rows(200, 16, 13, DType::kU8), {{DType::kU8}});
-  for_each_gpu([&](const Gpu& gpu) {
-    const std::uint64_t others = gpu.used_bytes();
-    gpu.set_budget(others + (1 << 20));
-    GpuCorpus::load_bits(gpu, corpus);
-    GpuCorpus::load(gpu, corpus);
-    CHECK(gpu.used_bytes() > others);
-    gpu.set_budget(others + 1);
-    CHECK(gpu.used_bytes() == others);
-    gpu.set_budget(0);
-  });
-}
-
-TEST_CASE("a kept corpus is not uploaded again, and a Searcher streams within the budget") {
-  const Matrix rows = random_rows(6000, 64, 11);
-  const Matrix query = random_rows(1, 64, 12);
-  const Hits expected =
-      oracle::best(Metric::kCosine, oracle::scores(Metric::kCosine, query.values, rows), 10);
-  for_each_gpu([&](const Gpu& gpu) {
-    const Corpus corpus = corpus_of(rows);
-    gpu.set_budget(gpu.used_bytes() + (1 << 20));
-    static_cast<void>(GpuCorpus::load(gpu, corpus));
-    {
-      const Undisturbed undisturbed{gpu};
-      static_cast<void>(GpuCorpus::load(gpu, corpus));
-    }
-    const std::vector twice{corpus, corpus};
-    Searcher searcher{Corpus::concatenate(twice), {.device = gpu.name(), .sketch = hrxdb::Sketch::kNone}};
-    CHECK(difference(search(searcher, query.values, {.rows = {0, 6000}})[0], expected) == "");
-    gpu.set_budget(0);
   });
 }
 

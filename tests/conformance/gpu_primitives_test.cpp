@@ -122,6 +122,19 @@ TEST_CASE("reductions, histograms and transforms give plain values") {
   });
 }
 
+TEST_CASE("a column that was never set is not taken for positions") {
+  for_each_gpu([&](const Gpu& gpu) {
+    GpuPrimitives primitives{gpu};
+    const OnGpu<std::uint64_t> sum{gpu, 1};
+    const auto add_up = [&](const GpuArray& values) {
+      primitives.reduce(GpuReduction::kSum, values, sum.data(), nullptr);
+    };
+    CHECK(mentions(message_of(ErrorKind::kUsage, [&] { add_up(GpuArray::of<int>(nullptr, 100)); }), "0x0"));
+    add_up(GpuArray::positions(100));
+    CHECK(sum.all() == Words{4950});
+  });
+}
+
 TEST_CASE("a hash table lies in the caller's memory") {
   for_each_gpu([&](const Gpu& gpu) {
     const OnGpu keys{gpu, std::vector<std::int64_t>{50, -3, 50, 8}};

@@ -46,13 +46,17 @@ class Bin {
 
   // Null if there is no such block. Those of other sizes then go, so keeping them never raises the peak.
   void* take(BlockKind kind) {
-    const std::lock_guard lock{mutex_};
-    if (const auto found = blocks_.extract(kind)) return found.mapped();
-    std::erase_if(blocks_, [&](const auto& kept) {
-      if (kept.first.where == kind.where) release(kept.first, kept.second);
-      return kept.first.where == kind.where;
-    });
+    if (const std::lock_guard lock{mutex_}; const auto found = blocks_.extract(kind)) return found.mapped();
+    empty(kind.where);
     return nullptr;
+  }
+
+  void empty(Memory where) {
+    const std::lock_guard lock{mutex_};
+    std::erase_if(blocks_, [&](const auto& kept) {
+      if (kept.first.where == where) release(kept.first, kept.second);
+      return kept.first.where == where;
+    });
   }
 
  private:
@@ -92,5 +96,9 @@ Block allocate_block(Memory where, std::size_t bytes) {
 }
 
 std::shared_ptr<void> recycle_blocks(int ordinal) { return bin_of(ordinal, true); }
+
+void release_recycled_blocks(int ordinal) {
+  if (const std::shared_ptr<Bin> bin = bin_of(ordinal, false)) bin->empty(Memory::kDevice);
+}
 
 }  // namespace hrxdb::gpu

@@ -29,5 +29,7 @@ Block allocate_block(Memory where, std::size_t bytes);
 
 // See Backend::recycle_memory().
 std::shared_ptr<void> recycle_blocks(int ordinal);
+// Releases the device memory that is kept for that.
+void release_recycled_blocks(int ordinal);
 
 }  // namespace hrxdb::gpu

@@ -7,6 +7,7 @@
 
 #include "backend/gpu/scanner.h"
 #include "backend/gpu/terms_cache.h"
+#include "backend/out_of_memory.h"
 #include "kernels/gpu/direct.h"
 
 namespace hrxdb::gpu {
@@ -47,50 +48,50 @@ class DirectSearcher final : public backend::DirectSearcher {
 
   void reserve(std::size_t query_count, std::uint32_t k) override {
     stream_.catch_up();
-    query_count = reserved_count_ = std::max(reserved_count_, query_count);
-    k = reserved_k_ = std::max(reserved_k_, k);
+    reserved_count_ = std::max(reserved_count_, query_count);
+    reserved_k_ = std::max(reserved_k_, k);
     scanner_.workspace().fix(false);
-
-    // No score is within these bounds, so a rehearsal has no candidates to spend time on.
-    const Metric metric = is_packed() ? Metric::kHamming : Metric::kCosine;
-    const Intake intake =
-        take({.rows = query_count, .columns = dims_}, {.metric = metric, .bounds = {2, -1}}, nullptr);
-    Key* lists = hold_lists(query_count, k);
-    for (Part& part : parts_) {
-      for (const ChosenImage& image :
-           part.choice.settle(std::min<std::size_t>(query_count, kMaxPassQueries), k)) {
-        for (std::size_t count = 1; count < query_count && count <= kQueryGroup; count *= 2) {
-          rehearse(part, image, intake, count, k, lists);
-        }
-        rehearse(part, image, intake, query_count, k, lists);
-      }
-    }
-    load_small_kernels();
+    start_afresh_on_failure([&] { rehearse_all(reserved_count_, reserved_k_); });
     stream_.finish();
   }
 
   void search(const GpuMatrix& queries, const GpuSearchOptions& options, const kernels::HitArrays& hits,
               GpuStream stream) override {
     scanner_.workspace().fix(queries.rows <= reserved_count_ && hits.width <= reserved_k_);
-    stream_.on(stream, [&] {
-      const Intake intake = take(queries, options, hits.statuses);
-      const std::size_t pitch = std::size_t{hits.width} + 1;
-      Key* lists = hold_lists(queries.rows, hits.width);
-      for (std::size_t i = 0; i < parts_.size(); ++i) {
-        search_part(parts_[i], intake, options, hits.width, lists + i * queries.rows * pitch);
-      }
-      publish_hits(stream_.enter(),
-                   {.keys = parts_.empty() ? nullptr : lists + 1,  // Past the first list's header.
-                    .segments = static_cast<std::uint32_t>(parts_.size()),
-                    .pitch = pitch,
-                    .first_rows = first_rows_.hold<std::uint64_t>(0),
-                    .metric = options.metric,
-                    .of_a_search = true},
-                   hits);
-    });
+    stream_.on(stream, [&] { start_afresh_on_failure([&] { search_all(queries, options, hits); }); });
   }
 
  private:
+  // A buffer that fails to grow is lost, and those that did grow would crowd out a smaller attempt.
+  template <typename Work>
+  void start_afresh_on_failure(const Work& work) {
+    try {
+      work();
+    } catch (const backend::OutOfMemory&) {
+      reserved_count_ = reserved_k_ = 0;
+      stream_.finish();
+      for (DeviceBuffer* buffer : {&values_, &bands_, &lists_}) *buffer = {};
+      throw;
+    }
+  }
+
+  void search_all(const GpuMatrix& queries, const GpuSearchOptions& options, const kernels::HitArrays& hits) {
+    const Intake intake = take(queries, options, hits.statuses);
+    const std::size_t pitch = std::size_t{hits.width} + 1;
+    Key* lists = hold_lists(queries.rows, hits.width);
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      search_part(parts_[i], intake, options, hits.width, lists + i * queries.rows * pitch);
+    }
+    publish_hits(stream_.enter(),
+                 {.keys = parts_.empty() ? nullptr : lists + 1,  // Past the first list's header.
+                  .segments = static_cast<std::uint32_t>(parts_.size()),
+                  .pitch = pitch,
+                  .first_rows = first_rows_.hold<std::uint64_t>(0),
+                  .metric = options.metric,
+                  .of_a_search = true},
+                 hits);
+  }
+
   [[nodiscard]] bool is_packed() const {
     return !parts_.empty() && parts_.front().resident->rows().packed != nullptr;
   }
@@ -146,6 +147,30 @@ class DirectSearcher final : public backend::DirectSearcher {
       scanner_.close(search);
       first += search.query_count;
     }
+  }
+
+  void rehearse_all(std::size_t query_count, std::uint32_t k) {
+    // No score is within these bounds, so a rehearsal has no candidates to spend time on.
+    const Metric metric = is_packed() ? Metric::kHamming : Metric::kCosine;
+    const Intake intake =
+        take({.rows = query_count, .columns = dims_}, {.metric = metric, .bounds = {2, -1}}, nullptr);
+    Key* lists = hold_lists(query_count, k);
+    for (Part& part : parts_) {
+      for (const ChosenImage& image :
+           part.choice.settle(std::min<std::size_t>(query_count, kMaxPassQueries), k)) {
+        // A tight workspace takes more queries at once for a smaller k, and so may reach other scans.
+        ChosenImage shallow = image;
+        shallow.survivors = 1;
+        const auto rehearse_both = [&](std::size_t count) {
+          rehearse(part, image, intake, count, k, lists);
+          rehearse(part, shallow, intake, count, 1, lists);
+        };
+        for (std::size_t count = 1; count < query_count && count <= kQueryGroup; count *= 2)
+          rehearse_both(count);
+        rehearse_both(query_count);
+      }
+    }
+    load_small_kernels();
   }
 
   // Searches one tile. That grows the memory, and launches each kernel of such a search: CUDA loads a kernel

@@ -16,7 +16,7 @@ Ledger& Ledger::of(int ordinal) {
   static std::mutex mutex;
   static auto& ledgers = *new std::map<int, Ledger>;  // A buffer may outlive static objects.
   const std::lock_guard lock{mutex};
-  return ledgers[ordinal];
+  return ledgers.try_emplace(ordinal, ordinal).first->second;
 }
 
 Ledger& Ledger::of_current_device() {
@@ -32,6 +32,7 @@ void Ledger::set_budget(std::uint64_t bytes) {
     budget_bytes_ = bytes != 0 ? bytes : UINT64_MAX;
     if (bytes == 0) released.swap(kept_);
   }
+  release(released);
   while (used_bytes() > bytes && evict_one()) {
   }
 }
@@ -72,10 +73,20 @@ void Ledger::keep(std::shared_ptr<const void> loaded, const Resident& rows) {
 
 bool Ledger::evict_one() {
   decltype(kept_) released;
-  const std::lock_guard lock{mutex_};
-  const auto oldest = std::ranges::find_if(kept_, &Kept::is_idle);
-  if (oldest != kept_.end()) released.splice(released.end(), kept_, oldest);
-  return !released.empty();
+  {
+    const std::lock_guard lock{mutex_};
+    const auto oldest = std::ranges::find_if(kept_, &Kept::is_idle);
+    if (oldest == kept_.end()) return false;
+    released.splice(released.end(), kept_, oldest);
+  }
+  release(released);
+  return true;
+}
+
+// While another corpus streams, their blocks would be kept for it, and still count.
+void Ledger::release(std::list<Kept>& corpora) const {
+  corpora.clear();
+  release_recycled_blocks(ordinal_);
 }
 
 std::uint64_t Ledger::used_bytes() const {

@@ -17,6 +17,8 @@ class Ledger {
   static Ledger& of(int ordinal);
   static Ledger& of_current_device();
 
+  explicit Ledger(int ordinal) : ordinal_{ordinal} {}
+
   void set_budget(std::uint64_t bytes);
   // Evicts until the bytes fit. Throws OutOfMemory, having evicted nothing, if they cannot.
   void charge(std::uint64_t bytes);
@@ -41,7 +43,9 @@ class Ledger {
   };
 
   [[nodiscard]] std::uint64_t idle_bytes() const;
+  void release(std::list<Kept>& corpora) const;
 
+  int ordinal_;
   mutable std::mutex mutex_;
   std::uint64_t budget_bytes_ = UINT64_MAX;
   std::uint64_t used_bytes_ = 0;

@@ -48,14 +48,17 @@ std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors,
   return carver.used_bytes();
 }
 
+std::uint64_t automatic_budget() {
+  return std::min<std::uint64_t>(free_device_bytes() / 2, kAmpleWorkspaceBytes);
+}
+
 }  // namespace
 
 Workspace::Workspace(const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes)
     : tuning_{tuning},
       processors_{processors},
-      budget_bytes_{budget_bytes != 0
-                        ? budget_bytes
-                        : std::min<std::uint64_t>(free_device_bytes() / 2, kAmpleWorkspaceBytes)} {}
+      is_automatic_{budget_bytes == 0},
+      budget_bytes_{is_automatic_ ? automatic_budget() : budget_bytes} {}
 
 Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const {
   const std::uint64_t spare_keys = budget_bytes_ / sizeof(Key) / 8;
@@ -89,6 +92,18 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
 }
 
 Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen) {
+  try {
+    return fit(query_count, k, chosen);
+  } catch (const backend::OutOfMemory&) {
+    if (!is_automatic_) throw;
+  }
+  memory_ = {};
+  budget_bytes_ = automatic_budget();
+  memory_.hold(budget_bytes_);  // All of it, as searches that were laid out before must not grow it again.
+  return fit(query_count, k, chosen);
+}
+
+Search Workspace::fit(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen) {
   auto count = static_cast<std::uint32_t>(std::min<std::size_t>(query_count, kMaxPassQueries));
   while (true) {
     Search search = shape(count, k, chosen);

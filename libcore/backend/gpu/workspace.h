@@ -33,7 +33,7 @@ class Carver {
 
 class Workspace {
  public:
-  // `budget_bytes` is 0 to choose from what is free.
+  // `budget_bytes` is 0 to choose from what is free, and again whenever that proves wrong.
   Workspace(const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes);
 
   // Lays out a search for as many of the queries as the budget holds, growing the memory if need be.
@@ -53,9 +53,11 @@ class Workspace {
 
  private:
   [[nodiscard]] Search shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const;
+  Search fit(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen);
 
   Tuning tuning_;
   unsigned processors_;
+  bool is_automatic_;
   std::uint64_t budget_bytes_;
   DeviceBuffer memory_;
   std::byte* sort_scratch_ = nullptr;

@@ -2,7 +2,8 @@
 //
 // A bare pointer here is to the GPU's memory, and a span or a reference is to the host's. A call that takes a
 // stream queues its work there and returns, unless it says that it waits. What the work reads and writes must
-// last until it is done. Any call may make its GPU the current one of the thread. An object that has been
+// last until it is done, but an object here that frees memory waits for the whole GPU first. No call can be
+// captured into a graph. Any call may make its GPU the current one of the thread. An object that has been
 // moved from can only be assigned to or destroyed.
 #pragma once
 
@@ -64,8 +65,8 @@ struct GpuMatrix {
 
 // Consecutive rows of a corpus as they lie on the GPU, for the caller's kernels to read.
 struct GpuSegment {
-  // FP16, or FP32 for values that FP16 cannot hold, or bytes of packed bits. Each row starts at a multiple of
-  // 16 bytes, and is padded with zeros to the stride, which is never 0.
+  // FP16 for FP16 and 8-bit rows, FP32 for the others, or bytes of packed bits. Each row starts at a multiple
+  // of 16 bytes, and is padded with zeros to the stride, which is never 0.
   GpuMatrix vectors;
   // Each row's Σx², as the exact score has it; NaN for a bad row. Null for packed bits.
   const double* squared_norms = nullptr;
@@ -137,7 +138,8 @@ struct GpuHits {
   const GpuStatus* statuses = nullptr;    // Likewise.
 };
 
-// The answers to a batch of queries. Each search replaces them, so order it after their last reader.
+// The answers to a batch of queries. Each search replaces them, so order it after their last reader. One
+// that fails on the GPU leaves them empty.
 class HRXDB_API GpuResults {
  public:
   // With room for so many lists of k hits. A search that needs more makes it grow, which waits for the GPU.
@@ -204,7 +206,7 @@ struct GpuSearcherOptions {
   Sketch sketch = Sketch::kAuto;
   std::uint64_t workspace_bytes = 0;  // The most. 0: chosen from what is free.
   std::string schedule;
-  WarningHandler warn;
+  WarningHandler warn;  // For the device's warnings. The corpus's handler hears of skipped rows at load().
 };
 
 // One for each thread. Its searches run one after the other, whichever streams they are on.
@@ -215,12 +217,13 @@ class HRXDB_API GpuSearcher {
   GpuSearcher& operator=(GpuSearcher&&) noexcept;
   ~GpuSearcher();
 
-  // Builds the sketches and the workspace, and waits.
-  // Searches of up to this size then neither allocate nor wait.
+  // Builds the sketches and the workspace, and waits. Searches of up to the largest count and the largest k
+  // of all such calls then neither allocate nor wait, until a call runs out of memory.
   void reserve(std::size_t query_count, std::uint64_t k);
 
-  // The same hits as Searcher::search gives. Queries may have any type and any finite magnitude; for
-  // kHamming they are bytes. A bad one gets a status, and does not disturb the others.
+  // The same hits as Searcher::search gives. Queries may have any type, and any magnitude that FP32 holds,
+  // as FP64 is rounded to that. For kHamming they are bytes. A bad one gets a status, and does not disturb
+  // the others.
   void search(const GpuMatrix& queries, const GpuSearchOptions& options, GpuResults& results,
               GpuStream stream);
 
@@ -240,6 +243,7 @@ struct GpuArray {
   std::uint64_t size = 0;
   // If given, only so many of the values exist. So one primitive can go on from another's result unseen.
   const std::uint64_t* count = nullptr;
+  bool is_positions = false;  // See positions().
 
   template <typename T>
   static GpuArray of(const T* values, std::uint64_t size, const std::uint64_t* count = nullptr) {
@@ -249,7 +253,7 @@ struct GpuArray {
   }
   // 0, 1, 2, ..., which take no memory. Compacted, they list the rows of a mask.
   static GpuArray positions(std::uint64_t size, GpuScalar type = GpuScalar::kU32) {
-    return {nullptr, type, size};
+    return {.type = type, .size = size, .is_positions = true};
   }
 };
 

@@ -26,7 +26,10 @@ GpuCorpus::Impl load_as(const Gpu& gpu, const Corpus& corpus, Metric metric) {
 
   const backend::Census& census = loaded.segments.front().census;
   if (census.bad_rows > 0 && !corpus.impl().skip_bad) {
-    throw corpus.impl().bad_row_error(census.first_bad_row, "the search");
+    throw corpus.impl().bad_row_error(census.first_bad_row);
+  }
+  if (census.bad_rows > 0) {
+    warn(corpus.impl().warn, corpus.impl().skipped_rows_warning(census.bad_rows, census.first_bad_row));
   }
   return loaded;
 }

@@ -36,8 +36,19 @@ struct GpuCorpus::Impl {
 
 struct GpuResults::Impl {
   // Shapes the hits for the next search, growing them if need be.
-  const kernels::HitArrays& shape(std::uint64_t query_count, std::uint64_t width);
-  void mark_ready(GpuStream stream) const { gpu.impl().direct->record(ready.get(), stream); }
+  void shape(std::uint64_t query_count, std::uint64_t width);
+  // Shapes them, and has queue_work(hits) fill them, if there are any queries. A failure leaves none.
+  template <typename Work>
+  void fill(std::uint64_t query_count, std::uint64_t width, GpuStream stream, const Work& queue_work) {
+    try {
+      shape(query_count, width);
+      if (query_count != 0) queue_work(hits);
+      gpu.impl().direct->record(ready.get(), stream);
+    } catch (...) {
+      shape(0, 0);
+      throw;
+    }
+  }
 
   Gpu gpu;
   std::shared_ptr<void> ready;

@@ -27,9 +27,10 @@ static_assert(static_cast<kernels::Reduction>(GpuReduction::kArgMax) == kernels:
 static_assert(sizeof(GpuHashReport) == sizeof(kernels::HashReport));
 
 Array checked(const GpuArray& given, std::string_view what) {
-  const Array array{given.values, static_cast<Scalar>(given.type), given.size, given.count};
+  const Array array{given.is_positions ? nullptr : given.values, static_cast<Scalar>(given.type), given.size,
+                    given.count};
   expect_count(array.size, what);
-  if (array.size != 0 && (array.values != nullptr || is_float(array.type))) {
+  if (array.size != 0 && (!given.is_positions || is_float(array.type))) {
     expect_pointer(array.values, bytes_of(array.type), what);
   }
   return array;
@@ -153,10 +154,9 @@ void GpuPrimitives::top_k(const GpuMatrix& scores, std::uint64_t k, GpuResults& 
   const GpuMatrix matrix = floats(scores, "scores");
   expect_count(matrix.columns, "scores in a row");
   expect_same_gpu(impl_->owner, results.impl().gpu, "results");
-  const kernels::HitArrays& hits =
-      results.impl().shape(matrix.rows, std::min<std::uint64_t>(k, matrix.columns));
-  if (matrix.rows != 0) impl_->on(stream, [&](auto& gpu) { gpu.top_k(matrix, hits); });
-  results.impl().mark_ready(stream);
+  results.impl().fill(matrix.rows, std::min<std::uint64_t>(k, matrix.columns), stream, [&](const auto& hits) {
+    impl_->on(stream, [&](auto& gpu) { gpu.top_k(matrix, hits); });
+  });
 }
 
 void GpuPrimitives::mask(const GpuArray& values, GpuComparison comparison, long double number,

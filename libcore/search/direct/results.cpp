@@ -24,7 +24,7 @@ std::vector<T> fetch(const GpuResults::Impl& results, const T* on_device, std::s
 
 }  // namespace
 
-const kernels::HitArrays& GpuResults::Impl::shape(std::uint64_t query_count, std::uint64_t width) {
+void GpuResults::Impl::shape(std::uint64_t query_count, std::uint64_t width) {
   expect_count(query_count, "queries");
   expect_count(width, "hits in a list");
   expect_count(query_count * width, "hits", kMaxDirectRoom);
@@ -43,7 +43,6 @@ const kernels::HitArrays& GpuResults::Impl::shape(std::uint64_t query_count, std
   }
   hits.queries = static_cast<std::uint32_t>(query_count);
   hits.width = static_cast<std::uint32_t>(width);
-  return hits;
 }
 
 GpuResults::GpuResults(const Gpu& gpu, std::size_t query_count, std::uint64_t k)

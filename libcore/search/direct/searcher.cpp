@@ -70,9 +70,8 @@ void GpuSearcher::search(const GpuMatrix& queries, const GpuSearchOptions& optio
   const GpuMatrix given = checked(queries, "queries");
   expect_fitting(given, options, corpus());
   expect_same_gpu(corpus().gpu(), results.impl().gpu, "results");
-  const kernels::HitArrays& hits = results.impl().shape(given.rows, std::min(options.k, corpus().rows()));
-  if (given.rows != 0) impl_->searcher->search(given, options, hits, stream);
-  results.impl().mark_ready(stream);
+  results.impl().fill(given.rows, std::min(options.k, corpus().rows()), stream,
+                      [&](const auto& hits) { impl_->searcher->search(given, options, hits, stream); });
 }
 
 }  // namespace hrxdb

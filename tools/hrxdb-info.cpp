@@ -126,6 +126,16 @@ void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
   }
 }
 
+void describe_index_of(cli::Tool& tool, const cli::CorpusArgs& args, const std::string& path, bool verify) {
+  const Index index = Index::open(path);
+  const Corpus corpus = args.open();
+  print([&] {
+    const cli::Progress progress{tool, "checking " + path};
+    index.verify_corpus(corpus);
+    return describe_index(index.impl().file, verify);
+  }());
+}
+
 }  // namespace
 }  // namespace hrxdb
 
@@ -140,13 +150,19 @@ int main(int argc, char** argv) {
   bool verify = false;
   tool.section("Checks");
   tool.flag("--verify", verify, "Read everything: check the checksums, and look for bad rows");
+  std::string index_path;
+  tool.option("--index FILE", cli::path(index_path),
+              "Check that this index was built from the files' every row");
 
   return tool.run(argc, argv, [&] {
     files.refuse_options_without_files();
-    if (!files.paths.empty()) {
+    if (files.paths.empty() && (verify || !index_path.empty())) {
+      throw usage_error(verify ? "--verify needs a file" : "--index needs the files of its corpus");
+    }
+    if (!index_path.empty()) {
+      describe_index_of(tool, files, index_path, verify);
+    } else if (!files.paths.empty()) {
       describe_files(tool, files, verify);
-    } else if (verify) {
-      throw usage_error("--verify needs a file");
     } else {
       for (const DeviceInfo& device : list_devices()) print(to_json(device));
     }

@@ -11,4 +11,7 @@ namespace hrxdb::index {
 // milliseconds at any size. The files' formats, and where one ends and the next begins, do not matter.
 std::uint64_t fingerprint_of(const Corpus& corpus);
 
+// The same of every row, which takes a reading of them all.
+std::uint64_t checksum_of(const Corpus& corpus, unsigned threads);
+
 }  // namespace hrxdb::index

@@ -36,7 +36,8 @@ std::string index::build_file(const Corpus& corpus, const std::string& path, con
                                  .seed = options.seed,
                                  .fingerprint = index::fingerprint_of(corpus),
                                  .first_bad_row = census.bad_rows > 0 ? census.first_bad_row : 0,
-                                 .zero_rows = census.zero_rows};
+                                 .zero_rows = census.zero_rows,
+                                 .rows_checksum = index::checksum_of(corpus, device.threads)};
   writer.write_section(index::kManifestSection, std::array{manifest});
   std::string device_name = type.build(corpus, options, device, writer);
   writer.commit(corpus.rows(), corpus.dims(), corpus.dtype(), census.bad_rows);
@@ -55,6 +56,10 @@ Index Index::open(const std::string& path) {
 
 IndexType Index::type() const { return impl_->file.type().type; }
 Metric Index::metric() const { return impl_->file.metric(); }
+
+void Index::verify_corpus(const Corpus& corpus, unsigned threads) const {
+  impl_->file.verify_corpus(corpus, threads);
+}
 
 Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& device) const {
   const Stopwatch watch;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "backend/engine.h"
 #include "hrxdb/index.h"
@@ -38,20 +40,37 @@ class IndexEngine : public backend::Engine {
   double time_scan(const backend::Batch& batch) override { return exact_->time_scan(batch); }
 
  protected:
-  // As search(). A query's hits must not depend on the device, nor on the other queries of its batch.
+  // A query whose list comes up short is searched again with this many times the effort, and in the end
+  // exactly.
+  static constexpr std::uint32_t kWidening = 4;
+
+  // Fills in the defaults, and keeps each part within what the index has.
+  [[nodiscard]] virtual Effort settle(Effort effort, std::uint64_t k) const = 0;
+  // Whether the next try after this one is still worth making through the index.
+  [[nodiscard]] virtual bool can_widen(Effort effort) const = 0;
+  // One try, with a settled effort and within the corpus's rows.
+  // A query's hits must not depend on the device, nor on the other queries of its batch.
   virtual void search_index(const backend::Batch& batch, Effort effort, backend::HitLists lists) = 0;
   [[nodiscard]] backend::Engine& exact() const { return *exact_; }
 
  private:
+  void search_until_full(const backend::Batch& batch, Effort effort, backend::HitLists lists);
+  std::vector<std::size_t> try_once(const backend::Batch& batch, Effort effort, backend::HitLists lists);
+  void widen(const backend::Batch& batch, std::span<const std::size_t> queries, Effort effort,
+             backend::HitLists lists);
+
   File file_;
   std::string device_;
   std::unique_ptr<backend::Engine> exact_;
   Effort effort_;
+  std::vector<ScoreBounds> open_bounds_;
 };
 
 // Refuses a part that the type has no use for.
 void expect_effort(const File& file, Effort effort);
 // Refuses one that ranks rows otherwise than the index's.
 void expect_metric(const File& file, Metric metric);
+// Without the bound that ends a list.
+ScoreBounds better_side(Metric metric, ScoreBounds bounds);
 
 }  // namespace hrxdb::index

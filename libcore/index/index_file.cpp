@@ -8,6 +8,12 @@
 #include "index/index_type.h"
 
 namespace hrxdb::index {
+namespace {
+
+constexpr const char* kMismatchHint =
+    "name the files that it was built from, in the same order, or run hrxdb-index again";
+
+}  // namespace
 
 bool is_index(Input& input) {
   return input.starts_with(hrx::kIndexFile.magic) ||
@@ -41,17 +47,22 @@ const std::byte* File::sized(std::string_view section, std::uint64_t bytes) cons
   return found->data();
 }
 
+Error File::other_values() const {
+  return data_error(name() + ": the index is of other values than the corpus has", kMismatchHint);
+}
+
 void File::expect_corpus(const Corpus& corpus) const {
-  const char* hint = "name the files that it was built from, in the same order, or run hrxdb-index again";
   if (corpus.rows() != rows() || corpus.dims() != dims()) {
-    throw data_error(fmt::format("{}: the index is of {} rows of {} values, but {} has {} of {}", name(),
-                                 rows(), dims(), corpus.name(), corpus.rows(), corpus.dims()),
-                     hint);
+    throw data_error(fmt::format("{}: the index is of {} rows of {} values, but the corpus has {} of {}",
+                                 name(), rows(), dims(), corpus.rows(), corpus.dims()),
+                     kMismatchHint);
   }
-  if (fingerprint_of(corpus) != manifest_.fingerprint) {
-    throw data_error(fmt::format("{}: the index is of other values than those of {}", name(), corpus.name()),
-                     hint);
-  }
+  if (fingerprint_of(corpus) != manifest_.fingerprint) throw other_values();
+}
+
+void File::verify_corpus(const Corpus& corpus, unsigned threads) const {
+  expect_corpus(corpus);
+  if (checksum_of(corpus, threads) != manifest_.rows_checksum) throw other_values();
 }
 
 }  // namespace hrxdb::index

@@ -25,8 +25,9 @@ struct Manifest {
   std::uint64_t fingerprint = 0;
   std::uint64_t first_bad_row = 0;
   std::uint64_t zero_rows = 0;
+  std::uint64_t rows_checksum = 0;
 };
-static_assert(sizeof(Manifest) == 64);
+static_assert(sizeof(Manifest) == 72);
 
 // By its content, or else by its name, so that an index whose start is lost does not pass for something else.
 bool is_index(Input& input);
@@ -53,11 +54,14 @@ class File : public hrx::Container {
     return {reinterpret_cast<const Value*>(sized(section, saturating_multiply(count, sizeof(Value)))), count};
   }
 
-  // Throws unless the index was built from these rows.
+  // Each throws unless the index was built from these rows. The first goes by a sample, and the second reads
+  // all.
   void expect_corpus(const Corpus& corpus) const;
+  void verify_corpus(const Corpus& corpus, unsigned threads) const;
 
  private:
   [[nodiscard]] const std::byte* sized(std::string_view section, std::uint64_t bytes) const;
+  [[nodiscard]] Error other_values() const;
 
   Manifest manifest_;
   const Type* type_ = nullptr;

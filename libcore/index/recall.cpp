@@ -136,6 +136,15 @@ Sample Sample::half(std::size_t first) const {
   return part;
 }
 
+void ask_for_nearest(Sample& sample, SearchOptions& options) {
+  options.k = std::min(options.k, SearchOptions{}.k);
+  options.bounds = better_side(options.metric, options.bounds);
+  for (QueryRules& rules : sample.rules) {
+    if (rules.k) rules.k = std::min(*rules.k, SearchOptions{}.k);
+    (kernels::lower_is_better(options.metric) ? rules.max_score : rules.min_score).reset();
+  }
+}
+
 Yardstick::Yardstick(Searcher& exact, Sample sample, SearchOptions options)
     : sample_{std::move(sample)}, options_{std::move(options)}, truths_(sample_.size()) {
   exact.search_in_pages(sample_.values, sample_.rules, options_, [&](const Results& page) {

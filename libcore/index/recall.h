@@ -22,6 +22,9 @@ struct Sample {
   [[nodiscard]] Sample half(std::size_t first) const;
 };
 
+// Takes away the bounds that end the sample's lists, and caps those at the usual k.
+void ask_for_nearest(Sample& sample, SearchOptions& options);
+
 struct Recall {
   double value = 0;  // The share of the true hits that were found. A row that ties with the last counts.
   double error = 0;  // Its standard error.

@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import hrx_spec
 import numpy as np
 import pytest
-from harness import blobs, gaussian, json_lines, recall_of, refused, run, write_lines
+from harness import blobs, gaussian, index_section, json_lines, recall_of, refused, run, write_lines
 
 SEARCH = ["rows.npy", "-q", "q.npy", "--index", "i.hrxi"]
+KINDS = ["ivf-pq", "ivf-flat", "binary"]
 
 
 @pytest.fixture
@@ -72,6 +74,23 @@ def test_an_index_belongs_to_the_values_and_not_to_the_files(rows):
     refused("batch", *SEARCH, "--recall", 0.9, status=1, saying=["other values"])
 
 
+def test_a_change_that_the_fingerprint_misses_is_found_by_what_reads_every_row():
+    values = gaussian(2100, 1024)
+    np.save("rows.npy", values)
+    run("index", "rows.npy", "-o", "i.hrxi", "--type", "binary")
+    runs = [hrx_spec.checksum(np.float32(values[row : row + 32]).tobytes()) for row in range(0, 2100, 32)]
+    assert index_section("index", "<u8")[8] == hrx_spec.checksum(np.uint64(runs).tobytes())
+    np.save("a.npy", np.float32(values[:45]))
+    np.save("b.npy", values[45:])
+    assert run("info", "--index", "i.hrxi", "a.npy", "b.npy").stdout == run("info", "i.hrxi").stdout
+
+    values[2 * (2100 - 32) // 63 - 1, 5] += 1
+    np.save("rows.npy", values)
+    assert run("query", "rows.npy", "--index", "i.hrxi", "--by", "row", stdin="0\n").rows
+    refused("info", "--index", "i.hrxi", "rows.npy", status=1, saying=["other values"])
+    refused("graph", "rows.npy", "--index", "i.hrxi", "--recall", 0.9, status=1, saying=["other values"])
+
+
 @pytest.mark.usefixtures("rows")
 def test_mistakes():
     run("index", "rows.npy", "-o", "flat.hrxi", "--type", "ivf-flat")
@@ -85,6 +104,8 @@ def test_mistakes():
         ("batch rows.npy -q q.npy --index rows.npy", 1, "an .hrxi file"),
         ("batch rows.npy -q q.npy --probes 2", 2, "needs --index"),
         ("batch rows.npy -q q.npy --index i.hrxi --metric l2", 2, "cosine"),
+        ("batch rows.npy -q q.npy --index i.hrxi --metric hamming", 2, "needs no index"),
+        ("info --index i.hrxi", 2, "its corpus"),
         ("batch rows.npy -q q.npy --index i.hrxi --recall 95", 2, "up to 1"),
         ("batch rows.npy -q q.npy --index i.hrxi --dense -o d.npy", 2, "--dense"),
         ("batch rows.npy -q q.npy --index i.hrxi --format tsv -o i.hrxi", 2, "would replace"),
@@ -117,11 +138,68 @@ def test_recall_is_measured_on_the_queries_that_did_not_tune(rules):
 @pytest.mark.usefixtures("rows")
 def test_what_cannot_be_reached_or_measured_is_said():
     assert "cannot be reached" in run("batch", *SEARCH, "--recall", 0.9, "--probes", 1).stderr
-    assert "hardly any" in run("batch", *SEARCH, "--recall", 0.9, "--min-score", 0.999).stderr
+    assert "this search is exact" in run("batch", *SEARCH, "--recall", 0.9, "--max-score", -1).stderr
     assert "only --recall measures" in run("batch", *SEARCH).stderr
     few = run("batch", *SEARCH, "--recall", 0.5, "--query-rows", "0:5")
     assert "this search is exact" in few.stderr
     assert few.stdout == run("batch", *SEARCH[:3], "--query-rows", "0:5").stdout
+
+
+@pytest.mark.parametrize("bound", [0.8, 0.999])
+@pytest.mark.usefixtures("rows")
+def test_where_hits_are_rare_the_nearest_rows_choose_the_settings(bound):
+    rare = run("batch", *SEARCH, "--recall", 0.9, "--min-score", bound)
+    warning, report = rare.stderr.splitlines()
+    assert "nearest rows instead" in warning
+    assert json.loads(report) == json.loads(run("batch", *SEARCH, "--recall", 0.9).stderr)
+
+
+@pytest.mark.usefixtures("rows")
+def test_recall_takes_a_directory_of_queries():
+    Path("queries").mkdir()
+    np.save("queries/q.npy", np.load("q.npy"))
+    from_folder = run("query", "rows.npy", "-q", "queries", *SEARCH[3:], "--recall", 0.9)
+    assert from_folder.stdout == run("batch", *SEARCH, "--recall", 0.9).stdout
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("rows")
+def test_a_list_is_short_only_when_the_eligible_rows_run_out(kind):
+    run("index", "rows.npy", "-o", "i.hrxi", "--type", kind)
+    write_lines("few.txt", range(0, 800, 150))
+    search = ["batch", "--query-rows", ":30", *SEARCH]
+    least = ["--rerank" if kind == "binary" else "--probes", 1]
+    for rules in (
+        "--only-rows few.txt",
+        "-k all",
+        "--max-score -0.3 -k 5",
+        "--max-score 0.3 --min-score -1 -k 5",
+    ):
+        lengths = [len(hits) for hits in run(*search, *least, *rules.split()).rows]
+        assert lengths == [len(hits) for hits in run(*search[:-2], *rules.split()).rows]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("rows")
+def test_a_part_scores_no_row_outside_it(kind):
+    run("index", "rows.npy", "-o", "i.hrxi", "--type", kind)
+    query = json_lines([{"like_row": 1, "score_rows": [2, 700]}])
+    part = ["batch", "rows.npy", "--rows", ":100"]
+    (exact,), (found,) = (run(*part, *index, stdin=query).records for index in ([], SEARCH[3:]))
+    assert found["scored"] == exact["scored"]
+
+
+@pytest.mark.parametrize("job", ["--pairs", "--dedup", "--components"])
+@pytest.mark.usefixtures("rows")
+def test_the_metric_of_the_index_says_which_bound_is_close(job):
+    run("index", "rows.npy", "-o", "i.hrxi", "--type", "ivf-flat", "--metric", "l2")
+    graph = ["graph", "rows.npy", job]
+    index = ["--index", "i.hrxi", "--probes", "all"]
+    assert (
+        run(*graph, *index, "--max-score", 3).stdout == run(*graph, "--metric", "l2", "--max-score", 3).stdout
+    )
+    if job != "--pairs":
+        refused(*graph, *index, "--min-score", 0.98, status=2, saying=["needs --max-score"])
 
 
 @pytest.mark.usefixtures("rows")

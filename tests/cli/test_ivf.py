@@ -190,16 +190,6 @@ def test_only_the_index_need_be_on_the_gpu():
     refused("batch", "rows.npy", "-q", "q.npy", *too_small, status=2, saying=["the index needs"])
 
 
-@pytest.mark.parametrize("kind", TYPES)
-@pytest.mark.usefixtures("rows")
-def test_a_list_is_short_only_when_the_eligible_rows_run_out(kind):
-    build("--type", kind)
-    write_lines("few.txt", range(0, 900, 150))
-    for rules in (["--only-rows", "few.txt"], ["-k", "all"], ["--max-score", -0.3, "-k", 5]):
-        lengths = [len(hits) for hits in search("--probes", 1, *rules).rows]
-        assert lengths == [len(hits) for hits in exact(*rules).rows]
-
-
 def test_an_answer_does_not_depend_on_the_other_queries(rows):
     build("--code-bytes", 1, "--lists", 2)
     lines = [{"vector": rows[i], "k": 1 + 7 * (i % 5), "exclude_rows": list(range(i))} for i in range(12)]

@@ -34,7 +34,7 @@ GraphArgs::GraphArgs(Tool& tool) : tool_{tool} {
   tool.option("--query-rows A:B", range(query_rows_), "Print only the neighbours or pairs of rows A to B-1");
 }
 
-void GraphArgs::check(const SearchArgs& search) const {
+void GraphArgs::check(SearchArgs& search) const {
   const std::optional<GraphLines> chosen = lines();
   if (!chosen) return;
   const std::string_view flag = kFlags.at(static_cast<std::size_t>(*chosen));
@@ -48,6 +48,7 @@ void GraphArgs::check(const SearchArgs& search) const {
     throw usage_error(fmt::format("--query-rows does not go with {}, where each row depends on others", flag),
                       "--rows takes a range of rows as if there were no others");
   }
+  search.index.open(search.rules.metric);  // Its metric says which bound counts.
   require_bound(flag, search.rules, !is_whole());
   check_graph_options(search.output.options);
 }

@@ -16,7 +16,7 @@ class GraphArgs {
   explicit GraphArgs(Tool& tool);
 
   // Refuses options that do not go together.
-  void check(const SearchArgs& search) const;
+  void check(SearchArgs& search) const;
 
   // What to print instead of the k-NN graph, if anything.
   [[nodiscard]] std::optional<GraphLines> lines() const;

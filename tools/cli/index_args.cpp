@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -15,6 +16,34 @@ namespace {
 
 // So few say little of the recall, and an exact search of them is less work than tuning.
 constexpr std::size_t kFewQueries = 40;
+// Of a search whose queries mostly have no hit, as one for duplicates, so many must have one.
+constexpr std::size_t kAmpleQueries = 200;
+
+struct Yardsticks {
+  Yardsticks(Searcher& exact, const index::Sample& sample, const SearchOptions& options)
+      : tuning{exact, sample.half(0), options}, checking{exact, sample.half(1), options} {}
+
+  // Those with hits, as if both halves had as few as the poorer.
+  [[nodiscard]] std::size_t queries() const { return 2 * std::min(tuning.queries(), checking.queries()); }
+
+  index::Yardstick tuning;
+  index::Yardstick checking;
+};
+
+std::optional<Yardsticks> measurable(Tool& tool, Searcher& exact, index::Sample sample,
+                                     SearchOptions options) {
+  if (sample.size() < kFewQueries) return std::nullopt;
+  Yardsticks halves{exact, sample, options};
+  if (halves.queries() >= std::clamp(sample.size() / 2, kFewQueries, kAmpleQueries)) return halves;
+
+  // Rows within a tight bound are nearer than most queries' nearest, and so as a rule easier to find.
+  index::ask_for_nearest(sample, options);
+  halves = {exact, sample, options};
+  if (halves.queries() < kFewQueries) return std::nullopt;
+  tool.warn(fmt::format("few of {} queries have a hit, so --recall measures their nearest rows instead",
+                        sample.size()));
+  return halves;
+}
 
 Value share(double& target) {
   const auto store = [&target](const std::string& text) {
@@ -53,16 +82,16 @@ IndexArgs::IndexArgs(Tool& tool) : tool_{tool} {
   tool.option("--rerank N", hit_count(effort_.rerank), "The candidates that get an exact score, or \"all\"");
 }
 
-void IndexArgs::prepare(Files& files, Metric& metric) {
+void IndexArgs::open(Metric& metric) {
   for (const char* option : {"--recall", "--probes", "--rerank"}) {
     if (path_.empty() && tool_.given(option)) {
       throw usage_error(fmt::format("{} needs --index", option), "without one, a search is exact");
     }
   }
   if (path_.empty()) return;
-  files.reads("--index", path_);
   if (tool_.given("--mpi")) {
-    throw usage_error("--index does not go with --mpi", "give each process its own --query-rows instead");
+    throw usage_error("--index does not go with --mpi",
+                      "give each process its own --query-rows, and all the same --probes and --rerank");
   }
   if (!index_) index_ = Index::open(path_);
   if (!tool_.given("--metric")) metric = index_->metric();
@@ -76,29 +105,24 @@ Searcher IndexArgs::make_searcher(const Corpus& corpus, const DeviceOptions& dev
   return searcher;
 }
 
-Searcher IndexArgs::make_searcher(const Corpus& corpus, const DeviceOptions& device,
-                                  const index::Sample& sample, const SearchOptions& options) const {
-  index_->impl().file.expect_corpus(corpus);
+Searcher IndexArgs::make_searcher(const Corpus& corpus, const DeviceOptions& device, index::Sample sample,
+                                  SearchOptions options) const {
   const Progress progress{tool_, "measuring recall"};
+  index_->verify_corpus(corpus, device.threads);
   std::optional<Searcher> exact{std::in_place, corpus, device};
   if (recall_ == 1 && effort_ == Effort{}) return std::move(*exact);  // No sample could promise that.
-  if (sample.size() < kFewQueries) {
-    tool_.warn(
-        fmt::format("--recall needs at least {} queries to measure, so this search is exact", kFewQueries));
+
+  const std::optional<Yardsticks> halves = measurable(tool_, *exact, std::move(sample), std::move(options));
+  if (!halves) {
+    tool_.warn(fmt::format("--recall needs at least {} queries with hits to measure, so this search is exact",
+                           kFewQueries));
     return std::move(*exact);
   }
-  const index::Yardstick tuning{*exact, sample.half(0), options};
-  const index::Yardstick checking{*exact, sample.half(1), options};
   exact.reset();
 
   Searcher searcher = index_->searcher(corpus, effort_, device);
-  if (std::min(tuning.queries(), checking.queries()) < kFewQueries / 2) {
-    tool_.warn(
-        fmt::format("--recall can measure nothing, as hardly any of {} queries has a hit; nothing was tuned",
-                    sample.size()));
-  } else {
-    report(index::tune(*index_, searcher, tuning, recall_, effort_), tuning, checking, searcher);
-  }
+  report(index::tune(*index_, searcher, halves->tuning, recall_, effort_), halves->tuning, halves->checking,
+         searcher);
   return searcher;
 }
 

@@ -24,7 +24,8 @@ class IndexArgs {
 
   // Before the corpus is opened: refuses what does not go together, and opens the index. Without --metric,
   // `metric` becomes the index's.
-  void prepare(Files& files, Metric& metric);
+  void open(Metric& metric);
+  void list(Files& files) const { files.reads("--index", path_); }
 
   [[nodiscard]] bool given() const { return index_.has_value(); }
   [[nodiscard]] bool wants_sample() const { return recall_ != 0; }
@@ -32,7 +33,7 @@ class IndexArgs {
   [[nodiscard]] Searcher make_searcher(const Corpus& corpus, const DeviceOptions& device) const;
   // For --recall: tunes on half of the sample, and prints the recall of the other half.
   [[nodiscard]] Searcher make_searcher(const Corpus& corpus, const DeviceOptions& device,
-                                       const index::Sample& sample, const SearchOptions& options) const;
+                                       index::Sample sample, SearchOptions options) const;
 
  private:
   void report(const index::Tuned& tuned, const index::Yardstick& tuning, const index::Yardstick& checking,

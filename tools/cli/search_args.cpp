@@ -66,7 +66,8 @@ void SearchArgs::prepare_queries() {
 
 void SearchArgs::check() {
   Files files = corpus.files();
-  index.prepare(files, rules.metric);
+  index.open(rules.metric);
+  index.list(files);
   rules.prepare(files);
   rules.describe(output.options);
   prepare_queries();
@@ -102,7 +103,7 @@ index::Sample SearchArgs::sample_queries(const Corpus& rows, const SearchOptions
   if (queries.options.path.empty()) return index::Sample::of_rows(rows, search, IndexArgs::kSampleQueries);
   std::optional<jobs::QueryFeed> again;
   if (feed == nullptr) {
-    if (queries.options.path == "-" || !std::filesystem::is_regular_file(queries.options.path)) {
+    if (queries.options.path == "-" || is_other(std::filesystem::status(queries.options.path))) {
       throw usage_error(
           "--recall tunes on many queries before the first answer, so it needs them in a file, after -q",
           "or tune once with hrxdb-batch, and give the --probes and --rerank that it prints");
@@ -133,6 +134,7 @@ Searcher& SearchArgs::make_searcher(const Corpus& rows, const SearchOptions& sea
     return index.make_searcher(rows, options, sample_queries(rows, search, feed), search);
   }());
   if (!spread && !index.given()) tuning_ = apply_profile(searcher, options, {batch, rules.k()});
+  searcher.impl().rows = searcher.impl().rows & rules.own_rows();  // An index holds them all.
   searcher.impl().row_offset = output.options.row_offset;
   return searcher;
 }

@@ -49,7 +49,10 @@ class HRXDB_API Index {
   // A search takes this metric, or one that ranks rows alike, as l2sq does for l2.
   [[nodiscard]] Metric metric() const;
 
-  // Refuses any corpus but the one that the index was built from.
+  // Reads every row, and throws unless the index was built from just these.
+  void verify_corpus(const Corpus& corpus, unsigned threads = 0) const;
+
+  // Refuses another corpus, as far as its shape and a sample of its rows tell.
   [[nodiscard]] Searcher searcher(Corpus corpus, Effort effort = {}, const DeviceOptions& device = {}) const;
 
   // For the library's own layers.

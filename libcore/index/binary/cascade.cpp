@@ -51,10 +51,17 @@ class Cascade final : public IndexEngine {
   }
 
  private:
+  [[nodiscard]] Effort settle(Effort effort, std::uint64_t k) const override {
+    return {.rerank = std::max(effort.rerank != 0 ? effort.rerank : default_rerank(file().rows(), k), k)};
+  }
+
+  [[nodiscard]] bool can_widen(Effort effort) const override {
+    return effort.rerank < file().rows() / kWidening;
+  }
+
   void search_index(const Batch& batch, Effort effort, HitLists lists) override {
-    const std::uint64_t depth =
-        std::max(effort.rerank != 0 ? effort.rerank : default_rerank(file().rows(), batch.k), batch.k);
-    if (depth >= (batch.rows & RowRange{0, file().rows()}).size()) {
+    const std::uint64_t depth = effort.rerank;
+    if (depth >= batch.rows.size()) {
       exact().search(batch, lists);
       return;
     }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
-#include <vector>
 
 #include "base/stopwatch.h"
 #include "index/ivf/host_ranker.h"
@@ -17,7 +16,6 @@ using backend::Batch;
 using backend::HitLists;
 using backend::ListScanner;
 
-constexpr std::uint32_t kWidening = 4;
 constexpr std::size_t kBatchQueries = 16384;
 constexpr std::size_t kMaxPartProbes = 1 << 21;
 // For `auto`: about how much less work a search is than an exact one.
@@ -48,49 +46,22 @@ class Engine final : public IndexEngine {
   }
 
  private:
-  void search_index(const Batch& given, Effort effort, HitLists lists) override {
-    Batch batch = given;
-    batch.rows = batch.rows & RowRange{0, file().rows()};
-    if (batch.rows.empty()) batch.rows = {0, 0};
-    if (effort.probes == 0) effort.probes = default_probes(sections_.shape.lists);
-    effort.probes = std::min(effort.probes, sections_.shape.lists);
-    effort.rerank =
-        std::clamp(effort.rerank != 0 ? effort.rerank : default_rerank(batch.k), batch.k, file().rows());
-
-    const std::vector<std::size_t> short_queries = probe(batch, effort, lists);
-    if (!short_queries.empty()) widen(batch, short_queries, effort, lists);
+  [[nodiscard]] Effort settle(Effort effort, std::uint64_t k) const override {
+    const std::uint32_t lists = sections_.shape.lists;
+    return {std::min(effort.probes != 0 ? effort.probes : default_probes(lists), lists),
+            std::clamp(effort.rerank != 0 ? effort.rerank : default_rerank(k), k, file().rows())};
   }
 
-  // Returns the queries whose lists are short for want of candidates.
-  //
-  // Only the bounds on the better side are applied at first. A hit that the other bound then cuts off shows
-  // that the candidates reached far enough.
-  std::vector<std::size_t> probe(const Batch& batch, Effort effort, HitLists lists) {
-    Batch open = batch;
-    if (batch.bounds != nullptr) {
-      open_bounds_.assign(batch.bounds, batch.bounds + batch.count);
-      for (ScoreBounds& bounds : open_bounds_) {
-        bounds = kernels::lower_is_better(batch.metric) ? ScoreBounds{.min = bounds.min}
-                                                        : ScoreBounds{.max = bounds.max};
-      }
-      open.bounds = open_bounds_.data();
-    }
+  [[nodiscard]] bool can_widen(Effort effort) const override {
+    return effort.probes < sections_.shape.lists / kWidening;
+  }
+
+  void search_index(const Batch& batch, Effort effort, HitLists lists) override {
     const std::size_t step = std::max<std::size_t>(kMaxPartProbes / effort.probes, 1);
     for (std::size_t first = 0; first < batch.count; first += step) {
-      scan(open.part(first, std::min(step, batch.count - first), file().dims()), effort,
+      scan(batch.part(first, std::min(step, batch.count - first), file().dims()), effort,
            lists.from(first, batch.k));
     }
-
-    std::vector<std::size_t> short_queries;
-    for (std::size_t query = 0; query < batch.count; ++query) {
-      const std::span hits = lists.hits.subspan(query * batch.k, lists.counts[query]);
-      const auto end = std::ranges::partition_point(hits, [&, band = batch.band(query)](const Hit& hit) {
-        return band.admits(kernels::oriented(batch.metric, hit.score));
-      });
-      lists.counts[query] = end - hits.begin();
-      if (end == hits.end() && hits.size() < batch.k) short_queries.push_back(query);
-    }
-    return short_queries;
   }
 
   void scan(const Batch& batch, Effort effort, HitLists lists) {
@@ -108,39 +79,11 @@ class Engine final : public IndexEngine {
     scan_seconds_ += scan_watch.seconds();
   }
 
-  // Searches those queries again with more of everything, and in the end exactly.
-  void widen(const Batch& batch, std::span<const std::size_t> queries, Effort effort, HitLists lists) {
-    const std::size_t dims = file().dims();
-    std::vector<float> values;
-    std::vector<ScoreBounds> bounds;
-    for (const std::size_t query : queries) {
-      values.insert(values.end(), batch.queries + query * dims, batch.queries + (query + 1) * dims);
-      if (batch.bounds != nullptr) bounds.push_back(batch.bounds[query]);
-    }
-    Batch again = batch;
-    again.queries = values.data();
-    again.count = queries.size();
-    again.bounds = batch.bounds != nullptr ? bounds.data() : nullptr;
-
-    std::vector<Hit> hits(again.count * batch.k);
-    std::vector<std::uint64_t> counts(again.count);
-    if (effort.probes < sections_.shape.lists / kWidening) {
-      search_index(again, {effort.probes * kWidening, effort.rerank * kWidening}, {hits, counts});
-    } else {
-      exact().search(again, {hits, counts});
-    }
-    for (std::size_t i = 0; i < queries.size(); ++i) {
-      lists.counts[queries[i]] = counts[i];
-      std::copy_n(&hits[i * batch.k], counts[i], &lists.hits[queries[i] * batch.k]);
-    }
-  }
-
   const Sections sections_;
   ThreadPool pool_;
   Router router_;
   std::unique_ptr<ListScanner> scanner_;  // Null for a flat index on the CPU.
   HostRanker host_;
-  std::vector<ScoreBounds> open_bounds_;
   double route_seconds_ = 0;
   double scan_seconds_ = 0;
 };

@@ -55,7 +55,7 @@ def test_each_operation_is_numpy_s(device, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "stdin", "expected"),
     [
-        ("mask --ne 2", "1\n2\n\n3", "1|0|1"),
+        ("mask --ne 2", "1\n2\n3\n\n", "1|0|1"),
         ("mask --eq nan", "1 nan", "0|1"),
         ("mask --gt 1", "inf nan 1", "1|0|0"),
         ("mask --ge 1e30", "9223372036854775807", "0"),
@@ -170,6 +170,7 @@ def test_strings_with_one_hash_stay_apart(right, expected):
     ("line", "stdin", "status", "message"),
     [
         ("sum", "1\nx", 1, 'stdin:2: found "x", but expected a number'),
+        ("argmax", "1\n\n3", 1, "stdin:2: found an empty line"),
         ("sum", "1 2\n3 4", 1, "stdin:2: found a table"),
         ("sum", "0.5", 1, "found floats, but sum takes integers"),
         ("min", "", 1, "found no values"),

@@ -73,9 +73,19 @@ Numbers read_text(std::unique_ptr<Input> input) {
   TextColumn column;
   std::uint64_t words = 0;
   std::uint64_t filled_lines = 0;
+  std::string first_gap;
   while (const auto line = lines.next()) {
     std::size_t at = line->find_first_not_of(kSeparators);
-    filled_lines += at != std::string_view::npos ? 1 : 0;
+    if (at == std::string_view::npos) {
+      if (first_gap.empty()) first_gap = lines.place();
+      continue;
+    }
+    if (!first_gap.empty()) {
+      throw data_error(
+          first_gap + ": found an empty line, but expected a number",
+          "to pass over it would shift every later position; fill it in, or remove it with grep .");
+    }
+    ++filled_lines;
     for (; at != std::string_view::npos; at = line->find_first_not_of(kSeparators, at), ++words) {
       const std::string_view word = line->substr(at, line->find_first_of(kSeparators, at) - at);
       if (!column.add(word)) {

@@ -102,6 +102,29 @@ def test_saved_data_is_what_was_searched(excluded):
     assert [[row for row in found if row >= 0] for found in hits.tolist()] == expected
 
 
+def test_saved_data_replaces_no_input():
+    np.save("custom-queries.npy", gaussian(9, 37))
+    refused(
+        "bench", *SMALL, "-q", "custom-queries.npy", "--save-data", ".", status=2, saying=["would replace"]
+    )
+    assert len(np.load("custom-queries.npy")) == 9
+
+
+def test_all_may_stand_in_a_list_of_workloads():
+    reports = bench(*SMALL, "--workload", "all,one", "--batch", 2, "--samples", 1, "--device", "cpu")
+    assert [report["workload"] for report in reports[-2:]] == ["graph", "one"]
+
+
+def test_rows_that_ingest_let_through_are_not_imitated():
+    good = gaussian(50, 4)
+    np.save("good.npy", good)
+    np.save("bad.npy", np.insert(good, 7, np.nan, axis=0))
+    run("ingest", "bad.npy", "--skip-bad", "-o", "bad.hrx")
+    for name in "good.npy", "bad.hrx":
+        bench("--generate", 30, "--like", name, "--save-data", f"from-{name}")
+    assert np.array_equal(np.load("from-bad.hrx/rows-30x4.npy"), np.load("from-good.npy/rows-30x4.npy"))
+
+
 def test_seed_picks_the_data():
     def rows(seed):
         return np.load(bench(*SMALL, "--seed", seed, "--save-data", seed)[0]["saved"]["rows"])

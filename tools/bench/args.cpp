@@ -12,9 +12,14 @@ namespace {
 
 std::vector<Workload> find_workloads(const std::string& names) {
   if (names.empty()) return {Workload{}};
-  if (names == "all") return {named_workloads().begin(), named_workloads().end()};
   std::vector<Workload> workloads;
-  for (const std::string_view name : split(names, ',')) workloads.push_back(find_workload(name));
+  for (const std::string_view name : split(names, ',')) {
+    if (name == "all") {
+      workloads.insert(workloads.end(), named_workloads().begin(), named_workloads().end());
+    } else {
+      workloads.push_back(find_workload(name));
+    }
+  }
   return workloads;
 }
 
@@ -104,6 +109,13 @@ TrialArgs::TrialArgs(cli::Tool& tool)
   tool.section("Measurement");
   tool.option("--check N", cli::count(checked_queries, 0, kMaxSamples),
               "Timed queries to check against the CPU reference (default: 16)");
+}
+
+cli::Files TrialArgs::files() const {
+  cli::Files inputs = corpus.files();
+  inputs.reads("--like", like_path);
+  inputs.reads("the queries", queries_path);
+  return inputs;
 }
 
 Args::Args(cli::Tool& tool) : TrialArgs{tool} {

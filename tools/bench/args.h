@@ -43,6 +43,9 @@ class WorkloadArgs {
 struct TrialArgs {
   explicit TrialArgs(cli::Tool& tool);
 
+  // Those that are read.
+  [[nodiscard]] cli::Files files() const;
+
   WorkloadArgs workloads;
   std::string like_path;
   std::uint64_t clusters = 0;

@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/half.h"
 #include "kernels/contract/portable.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -29,14 +30,21 @@ constexpr std::size_t kGroupVectors = 6;
 template <class Visit>
 double for_each_block(const Corpus& rows, const Visit& visit) {
   const std::uint64_t count = std::min(rows.rows(), kSampleRows);
+  std::uint64_t visited = 0;
+  std::vector<float> vector(rows.dims());
   for (std::uint64_t first = 0; first < count; first += kBlockRows) {
-    std::vector<std::uint64_t> numbers(std::min(kBlockRows, count - first));
-    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = (first + i) * rows.rows() / count;
-    std::vector<float> values(numbers.size() * rows.dims());
-    rows.gather(numbers, values);
+    std::vector<float> values;
+    for (std::uint64_t i = first; i < std::min(first + kBlockRows, count); ++i) {
+      const std::uint64_t row = i * rows.rows() / count;
+      rows.gather({&row, 1}, vector);
+      if (rows.impl().skip_bad && !std::ranges::all_of(vector, [](float x) { return std::isfinite(x); }))
+        continue;
+      values.insert(values.end(), vector.begin(), vector.end());
+      ++visited;
+    }
     visit(values);
   }
-  return static_cast<double>(count);
+  return static_cast<double>(visited);
 }
 
 std::vector<double> mean_of(const Corpus& rows) {

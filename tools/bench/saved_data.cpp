@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "cli/files.h"
 #include "formats/output/matrix_file.h"
 #include "store/corpus_impl.h"
 
@@ -53,7 +52,18 @@ void save_hits(const std::string& path, const Trial& trial, Searcher& searcher, 
 
 }  // namespace
 
-DataFolder::DataFolder(std::filesystem::path path) : path_{std::move(path)} { cli::create_folder(path_); }
+DataFolder::DataFolder(std::filesystem::path path, cli::Files inputs)
+    : path_{std::move(path)}, inputs_{std::move(inputs)} {
+  cli::create_folder(path_);
+}
+
+std::string DataFolder::output(const std::string& name) const {
+  std::string path = path_ / name;
+  cli::Files files = inputs_;
+  files.writes("--save-data", path);
+  files.check();
+  return path;
+}
 
 SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& searcher, ThreadPool& pool) {
   const Workload& workload = trial.workload;
@@ -61,18 +71,18 @@ SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& sear
   if (origin == RowOrigin::kGenerated && workload.metric != Metric::kHamming) {
     files.rows = save_generated_rows(trial.corpus);
   } else if (origin != RowOrigin::kFiles) {
-    files.rows = path_ / fmt::format("{}-rows.npy", workload.name);
+    files.rows = output(fmt::format("{}-rows.npy", workload.name));
     save_rows(files.rows, trial.corpus);
   }
 
   if (origin == RowOrigin::kGenerated && workload.rows_as_queries && workload.batch <= workload.rows) {
     files.queries = files.rows;
   } else {
-    files.queries = path_ / fmt::format("{}-queries.npy", workload.name);
+    files.queries = output(fmt::format("{}-queries.npy", workload.name));
     write_npy<float>(files.queries, "<f4", trial.queries.first(workload.batch, pool), workload.dims);
   }
 
-  files.hits = path_ / fmt::format("{}-hits.npy", workload.name);
+  files.hits = output(fmt::format("{}-hits.npy", workload.name));
   save_hits(files.hits, trial, searcher, pool);
   return files;
 }
@@ -80,7 +90,7 @@ SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& sear
 std::string DataFolder::save_generated_rows(const Corpus& corpus) {
   RowFile& longest = longest_by_dims_[corpus.dims()];
   if (longest.rows < corpus.rows()) {
-    longest = {path_ / fmt::format("rows-{}x{}.npy", corpus.rows(), corpus.dims()), corpus.rows()};
+    longest = {output(fmt::format("rows-{}x{}.npy", corpus.rows(), corpus.dims())), corpus.rows()};
     save_rows(longest.path, corpus);
   }
   return longest.path;

@@ -8,6 +8,7 @@
 
 #include "base/thread_pool.h"
 #include "bench/trial.h"
+#include "cli/files.h"
 #include "hrxdb/searcher.h"
 
 namespace hrxdb::bench {
@@ -22,8 +23,8 @@ struct SavedFiles {
 
 class DataFolder {
  public:
-  // Creates the folder if need be.
-  explicit DataFolder(std::filesystem::path path);
+  // Creates the folder if need be. None of the `inputs` is ever replaced.
+  DataFolder(std::filesystem::path path, cli::Files inputs);
 
   SavedFiles save(const Trial& trial, RowOrigin origin, Searcher& searcher, ThreadPool& pool);
 
@@ -33,9 +34,11 @@ class DataFolder {
     std::uint64_t rows = 0;
   };
 
+  [[nodiscard]] std::string output(const std::string& name) const;
   std::string save_generated_rows(const Corpus& corpus);
 
   std::filesystem::path path_;
+  cli::Files inputs_;
   std::map<std::uint32_t, RowFile> longest_by_dims_;
 };
 

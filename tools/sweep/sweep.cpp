@@ -63,9 +63,7 @@ Bar bar_of(const bench::Measurement& point, bool names_sketch) {
 std::optional<OutputFile> open_plot(const Args& args) {
   if (args.plot_path.empty()) return std::nullopt;
   if (args.plot_path == "-") throw usage_error("--plot needs a file, as the points go to stdout");
-  cli::Files files = args.corpus.files();
-  files.reads("the queries", args.queries_path);
-  files.reads("--like", args.like_path);
+  cli::Files files = args.files();
   files.reads("--index", args.index_path);
   files.writes("--plot", args.plot_path);
   files.check();

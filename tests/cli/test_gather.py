@@ -38,6 +38,18 @@ def test_all_exports_the_corpus_as_it_is(dtype):
     assert run(*export, "--format", "raw").stdout == rows.tobytes()
 
 
+def test_a_raw_file_has_the_type_that_its_suffix_names(docs):
+    for suffix in "bf16", "f64", "u8", "i8":
+        refused(
+            "gather", "docs.npy", "--all", "--format", "raw", "-o", f"x.{suffix}", status=2, saying=[suffix]
+        )
+    rows = np.int8([[1, -2], [3, 4]])
+    np.save("bytes.npy", rows)
+    for suffix, dtype in ("i8", np.int8), ("f16", np.float16), ("f32", np.float32):
+        run("gather", "bytes.npy", "--all", "-o", f"x.{suffix}")
+        assert Path(f"x.{suffix}").read_bytes() == rows.astype(dtype).tobytes()
+
+
 def test_no_rows_make_an_empty_matrix(docs):
     run("gather", "docs.npy", "-o", "none.npy")
     assert np.load("none.npy").shape == (0, 24)

@@ -1,5 +1,7 @@
 #include "formats/output/vector_writer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -7,6 +9,7 @@
 #include "base/errors.h"
 #include "base/half.h"
 #include "base/names.h"
+#include "base/row_block.h"
 #include "formats/output/json_results.h"
 #include "formats/output/matrix_file.h"
 #include "formats/output/output_format.h"
@@ -21,7 +24,7 @@ enum class VectorFormat : std::uint8_t { kJsonl, kNpy, kRaw, kFvecs, kFbin };
 constexpr auto kFormats = std::to_array<OutputFormat>({
     {"jsonl", ".jsonl .ndjson .json"},
     {"npy", ".npy"},
-    {"raw", ".raw .f16 .f32"},
+    {"raw", ".raw .f16 .bf16 .f32 .u8 .i8"},
     {"fvecs", ".fvecs"},
     {"fbin", ".fbin"},
 });
@@ -39,13 +42,14 @@ MatrixLayout layout_of(VectorFormat format) {
 DType written_dtype(VectorFormat format, const std::string& path, DType exact) {
   if (format == VectorFormat::kNpy) return exact == DType::kBF16 ? DType::kF32 : exact;  // NumPy lacks it.
   const std::string suffix = output_suffix(path);
-  if (format != VectorFormat::kRaw || suffix == ".f32") return DType::kF32;
-  if (suffix != ".f16") return exact;
-  if (exact == DType::kF32 || exact == DType::kBF16) {
-    throw usage_error(path + ": the rows are " + std::string{name_of(exact)} + ", which f16 would round",
-                      "write a .f32 or .npy file, or round the rows with hrxdb-ingest first");
-  }
-  return DType::kF16;
+  if (format != VectorFormat::kRaw) return DType::kF32;
+  // A reader takes the type of a headerless file from its suffix.
+  const DType named = parse_dtype(suffix.empty() ? "" : suffix.substr(1)).value_or(exact);
+  if (named == exact || named == DType::kF32 || (named == DType::kF16 && value_bytes(exact) == 1))
+    return named;
+  throw usage_error(fmt::format("{}: the rows are {}, which {} {}", path, name_of(exact), name_of(named),
+                                named == DType::kF64 ? "would only widen" : "would round"),
+                    "write a .f32 or .npy file, or round the rows to f16 with hrxdb-ingest first");
 }
 
 std::string_view numpy_descr(DType dtype) {

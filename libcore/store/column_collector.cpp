@@ -60,8 +60,18 @@ void ColumnCollector::Pending::add(const Datum& datum) {
   const auto tag = static_cast<Tag>(datum.text.size() << kKindBits | static_cast<Tag>(datum.kind));
   data.write(&tag, sizeof tag);
   data.write(datum.text);
-  inference.add(datum);
   is_in_file = is_in_file || datum.kind != Datum::Kind::kAbsent;
+}
+
+template <typename Read>
+void ColumnCollector::Pending::replay(const std::vector<bool>& dropped, const Read& read) {
+  Input spool{name, std::make_unique<SpoolSource>(data)};
+  std::uint64_t row = 0;
+  const auto take_row = [&] { return row++ < first_row ? Datum{} : take_datum(spool); };
+  read([&] {
+    while (row < dropped.size() && dropped[row]) take_row();
+    return take_row();
+  });
 }
 
 ColumnCollector::ColumnCollector(ColumnOptions options, WarningHandler on_warning)
@@ -146,8 +156,10 @@ void ColumnCollector::finish(const std::string& input) {
     if (column.file) {
       column.file->expect_count(rows_, input);
     } else if (!without.empty() && without.size() == files_.size()) {
-      throw data_error(fmt::format("no row of {} has the field for column {}", input, excerpt(column.name)),
-                       "check its spelling; a field within another is named as in --keep metadata.year");
+      throw data_error(
+          fmt::format("no row of {} has the field for column {}", input, excerpt(column.name)),
+          stored_ ? "an .hrx file passes on its columns under their own names, and needs no --keep"
+                  : "check its spelling; a field within another is named as in --keep metadata.year");
     } else if (!without.empty()) {
       const std::string others = without.size() > 1 ? fmt::format(" and {} more", without.size() - 1) : "";
       warn(warn_, fmt::format("column {} is null in the rows of {}{}, for want of a field that --keep names",
@@ -156,27 +168,28 @@ void ColumnCollector::finish(const std::string& input) {
   }
 }
 
-ColumnType ColumnCollector::type_of(const Pending& column) const {
+ColumnType ColumnCollector::type_of(Pending& column, const std::vector<bool>& dropped) const {
   if (std::ranges::count(options_.strings, column.name) != 0) return ColumnType::kString;
-  if (const auto culprit = column.inference.culprit()) {
+  TypeInference inference;
+  column.replay(dropped, [&](const auto& next) {
+    for (std::uint64_t left = rows_ - std::ranges::count(dropped, true); left > 0; --left)
+      inference.add(next());
+  });
+  if (const auto culprit = inference.culprit()) {
     warn(warn_, fmt::format("column {} is stored as strings, as no other type holds both {} and the rest; "
                             "--as-string {} confirms that",
                             excerpt(column.name), excerpt(*culprit), column.name));
   }
-  return column.inference.type();
+  return inference.type();
 }
 
 std::vector<ColumnSummary> ColumnCollector::write(hrx::Writer& writer, const std::vector<bool>& dropped) {
   ColumnWriter out{writer};
   std::vector<ColumnSummary> summaries;
   for (Pending& column : columns_) {
-    const ColumnType type = type_of(column);
-    Input spool{column.name, std::make_unique<SpoolSource>(column.data)};
-    std::uint64_t row = 0;
-    const auto take_row = [&] { return row++ < column.first_row ? Datum{} : take_datum(spool); };
-    out.write(column.name, type, [&] {
-      while (row < dropped.size() && dropped[row]) take_row();
-      return value_as(type, take_row());
+    const ColumnType type = type_of(column, dropped);
+    column.replay(dropped, [&](const auto& next) {
+      out.write(column.name, type, [&] { return value_as(type, next()); });
     });
     summaries.push_back({column.name, type});
   }

@@ -45,16 +45,18 @@ class ColumnCollector {
 
     std::uint64_t first_row = 0;  // The rows before came from files without the column.
     Spool data{std::size_t{1} << 20};
-    TypeInference inference;
     bool is_in_file = false;
     std::vector<std::string> files_without;
 
     void add(const Datum& datum);
+    // Calls read(next), where next() gives the datum of each row in turn that is not dropped.
+    template <typename Read>
+    void replay(const std::vector<bool>& dropped, const Read& read);
   };
 
   Pending& column_named(const std::string& name);
   void end_file();
-  [[nodiscard]] ColumnType type_of(const Pending& column) const;
+  [[nodiscard]] ColumnType type_of(Pending& column, const std::vector<bool>& dropped) const;
 
   ColumnOptions options_;
   WarningHandler warn_;

@@ -175,6 +175,26 @@ bool is_hrx_file(const std::string& path) {
          Input{path}.starts_with(hrx::kCorpusFile.magic);
 }
 
+namespace {
+
+// The output may replace an input, so among .hrx shards a user may well expect it to be read first.
+void warn_if_left_out(const std::string& output, const std::vector<std::string>& inputs,
+                      const std::vector<std::string>& files, const WarningHandler& handler) {
+  namespace fs = std::filesystem;
+  std::error_code missing;
+  const auto is_output = [&](const fs::path& path) { return fs::equivalent(path, output, missing); };
+  const auto holds_output = [&](const fs::path& input) {
+    return is_output(input / fs::path{output}.filename());
+  };
+  if (std::ranges::any_of(inputs, holds_output) && std::ranges::none_of(files, is_output) &&
+      std::ranges::all_of(files, is_hrx_file)) {
+    warn(handler,
+         output + " will be replaced without being read; to keep its rows, name it before its directory");
+  }
+}
+
+}  // namespace
+
 IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& output,
                      const IngestOptions& options) {
   if (options.store && options.store != DType::kF16 && options.store != DType::kF32) {
@@ -184,6 +204,7 @@ IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& 
   ReadOptions listing = options.read;
   listing.ignore.push_back(output);
   const std::vector<std::string> files = expand_paths(inputs, listing);
+  warn_if_left_out(output, inputs, files, options.read.warn);
   Ingester ingester{output, options};
   for (const std::string& path : files) ingester.add_file(path);
   const std::string name = files.size() == 1 && files[0] != "-" ? files[0] : "the input";

@@ -212,6 +212,15 @@ def test_a_directory_is_read_in_natural_order_without_the_output():
     assert "e10.npy is named before shards/e2.npy" in globbed.stderr
 
 
+def test_an_output_among_hrx_shards_is_read_only_if_it_is_named():
+    Path("d").mkdir()
+    run("ingest", "-", "-o", "d/all.hrx", stdin="[1]\n")
+    run("ingest", "-", "-o", "d/new.hrx", stdin="[2]\n")
+    assert run("ingest", "d/all.hrx", "d", "-o", "d/all.hrx").stderr == ""
+    assert hrx_spec.read("d/all.hrx").vectors.ravel().tolist() == [1, 2]
+    assert "replaced without being read" in run("ingest", "d", "-o", "d/all.hrx").stderr
+
+
 def test_output_to_a_pipe_moves_the_summary_aside(docs):
     outcome = run("ingest", "docs.npy", "-o", "/dev/stdout")
     assert '"rows":300' in outcome.stderr

@@ -206,3 +206,10 @@ def test_damaged_columns_are_refused_or_harmless():
             hrx_spec.write("bad.hrx", good.vectors, [(k, 0, v) for k, v in (extra | {name: damage}).items()])
             outcome = run("gather", "bad.hrx", "--by", "id", "--show", "s", stdin="a\n", status=None)
             assert outcome.status in (0, 1), name
+
+
+def test_a_dropped_row_has_no_say_in_the_type():
+    write_lines("gone.txt", ["b"])
+    rows = objects({"id": "a", "year": 2020}, {"id": "b", "year": "unknown"}, {"id": "c", "year": 2021})
+    assert ingest("-", "--keep", "year", "--exclude-ids", "gone.txt", stdin=rows).stderr == ""
+    assert stored() == json.dumps({"year": [2020, 2021]})

@@ -1,6 +1,7 @@
 #include "hrxdb/index.h"
 
 #include <array>
+#include <filesystem>
 #include <utility>
 
 #include "base/errors.h"
@@ -29,6 +30,11 @@ std::string index::build_file(const Corpus& corpus, const std::string& path, con
                               const DeviceOptions& device) {
   const index::Type& type = index::type_of(options.type);
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows, but an index needs at least one");
+  for (const Segment& segment : corpus.impl().segments) {
+    std::error_code missing;
+    if (!std::filesystem::equivalent(segment.name, path, missing)) continue;
+    throw usage_error(path + ": the index would replace a file of its corpus", "give it another name");
+  }
   hrx::ContainerWriter writer{path, hrx::kIndexFile};
   const backend::Census census = take_census(corpus, device);
   const index::Manifest manifest{.type = hrx::Name<16>::of(type.name),

@@ -159,7 +159,9 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries,
                                              std::span<float> scores) {
   const Turn turn{impl_->is_busy};
   const std::uint64_t rows = corpus().rows();
-  const Request request{*impl_, queries, rules, options};
+  SearchOptions without_k = options;
+  without_k.k = 1;
+  const Request request{*impl_, queries, rules, without_k};
   if (scores.size() != request.size() * rows) {
     throw usage_error(fmt::format("there is room for {} scores, but {} queries of {} rows make {}",
                                   scores.size(), request.size(), rows, request.size() * rows));

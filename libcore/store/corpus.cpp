@@ -83,6 +83,10 @@ Corpus Corpus::from_memory(const void* values, DType dtype, std::uint64_t rows, 
   if (values == nullptr && rows != 0) {
     throw usage_error("the corpus has rows, but its values are a null pointer");
   }
+  if (value_bytes(dtype) == 0 || rows > PTRDIFF_MAX / (dims * value_bytes(dtype))) {
+    throw usage_error(fmt::format("the corpus: no memory holds {} rows of {} values of type number {}", rows,
+                                  dims, static_cast<int>(dtype)));
+  }
   RowBlock block{static_cast<const std::byte*>(values), rows, dims, dtype, dims * value_bytes(dtype)};
   if (dtype == DType::kF64) {
     auto rounded = std::make_shared<std::vector<float>>(rows * dims);

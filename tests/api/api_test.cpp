@@ -238,6 +238,26 @@ TEST_CASE_FIXTURE(InFolder, "an index reports its progress one call at a time, a
   CHECK(refusal([&] { std::ignore = index.searcher(line_of(4095)); }) == ErrorKind::kData);
 }
 
+TEST_CASE_FIXTURE(InFolder, "every type of index reports all its rows, and none replaces its corpus") {
+  std::ofstream{"rows.json"} << "[[1,0],[0,1],[1,1]]";
+  const Corpus corpus = Corpus::open({"rows.json"});
+  for (const IndexType type : {IndexType::kIvfPq, IndexType::kIvfFlat, IndexType::kBinary}) {
+    std::size_t done = 0;
+    Index::build(corpus, "i.hrxi", {.type = type, .on_rows = [&](std::size_t rows) { done += rows; }});
+    CHECK(done == 3);
+    CHECK_NOTHROW(Index::open("i.hrxi").verify_corpus(corpus));
+    CHECK(refusal([&] { Index::build(corpus, "./rows.json", {.type = type}); }) == ErrorKind::kUsage);
+  }
+}
+
+TEST_CASE("every score is given whatever k is, and rows whose size would wrap around are refused") {
+  Floats scores(2);
+  Searcher{line_of(2)}.score_all(Floats{3}, {.metric = Metric::kL2, .k = 0}, scores);
+  CHECK(scores == Floats{3, 2});
+  CHECK(refusal([&] { Corpus::from_memory(scores.data(), DType::kF64, 1ULL << 61, 8); }) ==
+        ErrorKind::kUsage);
+}
+
 TEST_CASE("the installation describes itself") {
   CHECK(!version().empty());
   CHECK(installed_backends().front() == "cpu");

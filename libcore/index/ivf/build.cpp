@@ -106,7 +106,10 @@ class Builder {
     writer.write_section(kCentroids, centroids_);
     writer.write_section(kStarts, starts_);
     writer.write_section(kRows, rows_);
-    if (shape_.code_bytes == 0) return;
+    if (shape_.code_bytes == 0) {
+      if (options_.on_rows) options_.on_rows(labels_.size());
+      return;
+    }
 
     const ProductQuantiser quantiser = train_codewords();
     encode(quantiser);

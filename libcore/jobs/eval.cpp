@@ -213,9 +213,9 @@ class Evaluation {
   }
 
   void refuse_if_better(const Entry& hit, float score) const {
-    if (hit.rank >= true_scores_.size()) return;
+    if (hit.rank >= true_scores_.size() || true_scores_.size() < 2) return;
     const float rival = true_scores_[hit.rank];
-    const float best = true_scores_.front();
+    const float best = true_scores_[1];  // A graph may put a row first in its own list, whatever its score.
     const float worst = true_scores_.back();
     if (!((best > worst && score > rival) || (best < worst && score < rival))) return;
     throw data_error(fmt::format("{}: hit {} scores {}, which beats the {} of the truth in {}",

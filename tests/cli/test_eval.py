@@ -216,3 +216,12 @@ def test_published_truths(data):
     for path in data.glob("written/hdf5/annb_*"):
         run("batch", path, "-q", path, "-k", 100, "-o", "glove.ibin")
         assert recall("glove.ibin", path, "-k", 100) == {"k": 100, "queries": 20, "recall": 1, "ties": True}
+
+
+def test_a_row_that_is_put_first_in_its_own_list_does_not_say_which_scores_are_better():
+    def graph(last_row, last_score):
+        hits = [(0, 1), (1, 9), (2, 8), (last_row, last_score)]
+        return json_lines([{"query": 0, "hits": [{"row": row, "score": score} for row, score in hits]}])
+
+    Path("truth.jsonl").write_text(graph(3, 7))
+    assert recall("-", "truth.jsonl", "-k", 4, stdin=graph(4, 6))["recall"] == 0.75

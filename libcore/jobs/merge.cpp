@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <map>
 #include <memory>
@@ -16,6 +17,7 @@
 #include "formats/printing.h"
 #include "formats/results/result_reader.h"
 #include "kernels/contract/better.h"
+#include "store/groups.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -132,9 +134,10 @@ class Parts {
     }
     expect("the metric", said.metric, model.said().metric, [](Metric metric) { return name_of(metric); });
     expect("the query", part.list.query, model.list.query, std::identity{});
-    expect("k", said.k, model.said().k, spell_k);
+    expect("k", said.run_k.value_or(said.k), model.said().run_k.value_or(model.said().k), spell_k);
     // A shard knows neither the vector nor the id of another's row, and says so with an error.
     if (!part.list.error.empty() || !model.list.error.empty()) return;
+    expect("k", said.k, model.said().k, spell_k);
     expect("the query's id", part.list.query_id, model.list.query_id, spell_id);
     if (said.check != model.said().check || said.self_first != model.said().self_first) {
       throw data_error(
@@ -147,6 +150,17 @@ class Parts {
   std::vector<Part> parts_;
   bool started_ = false;
 };
+
+// The same text for the same group, though one shard holds the column as integers and another as floats.
+std::string group_key(std::string_view json) {
+  double number = 0;
+  const bool is_float = json.find_first_of(".e") != std::string_view::npos &&
+                        std::from_chars(json.begin(), json.end(), number).ec == std::errc{};
+  if (!is_float) return std::string{json};
+  std::string key;
+  append_json_value(key, whole_as_integer(number));
+  return key;
+}
 
 // The best k of all the parts' hits, with one for each group.
 void merge_hits(std::span<const Part> parts, std::uint64_t k, LabelledHits& merged) {
@@ -168,12 +182,12 @@ void merge_hits(std::span<const Part> parts, std::uint64_t k, LabelledHits& merg
   }
   std::ranges::make_heap(heap, comes_later);
 
-  std::unordered_set<std::string_view> groups;
+  std::unordered_set<std::string> groups;
   while (!heap.empty() && merged.hits.size() < k) {
     std::ranges::pop_heap(heap, comes_later);
     auto& [list, index] = heap.back();
     const std::string_view group = list->groups[index];
-    if (group.empty() || groups.insert(group).second) merged.append(*list, index);
+    if (group.empty() || groups.insert(group_key(group)).second) merged.append(*list, index);
     if (++index == list->hits.size()) {
       heap.pop_back();
     } else {
@@ -211,7 +225,7 @@ ResultList merge_lists(std::span<const Part> parts, std::optional<std::uint64_t>
                      "make them again with the larger -k");
   }
   if (merged.error.empty()) {
-    merge_hits(parts, said.run_k ? said.k : k.value_or(said.k), merged.best);
+    merge_hits(parts, said.run_k && !said.lifts_cap ? said.k : k.value_or(said.k), merged.best);
     merged.scored = merge_scored(parts);
   } else if (output.on_bad_query) {
     output.on_bad_query(data_error(model.place() + ": " + merged.error));

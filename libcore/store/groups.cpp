@@ -76,14 +76,6 @@ class NumberSlots {
   std::size_t taken_ = 0;
 };
 
-// One file's 2.0 is another's 2.
-Value whole_as_integer(const Value& value) {
-  const auto* number = std::get_if<double>(&value);
-  const bool is_whole =
-      number != nullptr && *number == std::trunc(*number) && *number >= -0x1p63 && *number < 0x1p63;
-  return is_whole ? Value{static_cast<std::int64_t>(*number)} : value;
-}
-
 class Grouping {
  public:
   Grouping(const Corpus::Impl& corpus, std::string_view column) : corpus_{corpus}, column_{column} {
@@ -159,6 +151,13 @@ class Grouping {
 };
 
 }  // namespace
+
+Value whole_as_integer(const Value& value) {
+  const auto* number = std::get_if<double>(&value);
+  const bool is_whole =
+      number != nullptr && *number == std::trunc(*number) && *number >= -0x1p63 && *number < 0x1p63;
+  return is_whole ? Value{static_cast<std::int64_t>(*number)} : value;
+}
 
 std::vector<std::uint32_t> number_groups(const Corpus::Impl& corpus, std::string_view column) {
   return Grouping{corpus, column}.number();

@@ -152,3 +152,32 @@ def test_other_faults_are_refused(rows):
     Path("queries.jsonl").write_text(json_lines(gaussian(5, 6, 3, np.float32)))
     run("batch", *SEARCH, "--rows", "133:", "-o", PARTS[-1])
     refused("merge", *PARTS, status=1, saying=["part4.jsonl:1: query 0 has another vector"])
+
+
+def test_a_group_is_one_whether_a_shard_holds_it_as_an_integer_or_a_float():
+    shards = {"a": [0, 1, 10**18, 7], "b": [-0.0, 1.0, 1e18, 7.5]}
+    for i, (name, groups) in enumerate(shards.items()):
+        lines = json_lines({"vector": [9, 2 * row + i], "g": group} for row, group in enumerate(groups))
+        run("ingest", "-", "--keep", "g", "-o", f"{name}.hrx", stdin=lines)
+        run("batch", f"{name}.hrx", "--row-offset", 4 * i, "--group-by", "g", "-o", PARTS[i], stdin="[1,0]")
+    merged = run("merge", *PARTS[:2])
+    assert merged.rows == [[0, 1, 2, 3, 7]]
+    assert merged.stdout == run("batch", "a.hrx", "b.hrx", "--group-by", "g", stdin="[1,0]").stdout
+
+
+def test_k_caps_a_list_that_only_its_bound_left_open(rows):
+    queries = [{"vector": rows[0], "min_score": 0}, {"vector": rows[0], "min_score": 0, "k": "all"}]
+    Path("queries.jsonl").write_text(json_lines(queries))
+    make_parts(*SEARCH)
+    for cap in [], ["-k", 3]:
+        assert run("merge", *PARTS, *cap).stdout == run("batch", *SEARCH, *cap).stdout
+
+
+def test_a_query_with_its_own_k_may_be_bad_in_one_shard():
+    queries = json_lines([{"like_id": "a", "k": 2}, [1, 0]])
+    for i, name in enumerate("ab"):
+        Path("shard.jsonl").write_text(json_lines([{"id": name, "vector": [1, i]}]))
+        run("batch", "shard.jsonl", "--row-offset", i, "-o", PARTS[i], stdin=queries, status=i)
+    bad, good = run("merge", *PARTS[:2], status=1).records
+    assert "error" in bad
+    assert [hit["id"] for hit in good["hits"]] == ["a", "b"]

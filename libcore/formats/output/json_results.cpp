@@ -113,6 +113,7 @@ void JsonResults::print_ending(std::string& out, const Answer& answer) const {
 void JsonResults::print_part(std::string& out, const Answer& answer) const {
   out += part_ + spell_k(answer.k.value_or(k_));
   if (answer.k) out += R"(,"run_k":)" + spell_k(k_);
+  if (answer.query != nullptr && answer.query->lifts_cap) out += R"(,"lifted":true)";
   out += whole_;
   if (self_first_) out += R"(,"self":"first")";
   if (answer.query != nullptr && !answer.query->scored_places.empty()) {

@@ -27,6 +27,7 @@ struct Query {
   std::uint64_t digest = 0;           // Of its vector, id and bounds, which all shards of a corpus see alike.
   // In a shard, which leaves out the others' ids: for each row to score, its place in the query's lists.
   std::vector<std::uint64_t> scored_places;
+  bool lifts_cap = false;  // Its k is kAllRows only because it has a bound, and the run has no k.
 };
 
 // Told of each bad query, with its place, in input order.

@@ -122,6 +122,7 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
   if (keys.rules && !keys.rules->k && uncapped_metric_ &&
       lifts_cap(*uncapped_metric_, keys.rules->min_score.has_value(), keys.rules->max_score.has_value())) {
     keys.rules->k = kAllRows;
+    keys.lifts_cap = true;
   }
   if (first_unknown_id_ && !std::exchange(warned_of_unknown_id_, true)) {
     warn(warn_, fmt::format("{}:{}: no row has the id {}; lists pass over such ids", file, line,

@@ -23,7 +23,9 @@ struct QueryKeys {
   std::optional<QueryRules> rules;
   std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it, unless it is an anchor's.
   std::optional<std::string> family;
-  std::vector<std::uint64_t> scored_places;  // As in Query.
+  // As in Query.
+  std::vector<std::uint64_t> scored_places;
+  bool lifts_cap = false;
 };
 
 // An error that spoils one query, and no others.

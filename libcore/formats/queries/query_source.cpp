@@ -57,6 +57,7 @@ void complete(Queries& queries, const Corpus& corpus, std::span<const float> val
   }
   queries.entries.back().family = std::move(keys.family);
   queries.entries.back().scored_places = std::move(keys.scored_places);
+  queries.entries.back().lifts_cap = keys.lifts_cap;
   if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
 }
 

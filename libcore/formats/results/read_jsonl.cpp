@@ -110,6 +110,7 @@ class JsonlReader final : public ResultReader {
     if (const JsonNode* total = object.find("of")) part.corpus_rows = count(total, "of");
     if (const JsonNode* filter = object.find("filter")) part.filter = text(*filter);
     if (const JsonNode* check = object.find("check")) part.check = text(*check);
+    part.lifts_cap = object.find("lifted") != nullptr;
     part.self_first = object.find("self") != nullptr;
     return part;
   }

@@ -20,6 +20,7 @@ struct ResultPart {
   Metric metric = Metric::kCosine;
   std::uint64_t k = 0;
   std::optional<std::uint64_t> run_k;  // The command line's, if `k` is the query's own.
+  bool lifts_cap = false;              // As in Query.
   bool self_first = false;
   std::vector<std::uint64_t> scored_places;  // As in Query.
   std::optional<std::uint64_t> corpus_rows;  // Unknown to a later shard.

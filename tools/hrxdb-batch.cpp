@@ -33,6 +33,7 @@ int main(int argc, char** argv) {
     Checkpoint& checkpoint = keeper.checkpoint();
     const Corpus corpus = args.open_corpus();
     const SearchOptions options = args.rules.resolve(corpus);
+    args.keep_query_stream();
     jobs::QueryFeed in{args.queries.options, corpus};
 
     const auto run = [&](auto&& out) {
@@ -40,10 +41,10 @@ int main(int argc, char** argv) {
       const bool undecided = args.device.options.device == "auto";
       const std::uint64_t count = undecided ? in.guess_count() : in.known_count();
       Searcher& searcher = args.make_searcher(corpus, options, undecided ? checkpoint.left_of(count) : 0,
-                                              count > 0 ? count : UINT64_MAX, &in);
+                                              count > 0 ? count : UINT64_MAX);
       cli::Progress progress{tool, "searching", "queries", checkpoint.left_of(in.known_count())};
-      args.report(searcher,
-                  jobs::answer_in_batches({searcher, options, progress.counter()}, in, out, checkpoint));
+      args.report(searcher, jobs::answer_in_batches(args.job(searcher, options, progress.counter()), in, out,
+                                                    checkpoint));
     };
     if (dense) {
       run(DenseWriter{args.output.options, corpus});

@@ -30,7 +30,7 @@ int main(int argc, char** argv) {
   tool.example("Against an ann-benchmarks file",
                "hrxdb-eval run.jsonl --truth glove-100-angular.hdf5 -k 100");
   tool.example("What rounding to FP16 costs",
-               "hrxdb-batch docs.hrx -q q.npy | hrxdb-eval - --truth fp32.jsonl");
+               "hrxdb-batch fp16.hrx -q q.npy | hrxdb-eval - --truth fp32.jsonl");
   std::vector<std::string> paths;
   std::string truth_path;
   std::string scores_path;

@@ -46,7 +46,7 @@ int main(int argc, char** argv) {
     files.writes("--output", options.output.path);
     files.check();
 
-    args.options.ignore = {options.output.path};
+    options.is_listed = !all;
     const Corpus corpus = args.open();
     if (by == "id") cli::require_ids(corpus, "--by id");
     const SearchOptions filter = rules.resolve(corpus);

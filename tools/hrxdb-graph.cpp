@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
                "hrxdb-graph docs.hrx -k 15 --self first --metric l2 -o rows.npy --scores-out distances.npy");
   tool.example("Every pair of near-copies", "hrxdb-graph docs.hrx --pairs --min-score 0.98 -o pairs.tsv");
   tool.example("The rows to keep",
-               "hrxdb-graph docs.hrx --dedup --min-score 0.98 | jq -r 'select(.keep) | .id // .row'");
+               "hrxdb-graph docs.hrx --dedup --min-score 0.98 | jq 'select(.keep) | .row'");
   cli::GraphArgs graph{tool};
   cli::SearchArgs args{tool, cli::QueriesFrom::kCorpus};
   cli::LongJob long_job{tool, args};
@@ -27,8 +27,10 @@ int main(int argc, char** argv) {
     cli::CheckpointKeeper keeper = long_job.start();
     Checkpoint& checkpoint = keeper.checkpoint();
     const Corpus corpus = args.open_corpus();
+    graph.check_bounds(args.rules);
     const SearchOptions options = args.rules.resolve(corpus);
     const RowRange rows = graph.rows(args, corpus);
+    args.queries.options.numbers = rows;  // For --recall to sample.
     const RowRange left{rows.begin + checkpoint.start().done, rows.end};
 
     const auto run = [&](auto& out, const auto& work) {

@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   tool.option("-o, --output FILE", cli::path(output), "The .hrxi file to write").required = true;
   tool.option("--type NAME", index_type(options.type), "The kind of index (default: ivf-pq)");
   tool.option("--metric NAME", cli::metric(options.metric),
-              "The score that searches will use (default: cosine)");
+              "The score that searches will use (default: the one that the corpus names, or else cosine)");
   tool.option("--lists N", cli::count(options.lists, 1, kMaxLists),
               "For IVF: how many (default: about the root of the rows)");
   tool.option("--code-bytes N", cli::count(options.code_bytes, 1, kMaxDims),
@@ -102,24 +102,22 @@ int main(int argc, char** argv) {
     cli::expect_suffix("--output", output, ".hrxi");
     // A binary index needs it only for the measurement, which is too late to fail.
     if (device.options.device != "auto") find_devices(device.options.device, device.options.threads);
-    args.options.ignore = {output};
     const Corpus corpus = args.open();
+    args.take_stated_metric(corpus, options.metric);
 
     SearchStats report;
-    const Json summary = [&] {
-      cli::Progress progress{tool, "indexing", "rows", corpus.rows()};
-      options.on_rows = progress.counter();
-      const Stopwatch watch;
-      report.device = index::build_file(corpus, output, options, device.options);
+    std::optional<cli::Progress> progress{std::in_place, tool, "indexing", "rows", corpus.rows()};
+    options.on_rows = progress->counter();
+    const Stopwatch watch;
+    report.device = index::build_file(corpus, output, options, device.options, [&](const Index& index) {
       const double seconds = watch.seconds();
-      const Index index = Index::open(output);
       Json json = summarise(index);
       json["recall"] = measure_recall_anywhere(index, corpus, device.options);
       json["seconds"] = std::round(seconds * 1e3) / 1e3;
       report.seconds = {{"build", seconds}, {"recall", watch.seconds() - seconds}};
-      return json;
-    }();
-    cli::print_line(summary.dump());
+      progress.reset();
+      cli::print_line(json.dump());
+    });
     if (stats) tool.console().print_line(cli::stats_line(report, {}, corpus));
   });
 }

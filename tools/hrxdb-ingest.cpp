@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "base/names.h"
 #include "base/text.h"
@@ -47,13 +48,14 @@ cli::Value column_files(std::vector<ColumnSource>& target) {
   return {.store = store, .expected = "NAME=FILE", .repeat = cli::Value::Repeat::kCollect};
 }
 
-void check_files(const cli::CorpusArgs& input, const std::string& output, const IngestOptions& options) {
+void check_files(cli::CorpusArgs& input, const std::string& output, const IngestOptions& options) {
   cli::expect_suffix("--output", output, ".hrx", "hrxdb-gather --all writes other formats");
   cli::Files files = input.files();
   files.reads("--exclude-ids", options.excluded_id_paths);
+  files.reads("--exclude-rows", options.excluded_row_paths);
   for (const ColumnSource& column : options.columns.files) files.reads("--column", column.source);
   // Any other input would lose its precision or its other fields.
-  if (!is_hrx_file(output)) files.writes("--output", output);
+  is_hrx_file(output) ? files.rewrites("--output", output) : files.writes("--output", output);
   files.check();
 }
 
@@ -81,8 +83,8 @@ int main(int argc, char** argv) {
   using namespace hrxdb;
   cli::Tool tool{"hrxdb-ingest", "Check, convert and pack vectors, ids and columns into one .hrx file."};
   tool.example("Pack a directory of shards", "hrxdb-ingest shards/ -o docs.hrx");
-  tool.example("Keep FP32 values, and name the rows",
-               "hrxdb-ingest docs.npy --ids docs.txt --store f32 -o docs.hrx");
+  tool.example("Round the values to FP16, and name the rows",
+               "hrxdb-ingest docs.npy --ids docs.txt --store f16 -o docs.hrx");
   tool.example("Store columns, for --where", "hrxdb-ingest docs.jsonl --keep year,lang -o docs.hrx");
   tool.example("Add and replace rows", "hrxdb-ingest docs.hrx new.jsonl --duplicates last -o docs.hrx");
 
@@ -93,9 +95,8 @@ int main(int argc, char** argv) {
   tool.section("Output");
   tool.option("-o, --output FILE", cli::path(output), "The .hrx file to write; it may replace an .hrx input")
       .required = true;
-  tool.option(
-      "--store TYPE", cli::choice(store, {"f16", "f32"}),
-      "Type of the stored values. By default 8-bit and .hrx input keep theirs, and floats become f16");
+  tool.option("--store TYPE", cli::choice(store, {"f16", "f32"}),
+              "Type of the stored values (default: the narrowest that keeps them all)");
   tool.flag("--normalize", options.normalize, "Scale each row to unit length first");
   tool.flag("--no-sketch", options.no_sketch,
             "Leave out the compact codes that speed up searches on the CPU");
@@ -103,6 +104,8 @@ int main(int argc, char** argv) {
               "Which of the rows that share an id remain (default: keep, for all)");
   tool.option("--exclude-ids FILE", cli::paths(options.excluded_id_paths),
               "Leave out the rows with these ids, one a line");
+  tool.option("--exclude-rows FILE", cli::paths(options.excluded_row_paths),
+              "Leave out the rows with these numbers, one a line");
   cli::declare_threads(tool);
   tool.section("Columns");
   tool.option("--keep FIELD,...", kept_fields(options.columns.fields),
@@ -117,15 +120,13 @@ int main(int argc, char** argv) {
     const bool stdout_is_taken = cli::is_stdout(output);
     options.read = input.options;
     options.store = parse_dtype(store);
-    const std::string summary = [&] {
-      cli::Progress progress{tool, "ingesting", "rows"};
-      options.on_rows_read = [&](std::uint64_t rows) { progress.advance(rows); };
-      return to_json(ingest(input.paths, output, options));
-    }();
-    if (stdout_is_taken) {
-      tool.console().print_line(summary);
-    } else {
-      cli::print_line(summary);
-    }
+    std::optional<cli::Progress> progress{std::in_place, tool, "ingesting", "rows"};
+    options.on_rows_read = [&](std::uint64_t rows) { progress->advance(rows); };
+    // A run that cannot print its summary fails, and so must not have replaced the file.
+    options.before_commit = [&](const IngestSummary& summary) {
+      progress.reset();
+      stdout_is_taken ? tool.console().print_line(to_json(summary)) : cli::print_line(to_json(summary));
+    };
+    ingest(input.paths, output, options);
   });
 }

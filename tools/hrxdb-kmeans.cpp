@@ -98,7 +98,6 @@ int main(int argc, char** argv) {
       files.writes(role, path);
     }
     files.check();
-    args.options.ignore = {output, labels_path};
     const Corpus corpus = args.open();
     Output out{output, labels_path, corpus.dims()};
 

@@ -28,6 +28,9 @@ int main(int argc, char** argv) {
   std::uint64_t k = 0;
   tool.operands("FILE", paths, "The jsonl output of runs with --rows or --row-offset, in any order");
   tool.option("-k N", cli::hit_count(k), "Hits for each query (default: as in the parts)");
+  RowRange rows;
+  tool.option("--rows A:B", cli::range(rows),
+              "The rows that the parts must cover (default: all of their corpus)");
   cli::OutputArgs output{tool, cli::OutputArgs::Of::kOtherRuns};
 
   return tool.run(argc, argv, [&] {
@@ -41,6 +44,8 @@ int main(int argc, char** argv) {
     allow_many_files();
     if (cli::goes_to_terminal(output.options.path)) tool.hide_progress();
     cli::Progress progress{tool, "merging", "queries"};
-    jobs::merge_parts(paths, k != 0 ? std::optional{k} : std::nullopt, output.options, progress.counter());
+    jobs::merge_parts(paths, k != 0 ? std::optional{k} : std::nullopt,
+                      tool.given("--rows") ? std::optional{rows} : std::nullopt, output.options,
+                      progress.counter());
   });
 }

@@ -31,6 +31,6 @@ int main(int argc, char** argv) {
         args.make_searcher(corpus, options, count, count > 0 ? std::optional{count} : std::nullopt);
 
     cli::Progress progress{tool, "searching", "queries", count};
-    args.report(searcher, jobs::answer_on_arrival({searcher, options, progress.counter()}, in, out));
+    args.report(searcher, jobs::answer_on_arrival(args.job(searcher, options, progress.counter()), in, out));
   });
 }

@@ -1,6 +1,7 @@
 // hrxdb-vote: print the rows that anchors from enough families are near to.
 #include <fmt/core.h>
 
+#include "base/output_file.h"
 #include "cli/progress.h"
 #include "cli/search_args.h"
 #include "jobs/election.h"
@@ -20,7 +21,8 @@ int main(int argc, char** argv) {
   tool.option("--min-votes N", cli::count(min_votes, 1, kernels::kMaxFamilies),
               "The families that a row needs (default: 1)");
   tool.leave_out(
-      "--by --query-rows --query-ids --query-dtype --query-format --query-id-field -k --group-by "
+      "--by --query-rows --query-ids --query-dtype --query-format --query-id-field --query-header "
+      "--ignore-query-rules -k --group-by "
       "--exclude-query-id --index --probes --rerank --recall --scores-out --run-name");
   cli::SearchArgs args{tool};
   args.queries.options.are_anchors = true;
@@ -39,6 +41,9 @@ int main(int argc, char** argv) {
       tool.warn(fmt::format("no row can have {} vote{}, as the anchors are of {} famil{}", min_votes,
                             min_votes == 1 ? "" : "s", families, families == 1 ? "y" : "ies"));
     }
+
+    if (election.anchor_count() == 0)
+      OutputFile::refuse_to_empty(args.output.options.path, "there were no anchors");
 
     VoteWriter out{args.output.options, corpus, election.families()};
     Searcher& searcher =

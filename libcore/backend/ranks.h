@@ -17,6 +17,10 @@ class Ranks {
 
   [[nodiscard]] virtual Place in_job() const = 0;
   [[nodiscard]] virtual Place on_host() const = 0;
+  // How many CPUs the host's ranks may use between them.
+  [[nodiscard]] virtual unsigned host_cpus() const = 0;
+  // How many of the host's ranks are shown the same GPUs as this one. A launcher may give each its own.
+  [[nodiscard]] virtual unsigned ranks_with_same_gpus() const = 0;
 
   // Each send must meet a receive of the same size, and both may wait for that. Several threads may call
   // them at once, for different ranks. A rank that dies takes the job with it, so neither waits for ever.

@@ -1,9 +1,12 @@
 hrxdb_add_layer(base
   allowance.cpp
   axis.cpp
+  date_time.cpp
   descriptor.cpp
   edit_distance.cpp
   errors.cpp
+  file_lock.cpp
+  file_stamp.cpp
   mapped_file.cpp
   memory.cpp
   module.cpp

@@ -8,21 +8,27 @@
 #include <string_view>
 #include <vector>
 
+#include "base/mapped_file.h"
+
 namespace hrxdb {
 
 // Id i is bytes[ends[i - 1], ends[i]). Both parts may lie in a mapped file.
 struct IdView {
   std::span<const std::uint64_t> ends;
   std::string_view bytes;
+  const MappedFile* file = nullptr;  // The mapping that holds them, if it can check them.
 
   [[nodiscard]] bool empty() const { return ends.empty(); }
   [[nodiscard]] std::size_t size() const { return ends.size(); }
 
-  // A row past the end has no id. Nor has one whose offsets are damaged, so they need no check up front.
+  // A row past the end has no id. Nor has one whose offsets make no sense.
   [[nodiscard]] std::string_view operator[](std::uint64_t row) const {
     if (row >= ends.size()) return {};
+    if (file != nullptr)
+      file->check(&ends[row == 0 ? 0 : row - 1], (row == 0 ? 1 : 2) * sizeof(std::uint64_t));
     const std::uint64_t begin = row == 0 ? 0 : ends[row - 1];
     if (begin > ends[row] || ends[row] > bytes.size()) return {};
+    if (file != nullptr) file->check(bytes.data() + begin, ends[row] - begin);
     return bytes.substr(begin, ends[row] - begin);
   }
 };

@@ -6,10 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <utility>
 
 #include "base/descriptor.h"
 #include "base/errors.h"
+#include "base/thread_pool.h"
 
 namespace hrxdb {
 namespace {
@@ -56,7 +59,60 @@ void MappedFile::release_pages() const {
   ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
+void MappedFile::check_pages(const std::byte* data, std::size_t size) const {
+  if (size == 0 || std::less{}(data, bytes_.data()) || !std::less{}(data, bytes_.data() + bytes_.size()))
+    return;
+  const auto offset = static_cast<std::uint64_t>(data - bytes_.data());
+  const std::uint64_t first = offset / kCheckedPageBytes;
+  check_new_pages(first, (offset + size - 1) / kCheckedPageBytes + 1, &bytes_[first * kCheckedPageBytes]);
+}
+
+void MappedFile::check_new_pages(std::uint64_t first, std::uint64_t end, const std::byte* bytes) const {
+  for (std::uint64_t page = checks_->skip_passed(first, end); page < end; page = checks_->skip_passed(page, end)) {
+    const std::uint64_t start = page++;
+    while (page < end && !checks_->has_passed(page)) ++page;
+    checks_->check(start, page - start, bytes + (start - first) * kCheckedPageBytes);
+  }
+}
+
+void MappedFile::check_all(unsigned threads) const {
+  constexpr std::size_t kTaskBytes = 1 << 20;
+  ThreadPool{threads}.for_each_slice(bytes_.size(), kTaskBytes,
+                                     [&](Slice part, unsigned) { check(&bytes_[part.begin], part.size()); });
+}
+
+// Whole pages are checked in the copy, so that the mapping stays untouched. A page of which only a piece is
+// wanted is read whole the first time.
 void MappedFile::copy(std::span<const std::byte> part, void* destination) const {
+  auto* out = static_cast<std::byte*>(destination);
+  while (checks_ && !part.empty()) {
+    const auto offset = static_cast<std::uint64_t>(part.data() - bytes_.data());
+    const std::uint64_t page = offset / kCheckedPageBytes;
+    const std::size_t skipped = offset % kCheckedPageBytes;
+    std::size_t size = std::min(part.size(), kCheckedPageBytes - skipped);
+    if (size == kCheckedPageBytes) {
+      size = part.size() / kCheckedPageBytes * kCheckedPageBytes;
+      copy_unchecked(part.first(size), out);
+      check_new_pages(page, page + size / kCheckedPageBytes, out);
+    } else if (checks_->has_passed(page)) {
+      copy_unchecked(part.first(size), out);
+    } else {
+      std::array<std::byte, kCheckedPageBytes>
+          whole;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next.
+      copy_unchecked(bytes_.subspan(offset - skipped)
+                         .first(std::min(kCheckedPageBytes, bytes_.size() - offset + skipped)),
+                     whole.data());
+      checks_->check(page, 1, whole.data());
+      std::copy_n(&whole[skipped], size, out);
+    }
+    part = part.subspan(size);
+    out += size;
+  }
+  copy_unchecked(part, out);
+}
+
+void MappedFile::copy_unchecked(std::span<const std::byte> part, void* destination) const {
+  if (part.empty()) return;
   if (descriptor_ < 0) {
     std::ranges::copy(part, static_cast<std::byte*>(destination));
     return;

@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <optional>
 
 #include "base/errors.h"
+#include "base/file_stamp.h"
 #include "base/text.h"
 
 namespace hrxdb {
@@ -68,13 +70,43 @@ bool link_as(const Descriptor& file, const char* name) {
   return ::linkat(AT_FDCWD, link_to(file).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
+// Users' text may hold control characters, which a terminal would obey. They become escapes, as in JSON.
+std::string without_commands(std::string_view text) {
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_c1 = text[at] == '\xC2' && at + 1 < text.size() && (text[at + 1] & 0xE0) == 0x80;
+    at += is_c1 ? 1 : 0;
+    if (is_c1 || is_control(text[at]) || text[at] == '\x7F') {
+      shown += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[at]));
+    } else {
+      shown += text[at];
+    }
+  }
+  return shown;
+}
+
+std::function<void(bool)>& guard() {
+  static std::function<void(bool)> function = [](bool /*is_last*/) {};
+  return function;
+}
+
 }  // namespace
+
+void OutputFile::set_guard(std::function<void(bool)> function) { guard() = std::move(function); }
+
+std::string OutputFile::unpublished_path() const { return temporary_.empty() ? link_to(file_) : temporary_; }
 
 std::optional<std::string> OutputFile::target_of(const std::string& path) {
   if (inherited_descriptor(path)) return std::nullopt;
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0 ? !S_ISREG(status.st_mode) : errno != ENOENT) return std::nullopt;
   return follow_links(path);
+}
+
+void OutputFile::refuse_to_empty(const std::string& path, std::string_view cause) {
+  if (!target_of(path) || FileStamp::of(path).value_or(FileStamp{}).bytes == 0) return;
+  throw data_error(fmt::format("{}, so {} is left as it was", cause, path),
+                   "delete it first, if an empty one is what you want");
 }
 
 OutputFile::OutputFile(const std::string& path, Content content) : name_{path == "-" ? "stdout" : path} {
@@ -93,7 +125,8 @@ OutputFile::OutputFile(const std::string& path, Content content) : name_{path ==
   file_ = Descriptor{inherited ? ::fcntl(*inherited, F_DUPFD_CLOEXEC, 0)
                                : ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY)};
   if (!file_) throw io_error(name_, "write");
-  if (content != Content::kText && ::isatty(file_.get()) != 0) {
+  is_terminal_ = ::isatty(file_.get()) != 0;
+  if (content != Content::kText && is_terminal_) {
     throw usage_error("binary output would go to a terminal", "name a file with -o, or redirect the output");
   }
   if (content == Content::kPatched) stream_ = std::exchange(file_, open_temporary_file());
@@ -111,6 +144,7 @@ OutputFile::OutputFile(const std::string& path, Kept kept)
   if (::ftruncate(file_.get(), end) != 0 || ::lseek(file_.get(), end, SEEK_SET) < 0) {
     throw io_error(temporary_, "write");
   }
+  inherit_permissions();
 }
 
 OutputFile::~OutputFile() {
@@ -118,20 +152,33 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::create_beside_target() {
-  struct stat old{};
-  const bool replaces = ::stat(target_.c_str(), &old) == 0;
+  const bool replaces = ::access(target_.c_str(), F_OK) == 0;
+  const mode_t mode = replaces ? 0600 : 0666;
   // A rename would get past the old file's write protection.
   if (replaces && ::access(target_.c_str(), W_OK) != 0) throw io_error(name_, "write");
 
-  file_ = Descriptor{::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)};
+  file_ = Descriptor{::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode)};
   if (!file_ || ::access(link_to(file_).c_str(), F_OK) != 0) {
     temporary_ = claim_name_beside(target_, [&](const char* name) {
-      file_ = Descriptor{::open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666)};
+      file_ = Descriptor{::open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode)};
       return static_cast<bool>(file_);
     });
     if (temporary_.empty()) throw io_error(name_, "create");
   }
-  if (replaces) ::fchmod(file_.get(), old.st_mode & 0777);
+  inherit_permissions();
+}
+
+void OutputFile::inherit_permissions() {
+  struct stat old{};
+  if (is_private_ || ::stat(target_.c_str(), &old) != 0) return;
+  // What the old group could do, another must not.
+  const bool has_group = ::fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid) == 0;
+  ::fchmod(file_.get(), old.st_mode & (has_group ? 0777 : 0707));
+}
+
+void OutputFile::make_private() {
+  is_private_ = true;
+  ::fchmod(file_.get(), 0600);
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -172,7 +219,9 @@ void OutputFile::flush() {
 }
 
 void OutputFile::send(std::string_view bytes) {
-  write_all(file_.get(), bytes, stream_ ? temporary_folder() : name_);
+  if (target_.empty() && !bytes.empty()) guard()(false);
+  write_all(file_.get(), is_terminal_ ? std::string_view{without_commands(bytes)} : bytes,
+            stream_ ? temporary_folder() : name_);
   flushed_bytes_ += bytes.size();
   // The disk works while we do, which leaves sync() little to wait for.
   if (!target_.empty() && flushed_bytes_ - writeback_bytes_ >= kWritebackBytes) {
@@ -189,6 +238,7 @@ void OutputFile::sync() {
 
 void OutputFile::commit() {
   sync();
+  guard()(true);
   if (!target_.empty()) publish();
   if (stream_) {
     ::lseek(file_.get(), 0, SEEK_SET);
@@ -212,6 +262,7 @@ void OutputFile::keep_as(const std::string& path) {
 }
 
 void OutputFile::publish() {
+  inherit_permissions();  // They may have changed during a long job.
   if (temporary_.empty()) {
     // A link cannot replace a file, so the unnamed file gets a name of its own first.
     temporary_ = claim_name_beside(target_, [this](const char* name) { return link_as(file_, name); });

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,6 +35,10 @@ class OutputFile {
   // The file that `path` would replace, past any symbolic links. Nothing if it would be written in place.
   static std::optional<std::string> target_of(const std::string& path);
 
+  // For a run that has nothing to write, which is most often because the program before it in a pipe has
+  // failed. Throws if `path` is a file that has content. `cause` opens the message.
+  static void refuse_to_empty(const std::string& path, std::string_view cause);
+
   OutputFile(const std::string& path, Content content);
   OutputFile(const std::string& path, Kept kept);
   OutputFile(const OutputFile&) = delete;
@@ -63,6 +68,16 @@ class OutputFile {
   // Makes the file appear. Nothing may be written afterwards.
   void commit();
 
+  // Lets only its owner read the file. Otherwise it takes the mode and group of the file that it replaces.
+  void make_private();
+
+  // Where the unfinished file can be read, after flush().
+  [[nodiscard]] std::string unpublished_path() const;
+
+  // For the whole process: `function` is called before any output can be seen, and may throw to stop that.
+  // `is_last` is set for a commit. A tool uses it to notice inputs that have changed.
+  static void set_guard(std::function<void(bool is_last)> function);
+
   // These two may run beside a thread that writes.
 
   // Gives the unfinished file a free name beside its target, which it keeps if it is never committed.
@@ -72,6 +87,7 @@ class OutputFile {
 
  private:
   void create_beside_target();
+  void inherit_permissions();
   void publish();
   void seek(std::uint64_t offset);
   void send(std::string_view bytes);
@@ -80,6 +96,8 @@ class OutputFile {
   std::string target_;     // The path to replace; empty for output in place.
   std::string temporary_;  // The unfinished file's name, once it has one.
   bool is_kept_ = false;
+  bool is_private_ = false;
+  bool is_terminal_ = false;
   Descriptor file_;
   Descriptor stream_;  // Where commit() copies file_, if that is only a staging area.
   std::string buffer_;

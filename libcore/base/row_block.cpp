@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/half.h"
+#include "base/mapped_file.h"
 
 namespace hrxdb {
 namespace {
@@ -18,7 +19,12 @@ void convert_row(const std::byte* row, std::uint32_t dims, float* values, Conver
 
 }  // namespace
 
+void RowBlock::check() const {
+  if (file != nullptr && rows > 0) file->check(data, (rows - 1) * stride_bytes + row_bytes());
+}
+
 void read_row(const RowBlock& block, std::uint64_t index, float* values) {
+  block.slice(index, 1).check();
   const std::byte* row = block.row(index);
   const auto cast = [](auto value) { return static_cast<float>(value); };
   switch (block.dtype) {

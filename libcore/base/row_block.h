@@ -37,6 +37,8 @@ struct RowBlock {
   [[nodiscard]] RowBlock slice(std::uint64_t first, std::uint64_t count) const {
     return {row(first), count, dims, dtype, stride_bytes, file};
   }
+  // Throws if the file's checksums show any of the rows to be damaged; see MappedFile::check.
+  void check() const;
   // Calls visit(data, bytes) on the values in order, in as few pieces as the stride allows.
   template <typename Visit>
   void for_each_run(Visit visit) const {
@@ -45,7 +47,7 @@ struct RowBlock {
   }
 };
 
-// Writes the `dims` values of one row as FP32, which is exact for every type but FP64.
+// Checks one row, and writes its `dims` values as FP32, which is exact for every type but FP64.
 void read_row(const RowBlock& block, std::uint64_t index, float* values);
 
 }  // namespace hrxdb

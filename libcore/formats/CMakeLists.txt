@@ -1,5 +1,6 @@
 hrxdb_add_layer(formats
   binary/array_reader.cpp
+  binary/faiss.cpp
   binary/named_arrays.cpp
   binary/npy.cpp
   binary/npz.cpp
@@ -10,17 +11,24 @@ hrxdb_add_layer(formats
   binary/zip.cpp
   chunk_builder.cpp
   column_file.cpp
+  data_directory.cpp
+  datum.cpp
   decoders.cpp
-  field_choice.cpp
+  fields/field_choice.cpp
+  fields/field_names.cpp
+  fields/id_choice.cpp
+  fields/value_columns.cpp
   format.cpp
   hrx/container.cpp
   hrx/container_writer.cpp
   hrx/hrx_file.cpp
   hrx/hrx_writer.cpp
+  hrx/page_checksum.cpp
   id_file.cpp
   input.cpp
   input_paths.cpp
   line_reader.cpp
+  list_file.cpp
   output/graph_writer.cpp
   output/json_results.cpp
   output/line_formats.cpp
@@ -45,10 +53,12 @@ hrxdb_add_layer(formats
   resume/partial_file.cpp
   tables/modules.cpp
   text/cell_reader.cpp
+  text/json_paths.cpp
   text/json_reader.cpp
   text/json_rows.cpp
   text/json_splitter.cpp
   text/json_tree.cpp
+  text/json_walk.cpp
   text/numbers.cpp
   text/sniff.cpp
   text/table_header.cpp
@@ -57,6 +67,14 @@ hrxdb_add_layer(formats
   text/table_sample.cpp
   text/total_rows.cpp
   text/word_vectors.cpp)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(hrxdb_formats PRIVATE hrx/page_checksum_avx2.cpp hrx/page_checksum_avx512.cpp)
+  set_source_files_properties(hrx/page_checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2 SKIP_PRECOMPILE_HEADERS ON)
+  # GCC 12 warns of the undefined vectors that its own AVX-512 intrinsics pass.
+  set_source_files_properties(hrx/page_checksum_avx512.cpp PROPERTIES
+    COMPILE_OPTIONS "-mavx512f;-Wno-uninitialized" SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)

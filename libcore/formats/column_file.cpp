@@ -2,24 +2,24 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/errors.h"
-#include "formats/printing.h"
 
 namespace hrxdb {
 
-ColumnFile::ColumnFile(std::unique_ptr<Input> input) : name_{input->name()} {
+ColumnFile::ColumnFile(std::unique_ptr<Input> input, Shape shape) : name_{input->name()} {
   if (input->starts_with(kNpyMagic)) {
     items_ = std::move(input);
-    read_npy_header();
+    read_npy_header(shape);
   } else {
     lines_.emplace(std::move(input));
   }
 }
 
-void ColumnFile::read_npy_header() {
+void ColumnFile::read_npy_header(Shape shape) {
   header_ = NpyHeader::read(*items_);
   strings_ = NpyStringType::parse(header_.descr);
   const auto numbers = header_.value_type();
@@ -29,10 +29,12 @@ void ColumnFile::read_npy_header() {
                      "convert it with astype(str)");
   }
   numbers_ = numbers.value_or(ValueType{});
-  const auto is_one = [](std::uint64_t length) { return length == 1; };
-  if (header_.shape.empty() || !std::all_of(header_.shape.begin() + 1, header_.shape.end(), is_one)) {
-    throw data_error(name_ + ": the array does not have one value for each row");
-  }
+  item_count_ =
+      std::accumulate(header_.shape.begin(), header_.shape.end(), std::uint64_t{1}, saturating_multiply);
+  if (!header_.shape.empty() && item_count_ == header_.shape.front()) return;
+  if (shape == Shape::kColumn) throw data_error(name_ + ": the array does not have one value for each row");
+  if (header_.fortran_order)
+    throw data_error(name_ + ": the array is in Fortran order", "save numpy.ascontiguousarray of it");
 }
 
 Datum ColumnFile::next() { return lines_ ? next_line() : next_item(); }
@@ -45,12 +47,14 @@ Datum ColumnFile::next_line() {
 }
 
 Datum ColumnFile::next_item() {
-  if (count_ == header_.shape.front()) return {};
+  if (count_ == item_count_) {
+    items_->skip(UINT64_MAX);  // Reaches any checksum.
+    return {};
+  }
   const std::size_t bytes = strings_ ? strings_->item_bytes() : numbers_.bytes;
   const std::string_view item = items_->peek(bytes);
   if (item.size() < bytes) {
-    throw data_error(
-        fmt::format("{}: found {} values, but expected {}", name_, count_, header_.shape.front()));
+    throw data_error(fmt::format("{}: found {} values, but expected {}", name_, count_, item_count_));
   }
   items_->consume(bytes);
   ++count_;
@@ -64,29 +68,9 @@ void ColumnFile::expect_count(std::uint64_t rows, const std::string& owner) {
   for (Datum datum = next(); datum.kind != Datum::Kind::kAbsent; datum = next()) {
     if (!lines_ || !trim(datum.text).empty()) found = count_;
   }
-  if (items_) items_->skip(UINT64_MAX);  // Reaches any checksum.
   if (found == rows) return;
   throw data_error(fmt::format("{}: found {} values, but {} has {} rows", name_, found, owner, rows),
                    lines_ && found == rows + 1 ? "a column's file has no header line" : "");
-}
-
-std::unique_ptr<Input> open_list(const std::string& path) {
-  auto input = std::make_unique<Input>(path);
-  if (!input->starts_with(kNpyMagic)) return input;
-  const std::string name = input->name();
-  ColumnFile items{std::move(input)};
-  std::string lines;
-  for (Datum item = items.next(); item.kind != Datum::Kind::kAbsent; item = items.next()) {
-    if (item.kind == Datum::Kind::kBoolean) {
-      throw data_error(name + ": the array holds booleans, but ids or row numbers are expected",
-                       "save numpy.flatnonzero(mask)");
-    }
-    if (item.text.find_first_of("\r\n") != std::string_view::npos)
-      throw data_error(
-          fmt::format("{}: {} has a line break, but must be one line", name, excerpt(item.text)));
-    (lines += item.text) += '\n';
-  }
-  return std::make_unique<Input>(Input::from_bytes(name, lines));
 }
 
 }  // namespace hrxdb

@@ -15,7 +15,10 @@ namespace hrxdb {
 
 class ColumnFile {
  public:
-  explicit ColumnFile(std::unique_ptr<Input> input);
+  enum class Shape : std::uint8_t { kColumn, kAny };
+
+  // An array of any shape gives its items row by row.
+  explicit ColumnFile(std::unique_ptr<Input> input, Shape shape = Shape::kColumn);
 
   // Absent past the end. Valid until the next call.
   Datum next();
@@ -25,7 +28,7 @@ class ColumnFile {
   void expect_count(std::uint64_t rows, const std::string& owner);
 
  private:
-  void read_npy_header();
+  void read_npy_header(Shape shape);
   Datum next_line();
   Datum next_item();
 
@@ -35,12 +38,10 @@ class ColumnFile {
   // Otherwise an .npy file.
   std::unique_ptr<Input> items_;
   NpyHeader header_;
+  std::uint64_t item_count_ = 0;
   std::optional<NpyStringType> strings_;
   ValueType numbers_;
   std::string text_;
 };
-
-// A file of ids or row numbers, as text with one a line. It may be an .npy, which is then read whole.
-std::unique_ptr<Input> open_list(const std::string& path);
 
 }  // namespace hrxdb

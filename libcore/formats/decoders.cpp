@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <fmt/core.h>
+#include <iconv.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -10,7 +11,6 @@
 #include <new>
 
 #include "base/errors.h"
-#include "base/text.h"
 
 namespace hrxdb {
 namespace {
@@ -105,34 +105,28 @@ class ZstdDecoder final : public Decoder {
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 
-class Utf16Decoder final : public Decoder {
+class TextDecoder final : public Decoder {
  public:
-  Utf16Decoder(Input encoded, bool big_endian)
-      : Decoder{std::move(encoded), "UTF-16"}, high_byte_{big_endian ? 0U : 1U} {}
+  TextDecoder(Input encoded, const char* encoding)
+      : Decoder{std::move(encoded), encoding}, converter_{::iconv_open("UTF-8", encoding)} {
+    if (reinterpret_cast<std::intptr_t>(converter_) == -1)
+      throw failure("the system's iconv lacks that encoding");
+  }
+  ~TextDecoder() override { ::iconv_close(converter_); }
 
  private:
   Step decode(std::string_view encoded, std::span<char> room) override {
-    const auto unit_at = [&](std::size_t at) -> char32_t {
-      return static_cast<unsigned char>(encoded[at + high_byte_]) << 8 |
-             static_cast<unsigned char>(encoded[at + 1 - high_byte_]);
-    };
-    Step step;
-    while (step.consumed + 2 <= encoded.size() && step.produced + 4 <= room.size()) {
-      char32_t code = unit_at(step.consumed);
-      if ((code & 0xFC00) == 0xD800) {
-        if (step.consumed + 4 > encoded.size()) break;
-        if (const char32_t low = unit_at(step.consumed + 2); (low & 0xFC00) == 0xDC00) {
-          code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-          step.consumed += 2;
-        }
-      }
-      step.consumed += 2;
-      step.produced += put_utf8(code, &room[step.produced]);
-    }
-    return step;
+    if (encoded.empty()) return {};
+    char* from = const_cast<char*>(encoded.data());
+    char* to = room.data();
+    std::size_t left = encoded.size();
+    std::size_t space = room.size();
+    const bool is_invalid = ::iconv(converter_, &from, &left, &to, &space) == SIZE_MAX && errno == EILSEQ;
+    if (is_invalid && left == encoded.size()) throw failure("it is not a valid character");
+    return {encoded.size() - left, room.size() - space};
   }
 
-  std::size_t high_byte_;
+  iconv_t converter_;
 };
 
 }  // namespace
@@ -156,13 +150,10 @@ bool starts_as_zstd(Input& input) {
   return input.starts_with("\x28\xB5\x2F\xFD") || input.starts_with("\x50\x2A\x4D\x18\x04\0\0\0"sv);
 }
 
-bool starts_as_utf16(Input& input) {
-  if (input.starts_with("\xFF\xFE") || input.starts_with("\xFE\xFF")) return true;
-  // Without a mark, ASCII in UTF-16 shows as every other byte being zero.
-  if (input.peek(2).find('\0') == std::string_view::npos) return false;
-  const std::string_view head = input.peek(4);
-  const auto zero = [&](std::size_t at) { return head[at] == '\0'; };
-  return head.size() == 4 && zero(0) == zero(2) && zero(1) == zero(3) && zero(0) != zero(1);
+const char* marked_encoding(Input& input) {
+  // The mark of little-endian UTF-32 starts with that of UTF-16.
+  if (input.starts_with("\xFF\xFE\0\0"sv) || input.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  return input.starts_with("\xFF\xFE") || input.starts_with("\xFE\xFF") ? "UTF-16" : nullptr;
 }
 
 std::unique_ptr<ByteSource> decode_gzip(Input encoded) {
@@ -173,9 +164,9 @@ std::unique_ptr<ByteSource> decode_zstd(Input encoded) {
   return std::make_unique<ZstdDecoder>(std::move(encoded));
 }
 
-std::unique_ptr<ByteSource> decode_utf16(Input encoded) {
-  const bool big_endian = encoded.starts_with("\xFE\xFF") || encoded.starts_with("\0"sv);
-  return std::make_unique<Utf16Decoder>(std::move(encoded), big_endian);
+std::unique_ptr<ByteSource> decode_marked_text(Input encoded) {
+  const char* encoding = marked_encoding(encoded);
+  return std::make_unique<TextDecoder>(std::move(encoded), encoding);
 }
 
 }  // namespace hrxdb

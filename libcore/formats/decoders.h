@@ -10,12 +10,13 @@ namespace hrxdb {
 // Whether the input starts as such a stream does. These consume nothing.
 bool starts_as_gzip(Input& input);
 bool starts_as_zstd(Input& input);
-bool starts_as_utf16(Input& input);
+// The encoding that a byte-order mark names, unless that is UTF-8. Otherwise null.
+const char* marked_encoding(Input& input);
 
 // Concatenated members and frames read as one stream. Damage and truncation throw.
 std::unique_ptr<ByteSource> decode_gzip(Input encoded);
 std::unique_ptr<ByteSource> decode_zstd(Input encoded);
-// Either byte order, to UTF-8. A lone surrogate becomes U+FFFD.
-std::unique_ptr<ByteSource> decode_utf16(Input encoded);
+// From the marked_encoding() to UTF-8.
+std::unique_ptr<ByteSource> decode_marked_text(Input encoded);
 
 }  // namespace hrxdb

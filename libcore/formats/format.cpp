@@ -13,7 +13,9 @@
 #include "formats/hrx/layout.h"
 #include "formats/input.h"
 #include "formats/tables/modules.h"
+#include "formats/text/decimal.h"
 #include "formats/text/formats.h"
+#include "formats/text/sniff.h"
 
 namespace hrxdb {
 namespace {
@@ -23,7 +25,7 @@ using namespace std::string_view_literals;
 // Where the evidence is equal, the earlier one wins.
 // clang-format off
 constexpr std::array kFormats{
-    &kHrxFormat, &kNpyFormat, &kNpzFormat, &kSafetensorsFormat,
+    &kHrxFormat, &kNpyFormat, &kNpzFormat, &kSafetensorsFormat, &kFaissFormat,
     &kParquetFormat, &kArrowFormat, &kHdf5Format,
     &kFvecsFormat, &kBvecsFormat, &kIvecsFormat,
     &kFbinFormat, &kF16binFormat, &kU8binFormat, &kI8binFormat, &kIbinFormat, &kBinFormat,
@@ -49,28 +51,68 @@ Claim claim_of(const Format& format, Input& input, const ReadOptions& options) {
 }
 
 // Files that people try, and that hold no table of vectors that could safely be read.
+struct Stranger {
+  std::size_t offset;
+  std::string_view magic;
+  const char* what;
+  const char* hint;
+};
+constexpr const char* kExportHint = "export the table as Parquet or CSV";
+constexpr auto kStrangers = std::to_array<Stranger>({
+    {0, hrx::kIndexFile.magic, "an index, which holds no vectors",
+     "name the corpus that it was built from, and this file with --index"},
+    {0, "version https://git-lfs", "a Git LFS pointer, not the file that it stands for", "run git lfs pull"},
+    {0, "<!DOCTYPE html", "a web page", "download the file itself"},
+    {0, "<!doctype html", "a web page", "download the file itself"},
+    {0, "\xBA\x16\x4F\x2F", "a fastText model", "use the .vec file that comes with it"},
+    {0, "\xFD\x37zXZ\0"sv, "compressed with xz; only gzip and zstd are read", "pipe it through xzcat"},
+    {4, "1AY&SY", "compressed with bzip2; only gzip and zstd are read", "pipe it through bzcat"},
+    {0, "\x04\x22\x4D\x18", "compressed with lz4; only gzip and zstd are read", "pipe it through lz4cat"},
+    {0, "SQLite format 3\0"sv, "an SQLite database", kExportHint},
+    {8, "DUCK\x40\0"sv, "a DuckDB database", kExportHint},
+    {0, "Obj\1", "an Avro file", kExportHint},
+    {0, "%%MatrixMarket", "a Matrix Market file, as of sparse vectors", "save them dense, with numpy.save"},
+    {257, "ustar", "a tar archive", "unpack it, and name the directory"},
+});
+
+// Such as "1 3:0.5 7:2".
+bool starts_as_libsvm(std::string_view line) {
+  const auto is_entry = [](std::string_view word) {
+    const std::size_t colon = word.find(':');
+    return colon != std::string_view::npos && parse_count(word.substr(0, colon)) &&
+           parse_number(word.substr(colon + 1));
+  };
+  take_word(line);
+  return !line.empty() && std::ranges::all_of(split(trim(line), ' '), is_entry);
+}
+
 std::optional<Error> known_stranger(Input& input) {
   const std::string_view head = input.buffered();
   const auto is = [&](std::string_view what, std::string hint) {
     return data_error(fmt::format("{}: this is {}", input.name(), what), std::move(hint));
   };
-  if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
-    return is("a Python pickle, which is never loaded", "save the vectors with numpy.save");
+  for (const Stranger& stranger : kStrangers) {
+    if (head.size() > stranger.offset && head.substr(stranger.offset).starts_with(stranger.magic) &&
+        (stranger.offset == 0 || !starts_as_text(input))) {
+      return is(stranger.what, stranger.hint);
+    }
   }
-  if (head.starts_with(hrx::kIndexFile.magic)) {
-    return is("an index, which holds no vectors",
-              "name the corpus that it was built from, and this file with --index");
-  }
-  if (head.starts_with("version https://git-lfs")) {
-    return is("a Git LFS pointer, not the file that it stands for", "run git lfs pull");
-  }
-  if (head.starts_with("\xBA\x16\x4F\x2F")) {
-    return is("a fastText model", "use the .vec file that comes with it");
-  }
-  if (head.starts_with("\xFD\x37zXZ\0"sv) || (head.starts_with("BZh") && head.find("1AY&SY") == 4)) {
-    return is("compressed with xz or bzip2; only gzip and zstd are read", "pipe it through xzcat or bzcat");
+  if (starts_as_libsvm(head.substr(0, head.find_first_of("\r\n")))) {
+    return is("a LIBSVM file of sparse vectors, but only dense ones can be searched",
+              "save them dense, with numpy.save");
   }
   return std::nullopt;
+}
+
+// Raw values may start so too, so this counts only for a file that no format takes.
+std::optional<Error> likely_stranger(Input& input) {
+  const std::string_view head = input.buffered();
+  if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
+    return data_error(input.name() + ": this is a Python pickle, which is never loaded",
+                      "save the vectors with numpy.save");
+  }
+  if (is_unmarked_utf16(head)) return unmarked_utf16_error(input.name());
+  return known_stranger(input);
 }
 
 }  // namespace
@@ -97,7 +139,7 @@ const Format& detect_format(Input& input, const ReadRequest& request) {
     if (claim == Claim::kCertain) return *format;
     if (claim > best_claim) std::tie(best, best_claim) = std::pair{format, claim};
   }
-  if (const auto stranger = known_stranger(input); stranger && best_claim < Claim::kOptions) {
+  if (const auto stranger = best_claim < Claim::kOptions ? likely_stranger(input) : known_stranger(input)) {
     throw Error{*stranger};
   }
   if (best != nullptr) return *best;
@@ -122,18 +164,22 @@ void warn_of_idle_options(std::span<const Format* const> formats, const ReadRequ
       return;
     warn(options.warn, fmt::format("{} has no effect, as {} {}", flag, name, reason));
   };
+  // Tables and JSON may hold base64 or bytes.
+  constexpr std::string_view kUntyped = "raw bin parquet arrow jsonl json csv tsv";
   if (options.dtype) {
-    check(request.dtype_flag(), options.dtype == DType::kBF16 ? "raw bin npy npz" : "raw bin",
+    check(request.dtype_flag(),
+          options.dtype == DType::kBF16 ? fmt::format("{} npy npz", kUntyped) : std::string{kUntyped},
           "has a type of its own");
   }
   constexpr std::string_view kWithFields =
       "npz safetensors parquet arrow hdf5 pgcopy jsonl json csv tsv pgvector text";
   if (!options.vector_field.empty()) check(request.vector_flag(), kWithFields, "has no fields");
-  if (!options.id_field.empty()) check(request.id_flag(), kWithFields, "has no fields");
+  if (!options.id_field.empty() && options.id_field != kNoIdField)
+    check(request.id_flag(), kWithFields, "has no fields");
 }
 
 Error not_this_format(Input& input, std::string_view description) {
-  if (auto stranger = known_stranger(input)) return *stranger;
+  if (auto stranger = likely_stranger(input)) return *stranger;
   return data_error(fmt::format("{}: expected {}, but the file {}", input.name(), description,
                                 input.peek(1).empty() ? "is empty" : "does not start as one"));
 }

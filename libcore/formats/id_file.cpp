@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <numeric>
 #include <utility>
 
@@ -11,8 +10,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "formats/column_file.h"
-#include "formats/printing.h"
+#include "formats/list_file.h"
 
 namespace hrxdb {
 namespace {
@@ -28,73 +26,47 @@ std::uint8_t count_line_ends(const char* block, char line_end) {
   return count;
 }
 
-bool is_space(char c) { return c == ' ' || c == '\t'; }
-
-// Looks one byte past the block. It has no branches, so that it too runs in byte lanes.
-bool has_padded_line(const char* block) {
-  std::uint8_t found = 0;
-  for (std::size_t i = 0; i < kBlockBytes; ++i) {
-    const std::uint8_t space = (block[i] == ' ' ? 1 : 0) | (block[i] == '\t' ? 1 : 0);
-    const std::uint8_t end = (block[i + 1] == '\n' ? 1 : 0) | (block[i + 1] == '\r' ? 1 : 0);
-    found |= space & end;
-  }
-  return found != 0;
-}
-
 std::string_view take_line(std::string_view& text, char line_end) {
   std::string_view line = text.substr(0, text.find(line_end));
   text.remove_prefix(std::min(line.size() + 1, text.size()));
-  if (line.ends_with('\r')) line.remove_suffix(1);
+  while (!line.empty() && is_blank(line.back())) line.remove_suffix(1);
   return line;
 }
 
 }  // namespace
 
-IdFile::IdFile(const std::string& path, const WarningHandler& on_warning) {
-  Input input = std::move(*open_list(path));
-  input.decode_text();
-  const std::size_t mark_bytes = input.mapping() ? input.offset() : 0;
-  file_ = input.mapping() ? input.mapping() : input.map_rest();
+IdFile::IdFile(const std::string& path) {
+  auto input = std::make_unique<Input>(path);
+  name_ = input->name();
+  items_ = read_list_items(input, ListOf::kIds);
+  if (items_) return;
+  const std::size_t mark_bytes = input->mapping() ? input->offset() : 0;
+  file_ = input->mapping() ? input->mapping() : input->map_rest();
   text_ = as_chars(file_->bytes().subspan(mark_bytes));
   if (text_.find('\n') == std::string_view::npos) line_end_ = '\r';  // As Excel for Mac saved text.
-  if (!count_lines()) return;
-  if (const std::string message = describe_padding(); !message.empty()) warn(on_warning, message);
+  count_lines();
 }
 
 std::uint64_t IdFile::lines() const {
+  if (items_) return items_->size();
   return ends_before_.back() + (text_.empty() || text_.ends_with(line_end_) ? 0 : 1);
 }
 
-// Empty if only blank lines have spaces.
-std::string IdFile::describe_padding() const {
-  std::string_view rest = text_;
-  for (std::uint64_t line = 1; !rest.empty(); ++line) {
-    const std::string_view id = take_line(rest, line_end_);
-    if (trim(id).empty() || !is_space(id.back())) continue;
-    return fmt::format("{}:{}: the id {} ends in white space, which is kept; sed 's/\\s*$//' takes it off",
-                       file_->path(), line, excerpt(id));
-  }
-  return {};
-}
-
-bool IdFile::count_lines() {
-  std::atomic<bool> is_padded = !text_.empty() && is_space(text_.back());
+void IdFile::count_lines() {
   const std::size_t blocks = (text_.size() + kBlockBytes - 1) / kBlockBytes;
   ends_before_.resize(blocks + 1);
   ThreadPool{}.for_each_slice(blocks, kBlocksPerTask, [&](Slice task, unsigned) {
-    std::vector<char> buffer(std::min(blocks, kBlocksPerRead) * kBlockBytes + 1);
+    std::vector<char> buffer(std::min(blocks, kBlocksPerRead) * kBlockBytes);
     for (std::size_t first = task.begin; first < task.end; first += kBlocksPerRead) {
       const std::string_view part = text_.substr(first * kBlockBytes, buffer.size());
       file_->copy(std::as_bytes(std::span{part}), buffer.data());
       std::ranges::fill(std::span{buffer}.subspan(part.size()), '\0');
       for (std::size_t i = 0; i < kBlocksPerRead && first + i < blocks; ++i) {
         ends_before_[first + i + 1] = count_line_ends(&buffer[i * kBlockBytes], line_end_);
-        if (has_padded_line(&buffer[i * kBlockBytes])) is_padded = true;
       }
     }
   });
   std::partial_sum(ends_before_.begin(), ends_before_.end(), ends_before_.begin());
-  return is_padded;
 }
 
 std::string_view IdFile::text_from(std::uint64_t line) const {
@@ -108,14 +80,16 @@ std::string_view IdFile::text_from(std::uint64_t line) const {
 }
 
 std::string_view IdFile::operator[](std::uint64_t line) const {
+  if (items_) return (*items_)[line];
   std::string_view rest = text_from(line);
   return take_line(rest, line_end_);
 }
 
 void IdFile::read(std::uint64_t first_line, std::uint64_t count, IdList& ids) const {
   ids.clear();
-  std::string_view rest = text_from(first_line);
-  for (std::uint64_t i = 0; i < count; ++i) ids.set(i, take_line(rest, line_end_));
+  std::string_view rest = items_ ? "" : text_from(first_line);
+  for (std::uint64_t i = 0; i < count; ++i)
+    ids.set(i, items_ ? (*items_)[first_line + i] : take_line(rest, line_end_));
 }
 
 void IdFile::expect_count(std::uint64_t rows, const std::string& owner, const std::string& hint) const {
@@ -123,8 +97,10 @@ void IdFile::expect_count(std::uint64_t rows, const std::string& owner, const st
   while (needed > rows && trim((*this)[needed - 1]).empty()) --needed;
   if (needed == rows) return;
   throw data_error(
-      fmt::format("{}: found {} ids, but {} has {} rows", file_->path(), needed, owner, rows),
-      needed == rows + 1 ? "an id file has no header line, and a blank line counts as a row" : hint);
+      fmt::format("{}: found {} ids, but {} has {} rows", name_, needed, owner, rows),
+      needed == rows + 1
+          ? "only a .csv or .tsv file may have a header, such as id; a blank line counts as a row"
+          : hint);
 }
 
 }  // namespace hrxdb

@@ -1,15 +1,16 @@
-// A text file with one id a line. A blank line is a row without an id.
+// A file with an id for each row. In text a blank line is a row without an id, and space at the end of a line
+// is no part of one.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/id_list.h"
 #include "base/mapped_file.h"
-#include "hrxdb/error.h"
 
 namespace hrxdb {
 
@@ -17,12 +18,11 @@ namespace hrxdb {
 // found later from the counts.
 class IdFile {
  public:
-  // Takes whatever open_list() does: pipes, compression, UTF-16, .npy. A space that ends a line is part of
-  // its id, and draws a warning.
-  explicit IdFile(const std::string& path, const WarningHandler& on_warning = {});
+  // Takes any form of list_file.h.
+  explicit IdFile(const std::string& path);
 
   [[nodiscard]] std::uint64_t lines() const;
-  [[nodiscard]] std::uint64_t bytes() const { return text_.size(); }
+  [[nodiscard]] std::uint64_t bytes() const { return items_ ? items_->view().bytes.size() : text_.size(); }
   // Empty past the last line. Valid as long as this.
   [[nodiscard]] std::string_view operator[](std::uint64_t line) const;
 
@@ -33,11 +33,11 @@ class IdFile {
   void expect_count(std::uint64_t rows, const std::string& owner, const std::string& hint = {}) const;
 
  private:
-  // Returns whether any ends in a space or a tab.
-  bool count_lines();
-  [[nodiscard]] std::string describe_padding() const;
+  void count_lines();
   [[nodiscard]] std::string_view text_from(std::uint64_t line) const;
 
+  std::string name_;
+  std::optional<IdList> items_;  // If the file is not lines of text.
   std::shared_ptr<const MappedFile> file_;
   std::string_view text_;
   char line_end_ = '\n';

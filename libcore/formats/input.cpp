@@ -12,6 +12,7 @@
 #include <new>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/descriptor.h"
 #include "base/errors.h"
 #include "base/text.h"
@@ -40,7 +41,8 @@ class DescriptorSource final : public ByteSource {
 
 class MemorySource final : public ByteSource {
  public:
-  explicit MemorySource(std::string_view bytes) : bytes_{bytes} {}
+  MemorySource(std::string_view bytes, std::shared_ptr<const void> owner)
+      : bytes_{bytes}, owner_{std::move(owner)} {}
 
   std::optional<std::size_t> read(std::span<char> room, Wait /*wait*/) override {
     const std::size_t count = bytes_.copy(room.data(), room.size(), position_);
@@ -49,7 +51,8 @@ class MemorySource final : public ByteSource {
   }
 
  private:
-  std::string bytes_;
+  std::string_view bytes_;
+  std::shared_ptr<const void> owner_;
   std::size_t position_ = 0;
 };
 
@@ -73,9 +76,15 @@ Input::Input(std::string name, std::unique_ptr<ByteSource> source)
     : name_{std::move(name)}, source_{std::move(source)} {}
 
 Input Input::from_bytes(std::string name, std::string_view bytes) {
-  Input input{std::move(name), std::make_unique<MemorySource>(bytes)};
+  const auto copy = std::make_shared<const std::string>(bytes);
+  Input input{std::move(name), std::make_unique<MemorySource>(*copy, copy)};
   input.decompress();
   return input;
+}
+
+Input Input::replay(std::shared_ptr<const MappedFile> kept) {
+  const MappedFile& file = *kept;
+  return {file.path(), std::make_unique<MemorySource>(as_chars(file.bytes()), std::move(kept))};
 }
 
 std::string Input::suffix_of(std::string_view path) {
@@ -165,7 +174,7 @@ std::shared_ptr<const MappedFile> Input::map_rest() {
 
 void Input::decode_text() {
   if (offset_ > 0) return;
-  if (starts_as_utf16(*this)) decode_with(decode_utf16);
+  if (marked_encoding(*this) != nullptr) decode_with(decode_marked_text);
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
   if (peek(1) == kMark.substr(0, 1) && peek(kMark.size()) == kMark) consume(kMark.size());
 }

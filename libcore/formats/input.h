@@ -40,6 +40,8 @@ class Input {
   Input(std::string name, std::unique_ptr<ByteSource> source);
   // Reads a copy of `bytes` as if they came through a pipe.
   static Input from_bytes(std::string name, std::string_view bytes);
+  // The same for what map_rest() has kept of a stream, which is not copied.
+  static Input replay(std::shared_ptr<const MappedFile> kept);
 
   // The path, or "stdin".
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -76,7 +78,8 @@ class Input {
   // nothing has been consumed, or else a temporary copy.
   std::shared_ptr<const MappedFile> map_rest();
 
-  // Declares that the input is text: drops a byte-order mark, and turns UTF-16 into UTF-8.
+  // Declares that the input is text: drops a byte-order mark, and turns the encoding that it names into
+  // UTF-8.
   void decode_text();
 
  private:

@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "base/errors.h"
-#include "formats/format.h"
+#include "formats/data_directory.h"
 #include "formats/input.h"
 
 namespace hrxdb {
@@ -28,85 +28,23 @@ std::tuple<unsigned char, std::size_t, std::string_view> take_token(std::string_
   return {first, digits.size(), digits};
 }
 
-std::string without_digits(std::string text) {
-  std::erase_if(text, [](char c) { return kDigits.find(c) != std::string_view::npos; });
-  return text;
-}
-
-// Names that differ in more than their numbers are taken to be in the order that the user meant.
-void warn_if_misordered(const std::vector<std::string>& paths, const WarningHandler& handler) {
-  const auto pair = std::ranges::adjacent_find(paths, [](const std::string& a, const std::string& b) {
-    return natural_less(b, a) && without_digits(a) == without_digits(b) && !a.starts_with("/dev/fd/");
+// `other` is the order that the files could also be meant to have.
+template <typename Less>
+void refuse_open_order(const std::vector<std::string>& files, const Less& other,
+                       const std::string& row_file) {
+  const auto pair = std::ranges::adjacent_find(files, [&](const std::string& a, const std::string& b) {
+    return other(b, a) && without_digits(a) == without_digits(b) && !a.starts_with("/dev/fd/");
   });
-  if (pair == paths.end()) return;
-  warn(handler, fmt::format("{} is named before {}, and rows are numbered in the order given; "
-                            "name their directory to get natural order",
-                            pair[0], pair[1]));
+  if (pair == files.end()) return;
+  throw usage_error(
+      fmt::format("{} has a line for each row, but {} and {} are in another order by number than by alphabet",
+                  row_file, pair[0], pair[1]),
+      "state the order that it was made in: --file-order natural, alphabetical or given");
 }
 
-bool is_ignored(const fs::path& path, const ReadOptions& options) {
-  const auto same_file = [&](const std::string& other) {
-    std::error_code missing;
-    return fs::equivalent(path, other, missing);
-  };
-  return same_file(options.ids_path) || std::ranges::any_of(options.ignore, same_file);
-}
-
-std::vector<std::string> visible_files(const std::string& directory, const ReadOptions& options) {
-  std::vector<std::string> files;
-  std::error_code error;
-  for (fs::directory_iterator entry{directory, error}; !error && entry != end(entry);
-       entry.increment(error)) {
-    // A dangling link stays in, to be reported: leaving out a shard would renumber the rest.
-    std::error_code dangling;
-    if (entry->path().filename().string().starts_with('.') || entry->is_directory(dangling)) continue;
-    if (entry->path().extension().string().starts_with(".hrxdb-")) continue;  // An unfinished job's.
-    if (!is_ignored(entry->path(), options)) files.push_back(entry->path());
-  }
-  if (error) throw io_error(directory, "list", error.value());
-  std::ranges::sort(files, natural_less);
-  return files;
-}
-
-// Leaving out an output that is named like the shards around it would drop rows, and then replace them.
-void refuse_output_among(const std::vector<std::string>& shards, const ReadOptions& options) {
-  for (const fs::path output : options.ignore) {
-    std::error_code missing;
-    const auto is_sibling = [&, stem = without_digits(output.filename())](const fs::path& shard) {
-      return without_digits(shard.filename()) == stem &&
-             fs::equivalent(shard.parent_path() / output.filename(), output, missing);
-    };
-    const auto sibling = std::ranges::find_if(shards, is_sibling);
-    if (sibling == shards.end()) continue;
-    throw usage_error(fmt::format("{}: the output would replace what looks like a shard, as {} is",
-                                  output.string(), *sibling),
-                      "give the output another name, or name the files instead of their directory");
-  }
-}
-
-std::vector<std::string> vector_files(const std::string& directory, const ReadOptions& options) {
-  std::vector<std::string> files = visible_files(directory, options);
-  const Format* named = options.format.empty() ? nullptr : &format_named(options.format);
-  const auto is_known = [&](const std::string& file) {
-    return std::ranges::any_of(all_formats(), [&, suffix = Input::suffix_of(file)](const Format* format) {
-      return (named == nullptr || format == named) && has_suffix(*format, suffix);
-    });
-  };
-  const bool described = named != nullptr || (options.dims != 0 && options.dtype);
-  if (!described || std::ranges::any_of(files, is_known)) std::erase_if(files, std::not_fn(is_known));
-
-  if (files.empty()) {
-    throw data_error(directory + ": the directory has no files with the suffix of a known format",
-                     "sub-folders are not searched; name the files, or give --input-format");
-  }
-  const auto pair = std::ranges::adjacent_find(files, std::not_equal_to{}, Input::suffix_of);
-  if (pair != files.end()) {
-    throw data_error(
-        fmt::format("{}: the directory mixes suffixes, as in {} and {}", directory, pair[0], pair[1]),
-        "name the files, or pick one kind with --input-format");
-  }
-  refuse_output_among(files, options);
-  return files;
+void sort_files(std::vector<std::string>& files, FileOrder order) {
+  if (order == FileOrder::kNatural) std::ranges::sort(files, natural_less);
+  if (order == FileOrder::kAlphabetical) std::ranges::sort(files);
 }
 
 }  // namespace
@@ -120,22 +58,58 @@ bool natural_less(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? tie_break : a.empty();
 }
 
-std::vector<std::string> expand_paths(const std::vector<std::string>& paths, const ReadOptions& options) {
+std::vector<std::string> expand_paths(const std::vector<std::string>& paths, const ReadOptions& options,
+                                      const std::string& row_file) {
   if (paths.empty()) throw usage_error("no files were named");
   if (std::ranges::count(paths, "-") + (options.ids_path == "-" ? 1 : 0) > 1) {
     throw usage_error("stdin is named twice, but can be read only once");
   }
-  warn_if_misordered(paths, options.warn);
+  const std::string& lines = options.ids_path.empty() ? row_file : options.ids_path;
+  const bool needs_order = !lines.empty() && options.order == FileOrder::kUnstated;
+  // The shell sorts e*.npy by alphabet. Names that are in the order of their numbers were put so on purpose.
+  if (needs_order) refuse_open_order(paths, natural_less, lines);
+  std::vector<std::string> names = paths;
+  sort_files(names, options.order);
+
   std::vector<std::string> files;
-  for (const std::string& path : paths) {
+  for (const std::string& name : names) {
     std::error_code missing;
-    if (path != "-" && fs::is_directory(path, missing)) {
-      std::ranges::move(vector_files(path, options), std::back_inserter(files));
-    } else {
-      files.push_back(path);
+    if (name == "-" || !fs::is_directory(name, missing)) {
+      files.push_back(name);
+      continue;
     }
+    std::vector<std::string> within = data_files_in(name, options);
+    sort_files(within, options.order == FileOrder::kAlphabetical ? options.order : FileOrder::kNatural);
+    if (needs_order) refuse_open_order(within, std::less{}, lines);
+    std::ranges::move(within, std::back_inserter(files));
   }
   return files;
+}
+
+void refuse_output_within(const std::string& directory, const std::string& output,
+                          const ReadOptions& options) {
+  std::error_code missing;
+  if (!fs::is_directory(directory, missing)) return;
+  const auto refuse = [&](const char* harm) {
+    throw usage_error(fmt::format("{}: the output {} the input directory {}", output, harm, directory),
+                      "write it elsewhere, or name the files instead of their directory");
+  };
+  const fs::path place =
+      fs::weakly_canonical(fs::absolute(output).parent_path(), missing) / fs::path{output}.filename();
+  const fs::path within = place.lexically_relative(fs::canonical(directory));
+  const bool is_within = !within.empty() && *within.begin() != "..";
+  if (is_within && fs::exists(output, missing) && !is_left_out(within) && holds_data(output, options))
+    refuse("would replace a data file of");
+
+  // A link may lead from the directory to the output, or the other way.
+  const std::vector<std::string> files = data_files_in(directory, options);
+  if (std::ranges::any_of(files,
+                          [&](const std::string& file) { return fs::equivalent(file, output, missing); })) {
+    refuse("would replace a data file of");
+  }
+  if (is_within && Input::suffix_of(output) == Input::suffix_of(files.front()) && !is_left_out(within)) {
+    refuse("would become rows of");
+  }
 }
 
 }  // namespace hrxdb

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace hrxdb {
 namespace {
@@ -50,6 +51,11 @@ std::optional<std::string_view> LineReader::next(Wait wait) {
     }
     if (input_->ended() || (!input_->fill(wait) && !input_->ended())) return std::nullopt;
   }
+}
+
+bool starts_as_comment(std::string_view text) {
+  constexpr std::string_view kErrors = "#N/A #DIV/0! #VALUE! #NUM! #REF! #NAME? #NULL! #NV #WERT! #ZAHL!";
+  return text.starts_with('#') && !has_word(kErrors, text.substr(0, text.find_first_of(",;| \t\r\n")));
 }
 
 }  // namespace hrxdb

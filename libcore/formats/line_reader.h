@@ -1,5 +1,6 @@
-// Lines of text as people save them: with or without a byte-order mark, in UTF-8 or UTF-16, ending in
-// LF, CRLF or CR, the last perhaps in nothing. Every reader of text, ids and row lists stands on this.
+// Lines of text as people save them: with or without a byte-order mark, in the encoding that it names or
+// UTF-8, ending in LF, CRLF or CR, the last perhaps in nothing. Every reader of text, ids and row lists
+// stands on this.
 #pragma once
 
 #include <cstddef>
@@ -13,6 +14,9 @@
 #include "formats/input.h"
 
 namespace hrxdb {
+
+// Whether the text starts with #, but not with a spreadsheet's mark for a missing value, such as #N/A.
+bool starts_as_comment(std::string_view text);
 
 // Also the limit for a CSV record and for one JSON record.
 inline constexpr std::size_t kMaxLineBytes = std::size_t{64} << 20;

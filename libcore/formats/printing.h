@@ -15,6 +15,8 @@ void append_integer(std::string& out, std::uint64_t value);
 // infinity is 1e999 and NaN is null.
 void append_decimal(std::string& out, float value);
 
+bool is_utf8(std::string_view text);
+
 // In quotes. Each byte that is not part of valid UTF-8 becomes U+FFFD.
 void append_json_string(std::string& out, std::string_view text);
 

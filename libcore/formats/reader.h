@@ -23,19 +23,47 @@ inline constexpr std::size_t kChunkBytes = std::size_t{1} << 19;
 // What a file is read as. It picks the data set where a file holds both, and the options that hints name.
 enum class Role : std::uint8_t { kCorpus, kQueries };
 
+// What a list names.
+enum class ListOf : std::uint8_t { kIds, kRows };
+
+// As ReadOptions::id_field: the rows have no ids.
+inline constexpr std::string_view kNoIdField = "none";
+
+// What a file says about its rows, beyond their values and ids.
+struct FileFacts {
+  // The metric that the rows are meant for: our name for it, or else the file's own word. Empty if it has
+  // none.
+  std::string metric;
+  // The columns that hold the vector's values, if they have names rather than numbers.
+  std::vector<std::string> value_names;
+  // The field that gave the ids. Empty if none did, and unset if the format has no fields.
+  std::optional<std::string> id_field;
+};
+
+// A field to give with each row.
+struct KeptField {
+  std::string name;         // As ReadOptions::id_field names one.
+  bool is_required = true;  // Otherwise it is absent in the rows of a file that lacks it.
+};
+
 struct ReadRequest {
   // A reader applies neither ids_path nor skip_bad: its consumer does. For queries, dims is the corpus's.
   ReadOptions options;
   Role role = Role::kCorpus;
   // For formats that state an array's shape. The others stop at kMaxDims.
   std::uint32_t max_dims = kMaxDims;
-  std::vector<std::string> keep;  // The fields to give with each row, named as the id's field is.
+  std::vector<KeptField> keep;
+  bool has_rules = false;  // Whether fields such as "k" are the rules of queries, which `keep` then asks for.
+  // Set if a Parquet or Arrow file is only a list. Its items then come as the ids of rows whose value is 0.
+  std::optional<ListOf> list_of;
+  FileFacts earlier;  // Of the files that this one must agree with: earlier shards, or the queries' corpus.
 
   // The flag that sets an option in this role, for hints.
   [[nodiscard]] std::string format_flag() const { return flag("--input-format", "--query-format"); }
   [[nodiscard]] std::string vector_flag() const { return flag("--vector-field", "--query-field"); }
   [[nodiscard]] std::string id_flag() const { return flag("--id-field", "--query-id-field"); }
   [[nodiscard]] std::string dtype_flag() const { return flag("--dtype", "--query-dtype"); }
+  [[nodiscard]] std::string header_flag() const { return flag("--header", "--query-header"); }
 
  private:
   [[nodiscard]] const char* flag(const char* corpus, const char* queries) const {
@@ -84,7 +112,8 @@ struct Chunk {
 struct MappedRows {
   RowBlock values;
   IdView ids;
-  std::shared_ptr<const void> owner;  // Keeps both alive, and values.file, after the reader has gone.
+  std::shared_ptr<const void> owner;      // Keeps both alive, and values.file, after the reader has gone.
+  std::optional<std::uint64_t> checksum;  // Of the values, if the file states one and they are held to it.
 };
 
 // A fault that spoils the rest of the input is thrown as an Error; one that spoils a row is a BadRow.
@@ -101,10 +130,14 @@ class Reader {
   // Whether the file says that it was made under skip_bad, which then need not be asked for again.
   [[nodiscard]] virtual bool declares_bad_rows() const { return false; }
 
-  // The section of an .hrx file that has this name. It is valid as long as the rows that map() gives.
+  // The section of an .hrx file that has this name. It is valid as long as the rows that map() gives, whose
+  // `file` must check any part of it that is read.
   [[nodiscard]] virtual std::optional<std::span<const std::byte>> section(std::string_view /*name*/) const {
     return std::nullopt;
   }
+
+  // Complete once map() or next() has given rows.
+  FileFacts facts;
 };
 
 }  // namespace hrxdb

@@ -12,6 +12,7 @@
 #include "search/placement.h"
 #include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
+#include "store/rows_checksum.h"
 
 namespace hrxdb {
 namespace {
@@ -27,7 +28,8 @@ backend::Census take_census(const Corpus& corpus, const DeviceOptions& device) {
 }  // namespace
 
 std::string index::build_file(const Corpus& corpus, const std::string& path, const IndexOptions& options,
-                              const DeviceOptions& device) {
+                              const DeviceOptions& device,
+                              const std::function<void(const Index&)>& before_commit) {
   const index::Type& type = index::type_of(options.type);
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows, but an index needs at least one");
   for (const Segment& segment : corpus.impl().segments) {
@@ -46,7 +48,11 @@ std::string index::build_file(const Corpus& corpus, const std::string& path, con
                                  .rows_checksum = index::checksum_of(corpus, device.threads)};
   writer.write_section(index::kManifestSection, std::array{manifest});
   std::string device_name = type.build(corpus, options, device, writer);
-  writer.commit(corpus.rows(), corpus.dims(), corpus.dtype(), census.bad_rows);
+  writer.write_section(hrx::kRowsChecksum, std::array{rows_checksum(corpus, device.threads)},
+                       hrx::Need::kSkippable);
+  writer.finish(corpus.rows(), corpus.dims(), corpus.dtype(), census.bad_rows);
+  if (before_commit) before_commit(Index::open(writer.unpublished_path()));
+  writer.commit();
   return device_name;
 }
 
@@ -64,13 +70,17 @@ IndexType Index::type() const { return impl_->file.type().type; }
 Metric Index::metric() const { return impl_->file.metric(); }
 
 void Index::verify_corpus(const Corpus& corpus, unsigned threads) const {
-  impl_->file.verify_corpus(corpus, threads);
+  impl_->file.expect_corpus(corpus, threads);
+  for (const Segment& segment : corpus.impl().segments) {
+    if (segment.values.file != nullptr) segment.values.file->check_all(threads);
+  }
 }
 
 Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& device) const {
   const Stopwatch watch;
   const index::File& file = impl_->file;
-  file.expect_corpus(corpus);
+  file.expect_corpus(corpus, device.threads);
+  file.mapping()->check_all(device.threads);
   std::unique_ptr<index::IndexEngine> engine = file.type().make_engine(file, corpus, device);
   engine->set_effort(effort);
   Placement placement{.device = engine->device()};

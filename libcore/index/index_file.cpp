@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "index/fingerprint.h"
 #include "index/index_type.h"
+#include "store/rows_checksum.h"
 
 namespace hrxdb::index {
 namespace {
@@ -47,22 +48,18 @@ const std::byte* File::sized(std::string_view section, std::uint64_t bytes) cons
   return found->data();
 }
 
-Error File::other_values() const {
-  return data_error(name() + ": the index is of other values than the corpus has", kMismatchHint);
-}
-
-void File::expect_corpus(const Corpus& corpus) const {
+void File::expect_corpus(const Corpus& corpus, unsigned threads) const {
   if (corpus.rows() != rows() || corpus.dims() != dims()) {
     throw data_error(fmt::format("{}: the index is of {} rows of {} values, but the corpus has {} of {}",
                                  name(), rows(), dims(), corpus.rows(), corpus.dims()),
                      kMismatchHint);
   }
-  if (fingerprint_of(corpus) != manifest_.fingerprint) throw other_values();
-}
-
-void File::verify_corpus(const Corpus& corpus, unsigned threads) const {
-  expect_corpus(corpus);
-  if (checksum_of(corpus, threads) != manifest_.rows_checksum) throw other_values();
+  verify(hrx::kRowsChecksum);
+  const bool is_same = find(hrx::kRowsChecksum) ? array<std::uint64_t>(hrx::kRowsChecksum, 1).front() ==
+                                                      rows_checksum(corpus, threads)
+                                                : manifest_.rows_checksum == checksum_of(corpus, threads);
+  if (is_same) return;
+  throw data_error(name() + ": the index is of other values than the corpus has", kMismatchHint);
 }
 
 }  // namespace hrxdb::index

@@ -54,14 +54,11 @@ class File : public hrx::Container {
     return {reinterpret_cast<const Value*>(sized(section, saturating_multiply(count, sizeof(Value)))), count};
   }
 
-  // Each throws unless the index was built from these rows. The first goes by a sample, and the second reads
-  // all.
-  void expect_corpus(const Corpus& corpus) const;
-  void verify_corpus(const Corpus& corpus, unsigned threads) const;
+  // Throws unless the index was built from just these values.
+  void expect_corpus(const Corpus& corpus, unsigned threads) const;
 
  private:
   [[nodiscard]] const std::byte* sized(std::string_view section, std::uint64_t bytes) const;
-  [[nodiscard]] Error other_values() const;
 
   Manifest manifest_;
   const Type* type_ = nullptr;

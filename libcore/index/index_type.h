@@ -43,8 +43,10 @@ std::span<const Type* const> all_types();
 const Type* find_type(std::string_view name);
 const Type& type_of(IndexType type);
 
-// Index::build, which also returns the name of the device.
+// Index::build, which also returns the name of the device. `before_commit` is given the finished index, and
+// may throw to keep it from appearing.
 std::string build_file(const Corpus& corpus, const std::string& path, const IndexOptions& options,
-                       const DeviceOptions& device);
+                       const DeviceOptions& device,
+                       const std::function<void(const Index&)>& before_commit = {});
 
 }  // namespace hrxdb::index

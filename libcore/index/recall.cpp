@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <tuple>
 #include <utility>
 
+#include "formats/digest.h"
 #include "index/index_type.h"
 #include "kernels/contract/key.h"
 
 namespace hrxdb::index {
 namespace {
 
-// In standard errors. Both the tuning and a later check are samples, which makes this about 92% sure.
-constexpr double kMargin = 2;
+constexpr double kStandardErrors = 1.96;  // To either side, for 95%.
 constexpr std::uint64_t kFirstRerank = 256;
 constexpr unsigned kHalvings = 5;
 
@@ -64,9 +65,7 @@ class Tuner {
     return {static_cast<std::uint32_t>(knobs[0].value), knobs[1].value};
   }
 
-  [[nodiscard]] bool suffices(Recall recall) const {
-    return recall.value - kMargin * recall.error >= target_;
-  }
+  [[nodiscard]] bool suffices(Recall recall) const { return recall.low >= target_; }
 
   Recall measure(const Knobs& knobs) {
     set_effort(searcher_, effort_of(knobs));
@@ -110,18 +109,44 @@ class Tuner {
 
 }  // namespace
 
-Sample Sample::of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count) {
+Sample Sample::of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count,
+                       RowRange range) {
   std::vector<std::uint64_t> rows;
-  count = std::min(count, corpus.rows());
+  range = range & RowRange{0, corpus.rows()};
+  count = std::min(count, range.size());
   for (std::uint64_t i = 0; i < count; ++i) {
-    const std::uint64_t end = (i + 1) * corpus.rows() / count;
-    std::uint64_t row = i * corpus.rows() / count;
+    const std::uint64_t begin = range.begin + i * range.size() / count;
+    const std::uint64_t end = range.begin + (i + 1) * range.size() / count;
+    // Even steps could fall in with a pattern of the rows, such as a title before every ten passages.
+    std::uint64_t row = begin + Digest{}.add(i).value() % (end - begin);
     while (row < end && options.excluded.contains(row)) ++row;
     if (row < end) rows.push_back(row);
   }
   Sample sample{std::vector<float>(rows.size() * corpus.dims())};
   corpus.gather(rows, sample.values);
   for (const std::uint64_t row : rows) sample.rules.push_back({.excluded_rows = {row}});
+  return sample;
+}
+
+Sample Sample::of_queries(QueryReader& reader, std::size_t count) {
+  constexpr std::size_t kBatchQueries = 256;
+  std::map<std::uint64_t, std::pair<std::vector<float>, QueryRules>> drawn;  // Those of the lowest lots.
+  while (const Queries* batch = reader.next_batch(kBatchQueries)) {
+    const std::size_t dims = batch->values.size() / batch->size();
+    for (std::size_t i = 0; i < batch->size(); ++i) {
+      const std::uint64_t lot = Digest{}.add(batch->first + i).value();
+      if (!batch->entries[i].error.empty() || (drawn.size() == count && lot > drawn.rbegin()->first))
+        continue;
+      const std::span values = std::span{batch->values}.subspan(i * dims, dims);
+      drawn[lot] = {{values.begin(), values.end()}, batch->rules.empty() ? QueryRules{} : batch->rules[i]};
+      if (drawn.size() > count) drawn.erase(std::prev(drawn.end()));
+    }
+  }
+  Sample sample;
+  for (auto& [lot, query] : drawn) {
+    sample.values.insert(sample.values.end(), query.first.begin(), query.first.end());
+    sample.rules.push_back(std::move(query.second));
+  }
   return sample;
 }
 
@@ -171,20 +196,37 @@ Recall Yardstick::measure(Searcher& searcher) const {
       }
     }
   });
+  return recall_of(found);
+}
 
+Recall Yardstick::best_case() const {
+  std::vector<double> found(truths_.size());
+  std::ranges::transform(truths_, found.begin(),
+                         [](const Truth& truth) { return static_cast<double>(truth.hits); });
+  return recall_of(found);
+}
+
+// Queries are the independent units, since one that is routed badly misses many hits at once. A sample may
+// hold no such query by chance, and would then claim an error of 0. So, as in Agresti and Coull's interval,
+// the error is worked out as if there were four more queries of average length: two that find all, and two
+// that find nothing.
+Recall Yardstick::recall_of(std::span<const double> found) const {
   double all_found = 0;
   double all_wanted = 0;
   for (std::size_t query = 0; query < found.size(); ++query) {
     all_found += found[query];
     all_wanted += static_cast<double>(truths_[query].hits);
   }
-  const double recall = all_found / all_wanted;
-  double squares = 0;
+  const double length = all_wanted / static_cast<double>(queries());
+  const double centre = (all_found + 2 * length) / (all_wanted + 4 * length);
+  double squares = 2 * length * length * (centre * centre + (1 - centre) * (1 - centre));
   for (std::size_t query = 0; query < found.size(); ++query) {
-    const double surprise = found[query] - recall * static_cast<double>(truths_[query].hits);
+    const double surprise = found[query] - centre * static_cast<double>(truths_[query].hits);
     squares += surprise * surprise;
   }
-  return {recall, std::sqrt(squares) / all_wanted};
+  const double error = std::sqrt(squares) / (all_wanted + 4 * length);
+  return {all_found / all_wanted, error, std::max(centre - kStandardErrors * error, 0.0),
+          std::min(centre + kStandardErrors * error, 1.0)};
 }
 
 Tuned tune(const Index& index, Searcher& searcher, const Yardstick& yardstick, double recall, Effort fixed) {

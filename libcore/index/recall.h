@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "formats/queries/query_reader.h"
 #include "hrxdb/index.h"
 
 namespace hrxdb::index {
@@ -14,8 +15,12 @@ struct Sample {
   std::vector<float> values;
   std::vector<QueryRules> rules;  // One for each query.
 
-  // Up to `count` rows that the options allow, spread over the corpus. Each leaves itself out.
-  static Sample of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count);
+  // Up to `count` rows that the options allow, spread over `range`. Each leaves itself out.
+  static Sample of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count,
+                        RowRange range = {});
+  // Up to `count` good queries, drawn at random from all that the reader has. The draw is the same in every
+  // run.
+  static Sample of_queries(QueryReader& reader, std::size_t count);
 
   [[nodiscard]] std::size_t size() const { return rules.size(); }
   // Every other query, from the first or from the second.
@@ -28,6 +33,9 @@ void ask_for_nearest(Sample& sample, SearchOptions& options);
 struct Recall {
   double value = 0;  // The share of the true hits that were found. A row that ties with the last counts.
   double error = 0;  // Its standard error.
+  // A 95% confidence interval for the recall of all the queries that the sample was drawn from.
+  double low = 0;
+  double high = 1;
 };
 
 // Some queries, and what an exact search finds for them.
@@ -39,12 +47,16 @@ class Yardstick {
   // The queries that have hits. Nothing can be measured without one.
   [[nodiscard]] std::size_t queries() const;
   [[nodiscard]] Recall measure(Searcher& searcher) const;
+  // What measure() would give if nothing were missed. No higher recall than its `low` can be shown.
+  [[nodiscard]] Recall best_case() const;
 
  private:
   struct Truth {
     std::uint64_t hits = 0;
     float last_score = 0;
   };
+
+  [[nodiscard]] Recall recall_of(std::span<const double> found) const;
 
   Sample sample_;
   SearchOptions options_;

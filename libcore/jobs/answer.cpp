@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
+#include "base/output_file.h"
 #include "base/stopwatch.h"
 #include "formats/resume/checkpoint.h"
 #include "jobs/bookmark.h"
@@ -24,6 +26,24 @@ struct Written {
   std::size_t first = 0;
   std::size_t count = 0;
   bool has_more = false;  // Whether the start of another answer follows them.
+  std::size_t good = 0;   // How many of them had no error.
+};
+
+// Keeps a run that has answered no query from touching its output.
+struct AnswerCount {
+  std::uint64_t all = 0;
+  std::uint64_t good = 0;
+
+  void add(const Written& written) {
+    all += written.count;
+    good += written.good;
+  }
+
+  void refuse_none(const Job& job) const {
+    if (good > 0 || !OutputFile::target_of(job.output_path)) return;
+    if (all > 0) throw data_error("every query was bad, so nothing is written to " + job.output_path);
+    if (!job.may_have_no_queries) OutputFile::refuse_to_empty(job.output_path, "there were no queries");
+  }
 };
 
 // Runs search(queries, hand_on) and write(queries, answers) on a thread each, while the caller reads. A
@@ -40,6 +60,8 @@ JobSeconds overlap(const Job& job, QueryFeed& in, Checkpoint& checkpoint, std::s
   std::array<double, 3> search_seconds{};
   Answers in_writing;
   Bookmark bookmark{checkpoint, in};
+  AnswerCount count{checkpoint.start().done,
+                    checkpoint.start().done - std::min(checkpoint.start().done, checkpoint.bad_queries())};
   const Resumable resumable{job.searcher, checkpoint};
   Pace pace{batch_size, batch_size, checkpoint.interval_seconds(), resumable.saves_within_batches()};
   const auto read_batch = [&](std::size_t n) {
@@ -51,6 +73,7 @@ JobSeconds overlap(const Job& job, QueryFeed& in, Checkpoint& checkpoint, std::s
   const auto write_answers = [&](std::size_t n) {
     const Timed timed{seconds.writing};
     const Written written = write(queries[n % 3], in_writing);
+    count.add(written);
     bookmark.add(queries[n % 3], written.first, written.count);
     if (!written.has_more) bookmark.mark();
     job.on_answered(written.count);
@@ -70,12 +93,16 @@ JobSeconds overlap(const Job& job, QueryFeed& in, Checkpoint& checkpoint, std::s
   }
   searching.wait();
   writing.wait();
+  count.refuse_none(job);
   return seconds;
 }
 
 Written write_page(ResultWriter& out, const Queries& queries, const Results& page) {
   out.write(queries, page);
-  return {page.first_query(), page.size() - (page.is_continued() ? 1 : 0), page.is_continued()};
+  Written written{page.first_query(), page.size() - (page.is_continued() ? 1 : 0), page.is_continued()};
+  for (std::size_t i = 0; i < written.count; ++i)
+    written.good += queries.error(written.first + i, page.error(i)).empty() ? 1 : 0;
+  return written;
 }
 
 template <typename Writer>
@@ -90,6 +117,7 @@ JobSeconds finish(Writer& out, Checkpoint& checkpoint, JobSeconds seconds) {
 
 JobSeconds answer_on_arrival(const Job& job, QueryReader& in, ResultWriter& out) {
   JobSeconds seconds;
+  AnswerCount count;
   const auto read = [&, limit = job.searcher.preferred_batch(1)] {
     const Timed timed{seconds.reading};
     return in.next_arrived(limit);
@@ -97,9 +125,12 @@ JobSeconds answer_on_arrival(const Job& job, QueryReader& in, ResultWriter& out)
   while (const Queries* queries = read()) {
     job.searcher.search_in_pages(queries->values, queries->rules, job.options, [&](const Results& page) {
       const Timed timed{seconds.writing};
-      job.on_answered(write_page(out, *queries, page).count);
+      const Written written = write_page(out, *queries, page);
+      count.add(written);
+      job.on_answered(written.count);
     });
   }
+  count.refuse_none(job);
   const Stopwatch stopwatch;
   out.finish();
   seconds.writing += stopwatch.seconds();
@@ -131,7 +162,8 @@ JobSeconds answer_in_batches(const Job& job, QueryFeed& in, DenseWriter& out, Ch
   };
   const auto write = [&](const Queries& queries, const Matrix& matrix) {
     out.write(queries, matrix.scores, matrix.errors);
-    return Written{.count = queries.size()};
+    return Written{.count = queries.size(),
+                   .good = static_cast<std::size_t>(std::ranges::count(matrix.errors, ""))};
   };
   const std::size_t fitting = kDenseBytes / sizeof(float) / std::max<std::uint64_t>(rows, 1);
   const std::size_t batch_size = std::clamp<std::size_t>(fitting, 1, job.searcher.preferred_batch(1));

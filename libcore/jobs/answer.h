@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <string>
 
 #include "formats/output/result_writer.h"
 #include "formats/queries/query_reader.h"
@@ -15,6 +16,8 @@ struct Job {
   Searcher& searcher;
   SearchOptions options;
   std::function<void(std::size_t queries)> on_answered;  // Told of each few that are written, on any thread.
+  std::string output_path;
+  bool may_have_no_queries = false;  // As a spare task of a job array may.
 };
 
 // Time outside the searcher. Reading includes the wait for input.

@@ -9,9 +9,10 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/unit_length.h"
-#include "formats/column_file.h"
+#include "formats/list_file.h"
 #include "formats/printing.h"
 #include "jobs/row_list.h"
 #include "store/corpus_impl.h"
@@ -80,15 +81,14 @@ RowSource listed_rows(const std::string& path, const Corpus& corpus, std::uint64
 
 RowSource named_rows(const std::string& path, const Corpus& corpus) {
   return [path, corpus,
-          lines = std::shared_ptr<LineReader>{}](Wait wait) mutable -> std::optional<std::uint64_t> {
-    if (!lines) lines = std::make_shared<LineReader>(open_list(path));
-    while (const auto id = lines->next(wait)) {
-      if (const auto row = corpus.row_of(*id)) return row;
-      if (!trim(*id).empty()) {
-        throw data_error(fmt::format("{}: no row has the id {}", lines->place(), excerpt(*id)));
-      }
-    }
-    return std::nullopt;
+          lines = std::shared_ptr<ListReader>{}](Wait wait) mutable -> std::optional<std::uint64_t> {
+    if (!lines) lines = std::make_shared<ListReader>(path, ListOf::kIds);
+    const auto id = lines->next(wait);
+    if (!id) return std::nullopt;
+    std::optional<std::uint64_t> row;
+    const auto find = [&](std::string_view spelling) { return (row = corpus.row_of(spelling)).has_value(); };
+    if (find(*id) || recover_id(*id, find, lines->place())) return row;
+    throw data_error(fmt::format("{}: no row has the id {}", lines->place(), excerpt(*id)));
   };
 }
 
@@ -102,6 +102,7 @@ void gather(const Corpus& corpus, const RowSource& next_row, const GatherOptions
   std::vector<std::uint64_t> rows;
   std::vector<float> values;
   OddRows odd;
+  bool has_rows = false;
   while (take_ready_rows(next_row, kBatchValues / std::max<std::size_t>(dims, 1), rows)) {
     values.resize(rows.size() * dims);
     corpus.gather(rows, values);
@@ -110,7 +111,9 @@ void gather(const Corpus& corpus, const RowSource& next_row, const GatherOptions
     }
     out.write(rows, values);
     on_written(rows.size());
+    has_rows = true;
   }
+  if (!has_rows && options.is_listed) OutputFile::refuse_to_empty(output.path, "no row was named");
   out.finish();
   warn_of(corpus, odd.bad, "with NaN or infinity");
   warn_of(corpus, odd.zero, "of zeros, which cannot be normalized");

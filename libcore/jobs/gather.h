@@ -17,6 +17,7 @@ namespace hrxdb::jobs {
 struct GatherOptions {
   VectorOptions output;
   bool normalize = false;  // Scale each row to unit length, as FP32. A zero row stays zero.
+  bool is_listed = false;  // Whether the rows come from a list. An empty one then replaces no file.
 };
 
 // Gives the next row to write. Returns nothing at the end and, with Wait::kNo, if none is ready.

@@ -13,6 +13,7 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/output_file.h"
 #include "formats/output/result_sink.h"
 #include "formats/printing.h"
 #include "formats/results/result_reader.h"
@@ -59,12 +60,12 @@ struct Part {
 // The parts, in the order of their rows, moving through their queries in step.
 class Parts {
  public:
-  explicit Parts(std::span<const std::string> paths) {
+  Parts(std::span<const std::string> paths, std::optional<RowRange> rows) : rows_{rows} {
     for (const std::string& path : paths) parts_.push_back({open_results(std::make_unique<Input>(path))});
   }
 
   // Reads each part's next list, or returns false at the end.
-  bool next(const WarningHandler& handler) {
+  bool next() {
     const Part* ended = nullptr;
     const Part* going = nullptr;
     for (Part& part : parts_) (part.next() ? going : ended) = &part;
@@ -74,7 +75,7 @@ class Parts {
                                    going->list.query, ended->reader->name()),
                        kSameRun);
     }
-    if (!std::exchange(started_, true)) arrange(handler);
+    if (!std::exchange(started_, true)) arrange();
     for (const Part& part : parts_) check(part);
     return true;
   }
@@ -82,36 +83,60 @@ class Parts {
   [[nodiscard]] std::span<const Part> all() const { return parts_; }
 
  private:
-  void arrange(const WarningHandler& handler) {
+  void arrange() {
     for (Part& part : parts_) part.first = part.said();
     std::ranges::sort(parts_, {},
                       [](const Part& part) { return std::pair{part.first.rows.begin, part.first.rows.end}; });
-    check_filters();
+    check_corpora();
     const Part* last = nullptr;
+    std::uint64_t covered = rows_ ? rows_->begin : 0;
     std::uint64_t end = 0;
+    for (const Part& part : parts_)
+      end = std::max({end, part.first.corpus_rows.value_or(0), part.first.rows.end});
+    if (rows_ && rows_->end != RowRange{}.end) end = rows_->end;
     for (const Part& part : parts_) {
       const RowRange rows = part.first.rows;
-      const std::uint64_t covered = last == nullptr ? 0 : last->first.rows.end;
-      if (rows.begin < covered && !rows.empty()) {
+      if (rows.empty()) continue;
+      if (rows_ && (rows & *rows_) != rows) {
+        throw data_error(fmt::format("{} has rows {}:{}, which lie outside --rows", part.reader->name(),
+                                     rows.begin, rows.end));
+      }
+      if (rows.begin < covered) {
         throw data_error(fmt::format("{} and {} overlap: both have rows {}:{}", last->reader->name(),
                                      part.reader->name(), rows.begin, std::min(covered, rows.end)),
                          "each shard needs the --row-offset of its first row");
       }
-      if (rows.begin > covered) warn(handler, fmt::format("no part has rows {}:{}", covered, rows.begin));
-      if (rows.end >= covered) last = &part;
-      end = std::max(end, part.first.corpus_rows.value_or(0));
+      if (rows.begin > covered) throw gap(covered, rows.begin);
+      last = &part;
+      covered = rows.end;
     }
-    if (last != nullptr && last->first.rows.end < end) {
-      warn(handler, fmt::format("no part has rows {}:{}", last->first.rows.end, end));
-    }
+    if (covered < end) throw gap(covered, end);
+  }
+
+  static Error gap(std::uint64_t begin, std::uint64_t end) {
+    return data_error(fmt::format("no part has rows {}:{}", begin, end),
+                      "name every part; to merge only a range of the rows, give --rows A:B");
   }
 
   // A corpus that has grown between two runs has other rows to leave out.
-  void check_filters() const {
+  void check_corpora() const {
     std::map<std::uint64_t, const Part*> models;
+    const Part* earliest = nullptr;
     for (const Part& part : parts_) {
       if (!part.first.corpus_rows) continue;
       const Part& model = *models.emplace(*part.first.corpus_rows, &part).first->second;
+      if (earliest == nullptr || earliest->first.corpus_rows == 0) earliest = &part;
+      // Parts of 1.0.0 do not say.
+      const auto differ = [](const std::string& a, const std::string& b) {
+        return !a.empty() && !b.empty() && a != b;
+      };
+      const bool has_other_rows = differ(part.first.corpus, model.first.corpus);
+      if (has_other_rows ||
+          (part.first.corpus_rows != 0 && differ(part.first.first_row, earliest->first.first_row))) {
+        throw data_error(fmt::format("{} was made from another corpus than {}", part.reader->name(),
+                                     (has_other_rows ? model : *earliest).reader->name()),
+                         kSameRun);
+      }
       if (part.first.filter == model.first.filter) continue;
       throw data_error(
           fmt::format("{} was made with other filters than {}", part.reader->name(), model.reader->name()),
@@ -139,14 +164,17 @@ class Parts {
     if (!part.list.error.empty() || !model.list.error.empty()) return;
     expect("k", said.k, model.said().k, spell_k);
     expect("the query's id", part.list.query_id, model.list.query_id, spell_id);
-    if (said.check != model.said().check || said.self_first != model.said().self_first) {
+    if (said.check != model.said().check || said.lists != model.said().lists ||
+        said.self_first != model.said().self_first) {
       throw data_error(
-          fmt::format("{}: query {} has another vector, bound, --where, --group-by or --show than in {}",
-                      part.place(), part.list.query, model.place()),
+          fmt::format(
+              "{}: query {} has another vector, rule, --index, --where, --group-by or --show than in {}",
+              part.place(), part.list.query, model.place()),
           kSameRun);
     }
   }
 
+  std::optional<RowRange> rows_;
   std::vector<Part> parts_;
   bool started_ = false;
 };
@@ -250,16 +278,18 @@ void write(std::span<const ResultList> lists, ResultWriter& out) {
 }  // namespace
 
 void merge_parts(std::span<const std::string> paths, std::optional<std::uint64_t> k,
-                 const ResultOptions& output, const std::function<void(std::size_t queries)>& on_merged) {
-  Parts parts{paths};
-  bool more = parts.next(output.warn);
+                 std::optional<RowRange> rows, const ResultOptions& output,
+                 const std::function<void(std::size_t queries)>& on_merged) {
+  Parts parts{paths, rows};
+  bool more = parts.next();
   const ResultPart first = more ? parts.all().front().first : ResultPart{.k = SearchOptions{}.k};
   ResultWriter out{output,
                    Corpus::from_memory(nullptr, DType::kF32, 0, 1),
                    {.metric = first.metric, .k = k.value_or(first.run_k.value_or(first.k))}};
+  if (!more) OutputFile::refuse_to_empty(output.path, "the parts have no queries");
   while (more) {
     std::vector<ResultList> lists;
-    for (std::size_t hits = 0; more && hits < kHitsPerWrite; more = parts.next(output.warn)) {
+    for (std::size_t hits = 0; more && hits < kHitsPerWrite; more = parts.next()) {
       const ResultList& list = lists.emplace_back(merge_lists(parts.all(), k, output));
       hits += 1 + list.best.hits.size() + list.scored.hits.size();
     }

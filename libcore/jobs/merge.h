@@ -12,9 +12,11 @@
 
 namespace hrxdb::jobs {
 
-// `k` stands in for the runs' -k, and so not for a query's own. Holds a few queries' lists at a time, and
+// `k` stands in for the runs' -k, and so not for a query's own. The parts must cover `rows`, or else
+// their whole corpus. Holds a few queries' lists at a time, and
 // throws if the parts do not belong together. `on_merged` is told of the queries as they are written.
 void merge_parts(std::span<const std::string> paths, std::optional<std::uint64_t> k,
-                 const ResultOptions& output, const std::function<void(std::size_t queries)>& on_merged);
+                 std::optional<RowRange> rows, const ResultOptions& output,
+                 const std::function<void(std::size_t queries)>& on_merged);
 
 }  // namespace hrxdb::jobs

@@ -17,13 +17,12 @@ class QueryFeed {
   // The same, but a stream is judged by reading ahead in it. Call it before next().
   [[nodiscard]] std::uint64_t guess_count();
 
-  // The first few thousand queries, which next() still gives, or null for none. Call it before next().
-  const Queries* peek();
-
   // Replaces `batch` with the next 1 to `limit` queries, or returns false at the end.
   bool next(std::size_t limit, Queries& batch);
 
  private:
+  // The first few thousand queries, which next() still gives, or null for none.
+  const Queries* peek();
   [[nodiscard]] std::size_t lookahead() const;
 
   QueryReader reader_;

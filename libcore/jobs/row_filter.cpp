@@ -7,8 +7,7 @@
 
 #include "base/errors.h"
 #include "base/id_list.h"
-#include "formats/column_file.h"
-#include "formats/line_reader.h"
+#include "formats/list_file.h"
 #include "formats/printing.h"
 #include "hrxdb/column.h"
 #include "jobs/row_list.h"
@@ -39,12 +38,12 @@ RowSet rows_numbered_in(Paths paths, const RowFilter& filter, const Corpus& corp
 }
 
 // The next few ids of the file. They lie in `store`.
-std::vector<std::string_view> next_ids(LineReader& lines, IdList& store) {
+std::vector<std::string_view> next_ids(ListReader& lines, IdList& store) {
   store.clear();
   while (store.size() < kIdsPerLookup) {
     const auto line = lines.next();
     if (!line) break;
-    if (!line->empty()) store.push_back(*line);
+    store.push_back(*line);
   }
   std::vector<std::string_view> ids(store.size());
   for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = store[i];
@@ -54,15 +53,20 @@ std::vector<std::string_view> next_ids(LineReader& lines, IdList& store) {
 RowSet rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
   Bitmap rows = no_rows(corpus);
   for (const std::string& path : paths) {
-    LineReader lines{open_list(path)};
+    ListReader lines{path, ListOf::kIds};
     IdList store;
     std::uint64_t unknown = 0;
     std::string first_unknown;
     for (auto ids = next_ids(lines, store); !ids.empty(); ids = next_ids(lines, store)) {
       const IdMatches matches = corpus.match(ids);
       for (const std::uint64_t row : matches.rows) insert(rows, row);
-      if (unknown == 0 && !matches.unknown.empty()) first_unknown = excerpt(ids[matches.unknown.front()]);
-      unknown += matches.unknown.size();
+      for (const std::size_t place : matches.unknown) {
+        const auto id = recover_id(
+            ids[place], [&](std::string_view other) { return corpus.row_of(other).has_value(); },
+            lines.name());
+        for (const std::uint64_t row : corpus.rows_of(id.value_or(""))) insert(rows, row);
+        if (!id && unknown++ == 0) first_unknown = excerpt(ids[place]);
+      }
     }
     if (unknown > 0 && !filter.row_offset) {
       warn(corpus.impl().warn, fmt::format("{}: {} id{} not in {}; the first is {}", lines.name(), unknown,

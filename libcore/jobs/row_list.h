@@ -1,11 +1,11 @@
-// Files of row numbers, one a line.
+// Lists of row numbers.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "formats/line_reader.h"
+#include "formats/list_file.h"
 #include "hrxdb/corpus.h"
 
 namespace hrxdb::jobs {
@@ -16,13 +16,13 @@ class RowListReader {
   RowListReader(const std::string& path, const Corpus& corpus, std::uint64_t row_offset);
 
   // The next row, in the corpus's own numbers. An earlier shard's wraps around, and so lies past the last
-  // too. Returns nothing at the end and, with Wait::kNo, if none has arrived. Blank lines are skipped.
+  // too. Returns nothing at the end and, with Wait::kNo, if none has arrived. Comments are skipped.
   std::optional<std::uint64_t> next(Wait wait = Wait::kYes);
   // Throws unless the corpus has the row that next() has just given.
   void expect_own(std::uint64_t row) const;
 
  private:
-  LineReader lines_;
+  ListReader lines_;
   std::uint64_t rows_;
   std::uint64_t row_offset_;
 };

@@ -12,5 +12,6 @@ hrxdb_add_layer(store
   open_corpus.cpp
   round_row.cpp
   row_packer.cpp
+  rows_checksum.cpp
   sketch_sections.cpp
   type_inference.cpp)

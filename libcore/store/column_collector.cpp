@@ -86,16 +86,22 @@ ColumnCollector::ColumnCollector(ColumnOptions options, WarningHandler on_warnin
     }
     return column_named(name);
   };
-  for (const ColumnSource& field : options_.fields) declare(field.name);
+  for (const ColumnSource& field : options_.fields) {
+    declare(field.name).field = fields_.size();
+    fields_.push_back({field.source});
+  }
   for (const ColumnSource& file : options_.files) {
     declare(file.name).file.emplace(std::make_unique<Input>(file.source));
   }
 }
 
-std::vector<std::string> ColumnCollector::fields() const {
-  std::vector<std::string> names(options_.fields.size());
-  std::ranges::transform(options_.fields, names.begin(), &ColumnSource::source);
-  return names;
+void ColumnCollector::carry_on(const std::vector<StoredColumn>& stored) {
+  for (const StoredColumn& column : stored) {
+    Pending& pending = column_named(column.name);
+    if (pending.field || pending.file) continue;
+    pending.field = fields_.size();
+    fields_.push_back({column.source, false});
+  }
 }
 
 ColumnCollector::Pending& ColumnCollector::column_named(const std::string& name) {
@@ -112,17 +118,13 @@ void ColumnCollector::begin_file(const std::string& name, std::optional<std::vec
   end_file();
   file_ = name;
   stored_ = std::move(stored);
-  for (std::size_t i = 0; i < columns_.size(); ++i) {
-    columns_[i].field = !stored_ && i < options_.fields.size() ? std::optional{i} : std::nullopt;
-    columns_[i].stored = nullptr;
-  }
+  for (Pending& column : columns_) column.stored = nullptr;
   if (!stored_) return;
   for (const StoredColumn& column : *stored_) column_named(column.name).stored = &column;
 }
 
 void ColumnCollector::add(const Chunk& chunk) {
-  const std::size_t fields = options_.fields.size();
-  if (!stored_ && fields != 0 && chunk.kept == nullptr) {
+  if (!stored_ && !options_.fields.empty() && chunk.kept == nullptr) {
     throw usage_error(fmt::format("--keep needs fields, but the format of {} has none", file_),
                       "give the values in a file of their own, with --column NAME=FILE");
   }
@@ -130,7 +132,8 @@ void ColumnCollector::add(const Chunk& chunk) {
     const auto datum_at = [&](std::uint64_t i) -> Datum {
       if (column.file) return column.file->next();
       if (column.stored != nullptr) return datum_of((*column.stored)[chunk.first_row + i], text_);
-      return column.field ? (*chunk.kept)[i * fields + *column.field] : Datum{};
+      return column.field && chunk.kept != nullptr ? (*chunk.kept)[i * fields_.size() + *column.field]
+                                                   : Datum{};
     };
     for (std::uint64_t i = 0; i < chunk.values.rows; ++i) column.add(datum_at(i));
   }
@@ -155,16 +158,31 @@ void ColumnCollector::finish(const std::string& input) {
     const std::vector<std::string>& without = column.files_without;
     if (column.file) {
       column.file->expect_count(rows_, input);
-    } else if (!without.empty() && without.size() == files_.size()) {
+    } else if (!without.empty() && without.size() == files_.size() && column.field &&
+               fields_[*column.field].is_required) {
       throw data_error(
           fmt::format("no row of {} has the field for column {}", input, excerpt(column.name)),
           stored_ ? "an .hrx file passes on its columns under their own names, and needs no --keep"
                   : "check its spelling; a field within another is named as in --keep metadata.year");
     } else if (!without.empty()) {
       const std::string others = without.size() > 1 ? fmt::format(" and {} more", without.size() - 1) : "";
-      warn(warn_, fmt::format("column {} is null in the rows of {}{}, for want of a field that --keep names",
+      warn(warn_, fmt::format("column {} is null in the rows of {}{}, which have no such field",
                               excerpt(column.name), without.front(), others));
     }
+  }
+}
+
+void ColumnCollector::refuse_loss(const std::string& old_file, const std::string& new_file) const {
+  for (const Pending& column : columns_) {
+    const auto is_lacked_by = [&](const std::string& file) {
+      return std::ranges::count(column.files_without, file) != 0;
+    };
+    if (column.file || !is_lacked_by(new_file) || is_lacked_by(old_file)) continue;
+    throw data_error(
+        fmt::format("rows of {} would replace rows of {}, but have no field for column {}", new_file,
+                    old_file, excerpt(column.name)),
+        fmt::format("name the field with --keep {}=FIELD, or drop the old rows first with --exclude-ids",
+                    column.name));
   }
 }
 
@@ -188,8 +206,11 @@ std::vector<ColumnSummary> ColumnCollector::write(hrx::Writer& writer, const std
   std::vector<ColumnSummary> summaries;
   for (Pending& column : columns_) {
     const ColumnType type = type_of(column, dropped);
+    // A column's number means nothing in another file.
+    std::string source = column.field ? fields_[*column.field].name : column.name;
+    if (parse_count(source) || source.find('\n') != std::string::npos) source = column.name;
     column.replay(dropped, [&](const auto& next) {
-      out.write(column.name, type, [&] { return value_as(type, next()); });
+      out.write(column.name, source, type, [&] { return value_as(type, next()); });
     });
     summaries.push_back({column.name, type});
   }

@@ -23,8 +23,11 @@ class ColumnCollector {
   // Opens the files of columns.
   ColumnCollector(ColumnOptions options, WarningHandler on_warning);
 
+  // Before any file is read: has the other inputs fill the columns of an .hrx input, where they have the
+  // fields.
+  void carry_on(const std::vector<StoredColumn>& stored);
   // For ReadRequest::keep.
-  [[nodiscard]] std::vector<std::string> fields() const;
+  [[nodiscard]] const std::vector<KeptField>& fields() const { return fields_; }
 
   // For each input in turn. An .hrx file has no fields, and passes on its `stored` columns instead.
   void begin_file(const std::string& name, std::optional<std::vector<StoredColumn>> stored);
@@ -32,16 +35,18 @@ class ColumnCollector {
 
   // Throws unless each column that was asked for has been found, whole. `input` is for messages.
   void finish(const std::string& input);
+  // After finish(): throws if a row of the second file, put in the place of one of the first, would lack a
+  // column.
+  void refuse_loss(const std::string& old_file, const std::string& new_file) const;
   // `dropped` marks the rows read that the file does not have, and may be shorter.
   std::vector<ColumnSummary> write(hrx::Writer& writer, const std::vector<bool>& dropped);
 
  private:
   struct Pending {
     std::string name;
-    std::optional<ColumnFile> file;  // If set, the only source.
-    // Otherwise the source in the current input, if it has one.
-    std::optional<std::size_t> field;
-    const StoredColumn* stored = nullptr;
+    std::optional<ColumnFile> file;        // If set, the only source.
+    std::optional<std::size_t> field;      // Otherwise its place in fields(),
+    const StoredColumn* stored = nullptr;  // or its column in the current input, if that is an .hrx file.
 
     std::uint64_t first_row = 0;  // The rows before came from files without the column.
     Spool data{std::size_t{1} << 20};
@@ -61,6 +66,7 @@ class ColumnCollector {
   ColumnOptions options_;
   WarningHandler warn_;
   std::deque<Pending> columns_;
+  std::vector<KeptField> fields_;
   std::uint64_t rows_ = 0;
   std::vector<std::string> files_;  // Those with rows, so far.
   std::string file_;

@@ -19,15 +19,11 @@ namespace hrxdb {
 namespace {
 
 constexpr std::string_view kListSection = "columns";
+constexpr std::string_view kSourcesSection = "columns.sources";
 constexpr auto kNeed = hrx::Need::kSkippable;
 
 std::string section_name(std::size_t column, std::string_view part) {
   return fmt::format("column{}.{}", column, part);
-}
-
-std::size_t stored_bytes(ColumnType type) {
-  constexpr std::array<std::size_t, 4> kBytes{1, 8, 8, 4};
-  return kBytes.at(static_cast<std::size_t>(type));
 }
 
 // Gives each string a code. To bound its memory it forgets them all now and then, after which a string that
@@ -79,12 +75,15 @@ std::uint64_t bits_of(const Value& value, Dictionary& strings) {
 
 // `line` is the column's in the list: "integer 3 year". Returns nothing if a section is missing or misshapen.
 std::optional<StoredColumn> read_column(const Reader& reader, std::size_t number, std::string_view line,
-                                        std::uint64_t rows) {
+                                        const RowBlock& vectors) {
+  const std::uint64_t rows = vectors.rows;
   const auto type = parse_column_type(take_word(line));
   const auto nulls = parse_count(take_word(line));
   const auto values = reader.section(section_name(number, "values"));
-  if (!type || !nulls || !values || values->size() != rows * stored_bytes(*type)) return std::nullopt;
+  if (!type || !nulls || !values || values->size() != rows * StoredColumn::bytes_of(*type))
+    return std::nullopt;
   StoredColumn column{std::string{line}, *type, rows, *nulls, values->data()};
+  column.file = vectors.file;
 
   if (*nulls != 0) {
     const auto valid = reader.section(section_name(number, "valid"));
@@ -95,18 +94,19 @@ std::optional<StoredColumn> read_column(const Reader& reader, std::size_t number
     const auto ends = reader.section(section_name(number, "ends"));
     const auto bytes = reader.section(section_name(number, "bytes"));
     if (!ends || !bytes) return std::nullopt;
-    column.strings = {items_in<std::uint64_t>(*ends), as_chars(*bytes)};
+    column.strings = {items_in<std::uint64_t>(*ends), as_chars(*bytes), vectors.file};
   }
   return column;
 }
 
 }  // namespace
 
-void ColumnWriter::write(const std::string& name, ColumnType type, const std::function<Value()>& next) {
+void ColumnWriter::write(const std::string& name, const std::string& source, ColumnType type,
+                         const std::function<Value()>& next) {
   Dictionary strings;
   Spool valid;
   std::uint64_t nulls = 0;
-  const std::size_t bytes = stored_bytes(type);
+  const std::size_t bytes = StoredColumn::bytes_of(type);
   writer_.begin_section(section_name(count_, "values"), kNeed);
   for (std::uint64_t first = 0; first < writer_.rows(); first += 64) {
     const std::uint64_t count = std::min<std::uint64_t>(64, writer_.rows() - first);
@@ -126,22 +126,34 @@ void ColumnWriter::write(const std::string& name, ColumnType type, const std::fu
   if (nulls != 0) writer_.copy_section(section_name(count_, "valid"), kNeed, valid);
   if (type == ColumnType::kString) strings.write(writer_, count_);
   list_ += fmt::format("{} {} {}\n", name_of(type), nulls, name);
+  sources_ += source + "\n";
   ++count_;
 }
 
 void ColumnWriter::finish() {
-  if (count_ != 0) writer_.write_section(kListSection, list_, kNeed);
+  if (count_ == 0) return;
+  writer_.write_section(kListSection, list_, kNeed);
+  writer_.write_section(kSourcesSection, sources_, kNeed);
 }
 
-std::vector<StoredColumn> find_columns(const Reader& reader, std::uint64_t rows, const std::string& name) {
+std::vector<StoredColumn> find_columns(const Reader& reader, const RowBlock& vectors,
+                                       const std::string& name) {
+  const auto text_of = [&](std::string_view section) {
+    const std::string_view text = as_chars(reader.section(section).value_or(std::span<const std::byte>{}));
+    if (!text.empty()) vectors.file->check(text.data(), text.size());
+    return text;
+  };
   std::vector<StoredColumn> columns;
-  std::string_view list = as_chars(reader.section(kListSection).value_or(std::span<const std::byte>{}));
+  std::string_view list = text_of(kListSection);
+  const std::vector<std::string_view> sources = split(text_of(kSourcesSection), '\n');
   while (!list.empty()) {
     const std::size_t end = list.find('\n');
-    auto column = read_column(reader, columns.size(), list.substr(0, end), rows);
+    auto column = read_column(reader, columns.size(), list.substr(0, end), vectors);
     if (!column || end == std::string_view::npos) {
       throw hrx::damaged(name, fmt::format("the sections of column {} do not fit its entry", columns.size()));
     }
+    const bool has_source = columns.size() < sources.size() && !sources[columns.size()].empty();
+    column->source = has_source ? sources[columns.size()] : column->name;
     columns.push_back(std::move(*column));
     list.remove_prefix(end + 1);
   }

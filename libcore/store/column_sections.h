@@ -21,17 +21,21 @@ class ColumnWriter {
  public:
   explicit ColumnWriter(hrx::Writer& writer) : writer_{writer} {}
 
-  // Calls next() once for each row. It gives a null or a value of that type. The name is one line.
-  void write(const std::string& name, ColumnType type, const std::function<Value()>& next);
+  // Calls next() once for each row. It gives a null or a value of that type. The name and source are one line
+  // each.
+  void write(const std::string& name, const std::string& source, ColumnType type,
+             const std::function<Value()>& next);
   void finish();
 
  private:
   hrx::Writer& writer_;
   std::size_t count_ = 0;
   std::string list_;
+  std::string sources_;
 };
 
 // The columns that the file holds. They are valid as long as its mapped rows.
-std::vector<StoredColumn> find_columns(const Reader& reader, std::uint64_t rows, const std::string& name);
+std::vector<StoredColumn> find_columns(const Reader& reader, const RowBlock& vectors,
+                                       const std::string& name);
 
 }  // namespace hrxdb

@@ -3,26 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "formats/id_file.h"
 #include "store/corpus_impl.h"
 #include "store/input_rules.h"
 
 namespace hrxdb {
-namespace {
-
-// FP16 and BF16 each hold every 8-bit integer, but not each other.
-DType common_type(DType a, DType b) {
-  if (a == b) return a;
-  if (value_bytes(a) > value_bytes(b)) std::swap(a, b);
-  if (value_bytes(a) > 1) return DType::kF32;
-  return value_bytes(b) > 1 ? b : DType::kF16;
-}
-
-}  // namespace
 
 void Corpus::Impl::append(Segment segment) {
   if (segments.empty()) dtype = segment.values.dtype;
@@ -32,6 +23,25 @@ void Corpus::Impl::append(Segment segment) {
   rows += segment.values.rows;
   has_ids = has_ids || segment.id_file || !segment.ids.empty();
   segments.push_back(std::move(segment));
+}
+
+void Corpus::Impl::refuse_unsettled_bad_rows() const {
+  constexpr std::size_t kTaskRows = 4096;
+  ThreadPool pool;
+  for (const Segment& segment : segments) {
+    if (!skip_bad || segment.are_bad_rows_settled) continue;
+    std::vector<std::uint64_t> first_bad(pool.size(), UINT64_MAX);
+    pool.for_each_slice(segment.values.rows, kTaskRows, [&](Slice task, unsigned thread) {
+      std::vector<float> values(dims);
+      for (std::uint64_t row = task.begin; row < std::min(task.end, first_bad[thread]); ++row) {
+        read_row(segment.values, row, values.data());
+        if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+          first_bad[thread] = row;
+      }
+    });
+    if (const std::uint64_t row = std::ranges::min(first_bad); row != UINT64_MAX)
+      throw bad_row_error(segment.first_row + row);
+  }
 }
 
 std::uint64_t Corpus::Impl::id_bytes() const {
@@ -109,7 +119,9 @@ Corpus Corpus::concatenate(std::span<const Corpus> parts) {
     impl->skip_bad = impl->skip_bad || part.impl().skip_bad;
     if (!impl->warn) impl->warn = part.impl().warn;
     for (const Segment& segment : part.impl().segments) impl->append(segment);
+    merge_facts(impl->facts, part.impl().facts);
   }
+  impl->refuse_unsettled_bad_rows();
   return Corpus{std::move(impl)};
 }
 

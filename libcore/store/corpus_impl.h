@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/id_list.h"
 #include "base/lazy.h"
 #include "base/row_block.h"
+#include "formats/reader.h"
 #include "hrxdb/corpus.h"
 #include "kernels/cpu/codes.h"
 
@@ -33,6 +35,9 @@ struct Segment {
   // The file's own too, and null if it has none. The index is of `ids`.
   std::shared_ptr<const StoredIdIndex> id_index;
   std::shared_ptr<const std::vector<StoredColumn>> columns;
+  // Whether bad rows are allowed in it, or are known not to be there.
+  bool are_bad_rows_settled = false;
+  std::optional<std::uint64_t> stored_checksum;  // Of the values, if the file has one.
 
   // Empty if the row has none.
   [[nodiscard]] std::string_view id(std::uint64_t index) const;
@@ -51,10 +56,15 @@ struct Corpus::Impl {
   bool has_ids = false;
   bool skip_bad = false;
   WarningHandler warn;  // The handler that the corpus was opened with.
+  FileFacts facts;
   Lazy<IdLookup> id_lookup;
 
   // Numbers the segment's rows after those so far. One without rows is dropped.
   void append(Segment segment);
+
+  // A search knows one skip_bad for all rows. So where only some files allow bad rows, this refuses any in
+  // the others.
+  void refuse_unsettled_bad_rows() const;
 
   // The segments as back ends take them. A copy of the Corpus keeps them alive.
   [[nodiscard]] std::vector<RowBlock> blocks() const;

@@ -43,10 +43,10 @@ void describe_sections(const Reader& reader, const RowBlock& rows, FileDescripti
   for (const auto& sketch : find_sketches(reader, rows, file.name)) {
     if (sketch.count != 0) file.sketch_bits.push_back(sketch.bits);
   }
-  for (const StoredColumn& column : find_columns(reader, rows.rows, file.name)) {
+  for (const StoredColumn& column : find_columns(reader, rows, file.name)) {
     file.columns.push_back({column.name, column.type, column.nulls});
   }
-  if (const auto index = find_id_index(reader, file.name)) {
+  if (const auto index = find_id_index(reader, rows, file.name)) {
     file.id_slots = index->lists.slots.size();
     file.id_report = index->report;
   }
@@ -54,6 +54,7 @@ void describe_sections(const Reader& reader, const RowBlock& rows, FileDescripti
 
 const char* purpose_of(std::string_view section) {
   if (section.starts_with("sketch")) return section.ends_with(".rows") ? "norms" : "sketch";
+  if (section == hrx::kPages || section == hrx::kRowsChecksum) return "checksums";
   if (section.starts_with("column")) return "columns";
   return section.starts_with("ids") ? "ids" : section == hrx::kVectors ? "vectors" : "other";
 }
@@ -79,6 +80,7 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
     file.header = hrx.header();
     file.sections.assign(hrx.sections().begin(), hrx.sections().end());
     file.bad_rows = hrx.header().bad_rows;
+    if (verify) hrx.mapping()->check_all(0);
     reader = hrx::read_rows(std::move(hrx));
   } else {
     reader = format.open(std::move(input), {options});

@@ -61,6 +61,7 @@ std::string_view id_of(const Corpus::Impl& corpus, std::uint64_t row) {
 // Calls visit(row) on the id's rows in the file, in order, for as long as it returns true.
 template <typename Visit>
 void visit_stored(const Segment& file, std::string_view id, Visit visit) {
+  file.id_index->check(id);
   file.id_index->lists.visit_rows(
       id, [&](std::uint64_t index) { return file.ids[index]; },
       [&](std::uint64_t index) { return visit(file.first_row + index); });
@@ -74,7 +75,7 @@ class RepeatCount {
     if (index.report.duplicate != 0) add(index.report.duplicate, id_of(corpus_, example_row(index.repeats)));
   }
   void add(const Segment& file) {
-    const auto& [lists, report] = *file.id_index;
+    const auto& [lists, report, mapping] = *file.id_index;
     if (report.duplicate != 0 && !lists.repeats.empty()) {
       add(report.duplicate, file.ids[example_row(lists.repeats)]);
     }
@@ -171,6 +172,7 @@ class IdLookup {
  private:
   IdLookup(const Corpus::Impl& corpus, const Segments& others)
       : corpus_{corpus}, stored_{segments_where(corpus, has_own_index)}, built_{index_of(others)} {
+    for (const Segment* file : stored_) file->id_index->check_repeats();
     if (rows_in(others) <= kFewToIndex) return;
     RepeatCount count{corpus};
     count.add(built_);

@@ -50,7 +50,14 @@ void write_id_index(hrx::Writer& writer, const kernels::cpu::IdIndex& index) {
   writer.write_section(kReportSection, std::span{&index.report, 1}, hrx::Need::kSkippable);
 }
 
-std::optional<StoredIdIndex> find_id_index(const Reader& reader, const std::string& name) {
+void StoredIdIndex::check(std::string_view id) const {
+  const kernels::HashTable table{lists.slots.data(), lists.slots.size() - kernels::slot_count(0)};
+  file->check(&lists.slots[table.home(table.hash(kernels::cpu::id_key(id)))],
+              kernels::kMaxProbes * sizeof(HashSlot));
+}
+
+std::optional<StoredIdIndex> find_id_index(const Reader& reader, const RowBlock& vectors,
+                                           const std::string& name) {
   const auto slots = reader.section(kSlotsSection);
   const auto repeats = reader.section(kRepeatsSection);
   const auto report = reader.section(kReportSection);
@@ -59,8 +66,10 @@ std::optional<StoredIdIndex> find_id_index(const Reader& reader, const std::stri
       repeats->size() % sizeof(Repeat) != 0 || report->size() != sizeof(HashReport)) {
     throw hrx::damaged(name, "a section of the id index has an impossible size");
   }
+  vectors.file->check(report->data(), report->size());
   return StoredIdIndex{{items_in<HashSlot>(*slots), items_in<Repeat>(*repeats)},
-                       load<HashReport>(report->data())};
+                       load<HashReport>(report->data()),
+                       vectors.file};
 }
 
 std::string describe_repeats(std::uint64_t count, std::string_view example) {

@@ -36,10 +36,16 @@ void write_id_index(hrx::Writer& writer, const kernels::cpu::IdIndex& index);
 struct StoredIdIndex {
   kernels::cpu::IdIndexView lists;
   kernels::HashReport report;
+  const MappedFile* file = nullptr;
+
+  // Each throws if it finds damage: in the slots that a lookup of this id would read, or among the repeats.
+  void check(std::string_view id) const;
+  void check_repeats() const { file->check(lists.repeats.data(), lists.repeats.size_bytes()); }
 };
 
 // The index that the file holds, if any. It is valid as long as the file's mapped rows.
-std::optional<StoredIdIndex> find_id_index(const Reader& reader, const std::string& name);
+std::optional<StoredIdIndex> find_id_index(const Reader& reader, const RowBlock& vectors,
+                                           const std::string& name);
 
 // For a warning: "2 rows repeat an earlier row's id, such as 'a'".
 std::string describe_repeats(std::uint64_t count, std::string_view example);

@@ -13,7 +13,11 @@
 
 namespace hrxdb {
 
-IngestedIds::IngestedIds(IdSpool spool, std::uint64_t rows) { index(std::move(spool), rows); }
+IngestedIds::IngestedIds(IdSpool spool, std::uint64_t rows, std::span<const std::uint64_t> excluded)
+    : rows_read_{rows} {
+  index(std::move(spool), rows);
+  for (const std::uint64_t row : excluded) drop(row);
+}
 
 void IngestedIds::index(IdSpool spool, std::uint64_t rows) {
   index_.reset();
@@ -24,7 +28,7 @@ void IngestedIds::index(IdSpool spool, std::uint64_t rows) {
 }
 
 void IngestedIds::drop(std::uint64_t row) {
-  dropped_.resize(ids_.size());
+  dropped_.resize(rows_read_);
   dropped_[row] = true;
 }
 
@@ -32,26 +36,29 @@ std::uint64_t IngestedIds::earliest_like(std::uint64_t row) const {
   return index_->view().earliest_row(ids_[row], [&](std::uint64_t at) { return ids_[at]; }).value_or(row);
 }
 
-void IngestedIds::exclude(LineReader& list, const WarningHandler& on_warning) {
+void IngestedIds::exclude(ListReader& list, const WarningHandler& on_warning) {
+  const auto id_at = [&](std::uint64_t row) { return ids_[row]; };
+  const auto is_known = [&](std::string_view id) {
+    return index_->view().earliest_row(id, id_at).has_value();
+  };
   std::uint64_t unknown = 0;
   std::string example;
-  while (const auto id = list.next()) {
-    bool is_known = trim(*id).empty();
-    index_->view().visit_rows(
-        *id, [&](std::uint64_t row) { return ids_[row]; },
-        [&](std::uint64_t row) {
-          is_known = true;
-          const bool is_new = !is_dropped(row);
-          drop(row);
-          return is_new;
-        });
-    if (!is_known && unknown++ == 0) example = excerpt(*id);
+  while (const auto text = list.next()) {
+    const std::optional<std::string> id =
+        is_known(*text) ? std::string{*text} : recover_id(*text, is_known, list.place());
+    index_->view().visit_rows(id.value_or(""), id_at, [&](std::uint64_t row) {
+      const bool is_new = !is_dropped(row);
+      drop(row);
+      return is_new;
+    });
+    if (!id && unknown++ == 0) example = excerpt(*text);
   }
   if (unknown == 0) return;
   warn(on_warning, fmt::format("{}: no row has {} of these ids, such as {}", list.name(), unknown, example));
 }
 
 std::uint64_t IngestedIds::settle_duplicates(Duplicates rule, const Place& place,
+                                             const OnReplaced& on_replaced,
                                              const WarningHandler& on_warning) {
   std::uint64_t count = 0;
   std::uint64_t first_repeat = UINT64_MAX;
@@ -66,7 +73,9 @@ std::uint64_t IngestedIds::settle_duplicates(Duplicates rule, const Place& place
     first_repeat = std::min(first_repeat, row);
     if (rule == Duplicates::kFirst) drop(row);
     if (rule == Duplicates::kLast) {
-      drop(std::exchange(latest.try_emplace(earliest, earliest).first->second, row));
+      const std::uint64_t replaced = std::exchange(latest.try_emplace(earliest, earliest).first->second, row);
+      on_replaced(replaced, row);
+      drop(replaced);
     }
   }
   const std::string cure = "--duplicates first or last keeps one row for each id";

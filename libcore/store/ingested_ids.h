@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "formats/line_reader.h"
+#include "formats/list_file.h"
 #include "store/id_sections.h"
 #include "store/ingest.h"
 
@@ -18,17 +19,21 @@ class IngestedIds {
   // For messages: "b.jsonl: row 7".
   using Place = std::function<std::string(std::uint64_t row)>;
 
-  // Indexes the ids of so many rows.
-  IngestedIds(IdSpool spool, std::uint64_t rows);
+  // Told of each row that a later one with its id replaces.
+  using OnReplaced = std::function<void(std::uint64_t old_row, std::uint64_t new_row)>;
+
+  // Indexes the ids of so many rows. Those in `excluded` are dropped at once, and must have no id.
+  IngestedIds(IdSpool spool, std::uint64_t rows, std::span<const std::uint64_t> excluded);
   IngestedIds(const IngestedIds&) = delete;
   IngestedIds& operator=(const IngestedIds&) = delete;
 
   [[nodiscard]] bool empty() const { return !index_; }
 
   // These two need some row to have an id. The first drops every row with a listed one.
-  void exclude(LineReader& list, const WarningHandler& on_warning);
+  void exclude(ListReader& list, const WarningHandler& on_warning);
   // Returns how many of the rows that are left have the id of an earlier one.
-  std::uint64_t settle_duplicates(Duplicates rule, const Place& place, const WarningHandler& on_warning);
+  std::uint64_t settle_duplicates(Duplicates rule, const Place& place, const OnReplaced& on_replaced,
+                                  const WarningHandler& on_warning);
 
   // A mark for each row read, or empty if all stay.
   [[nodiscard]] const std::vector<bool>& dropped() const { return dropped_; }
@@ -41,6 +46,7 @@ class IngestedIds {
   [[nodiscard]] bool is_dropped(std::uint64_t row) const { return !dropped_.empty() && dropped_[row]; }
   [[nodiscard]] std::uint64_t earliest_like(std::uint64_t row) const;
 
+  std::uint64_t rows_read_;
   IdSpool spool_;
   IdView ids_;
   std::optional<kernels::cpu::IdIndex> index_;

@@ -12,6 +12,23 @@
 
 namespace hrxdb {
 
+// The narrowest type that holds the values of both. FP16 and BF16 each hold every 8-bit integer, but not each
+// other.
+inline DType common_type(DType a, DType b) {
+  if (a == b) return a;
+  if (value_bytes(a) > value_bytes(b)) std::swap(a, b);
+  if (value_bytes(a) > 1) return DType::kF32;
+  return value_bytes(b) > 1 ? b : DType::kF16;
+}
+
+// The first file that says something decides. Two different metrics make a name that no metric has.
+inline void merge_facts(FileFacts& all, const FileFacts& file) {
+  if (all.value_names.empty()) all.value_names = file.value_names;
+  if (!all.id_field) all.id_field = file.id_field;
+  if (all.metric.find(file.metric) == std::string::npos)
+    all.metric += (all.metric.empty() ? "" : " and ") + file.metric;
+}
+
 // The dimension that all files must share. The first that has one sets it.
 class CommonDims {
  public:
@@ -38,9 +55,9 @@ class CommonDims {
   }
 
   // How to read the next file. A row of the wrong length is skipped even if it opens that file.
-  [[nodiscard]] ReadRequest request(ReadOptions options) const {
+  [[nodiscard]] ReadRequest request(ReadOptions options, const FileFacts& earlier) const {
     if (options.skip_bad && options.dims == 0) options.dims = dims_;
-    return {std::move(options)};
+    return {.options = std::move(options), .earlier = earlier};
   }
 
   [[nodiscard]] std::uint32_t get() const { return dims_; }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/spool.h"
+#include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/id_file.h"
 #include "formats/input.h"
@@ -34,15 +35,16 @@ class SegmentLoader {
     auto mapped = reader.map();
     if (!mapped) return parse(reader, name);
     dims_.admit(mapped->values, name);
-    const auto id_index = find_id_index(reader, name);
+    const auto id_index = find_id_index(reader, mapped->values, name);
     return {.values = mapped->values,
             .name = name,
             .owner = std::move(mapped->owner),
             .ids = mapped->ids,
             .sketches = find_sketches(reader, mapped->values, name),
             .id_index = id_index ? std::make_shared<const StoredIdIndex>(*id_index) : nullptr,
-            .columns = std::make_shared<const std::vector<StoredColumn>>(
-                find_columns(reader, mapped->values.rows, name))};
+            .columns =
+                std::make_shared<const std::vector<StoredColumn>>(find_columns(reader, mapped->values, name)),
+            .stored_checksum = mapped->checksum};
   }
 
   [[nodiscard]] const CommonDims& dims() const { return dims_; }
@@ -93,8 +95,7 @@ void attach_ids(Corpus::Impl& corpus, const std::shared_ptr<const IdFile>& ids, 
 Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& options) {
   const std::vector<std::string> files = expand_paths(paths, options);
   // First, so that a mistyped name does not cost a long parse.
-  const auto ids =
-      options.ids_path.empty() ? nullptr : std::make_shared<const IdFile>(options.ids_path, options.warn);
+  const auto ids = options.ids_path.empty() ? nullptr : std::make_shared<const IdFile>(options.ids_path);
 
   auto impl = std::make_shared<Impl>(Impl{.skip_bad = options.skip_bad, .warn = options.warn});
   SegmentLoader loader{options};
@@ -102,15 +103,19 @@ Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& op
   for (const std::string& path : files) {
     auto input = std::make_unique<Input>(path);
     const std::string name = input->name();
-    const ReadRequest request = loader.dims().request(options);
+    const ReadRequest request = loader.dims().request(options, impl->facts);
     formats.push_back(&detect_format(*input, request));
     const auto reader = formats.back()->open(std::move(input), request);
     if (impl->name.empty()) impl->name = name;
     impl->skip_bad = impl->skip_bad || reader->declares_bad_rows();
-    impl->append(loader.load(*reader, name));
+    Segment segment = loader.load(*reader, name);
+    segment.are_bad_rows_settled = options.skip_bad || formats.back() == &kHrxFormat;
+    impl->append(std::move(segment));
+    merge_facts(impl->facts, reader->facts);
   }
   warn_of_idle_options(formats, {options}, impl->name);
   impl->dims = loader.dims().get();
+  impl->refuse_unsettled_bad_rows();
   if (ids) attach_ids(*impl, ids, options);
   warn_of_repeated_ids(*impl);
   return Corpus{std::move(impl)};

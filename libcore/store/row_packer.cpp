@@ -1,6 +1,7 @@
 #include "store/row_packer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -29,6 +30,7 @@ bool all_finite(const std::byte* values, std::size_t count, Bits exponent) {
 
 bool all_finite(const std::byte* values, std::size_t count, DType dtype) {
   if (dtype == DType::kF32) return all_finite<std::uint32_t>(values, count, 0x7F800000);
+  if (dtype == DType::kBF16) return all_finite<std::uint16_t>(values, count, 0x7F80);
   return value_bytes(dtype) == 1 || all_finite<std::uint16_t>(values, count, 0x7C00);
 }
 
@@ -40,14 +42,31 @@ bool all_finite(const RowBlock& block) {
   return finite;
 }
 
+// BF16 is the upper half of FP32.
+std::uint16_t upper_half(float value) {
+  return static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16);
+}
+
 void fill_with_nan(std::byte* row, std::size_t dims, DType dtype) {
   constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-  constexpr std::uint16_t kHalfNaN = float_to_half(kNaN);
-  const void* nan = dtype == DType::kF32 ? static_cast<const void*>(&kNaN) : &kHalfNaN;
+  const std::uint16_t short_nan = dtype == DType::kBF16 ? upper_half(kNaN) : float_to_half(kNaN);
+  const void* nan = dtype == DType::kF32 ? static_cast<const void*>(&kNaN) : &short_nan;
   for (std::size_t i = 0; i < dims; ++i) std::memcpy(row + i * value_bytes(dtype), nan, value_bytes(dtype));
 }
 
 }  // namespace
+
+bool fits_f16(const RowBlock& rows) {
+  std::vector<std::uint16_t> halves(rows.dims);
+  for (std::uint64_t row = 0; row < rows.rows; ++row) {
+    round_row(rows.row(row), rows.dims, halves.data());
+    bool is_exact = true;
+    for (std::size_t i = 0; i < rows.dims; ++i)
+      is_exact &= load<float>(rows.row(row) + i * sizeof(float)) == half_to_float(halves[i]);
+    if (!is_exact && all_finite(rows.row(row), rows.dims, DType::kF32)) return false;
+  }
+  return true;
+}
 
 RowPacker::RowPacker(DType stored, std::uint32_t dims, bool normalize)
     : stored_{stored}, dims_{dims}, normalize_{normalize}, row_(dims) {}
@@ -68,7 +87,7 @@ RowBlock RowPacker::pack(const Chunk& chunk, const std::string& name, bool skip_
               (fault == Fault::kOverflow
                    ? " has a value beyond 65504, the largest that FP16 holds"
                    : " is too small for FP16, which would move it by more than 2^-10 of its length"),
-          "--store f32 keeps the values as they are; --normalize scales each row to unit length");
+          "without --store f16 the values stay as they are; --normalize scales each row to unit length");
     }
     if (!skip_bad) throw chunk.bad_row_error(name, i);
     fill_with_nan(packed + i * row_bytes, dims_, stored_);
@@ -78,13 +97,17 @@ RowBlock RowPacker::pack(const Chunk& chunk, const std::string& name, bool skip_
 
 RowPacker::Fault RowPacker::pack_row(const RowBlock& source, std::size_t index, std::byte* destination) {
   const std::byte* values = source.row(index);
-  if (source.dtype != DType::kF32 || normalize_) {
+  if (source.dtype != DType::kF32 || normalize_ || stored_ == DType::kBF16) {
     read_row(source, index, row_.data());
     if (normalize_) scale_to_unit_length(row_);
     values = reinterpret_cast<const std::byte*>(row_.data());
   }
   if (stored_ == DType::kF16) return round(values, reinterpret_cast<std::uint16_t*>(destination));
-  std::copy_n(values, dims_ * sizeof(float), destination);
+  if (stored_ == DType::kBF16) {
+    std::ranges::transform(row_, reinterpret_cast<std::uint16_t*>(destination), upper_half);
+  } else {
+    std::copy_n(values, dims_ * sizeof(float), destination);
+  }
   return all_finite(values, dims_, DType::kF32) ? Fault::kNone : Fault::kNotFinite;
 }
 

@@ -9,9 +9,12 @@
 
 namespace hrxdb {
 
+// Whether FP16 holds every finite value of these FP32 rows exactly.
+bool fits_f16(const RowBlock& rows);
+
 class RowPacker {
  public:
-  // `stored` is FP16, FP32, or an 8-bit type that every chunk has too.
+  // `stored` is FP16, FP32, or another type that holds the values of every chunk exactly.
   RowPacker(DType stored, std::uint32_t dims, bool normalize);
 
   // The rows are valid as long as the chunk, and until the next call. Skipped ones are all NaN.

@@ -83,6 +83,7 @@ kernels::cpu::SketchViews find_sketches(const Reader& reader, const RowBlock& ro
   kernels::cpu::SketchViews views;
   const auto* axis = reinterpret_cast<const float*>(section(kAxisSection, rows.dims * sizeof(float)));
   if (axis == nullptr) return views;
+  rows.file->check(axis, rows.dims * sizeof(float));
   if (!is_axis({axis, rows.dims})) throw hrx::damaged(name, "the sketch's axis is not a unit vector");
 
   for (const unsigned bits : kernels::cpu::kSketchWidths) {

@@ -139,7 +139,7 @@ def compare(case: Case, arguments: argparse.Namespace, folder: Path) -> None:
     if importlib.util.find_spec(case.peer):
         program = f"import os, sys, numpy, {case.peer}\n{case.load}{SAVE}"
         commands[case.peer] = [sys.executable, "-c", program, source, output]
-    options = ["--no-sketch", *arguments.options]  # The peers only convert.
+    options = ["--no-sketch", "--store", "f16", *arguments.options]  # The peers only convert.
     commands["hrxdb-ingest"] = [arguments.bin / "hrxdb-ingest", source, "-o", output, *options]
 
     # In turns, so that a slow spell of the machine falls on all alike.

@@ -16,6 +16,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("HRXDB_BUILD", ROOT / "build")).resolve() / "bin"
+LIB = next(BIN.parent.glob("lib*/**/libhrxdb.so"), BIN).parent
 TOOLS = sorted(path.name.removeprefix("hrxdb-") for path in BIN.glob("hrxdb-*"))
 METRICS = ["cosine", "cosine-distance", "ip", "l2", "l2sq"]
 # Only a hung tool takes this long.
@@ -125,6 +126,18 @@ def json_lines(values):
 
 def write_lines(path, lines):
     Path(path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def contents(folder="."):
+    """Every file under the folder, hidden ones too, with its bytes."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def exported(*arguments):
+    """The id, or None, and the values of each row, as the tools read them."""
+    outcome = run("gather", *arguments, "--all")
+    assert outcome.stderr == ""
+    return [(record.get("id"), record["vector"]) for record in outcome.records]
 
 
 def read_xvecs(path, dtype):

@@ -66,6 +66,17 @@ def strings(sections, prefix):
     return [piece.decode(errors="surrogateescape") for piece in pieces]
 
 
+def rows_checksum(vectors):
+    length = 2**17 // max(vectors.shape[1], 1)
+    runs = []
+    for first in range(0, len(vectors), length):
+        wide = np.float32(vectors[first : first + length])
+        with np.errstate(over="ignore"):
+            narrow = np.float16(wide)
+        runs.append(checksum((narrow if np.array_equal(narrow, wide, equal_nan=True) else wide).tobytes()))
+    return checksum(np.uint64(runs).tobytes())
+
+
 def read(path):
     data = Path(path).read_bytes()
     magic, version, header_bytes, header_sum = START.unpack_from(data)
@@ -80,6 +91,11 @@ def read(path):
         sections[name.rstrip(b"\0").decode()] = data[offset : offset + size]
 
     vectors = np.frombuffer(sections["vectors"], DTYPES[dtype.rstrip(b"\0").decode()]).reshape(rows, dims)
+    if "pages" in sections:  # It is the last, so `offset` is its own.
+        pages = [checksum(data[start : start + PAGE]) for start in range(header_bytes, offset, PAGE)]
+        assert sections["pages"] == np.uint64(pages).tobytes()
+    if "vectors.checksum" in sections:
+        assert sections["vectors.checksum"] == struct.pack("<Q", rows_checksum(vectors))
     ids = strings(sections, "ids.") if "ids.ends" in sections else None
     return Contents(vectors, ids, bad_rows, sections)
 

@@ -124,10 +124,12 @@ def test_a_file_one_byte_short_or_long_is_refused(name):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_further_axes_are_flattened_with_a_warning(order):
+def test_rows_that_are_matrices_are_flattened_only_on_request(order):
     cube = np.asarray(FLOATS.reshape(2, 4, 5, 5), order=order)
-    assert np.array_equal(values(written("cube.npy", npy(cube))), cube.reshape(2, 100))
-    assert "(2, 4, 5, 5)" in run("info", "cube.npy").stderr
+    refused("info", written("cube.npy", npy(cube)), status=1, saying=["(2, 4, 5, 5)", "--dims 100"])
+    assert np.array_equal(values("cube.npy", "--dims", 100), cube.reshape(2, 100))
+    wrapped = np.asarray(cube.reshape(2, 1, 100), order=order)
+    assert np.array_equal(values(written("wrapped.npy", npy(wrapped))), cube.reshape(2, 100))
 
 
 def test_a_column_major_array_of_several_chunks():
@@ -220,10 +222,11 @@ def test_arrays_are_chosen_by_name():
         refused("info", name, "--vector-field", "c", status=1, saying=['"a"', '"b"'])
 
 
-def test_pickled_ids_are_left_alone_with_a_warning():
-    outcome = run("info", written("a.npz", npz(x=FLOATS[:1], ids=np.array(["a"], object))))
-    assert not outcome.records[0]["ids"]
-    assert "'ids' is pickled" in outcome.stderr
+def test_ids_that_cannot_be_used_are_not_dropped_unasked():
+    for ids, words in (np.array(["a"], object), "pickled"), (np.array(["a", "b"]), "ids"):
+        written("a.npz", npz(x=FLOATS[:1], ids=ids))
+        refused("info", "a.npz", status=1, saying=[words, "--id-field none"])
+        assert not run("info", "a.npz", "--id-field", "none").records[0]["ids"]
 
 
 def test_zip64(monkeypatch):

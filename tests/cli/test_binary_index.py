@@ -92,6 +92,7 @@ def test_neither_the_batch_nor_the_devices_change_a_hit(rows):
 def test_recall_rises_to_the_exact_answer(rows, metric):
     summary = build("--metric", metric)
     assert (summary["code_bytes"], summary["tiers"], summary["rerank"]) == (32, 3, 109)
+    np.save("q.npy", np.float32(blobs(200, 40, 12, seed=1)))  # Enough to show that recall.
     exact = run("batch", "rows.npy", "-q", "q.npy", "--metric", metric)
     assert search("--rerank", "all").text == exact.text
     tuned = search("--recall", 0.9)

@@ -73,7 +73,7 @@ def test_each_operation_is_numpy_s(device, monkeypatch):
             "0 1 9223372036854775807",
             "-inf 1|0.5 2|1000000000000000019884624838656 0",
         ),
-        ("sum", "9223372036854775807 1", "-9223372036854775808"),
+        ("sum", "9223372036854775806 1", "9223372036854775807"),
         ("sum", "", "0"),
         ("max", "-2 -1.5", "-1.5"),
         ("argmax", "1 5 5", "1"),
@@ -198,3 +198,10 @@ def test_mistakes(line, stdin, status, message, docs):
     np.save("x.npy", np.int32([1, 2, 3]))
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:-1])
     refused("column", *line.split(), stdin=stdin, status=status, saying=[message])
+
+
+@pytest.mark.parametrize("operation", ["sum", "scan"])
+@pytest.mark.parametrize("numbers", [[2**63 - 1, 1, 1], [-(2**63), -1, 0], [2**62] * 3])
+def test_a_sum_never_wraps(operation, numbers, device):
+    lines = "".join(f"{number}\n" for number in numbers)
+    refused("column", operation, "--device", device, stdin=lines, status=1, saying=["64"])

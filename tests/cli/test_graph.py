@@ -181,7 +181,7 @@ def test_a_closed_pipe_ends_the_job_quietly():
     ("arguments", "message"),
     [
         ("--pairs", "--min-score"),
-        ("--dedup --max-score 0.9", "--min-score"),
+        ("--dedup --metric cosine --max-score 0.9", "--min-score"),
         ("--components --metric l2 --min-score 0.1", "--max-score"),
         ("--pairs --dedup --min-score 0.9", "--dedup does not go with --pairs"),
         ("--pairs --min-score 0.9 -k 3", "-k does not go with --pairs"),

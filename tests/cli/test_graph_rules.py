@@ -91,8 +91,8 @@ def test_ids_and_fields_are_on_the_lines():
 
     tsv = ["--format", "tsv"]
     assert lines("--pairs", *tsv) == ['0\ta"\t2\tc\\t\t1']
-    assert lines("--dedup", *tsv)[1:] == ["1\t1\ttrue\t\t\t", '2\tc\\t\tfalse\t0\ta"\t1']
-    assert lines("--components", *tsv)[1:] == ["1\t1\t1\t1", '2\tc\\t\t0\ta"']
+    assert lines("--dedup", *tsv)[1:] == ["1\t\ttrue\t\t\t", '2\tc\\t\tfalse\t0\ta"\t1']
+    assert lines("--components", *tsv)[1:] == ["1\t\t1\t", '2\tc\\t\t0\ta"']
     assert lines("--self", "first", *tsv)[:2] == ['0\ta"\t1\t0\ta"\t1', '0\ta"\t2\t2\tc\\t\t1']
 
 

@@ -74,7 +74,7 @@ def test_an_index_belongs_to_the_values_and_not_to_the_files(rows):
     refused("batch", *SEARCH, "--recall", 0.9, status=1, saying=["other values"])
 
 
-def test_a_change_that_the_fingerprint_misses_is_found_by_what_reads_every_row():
+def test_an_index_refuses_a_corpus_with_one_changed_value():
     values = gaussian(2100, 1024)
     np.save("rows.npy", values)
     run("index", "rows.npy", "-o", "i.hrxi", "--type", "binary")
@@ -86,7 +86,19 @@ def test_a_change_that_the_fingerprint_misses_is_found_by_what_reads_every_row()
 
     values[2 * (2100 - 32) // 63 - 1, 5] += 1
     np.save("rows.npy", values)
-    assert run("query", "rows.npy", "--index", "i.hrxi", "--by", "row", stdin="0\n").rows
+    run("ingest", "rows.npy", "-o", "rows.hrx")
+    for corpus in "rows.npy", "rows.hrx":
+        refused(
+            "query",
+            corpus,
+            "--index",
+            "i.hrxi",
+            "--by",
+            "row",
+            stdin="0\n",
+            status=1,
+            saying=["other values"],
+        )
     refused("info", "--index", "i.hrxi", "rows.npy", status=1, saying=["other values"])
     refused("graph", "rows.npy", "--index", "i.hrxi", "--recall", 0.9, status=1, saying=["other values"])
 
@@ -124,7 +136,9 @@ def test_recall_is_measured_on_the_queries_that_did_not_tune(rules):
     tuned = run("batch", *SEARCH, *rules, "--recall", 0.9)
     report = json.loads(tuned.stderr)
     truth = run("batch", *SEARCH[:3], *rules).rows
-    assert report["recall"] == pytest.approx(recall_of(tuned.rows[1::2], truth[1::2]), abs=1e-4)
+    low, high = report["interval"]
+    assert low < report["recall"] < high < low + 0.06
+    assert low < recall_of(tuned.rows, truth) < high
     assert 0.9 <= report["recall"] < 0.96
     assert (report["tuning_queries"], report["checking_queries"]) == (200, 200)
 
@@ -149,9 +163,25 @@ def test_what_cannot_be_reached_or_measured_is_said():
 @pytest.mark.usefixtures("rows")
 def test_where_hits_are_rare_the_nearest_rows_choose_the_settings(bound):
     rare = run("batch", *SEARCH, "--recall", 0.9, "--min-score", bound)
-    warning, report = rare.stderr.splitlines()
-    assert "nearest rows instead" in warning
-    assert json.loads(report) == json.loads(run("batch", *SEARCH, "--recall", 0.9).stderr)
+    usual = json.loads(run("batch", *SEARCH, "--recall", 0.9).stderr)
+    assert usual["of"] == "hits"
+    assert json.loads(rare.stderr) == usual | {"of": "nearest rows"}
+
+
+def test_recall_is_that_of_the_whole_query_file(rows):
+    """The file opens with rows of the corpus, which any index finds, and goes on with hard queries."""
+    np.save("q.npy", np.concatenate([rows, rows, gaussian(4000, 16, seed=1)]))
+    tuned = run("batch", *SEARCH, "-k", 1, "--recall", 0.9)
+    low, high = json.loads(tuned.stderr)["interval"]
+    measured = recall_of(tuned.rows, run("batch", *SEARCH[:3], "-k", 1).rows)
+    assert low <= measured <= high
+    assert measured >= 0.9
+
+
+@pytest.mark.usefixtures("rows")
+def test_a_recall_that_so_few_queries_cannot_show_is_met_by_an_exact_search():
+    np.save("q.npy", gaussian(3, 16, seed=1))
+    assert run("batch", *SEARCH, "--recall", 0.99).stdout == run("batch", *SEARCH[:3]).stdout
 
 
 @pytest.mark.usefixtures("rows")

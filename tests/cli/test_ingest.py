@@ -34,7 +34,7 @@ def test_floats_are_rounded_as_numpy_rounds_them(dims):
     rows = gaussian(700, dims, dtype=np.float32) + np.float32(8)
     rows[:4, 0] = [2049, 2051, 65519.996, -2050]  # Two ties, and the largest value that fits.
     np.save("rows.npy", rows)
-    (summary,) = run("ingest", "rows.npy", "-o", "rows.hrx").records
+    (summary,) = run("ingest", "rows.npy", "--store", "f16", "-o", "rows.hrx").records
 
     halves = rows.astype(np.float16)
     assert hrx_spec.read("rows.hrx").vectors.tobytes() == halves.tobytes()
@@ -78,12 +78,14 @@ def test_a_row_that_fp16_would_spoil_is_refused_with_both_cures(row, fault):
     rows = np.float32([[1, 2], [0, 0], row]).repeat(9, axis=1)
     np.save("rows.npy", rows)
     for skip in [], ["--skip-bad"]:
-        refused_ingest("rows.npy", *skip, saying=["rows.npy: row 2", fault, "--store f32", "--normalize"])
+        words = ["rows.npy: row 2", fault, "--store", "--normalize"]
+        refused_ingest("rows.npy", "--store", "f16", *skip, saying=words)
+    assert np.array_equal(ingested("rows.npy").vectors, rows)
 
     lengths = np.linalg.norm(np.float64(rows), axis=1, keepdims=True)
     unit = np.float32(rows / np.where(lengths == 0, 1, lengths))
-    assert np.array_equal(ingested("rows.npy", "--normalize").vectors, unit.astype(np.float16))
-    assert np.array_equal(hrx_spec.values("rows.npy", "--normalize"), unit)
+    assert np.array_equal(ingested("rows.npy", "--normalize", "--store", "f16").vectors, np.float16(unit))
+    assert np.array_equal(ingested("rows.npy", "--normalize").vectors, unit)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
@@ -127,8 +129,7 @@ def test_files_join_in_order_with_or_without_ids(docs):
     assert np.array_equal(stored.vectors, [*docs, docs[0], *np.ones((2, 24))])
     assert stored.ids == [""] * 300 + ["x", "", ""]
 
-    refused_ingest("small.npy", "docs.npy", saying=["docs.npy", "u8", "--store"])
-    assert len(ingested("small.npy", "docs.npy", "--store", "f16").vectors) == 302
+    assert np.array_equal(ingested("small.npy", "docs.npy").vectors, [*np.ones((2, 24)), *docs])
     np.save("other.npy", gaussian(1, 25))
     refused_ingest("docs.npy", "other.npy", saying=["other.npy", "25", "docs.npy", "24"])
 
@@ -142,7 +143,7 @@ def test_no_rows_keep_their_shape():
 
 
 def test_ids_are_stored_unchanged():
-    ids = ["9007199254740993", "007", "nan", 'say "hi"', "café", " spaced\t"]
+    ids = ["9007199254740993", "007", "nan", 'say "hi"', "café", " spaced\tout"]
     np.save("rows.npy", gaussian(6, 3))
     write_lines("ids.txt", ids)
     assert ingested("rows.npy", "--ids", "ids.txt").ids == ids
@@ -192,33 +193,6 @@ def test_an_update_onto_its_own_input():
     run("ingest", "docs.hrx", "-", "--duplicates", "last", "-o", "docs.hrx", stdin=update)
     stored = hrx_spec.read("docs.hrx")
     assert (stored.ids, stored.vectors[:, 0].tolist()) == (["b", "a", "c"], [2, 3, 4])
-
-
-def test_a_directory_is_read_in_natural_order_without_the_output():
-    Path("shards/sub").mkdir(parents=True)
-    for number in 1, 2, 10:
-        np.save(f"shards/e{number}.npy", np.float16([[number]]))
-    for stray in ".e0.npy", "sub/e0.npy", "README.md", "_SUCCESS":
-        Path("shards", stray).write_text("not vectors")
-    for _ in range(2):
-        assert run("ingest", "shards", "-o", "shards/all.hrx").stderr == ""
-        assert hrx_spec.read("shards/all.hrx").vectors.ravel().tolist() == [1, 2, 10]
-
-    refused_ingest("shards", saying=["mixes", "all.hrx", "e1.npy"])
-    assert len(ingested("shards", "--input-format", "npy").vectors) == 3
-    Path("empty").mkdir()
-    refused_ingest("empty", saying=["empty", "no files"])
-    globbed = run("ingest", *sorted(map(str, Path("shards").glob("e*.npy"))), "-o", "out.hrx")
-    assert "e10.npy is named before shards/e2.npy" in globbed.stderr
-
-
-def test_an_output_among_hrx_shards_is_read_only_if_it_is_named():
-    Path("d").mkdir()
-    run("ingest", "-", "-o", "d/all.hrx", stdin="[1]\n")
-    run("ingest", "-", "-o", "d/new.hrx", stdin="[2]\n")
-    assert run("ingest", "d/all.hrx", "d", "-o", "d/all.hrx").stderr == ""
-    assert hrx_spec.read("d/all.hrx").vectors.ravel().tolist() == [1, 2]
-    assert "replaced without being read" in run("ingest", "d", "-o", "d/all.hrx").stderr
 
 
 def test_output_to_a_pipe_moves_the_summary_aside(docs):

@@ -104,14 +104,13 @@ def test_the_only_text_is_not_taken_for_the_id_if_it_is_kept():
     assert not ingest("-", "--keep", "lang", stdin=text).records[0]["ids"]
 
 
-def test_an_export_is_ingested_to_the_same_file():
+def test_an_export_is_ingested_to_the_same_rows():
     ingest(
         "-", "--keep", "n,x", stdin=objects({"id": "a", "n": 2**53 + 1, "x": 2.0}, {"id": "b", "x": -np.inf})
     )
-    before = Path("out.hrx").read_bytes()
     export = run("gather", "out.hrx", "--all", "--show", "*").stdout
     ingest("-", "--keep", "n=fields.n,x=fields.x", stdin=export)
-    assert Path("out.hrx").read_bytes() == before
+    assert run("gather", "out.hrx", "--all", "--show", "*").stdout == export
     refused("gather", "out.hrx", "--all", "--show", "n", "-o", "rows.npy", status=2, saying=["jsonl"])
 
 
@@ -150,9 +149,13 @@ def test_columns_follow_their_rows_through_updates():
     write_lines("gone.txt", ["c", "nobody"])
     update = objects({"id": "a", "n": 0.5, "new": True})
     options = ["--keep", "n,new", "--duplicates", "last", "--exclude-ids", "gone.txt"]
-    outcome = ingest("out.hrx", "-", *options, stdin=update)
+    lossy = run("ingest", "out.hrx", "-", *options, "-o", "out.hrx", stdin=update, status=1)
+    assert 'have no field for column "s"' in lossy.stderr
+    assert Path("out.hrx").read_bytes() == before
+    write_lines("gone.txt", ["a", "c", "nobody"])
+    outcome = ingest("out.hrx", "-", *options, stdin=objects({"id": "e", "n": 0.5, "new": True}))
     assert outcome.records[0]["dropped_rows"] == 2
-    assert hrx_spec.read("out.hrx").ids == ["b", "d", "a"]
+    assert hrx_spec.read("out.hrx").ids == ["b", "d", "e"]
     assert stored() == json.dumps(
         {"n": [1.0, 3.0, 0.5], "new": [None, None, True], "s": ["007", "007", None]}
     )

@@ -132,7 +132,7 @@ def test_bytes_are_accounted_for_by_purpose():
     info = json.loads(run("info", "docs.hrx").text)
     assert sum(info["bytes"].values()) == Path("docs.hrx").stat().st_size
     assert info["bytes"]["vectors"] == docs.nbytes
-    assert set(info["bytes"]) == PURPOSES - {"workspace"}
+    assert set(info["bytes"]) == PURPOSES - {"workspace"} | {"checksums"}
 
     search = ["batch", "docs.hrx", "-q", "queries.npy", "--stats", "--device"]
     assert set(json.loads(run(*search, "cpu").stderr)["bytes"]) == PURPOSES

@@ -87,13 +87,20 @@ def test_parts_of_a_graph(place, rows):
     assert run("merge", *PARTS).stdout == run("graph", *options).stdout
 
 
-def test_a_gap_is_a_warning(rows):
+def test_parts_must_leave_no_gap_in_the_rows_that_are_asked_for(rows):
     make_parts(*SEARCH)
-    assert run("merge", PARTS[1], PARTS[4]).stderr.splitlines() == [
-        "hrxdb-merge: warning: no part has rows 0:1",
-        "hrxdb-merge: warning: no part has rows 70:133",
-    ]
-    assert run("merge", *PARTS[:-1]).stderr == "hrxdb-merge: warning: no part has rows 133:200\n"
+    for missing, gap in (0, "0:1"), (3, "70:133"), (4, "133:200"):
+        refused(
+            "merge", *PARTS[:missing], *PARTS[missing + 1 :], status=1, saying=[f"no part has rows {gap}"]
+        )
+    assert run("merge", *PARTS[1:4], "--rows", "1:133").rows == run("batch", *SEARCH, "--rows", "1:133").rows
+
+
+def test_parts_of_another_corpus_are_refused(rows):
+    make_parts(*SEARCH)
+    np.save("docs.npy", rows + 1)
+    run("batch", *SEARCH, "--rows", "133:", "-o", PARTS[-1])
+    refused("merge", *PARTS, status=1, saying=["part4.jsonl", "corpus"])
 
 
 def test_a_corpus_may_grow_between_two_parts(rows):
@@ -109,10 +116,10 @@ def test_a_corpus_may_grow_between_two_parts(rows):
 def test_shards_with_other_conditions_are_refused(rows):
     write_lines("year.txt", range(200))
     run("ingest", "docs.npy", "--column", "year=year.txt", "-o", "docs.hrx")
-    for first in 200, 400:
+    for first in 0, 200:
         options = ["--row-offset", first, "--where", f"year < {first}"]
         run("batch", "docs.hrx", "-q", "queries.jsonl", *options, "-o", f"{first}.jsonl")
-    assert "--where" in run("merge", "200.jsonl", "400.jsonl", status=1).stderr
+    assert "--where" in run("merge", "0.jsonl", "200.jsonl", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -121,12 +128,11 @@ def test_shards_with_other_conditions_are_refused(rows):
         ("--rows 90:", "first.jsonl and other.jsonl overlap: both have rows 90:100"),
         ("--rows 100: --metric ip", "the metric is ip, but in first.jsonl:1 it is cosine"),
         ("--rows 100: -k 9", "k is 9, but in first.jsonl:1 it is 10"),
-        ("--rows 100: --max-score 0", "query 0 has another vector, bound"),
+        ("--rows 100: --max-score 0", "query 0 has another vector, rule"),
         ("--rows 100: --query-rows 1:", "the query is 1, but in first.jsonl:1 it is 0"),
         ("--rows 100: --query-rows :4", "first.jsonl:5: query 4 is not in other.jsonl"),
         ("--rows 100: --query-ids names.txt", 'the query\'s id is "a", but in first.jsonl:1 it is none'),
         ("--rows 100: --only-ids ids.txt", "other.jsonl was made with other filters than first.jsonl"),
-        ("--rows 100: --format tsv", 'there is no "part"'),
         ("", 'there is no "part"'),
     ],
 )
@@ -144,10 +150,11 @@ def test_other_faults_are_refused(rows):
     refused("merge", *PARTS, "-o", PARTS[0], status=2, saying=["would replace a part"])
 
     Path("joined.jsonl").write_text(Path(PARTS[0]).read_text() + Path(PARTS[1]).read_text())
-    assert "joined.jsonl:6: the rows or the metric are not" in run("merge", "joined.jsonl", status=1).stderr
+    joined = run("merge", "joined.jsonl", "--rows", ":1", status=1)
+    assert "joined.jsonl:6: the rows or the metric are not" in joined.stderr
     line = json.loads(Path(PARTS[1]).read_text().splitlines()[0])
     Path("upset.jsonl").write_text(json_lines([line | {"hits": line["hits"][::-1]}]))
-    refused("merge", "upset.jsonl", status=1, saying=["best first"])
+    refused("merge", "upset.jsonl", "--rows", "1:70", status=1, saying=["best first"])
 
     Path("queries.jsonl").write_text(json_lines(gaussian(5, 6, 3, np.float32)))
     run("batch", *SEARCH, "--rows", "133:", "-o", PARTS[-1])

@@ -4,17 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import command, gaussian, refused, run, write_lines
+from harness import command, contents, gaussian, refused, run, write_lines
 
 SEARCH = ["docs.npy", "-q", "queries.npy"]
-
-
-def contents():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -30,8 +25,13 @@ def contents():
         ("sweep docs.npy --plot chart.png", "but --plot is an .svg file"),
         ("kmeans docs.npy -k 2 -o c.npy --labels-out ./c.npy", "would go to the same file"),
         ("batch docs.npy -q queries.npy --format tsv -o hits.tsv.gz", "output is never compressed"),
-        ("batch shards -q queries.npy -o shards/e10.npy", "looks like a shard, as shards/e9.npy is"),
-        ("gather shards/ --all -o ./shards/e9.npy", "looks like a shard"),
+        ("batch shards -q queries.npy -o shards/e10.npy", "would replace a data file of the input directory"),
+        ("gather shards/ --all -o ./shards/e9.npy", "would replace a data file"),
+        ("batch shards -q queries.npy -o shards/hits.npy", "would become rows of the input directory"),
+        (
+            "batch docs.npy -q queries.npy --format tsv -o hits.jsonl",
+            "the suffix is .jsonl, but --format is tsv",
+        ),
         ("batch docs.npy -q queries.npy --run-name mine", "--run-name goes with trec"),
         ("bench --generate 10 --skip-bad", "--skip-bad describes a file of vectors, but none is named"),
         ("info --ids ids", "--ids describes a file of vectors"),
@@ -46,14 +46,6 @@ def test_a_refusal_leaves_every_file_as_it_was(arguments, message, docs, queries
     before = contents()
     refused(*arguments.split(), status=2, saying=[message])
     assert contents() == before
-
-
-def test_an_output_may_lie_among_shards_under_a_name_of_its_own(docs, queries):
-    os.mkdir("shards")
-    shutil.copy("docs.npy", "shards/e1.npy")
-    for _ in range(2):
-        run("batch", "shards", "-q", "queries.npy", "-o", "shards/hits1.npy")
-    assert Path("shards/hits1.npy").read_bytes() == run("batch", *SEARCH, "--format", "npy").stdout
 
 
 def test_the_file_on_stdin_is_not_replaced(docs, queries):
@@ -137,7 +129,8 @@ def test_lists_may_be_arrays(arguments, docs):
 
 
 @pytest.mark.parametrize(
-    ("values", "message"), [([True, False], "flatnonzero"), (["a\nb"], "line break"), ([[1, 2]], "one value")]
+    ("values", "message"),
+    [([True, False], "flatnonzero"), (["a\nb"], "a row number is expected"), ([[1, 2]], "one value")],
 )
 def test_arrays_that_are_no_lists(values, message, docs):
     np.save("list.npy", values)
@@ -148,7 +141,7 @@ def test_arrays_that_are_no_lists(values, message, docs):
 def test_an_overflow_in_a_shard_names_the_row_by_its_number_in_the_whole(more):
     np.save("shard.npy", np.float32([[1, 1], [3e38, 3e38]]))
     arguments = ["shard.npy", "--metric", "ip", "--row-offset", 100, *more.split()]
-    refused("batch", *arguments, stdin="[1,1]\n", status=1, saying=["score of row 101 is too large"])
+    assert "score of row 101 is too large" in run("batch", *arguments, stdin="[1,1]\n", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ SETTINGS = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
 }
-SEARCH = ["shards", "--ids", "ids.txt", "-q", "queries.jsonl"]
+SEARCH = ["shards", "--ids", "ids.txt", "--file-order", "natural", "-q", "queries.jsonl"]
 
 
 @contextmanager
@@ -96,7 +96,7 @@ def test_every_score(rows):
 
 def test_groups_and_columns(rows):
     write_lines("album.txt", (row % 11 for row in range(500)))
-    run("ingest", "shards", "--ids", "ids.txt", "--column", "album=album.txt", "-o", "docs.hrx")
+    run("ingest", *SEARCH[:5], "--column", "album=album.txt", "-o", "docs.hrx")
     search = [
         "docs.hrx",
         "-q",
@@ -153,7 +153,7 @@ def test_a_failure_ends_the_job_with_its_reason(rows):
 
 def test_after_a_rank_dies_any_number_of_ranks_go_on(rows):
     lines = json_lines(gaussian(3000, 6, 3))  # Half of them fill a batch.
-    job = ["shards", "--ids", "ids.txt", "-o", "out.jsonl", "--device", "cpu"]
+    job = ["shards", "--ids", "ids.txt", "--file-order", "natural", "-o", "out.jsonl", "--device", "cpu"]
     with launched(3, "batch", *job, env={"HRXDB_CHECKPOINT_SECONDS": "0.01"}) as process:
         process.stdin.write(lines[: len(lines) // 2].encode())
         wait_for(Path("out.jsonl.hrxdb-checkpoint").exists)
@@ -162,4 +162,13 @@ def test_after_a_rank_dies_any_number_of_ranks_go_on(rows):
         assert process.wait(PATIENCE_SECONDS) != 0
     assert not Path("out.jsonl").exists()
     run_ranks(2, "batch", *job, "--resume", stdin=lines)
-    assert Path("out.jsonl").read_bytes() == run("batch", *job[:3], stdin=lines).stdout
+    assert Path("out.jsonl").read_bytes() == run("batch", *job[:5], stdin=lines).stdout
+
+
+@pytest.mark.usefixtures("rows")
+def test_the_launcher_of_another_mpi_is_refused():
+    """MPICH's launcher sets these, and Open MPI does not read them."""
+    foreign = SETTINGS | {"PMI_RANK": "1", "PMI_SIZE": "4"}
+    outcome = run("batch", "--mpi", *SEARCH, "-o", "out.jsonl", env=foreign, status=3)
+    assert "has started 4 ranks" in outcome.stderr
+    assert not Path("out.jsonl").exists()

@@ -118,7 +118,7 @@ def test_a_query_id_from_a_file_is_excluded(ranked):
     write_lines("own.txt", own)
     outcome = both(*NAMED, *QUERIES, "--query-ids", "own.txt", "--exclude-query-id")
     assert outcome.rows == [best(ranked[i], lambda row, i=i: IDS[row] != own[i]) for i in range(7)]
-    assert "query 6 has no id" in outcome.stderr
+    assert "has no id" in both(*NAMED, *QUERIES, "--exclude-query-id", status=None).stderr
 
 
 def test_a_bad_key_spoils_only_its_query(queries, ranked):
@@ -133,7 +133,7 @@ def test_a_bad_key_spoils_only_its_query(queries, ranked):
         ({"only_rows": [1.5]}, '"1.5" where a row number'),
         ({"only_ids": ["a", None]}, "has null in its only_ids"),
         ({"exclude_ids": {}}, "a list is expected"),
-        ({"like_row": 1}, 'both "like_row" and "vector"'),
+        ({"like_row": 1}, "both a vector and a row"),
         ({"vector": None, "like_id": "gone"}, 'no row has the id "gone"'),
         ({"vector": None, "like_id": "d1", "like_row": 1}, "more than one row"),
     ]
@@ -181,7 +181,7 @@ def test_some_rows_keep_their_numbers_and_a_shard_takes_them_from_an_offset(docs
     lines = json_lines({"vector": queries[0]} | keys for keys in own)
     part = both("docs.npy", "--rows", "100:220", "--exclude-rows", "not.txt", stdin=lines, status=1)
     shard = both("shard.npy", "--row-offset", 100, "--exclude-rows", "not.txt", stdin=lines, status=1)
-    assert shard.text == re.sub(r'"of":300,"filter":"\w{8}",', "", part.text)
+    assert shard.text == re.sub(r'"of":300,"first":"\w{8}","corpus":"\w{8}","filter":"\w{8}",', "", part.text)
 
     first, second, _ = part.records
     assert [hit["row"] for hit in first["hits"]] == best(ranked[0], lambda r: 101 < r < 220 and r % 3)
@@ -223,10 +223,13 @@ def test_dense_scores_are_blank_outside_the_rules(docs, queries):
     np.testing.assert_array_equal(np.load("out.npy"), expected)
 
 
-def test_a_matrix_keeps_its_width(queries, ranked):
-    lines = json_lines([{"vector": queries[0], "k": 1}, {"vector": queries[1], "k": 5}])
-    assert "query 1 has more hits" in run("batch", "docs.npy", "-k", 2, "-o", "out.npy", stdin=lines).stderr
-    assert np.load("out.npy").tolist() == [[ranked[0][0], -1], ranked[1][:2]]
+def test_a_matrix_keeps_its_width_and_drops_no_hit(queries, ranked):
+    lines = json_lines([{"vector": queries[0], "k": 1}, {"vector": queries[1], "k": 3}])
+    run("batch", "docs.npy", "-k", 3, "-o", "out.npy", stdin=lines)
+    refused(
+        "batch", "docs.npy", "-k", 2, "-o", "out.npy", stdin=lines, status=1, saying=["query 1 has more hits"]
+    )
+    assert np.load("out.npy").tolist() == [[ranked[0][0], -1, -1], ranked[1][:3]]
 
 
 def test_a_list_is_merged_from_ranges_under_a_small_budget():

@@ -11,6 +11,9 @@ from harness import refused, run
 # Options that a file cannot do without.
 OPTIONS = {
     "diskann_pq_compressed_u8.bin": ["--dtype", "u8"],
+    "ndarray_f64_big_endian_fortran.npy": ["--dims", 12],
+    "ndarray_f64_big_endian_standard.npy": ["--dims", 12],
+    "ndarray_f64_little_endian_fortran.npy": ["--dims", 12],
     "nested_0.14.1.stream": ["--input-format", "arrow"],
 }
 
@@ -18,7 +21,7 @@ OPTIONS = {
 NOT_VECTORS = {
     "anserini_null_vector.json": "row 0 is null",
     "apache_list_columns.parquet": "row 1 holds a null",
-    "apache_old_list_structure.parquet": "a list of numbers is expected",
+    "apache_old_list_structure.parquet": "row 0 holds 2 vectors",
     "apache_repeated_primitive_no_list.parquet": "row 1 has no values",
     "metadata.tsv": "found only text",
     "nested_0.14.1.stream": "row 0 holds a null",

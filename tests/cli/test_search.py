@@ -52,17 +52,6 @@ def test_the_sketch_changes_nothing(sketch, docs, queries):
     )
 
 
-def test_a_directory_is_its_shards_without_the_output(docs, queries):
-    Path("shards").mkdir()
-    np.save("shards/e2.npy", docs[:100])
-    np.save("shards/e10.npy", docs[100:])
-    for _ in range(2):
-        run("batch", "shards", "-q", "queries.npy", "-o", "shards/hits.npy")
-        assert np.load("shards/hits.npy").tolist() == [
-            [row for row, _ in hits] for hits in exact_hits(docs, queries)
-        ]
-
-
 @both_tools
 def test_excluded_rows_leave_the_lists_full(tool, docs, queries):
     best = [hits[0][0] for hits in exact_hits(docs, queries)]
@@ -72,7 +61,7 @@ def test_excluded_rows_leave_the_lists_full(tool, docs, queries):
     assert found.text == exact_output(docs, queries, excluded=[*best, 0, 299])
 
 
-@pytest.mark.parametrize("line", ["300", "-1", "7.0", "king", "18446744073709551616"])
+@pytest.mark.parametrize("line", ["300", "-1", "7.5", "king", "18446744073709551616"])
 def test_an_exclusion_that_is_no_row_is_named(line, docs):
     write_lines("skip.txt", [1, line])
     refused("query", "docs.npy", "--exclude-rows", "skip.txt", status=1, saying=["skip.txt:2", line])

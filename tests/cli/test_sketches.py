@@ -94,7 +94,7 @@ def test_info_shows_the_sketches_unless_ingest_left_them_out():
     full, bare = run("info", "--verify", "rows.hrx", "bare.hrx").records
     assert (full["sketches"], bare["sketches"]) == ([4, 8], [])
     assert [section["name"] for section in full["sections"] if section["required"]] == ["vectors"]
-    assert len(bare["sections"]) == 1
+    assert [section["name"] for section in bare["sections"]] == ["vectors", "vectors.checksum", "pages"]
 
 
 def test_the_file_is_the_same_from_a_pipe_to_a_pipe_on_one_cpu():
@@ -119,5 +119,6 @@ def test_the_file_is_the_same_from_a_pipe_to_a_pipe_on_one_cpu():
 )
 def test_a_sketch_that_cannot_be_right_is_refused(rows, name, content, words):
     sections = hrx_spec.read("rows.hrx").sections | {name: content}
-    hrx_spec.write("bad.hrx", rows, [(key, 0, data) for key, data in sections.items() if key != "vectors"])
+    del sections["vectors"], sections["pages"]
+    hrx_spec.write("bad.hrx", rows, [(key, 0, data) for key, data in sections.items()])
     refused("batch", "bad.hrx", "-q", "queries.npy", status=1, saying=["damaged", words])

@@ -2,37 +2,16 @@
 
 import gzip
 import os
+import uuid
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BIN, assert_memory_under, gaussian, refused, run, run_measured
+from harness import assert_memory_under, gaussian, refused, run, run_measured
 from hrx_spec import ingested, values
 
 ROWS = gaussian(700, 6, dtype=np.float32)
 IDS = [f"doc {row}" for row in range(len(ROWS))]
-LIB = next(BIN.parent.glob("lib*/**/libhrxdb.so")).parent
-
-
-def needs(module, package):
-    """The package that writes the module's files. HRXDB_TEST_MODULES=all makes a missing one a failure."""
-    if os.environ.get("HRXDB_TEST_MODULES") == "all":
-        return __import__(package)
-    if not (LIB / "hrxdb" / f"{module}.so").exists():
-        pytest.skip(f"this build has no {module} module")
-    return pytest.importorskip(package)
-
-
-@pytest.fixture
-def pa():
-    arrow = needs("arrow", "pyarrow")
-    __import__("pyarrow.parquet")
-    return arrow
-
-
-@pytest.fixture
-def h5py():
-    return needs("hdf5", "h5py")
 
 
 @pytest.fixture(params=["parquet", "file", "stream"])
@@ -95,7 +74,14 @@ def test_types_of_id(save, pa):
         pa.array(IDS, pa.string_view()),
     ):
         assert ingested(save(x=list(ROWS), name=ids)).ids == IDS
-    refused("info", save(x=list(ROWS), id=ROWS[:, 0]), status=1, saying=["'id'", "float"])
+    refused("info", save(x=list(ROWS), id=ROWS[:, 0]), status=1, saying=["float", "not a whole number"])
+    counts = [str(row) for row in range(len(ROWS))]
+    for ids in np.arange(len(ROWS), dtype=float), pa.array(range(len(ROWS)), pa.decimal128(20, 0)):
+        assert ingested(save(x=list(ROWS), id=ids)).ids == counts
+    uuids = [uuid.UUID(int=row * 2**100 + 7) for row in range(len(ROWS))]
+    assert ingested(save(x=list(ROWS), id=pa.array([u.bytes for u in uuids], pa.uuid()))).ids == list(
+        map(str, uuids)
+    )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
@@ -114,7 +100,7 @@ def test_an_open_choice_of_column_is_refused(save):
     name = save(a=list(ROWS), b=list(ROWS + 1), text=IDS)
     refused("info", name, status=1, saying=['"a"', '"b"', "--vector-field"])
     assert np.array_equal(values(name, "--vector-field", 2), ROWS + 1)
-    refused("info", name, "--vector-field", "text", status=1, saying=["'text'", "string"])
+    refused("query", name, "--vector-field", "text", status=1, saying=["row 0"])
     refused("info", save(text=IDS), status=1, saying=["no vectors", '"text"'])
 
 
@@ -201,5 +187,5 @@ def test_fields_are_kept_as_columns(pa, save):
         "day": ["1970-01-01", "1971-01-01"],
         "cost": [2.0, None],
     }
-    for field, words in ("meta", "after a dot"), ("meta.b", '"a" and "ok"'), ("embedding", "list"):
+    for field, words in ("meta", "after a dot"), ("meta.b", '"meta.a"'), ("embedding", "list"):
         refused("ingest", "table", "--keep", field, "-o", "out.hrx", status=1, saying=[words])

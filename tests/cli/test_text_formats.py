@@ -83,9 +83,9 @@ def test_queries_may_be_a_directory_of_shards(docs, queries):
     Path("shards/q3.jsonl").write_text("")
     Path("shards/q10.jsonl").write_text(json_lines([*queries[3:], [1]]))
     for tool in ("query", "batch"):
-        outcome = run(tool, "docs.npy", "-q", "shards", "-o", "shards/out.jsonl", status=1)
+        outcome = run(tool, "docs.npy", "-q", "shards", "-o", "out.jsonl", status=1)
         assert "shards/q10.jsonl:5: query has 1 value" in outcome.stderr
-        assert Path("shards/out.jsonl").read_text().startswith(exact_output(docs, queries))
+        assert Path("out.jsonl").read_text().startswith(exact_output(docs, queries))
 
 
 def test_too_few_query_ids_are_refused_before_any_answer(docs, queries):

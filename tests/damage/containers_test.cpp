@@ -2,6 +2,8 @@
 //
 // With HRXDB_TEST_DAMAGE=all every byte of each file takes its turn. Otherwise those do that are in the
 // header's fields or at the edges of sections, and a sample of the others.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -92,33 +94,35 @@ std::vector<float> query_for(const Corpus& corpus) {
   return query;
 }
 
-// The sections of an index that are too large to check at each start.
-bool is_bulk(std::string_view section) {
-  return section == "pq.codes" || section == "pq.terms" || section == "binary.sketch" ||
-         section.starts_with("binary.tier");
+std::string hits_of(Searcher searcher, const Corpus& corpus, Metric metric = Metric::kCosine) {
+  Results results;
+  searcher.search(query_for(corpus), {.metric = metric, .k = 3}, results);
+  std::string text;
+  for (const Hit& hit : results.hits(0)) text += fmt::format("{}={} ", hit.row, hit.score);
+  return text;
 }
 
-void use_every_section(const Corpus& corpus) {
-  if (corpus.rows() == 0) return;
+// The answers to questions that, between them, rest on every section.
+std::string answers_from(const Corpus& corpus) {
+  std::string text;
+  if (corpus.rows() == 0) return text;
   for (std::uint64_t row = 0; row < corpus.rows(); ++row) {
     const std::string_view id = corpus.id(row).value_or("");
-    const auto has_id = [&](std::uint64_t found) { return corpus.id(found) == id; };
-    REQUIRE(std::ranges::all_of(corpus.rows_of(id), has_id));
+    text += fmt::format("{}:{} ", id, fmt::join(corpus.rows_of(id), ","));
   }
   for (const Column& column : columns_named(corpus, {"*"})) {
-    REQUIRE(column.groups()->size() == corpus.rows());
     const char* value = column.type() == ColumnType::kString    ? "'a'"
                         : column.type() == ColumnType::kBoolean ? "true"
                                                                 : "1";
-    rows_passing(corpus, "`" + column.name() + "` = " + value, 1);
+    text += fmt::format("{} {} ", fmt::join(*column.groups(), ","),
+                        rows_passing(corpus, "`" + column.name() + "` = " + value, 1).count());
   }
   for (const Sketch sketch : {Sketch::k4Bits, Sketch::k8Bits}) {
     DeviceOptions device = kDevice;
     device.sketch = sketch;
-    Results results;
-    Searcher{corpus, device}.search(query_for(corpus), {.k = 3}, results);
-    REQUIRE(std::ranges::all_of(results.hits(0), [&](const Hit& hit) { return hit.row < corpus.rows(); }));
+    text += hits_of(Searcher{corpus, device}, corpus);
   }
+  return text;
 }
 
 TEST_CASE("a file that is cut short is refused") {
@@ -148,27 +152,21 @@ TEST_CASE("verifying finds any changed byte, in the padding too") {
   });
 }
 
-TEST_CASE("a changed section is refused, or is safe to use; an index still gives exact scores") {
+TEST_CASE("a changed section is refused or changes no answer, and a changed index is always refused") {
   for_each_file([](Stored& file) {
-    std::function<void()> use = [&] { use_every_section(Corpus::open({file.victim.path()})); };
-    std::vector<float> scores;
-    if (file.indexed) {
-      const SearchOptions options{.metric = Index::open(file.victim.path()).metric(), .k = 3};
-      scores.resize(file.indexed->rows());
-      Searcher{*file.indexed, kDevice}.score_all(query_for(*file.indexed), options, scores);
-      use = [&, options] {
-        Results results;
-        Index::open(file.victim.path())
-            .searcher(*file.indexed, {}, kDevice)
-            .search(query_for(*file.indexed), options, results);
-        for (const Hit& hit : results.hits(0)) REQUIRE(hit.score == scores.at(hit.row));
-      };
-    }
-    use();
+    const auto answers = [&] {
+      if (!file.indexed) return answers_from(Corpus::open({file.victim.path()}));
+      const Index index = Index::open(file.victim.path());
+      return hits_of(index.searcher(*file.indexed, {}, kDevice), *file.indexed, index.metric());
+    };
+    const std::string expected = answers();
     for (const hrx::Section& section : file.sections) {
-      const bool is_checked = file.indexed && !is_bulk(section.name.view());
-      file.victim.change(file.offsets(section.offset, section.offset + section.bytes), 0xC1,
-                         [&] { REQUIRE((refusal_of(use) || !is_checked)); });
+      file.victim.change(file.offsets(section.offset, section.offset + section.bytes), 0xC1, [&] {
+        std::string found;
+        if (refusal_of([&] { found = answers(); })) return;
+        REQUIRE(found == expected);
+        REQUIRE_FALSE(file.indexed);
+      });
     }
   });
 }

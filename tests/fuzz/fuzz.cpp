@@ -194,7 +194,7 @@ void fuzz_number(const std::string& text) {
           "a number is rounded as strtof rounds it");
   std::vector<float> values;
   check_json_string(parse_vector({exact.data(), exact.size()}, values));
-  check_json_string(parse_base64_vector({exact.data(), exact.size()}, values));
+  check_json_string(parse_vector_text({exact.data(), exact.size()}, {}, values));
 }
 
 // Ingests JSON or a table with its field "a", then uses all that was stored.

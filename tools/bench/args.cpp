@@ -111,7 +111,7 @@ TrialArgs::TrialArgs(cli::Tool& tool)
               "Timed queries to check against the CPU reference (default: 16)");
 }
 
-cli::Files TrialArgs::files() const {
+cli::Files TrialArgs::files() {
   cli::Files inputs = corpus.files();
   inputs.reads("--like", like_path);
   inputs.reads("the queries", queries_path);

@@ -44,7 +44,7 @@ struct TrialArgs {
   explicit TrialArgs(cli::Tool& tool);
 
   // Those that are read.
-  [[nodiscard]] cli::Files files() const;
+  [[nodiscard]] cli::Files files();
 
   WorkloadArgs workloads;
   std::string like_path;

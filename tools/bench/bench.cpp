@@ -17,7 +17,7 @@
 
 namespace hrxdb::bench {
 
-Bench::Bench(cli::Tool& tool, const Args& args) : tool_{tool}, args_{args}, trials_{tool, args, pool_} {
+Bench::Bench(cli::Tool& tool, Args& args) : tool_{tool}, args_{args}, trials_{tool, args, pool_} {
   if (!args.data_folder.empty()) data_folder_.emplace(args.data_folder, args.files());
 }
 

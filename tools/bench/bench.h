@@ -17,7 +17,7 @@ namespace hrxdb::bench {
 class Bench {
  public:
   // Opens the files that the arguments name.
-  Bench(cli::Tool& tool, const Args& args);
+  Bench(cli::Tool& tool, Args& args);
 
   // Prints a report for each schedule. Wrong answers make the tool fail, but do not stop it.
   void run(const Workload& workload);

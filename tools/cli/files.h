@@ -1,9 +1,12 @@
-// Checks, made before any work, that the files on a command line do not get in each other's way.
+// Keeps the files on a command line out of each other's way, and notices an input that changes during the
+// work.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "hrxdb/corpus.h"
 
 namespace hrxdb::cli {
 
@@ -13,20 +16,36 @@ class Files {
   // empty path is no file.
   void reads(const std::string& role, const std::string& path);
   void reads(const std::string& role, const std::vector<std::string>& paths);
+  // Files of vectors, or directories of them. check() sets the `ignore` of the options, so that no directory
+  // stands for a file that has another role.
+  void reads_rows(const std::string& role, const std::vector<std::string>& paths, ReadOptions& options);
   void writes(const std::string& role, const std::string& path);
+  // An output that may replace an input which is named outright.
+  void rewrites(const std::string& role, const std::string& path);
 
-  // Throws a usage error if stdin would be read twice, or an output would replace an input or another output.
+  // Throws a usage error if stdin would be read twice, or an output would replace an input or another output,
+  // or would become part of an input directory.
+  //
+  // From then on no output appears if an input has been written to. One that is replaced by a rename has not.
   void check() const;
 
  private:
   struct File {
     std::string role;
     std::string path;
+    ReadOptions* options = nullptr;  // If it may be a directory.
+    bool may_be_input = false;
   };
+
+  void refuse_replacing(const File& output) const;
+  void watch_inputs() const;
 
   std::vector<File> inputs_;
   std::vector<File> outputs_;
 };
+
+// Throws if an input of the last Files::check() has changed. Output through an OutputFile does so by itself.
+void expect_unchanged_inputs();
 
 // For an output that has only one form, whose suffix is `own`. Refuses a name that promises another.
 void expect_suffix(const std::string& role, const std::string& path, std::string_view own,

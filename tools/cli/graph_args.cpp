@@ -48,9 +48,17 @@ void GraphArgs::check(SearchArgs& search) const {
     throw usage_error(fmt::format("--query-rows does not go with {}, where each row depends on others", flag),
                       "--rows takes a range of rows as if there were no others");
   }
-  search.index.open(search.rules.metric);  // Its metric says which bound counts.
-  require_bound(flag, search.rules, !is_whole());
+  if (tool_.given("--metric") || tool_.given("--index") ||
+      (!search.rules.min_score && !search.rules.max_score)) {
+    search.index.open(search.rules.metric);
+    check_bounds(search.rules);
+  }
   check_graph_options(search.output.options);
+}
+
+void GraphArgs::check_bounds(const RuleArgs& rules) const {
+  if (const auto chosen = lines())
+    require_bound(kFlags.at(static_cast<std::size_t>(*chosen)), rules, !is_whole());
 }
 
 std::optional<GraphLines> GraphArgs::lines() const {

@@ -17,6 +17,9 @@ class GraphArgs {
 
   // Refuses options that do not go together.
   void check(SearchArgs& search) const;
+  // Which bound counts depends on the metric, which an index or the corpus may name. So this comes after
+  // opening.
+  void check_bounds(const RuleArgs& rules) const;
 
   // What to print instead of the k-NN graph, if anything.
   [[nodiscard]] std::optional<GraphLines> lines() const;

@@ -36,9 +36,6 @@ class IndexArgs {
                                        index::Sample sample, SearchOptions options) const;
 
  private:
-  void report(const index::Tuned& tuned, const index::Yardstick& tuning, const index::Yardstick& checking,
-              Searcher& searcher) const;
-
   Tool& tool_;
   std::string path_;
   Effort effort_;

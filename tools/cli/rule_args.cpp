@@ -31,7 +31,8 @@ RuleArgs::RuleArgs(Tool& tool) : tool_{tool} {
   tool.section("Search");
   tool.option("-k N", hit_count(given_k),
               "Hits for each query, or \"all\" (default: 10, or all that a bound on the worse side passes)");
-  tool.option("--metric NAME", cli::metric(metric), "The score (default: cosine)");
+  tool.option("--metric NAME", cli::metric(metric),
+              "The score (default: the one that the corpus or index names, or else cosine)");
   tool.option("--min-score S", score(min_score), "Only hits that score S or more");
   tool.option("--max-score S", score(max_score), "Only hits that score S or less");
   tool.option("--group-by COLUMN", text(group_column), "The best row of each of the k best groups");

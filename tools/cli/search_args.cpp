@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <string>
+#include <utility>
 
 #include "base/errors.h"
 #include "cli/files.h"
 #include "cli/stats.h"
+#include "formats/input.h"
 #include "search/searcher_impl.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb::cli {
 
@@ -32,6 +35,9 @@ QueryArgs::QueryArgs(Tool& tool, QueriesFrom from) {
   tool.option("--query-format NAME", input_format(read.format), "The queries' format, if it is not detected");
   tool.option("--query-field NAME", text(read.vector_field), "As --vector-field, for the queries");
   tool.option("--query-id-field NAME", text(read.id_field), "As --id-field, for the queries");
+  tool.option("--query-header ANSWER", yes_or_no(read.has_header), "As --header, for the queries");
+  tool.flag("--ignore-query-rules", options.ignore_rules,
+            "Take a query's keys such as k and filter for plain data");
 }
 
 OutputArgs::OutputArgs(Tool& tool, Of source) {
@@ -54,13 +60,15 @@ SearchArgs::SearchArgs(Tool& tool, QueriesFrom from)
     : corpus{tool}, queries{tool, from}, rules{tool}, index{tool}, device{tool}, output{tool}, tool_{tool} {}
 
 void SearchArgs::prepare_queries() {
-  for (const char* option : {"--query-dtype", "--query-format", "--query-field", "--query-id-field"}) {
+  for (const char* option :
+       {"--query-dtype", "--query-format", "--query-field", "--query-id-field", "--query-header"}) {
     if (tool_.given("--by") && tool_.given(option)) {
       throw usage_error(std::string{option} + " does not go with --by, which reads one name a line");
     }
   }
   queries.options.row_offset = rules.filter.row_offset;
   queries.options.exclude_own_id = rules.exclude_query_id;
+  queries.options.read.order = corpus.options.order;
   if (rules.given_k == 0) queries.options.uncapped_metric = rules.metric;
 }
 
@@ -70,17 +78,16 @@ void SearchArgs::check() {
   index.list(files);
   rules.prepare(files);
   rules.describe(output.options);
+  if (index.given()) output.options.shared_rules.emplace_back("--index");
   prepare_queries();
   output.options.threads = device.options.threads;
   check_result_options(output.options, rules.k());
 
-  files.reads("the queries", queries.options.path);
+  files.reads_rows("the queries", {queries.options.path}, queries.options.read);
   files.reads("--query-ids", queries.options.read.ids_path);
   files.writes("--output", output.options.path);
   files.writes("--scores-out", output.options.scores_path);
-  files.check();
-
-  corpus.options.ignore = queries.options.read.ignore = {output.options.path, output.options.scores_path};
+  if (!std::exchange(are_files_checked_, true)) files.check();
 }
 
 Corpus SearchArgs::open_corpus() {
@@ -92,37 +99,46 @@ Corpus SearchArgs::open_corpus() {
                " is part of the corpus; a file of queries goes after -q");
   }
   Corpus rows = corpus.open();
+  if (!index.given() && corpus.take_stated_metric(rows, rules.metric)) check();
+  queries.options.corpus_facts = rows.impl().facts;
   if (queries.options.by == QueriesBy::kId) require_ids(rows, "--by id");
   opening_seconds_ = since_start_.seconds();
   if (goes_to_terminal(output.options.path)) tool_.hide_progress();
   return rows;
 }
 
-index::Sample SearchArgs::sample_queries(const Corpus& rows, const SearchOptions& search,
-                                         jobs::QueryFeed* feed) const {
-  if (queries.options.path.empty()) return index::Sample::of_rows(rows, search, IndexArgs::kSampleQueries);
-  std::optional<jobs::QueryFeed> again;
-  if (feed == nullptr) {
-    if (queries.options.path == "-" || is_other(std::filesystem::status(queries.options.path))) {
-      throw usage_error(
-          "--recall tunes on many queries before the first answer, so it needs them in a file, after -q",
-          "or tune once with hrxdb-batch, and give the --probes and --rerank that it prints");
-    }
-    QueryOptions silent = queries.options;
-    silent.read.warn = {};
-    feed = &again.emplace(silent, rows);
+bool SearchArgs::has_query_stream() const {
+  return queries.options.path == "-" || is_other(std::filesystem::status(queries.options.path));
+}
+
+void SearchArgs::keep_query_stream() {
+  if (index.wants_sample() && has_query_stream())
+    queries.options.kept = Input{queries.options.path}.map_rest();
+}
+
+jobs::Job SearchArgs::job(Searcher& searcher, const SearchOptions& search,
+                          std::function<void(std::size_t)> on_answered) const {
+  return {searcher, search, std::move(on_answered), output.options.path, tool_.given("--query-rows")};
+}
+
+index::Sample SearchArgs::sample_queries(const Corpus& rows, const SearchOptions& search) const {
+  constexpr std::size_t kSampleBytes = 64 << 20;
+  const std::size_t count = std::min(IndexArgs::kSampleQueries, kSampleBytes / sizeof(float) / rows.dims());
+  if (!reads_queries()) return index::Sample::of_rows(rows, search, count, queries.options.numbers);
+  if (has_query_stream() && !queries.options.kept) {
+    throw usage_error(
+        "--recall tunes on many queries before the first answer, so it needs them in a file, after -q",
+        "or tune once with hrxdb-batch, and give the --probes and --rerank that it prints");
   }
-  const Queries* first = feed->peek();
-  if (first == nullptr) return {};
-  index::Sample sample{first->values, first->rules};
-  sample.rules.resize(std::min(first->size(), IndexArgs::kSampleQueries));
-  sample.values.resize(sample.size() * rows.dims());
-  return sample;
+  QueryOptions silent = queries.options;
+  silent.read.warn = {};
+  silent.read.ids_path = silent.exclude_own_id ? silent.read.ids_path : "";  // They may come from a pipe.
+  QueryReader reader{silent, rows};
+  return index::Sample::of_queries(reader, count);
 }
 
 Searcher& SearchArgs::make_searcher(const Corpus& rows, const SearchOptions& search,
-                                    std::uint64_t expected_queries, std::optional<std::uint64_t> batch,
-                                    jobs::QueryFeed* feed) {
+                                    std::uint64_t expected_queries, std::optional<std::uint64_t> batch) {
   DeviceOptions options = device.options;
   options.expected_queries = expected_queries;
   options.expected_metric = rules.metric;
@@ -131,7 +147,7 @@ Searcher& SearchArgs::make_searcher(const Corpus& rows, const SearchOptions& sea
     if (spread) return spread(rows, rules.own_rows(), options);
     if (!index.given()) return Searcher{rows, rules.own_rows(), options};
     if (!index.wants_sample()) return index.make_searcher(rows, options);
-    return index.make_searcher(rows, options, sample_queries(rows, search, feed), search);
+    return index.make_searcher(rows, options, sample_queries(rows, search), search);
   }());
   if (!spread && !index.given()) tuning_ = apply_profile(searcher, options, {batch, rules.k()});
   searcher.impl().rows = searcher.impl().rows & rules.own_rows();  // An index holds them all.

@@ -48,12 +48,15 @@ class SearchArgs {
   void check();
   // Calls check() first, as opening may take long.
   [[nodiscard]] Corpus open_corpus();
+  // --recall reads all the queries before the first is answered. This copies a stream of them to a temporary
+  // file.
+  void keep_query_stream();
   // The searcher lasts as long as the process. Only --device auto uses `expected_queries`.
-  // `batch`, as in JobShape, picks the entry of the device's profile. --recall looks ahead in `feed`, or
-  // without one opens the queries a second time.
+  // `batch`, as in JobShape, picks the entry of the device's profile.
   [[nodiscard]] Searcher& make_searcher(const Corpus& rows, const SearchOptions& search,
-                                        std::uint64_t expected_queries, std::optional<std::uint64_t> batch,
-                                        jobs::QueryFeed* feed = nullptr);
+                                        std::uint64_t expected_queries, std::optional<std::uint64_t> batch);
+  [[nodiscard]] jobs::Job job(Searcher& searcher, const SearchOptions& search,
+                              std::function<void(std::size_t)> on_answered) const;
   // Prints the line of --stats, if that was asked for.
   void report(const Searcher& searcher, const jobs::JobSeconds& seconds) const;
 
@@ -68,12 +71,13 @@ class SearchArgs {
 
  private:
   void prepare_queries();
-  [[nodiscard]] hrxdb::index::Sample sample_queries(const Corpus& rows, const SearchOptions& search,
-                                                    jobs::QueryFeed* feed) const;
+  [[nodiscard]] bool has_query_stream() const;
+  [[nodiscard]] hrxdb::index::Sample sample_queries(const Corpus& rows, const SearchOptions& search) const;
 
   Tool& tool_;
   Stopwatch since_start_;
   double opening_seconds_ = 0;
+  bool are_files_checked_ = false;
   Tuning tuning_;
 };
 

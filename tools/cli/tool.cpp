@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/files.h"
 #include "cli/signals.h"
 #include "hrxdb/devices.h"
 
@@ -143,6 +144,7 @@ bool Tool::given(std::string_view name) const {
 }
 
 void print_line(std::string_view text) {
+  expect_unchanged_inputs();
   print(text);
   print("\n");
   flush_stdout();

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/corpus_args.h"
 #include "cli/device_args.h"
 #include "cli/files.h"
 #include "column/numbers.h"
@@ -88,6 +89,8 @@ void declare_matrix(cli::Tool& tool, Args& args) {
   tool.option("-k N", cli::hit_count(args.k), "topk: scores for each row, or \"all\" (default: 10)");
   tool.flag("--normalize", args.normalize, "fwht: divide by the root of the width, which keeps lengths");
   tool.option("--dims N", cli::count(args.read.dims, 1, kMaxDims), "Values in each row of a headerless file");
+  tool.option("--header ANSWER", cli::yes_or_no(args.read.has_header),
+              "Whether a table in text has a header, where that is in doubt");
   tool.option("--dtype TYPE", cli::dtype(args.read.dtype), "Type of a headerless file's values");
   tool.option("--input-format NAME", cli::input_format(args.read.format),
               "The file's format, if it is not detected");

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "base/errors.h"
 #include "base/half.h"
 #include "base/text.h"
+#include "column/job.h"
 #include "formats/binary/npy.h"
 #include "formats/line_reader.h"
 #include "formats/printing.h"
@@ -162,6 +164,31 @@ void Numbers::expect_integers(std::string_view operation) const {
   if (is_float(array.type)) {
     throw data_error(fmt::format("{}: found floats, but {} takes integers", name, operation));
   }
+}
+
+void Numbers::expect_sums_fit(bool is_running, const Numbers* keys) const {
+  const bool is_signed = sum_type(array.type) == Scalar::kI64;
+  const auto value_at = [&](std::uint64_t i) -> __int128_t {
+    return is_signed ? __int128_t{static_cast<std::int64_t>(array.integer(i))} : array.integer(i);
+  };
+  const auto fits = [&](__int128_t sum) {
+    return is_signed ? sum >= INT64_MIN && sum <= INT64_MAX : sum <= UINT64_MAX;
+  };
+  __int128_t magnitude = 0;
+  for (std::uint64_t i = 0; i < array.size; ++i) magnitude += std::max(value_at(i), -value_at(i));
+  if (fits(magnitude)) return;
+
+  std::map<std::uint64_t, __int128_t> sums;
+  bool is_sound = true;
+  for (std::uint64_t i = 0; i < array.size; ++i) {
+    const std::uint64_t key =
+        keys == nullptr ? 0 : with_word(keys->array.type, [&]<typename Word>(Word) -> std::uint64_t {
+          return kernels::rank_at<Word>(keys->array, i);
+        });
+    is_sound = (fits(sums[key] += value_at(i)) || !is_running) && is_sound;
+  }
+  if (is_sound && std::ranges::all_of(sums, [&](const auto& sum) { return fits(sum.second); })) return;
+  throw data_error(name + ": a sum is too large for 64 bits");
 }
 
 void Numbers::expect_one_for_each(const std::string& other_name, std::uint64_t other_size) const {

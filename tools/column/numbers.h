@@ -30,6 +30,9 @@ struct Numbers {
   }
 
   // Each throws a data error that names the operation or the other file.
+  // Throws unless the sum of these integers fits in 64 bits, and with `is_running` every sum on the way. With
+  // keys, that holds for the values of each key.
+  void expect_sums_fit(bool is_running, const Numbers* keys = nullptr) const;
   void expect_integers(std::string_view operation) const;
   void expect_one_for_each(const std::string& other_name, std::uint64_t other_size) const;
 };

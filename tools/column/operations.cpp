@@ -60,6 +60,9 @@ void compact(const Job& job) {
 void scan(const Job& job) {
   const Numbers input = job.read();
   input.expect_integers("scan");
+  Numbers summed = input;
+  if (job.args.exclusive && summed.array.size > 0) --summed.array.size;  // The last value is in no sum.
+  summed.expect_sums_fit(true);
   std::vector<std::uint64_t> wide(input.array.size);
   for (std::size_t i = 0; i < wide.size(); ++i) wide[i] = input.array.integer(i);
   const Array values = job.chain.put(Array{wide.data(), sum_type(input.array.type), wide.size()});
@@ -169,10 +172,11 @@ constexpr std::array kOperations{
     Operation{"argmin", on_chain<reduce_to<Reduction::kArgMin>>, kByKey},
     Operation{"argmax", on_chain<reduce_to<Reduction::kArgMax>>, kByKey},
     Operation{"join", on_chain<join>, "--right --values --first-row --capacity --stats --keys-out"},
-    Operation{"fwht", on_chain<fwht>, "--normalize --dims --dtype --input-format --vector-field --id-field"},
-    Operation{
-        "topk", top_k,
-        "-k --dims --dtype --input-format --vector-field --id-field --schedule --scores-out --run-name"},
+    Operation{"fwht", on_chain<fwht>,
+              "--normalize --header --dims --dtype --input-format --vector-field --id-field"},
+    Operation{"topk", top_k,
+              "-k --header --dims --dtype --input-format --vector-field --id-field --schedule --scores-out "
+              "--run-name"},
 };
 
 const Operation& find_operation(const std::string& name) {

@@ -78,6 +78,7 @@ Numbers interpret(Reduction reduction, Scalar type, std::vector<std::uint64_t> r
 void reduce_by_key(const Job& job, Reduction reduction, const Numbers& input) {
   const Numbers keys = read_numbers(job.args.by_path);
   keys.expect_one_for_each(input.name, input.array.size);
+  if (reduction == Reduction::kSum) input.expect_sums_fit(false, &keys);
   backend::Chain& chain = job.chain;
   const auto sorted = chain.sort(chain.put(keys.array), {}, positions_of(keys.array));
   const auto runs = chain.run_length(sorted.keys);
@@ -110,6 +111,7 @@ void reduce(const Job& job, Reduction reduction) {
   const Numbers input = job.read();
   if (reduction == Reduction::kSum) input.expect_integers("sum");
   if (!job.args.by_path.empty()) return reduce_by_key(job, reduction, input);
+  if (reduction == Reduction::kSum) input.expect_sums_fit(false);
   if (reduction != Reduction::kSum && input.array.size == 0) {
     throw data_error(fmt::format("{}: found no values, but {} needs one", input.name, job.name()));
   }

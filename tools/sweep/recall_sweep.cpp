@@ -31,7 +31,7 @@ std::string label_of(std::uint64_t effort) { return effort == UINT32_MAX ? "all"
 
 class RecallSweep {
  public:
-  RecallSweep(cli::Tool& tool, const Args& args)
+  RecallSweep(cli::Tool& tool, Args& args)
       : tool_{tool},
         args_{args},
         index_{Index::open(args.index_path)},
@@ -44,7 +44,7 @@ class RecallSweep {
     for (const bench::Workload& workload : args_.grid.workloads()) {
       const bench::Trial trial = trials_.make(with_defaults(workload));
       index::expect_metric(file_, trial.options.metric);
-      file_.expect_corpus(trial.corpus);
+      file_.expect_corpus(trial.corpus, 0);
       for (DeviceOptions device : args_.grid.devices()) {
         if (!args_.schedules.empty()) device.schedule = args_.schedules.front();
         run_panel(trial, trials_.blank_measurement(device, trial.workload).device);
@@ -166,7 +166,7 @@ bool sweeps_recall(const cli::Tool& tool) {
   return tool.given("--index") || tool.given("--probes") || tool.given("--rerank");
 }
 
-void sweep_recall(cli::Tool& tool, const Args& args) {
+void sweep_recall(cli::Tool& tool, Args& args) {
   if (args.index_path.empty()) throw usage_error("--probes and --rerank need --index");
   if (args.save || tool.given("--axis") || args.schedules.size() > 1) {
     throw usage_error(

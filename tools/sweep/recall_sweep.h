@@ -10,6 +10,6 @@ namespace hrxdb::sweep {
 bool sweeps_recall(const cli::Tool& tool);
 
 // Prints a line for the exact search, and then one for each effort.
-void sweep_recall(cli::Tool& tool, const Args& args);
+void sweep_recall(cli::Tool& tool, Args& args);
 
 }  // namespace hrxdb::sweep

@@ -60,7 +60,7 @@ Bar bar_of(const bench::Measurement& point, bool names_sketch) {
 
 }  // namespace
 
-std::optional<OutputFile> open_plot(const Args& args) {
+std::optional<OutputFile> open_plot(Args& args) {
   if (args.plot_path.empty()) return std::nullopt;
   if (args.plot_path == "-") throw usage_error("--plot needs a file, as the points go to stdout");
   cli::Files files = args.files();
@@ -91,7 +91,7 @@ Args::Args(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
   tool.option("--plot FILE", cli::path(plot_path), "Draw the results as SVG");
 }
 
-Sweep::Sweep(cli::Tool& tool, const Args& args)
+Sweep::Sweep(cli::Tool& tool, Args& args)
     : tool_{tool},
       args_{args},
       workloads_{args.grid.workloads()},

@@ -31,7 +31,7 @@ struct Args : bench::TrialArgs {
 };
 
 // Empty without --plot.
-std::optional<OutputFile> open_plot(const Args& args);
+std::optional<OutputFile> open_plot(Args& args);
 // For a title.
 std::string describe(const bench::Trial& trial);
 
@@ -39,7 +39,7 @@ std::string describe(const bench::Trial& trial);
 class Sweep {
  public:
   // Opens the files that the arguments name, so that no fault in them waits for the end.
-  Sweep(cli::Tool& tool, const Args& args);
+  Sweep(cli::Tool& tool, Args& args);
 
   // Prints each contest's lines, and saves its winner, as soon as it is over.
   void run();

@@ -97,12 +97,12 @@ class CpuEngine final : public Engine {
       pool_.for_each_slice(starts.back() - starts.front(), kScoreTaskRows, [&](Slice slice, unsigned thread) {
         const std::size_t begin = starts.front() + slice.begin;
         const std::size_t end = starts.front() + slice.end;
-        const auto values = [&](std::size_t i) { return segments_.tile_at(lists.rows[i], 1).values; };
         std::size_t query = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
         for (std::size_t i = begin; i < end; ++i) {
-          if (i + kRowsInFlight < end) kernels::cpu::prefetch_row(values(i + kRowsInFlight), 0);
+          if (i + kRowsInFlight < end)
+            kernels::cpu::prefetch_row(segments_.locate(lists.rows[i + kRowsInFlight], 1).values, 0);
           while (i >= starts[query + 1]) ++query;
-          scores[i] = worker(thread).score(values(i), pass, query);
+          scores[i] = worker(thread).score(segments_.tile_at(lists.rows[i], 1).values, pass, query);
         }
       });
     });
@@ -203,8 +203,10 @@ class CpuEngine final : public Engine {
       for (std::size_t task = next_task++; task < tasks.size(); task = next_task++) {
         const RowRange range = tasks[task];
         for (std::uint64_t row = aligned(range.begin), end = aligned(range.end); row < end;) {
-          const Tile tile = segments_.tile_at(row, std::min<std::uint64_t>(plan_.tile_rows(scan), end - row));
+          const Tile tile = segments_.locate(row, std::min<std::uint64_t>(plan_.tile_rows(scan), end - row));
           work(tile, thread);
+          // Only now, as the work has brought the rows into the cache.
+          if (scan != Scan::kCodes) tile.values.check();
           row += tile.values.rows;
         }
       }

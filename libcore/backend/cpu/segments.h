@@ -32,8 +32,15 @@ class Segments {
 
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
-  // Up to `rows` rows from `first_row` on, as far as its segment goes.
+  // Up to `rows` rows from `first_row` on, as far as its segment goes. Throws if they are damaged.
   [[nodiscard]] Tile tile_at(std::uint64_t first_row, std::uint64_t rows) const {
+    const Tile tile = locate(first_row, rows);
+    tile.values.check();
+    return tile;
+  }
+
+  // The same without the check, for whoever does not read the values.
+  [[nodiscard]] Tile locate(std::uint64_t first_row, std::uint64_t rows) const {
     const std::size_t index = std::ranges::upper_bound(first_rows_, first_row) - first_rows_.begin() - 1;
     const std::uint64_t offset = first_row - first_rows_[index];
     return {blocks_[index].slice(offset, std::min(rows, blocks_[index].rows - offset)), first_row, index,
@@ -42,13 +49,13 @@ class Segments {
 
   // The first row of the group of codes that holds `row`.
   [[nodiscard]] std::uint64_t group_of(std::uint64_t row) const {
-    return row - tile_at(row, 1).offset % kernels::cpu::kCodeGroupRows;
+    return row - locate(row, 1).offset % kernels::cpu::kCodeGroupRows;
   }
 
   // The first row from `row` on that starts a group of codes, or else the end of the corpus.
   [[nodiscard]] std::uint64_t next_group(std::uint64_t row) const {
     constexpr std::uint64_t kGroup = kernels::cpu::kCodeGroupRows;
-    const Tile rest = tile_at(row, kGroup);
+    const Tile rest = locate(row, kGroup);
     return row + std::min(rest.values.rows, kernels::round_up(rest.offset, kGroup) - rest.offset);
   }
 

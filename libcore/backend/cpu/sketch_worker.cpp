@@ -49,6 +49,8 @@ std::size_t SketchWorker::bytes(const Plan& plan) {
 Tally SketchWorker::take_tally() { return std::exchange(tally_, {}); }
 
 void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass& pass) {
+  const MappedFile* file = tile.values.file;
+  if (file != nullptr) file->check(sketch.rows, sketch.count * sizeof(kernels::SketchRow));
   make_terms(tile, sketch, pass);
   const auto scan_codes = plan_.kernels->for_width(sketch.bits).scan_codes;
 
@@ -71,6 +73,10 @@ void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass
       hold(candidate, pass);
     }
   }
+  // Any bytes are safe to scan as codes, so they are checked now that the scan has brought them into the
+  // cache.
+  if (file != nullptr)
+    file->check(sketch.codes, kernels::cpu::codes_bytes(sketch.bits, sketch.dims, sketch.count));
 }
 
 void SketchWorker::finish(const Pass& pass) {
@@ -109,7 +115,7 @@ void SketchWorker::drop_losers(const Pass& pass) {
 }
 
 void SketchWorker::enqueue(const Candidate& candidate, const Pass& pass) {
-  const RowBlock row = segments_.tile_at(candidate.row, 1).values;
+  const RowBlock row = segments_.locate(candidate.row, 1).values;
   if (!copies(row)) kernels::cpu::prefetch_row(row, 0);
   queue_.push_back(candidate);
   if (queue_.size() == kQueueRows) rescore_queue(pass);
@@ -123,7 +129,7 @@ void SketchWorker::rescore_queue(const Pass& pass) {
 void SketchWorker::rescore(std::span<const Candidate> candidates, const Pass& pass) {
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (i + kQueueRows < candidates.size()) {
-      const RowBlock later = segments_.tile_at(candidates[i + kQueueRows].row, 1).values;
+      const RowBlock later = segments_.locate(candidates[i + kQueueRows].row, 1).values;
       if (!copies(later)) kernels::cpu::prefetch_row(later, 0);
     }
     const std::size_t query = candidates[i].query;
@@ -149,8 +155,11 @@ bool SketchWorker::passes_screen(const RowBlock& row, std::size_t query, const P
 }
 
 RowBlock SketchWorker::fetch(std::uint64_t row) {
-  RowBlock values = segments_.tile_at(row, 1).values;
-  if (!copies(values)) return values;
+  RowBlock values = segments_.locate(row, 1).values;
+  if (!copies(values)) {
+    values.check();
+    return values;
+  }
   --copies_left_;
   values.file->copy({values.data, values.row_bytes()}, copied_.data());
   values.data = reinterpret_cast<const std::byte*>(copied_.data());

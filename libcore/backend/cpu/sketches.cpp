@@ -19,6 +19,8 @@ using kernels::cpu::width_index;
 // Less than this is taken without asking how much is free.
 constexpr std::uint64_t kModestBytes = 16 << 20;
 
+constexpr std::size_t kCheckTaskRows = 1024;
+
 // A file with its own axis costs a round of the threads and the encoding of every query. That does not
 // matter if the file is large or there are few like it, but thousands of small ones share one sketch.
 bool repays_own_part(const RowBlock& segment, std::uint64_t corpus_rows) {
@@ -79,6 +81,8 @@ bool Sketches::complete(unsigned bits, std::uint64_t budget_bytes, const kernels
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (views[i].axis != nullptr) continue;
     const RowBlock& segment = source_.segments[i];
+    pool.for_each_slice(segment.rows, kCheckTaskRows,
+                        [&](Slice part, unsigned) { segment.slice(part.begin, part.size()).check(); });
     auto* rows = reinterpret_cast<SketchRow*>(codes + codes_bytes(bits, segment.dims, segment.rows));
     kernels::cpu::encode_rows(pool, kernels, segment, axis_, {bits, rows, codes});
     views[i] = {bits, segment.dims, segment.rows, axis_.data(), rows, codes};

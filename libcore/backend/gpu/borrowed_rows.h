@@ -22,6 +22,7 @@ class BorrowedRows {
                       reinterpret_cast<std::uintptr_t>(rows.data) % kChunkBytes == 0;
     if (!fits || !(forced || shares_memory(ordinal))) return;
 
+    rows.check();  // The device will read them behind our back.
     // A mapped file can only be registered for reading, which not every runtime offers.
     constexpr unsigned kReadOnly = 8;
     void* host = const_cast<std::byte*>(rows.data);

@@ -40,6 +40,7 @@ void stage_block(const RowBlock& block, const Rows& rows, std::byte* staged) {
     }
     return;
   }
+  block.check();
   std::vector<float> values(block.dims);
   for (std::uint64_t row = 0; row < block.rows; ++row, staged += pitch) {
     if (as_stored) {

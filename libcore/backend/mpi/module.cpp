@@ -2,10 +2,15 @@
 #include "base/module.h"
 
 #include <mpi.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
 #include <mutex>
+#include <string>
 #include <thread>
 
 #include "backend/ranks.h"
@@ -28,6 +33,24 @@ Ranks::Place place_in(MPI_Comm group) {
   return {static_cast<unsigned>(rank), static_cast<unsigned>(count)};
 }
 
+unsigned count_cpus(MPI_Comm group) {
+  cpu_set_t cpus;
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) std::memset(&cpus, 0xFF, sizeof cpus);
+  MPI_Allreduce(MPI_IN_PLACE, &cpus, sizeof cpus, MPI_BYTE, MPI_BOR, group);
+  return CPU_COUNT(&cpus);
+}
+
+// The same number for ranks whose environments pick the same GPUs.
+int gpu_view() {
+  std::string view;
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "SLURM_STEP_GPUS"}) {
+    const char* value = std::getenv(name);
+    (view += value != nullptr ? value : "") += ';';
+  }
+  return static_cast<int>(std::hash<std::string>{}(view) % INT_MAX);
+}
+
 // MPI's own waits spin, on a core that the rank's other threads could use. These sleep until the other side
 // is there, and spin only while bytes are moving.
 class MpiRanks final : public Ranks {
@@ -40,11 +63,18 @@ class MpiRanks final : public Ranks {
     MPI_Comm host = MPI_COMM_NULL;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     on_host_ = place_in(host);
+    host_cpus_ = count_cpus(host);
+    MPI_Comm same_gpus = MPI_COMM_NULL;
+    MPI_Comm_split(host, gpu_view(), 0, &same_gpus);
+    ranks_with_same_gpus_ = place_in(same_gpus).count;
+    MPI_Comm_free(&same_gpus);
     MPI_Comm_free(&host);
   }
 
   [[nodiscard]] Place in_job() const override { return in_job_; }
   [[nodiscard]] Place on_host() const override { return on_host_; }
+  [[nodiscard]] unsigned host_cpus() const override { return host_cpus_; }
+  [[nodiscard]] unsigned ranks_with_same_gpus() const override { return ranks_with_same_gpus_; }
 
   void send(unsigned to, std::span<const std::byte> bytes) override {
     transfer(bytes, [to](const std::byte* data, int size, MPI_Request* request) {
@@ -102,6 +132,8 @@ class MpiRanks final : public Ranks {
 
   Place in_job_;
   Place on_host_;
+  unsigned host_cpus_ = 1;
+  unsigned ranks_with_same_gpus_ = 1;
   std::mutex mutex_;
 };
 

@@ -9,12 +9,14 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/thread_pool.h"
 
 namespace hrxdb {
 namespace {
 
 // A chunk of a column-major array costs one read for each column, so it has to be tall.
 constexpr std::size_t kColumnMajorChunkBytes = std::size_t{16} << 20;
+constexpr std::size_t kRowsPerCheck = 1 << 14;
 // Its table of columns is made before the file's size can vouch for the header.
 constexpr std::uint32_t kMaxColumnMajorDims = 1U << 24;
 
@@ -38,9 +40,10 @@ class ArrayReader final : public Reader {
     if (payload_.stream || !layout_.type.is_native() || !layout_.columns.empty()) return std::nullopt;
     RowBlock values = view(payload_.part.data(), layout_.rows.value_or(0));
     values.file = payload_.file.get();
-    // A row of another length would shift all later ones, so the last row vouches for the rest.
-    if (layout_.length_prefix && values.rows > 0 && prefix_of(values, values.rows - 1) != values.dims) {
-      check_prefixes(values, 0);
+    if (layout_.length_prefix) {
+      ThreadPool{}.for_each_slice(values.rows, kRowsPerCheck, [&](Slice rows, unsigned) {
+        check_prefixes(values.slice(rows.begin, rows.size()), rows.begin);
+      });
     }
     using Owners = std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>;
     return MappedRows{values, ids_.view, std::make_shared<Owners>(payload_.file, ids_.owner)};
@@ -145,6 +148,11 @@ class ArrayReader final : public Reader {
         layout_.rows ? *layout_.rows : bytes / stride_bytes_ + (bytes % stride_bytes_ == 0 ? 0 : 1);
     const std::uint64_t expected = saturating_multiply(rows, stride_bytes_);
     if (bytes == expected) return;
+    if (bytes > expected && !layout_.surplus_hint.empty()) {
+      throw data_error(fmt::format("{}: {} bytes follow the array of {} x {} values", payload_.name,
+                                   bytes - expected, rows, layout_.dims),
+                       layout_.surplus_hint);
+    }
     throw data_error(
         fmt::format("{}: found {} bytes, but expected {} for {} x {} {} values", payload_.name,
                     payload_.header_bytes + bytes, saturating_add(payload_.header_bytes, expected), rows,
@@ -205,19 +213,31 @@ void Payload::map_stream() {
 
 ArrayLayout ArrayLayout::from_shape(ValueType type, std::span<const std::uint64_t> shape, bool column_major,
                                     const std::string& name, const ReadRequest& request) {
-  const auto row_axes = shape.size() > 1 ? shape.subspan(1) : shape;
-  ArrayLayout layout{.type = type, .rows = shape.size() > 1 ? shape.front() : 1};
-  layout.dims = std::accumulate(row_axes.begin(), row_axes.end(), std::uint64_t{1}, saturating_multiply);
-  if (shape.size() == 1 && layout.dims == 0) layout.rows = 0;
+  const auto size_of = [](std::span<const std::uint64_t> axes) {
+    return std::accumulate(axes.begin(), axes.end(), std::uint64_t{1}, saturating_multiply);
+  };
+  // A leading axis of 1 is that of a batch with one item, unless the rest is meant to be one row.
+  auto axes = shape;
+  while (axes.size() > 2 && axes.front() == 1 && size_of(axes) != request.options.dims)
+    axes = axes.subspan(1);
+  const auto row_axes = axes.size() > 1 ? axes.subspan(1) : axes;
+  ArrayLayout layout{.type = type, .rows = axes.size() > 1 ? axes.front() : 1, .dims = size_of(row_axes)};
+  if (axes.size() == 1 && layout.dims == 0) layout.rows = 0;
   if (layout.rows == 0 && layout.dims == 0) return layout;
 
+  const bool holds_matrices =
+      std::ranges::count_if(row_axes, [](std::uint64_t length) { return length > 1; }) > 1;
+  if (holds_matrices && layout.dims != request.options.dims) {
+    throw data_error(
+        fmt::format("{}: the array has the shape ({}), so each row is a matrix and not one vector", name,
+                    fmt::join(shape, ", ")),
+        request.role == Role::kQueries
+            ? ""
+            : fmt::format("to flatten each into one, give --dims {}", layout.dims));
+  }
   layout.max_dims = column_major ? std::min(request.max_dims, kMaxColumnMajorDims) : request.max_dims;
   check_dims(name, layout.dims, layout.max_dims);
-  if (std::ranges::count_if(row_axes, [](std::uint64_t length) { return length > 1; }) > 1) {
-    warn(request.options.warn, fmt::format("{}: the array has shape ({}); reading it as {} x {}", name,
-                                           fmt::join(shape, ", "), shape.front(), layout.dims));
-  }
-  if (column_major && layout.dims > 1 && shape.size() > 1) layout.columns = column_order(row_axes);
+  if (column_major && layout.dims > 1 && axes.size() > 1) layout.columns = column_order(row_axes);
   return layout;
 }
 

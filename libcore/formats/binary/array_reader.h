@@ -46,9 +46,11 @@ struct ArrayLayout {
   bool length_prefix = false;  // Each row starts with its dimension, as 32 bits.
   // For a column-major array: where each of a row's values is among the columns. Otherwise empty.
   std::vector<std::uint32_t> columns;
-  std::string size_hint;  // The likely cure if the size is wrong.
+  std::string size_hint;     // The likely cure if the size is wrong.
+  std::string surplus_hint;  // If set, the same for a file that is too long.
 
-  // The first axis counts rows, unless it is the only one. Flattening more than two draws a warning.
+  // The first axis counts rows, unless it is the only one. The others are flattened only if all but one
+  // have the length 1, or the request gives their product as its dimensions.
   static ArrayLayout from_shape(ValueType type, std::span<const std::uint64_t> shape, bool column_major,
                                 const std::string& name, const ReadRequest& request);
 };

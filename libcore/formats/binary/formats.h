@@ -12,6 +12,7 @@ extern const Format kHrxFormat;
 extern const Format kPgCopyFormat;
 extern const Format kNpyFormat, kNpzFormat;
 extern const Format kSafetensorsFormat;
+extern const Format kFaissFormat;
 
 // No header.
 extern const Format kRawFormat;

@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/binary/formats.h"
+#include "formats/text/sniff.h"
 
 namespace hrxdb {
 namespace {
@@ -108,7 +109,16 @@ Evidence probe_npy(Input& input) {
 }
 
 std::unique_ptr<Reader> open_npy(std::unique_ptr<Input> input, const ReadRequest& request) {
+  if (!input->starts_with(kNpyMagic) && !input->peek(1).empty() && !starts_as_text(*input)) {
+    const Error error = not_this_format(*input, "a NumPy .npy file");
+    throw data_error(
+        error.what(),
+        !error.hint().empty()
+            ? error.hint()
+            : "numpy.memmap and tofile write no header; describe such a file with --dims and --dtype");
+  }
   ArrayLayout layout = NpyHeader::read(*input).layout(input->name(), request);
+  layout.surplus_hint = "if several arrays were saved to one file, join them with numpy.concatenate";
   return read_array(Payload::rest_of(std::move(input)), std::move(layout));
 }
 
@@ -149,7 +159,8 @@ NpyHeader NpyHeader::read(Input& input) {
   return HeaderParser{take(input, bytes), input.name()}.parse();
 }
 
-std::optional<ValueType> NpyHeader::value_type() const {
+std::optional<ValueType> NpyHeader::value_type(std::optional<DType> dtype) const {
+  if (descr.ends_with("V2") && dtype == DType::kBF16) return ValueType::of(DType::kBF16);
   using Kind = ValueType::Kind;
   std::string_view code = descr;
   const bool big_endian = code.starts_with('>');
@@ -163,10 +174,7 @@ std::optional<ValueType> NpyHeader::value_type() const {
 }
 
 ArrayLayout NpyHeader::layout(const std::string& name, const ReadRequest& request) const {
-  std::optional<ValueType> type = value_type();
-  // NumPy has no BF16, so arrays of it are saved as pairs of opaque bytes.
-  const bool opaque_pairs = descr.ends_with("V2");
-  if (opaque_pairs && request.options.dtype == DType::kBF16) type = ValueType::of(DType::kBF16);
+  const std::optional<ValueType> type = value_type(request.options.dtype);
   if (type) return ArrayLayout::from_shape(*type, shape, fortran_order, name, request);
 
   if (is_pickle()) {
@@ -175,7 +183,7 @@ ArrayLayout NpyHeader::layout(const std::string& name, const ReadRequest& reques
   }
   throw data_error(
       fmt::format("{}: the array's type is {}, but floats or integers are expected", name, descr),
-      opaque_pairs ? "if the values are bfloat16, give " + request.dtype_flag() + " bf16" : "");
+      descr.ends_with("V2") ? "if the values are bfloat16, give " + request.dtype_flag() + " bf16" : "");
 }
 
 const Format kNpyFormat{"npy", ".npy", probe_npy, open_npy};

@@ -34,8 +34,9 @@ struct NpyHeader {
   static NpyHeader read(Input& input);
 
   [[nodiscard]] bool is_pickle() const { return descr.find('O') != std::string::npos; }
-  // Nothing unless the values are real numbers.
-  [[nodiscard]] std::optional<ValueType> value_type() const;
+  // Nothing unless the values are real numbers. NumPy has no BF16, and saves it as pairs of opaque bytes:
+  // those count if `dtype` says so.
+  [[nodiscard]] std::optional<ValueType> value_type(std::optional<DType> dtype = {}) const;
   // Throws unless they are.
   [[nodiscard]] ArrayLayout layout(const std::string& name, const ReadRequest& request) const;
 };

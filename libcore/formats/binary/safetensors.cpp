@@ -104,36 +104,40 @@ Evidence probe_safetensors(Input& input) {
 std::unique_ptr<Reader> open_safetensors(std::unique_ptr<Input> input, const ReadRequest& request) {
   const std::string name = input->name();
   const Contents contents = read_header(*input);
-  const ArrayChoice choice = choose_arrays(contents.arrays, request, name);
-  const NamedArray& array = contents.arrays[choice.vectors];
-  if (!array.type) {
-    throw data_error(fmt::format("{}: tensor '{}' is {}, but F16, BF16, F32, F64 or integers are expected",
-                                 name, array.name, contents.tensors[choice.vectors].dtype));
-  }
-  ArrayLayout layout = ArrayLayout::from_shape(*array.type, array.shape, false, name, request);
-
-  // A stream can be read as it comes if the vectors are all that is needed, and end it.
-  const Tensor& vectors = contents.tensors[choice.vectors];
-  if (!input->mapping() && !choice.ids && vectors.end == contents.data_bytes) {
-    input->skip(vectors.begin);
-    return read_array(Payload::rest_of(std::move(input)), std::move(layout));
-  }
   Payload data = Payload::rest_of(std::move(input));
-  data.map_stream();
-  if (data.part.size() != contents.data_bytes) {
-    throw data_error(fmt::format("{}: found {} bytes, but expected {} for the header's tensors", name,
-                                 data.header_bytes + data.part.size(),
-                                 saturating_add(data.header_bytes, contents.data_bytes)));
-  }
-  const auto bytes_of = [&](const Tensor& tensor) {
+  const auto bytes_of = [&](std::size_t array) {
+    data.map_stream();
+    if (data.part.size() != contents.data_bytes) {
+      throw data_error(fmt::format("{}: found {} bytes, but expected {} for the header's tensors", name,
+                                   data.header_bytes + data.part.size(),
+                                   saturating_add(data.header_bytes, contents.data_bytes)));
+    }
+    const Tensor& tensor = contents.tensors[array];
     return data.part.subspan(tensor.begin, tensor.end - tensor.begin);
   };
-  SharedIds ids;
-  if (choice.ids) {
-    ids = SharedIds::of(
-        integer_ids(bytes_of(contents.tensors[*choice.ids]), *contents.arrays[*choice.ids].type));
-  }
-  return read_array(Payload::part_of(data.file, bytes_of(vectors)), std::move(layout), std::move(ids));
+
+  ArrayFile file{name, contents.arrays};
+  file.open_items = [&](std::size_t array) {
+    const std::span<const std::byte> bytes = bytes_of(array);
+    return numbers_in(bytes, contents.arrays[array].type.value_or(ValueType{}), data.file);
+  };
+  file.open_rows = [&](std::size_t vectors, SharedIds ids) {
+    const NamedArray& array = contents.arrays[vectors];
+    const Tensor& tensor = contents.tensors[vectors];
+    if (!array.type) {
+      throw data_error(fmt::format("{}: tensor '{}' is {}, but F16, BF16, F32, F64 or integers are expected",
+                                   name, array.name, tensor.dtype));
+    }
+    ArrayLayout layout = ArrayLayout::from_shape(*array.type, array.shape, false, name, request);
+    // A stream can be read as it comes if the vectors are all that is needed, and end it.
+    if (data.stream && tensor.end == contents.data_bytes) {
+      data.stream->skip(tensor.begin);
+      return read_array(Payload::rest_of(std::move(data.stream)), std::move(layout));
+    }
+    const std::span<const std::byte> bytes = bytes_of(vectors);
+    return read_array(Payload::part_of(data.file, bytes), std::move(layout), std::move(ids));
+  };
+  return read_named_arrays(file, request);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "formats/binary/zip.h"
 
 #include <fmt/core.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/thread_pool.h"
 #include "formats/decoders.h"
 
 namespace hrxdb {
@@ -55,6 +57,7 @@ class Record {
 struct Directory {
   std::uint64_t entries = 0;
   std::uint64_t offset = 0;
+  std::uint64_t end = 0;
 };
 
 Directory find_directory(const MappedFile& archive) {
@@ -64,11 +67,13 @@ Directory find_directory(const MappedFile& archive) {
   if (found == std::string_view::npos) throw Record::damaged(archive);
   const std::size_t end = tail + found;
   if (end >= kLocator64Bytes && all.substr(end - kLocator64Bytes).starts_with(kLocator64)) {
-    const Record record{archive, Record{archive, end - kLocator64Bytes, kLocator64}.u64(8), kEndRecord64};
-    return {record.u64(32), record.u64(48)};
+    const std::uint64_t end64 = Record{archive, end - kLocator64Bytes, kLocator64}.u64(8);
+    const Record record{archive, end64, kEndRecord64};
+    if (end64 + 12 + record.u64(4) != end - kLocator64Bytes) throw Record::damaged(archive);
+    return {record.u64(32), record.u64(48), end64};
   }
   const Record record{archive, end, kEndRecord};
-  return {record.u16(10), record.u32(16)};
+  return {record.u16(10), record.u32(16), end};
 }
 
 // The inflated size, the stored size and the local header's offset. Each that did not fit in 32 bits
@@ -104,7 +109,7 @@ ZipMember read_entry(const MappedFile& archive, const Record& entry) {
 class MemberSource final : public ByteSource {
  public:
   MemberSource(std::shared_ptr<const MappedFile> archive, const ZipMember& member)
-      : archive_{std::move(archive)}, data_{member.data} {
+      : archive_{std::move(archive)}, member_{member}, data_{member.data} {
     if (!member.deflated) return;
     before_ = "\x1F\x8B\x08\0\0\0\0\0\0\xFF"sv;
     const std::array trailer{member.crc, static_cast<std::uint32_t>(member.inflated_bytes)};
@@ -116,6 +121,7 @@ class MemberSource final : public ByteSource {
       const std::size_t count = std::min(room.size(), data_.size());
       archive_->copy(data_.first(count), room.data());
       data_ = data_.subspan(count);
+      if (data_.empty() && !member_.deflated) verify_stored(*archive_, member_);
       return count;
     }
     std::string& frame = before_.empty() ? after_ : before_;
@@ -126,6 +132,7 @@ class MemberSource final : public ByteSource {
 
  private:
   std::shared_ptr<const MappedFile> archive_;
+  ZipMember member_;
   std::string before_;
   std::span<const std::byte> data_;
   std::string after_;
@@ -135,12 +142,30 @@ class MemberSource final : public ByteSource {
 
 std::vector<ZipMember> list_zip(const MappedFile& archive) {
   std::vector<ZipMember> members;
-  for (auto [entries, offset] = find_directory(archive); entries > 0; --entries) {
+  auto [entries, offset, end] = find_directory(archive);
+  for (; entries > 0; --entries) {
     const Record entry{archive, offset, kDirectoryEntry};
     members.push_back(read_entry(archive, entry));
     offset += 46 + entry.u16(28) + entry.u16(30) + entry.u16(32);
   }
+  // Of archives that were joined, the last one's offsets would lead into the first.
+  if (offset != end) throw Record::damaged(archive);
   return members;
+}
+
+void verify_stored(const MappedFile& archive, const ZipMember& member) {
+  constexpr std::size_t kPieceBytes = 4 << 20;
+  const auto* data = reinterpret_cast<const Bytef*>(member.data.data());
+  std::vector<std::pair<uLong, std::size_t>> pieces(member.data.size() / kPieceBytes + 1);
+  ThreadPool{}.for_each_slice(member.data.size(), kPieceBytes, [&](Slice piece, unsigned) {
+    pieces[piece.begin / kPieceBytes] = {crc32_z(0, data + piece.begin, piece.size()), piece.size()};
+  });
+  uLong crc = 0;
+  for (const auto& [part, bytes] : pieces) crc = crc32_combine(crc, part, static_cast<z_off_t>(bytes));
+  if (crc == member.crc) return;
+  throw data_error(
+      fmt::format("{}: the file is damaged: '{}' does not match its checksum", archive.path(), member.name),
+      "copy it again");
 }
 
 std::unique_ptr<Input> open_zip_member(std::shared_ptr<const MappedFile> archive, const ZipMember& member) {

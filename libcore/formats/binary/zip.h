@@ -22,7 +22,10 @@ struct ZipMember {
 
 std::vector<ZipMember> list_zip(const MappedFile& archive);
 
-// The member's content, called "ARCHIVE[NAME]". A deflated one is checked against its CRC at its end.
+// The member's content, called "ARCHIVE[NAME]". It is checked against its CRC at its end.
 std::unique_ptr<Input> open_zip_member(std::shared_ptr<const MappedFile> archive, const ZipMember& member);
+
+// The same check for a member that is stored, and used where it lies.
+void verify_stored(const MappedFile& archive, const ZipMember& member);
 
 }  // namespace hrxdb

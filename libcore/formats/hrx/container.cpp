@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "formats/binary/formats.h"
 #include "formats/hrx/checksum.h"
+#include "formats/hrx/page_checksum.h"
 #include "formats/reader.h"
 
 namespace hrxdb::hrx {
@@ -18,12 +20,68 @@ std::uint64_t checksum_of(const MappedFile& file, std::span<const std::byte> par
   std::vector<std::byte> buffer(std::min(kChunkBytes, part.size()));
   while (!part.empty()) {
     const std::size_t bytes = std::min(part.size(), buffer.size());
-    file.copy(part.first(bytes), buffer.data());
+    file.copy_unchecked(part.first(bytes), buffer.data());
     checksum.add(buffer.data(), bytes);
     part = part.subspan(bytes);
   }
   return checksum.value();
 }
+
+Error mismatch(const MappedFile& file, const Section& section, const Kind& kind) {
+  return damaged(file.path(), fmt::format("section '{}' does not match its checksum", section.name.view()),
+                 kind);
+}
+
+// Compares pages with the file's table of checksums. Without one, the first read of a section checks all of
+// it.
+class SectionChecks final : public PageChecks {
+ public:
+  SectionChecks(const MappedFile& file, const Kind& kind, std::vector<Section> sections,
+                std::uint64_t first_page, std::span<const std::uint64_t> table)
+      : PageChecks{file.bytes().size()},
+        file_{file},
+        kind_{kind},
+        sections_{std::move(sections)},
+        first_page_{first_page},
+        table_{table} {
+    pass(0, first_page);  // The header has been checked.
+  }
+
+  void check(std::uint64_t first, std::uint64_t count, const std::byte* bytes) override {
+    for (std::uint64_t page = first; page < first + count; ++page, bytes += kPageBytes) {
+      // The table needs no check of its own: damage to it can only make a sound page fail.
+      if (table_.empty()) {
+        check_section(page);
+      } else if (page - first_page_ < table_.size() && page_checksum(bytes) != table_[page - first_page_]) {
+        throw mismatch(file_, section_at(page), kind_);
+      }
+    }
+    pass(first, count);
+  }
+
+ private:
+  [[nodiscard]] const Section& section_at(std::uint64_t page) const {
+    const auto next = std::ranges::upper_bound(sections_, page * kPageBytes, {}, &Section::offset);
+    return next == sections_.begin() ? *next : *std::prev(next);
+  }
+
+  void check_section(std::uint64_t page) {
+    const std::scoped_lock lock{mutex_};
+    if (has_passed(page)) return;
+    const Section& section = section_at(page);
+    if (checksum_of(file_, file_.bytes().subspan(section.offset, section.bytes)) != section.checksum) {
+      throw mismatch(file_, section, kind_);
+    }
+    pass(section.offset / kPageBytes, (section.bytes + kPageBytes - 1) / kPageBytes);
+  }
+
+  const MappedFile& file_;
+  Kind kind_;
+  std::vector<Section> sections_;
+  std::uint64_t first_page_;
+  std::span<const std::uint64_t> table_;
+  std::mutex mutex_;
+};
 
 }  // namespace
 
@@ -32,6 +90,17 @@ Container::Container(Input& input, const Kind& kind) : kind_{kind} {
   file_ = input.map_rest();
   read_header();
   read_sections();
+
+  static_assert(kPageBytes == kCheckedPageBytes);
+  const std::uint64_t first_page = header_.header_bytes / kPageBytes;
+  const std::span table = items_in<std::uint64_t>(find(kPages).value_or(std::span<const std::byte>{}));
+  has_page_table_ = !table.empty();
+  if (has_page_table_ && (sections_.back().name.view() != kPages ||
+                          sections_.back().offset / kPageBytes != first_page + table.size())) {
+    throw damaged("there is not one checksum for each page");
+  }
+  if (!sections_.empty())
+    file_->set_checks(std::make_unique<SectionChecks>(*file_, kind, sections_, first_page, table));
 }
 
 void Container::read_header() {
@@ -97,8 +166,11 @@ void Container::verify(std::string_view name) const {
 }
 
 void Container::verify(const Section& section) const {
-  if (checksum_of(*file_, file_->bytes().subspan(section.offset, section.bytes)) != section.checksum) {
-    throw damaged(fmt::format("section '{}' does not match its checksum", section.name.view()));
+  const std::span part = file_->bytes().subspan(section.offset, section.bytes);
+  if (!has_page_table_) {
+    file_->check(part.data(), part.size());
+  } else if (checksum_of(*file_, part) != section.checksum) {
+    throw mismatch(*file_, section, kind_);
   }
 }
 

@@ -17,7 +17,8 @@ namespace hrxdb::hrx {
 
 class Container {
  public:
-  // Reads and checks only the header. Input that cannot be mapped is first copied to a temporary file.
+  // Reads and checks only the header; the mapping checks the rest as it is read. Input that cannot be mapped
+  // is first copied to a temporary file.
   Container(Input& input, const Kind& kind);
 
   [[nodiscard]] const Header& header() const { return header_; }
@@ -25,6 +26,7 @@ class Container {
   // All views of the file are valid as long as this.
   [[nodiscard]] const std::shared_ptr<const MappedFile>& mapping() const { return file_; }
 
+  // The section's bytes, which have not been checked.
   [[nodiscard]] std::optional<std::span<const std::byte>> find(std::string_view section) const;
 
   // Refuses a file with a required section that the reader does not know.
@@ -47,6 +49,7 @@ class Container {
   std::shared_ptr<const MappedFile> file_;
   Header header_;
   std::vector<Section> sections_;
+  bool has_page_table_ = false;
 };
 
 Error damaged(std::string_view name, std::string_view what, const Kind& kind = kCorpusFile);

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/errors.h"
 #include "base/names.h"
 #include "formats/hrx/checksum.h"
+#include "formats/hrx/page_checksum.h"
 #include "formats/reader.h"
 
 namespace hrxdb::hrx {
@@ -24,7 +26,7 @@ static_assert(sizeof(FullHeader) % kPageBytes == 0);
 
 ContainerWriter::ContainerWriter(const std::string& path, const Kind& kind)
     : kind_{kind}, file_{path, OutputFile::Content::kPatched} {
-  pad_to(sizeof(FullHeader));
+  file_.write(std::string(sizeof(FullHeader), '\0'));
 }
 
 ContainerWriter::~ContainerWriter() = default;
@@ -35,6 +37,8 @@ void ContainerWriter::read_first_section(std::uint64_t offset, std::span<std::by
 
 void ContainerWriter::rewind_first_section() {
   file_.rewind(sections_.front().offset);
+  page_.clear();
+  page_checksums_ = Spool{};
   checksum_ = std::make_unique<Checksum>();
 }
 
@@ -52,7 +56,20 @@ void ContainerWriter::begin_section(std::string_view name, Need need) {
 
 void ContainerWriter::write(const void* data, std::size_t bytes) {
   checksum_->add(data, bytes);
-  file_.write(data, bytes);
+  put({static_cast<const char*>(data), bytes});
+}
+
+void ContainerWriter::put(std::string_view bytes) {
+  file_.write(bytes);
+  while (!bytes.empty()) {
+    std::string_view piece = bytes.substr(0, kPageBytes - page_.size());
+    bytes.remove_prefix(piece.size());
+    if (piece.size() < kPageBytes) piece = page_ += piece;
+    if (piece.size() < kPageBytes) return;
+    const std::uint64_t checksum = page_checksum(reinterpret_cast<const std::byte*>(piece.data()));
+    page_checksums_.write(&checksum, sizeof checksum);
+    page_.clear();
+  }
 }
 
 void ContainerWriter::end_section() {
@@ -64,11 +81,15 @@ Spool& ContainerWriter::add_section(std::string_view name, Need need) {
   return pending_.emplace_back(Pending{std::string{name}, need, Spool{}}).bytes;
 }
 
-Header ContainerWriter::commit(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows) {
+Header ContainerWriter::finish(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows) {
   for (Pending& pending : pending_) {
     pending.bytes.finish();
     copy_section(pending.name, pending.need, pending.bytes);
   }
+  begin_section(kPages, Need::kSkippable);  // Its padding completes the last page.
+  Spool checksums = std::exchange(page_checksums_, Spool{});
+  const std::span table = checksums.finish();
+  write(table.data(), table.size());
   end_section();
   FullHeader full{};
   std::ranges::copy(sections_, full.sections.begin());
@@ -84,11 +105,11 @@ Header ContainerWriter::commit(std::uint64_t rows, std::uint32_t dims, DType dty
   const auto covered = std::as_bytes(std::span{&full, 1}).subspan(kChecksumStart);
   full.header.checksum = Checksum{}.add(covered.data(), covered.size()).value();
   file_.write_at(0, &full, sizeof full);
-  file_.commit();
+  file_.sync();
   return full.header;
 }
 
-void ContainerWriter::pad_to(std::uint64_t size) { file_.write(std::string(size - file_.size(), '\0')); }
+void ContainerWriter::pad_to(std::uint64_t size) { put(std::string(size - file_.size(), '\0')); }
 
 void ContainerWriter::copy_section(std::string_view name, Need need, const Spool& bytes) {
   begin_section(name, need);

@@ -39,11 +39,15 @@ class ContainerWriter {
   void copy_section(std::string_view name, Need need, const Spool& bytes);
 
   // Any other section waits in its spool, and follows those in the order of these calls.
-  // It may be added and written at any time before commit().
+  // It may be added and written at any time before finish().
   Spool& add_section(std::string_view name, Need need);
 
-  // Makes the file appear, and returns its header. There is at least one section.
-  Header commit(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows);
+  // Writes the rest of the file to disk, and returns its header. There is at least one section.
+  Header finish(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows);
+  // Where the finished file can be opened before it appears.
+  [[nodiscard]] std::string unpublished_path() const { return file_.unpublished_path(); }
+  // Makes it appear.
+  void commit() { file_.commit(); }
 
  protected:
   void read_first_section(std::uint64_t offset, std::span<std::byte> bytes);
@@ -57,6 +61,8 @@ class ContainerWriter {
     Spool bytes;
   };
 
+  // Writes to the file, and adds the checksum of each page that this completes.
+  void put(std::string_view bytes);
   void pad_to(std::uint64_t size);
   void end_section();
 
@@ -65,6 +71,8 @@ class ContainerWriter {
   std::vector<Section> sections_;       // Those in the file so far.
   std::unique_ptr<Checksum> checksum_;  // Of the last one.
   std::deque<Pending> pending_;
+  std::string page_;  // The last, until it is whole.
+  Spool page_checksums_;
 };
 
 }  // namespace hrxdb::hrx

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
 
@@ -42,7 +43,7 @@ File::File(Input& input) : Container{input, kCorpusFile} {
   if (!ends || !text || ends->size() != header().rows * sizeof(std::uint64_t)) {
     throw damaged("there is not one id for each row");
   }
-  ids_ = {items_in<std::uint64_t>(*ends), as_chars(*text)};
+  ids_ = {items_in<std::uint64_t>(*ends), as_chars(*text), mapping().get()};
 }
 
 }  // namespace hrx
@@ -56,6 +57,14 @@ class HrxReader final : public Reader {
     rows_ = read_array(Payload::part_of(file_.mapping(), {values.data, values.rows * values.row_bytes()}),
                        {.type = ValueType::of(values.dtype), .rows = values.rows, .dims = values.dims},
                        {file_.ids(), file_.mapping()});
+    const auto text_of = [&](std::string_view name) {
+      file_.verify(name);
+      return as_chars(file_.find(name).value_or(std::span<const std::byte>{}));
+    };
+    facts.metric = text_of(hrx::kMetric);
+    for (const std::string_view name : split(text_of(hrx::kValueNames), '\n')) {
+      if (!name.empty()) facts.value_names.emplace_back(name);
+    }
   }
 
   // Whoever reads every row can afford the checksums, and ingest must not give damage new ones.
@@ -63,7 +72,14 @@ class HrxReader final : public Reader {
     if (!std::exchange(verified_, true)) file_.verify();
     return rows_->next();
   }
-  std::optional<MappedRows> map() override { return rows_->map(); }
+  std::optional<MappedRows> map() override {
+    std::optional<MappedRows> rows = rows_->map();
+    file_.verify(hrx::kRowsChecksum);
+    const auto checksum = file_.find(hrx::kRowsChecksum);
+    if (checksum && checksum->size() == sizeof(std::uint64_t))
+      rows->checksum = load<std::uint64_t>(checksum->data());
+    return rows;
+  }
   [[nodiscard]] bool declares_bad_rows() const override { return file_.header().bad_rows != 0; }
   [[nodiscard]] std::optional<std::span<const std::byte>> section(std::string_view name) const override {
     return file_.find(name);

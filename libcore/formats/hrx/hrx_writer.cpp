@@ -23,6 +23,21 @@ void Writer::append(const RowBlock& rows) {
   }
 }
 
+Spool Writer::take_rows(std::size_t row_bytes) {
+  Spool rows;
+  std::vector<std::byte> buffer(kChunkBytes);
+  while (rows.size() < rows_ * row_bytes) {
+    const std::span part =
+        std::span{buffer}.first(std::min<std::uint64_t>(buffer.size(), rows_ * row_bytes - rows.size()));
+    read_vectors(rows.size(), part);
+    rows.write(part.data(), part.size());
+  }
+  rows.finish();
+  rewind_first_section();
+  rows_ = bad_rows_ = 0;
+  return rows;
+}
+
 // In place, as the writing never overtakes the reading.
 void Writer::drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype) {
   rewind_first_section();

@@ -6,7 +6,8 @@
 //     writer.append(block);
 //     norms.write(...);
 //   }
-//   writer.commit(dims, dtype);
+//   writer.finish(dims, dtype);
+//   writer.commit();
 #pragma once
 
 #include <cstdint>
@@ -28,14 +29,16 @@ class Writer : public ContainerWriter {
   void append(const RowBlock& rows);
   // Takes out the rows that are marked, and moves the others up. There is a mark for each row.
   void drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype);
+  // Takes all rows back out, so that they can be appended again in another type.
+  Spool take_rows(std::size_t row_bytes);
 
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
   // Reads some of them back, from this many bytes after their start.
   void read_vectors(std::uint64_t offset, std::span<std::byte> bytes) { read_first_section(offset, bytes); }
 
   // The shape is given here as there may be no rows.
-  Header commit(std::uint32_t dims, DType dtype) {
-    return ContainerWriter::commit(rows_, dims, dtype, bad_rows_);
+  Header finish(std::uint32_t dims, DType dtype) {
+    return ContainerWriter::finish(rows_, dims, dtype, bad_rows_);
   }
 
  private:

@@ -66,7 +66,13 @@ struct Section {
 
 static_assert(sizeof(Header) == 64 && sizeof(Section) == 64);
 
-inline constexpr std::string_view kVectors = "vectors";    // rows x dims values, row by row.
+// The last section: a checksum for each page between the header and itself. Files of 1.0.0 lack it.
+inline constexpr std::string_view kPages = "pages";
+
+inline constexpr std::string_view kVectors = "vectors";                // rows x dims values, row by row.
+inline constexpr std::string_view kRowsChecksum = "vectors.checksum";  // See store/rows_checksum.h.
+inline constexpr std::string_view kMetric = "vectors.metric";          // FileFacts::metric.
+inline constexpr std::string_view kValueNames = "vectors.names";       // FileFacts::value_names, one a line.
 inline constexpr std::string_view kIdEnds = "ids.ends";    // For each row, 64 bits: where its id ends.
 inline constexpr std::string_view kIdBytes = "ids.bytes";  // The ids, end to end.
 

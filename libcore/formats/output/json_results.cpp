@@ -22,9 +22,25 @@ void print_labelled(std::string& out, const LabelledHits& list, std::size_t inde
   out += '}';
 }
 
-// Runs that share a corpus can also be held to cover it, and to leave out the same rows.
-std::string describe_whole(std::uint64_t rows, const RowSet& excluded) {
-  std::string keys = fmt::format(R"(,"of":{})", rows);
+// Of up to so many rows, spread over the corpus, and their ids.
+std::uint64_t digest_of_rows(const Corpus& corpus, std::uint64_t count) {
+  Digest digest;
+  std::vector<float> values(corpus.dims());
+  count = std::min(count, corpus.rows());
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t row = i * corpus.rows() / count;
+    corpus.gather({&row, 1}, values);
+    digest.add_list(values).add_list(corpus.id(row).value_or(""));
+  }
+  return digest.value() >> 32;
+}
+
+// Runs that share a corpus can also be held to cover it, and to leave out the same rows. One that has grown
+// since still has its first row.
+std::string describe_whole(const Corpus& corpus, const RowSet& excluded) {
+  constexpr std::uint64_t kSampledRows = 1024;
+  std::string keys = fmt::format(R"(,"of":{},"first":"{:08x}","corpus":"{:08x}")", corpus.rows(),
+                                 digest_of_rows(corpus, 1), digest_of_rows(corpus, kSampledRows));
   if (excluded.bitmap())
     keys += fmt::format(R"(,"filter":"{:08x}")", Digest{}.add_list(*excluded.bitmap()).value() >> 32);
   return keys;
@@ -57,7 +73,7 @@ JsonResults::JsonResults(const ResultOptions& options, const Corpus& corpus, con
     for (const std::string& name : options.shown_columns) digest.add_list(name);
     for (const std::string& rule : options.shared_rules) digest.add_list(rule);
     digest_ = digest.value();
-    if (row_offset_ == 0) whole_ = describe_whole(corpus_rows_, search.excluded);
+    if (row_offset_ == 0) whole_ = describe_whole(corpus, search.excluded);
   }
   if (!options.group_column.empty()) group_.emplace(corpus, options.group_column);
   fields_ = columns_named(corpus, options.shown_columns);
@@ -118,6 +134,9 @@ void JsonResults::print_part(std::string& out, const Answer& answer) const {
   if (self_first_) out += R"(,"self":"first")";
   if (answer.query != nullptr && !answer.query->scored_places.empty()) {
     out += fmt::format(R"(,"scored":[{}])", fmt::join(answer.query->scored_places, ","));
+  }
+  if (answer.query != nullptr && answer.query->lists_digest != 0) {
+    out += fmt::format(R"(,"lists":"{:08x}")", answer.query->lists_digest >> 32);
   }
   const std::uint64_t digest =
       Digest{digest_}.add(answer.query != nullptr ? answer.query->digest : 0).value();

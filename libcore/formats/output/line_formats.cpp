@@ -10,8 +10,10 @@ bool chooses_tsv(const ResultOptions& options) {
 
 void append_tsv_row(std::string& out, const Corpus& corpus, std::uint64_t row, std::uint64_t row_offset) {
   append_integer(out, row + row_offset);
-  const auto id = corpus.id(row);
-  id ? append_tsv_cell(out += '\t', *id) : append_integer(out += '\t', row + row_offset);
+  out += '\t';
+  // Among ids, a number could be taken for another row's.
+  corpus.has_ids() ? append_tsv_cell(out, corpus.id(row).value_or(""))
+                   : append_integer(out, row + row_offset);
 }
 
 }  // namespace hrxdb

@@ -2,12 +2,34 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/format.h"
 
 namespace hrxdb {
+namespace {
+
+// Readers go by the suffix where a format has no marks, and would take the bytes for other numbers.
+void refuse_other_suffix(std::span<const OutputFormat> formats, const OutputFormat& chosen,
+                         const std::string& path) {
+  const std::string suffix = output_suffix(path);
+  // big-ann-benchmarks calls its truth files .ibin, and .bin promises nothing.
+  if (suffix.empty() || has_word(chosen.suffixes, suffix) || suffix == ".bin" ||
+      (chosen.name == "bigann" && suffix == ".ibin"))
+    return;
+  const auto is_read_as = [&](const Format* format) { return has_suffix(*format, suffix); };
+  const auto reader = std::ranges::find_if(all_formats(), is_read_as);
+  const bool is_written = std::ranges::any_of(
+      formats, [&](const OutputFormat& format) { return has_word(format.suffixes, suffix); });
+  if (reader != all_formats().end() ? (*reader)->name == chosen.name : !is_written) return;
+  throw usage_error(fmt::format("{}: the suffix is {}, but --format is {}", path, suffix, chosen.name),
+                    fmt::format("end the name in {}", split(chosen.suffixes, ' ').front()));
+}
+
+}  // namespace
 
 std::vector<std::string> names_of(std::span<const OutputFormat> formats) {
   std::vector<std::string> names;
@@ -24,7 +46,10 @@ std::size_t choose_output_format(std::span<const OutputFormat> formats, const st
   }
   if (name.empty() && suffix.empty()) return fallback;
   for (std::size_t i = 0; i < formats.size(); ++i) {
-    if (name.empty() ? has_word(formats[i].suffixes, suffix) : formats[i].name == name) return i;
+    if (name.empty() ? has_word(formats[i].suffixes, suffix) : formats[i].name == name) {
+      refuse_other_suffix(formats, formats[i], path);
+      return i;
+    }
   }
   const std::string choices = fmt::format("{}", fmt::join(names_of(formats), ", "));
   if (!name.empty()) {

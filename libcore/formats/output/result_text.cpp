@@ -1,9 +1,12 @@
 // Results as JSON Lines, TSV and TREC runs.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <vector>
 
 #include "base/errors.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/output/json_results.h"
 #include "formats/output/result_sink.h"
@@ -30,23 +33,21 @@ struct Task {
   std::string text;
 };
 
+// Where an id is missing, a number stands in for it only if it cannot be taken for another's id.
+Error mixed_names(const char* what) {
+  return data_error(
+      fmt::format("only some {} have an id, and the number of one without could be taken for another's id",
+                  what),
+      "give them all one, or use --format jsonl");
+}
+
 void append_trec_cell(std::string& out, std::string_view id) {
+  if (id.empty()) throw mixed_names("rows");
   if (id.find_first_of(" \t\n\v\f\r") != std::string_view::npos) {
     throw data_error("the id " + excerpt(id) + " holds white space, which separates columns in trec output",
                      "use --format tsv or jsonl, which can hold any id");
   }
   out += id;
-}
-
-// Writes the id, or the number where there is none.
-template <typename AppendCell>
-void append_name(std::string& out, std::optional<std::string_view> id, std::uint64_t number,
-                 AppendCell append_cell) {
-  if (id && !id->empty()) {
-    append_cell(out, *id);
-  } else {
-    append_integer(out, number);
-  }
 }
 
 class TextSink final : public ResultSink {
@@ -64,6 +65,7 @@ class TextSink final : public ResultSink {
         pool_{options.threads} {}
 
   void write(std::span<const Answer> answers) override {
+    if (format_ != ResultFormat::kJsonl) see_names(answers);
     std::size_t task = 0;
     std::size_t room = kHitsPerTask;
     for (const Answer& answer : answers) {
@@ -85,6 +87,36 @@ class TextSink final : public ResultSink {
   void finish() override { file_->commit(); }
 
  private:
+  // Nothing says beforehand which queries have ids, or whether the rows of merged results do.
+  void see_names(std::span<const Answer> answers) {
+    const bool had_ids = has_ids_;
+    bool has_hits = false;
+    for (const Answer& answer : answers) {
+      if (answer.hits.empty()) continue;
+      has_hits = true;
+      const std::string_view id = answer.id ? *answer.id : std::string_view{};
+      has_unnamed_query_ = has_unnamed_query_ || id.empty();
+      has_numeric_query_id_ = has_numeric_query_id_ || parse_count(id);
+      for (std::size_t i = 0; answer.hit_labels != nullptr && i < answer.hits.size(); ++i)
+        has_ids_ = has_ids_ || id_of(answer, i);
+    }
+    if (has_unnamed_query_ && has_numeric_query_id_) throw mixed_names("queries");
+    if (has_ids_ && !had_ids && has_printed_hits_) throw mixed_names("rows");
+    has_printed_hits_ = has_printed_hits_ || has_hits;
+  }
+
+  template <typename AppendCell>
+  static void append_query_name(std::string& out, const Answer& answer, AppendCell append_cell) {
+    answer.id && !answer.id->empty() ? append_cell(out, *answer.id) : append_integer(out, answer.number);
+  }
+
+  template <typename AppendCell>
+  void append_row_name(std::string& out, const Answer& answer, std::size_t rank,
+                       AppendCell append_cell) const {
+    has_ids_ ? append_cell(out, id_of(answer, rank).value_or(""))
+             : append_integer(out, answer.hits[rank].row + row_offset_);
+  }
+
   void print(std::size_t task_count) {
     pool_.for_each(task_count, [&](std::size_t task, unsigned /*thread*/) {
       // Neighbouring tasks share cache lines, so the text is built out of place.
@@ -108,10 +140,10 @@ class TextSink final : public ResultSink {
     for (std::size_t rank = piece.begin; rank < piece.end; ++rank) {
       const Hit& hit = answer.hits[rank];
       append_integer(out, answer.number);
-      append_name(out += '\t', answer.id, answer.number, append_tsv_cell);
+      append_query_name(out += '\t', answer, append_tsv_cell);
       append_integer(out += '\t', answer.earlier_hits + rank + 1);
       append_integer(out += '\t', hit.row + row_offset_);
-      append_name(out += '\t', id_of(answer, rank), hit.row + row_offset_, append_tsv_cell);
+      append_row_name(out += '\t', answer, rank, append_tsv_cell);
       append_decimal(out += '\t', hit.score);
       out += '\n';
     }
@@ -121,8 +153,8 @@ class TextSink final : public ResultSink {
     const Answer& answer = *piece.answer;
     for (std::size_t rank = piece.begin; rank < piece.end; ++rank) {
       const Hit& hit = answer.hits[rank];
-      append_name(out, answer.id, answer.number, append_trec_cell);
-      append_name(out += " Q0 ", id_of(answer, rank), hit.row + row_offset_, append_trec_cell);
+      append_query_name(out, answer, append_trec_cell);
+      append_row_name(out += " Q0 ", answer, rank, append_trec_cell);
       append_integer(out += ' ', answer.earlier_hits + rank + 1);
       append_decimal(out += ' ', lower_is_better_ ? 0 - hit.score : hit.score);  // Negation could give -0.
       out += trec_ending_;
@@ -137,6 +169,9 @@ class TextSink final : public ResultSink {
   ResultFormat format_;
   Corpus corpus_;
   bool has_ids_;
+  bool has_printed_hits_ = false;
+  bool has_unnamed_query_ = false;
+  bool has_numeric_query_id_ = false;
   bool lower_is_better_;
   std::uint64_t row_offset_;
   JsonResults json_;

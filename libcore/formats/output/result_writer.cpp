@@ -74,17 +74,15 @@ void check_result_options(const ResultOptions& options, std::uint64_t k) {
 
 class ResultWriter::Impl {
  public:
-  // Warns once of each thing that the format has no room for.
+  // For what the format has no room for.
   void check_fit(const Answer& answer) {
     if (!answer.scored.empty() && format != ResultFormat::kJsonl && !std::exchange(warned_of_scored, true)) {
       warn(options.warn,
            fmt::format("query {} has rows to score, which only jsonl output shows", answer.number));
     }
-    if (is_matrix(format) && answer.earlier_hits + answer.hits.size() > k &&
-        !std::exchange(warned_of_cut, true)) {
-      warn(options.warn,
-           fmt::format("query {} has more hits than the matrix's {} columns; a larger -k keeps them",
-                       answer.number, k));
+    if (is_matrix(format) && answer.earlier_hits + answer.hits.size() > k) {
+      throw data_error(fmt::format("query {} has more hits than the matrix's {} columns", answer.number, k),
+                       "give a larger -k, or use --format jsonl or tsv");
     }
   }
 
@@ -94,7 +92,6 @@ class ResultWriter::Impl {
   std::unique_ptr<ResultSink> sink;
   std::vector<Answer> answers;
   bool warned_of_scored = false;
-  bool warned_of_cut = false;
 };
 
 ResultWriter::ResultWriter(const ResultOptions& options, const Corpus& corpus, const SearchOptions& search)

@@ -25,6 +25,7 @@ struct Query {
   std::string hint;
   std::optional<std::string> family;  // Of an anchor.
   std::uint64_t digest = 0;           // Of its vector, id and bounds, which all shards of a corpus see alike.
+  std::uint64_t lists_digest = 0;  // Of its lists of rows and ids as they were written, or 0 if it has none.
   // In a shard, which leaves out the others' ids: for each row to score, its place in the query's lists.
   std::vector<std::uint64_t> scored_places;
   bool lifts_cap = false;  // Its k is kAllRows only because it has a bound, and the run has no k.

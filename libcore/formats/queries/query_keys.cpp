@@ -8,6 +8,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/digest.h"
+#include "formats/fields/field_names.h"
+#include "formats/list_file.h"
 #include "formats/printing.h"
 #include "formats/text/decimal.h"
 #include "kernels/contract/exact_score.h"
@@ -30,11 +33,11 @@ bool is_name(const JsonNode& node) { return node.kind == Kind::kString || node.k
 // A lone item needs no brackets.
 std::vector<std::string_view> items_of(const JsonNode& list) {
   if (is_name(list)) return {list.text};
-  if (list.kind != Kind::kVector && list.kind != Kind::kArray) throw wrong_value(list, "a list");
+  if (!list.is_array()) throw wrong_value(list, "a list");
   std::vector<std::string_view> items;
-  if (list.value_count > 0) items = split(list.text, ',');
-  std::ranges::transform(items, items.begin(), trim);
-  for (const JsonNode& item : list) {
+  const JsonItems nodes{list};
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const JsonNode& item = nodes[i];
     if (!is_name(item)) {
       throw BadQueryKey(fmt::format("query has {} in its {}, where a number or string should be",
                                     spelling(item), list.key));
@@ -44,14 +47,8 @@ std::vector<std::string_view> items_of(const JsonNode& list) {
   return items;
 }
 
-// pandas writes 3 as 3.0 once its column has a null.
-std::optional<std::uint64_t> parse_whole(std::string_view text) {
-  if (text.ends_with(".0")) text.remove_suffix(2);
-  return parse_count(text);
-}
-
 std::uint64_t k_of(const JsonNode& member) {
-  const std::uint64_t k = member.text == "all" ? kAllRows : parse_whole(member.text).value_or(0);
+  const std::uint64_t k = member.text == "all" ? kAllRows : parse_row_number(member.text).value_or(0);
   if (k == 0 || !is_name(member)) throw wrong_value(member, R"("all" or a whole number from 1 up)");
   return k;
 }
@@ -60,6 +57,18 @@ float score_of(const JsonNode& member) {
   const float score = member.kind == Kind::kNumber ? parse_number(member.text).value_or(NAN) : NAN;
   if (std::isnan(score)) throw wrong_value(member, "a number");
   return score;
+}
+
+std::uint64_t digest_of(const JsonNode& list) {
+  Digest digest;
+  digest.add_list(lower_case(list.key));
+  for (const std::string_view item : items_of(list)) digest.add_list(item);
+  return digest.value();
+}
+
+bool is_list_key(std::string_view key) {
+  const std::string lower = lower_case(key);
+  return lower.ends_with("_ids") || lower.ends_with("_rows");
 }
 
 void check_bounds(const QueryRules& rules) {
@@ -77,7 +86,84 @@ void narrow(std::optional<Rows>& allowed, Rows rows) {
   allowed = std::move(rows);
 }
 
+// A list in a cell of text is printed as JSON, Python, NumPy or PostgreSQL print one: ["a", "b"], ['a' 'b']
+// or {a,b}. Appends it as JSON.
+void append_printed_list(std::string& json, std::string_view text) {
+  const bool has_commas = text.find(',') != std::string_view::npos;
+  ListDatum list;
+  for (text = trim(text.substr(1, text.size() - 2)); !text.empty(); text = trim(text)) {
+    const char quote = text.front() == '"' || text.front() == '\'' ? text.front() : '\0';
+    std::string item;
+    std::size_t at = quote != '\0' ? 1 : 0;
+    const auto is_end = [&](char c) {
+      return quote != '\0' ? c == quote : has_commas ? c == ',' : is_blank(c);
+    };
+    for (; at < text.size() && !is_end(text[at]); ++at)
+      item += text[at] == '\\' && at + 1 < text.size() ? text[++at] : text[at];
+    list.add({Datum::Kind::kString, quote != '\0' ? item : trim(item)});
+    text.remove_prefix(std::min(at + 1, text.size()));
+    if (quote != '\0' && text.starts_with(',')) text.remove_prefix(1);
+  }
+  json += list.datum().text;
+}
+
+void append_rule(std::string& json, std::string_view key, const Datum& datum) {
+  const std::string_view text = datum.text;
+  if (datum.kind == Datum::Kind::kList) {
+    json += text;
+  } else if (is_list_key(key) && text.size() > 1 &&
+             has_word("[] {} ()", std::string{text.front(), text.back()})) {
+    // JSON has escapes that the others lack.
+    const std::string padded = fmt::format("{}{:{}}", text, "", Input::kPaddingBytes);
+    JsonTree tree;
+    tree.parse({padded.data(), text.size()});
+    if (tree.problem().empty() && tree.root().is_array()) {
+      json += text;
+    } else {
+      append_printed_list(json, text);
+    }
+  } else if (std::string number{trim(text)}; key.ends_with("_score")) {
+    if (datum.kind == Datum::Kind::kCommaText || text.find('.') == std::string_view::npos)
+      std::ranges::replace(number, ',', '.');
+    if (parse_number(number))
+      json += number;
+    else
+      append_json_string(json, text);
+  } else {
+    append_json_string(json, text);
+  }
+}
+
 }  // namespace
+
+bool is_like_query(const JsonNode& object) {
+  for (const JsonNode& member : object) {
+    if (member.kind != Kind::kNull && has_word(kLikeKeys, member.key)) return true;
+  }
+  return false;
+}
+
+std::vector<KeptField> rule_fields() {
+  std::vector<KeptField> fields;
+  for (const std::string_view keys : {kRuleKeys, kLikeKeys}) {
+    for (const std::string_view key : split(keys, ' ')) fields.push_back({std::string{key}, false});
+  }
+  return fields;
+}
+
+std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t row) {
+  std::string json;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const Datum datum = kept[row * fields.size() + i];
+    // pandas fills the gaps in a column of numbers with NaN.
+    const bool is_gap = datum.text.empty() ||
+                        (datum.kind != Datum::Kind::kString && has_word("nan -nan null none na", datum.text));
+    if (is_gap) continue;
+    json += fmt::format("{}\"{}\":", json.empty() ? '{' : ',', fields[i].name);
+    append_rule(json, fields[i].name, datum);
+  }
+  return json.empty() ? json : json + '}';
+}
 
 bool lifts_cap(Metric metric, bool has_min_score, bool has_max_score) {
   return kernels::lower_is_better(metric) ? has_max_score : has_min_score;
@@ -105,7 +191,11 @@ QueryKeys QueryKeyReader::read_like(const JsonNode& object) const {
 QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, std::uint64_t line) {
   QueryKeys keys = read_like(object);
   for (const JsonNode& member : object) {
-    if (member.kind == Kind::kNull || !has_word(kRuleKeys, member.key)) continue;
+    if (member.kind == Kind::kNull) continue;
+    if (const std::string problem = rule_key_problem(member.key); !problem.empty()) {
+      throw BadQueryKey("query " + problem, kRuleKeyHint);
+    }
+    if (!has_word(kRuleKeys, member.key)) continue;
     if (equal_but_for_case(member.key, "family")) {
       if (!is_name(member)) throw wrong_value(member, "a string or number");
       keys.family = member.text;
@@ -114,6 +204,7 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
                         "the options that filter rows hold for all anchors");
     } else {
       read_rule(member, keys.rules ? *keys.rules : keys.rules.emplace());
+      if (is_list_key(member.key)) keys.lists_digest += digest_of(member);
     }
   }
 
@@ -133,7 +224,8 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
 
 QueryKeys QueryKeyReader::read_name(QueriesBy by, std::string_view name) const {
   if (by == QueriesBy::kId) require_ids();
-  const auto row = by == QueriesBy::kId ? corpus_.row_of(name) : row_numbered(trim(name));
+  auto row = by == QueriesBy::kId ? corpus_.row_of(name) : row_numbered(trim(name));
+  if (const Rows rows = row ? Rows{} : rows_with_id(name); !rows.empty()) row = rows.front();
   if (!row) throw BadQueryKey("no row has the id " + excerpt(name));
   if (*row >= corpus_.rows()) {
     throw BadQueryKey(fmt::format("query is like row {}, which is in another shard", trim(name)),
@@ -166,7 +258,7 @@ void QueryKeyReader::read_rule(const JsonNode& member, QueryRules& rules) {
 }
 
 std::uint64_t QueryKeyReader::row_numbered(std::string_view text) const {
-  const auto number = parse_whole(text);
+  const auto number = parse_row_number(text);
   if (!number) throw BadQueryKey(fmt::format("query has {} where a row number should be", excerpt(text)));
   if (!row_offset_ && *number >= corpus_.rows()) {
     throw BadQueryKey(fmt::format("query names row {}, but the corpus has {} rows", *number, corpus_.rows()),
@@ -185,11 +277,28 @@ Rows QueryKeyReader::rows_with_ids(const JsonNode& list) {
   const std::vector<std::string_view> ids = items_of(list);
   if (!ids.empty()) require_ids();
   IdMatches matches = corpus_.match(ids);
-  // In a shard, most ids are those of other shards.
-  if (!matches.unknown.empty() && !first_unknown_id_ && !row_offset_) {
-    first_unknown_id_ = ids[matches.unknown.front()];
+  if (matches.unknown.empty()) return std::move(matches.rows);
+  Rows all;
+  for (const std::string_view id : ids) {
+    const Rows rows = rows_with_id(id);
+    all.insert(all.end(), rows.begin(), rows.end());
+    // In a shard, most ids are those of other shards.
+    if (rows.empty() && !first_unknown_id_ && !row_offset_) first_unknown_id_ = id;
   }
-  return std::move(matches.rows);
+  return all;
+}
+
+Rows QueryKeyReader::rows_with_id(std::string_view id) const {
+  Rows rows = corpus_.rows_of(id);
+  try {
+    if (rows.empty())
+      recover_id(
+          id, [&](std::string_view other) { return !(rows = corpus_.rows_of(other)).empty(); },
+          "query's list");
+  } catch (const Error& error) {
+    throw BadQueryKey(error.what(), R"(write a list in brackets: ["a", "b"])");
+  }
+  return rows;
 }
 
 std::vector<std::uint64_t> QueryKeyReader::scored_places(const JsonNode& object) const {
@@ -199,7 +308,7 @@ std::vector<std::uint64_t> QueryKeyReader::scored_places(const JsonNode& object)
     if (member.kind == Kind::kNull || !has_word("score_rows score_ids", member.key)) continue;
     const bool by_id = equal_but_for_case(member.key, "score_ids");
     for (const std::string_view item : items_of(member)) {
-      places.insert(places.end(), by_id ? corpus_.rows_of(item).size() : 1, place++);
+      places.insert(places.end(), by_id ? rows_with_id(item).size() : 1, place++);
     }
   }
   return places;

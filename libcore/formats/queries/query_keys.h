@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,10 +16,6 @@
 
 namespace hrxdb {
 
-inline constexpr std::string_view kLikeKeys = "like_row like_id";
-inline constexpr std::string_view kRuleKeys =
-    "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids family";
-
 struct QueryKeys {
   std::optional<QueryRules> rules;
   std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it, unless it is an anchor's.
@@ -26,6 +23,7 @@ struct QueryKeys {
   // As in Query.
   std::vector<std::uint64_t> scored_places;
   bool lifts_cap = false;
+  std::uint64_t lists_digest = 0;
 };
 
 // An error that spoils one query, and no others.
@@ -52,6 +50,8 @@ class QueryKeyReader {
   [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;
   [[nodiscard]] std::vector<std::uint64_t> rows_numbered(const JsonNode& list) const;
   std::vector<std::uint64_t> rows_with_ids(const JsonNode& list);
+  // Those of the id in any spelling.
+  [[nodiscard]] std::vector<std::uint64_t> rows_with_id(std::string_view id) const;
   [[nodiscard]] std::vector<std::uint64_t> scored_places(const JsonNode& object) const;
   void require_ids() const;
 
@@ -63,6 +63,14 @@ class QueryKeyReader {
   std::optional<std::string> first_unknown_id_;
   bool warned_of_unknown_id_ = false;
 };
+
+// Whether the object names a corpus row to search with, in place of a vector.
+bool is_like_query(const JsonNode& object);
+
+// The JSON object for a query whose rules came as the fields of a table: one for each of rule_fields(). Empty
+// if all are null.
+std::vector<KeptField> rule_fields();
+std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t row);
 
 // Whether these bounds, and no k, ask for every hit.
 bool lifts_cap(Metric metric, bool has_min_score, bool has_max_score);

@@ -1,7 +1,5 @@
 #include "formats/queries/query_reader.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <exception>
@@ -34,7 +32,7 @@ class QueryReader::Impl {
         corpus_{std::move(corpus)},
         name_{options.path == "-" ? "stdin" : options.path},
         paths_{expand_paths({options.path}, options.read)} {
-    if (!options_.read.ids_path.empty()) ids_.emplace(options_.read.ids_path, options_.read.warn);
+    if (!options_.read.ids_path.empty()) ids_.emplace(options_.read.ids_path);
     // Where the queries can be read twice, wrong ids are refused before any is printed.
     const auto is_file = [](const std::string& path) {
       std::error_code missing;
@@ -106,6 +104,8 @@ class QueryReader::Impl {
       return !failure_ && read(wait);
     } catch (const Error&) {
       failure_ = std::current_exception();
+      // The query that was being read has no values yet.
+      if (pending_.size() * corpus_.dims() > pending_.values.size()) pending_.entries.pop_back();
       return pending_.size() > 0;
     }
   }
@@ -152,9 +152,10 @@ class QueryReader::Impl {
       for (const std::uint64_t row : corpus_.rows_of(*id)) {
         batch_.rules_of(index).excluded_rows.push_back(row);
       }
-    } else if (!std::exchange(warned_of_no_id_, true)) {
-      warn(options_.read.warn,
-           fmt::format("{}: query {} has no id, so --exclude-query-id leaves nothing out", name_, number_));
+    } else if (!ids_) {  // In a file of ids, a blank line says that there is none.
+      batch_.entries[index].error = "query has no id, so there is none to leave out";
+      batch_.entries[index].hint = "--exclude-query-id needs ids; give --query-ids or --query-id-field";
+      std::ranges::fill(std::span{batch_.values}.subspan(index * corpus_.dims(), corpus_.dims()), NAN);
     }
   }
 
@@ -171,7 +172,6 @@ class QueryReader::Impl {
   Queries batch_;
   std::uint64_t number_ = 0;  // Of the next query to be taken.
   std::size_t listed_rows_ = 0;
-  bool warned_of_no_id_ = false;
 };
 
 QueryReader::QueryReader(const QueryOptions& options, const Corpus& corpus)

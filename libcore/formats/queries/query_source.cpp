@@ -9,11 +9,12 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "formats/column_file.h"
-#include "formats/line_reader.h"
+#include "formats/fields/field_names.h"
+#include "formats/list_file.h"
 #include "formats/queries/query_keys.h"
 #include "formats/text/formats.h"
 #include "formats/text/json_rows.h"
+#include "formats/text/json_splitter.h"
 #include "formats/text/numbers.h"
 #include "formats/text/sniff.h"
 
@@ -21,6 +22,7 @@ namespace hrxdb {
 namespace {
 
 constexpr const char* kWrongModelHint = "embed queries with the model that made the corpus";
+constexpr const char* kBothProblem = "has both a vector and a row to search with";
 constexpr const char* kNotNumbersHint =
     "a query is a vector, so embed text first; ids need --by id, and a table on stdin --query-format";
 
@@ -37,27 +39,30 @@ std::optional<std::uint64_t> estimate_lines(const Input& input, std::uint32_t di
 // Bare numbers need no look at later lines, as a table would, if the first line is just one vector.
 bool starts_with_query(Input& input, std::uint32_t dims) {
   input.decode_text();
-  const std::string_view head = trim(input.buffered());
+  std::string_view head = trim(input.buffered());
+  while (head.starts_with('#')) head = trim(head.substr(std::min(head.find_first_of("\r\n"), head.size())));
   std::vector<float> values;
   return parse_vector(head.substr(0, head.find_first_of("\r\n")), values).empty() && values.size() == dims;
 }
 
 // Gives the newest entry its values and rules.
 void complete(Queries& queries, const Corpus& corpus, std::span<const float> values, QueryKeys keys) {
+  const bool is_good = queries.entries.back().error.empty();
+  std::vector<float> row(is_good && keys.like_row ? corpus.dims() : 0);
+  if (!row.empty()) {
+    corpus.gather({&*keys.like_row, 1}, row);  // It throws if the corpus is damaged.
+    values = row;
+  }
   const std::size_t first = queries.values.size();
   queries.values.resize(first + corpus.dims(), std::numeric_limits<float>::quiet_NaN());
   if (!queries.rules.empty()) queries.rules.emplace_back();
-  if (!queries.entries.back().error.empty()) return;
+  if (!is_good) return;
 
-  const std::span room = std::span{queries.values}.subspan(first);
-  if (keys.like_row) {
-    corpus.gather({&*keys.like_row, 1}, room);
-  } else {
-    std::ranges::copy(values, room.begin());
-  }
+  std::ranges::copy(values, queries.values.data() + first);
   queries.entries.back().family = std::move(keys.family);
   queries.entries.back().scored_places = std::move(keys.scored_places);
   queries.entries.back().lifts_cap = keys.lifts_cap;
+  queries.entries.back().lists_digest = keys.lists_digest;
   if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
 }
 
@@ -80,27 +85,24 @@ class NameSource final : public QuerySource {
         queries_{queries},
         by_{options.by},
         keys_{options, corpus_},
-        file_{input->mapping()},
-        lines_{std::move(input)} {}
+        names_{std::move(input), by_ == QueriesBy::kId ? ListOf::kIds : ListOf::kRows} {}
 
   bool read(Wait wait) override {
-    std::optional<std::string_view> name = lines_.next(wait);
-    while (name && trim(*name).empty()) name = lines_.next(wait);
+    const std::optional<std::string_view> name = names_.next(wait);
     if (!name) return false;
-    Query& query = queries_.entries.emplace_back(Query{.line = lines_.line()});
+    Query& query = queries_.entries.emplace_back(Query{.line = names_.line()});
     QueryKeys keys = keys_or_error(query, [&] { return keys_.read_name(by_, *name); });
-    if (by_ == QueriesBy::kId) {
-      query.id = *name;
-    } else if (keys.like_row) {
+    if (keys.like_row) {
       query.id = corpus_.id(*keys.like_row);
+    } else if (by_ == QueriesBy::kId) {
+      query.id = *name;
     }
     complete(queries_, corpus_, {}, std::move(keys));
     return true;
   }
 
   [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override {
-    if (!file_) return std::nullopt;
-    return std::max<std::uint64_t>(std::ranges::count(file_->bytes(), std::byte{'\n'}), 1);
+    return names_.estimated_count();
   }
 
  private:
@@ -108,8 +110,7 @@ class NameSource final : public QuerySource {
   Queries& queries_;
   QueriesBy by_;
   QueryKeyReader keys_;
-  std::shared_ptr<const MappedFile> file_;
-  LineReader lines_;
+  ListReader names_;
 };
 
 class LineSource final : public QuerySource {
@@ -121,20 +122,20 @@ class LineSource final : public QuerySource {
         keys_{std::move(keys)},
         estimate_{estimate_lines(*input, corpus_.dims())},
         splitter_{std::move(input), source},
-        rows_{splitter_.input().name(), request, source,
-              [this](const JsonRow& row) { add(row, rows_.object()); }} {}
+        rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
+        has_rules_{request.has_rules},
+        may_be_whole_{source == JsonSource::kFile} {}
 
   bool read(Wait wait) override {
     const auto record = splitter_.next(wait);
     if (!record) return false;
     line_ = record->line;
     if (record->text.front() == '{' || record->text.front() == '[') {
-      tree_.parse(record->text);
-      rows_.read(tree_, line_);
+      read_json(record->text);
     } else {
       numbers_.clear();
       std::string problem = parse_vector(record->text, numbers_);
-      add({numbers_, {}, problem}, nullptr);
+      add({numbers_, {}, problem});
       if (!problem.empty() && numbers_.size() < 2) queries_.entries.back().hint = kNotNumbersHint;
     }
     return true;
@@ -143,15 +144,63 @@ class LineSource final : public QuerySource {
   [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return estimate_; }
 
  private:
-  void add(const JsonRow& row, const JsonNode* object) {
+  // Each record has its own keys, so that nothing depends on the lines to come.
+  void read_json(std::string_view text) {
+    const bool is_whole = std::exchange(may_be_whole_, false) && splitter_.is_last(text);
+    tree_.parse(text);
+    const JsonNode* object =
+        tree_.problem().empty() && tree_.root().kind == JsonNode::Kind::kObject ? &tree_.root() : nullptr;
+    try {
+      rows_.choose_keys(std::array{&std::as_const(tree_)}, is_whole, line_);
+    } catch (const Error& error) {
+      Query& query = queries_.entries.emplace_back(Query{.line = line_, .hint = error.hint()});
+      const std::string_view message = error.what();
+      query.error = message.substr(fmt::format("{}:{}: ", splitter_.input().name(), line_).size());
+      complete(queries_, corpus_, {}, {});
+      return;
+    }
+    if (object == nullptr || !has_rules_ || !is_like_query(*object)) {
+      rows_.read(tree_);
+      return;
+    }
+    const JsonNode* vector =
+        object->find("vector") != nullptr ? object->find("vector") : object->find("embedding");
+    const bool has_both = vector != nullptr && vector->kind != JsonNode::Kind::kNull;
+    add({.id = rows_.id_of(*object),
+         .problem = has_both ? kBothProblem : "",
+         .place = {.record = object, .owner = object}});
+  }
+
+  // Rules beside a response hold for each of its vectors, and one of its items may have its own.
+  const JsonNode* rules_of(const JsonPlace& place) const {
+    const auto has_rule = [](const JsonNode& object) {
+      bool found = false;
+      for (const JsonNode& member : object)
+        found |= has_word(kRuleKeys, member.key) || !rule_key_problem(member.key).empty();
+      return found;
+    };
+    if (!has_rules_ || place.owner == nullptr) return nullptr;
+    if (place.owner != place.record && has_rule(*place.owner)) {
+      if (!place.key && has_rule(*place.record))
+        throw BadQueryKey("query has rules of its own, and so has the record around it");
+      return place.owner;
+    }
+    // The keys of a keyed record are ids.
+    return place.key && place.collection->parent() == nullptr ? nullptr : place.record;
+  }
+
+  void add(const JsonRow& row) {
     Query& query = queries_.entries.emplace_back(Query{.line = line_});
     if (row.id) query.id = *row.id;
     const std::size_t dims = corpus_.dims();
     QueryKeys keys;
     if (!row.problem.empty()) {
       query.error = "query " + row.problem;
-    } else if (object != nullptr) {
-      keys = keys_or_error(query, [&] { return keys_.read(*object, splitter_.input().name(), line_); });
+    } else {
+      keys = keys_or_error(query, [&] {
+        const JsonNode* rules = rules_of(row.place);
+        return rules == nullptr ? QueryKeys{} : keys_.read(*rules, splitter_.input().name(), line_);
+      });
     }
     if (const std::size_t size = row.values.size(); query.error.empty() && !keys.like_row && size != dims) {
       const auto mismatch = [&](std::string_view corpus) {
@@ -171,16 +220,20 @@ class LineSource final : public QuerySource {
   JsonSplitter splitter_;
   JsonTree tree_;
   JsonRows rows_;
+  bool has_rules_;
+  bool may_be_whole_;  // Whether the next record may be all that the input has.
   std::vector<float> numbers_;
   std::uint64_t line_ = 0;
 };
 
 class ReaderSource final : public QuerySource {
  public:
-  ReaderSource(std::unique_ptr<Input> input, const Format& format, const ReadRequest& request, Corpus corpus,
-               Queries& queries)
+  ReaderSource(std::unique_ptr<Input> input, const Format& format, const ReadRequest& request,
+               QueryKeyReader keys, Corpus corpus, Queries& queries)
       : corpus_{std::move(corpus)},
         queries_{queries},
+        keys_{std::move(keys)},
+        rule_fields_{request.keep},
         name_{input->name()},
         is_file_{input->mapping() != nullptr} {
     if (starts_as_text(*input)) {
@@ -209,18 +262,19 @@ class ReaderSource final : public QuerySource {
     const auto chunk = has_skipped_ ? next_mapped() : reader_->next();
     if (!chunk) return false;
     check_dims(chunk->values);
-    const std::size_t first = queries_.size();
-    const std::size_t dims = corpus_.dims();
-    queries_.entries.resize(first + chunk->values.rows);
-    queries_.values.resize(queries_.size() * dims, std::numeric_limits<float>::quiet_NaN());
+    auto bad = chunk->bad.begin();
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
-      Query& query = queries_.entries[first + i];
+      Query& query = queries_.entries.emplace_back(Query{.line = chunk->lines.empty() ? 0 : chunk->lines[i]});
       const std::string_view id = has_skipped_ ? mapped_->ids[next_row_ + i] : chunk->ids[i];
       if (!id.empty()) query.id = id;
-      if (!chunk->lines.empty()) query.line = chunk->lines[i];
-      if (chunk->values.dims > 0) read_row(chunk->values, i, &queries_.values[(first + i) * dims]);
+      QueryKeys keys = keys_or_error(query, [&] { return read_rules(*chunk, i, query.line); });
+      const std::string problem = bad != chunk->bad.end() && bad->index == i ? (bad++)->reason : "";
+      if (query.error.empty() && problem.empty() == keys.like_row.has_value())
+        query.error = "query " + (keys.like_row ? kBothProblem : problem);
+      values_.resize(chunk->values.dims);
+      if (!values_.empty()) read_row(chunk->values, i, values_.data());
+      complete(queries_, corpus_, values_, std::move(keys));
     }
-    for (const BadRow& bad : chunk->bad) queries_.entries[first + bad.index].error = "query " + bad.reason;
     next_row_ += chunk->values.rows;
     return true;
   }
@@ -229,6 +283,15 @@ class ReaderSource final : public QuerySource {
   [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return estimate_; }
 
  private:
+  QueryKeys read_rules(const Chunk& chunk, std::size_t index, std::uint64_t line) {
+    std::string json = chunk.kept == nullptr ? "" : rules_as_json(rule_fields_, *chunk.kept, index);
+    if (json.empty()) return {};
+    const std::size_t size = json.size();
+    rules_.parse({json.append(Input::kPaddingBytes, ' ').data(), size});
+    if (!rules_.problem().empty()) throw BadQueryKey("query has a rule that " + rules_.problem());
+    return keys_.read(rules_.root(), name_, line);
+  }
+
   // A reader cannot seek, so after a skip the rows come from where they lie.
   [[nodiscard]] std::optional<Chunk> next_mapped() const {
     const std::uint64_t left = mapped_->values.rows - next_row_;
@@ -247,6 +310,10 @@ class ReaderSource final : public QuerySource {
 
   Corpus corpus_;
   Queries& queries_;
+  QueryKeyReader keys_;
+  std::vector<KeptField> rule_fields_;
+  JsonTree rules_;
+  std::vector<float> values_;
   std::string name_;
   bool is_file_;
   std::unique_ptr<Reader> reader_;
@@ -263,10 +330,12 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
                                                const Corpus& corpus, Queries& queries) {
   ReadRequest request{options.read, Role::kQueries};
   request.options.dims = corpus.dims();
-  if (options.by != QueriesBy::kVector) {
-    return std::make_unique<NameSource>(open_list(path), options, corpus, queries);
-  }
-  auto input = std::make_unique<Input>(path);
+  request.has_rules = !options.ignore_rules;
+  if (request.has_rules) request.keep = rule_fields();
+  request.earlier.value_names = options.corpus_facts.value_names;
+  auto input = std::make_unique<Input>(options.kept ? Input::replay(options.kept) : Input{path});
+  if (options.by != QueriesBy::kVector)
+    return std::make_unique<NameSource>(std::move(input), options, corpus, queries);
   const auto lines = [&](JsonSource source) {
     return std::make_unique<LineSource>(std::move(input), request, source, QueryKeyReader{options, corpus},
                                         corpus, queries);
@@ -277,10 +346,12 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
   const Format& format = detect_format(*input, request);
   warn_of_idle_options(std::array{&format}, request, input->name());
   if (&format == &kJsonlFormat || &format == &kJsonFormat) return lines(JsonSource::kFile);
-  if (&format == &kTextFormat && unaided && starts_with_query(*input, corpus.dims())) {
+  if (&format == &kTextFormat && unaided && !options.read.has_header &&
+      starts_with_query(*input, corpus.dims())) {
     return lines(JsonSource::kFile);
   }
-  return std::make_unique<ReaderSource>(std::move(input), format, request, corpus, queries);
+  return std::make_unique<ReaderSource>(std::move(input), format, request, QueryKeyReader{options, corpus},
+                                        corpus, queries);
 }
 
 }  // namespace hrxdb

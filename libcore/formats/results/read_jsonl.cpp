@@ -109,6 +109,9 @@ class JsonlReader final : public ResultReader {
     if (const JsonNode* places = object.find("scored")) part.scored_places = counts(places, "scored");
     if (const JsonNode* total = object.find("of")) part.corpus_rows = count(total, "of");
     if (const JsonNode* filter = object.find("filter")) part.filter = text(*filter);
+    if (const JsonNode* first = object.find("first")) part.first_row = text(*first);
+    if (const JsonNode* corpus = object.find("corpus")) part.corpus = text(*corpus);
+    if (const JsonNode* lists = object.find("lists")) part.lists = text(*lists);
     if (const JsonNode* check = object.find("check")) part.check = text(*check);
     part.lifts_cap = object.find("lifted") != nullptr;
     part.self_first = object.find("self") != nullptr;

@@ -25,6 +25,9 @@ struct ResultPart {
   std::vector<std::uint64_t> scored_places;  // As in Query.
   std::optional<std::uint64_t> corpus_rows;  // Unknown to a later shard.
   std::string filter;                        // With those, a hash of the rows that were left out, if any.
+  std::string first_row;                     // And hashes of the first row and of a sample of them all.
+  std::string corpus;
+  std::string lists;  // A hash of the query's own lists of rows and ids, if it has any.
   std::string check;  // Differs between runs that had other queries, bounds or columns.
 };
 

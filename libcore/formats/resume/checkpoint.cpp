@@ -47,13 +47,15 @@ std::shared_ptr<OutputFile> Checkpoint::open(const std::string& path, OutputFile
                                              std::uint64_t header_bytes) {
   if (!is_kept()) return std::make_shared<OutputFile>(path, content);
   const std::scoped_lock lock{save_mutex_};
-  if (content == OutputFile::Content::kScratch) {
-    content = OutputFile::Content::kPatched;  // It must be kept too.
-  }
+  const bool is_scratch = content == OutputFile::Content::kScratch;
+  if (is_scratch) content = OutputFile::Content::kPatched;  // It must be kept too.
   const bool goes_on = start().done > 0;
   if (goes_on && outputs_.size() >= start_.outputs.size()) throw cannot_resume(path_, "it lacks " + path);
   const CheckpointFile::Prefix* saved = goes_on ? &start_.outputs[outputs_.size()] : nullptr;
-  return outputs_.emplace_back(std::make_unique<PartialFile>(path, content, header_bytes, saved))->file();
+  auto file =
+      outputs_.emplace_back(std::make_unique<PartialFile>(path, content, header_bytes, saved))->file();
+  if (is_scratch) file->make_private();
+  return file;
 }
 
 void Checkpoint::mark(JobPosition position) {

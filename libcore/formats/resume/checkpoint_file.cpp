@@ -98,6 +98,7 @@ CheckpointFile CheckpointFile::read(const std::string& path, std::span<const Fac
 
 void CheckpointFile::write(const std::string& path, std::span<const Fact> facts) const {
   OutputFile file{path, OutputFile::Content::kBinary};
+  file.make_private();  // It quotes the command line, and may hold hits.
   hrx::Checksum checksum;
   const auto put = [&](std::string_view bytes) {
     checksum.add(bytes.data(), bytes.size());

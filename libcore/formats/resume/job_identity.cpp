@@ -1,10 +1,7 @@
 #include "formats/resume/job_identity.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include <tuple>
 
 #include "base/errors.h"
 #include "base/mapped_file.h"
@@ -39,20 +36,13 @@ std::string on_one_line(std::string_view text) {
 
 }  // namespace
 
-std::optional<JobIdentity::Status> JobIdentity::status_of(const std::string& path) {
-  struct stat status{};
-  if (path == "-" || ::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return Status{status.st_ino, static_cast<std::uint64_t>(status.st_size), status.st_mtim.tv_sec,
-                status.st_mtim.tv_nsec};
-}
-
 void JobIdentity::add_option(const std::string& name, const std::string& value) {
   options_.push_back({name, on_one_line(value)});
 }
 
 void JobIdentity::add_files(const std::string& role, std::span<const std::string> paths) {
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (const auto status = status_of(paths[i])) {
+    if (const auto status = FileStamp::of(paths[i])) {
       files_.push_back({i == 0 ? role : fmt::format("{} {}", role, i + 1), paths[i], *status});
     } else if (paths[i] != "-" && ::access(paths[i].c_str(), F_OK) != 0) {
       throw io_error(paths[i], "open");
@@ -63,22 +53,7 @@ void JobIdentity::add_files(const std::string& role, std::span<const std::string
 }
 
 void JobIdentity::check_unchanged() const {
-  for (const File& file : files_) {
-    const auto now = status_of(file.path);
-    // Some network file systems do not keep their inode numbers.
-    const auto version = [](const Status& s) { return std::tuple{s.bytes, s.seconds, s.nanoseconds}; };
-    if (now && version(*now) == version(file.status)) continue;
-    const char* change = "rewritten";
-    if (!now) {
-      change = "removed";
-    } else if (now->inode != file.status.inode) {
-      change = "replaced";
-    } else if (now->bytes < file.status.bytes) {
-      change = "cut short";
-    }
-    throw data_error(fmt::format("{}: the file was {} while the job was running", file.path, change),
-                     "a job's inputs must stay as they are until it ends");
-  }
+  for (const File& file : files_) file.status.expect_unchanged(file.path, FileStamp::Renames::kRefused);
 }
 
 std::vector<JobIdentity::Fact> JobIdentity::facts() const {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/file_stamp.h"
+
 namespace hrxdb {
 
 class JobIdentity {
@@ -32,20 +34,11 @@ class JobIdentity {
   [[nodiscard]] std::vector<Fact> facts() const;
 
  private:
-  struct Status {
-    std::uint64_t inode = 0;
-    std::uint64_t bytes = 0;
-    std::int64_t seconds = 0;
-    std::int64_t nanoseconds = 0;
-  };
   struct File {
     std::string name;
     std::string path;
-    Status status;
+    FileStamp status;
   };
-
-  // Nothing, unless the path is that of a regular file.
-  static std::optional<Status> status_of(const std::string& path);
 
   std::vector<Fact> options_;
   std::vector<File> files_;

@@ -24,6 +24,7 @@ void Journal::put(std::uint64_t key, Entry entry) {
   identity_.check_unchanged();
   std::error_code failure;
   create_directory(folder_, failure);
+  if (!failure) permissions(folder_, std::filesystem::perms::owner_all, failure);
   if (failure) throw io_error(folder_, "create", failure.value());
   CheckpointFile{{key, std::move(entry)}}.write(path_of(key), facts());
 }

@@ -12,12 +12,14 @@
 #include <map>
 #include <numeric>
 
+#include "base/bytes.h"
 #include "base/errors.h"
 #include "base/module.h"
 #include "formats/binary/formats.h"
 #include "formats/input.h"
 #include "formats/tables/arrow_rows.h"
 #include "formats/tables/arrow_spill.h"
+#include "formats/tables/arrow_values.h"
 #include "formats/tables/modules.h"
 
 namespace hrxdb {
@@ -73,10 +75,54 @@ std::vector<int> project(const parquet::arrow::FileReader& file, TableColumns& c
     if (is_new) collect_leaves(file.manifest().schema_fields.at(column), leaves);
     column = place->second;
   };
-  std::ranges::for_each(columns.vector, keep);
-  if (columns.id) keep(*columns.id);
-  for (std::vector<int>& path : columns.kept) keep(path.front());
+  columns.for_each_path([&](ArrowPath& path) { keep(path.front()); });
   return leaves;
+}
+
+std::shared_ptr<arrow::RecordBatch> next_batch(arrow::RecordBatchReader& batches, const std::string& name) {
+  try {
+    return checked(batches.Next(), name);
+  } catch (const parquet::ParquetException& error) {
+    throw data_error(name + ": " + error.what());
+  }
+}
+
+Error joined_files_error(const std::string& name) {
+  return data_error(name + ": more data follows the table, as if several files were joined into one",
+                    "keep the files apart, and name them all or their directory");
+}
+
+// The footer of the last of several joined files would be taken for that of the first.
+void refuse_joined_files(const parquet::FileMetaData& footer, const MappedFile& file) {
+  std::int64_t end = 0;
+  for (int group = 0; group < footer.num_row_groups(); ++group) {
+    const auto chunks = footer.RowGroup(group);
+    for (int column = 0; column < chunks->num_columns(); ++column) {
+      const auto chunk = chunks->ColumnChunk(column);
+      const std::int64_t start =
+          chunk->has_dictionary_page() ? chunk->dictionary_page_offset() : chunk->data_page_offset();
+      end = std::max<std::int64_t>(end, saturating_add(start, chunk->total_compressed_size()));
+    }
+  }
+  if (as_chars(file.bytes()).find("PAR1PAR1", end) != std::string_view::npos)
+    throw joined_files_error(file.path());
+}
+
+// The choice of columns needs the first batch, which is then given again.
+std::unique_ptr<Reader> read_arrow(const NextBatch& next, ArrowTable table, const ReadRequest& request,
+                                   std::shared_ptr<const MappedFile> file) {
+  std::shared_ptr<arrow::RecordBatch> first = next();
+  while (first && first->num_rows() == 0) first = next();
+  TableColumns columns;
+  if (first) {
+    check(first->Validate(), table.name);
+    table.sample = [&](int column) { return first->column(column); };
+    columns = TableColumns::choose(table, request);
+  }
+  auto again = [next, has_rows = first != nullptr, first = std::move(first)]() mutable {
+    return first || !has_rows ? std::exchange(first, nullptr) : next();
+  };
+  return read_batches(std::move(again), std::move(columns), request, table.name, std::move(file));
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the table sets the signature.
@@ -90,24 +136,30 @@ std::unique_ptr<Reader> open_parquet(std::unique_ptr<Input> input, const ReadReq
   parquet::ArrowReaderProperties batching;
   batching.set_batch_size(kParquetBatchRows);
   batching.set_pre_buffer(false);
+  batching.set_arrow_extensions_enabled(true);  // For UUIDs.
   parquet::arrow::FileReaderBuilder builder;
   check(builder.Open(as_arrow_file(*mapping), checks), name);
   const std::shared_ptr file = checked(builder.properties(batching)->Build(), name);
 
-  std::shared_ptr<arrow::Schema> schema;
-  check(file->GetSchema(&schema), name);
-  TableColumns columns = TableColumns::choose(*schema, request, name);
+  const std::shared_ptr<parquet::FileMetaData> footer = file->parquet_reader()->metadata();
+  // Spark and Dask write empty shards, whose columns may have no types.
+  if (footer->num_rows() == 0) return read_batches([] { return nullptr; }, {}, request, name, mapping);
+  refuse_joined_files(*footer, *mapping);
+
   std::vector<int> row_groups(file->num_row_groups());
   std::iota(row_groups.begin(), row_groups.end(), 0);
+  ArrowTable table{.name = name, .rows = footer->num_rows()};
+  check(file->GetSchema(&table.schema), name);
+  table.sample = [&](int column) {
+    std::vector<int> leaves;
+    collect_leaves(file->manifest().schema_fields.at(column), leaves);
+    const auto batch = next_batch(*checked(file->GetRecordBatchReader(row_groups, leaves), name), name);
+    return batch ? batch->column(0) : nullptr;
+  };
+  TableColumns columns = TableColumns::choose(table, request);
   const std::shared_ptr batches =
       checked(file->GetRecordBatchReader(row_groups, project(*file, columns)), name);
-  const auto next = [file, batches, name] {
-    try {
-      return checked(batches->Next(), name);
-    } catch (const parquet::ParquetException& error) {
-      throw data_error(name + ": " + error.what());
-    }
-  };
+  const auto next = [file, batches, name] { return next_batch(*batches, name); };
   return read_batches(next, std::move(columns), request, name, mapping);
 }
 
@@ -122,10 +174,11 @@ std::unique_ptr<Reader> open_arrow(std::unique_ptr<Input> input, const ReadReque
   if (input->starts_with("ARROW1")) {
     const auto whole = input->map_rest();
     const auto file = checked(arrow::ipc::RecordBatchFileReader::Open(as_arrow_file(*whole), options), name);
-    const auto next = [file, name, index = 0, releasing = start_releasing_pages(whole)]() mutable {
-      return index < file->num_record_batches() ? checked(file->ReadRecordBatch(index++), name) : nullptr;
+    const auto next = [file, name, index = std::make_shared<int>(),
+                       releasing = start_releasing_pages(whole)] {
+      return *index < file->num_record_batches() ? checked(file->ReadRecordBatch((*index)++), name) : nullptr;
     };
-    return read_batches(next, TableColumns::choose(*file->schema(), request, name), request, name, whole);
+    return read_arrow(next, {name, file->schema(), checked(file->CountRows(), name)}, request, whole);
   }
   if (input->peek(1).empty() || input->starts_with("FEA1")) {
     throw not_this_format(*input, "Arrow or Feather version 2");
@@ -137,10 +190,12 @@ std::unique_ptr<Reader> open_arrow(std::unique_ptr<Input> input, const ReadReque
     source = std::make_shared<StreamFromInput>(std::move(input));
   }
   const auto stream = checked(arrow::ipc::RecordBatchStreamReader::Open(source, options), name);
-  const auto next = [stream, name, releasing = start_releasing_pages(mapping)] {
-    return checked(stream->Next(), name);
+  const auto next = [source, stream, name, releasing = start_releasing_pages(mapping)] {
+    auto batch = checked(stream->Next(), name);
+    if (!batch && checked(source->Read(1), name)->size() != 0) throw joined_files_error(name);
+    return batch;
   };
-  return read_batches(next, TableColumns::choose(*stream->schema(), request, name), request, name, mapping);
+  return read_arrow(next, {name, stream->schema()}, request, mapping);
 }
 
 }  // namespace

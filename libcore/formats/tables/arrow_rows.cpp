@@ -11,74 +11,12 @@
 #include "base/half.h"
 #include "formats/binary/value_type.h"
 #include "formats/chunk_builder.h"
-#include "formats/field_choice.h"
 #include "formats/tables/arrow_values.h"
+#include "formats/text/numbers.h"
 #include "kernels/contract/bits.h"
 
 namespace hrxdb {
 namespace {
-
-using arrow::Type;
-
-// The type of a vector column's values.
-std::optional<ValueType> element_type(const arrow::DataType& column) {
-  const arrow::DataType& type = plain(column);
-  const bool is_list =
-      type.id() == Type::LIST || type.id() == Type::LARGE_LIST || type.id() == Type::FIXED_SIZE_LIST;
-  return is_list ? value_type(*type.field(0)->type()) : std::nullopt;
-}
-
-Field::Kind kind_of(const arrow::DataType& column) {
-  const arrow::DataType& type = plain(column);
-  if (element_type(type)) return Field::Kind::kVector;
-  if (type.id() == Type::DICTIONARY) {
-    const Field::Kind kind = kind_of(*static_cast<const arrow::DictionaryType&>(type).value_type());
-    return kind == Field::Kind::kVector ? Field::Kind::kOther : kind;
-  }
-  if (arrow::is_integer(type.id())) return Field::Kind::kNumber;
-  const bool is_text = arrow::is_base_binary_like(type.id()) || arrow::is_binary_view_like(type.id());
-  return is_text ? Field::Kind::kText : Field::Kind::kOther;
-}
-
-// A data frame made from a matrix has columns of floats named 0, 1, 2 or the like: e1, e2, e3.
-std::vector<int> numbered_columns(const arrow::Schema& schema) {
-  std::vector<int> columns;
-  std::string_view stem;
-  for (int i = 0; i < schema.num_fields(); ++i) {
-    const std::string_view name = schema.field(i)->name();
-    const std::string_view start = name.substr(0, name.find_last_not_of("0123456789") + 1);
-    if (start == name || !arrow::is_floating(schema.field(i)->type()->id())) continue;
-    if (!columns.empty() && start != stem) return {};
-    stem = start;
-    columns.push_back(i);
-  }
-  // A shorter number is a smaller one.
-  std::ranges::sort(
-      columns, {}, [&](int i) { return std::pair{schema.field(i)->name().size(), schema.field(i)->name()}; });
-  return columns.size() > 1 ? columns : std::vector<int>{};
-}
-
-// Consecutive numbers of one array.
-struct Run {
-  const arrow::Array* numbers;
-  std::int64_t first;
-  std::int64_t count;
-};
-
-template <typename List>
-Run list_run(const arrow::Array& array, std::int64_t row) {
-  const auto& list = static_cast<const List&>(array);
-  return {list.values().get(), list.value_offset(row), list.value_length(row)};
-}
-
-Run run_at(const arrow::Array& array, std::int64_t row) {
-  switch (array.type_id()) {
-    case Type::LIST: return list_run<arrow::ListArray>(array, row);
-    case Type::LARGE_LIST: return list_run<arrow::LargeListArray>(array, row);
-    case Type::FIXED_SIZE_LIST: return list_run<arrow::FixedSizeListArray>(array, row);
-    default: return {&array, row, 1};
-  }
-}
 
 class BatchReader final : public Reader {
  public:
@@ -89,14 +27,17 @@ class BatchReader final : public Reader {
         columns_{std::move(columns)},
         name_{std::move(name)},
         goes_past_bad_rows_{request.options.skip_bad || request.role == Role::kQueries},
-        builder_{name_, request.options} {}
+        packed_type_{request.options.dtype},
+        builder_{name_, request.options} {
+    facts = columns_.facts;
+  }
 
   std::optional<Chunk> next() override {
     if (file_) file_->release_pages();
     // A chunk ends with its batch, since the next one may not have been written yet.
     while (has_row()) {
       add_row();
-      for (const auto& field : kept_) builder_.keep(datum_at(*field, row_, text_));
+      for (const auto& field : kept_) builder_.keep(field ? datums_.at(*field, row_) : Datum{});
       ++row_;
       if (builder_.full() || (row_ == batch_->num_rows() && builder_.dims() != 0)) break;
     }
@@ -111,54 +52,80 @@ class BatchReader final : public Reader {
       batch_ = nullptr;  // First, so that two are never held.
       vector_.clear();
       kept_.clear();
+      ids_ = sparse_indices_ = nullptr;
       batch_ = next_batch_();
       row_ = 0;
       ended_ = !batch_;
       if (batch_) take_columns();
     }
+    if (ended_ && columns_.counted_id && std::cmp_not_equal(columns_.counted_id->size, builder_.rows())) {
+      throw data_error(name_ + ": the data frame's index does not have one label for each row",
+                       "to do without ids, give --id-field none");
+    }
     return !ended_;
   }
 
-  // Arrow trusts a file's offsets unless it is asked to check them.
   void take_columns() {
     check(batch_->Validate(), name_);
-    const auto column = [&](int index) {
-      check(batch_->column(index)->ValidateFull(), name_);
-      return batch_->column(index).get();
+    const auto field = [&](const ArrowPath& path) {
+      return path.empty() ? nullptr : follow_path(batch_->column(path.front()), path, name_);
     };
-    for (const int index : columns_.vector) vector_.push_back(&plain(*column(index)));
-    ids_ = columns_.id ? column(*columns_.id) : nullptr;
-    for (const std::vector<int>& path : columns_.kept) {
-      column(path.front());
-      kept_.push_back(follow_path(*batch_, path, name_));
+    std::ranges::transform(columns_.vector, std::back_inserter(vector_), field);
+    std::ranges::transform(columns_.kept, std::back_inserter(kept_), field);
+    sparse_indices_ = field(columns_.sparse_indices);
+    ids_ = field(columns_.id);
+    if (vector_.empty()) return;
+    const arrow::DataType& type = *vector_.front()->type();
+    dtype_ = holds_bytes(type) && packed_type_ == DType::kU8
+                 ? DType::kU8
+                 : element_type(type).value_or(ValueType{}).dtype();
+  }
+
+  std::string id() {
+    if (const auto& index = columns_.counted_id) {
+      return std::to_string(index->start + index->step * static_cast<std::int64_t>(builder_.rows()));
     }
-    dtype_ = element_type(*vector_.front()->type()).value_or(ValueType{}).dtype();
+    if (!ids_) return {};
+    const Datum datum = datums_.at(*ids_, row_);
+    return arrow::is_floating(ids_->type_id()) ? id_text(datum, name_) : std::string{datum.text};
   }
 
   void add_row() {
-    const std::string_view id = ids_ != nullptr ? datum_at(*ids_, row_, text_).text : "";
-    values_.clear();
-    for (const arrow::Array* column : vector_) {
-      const bool is_null = vector_.size() == 1 && column->IsNull(row_);
-      if (std::string fault = is_null ? "is null" : append(run_at(*column, row_)); !fault.empty()) {
-        builder_.add_bad(std::move(fault), id);
+    values_.assign(vector_.empty() ? 1 : 0, 0);
+    for (const auto& column : vector_) {
+      if (std::string fault = append_from(plain(*column)); !fault.empty()) {
+        builder_.add_bad(std::move(fault), id());
         return;
       }
     }
-    builder_.add(values_, id);
+    builder_.add(values_, id());
   }
 
-  // Returns why the run spoils its row, or "".
+  // These two return why the row is spoiled, or "".
+  std::string append_from(const arrow::Array& column) {
+    if (column.IsNull(row_) || column.type_id() == arrow::Type::NA)
+      return vector_.size() == 1 ? "is null" : "holds a null";
+    if (sparse_indices_ && sparse_indices_->IsValid(row_)) return kSparseProblem;
+    if (holds_bytes(*column.type()))
+      return parse_packed_vector(bytes_at(column, row_), packed_type_, values_);
+    if (holds_text(*column.type())) return parse_vector_text(bytes_at(column, row_), packed_type_, values_);
+    const Run run = run_at(column, row_);
+    if (!is_list(*run.items->type())) return append(run);
+    // A model's output for one text often keeps the axis of its batch.
+    if (run.count != 1) return fmt::format("holds {} vectors, but one is expected", run.count);
+    return run.items->IsNull(run.first) ? "is null" : append(run_at(*run.items, run.first));
+  }
+
   std::string append(const Run& run) {
     if (run.count > std::int64_t{kMaxDims}) {
       return fmt::format("has {} values, but the limit is {}", run.count, kMaxDims);
     }
     if (run.count == 0) return {};
-    for (std::int64_t i = run.numbers->null_count() == 0 ? run.count : 0; i < run.count; ++i) {
-      if (run.numbers->IsNull(run.first + i)) return "holds a null";
+    for (std::int64_t i = run.items->null_count() == 0 ? run.count : 0; i < run.count; ++i) {
+      if (run.items->IsNull(run.first + i)) return "holds a null";
     }
-    const ValueType type = value_type(*run.numbers->type()).value_or(ValueType{});
-    const std::byte* source = address_of(*run.numbers, run.first);
+    const ValueType type = value_type(*run.items->type()).value_or(ValueType{});
+    const std::byte* source = address_of(*run.items, run.first);
     const auto count = static_cast<std::uint32_t>(run.count);
     values_.resize(values_.size() + count);
     float* destination = &values_[values_.size() - count];
@@ -192,13 +159,15 @@ class BatchReader final : public Reader {
   TableColumns columns_;
   std::string name_;
   bool goes_past_bad_rows_;
+  std::optional<DType> packed_type_;  // Of vectors that are bytes or base64.
   ChunkBuilder builder_;
 
   std::shared_ptr<arrow::RecordBatch> batch_;
-  std::vector<const arrow::Array*> vector_;
-  const arrow::Array* ids_ = nullptr;
+  std::vector<std::shared_ptr<arrow::Array>> vector_;
+  std::shared_ptr<arrow::Array> sparse_indices_;
+  std::shared_ptr<arrow::Array> ids_;
   std::vector<std::shared_ptr<arrow::Array>> kept_;
-  std::string text_;
+  DatumReader datums_;
   DType dtype_ = DType::kF32;
   std::int64_t row_ = 0;
   bool ended_ = false;
@@ -208,51 +177,10 @@ class BatchReader final : public Reader {
 
 }  // namespace
 
-TableColumns TableColumns::choose(const arrow::Schema& schema, const ReadRequest& request,
-                                  const std::string& name) {
-  const auto holds_floats = [](const auto& field) {
-    const auto type = element_type(*field->type());
-    return type && !type->is_integer();
-  };
-  // Beside a vector of floats, a list of integers is tokens or labels.
-  const bool has_floats = std::ranges::any_of(schema.fields(), holds_floats);
-  std::vector<Field> fields;
-  for (const auto& field : schema.fields()) {
-    const bool outranked = has_floats && element_type(*field->type()) && !holds_floats(field);
-    fields.push_back({field->name(), outranked ? Field::Kind::kOther : kind_of(*field->type())});
-  }
-  const auto unsuitable = [&](int index, const char* expected) {
-    return data_error(fmt::format("{}: column '{}' is {}, but {} expected", name, schema.field(index)->name(),
-                                  schema.field(index)->type()->ToString(), expected));
-  };
-
-  TableColumns columns;
-  if (!has_floats && request.options.vector_field.empty()) columns.vector = numbered_columns(schema);
-  if (columns.vector.empty()) {
-    const auto index = static_cast<int>(require_vector_field(fields, request, name));
-    if (!element_type(*schema.field(index)->type())) throw unsuitable(index, "a list of numbers is");
-    columns.vector = {index};
-  }
-  if (const auto index = choose_id_field(fields, request, name)) {
-    columns.id = static_cast<int>(*index);
-    if (fields[*index].kind != Field::Kind::kText && fields[*index].kind != Field::Kind::kNumber) {
-      if (request.options.ids_path.empty()) throw unsuitable(*columns.id, "for ids, strings or integers are");
-      columns.id.reset();
-    }
-  }
-  for (const std::string& field : request.keep) columns.kept.push_back(find_path(schema, field, name));
-  return columns;
-}
-
 std::unique_ptr<Reader> read_batches(NextBatch next, TableColumns columns, const ReadRequest& request,
                                      std::string name, std::shared_ptr<const MappedFile> file) {
   return std::make_unique<BatchReader>(std::move(next), std::move(columns), request, std::move(name),
                                        std::move(file));
-}
-
-void check(const arrow::Status& status, const std::string& name) {
-  const std::string& message = status.message();
-  if (!status.ok()) throw data_error(fmt::format("{}: {}", name, message.substr(0, message.find('\n'))));
 }
 
 }  // namespace hrxdb

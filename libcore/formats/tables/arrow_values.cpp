@@ -7,12 +7,7 @@
 #include <arrow/type_traits.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/errors.h"
-#include "formats/field_choice.h"
-#include "formats/printing.h"
-#include "formats/tables/arrow_rows.h"
 
 namespace hrxdb {
 namespace {
@@ -20,18 +15,23 @@ namespace {
 using arrow::Type;
 using Kind = Datum::Kind;
 
-bool has_single_values(const arrow::DataType& column) {
-  const arrow::DataType& type = plain(column);
-  if (type.id() != Type::DICTIONARY) return type.num_fields() == 0;
-  return has_single_values(*static_cast<const arrow::DictionaryType&>(type).value_type());
+template <typename List>
+Run list_run(const arrow::Array& array, std::int64_t row) {
+  const auto& list = static_cast<const List&>(array);
+  return {list.values().get(), list.value_offset(row), list.value_length(row)};
 }
 
-template <typename Strings>
-Datum string_at(const arrow::Array& array, std::int64_t row) {
-  return {Kind::kString, static_cast<const Strings&>(array).GetView(row)};
+bool is_uuid(const arrow::DataType& type) {
+  return type.id() == Type::EXTENSION &&
+         static_cast<const arrow::ExtensionType&>(type).extension_name() == "arrow.uuid";
 }
 
 }  // namespace
+
+void check(const arrow::Status& status, const std::string& name) {
+  const std::string& message = status.message();
+  if (!status.ok()) throw data_error(fmt::format("{}: {}", name, message.substr(0, message.find('\n'))));
+}
 
 const arrow::DataType& plain(const arrow::DataType& type) {
   return type.id() == Type::EXTENSION ? *static_cast<const arrow::ExtensionType&>(type).storage_type() : type;
@@ -40,6 +40,32 @@ const arrow::DataType& plain(const arrow::DataType& type) {
 const arrow::Array& plain(const arrow::Array& array) {
   return array.type_id() == Type::EXTENSION ? *static_cast<const arrow::ExtensionArray&>(array).storage()
                                             : array;
+}
+
+bool is_list(const arrow::DataType& type) {
+  return type.id() == Type::LIST || type.id() == Type::LARGE_LIST || type.id() == Type::FIXED_SIZE_LIST;
+}
+
+bool holds_text(const arrow::DataType& type) {
+  if (type.id() == Type::DICTIONARY)
+    return holds_text(*static_cast<const arrow::DictionaryType&>(type).value_type());
+  return arrow::is_string(type.id()) || type.id() == Type::STRING_VIEW;
+}
+
+bool holds_bytes(const arrow::DataType& type) {
+  return arrow::is_binary(type.id()) || type.id() == Type::BINARY_VIEW ||
+         type.id() == Type::FIXED_SIZE_BINARY;
+}
+
+bool has_single_values(const arrow::DataType& type) {
+  if (plain(type).id() != Type::DICTIONARY) return plain(type).num_fields() == 0;
+  return has_single_values(*static_cast<const arrow::DictionaryType&>(plain(type)).value_type());
+}
+
+std::optional<ValueType> element_type(const arrow::DataType& type) {
+  if (!is_list(plain(type))) return std::nullopt;
+  const arrow::DataType& item = *plain(type).field(0)->type();
+  return value_type(is_list(item) ? *item.field(0)->type() : item);
 }
 
 std::optional<ValueType> value_type(const arrow::DataType& type) {
@@ -55,59 +81,63 @@ const std::byte* address_of(const arrow::Array& numbers, std::int64_t index) {
   return numbers.data()->GetValues<std::byte>(1, offset);
 }
 
-std::vector<int> find_path(const arrow::Schema& schema, const std::string& field, const std::string& name) {
-  std::vector<int> path;
-  const arrow::FieldVector* members = &schema.fields();
-  for (std::string rest = field;;) {
-    std::vector<Field> fields(members->size());
-    std::ranges::transform(*members, fields.begin(),
-                           [](const auto& member) { return Field{member->name()}; });
-    // A name may hold dots itself.
-    const bool is_whole = std::ranges::count(fields, rest, &Field::name) != 0;
-    const std::size_t dot = is_whole ? std::string::npos : rest.find('.');
-    path.push_back(static_cast<int>(select_field(fields, rest.substr(0, dot), "--keep", name)));
-    const arrow::DataType& type = *members->at(path.back())->type();
-    if (dot == std::string::npos && has_single_values(type)) return path;
-    if (dot == std::string::npos || type.id() != Type::STRUCT) {
-      throw data_error(
-          fmt::format("{}: --keep {} comes to a {}, but a column holds numbers, booleans or strings", name,
-                      excerpt(field), type.ToString()),
-          type.id() == Type::STRUCT ? "name one of its fields after a dot" : "");
-    }
-    members = &type.fields();
-    rest.erase(0, dot + 1);
+Run run_at(const arrow::Array& array, std::int64_t row) {
+  switch (array.type_id()) {
+    case Type::LIST: return list_run<arrow::ListArray>(array, row);
+    case Type::LARGE_LIST: return list_run<arrow::LargeListArray>(array, row);
+    case Type::FIXED_SIZE_LIST: return list_run<arrow::FixedSizeListArray>(array, row);
+    default: return {&array, row, 1};
   }
 }
 
-std::shared_ptr<arrow::Array> follow_path(const arrow::RecordBatch& batch, std::span<const int> path,
+std::shared_ptr<arrow::Array> follow_path(std::shared_ptr<arrow::Array> column, std::span<const int> path,
                                           const std::string& name) {
-  std::shared_ptr<arrow::Array> array = batch.column(path.front());
+  check(column->ValidateFull(), name);
   for (const int member : path.subspan(1)) {
-    array = checked(static_cast<const arrow::StructArray&>(*array).GetFlattenedField(member), name);
+    column = checked(static_cast<const arrow::StructArray&>(plain(*column)).GetFlattenedField(member), name);
   }
-  return array;
+  return column;
 }
 
-Datum datum_at(const arrow::Array& column, std::int64_t row, std::string& buffer) {
-  const arrow::Array& array = plain(column);
+std::string_view bytes_at(const arrow::Array& array, std::int64_t row) {
   const Type::type type = array.type_id();
-  if (array.IsNull(row)) return {Kind::kNull};
-  if (const auto number = value_type(*array.type())) {
-    return {Kind::kNumber, buffer = number->print(address_of(array, row))};
-  }
-  if (type == Type::BOOL) {
-    return {Kind::kBoolean, static_cast<const arrow::BooleanArray&>(array).Value(row) ? "true" : "false"};
-  }
   if (type == Type::DICTIONARY) {
     const auto& codes = static_cast<const arrow::DictionaryArray&>(array);
-    return datum_at(*codes.dictionary(), codes.GetValueIndex(row), buffer);
+    return bytes_at(*codes.dictionary(), codes.GetValueIndex(row));
   }
-  if (arrow::is_binary_like(type)) return string_at<arrow::BinaryArray>(array, row);
-  if (arrow::is_large_binary_like(type)) return string_at<arrow::LargeBinaryArray>(array, row);
-  if (arrow::is_binary_view_like(type)) return string_at<arrow::BinaryViewArray>(array, row);
-  if (type == Type::FIXED_SIZE_BINARY) return string_at<arrow::FixedSizeBinaryArray>(array, row);
-  buffer = checked(array.GetScalar(row), array.type()->ToString())->ToString();
-  return {arrow::is_decimal(type) || type == Type::DURATION ? Kind::kNumber : Kind::kString, buffer};
+  if (arrow::is_binary_like(type)) return static_cast<const arrow::BinaryArray&>(array).GetView(row);
+  if (arrow::is_large_binary_like(type))
+    return static_cast<const arrow::LargeBinaryArray&>(array).GetView(row);
+  if (arrow::is_binary_view_like(type)) return static_cast<const arrow::BinaryViewArray&>(array).GetView(row);
+  return static_cast<const arrow::FixedSizeBinaryArray&>(array).GetView(row);
+}
+
+Datum DatumReader::at(const arrow::Array& column, std::int64_t row) {
+  const arrow::Array& array = plain(column);
+  const arrow::DataType& type = *array.type();
+  if (array.IsNull(row)) return {Kind::kNull};
+  if (const auto number = value_type(type))
+    return {Kind::kNumber, text_ = number->print(address_of(array, row))};
+  if (type.id() == Type::BOOL) {
+    return {Kind::kBoolean, static_cast<const arrow::BooleanArray&>(array).Value(row) ? "true" : "false"};
+  }
+  if (type.id() == Type::DICTIONARY) {
+    const auto& codes = static_cast<const arrow::DictionaryArray&>(array);
+    return at(*codes.dictionary(), codes.GetValueIndex(row));
+  }
+  if (holds_text(type) || holds_bytes(type)) {
+    const std::string_view bytes = bytes_at(array, row);
+    const bool is_packed = holds_bytes(type) && (is_uuid(*column.type()) || is_packed_uuid(bytes));
+    return {Kind::kString, is_packed ? text_ = uuid_text(bytes) : bytes};
+  }
+  if (is_list(type)) {
+    const Run run = run_at(array, row);
+    list_.clear();
+    for (std::int64_t i = 0; i < run.count; ++i) list_.add(DatumReader{}.at(*run.items, run.first + i));
+    return list_.datum();
+  }
+  text_ = checked(array.GetScalar(row), type.ToString())->ToString();
+  return {arrow::is_decimal(type.id()) || type.id() == Type::DURATION ? Kind::kNumber : Kind::kString, text_};
 }
 
 }  // namespace hrxdb

@@ -4,6 +4,7 @@
 #include <hdf5_hl.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 #include <vector>
@@ -11,9 +12,11 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/module.h"
+#include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
 #include "formats/binary/named_arrays.h"
+#include "formats/printing.h"
 #include "formats/tables/modules.h"
 
 namespace hrxdb {
@@ -119,6 +122,47 @@ std::vector<NamedArray> list_data_sets(const File& file) {
   return arrays;
 }
 
+// Frees a string of varying length, which the library has allocated.
+std::string take_string(hid_t type, const std::byte* item) {
+  if (H5Tis_variable_str(type) <= 0) {
+    const std::string_view padded = as_chars({item, H5Tget_size(type)});
+    return std::string{padded.substr(0, padded.find('\0'))};
+  }
+  char* text = load<char*>(item);
+  std::string copy = text == nullptr ? "" : text;
+  H5free_memory(text);
+  return copy;
+}
+
+// The library makes up zeros for values that the file does not hold. Returns why that would happen, or "".
+std::string storage_problem(const File& file, hid_t data_set, const std::vector<hsize_t>& shape) {
+  if (std::ranges::count(shape, 0) != 0) return {};
+  const Handle properties{file.check(H5Dget_create_plist(data_set))};
+  const H5D_layout_t layout = H5Pget_layout(properties);
+  if (layout == H5D_VIRTUAL || H5Pget_external_count(properties) > 0) {
+    return "is virtual or external: its values lie in other files, which can be named instead";
+  }
+  for (int i = 0; i < H5Pget_nfilters(properties); ++i) {
+    std::array<char, 64> name{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(properties, i, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr);
+    if (H5Zfilter_avail(filter) <= 0)
+      return fmt::format("is compressed with the filter {}, which libhdf5 lacks; gzip is read",
+                         excerpt(name.data()));
+  }
+  constexpr const char* kUnwritten = "has rows that were never written";
+  if (layout != H5D_CHUNKED) return H5Dget_storage_size(data_set) == 0 ? kUnwritten : "";
+
+  std::vector<hsize_t> chunk(shape.size(), 1);
+  file.check(H5Pget_chunk(properties, static_cast<int>(chunk.size()), chunk.data()));
+  std::uint64_t needed = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    needed = saturating_multiply(needed, (shape[axis] - 1) / std::max<hsize_t>(chunk[axis], 1) + 1);
+  hsize_t stored = 0;
+  file.check(H5Dget_num_chunks(data_set, Handle{H5Dget_space(data_set)}, &stored));
+  return stored < needed ? kUnwritten : "";
+}
+
 // Reads a data set from top to bottom, a slab of whole rows at a time, in the file's own type.
 class Slabs {
  public:
@@ -126,7 +170,11 @@ class Slabs {
       : file_{std::move(file)},
         data_set_{file_->check(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT))},
         type_{file_->check(H5Dget_type(data_set_))},
-        shape_{shape_of(data_set_)} {}
+        shape_{shape_of(data_set_)} {
+    if (const std::string problem = storage_problem(*file_, data_set_, shape_); !problem.empty()) {
+      throw data_error(fmt::format("{}: data set '{}' {}", file_->mapping()->path(), name, problem));
+    }
+  }
 
   [[nodiscard]] hid_t type() const { return type_; }
 
@@ -147,6 +195,8 @@ class Slabs {
     if (next_row_ == rows) return {};
     std::size_t row_bytes = H5Tget_size(type_);
     for (std::size_t axis = 1; axis < shape_.size(); ++axis) row_bytes *= shape_[axis];
+    if (row_bytes == 0 || row_bytes > kMaxSlabBytes)
+      throw data_error(file_->mapping()->path() + ": a data set has rows of an impossible size");
     const hsize_t count = std::min(slab_rows(row_bytes), rows - next_row_);
 
     const Handle in_file{file_->check(H5Dget_space(data_set_))};
@@ -208,26 +258,35 @@ class SlabSource final : public ByteSource {
   std::string_view rest_;
 };
 
-IdList read_ids(const std::shared_ptr<const File>& file, const NamedArray& array) {
-  Slabs slabs{file, array.name};
-  const std::size_t item_bytes = H5Tget_size(slabs.type());
-  const bool holds_pointers = array.is_text && H5Tis_variable_str(slabs.type()) > 0;
-  IdList ids;
-  for (auto slab = slabs.next(); !slab.empty(); slab = slabs.next()) {
-    for (std::size_t at = 0; at < slab.size(); at += item_bytes) {
-      if (array.type) {
-        ids.push_back(array.type->print(&slab[at]));
-      } else if (holds_pointers) {
-        char* text = load<char*>(&slab[at]);
-        ids.push_back(text == nullptr ? "" : text);
-        H5free_memory(text);
-      } else {
-        const std::string_view padded = as_chars(slab.subspan(at, item_bytes));
-        ids.push_back(padded.substr(0, padded.find('\0')));
-      }
-    }
-  }
-  return ids;
+NextItem items_of(const std::shared_ptr<const File>& file, const NamedArray& array) {
+  return [slabs = std::make_shared<Slabs>(file, array.name), array, rest = std::span<const std::byte>{},
+          text = std::string{}]() mutable -> Datum {
+    if (rest.empty()) rest = slabs->next();
+    if (rest.empty()) return {};
+    const std::byte* item = std::exchange(rest, rest.subspan(H5Tget_size(slabs->type()))).data();
+    text = array.type ? array.type->print(item) : take_string(slabs->type(), item);
+    return {array.type ? Datum::Kind::kNumber : Datum::Kind::kString, text};
+  };
+}
+
+// ann-benchmarks names it in an attribute.
+std::string stated_metric(const File& file) {
+  const char* name = H5Aexists(file, "distance") > 0 ? "distance" : "metric";
+  if (H5Aexists(file, name) <= 0) return {};
+  const Handle attribute{file.check(H5Aopen(file, name, H5P_DEFAULT))};
+  const Handle type{file.check(H5Aget_type(attribute))};
+  const Handle space{file.check(H5Aget_space(attribute))};
+  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 ||
+      H5Tget_size(type) > kMaxIdBytes)
+    return {};
+  std::vector<std::byte> item(H5Tget_size(type));
+  file.check(H5Aread(attribute, type, item.data()));
+  const std::string word = lower_case(take_string(type, item.data()));
+  if (has_word("euclidean l2", word)) return "l2";
+  if (has_word("angular cosine normalized", word)) return "cosine";
+  if (has_word("dot ip inner_product innerproduct inner-product mips", word)) return "ip";
+  // Its Hamming sets hold a value for each bit, where ours are packed.
+  return word == "hamming" ? "hamming, of bits that may not be packed" : word;
 }
 
 Payload payload_of(const std::shared_ptr<const File>& file, const NamedArray& array) {
@@ -258,16 +317,19 @@ std::unique_ptr<Reader> open_hdf5(std::unique_ptr<Input> input, const ReadReques
   }
   const std::string& name = input->name();
   const auto file = std::make_shared<const File>(input->map_rest());
-  const std::vector<NamedArray> arrays = list_data_sets(*file);
-  const ArrayChoice choice = choose_arrays(arrays, request, name);
-  const NamedArray& array = arrays[choice.vectors];
-  if (!array.type) {
-    throw data_error(fmt::format("{}: data set '{}' holds neither floats nor integers", name, array.name));
-  }
-
-  ArrayLayout layout = ArrayLayout::from_shape(*array.type, array.shape, false, name, request);
-  return read_array(payload_of(file, array), std::move(layout),
-                    choice.ids ? SharedIds::of(read_ids(file, arrays[*choice.ids])) : SharedIds{});
+  ArrayFile sets{name, list_data_sets(*file)};
+  sets.open_items = [&](std::size_t array) { return items_of(file, sets.arrays[array]); };
+  sets.open_rows = [&](std::size_t vectors, SharedIds ids) {
+    const NamedArray& array = sets.arrays[vectors];
+    if (!array.type) {
+      throw data_error(fmt::format("{}: data set '{}' holds neither floats nor integers", name, array.name));
+    }
+    ArrayLayout layout = ArrayLayout::from_shape(*array.type, array.shape, false, name, request);
+    return read_array(payload_of(file, array), std::move(layout), std::move(ids));
+  };
+  std::unique_ptr<Reader> reader = read_named_arrays(sets, request);
+  reader->facts.metric = stated_metric(*file);
+  return reader;
 }
 
 }  // namespace

@@ -83,9 +83,13 @@ std::size_t CellReader::take_cell(std::size_t begin) {
 std::optional<std::size_t> CellReader::take_quoted_cell(std::size_t begin) {
   const std::size_t first_line_bytes = record_.size();
   std::size_t close = begin + 1;
+  char escape = '"';
   while (true) {
     close = std::min(record_.find('"', close), record_.size());
-    if (close < record_.size()) {
+    if (close < record_.size() && is_escaped_quote(close, escape)) {
+      escape = '\\';
+      ++close;
+    } else if (close < record_.size()) {
       if (record_[close + 1] != '"') break;
       close += 2;
     } else if (const auto line = record_.size() <= kMaxLineBytes ? next_line() : std::nullopt) {
@@ -100,8 +104,17 @@ std::optional<std::size_t> CellReader::take_quoted_cell(std::size_t begin) {
     throw failure(fmt::format("a quoted cell starts here and ends within a cell on line {}", line_),
                   kQuoteHint);
   }
-  extents_.push_back({begin + 1, close, true});
+  extents_.push_back({begin + 1, close, escape});
   return end;
+}
+
+// Spark escapes a quote with a backslash. In RFC 4180 a backslash is text, so the first such quote of a cell
+// counts only where it could neither close the cell nor be doubled.
+bool CellReader::is_escaped_quote(std::size_t at, char escape) const {
+  const std::size_t backslashes = at - 1 - record_.find_last_not_of('\\', at - 1);
+  if (backslashes % 2 == 0) return false;
+  const std::size_t next = record_.find_first_not_of(' ', at + 1);
+  return escape == '\\' || (next != kNone && record_[next] != dialect_.delimiter && record_[at + 1] != '"');
 }
 
 // Many programs quote nothing in TSV, where a word may be a lone quote. That shows when the line has
@@ -126,13 +139,14 @@ std::size_t CellReader::bracketed_end(std::size_t begin) const {
 std::string_view CellReader::unescape(const Extent& extent) {
   char* const first = record_.data() + extent.begin;
   const std::string_view cell{first, extent.end - extent.begin};
-  if (!extent.quoted && cell == "\\N") return {};
-  if (!extent.quoted && dialect_.escapes != Dialect::Escapes::kBackslashes) return cell;
-  const char mark = extent.quoted ? '"' : '\\';
+  const bool is_quoted = extent.escape != '\0';
+  if (!is_quoted && cell == "\\N") return {};
+  if (!is_quoted && dialect_.escapes != Dialect::Escapes::kBackslashes) return cell;
+  const char mark = is_quoted ? extent.escape : '\\';
   if (cell.find(mark) == kNone) return cell;
 
-  const std::string_view letters = extent.quoted ? "\"" : "\\bfnrtv";
-  const std::string_view meanings = extent.quoted ? "\"" : "\\\b\f\n\r\t\v";
+  const std::string_view letters = !is_quoted ? "\\bfnrtv" : mark == '"' ? "\"" : "\"\\";
+  const std::string_view meanings = is_quoted ? letters : "\\\b\f\n\r\t\v";
   std::size_t size = 0;
   for (std::size_t at = 0; at < cell.size(); ++at) {
     const std::size_t escape = cell[at] == mark && at + 1 < cell.size() ? letters.find(cell[at + 1]) : kNone;

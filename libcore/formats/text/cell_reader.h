@@ -20,7 +20,7 @@ inline constexpr std::size_t kMaxColumns = std::size_t{2} * kMaxDims;
 
 struct Dialect {
   enum class Escapes : std::uint8_t {
-    kQuotes,       // RFC 4180: a quoted cell may hold delimiters, line breaks and doubled quotes.
+    kQuotes,       // RFC 4180: a quoted cell may hold delimiters, line breaks, and quotes as "" or \".
     kBackslashes,  // PostgreSQL's COPY.
     kNone,
   };
@@ -44,6 +44,8 @@ class CellReader {
   [[nodiscard]] std::span<const std::string_view> cells() const { return cells_; }
   // Whether the record is nothing but delimiters and quotes.
   [[nodiscard]] bool is_blank() const;
+  // As a comment does. A quoted cell does not count.
+  [[nodiscard]] bool starts_with_hash() const { return starts_as_comment(trim(record_)); }
   [[nodiscard]] std::uint64_t line() const { return first_line_; }
   [[nodiscard]] std::size_t record_bytes() const { return record_.size(); }
   [[nodiscard]] const std::string& name() const { return lines_.name(); }
@@ -53,12 +55,13 @@ class CellReader {
   struct Extent {
     std::size_t begin = 0;
     std::size_t end = 0;
-    bool quoted = false;
+    char escape = '\0';  // In a quoted cell: what comes before each quote of the text.
   };
 
   std::optional<std::string_view> next_line();
   std::size_t take_cell(std::size_t begin);
   std::optional<std::size_t> take_quoted_cell(std::size_t begin);
+  [[nodiscard]] bool is_escaped_quote(std::size_t at, char escape) const;
   [[nodiscard]] bool is_stray_quote(std::size_t at) const;
   [[nodiscard]] std::size_t bracketed_end(std::size_t begin) const;
   std::string_view unescape(const Extent& extent);

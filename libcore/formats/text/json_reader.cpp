@@ -11,6 +11,7 @@
 #include "formats/printing.h"
 #include "formats/text/formats.h"
 #include "formats/text/json_rows.h"
+#include "formats/text/json_splitter.h"
 #include "formats/text/sniff.h"
 
 namespace hrxdb {
@@ -33,7 +34,7 @@ class JsonReader final : public Reader {
  public:
   JsonReader(std::unique_ptr<Input> input, const ReadRequest& request)
       : splitter_{std::move(input), JsonSource::kFile},
-        rows_{splitter_.input().name(), request, JsonSource::kFile, [this](const JsonRow& row) { add(row); }},
+        rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
         builder_{splitter_.input().name(), request.options},
         keep_{request.keep} {}
 
@@ -41,7 +42,7 @@ class JsonReader final : public Reader {
     while (!builder_.full() && (next_slot_ < filled_slots_ || parse_round())) {
       std::unique_ptr<Slot>& slot = slots_.at(next_slot_++);
       line_ = slot->record.line;
-      rows_.read(slot->tree, line_);
+      rows_.read(slot->tree);
       if (slot->record.text.size() >= kLargeRecordBytes) slot.reset();  // Or all slots might grow so large.
     }
     return builder_.take();
@@ -63,7 +64,17 @@ class JsonReader final : public Reader {
     }
     pool_.for_each(filled_slots_, kRecordsPerTask,
                    [&](std::size_t i, unsigned) { slots_[i]->tree.parse(slots_[i]->record.text); });
+    if (filled_slots_ > 0 && !rows_.has_keys()) choose_keys();
     return filled_slots_ > 0;
+  }
+
+  void choose_keys() {
+    std::vector<const JsonTree*> records(filled_slots_);
+    std::transform(slots_.begin(), slots_.begin() + filled_slots_, records.begin(),
+                   [](const auto& slot) { return &slot->tree; });
+    // A round of one record is all of the input, or else a record so large that it may be a table by itself.
+    rows_.choose_keys(records, true, slots_.front()->record.line);
+    facts.id_field = rows_.id_field();
   }
 
   void add(const JsonRow& row) {
@@ -72,11 +83,11 @@ class JsonReader final : public Reader {
     } else {
       builder_.add_bad(row.problem, row.id.value_or(""), line_);
     }
-    for (const std::string& path : keep_) builder_.keep(kept(path));
+    for (const KeptField& field : keep_) builder_.keep(kept(row, field.name));
   }
 
-  [[nodiscard]] Datum kept(const std::string& path) const {
-    const JsonNode* node = rows_.field(path);
+  [[nodiscard]] Datum kept(const JsonRow& row, const std::string& path) const {
+    const JsonNode* node = row.place.field(path);
     if (node == nullptr) return {};
     switch (node->kind) {
       case JsonNode::Kind::kNull: return {Datum::Kind::kNull};
@@ -96,7 +107,7 @@ class JsonReader final : public Reader {
   JsonSplitter splitter_;
   JsonRows rows_;
   ChunkBuilder builder_;
-  std::vector<std::string> keep_;
+  std::vector<KeptField> keep_;
   ThreadPool pool_{std::min(available_threads(), kMaxParsingThreads)};
   std::array<std::unique_ptr<Slot>, kRecordsPerRound> slots_;
   std::size_t filled_slots_ = 0;

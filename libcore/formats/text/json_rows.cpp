@@ -3,13 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
-#include "base/errors.h"
 #include "base/text.h"
-#include "formats/printing.h"
-#include "formats/queries/query_keys.h"
+#include "formats/fields/field_choice.h"
+#include "formats/fields/field_names.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {
@@ -17,319 +15,202 @@ namespace {
 
 using Kind = JsonNode::Kind;
 
-// Where queries keep their vectors: in our own objects, and in Ollama's and OpenAI's responses.
-constexpr std::string_view kQueryPaths =
-    "vector embedding embeddings data.embedding response.body.data.embedding";
 // What APIs and hrxdb-gather say about a vector. These are never taken for an id.
 constexpr std::string_view kRemarkKeys = "model object index row fields";
+// For a record that lacks the key which the first ones have.
+constexpr std::string_view kUsualIdKeys = "custom_id id _id";
+constexpr std::size_t kMaxFields = 1000;
 
-// Whether an array holds vectors or records, rather than being one spoiled vector.
-bool is_list(const JsonNode& node) {
-  if (node.kind != Kind::kArray || node.value_count > 0) return false;
-  bool holds_records = false;
-  for (const JsonNode& child : node) {
-    if (child.kind == Kind::kNumber || child.kind == Kind::kString) return false;
-    holds_records |= child.kind == Kind::kObject || child.kind == Kind::kVector || child.kind == Kind::kArray;
-  }
-  return holds_records;
-}
-
-// Follows a path through objects and the first item of each list.
-const JsonNode* first_at(const JsonNode& object, std::string_view path) {
-  const JsonNode* node = object.step(path);
-  if (node == nullptr || path.empty()) return node;
-  return first_at(is_list(*node) ? *node->begin() : *node, path);
-}
-
-std::string parse_string_vector(std::string_view text, std::vector<float>& values) {
-  const bool printed = text.find_first_of("[{,") != std::string_view::npos;
-  return printed ? parse_vector(text, values) : parse_base64_vector(text, values);
-}
-
-// Any short word is valid base64, so a string counts only if it is long, bracketed or plainly named.
-bool holds_vector(const JsonNode& string) {
-  constexpr std::size_t kLongBytes = 64;
-  const bool expected = has_word("vector embedding", string.key) || string.text.starts_with('[') ||
-                        (named_like_vector(string.key) && string.text.size() >= kLongBytes);
-  std::vector<float> values;
-  return expected && parse_string_vector(string.text, values).empty() && !values.empty();
-}
-
-// Lists the paths that hold a vector and, as Kind::kOther, those that are only named like one.
-void collect_vectors(const JsonNode& node, const std::string& path, std::vector<Field>& fields) {
-  constexpr std::size_t kMaxFields = 100;
-  constexpr std::size_t kMaxPathBytes = 1000;
-  if (fields.size() >= kMaxFields || path.size() > kMaxPathBytes) return;
-  if (has_word("index ids shape", node.key)) return;  // Lists of numbers that describe the vectors.
-  if (is_list(node)) {
-    const JsonNode* item = &*node.begin();
-    while (item->kind == Kind::kNull) ++item;  // A list holds something else too.
-    collect_vectors(*item, path, fields);
-  } else if (node.kind == Kind::kObject) {
-    for (const JsonNode& member : node) {
-      collect_vectors(member, fmt::format("{}{}{}", path, path.empty() ? "" : ".", member.key), fields);
-    }
-  } else if (node.value_count > 0 || (node.kind == Kind::kString && holds_vector(node))) {
-    fields.push_back({path, Field::Kind::kVector});
-  } else if (has_word("vector embedding embeddings", node.key)) {
-    fields.push_back({path, Field::Kind::kOther});
+void collect_objects(const JsonNode& item, std::vector<const JsonNode*>& objects) {
+  if (item.kind == Kind::kObject) objects.push_back(&item);
+  if (!is_list(item)) return;
+  for (const JsonNode& child : item) {
+    if (objects.size() < kSampleRows) collect_objects(child, objects);
   }
 }
 
-std::vector<Field> members_as_fields(const JsonNode& object) {
-  std::vector<Field> fields;
-  for (const JsonNode& member : object) {
-    const bool is_text = member.kind == Kind::kString && !has_word(kRemarkKeys, member.key);
-    fields.push_back({std::string{member.key}, is_text ? Field::Kind::kText : Field::Kind::kOther});
+// Records with fields have the same keys again. Those that are keyed by id do not.
+bool share_a_key(const JsonNode& a, const JsonNode& b) {
+  std::size_t tried = 0;
+  for (const JsonNode& member : a) {
+    if (b.find(member.key) != nullptr) return true;
+    if (++tried == kSampleRows) break;
   }
-  return fields;
-}
-
-// Why an object has nothing at `path`. An API that failed says why.
-std::string absence(const JsonNode& object, std::string_view path) {
-  for (const std::string_view key : {"error.message", "response.body.error.message", "error"}) {
-    const JsonNode* error = object.find(key);
-    if (error == nullptr || error->kind != Kind::kString) continue;
-    std::string problem = "is an error response: ";
-    append_json_string(problem, error->text.substr(0, 400));
-    return problem;
-  }
-  const std::vector<Field> fields = members_as_fields(object);
-  std::vector<std::size_t> all(fields.size());
-  std::iota(all.begin(), all.end(), 0);
-  return fmt::format("has no {}; {}", path.empty() ? R"("vector" or "embedding")" : excerpt(path),
-                     all.empty() ? "it is empty" : "its keys are " + list_fields(fields, all));
-}
-
-// The member that names a corpus row in place of a vector, or null.
-const JsonNode* like_member(const JsonNode& object) {
-  for (const JsonNode& member : object) {
-    if (member.kind != Kind::kNull && has_word(kLikeKeys, member.key)) return &member;
-  }
-  return nullptr;
+  return false;
 }
 
 std::optional<std::string_view> text_of(const JsonNode* id) {
   while (id != nullptr && id->kind == Kind::kObject && id->size == 2) ++id;  // MongoDB's {"$oid": "..."}.
-  if (id == nullptr || id->kind == Kind::kNull) return std::nullopt;
-  const bool is_scalar = id->kind == Kind::kString || id->kind == Kind::kNumber || id->kind == Kind::kBoolean;
-  return is_scalar ? std::optional{id->text} : std::nullopt;
+  return id != nullptr && id->is_scalar() && id->kind != Kind::kNull ? std::optional{id->text} : std::nullopt;
 }
+
+// The fields that lie beside the vectors of the first rows.
+class IdFields {
+ public:
+  IdFields(std::string place, bool text_may_name) : table_{std::move(place)}, text_may_name_{text_may_name} {
+    table_.sample = [this](std::size_t i) { return samples_[i]; };
+  }
+
+  void add(const JsonPlace& row) {
+    if (rows_++ >= kSampleRows) return;
+    row.for_each_field([&](std::string_view name, const JsonNode& value) {
+      const bool is_column = row.collection != nullptr && row.owner == row.collection->parent();
+      if (name == "index" && is_column && text_of(&value)) {
+        add({"index", kind_of(name, value), true}, value.text);  // pandas's, with orient="split".
+      } else {
+        add({std::string{name}, &value == row.vector ? Field::Kind::kVector : kind_of(name, value)},
+            text_of(&value));
+      }
+    });
+    if (row.key) add({"", parse_count(*row.key) ? Field::Kind::kWhole : Field::Kind::kText, true}, row.key);
+  }
+
+  [[nodiscard]] const FieldTable& table() const { return table_; }
+
+ private:
+  [[nodiscard]] Field::Kind kind_of(std::string_view name, const JsonNode& value) const {
+    if (value.kind == Kind::kNull) return Field::Kind::kEmpty;
+    // A list is no id, but one that is called "id" should spoil its row rather than be passed over.
+    if (!text_of(&value)) return has_word(kUsualIdKeys, name) ? Field::Kind::kOther : Field::Kind::kVector;
+    const bool is_text = value.kind == Kind::kString && text_may_name_ && !has_word(kRemarkKeys, name);
+    return is_text ? Field::Kind::kText : Field::Kind::kOther;
+  }
+
+  void add(const Field& field, std::optional<std::string_view> value) {
+    std::vector<Field>& fields = table_.fields;
+    const std::size_t i = std::ranges::find(fields, field.name, &Field::name) - fields.begin();
+    if (i == kMaxFields) return;
+    if (i == fields.size()) {
+      fields.push_back(field);
+      samples_.emplace_back();
+    }
+    if (fields[i].kind == Field::Kind::kEmpty || (field.is_index && field.kind == Field::Kind::kText))
+      fields[i] = field;
+    if (value) samples_[i].emplace_back(*value);
+  }
+
+  FieldTable table_;
+  bool text_may_name_;
+  std::vector<std::vector<std::string>> samples_;
+  std::size_t rows_ = 0;
+};
 
 }  // namespace
 
-JsonRows::JsonRows(std::string name, ReadRequest request, JsonSource source, Emit emit)
-    : name_{std::move(name)}, request_{std::move(request)}, source_{source}, emit_{std::move(emit)} {
-  // Lists need no mark in a path, but jq's "data[].embedding" is what people know.
-  std::string& path = request_.options.vector_field;
-  for (std::size_t at = 0; (at = path.find("[]")) != std::string::npos;) path.erase(at, 2);
-  path.erase(0, path.find_first_not_of('.'));
+void JsonRows::choose_keys(std::span<const JsonTree* const> records, bool is_whole, std::uint64_t line) {
+  path_.reset();
+  std::vector<const JsonNode*> objects;
+  for (const JsonTree* record : records) {
+    if (record->problem().empty()) collect_objects(record->root(), objects);
+  }
+  if (objects.empty()) return;
+  const std::string place = fmt::format("{}:{}", name_, line);
+  const bool may_be_keyed = objects.size() == 1 ? is_whole : !share_a_key(*objects[0], *objects[1]);
+  path_ = find_vector_path(objects, may_be_keyed, request_, place);
+  if (path_) choose_id_key(objects, place);
 }
 
-void JsonRows::read(const JsonTree& record, std::uint64_t line) {
-  tree_ = &record;
-  line_ = line;
-  object_ = owner_ = nullptr;
+void JsonRows::choose_id_key(std::span<const JsonNode* const> objects, const std::string& place) {
+  const std::string& selector = request_.options.id_field;
+  // A query's stray text is not made its name.
+  IdFields fields{place, request_.role == Role::kCorpus};
+  bool is_selector_found = false;
+  for (const JsonNode* object : objects) {
+    walk_rows(*object, *path_, [&](const JsonPlace& row) {
+      if (row.vector != nullptr) fields.add(row);
+      is_selector_found = is_selector_found || (!selector.empty() && row.field(selector) != nullptr);
+    });
+  }
+  id_key_ = selector;
+  id_field_ = selector;
+  const FieldTable& table = fields.table();
+  // One query may go without an id while the next has one.
+  if (is_selector_found || table.fields.empty() ||
+      (request_.role == Role::kQueries && !selector.empty() && !table.find(selector)))
+    return;
+  const auto id = choose_id(table, request_);
+  if (id) id_key_ = table.fields[*id].name;
+  id_field_ = id_field_name(table, id);
+}
+
+const JsonNode* JsonRows::id_at(const JsonPlace& place) const {
+  const JsonNode* id = id_key_.empty() ? nullptr : place.field(id_key_);
+  if (id != nullptr || !request_.options.id_field.empty() || place.owner == nullptr || place.key) return id;
+  for (std::string_view keys = kUsualIdKeys; id == nullptr && !keys.empty();)
+    id = place.owner->find(take_word(keys));
+  return id != nullptr ? id : place.record->find("custom_id");
+}
+
+std::optional<std::string_view> JsonRows::id_of(const JsonNode& object) const {
+  const JsonPlace place{.record = &object, .owner = &object};
+  IdFields fields{name_, false};
+  fields.add(place);
+  const std::string& selector = request_.options.id_field;
+  const auto id = selector.empty() ? choose_id(fields.table(), request_) : std::nullopt;
+  return text_of(object.find(id ? fields.table().fields[*id].name : selector));
+}
+
+void JsonRows::read(const JsonTree& record) {
   if (record.problem().empty()) {
-    read_item(record.root());
+    read_item(record, record.root());
   } else {
-    emit_problem(record.problem(), nullptr);
+    emit_({.problem = record.problem()});
   }
 }
 
-const JsonNode* JsonRows::field(std::string_view path) const {
-  const JsonNode* found = owner_ != nullptr ? owner_->find(path) : nullptr;
-  return found != nullptr || object_ == nullptr ? found : object_->find(path);
-}
-
-void JsonRows::read_item(const JsonNode& item) {
-  object_ = owner_ = nullptr;
+void JsonRows::read_item(const JsonTree& tree, const JsonNode& item) {
   if (is_list(item)) {
-    for (const JsonNode& child : item) read_item(child);
-  } else if (item.kind == Kind::kObject) {
-    read_object(item);
+    for (const JsonNode& child : item) read_item(tree, child);
+  } else if (item.kind != Kind::kObject) {
+    emit(tree, {.vector = &item});
+  } else if (path_) {
+    walk_rows(item, *path_, [&](const JsonPlace& place) { emit(tree, place); });
   } else {
-    emit_vector(item, nullptr);
+    emit_({.id = id_of(item),
+           .problem = describe_absence(item, ""),
+           .place = {.record = &item, .owner = &item}});
   }
 }
 
-void JsonRows::read_object(const JsonNode& object) {
-  object_ = &object;
-  const JsonNode* like = request_.role == Role::kQueries ? like_member(object) : nullptr;
-  const std::string path = like != nullptr ? std::string{like->key} : vector_path(object);
-  std::string problem = request_.role == Role::kQueries ? check_query_keys(object, path) : "";
-  if (problem.empty() && path.empty()) problem = absence(object, path);
-  if (problem.empty() && like == nullptr) {
-    follow(object, path, object, nullptr);
-  } else {
-    emit_({{}, text_of(id_of(object)), std::move(problem)});
+void JsonRows::emit(const JsonTree& tree, const JsonPlace& place) {
+  const JsonNode* id = id_at(place);
+  JsonRow row{.id = text_of(id), .problem = place.problem, .place = place};
+  if (id_key_.empty() && place.key) row.id = place.key;
+  if (id != nullptr && id->kind != Kind::kNull && !row.id) {
+    row.problem = fmt::format("has {} as its id, where a string or number should be", spelling(*id));
+  } else if (place.vector != nullptr) {
+    row.problem = parse(tree, *place.vector, row);
   }
+  emit_(row);
 }
 
-// `owner` is the object whose id the vector takes, unless `id` gives one.
-void JsonRows::follow(const JsonNode& node, std::string_view path, const JsonNode& owner,
-                      const JsonNode* id) {
-  owner_ = &owner;
-  if (is_list(node)) {
-    follow_list(node, path, owner);
-  } else if (path.empty()) {
-    if (!id_key_ && id == nullptr) settle_id_key(owner, node);
-    emit_vector(node, id != nullptr ? id : id_of(owner));
-  } else if (const JsonNode* member = node.step(path)) {
-    follow(*member, path, owner, id);
-  } else {
-    emit_problem(absence(owner, path), id_of(owner));
-  }
-}
-
-void JsonRows::follow_list(const JsonNode& list, std::string_view path, const JsonNode& owner) {
-  // OpenAI numbers the items of a response, and does not promise their order.
-  std::vector<std::pair<std::uint64_t, const JsonNode*>> items;
-  for (const JsonNode& item : list) {
-    const JsonNode* index = list.key == "data" ? item.find("index") : nullptr;
-    items.emplace_back(index != nullptr ? parse_count(index->text).value_or(items.size()) : items.size(),
-                       &item);
-  }
-  std::ranges::sort(items);
-
-  // Chroma and others keep ids in a list beside the vectors.
-  const JsonNode* ids = owner.find(request_.options.id_field.empty() ? "ids" : request_.options.id_field);
-  const bool has_ids = ids != nullptr && ids->kind == Kind::kArray && ids->size == items.size() + 1;
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    const JsonNode& item = *items[i].second;
-    follow(item, path, item.kind == Kind::kObject ? item : owner, has_ids ? ids + 1 + i : nullptr);
-  }
-}
-
-void JsonRows::emit_vector(const JsonNode& node, const JsonNode* id) {
-  if (id != nullptr && id->kind != Kind::kNull && !text_of(id)) {
-    emit_problem(fmt::format("has {} as its id, where a string or number should be", spelling(*id)), id);
-  } else if (node.kind == Kind::kVector) {
-    emit_({tree_->values(node), text_of(id), {}});
-  } else if (node.kind == Kind::kString) {
-    values_.clear();
-    std::string problem = parse_string_vector(node.text, values_);
-    emit_({values_, text_of(id), std::move(problem)});
-  } else if (node.kind == Kind::kArray) {
-    const JsonNode& found = *node.begin();
-    const bool is_quoted = found.kind == Kind::kString && parse_number(found.text);
-    emit_problem(
-        is_quoted ? "has its numbers in quotes, as strings" : not_a_number(spelling(found), node.value_count),
-        id);
-  } else if (node.kind == Kind::kNull) {
-    emit_problem("is null", id);
-  } else {
-    emit_problem(fmt::format("has {} where an array of numbers should be", spelling(node).substr(0, 40)), id);
-  }
-}
-
-void JsonRows::emit_problem(std::string problem, const JsonNode* id) {
-  emit_({{}, text_of(id), std::move(problem)});
-}
-
-// Empty if the object holds no vector.
-std::string JsonRows::vector_path(const JsonNode& object) {
-  const std::string& named = request_.options.vector_field;
-  if (request_.role == Role::kQueries && named.empty()) {
-    for (std::string_view paths = kQueryPaths; !paths.empty();) {
-      if (const std::string_view path = take_word(paths); first_at(object, path) != nullptr) {
-        return std::string{path};
+// Sets the row's values, or returns its problem.
+std::string JsonRows::parse(const JsonTree& tree, const JsonNode& vector, JsonRow& row) {
+  switch (vector.kind) {
+    case Kind::kVector: row.values = tree.values(vector); return {};
+    case Kind::kString: {
+      values_.clear();
+      std::string problem = parse_vector_text(vector.text, request_.options.dtype, values_);
+      row.values = values_;
+      return problem;
+    }
+    case Kind::kObject:
+      if (!is_typed_array(vector))
+        return "has an object, as a sparse vector does, where an array of numbers should be";
+      [[fallthrough]];
+    case Kind::kArray:  // Some databases export numbers in quotes.
+      values_.clear();
+      for (const JsonNode& item : vector) {
+        const auto value =
+            item.is_scalar() && vector.value_count == 0 ? parse_number(item.text) : std::nullopt;
+        if (!value) return not_a_number(spelling(item), vector.value_count + values_.size());
+        values_.push_back(*value);
       }
-    }
-    if (source_ == JsonSource::kQueryLines) return {};
+      row.values = values_;
+      return {};
+    case Kind::kNull: return "is null";
+    default: return fmt::format("has {} where an array of numbers should be", spelling(vector).substr(0, 40));
   }
-  if (!vector_path_.empty()) return vector_path_;
-  if (!named.empty() && first_at(object, named) != nullptr) return vector_path_ = named;
-
-  std::vector<Field> fields;
-  collect_vectors(object, "", fields);
-  if (request_.role == Role::kQueries) {
-    std::erase_if(fields, [](const Field& field) { return has_word(kRuleKeys, field.name); });
-  }
-  if (named.empty()) return choose_path(fields);
-  for (const Field& field : fields) {
-    if (lower_case(field.name).ends_with("." + lower_case(named))) return vector_path_ = field.name;
-  }
-  if (!parse_count(named)) return named;
-  fields = members_as_fields(object);
-  return vector_path_ = fields[select_field(fields, named, request_.vector_flag(), place())].name;
-}
-
-std::string JsonRows::choose_path(std::span<const Field> fields) {
-  // Where "embedding" is null, "tokens" must not stand in for it, nor settle the choice.
-  const auto promised = std::ranges::find(fields, Field::Kind::kOther, &Field::kind);
-  const auto is_named_vector = [](const Field& field) {
-    return field.kind == Field::Kind::kVector && named_like_vector(field.name);
-  };
-  if (promised != fields.end() && std::ranges::none_of(fields, is_named_vector)) return promised->name;
-
-  constexpr std::size_t kManyFields = 20;
-  const std::size_t named_vectors = std::ranges::count_if(fields, is_named_vector);
-  if ((named_vectors > 0 ? named_vectors : fields.size()) >= kManyFields) {
-    throw data_error(
-        fmt::format("{}: each vector has a key of its own, such as {}", place(), excerpt(fields[0].name)),
-        R"(save a record for each vector, as pandas does with orient="records")");
-  }
-  if (const auto index = choose_vector_field(fields, request_, place())) vector_path_ = fields[*index].name;
-  return vector_path_;
-}
-
-const JsonNode* JsonRows::id_of(const JsonNode& owner) {
-  const std::string& key = id_key_ ? *id_key_ : request_.options.id_field;
-  if (!key.empty()) {
-    const JsonNode* id = owner.find(key);
-    return id != nullptr ? id : object_->find(key);
-  }
-  for (std::string_view names = kIdNames; !names.empty();) {
-    if (const JsonNode* id = owner.find(take_word(names))) return id;
-  }
-  return object_->find("custom_id");  // The "id" around a response's items is the API's, not the user's.
-}
-
-void JsonRows::settle_id_key(const JsonNode& owner, const JsonNode& vector) {
-  const bool is_named = !request_.options.id_field.empty();
-  // A query's stray text earns a warning, and is not made its name.
-  const bool may_choose = is_named ? source_ == JsonSource::kFile : request_.role == Role::kCorpus;
-  std::string key = request_.options.id_field;
-  if (may_choose && id_of(owner) == nullptr) {
-    std::vector<Field> fields = members_as_fields(owner);
-    for (Field& field : fields) {
-      if (field.name == vector.key) field.kind = Field::Kind::kVector;
-    }
-    if (const auto index = choose_id_field(fields, request_, place())) key = fields[*index].name;
-  }
-  id_key_ = std::move(key);
-}
-
-// Returns the query's problem, if a key makes one, and warns once of each key that means nothing.
-std::string JsonRows::check_query_keys(const JsonNode& object, std::string_view path) {
-  const JsonNode* vector = object.step(path);
-  const bool is_response = vector != nullptr && has_word("data response embeddings", vector->key);
-  std::string_view id_path = id_key_ ? *id_key_ : request_.options.id_field;
-  const JsonNode* id = object.step(id_path);
-  const bool is_like = vector != nullptr && has_word(kLikeKeys, vector->key);
-  std::string rivals = "vector embedding";
-  if (const std::string& named = request_.options.vector_field; !named.empty()) rivals = is_like ? named : "";
-  constexpr std::size_t kMaxUnknownKeys = 20;
-  const std::size_t known = unknown_keys_.size();
-  std::string problem;
-  for (const JsonNode& member : object) {
-    if (&member == vector || &member == id || member.kind == Kind::kNull) continue;
-    if (has_word(kRuleKeys, member.key) || has_word(kLikeKeys, member.key)) continue;
-    if (vector != nullptr && has_word(rivals, member.key)) {
-      problem = fmt::format("has both {} and {}", excerpt(vector->key), excerpt(member.key));
-      if (!is_like) problem += "; choose one with " + request_.vector_flag();
-    } else if (vector != nullptr && !is_response && !has_word(kIdNames, member.key) &&
-               !has_word(kRemarkKeys, member.key) && unknown_keys_.size() < kMaxUnknownKeys &&
-               std::ranges::count(unknown_keys_, excerpt(member.key)) == 0) {
-      unknown_keys_.push_back(excerpt(member.key));
-    }
-  }
-  if (const auto keys = std::span{unknown_keys_}.subspan(known); !keys.empty()) {
-    warn(request_.options.warn, fmt::format("{}: ignoring the unknown key{} {}", place(),
-                                            keys.size() > 1 ? "s" : "", fmt::join(keys, ", ")));
-  }
-  return problem;
 }
 
 }  // namespace hrxdb

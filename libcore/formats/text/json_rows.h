@@ -1,4 +1,4 @@
-// Finds the vectors and ids in a JSON record: a bare array, an object, or an API's response with many.
+// Turns JSON records into rows: a bare array, an object, or a response or keyed object with many.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/field_choice.h"
-#include "formats/text/json_splitter.h"
+#include "formats/reader.h"
+#include "formats/text/json_layout.h"
 #include "formats/text/json_tree.h"
 
 namespace hrxdb {
@@ -18,55 +18,44 @@ struct JsonRow {
   std::span<const float> values;
   std::optional<std::string_view> id;
   std::string problem;  // Why it has no values, worded to follow "row 7 ".
+  JsonPlace place;
 };
 
-// The first record with a vector settles which key holds it, and later ones must use the same. Queries
-// may also use any of the usual keys, line by line.
 class JsonRows {
  public:
   using Emit = std::function<void(const JsonRow& row)>;
 
-  JsonRows(std::string name, ReadRequest request, JsonSource source, Emit emit);
+  JsonRows(std::string name, ReadRequest request, Emit emit)
+      : name_{std::move(name)}, request_{std::move(request)}, emit_{std::move(emit)} {}
 
-  // While a row is emitted: the outermost object that holds it, or null. A query's keys are there. One that
-  // is like a corpus row has neither values nor a problem.
-  [[nodiscard]] const JsonNode* object() const { return object_; }
+  // Chooses the keys of the vector and the id from some records, for all that are read until the next call.
+  // `is_whole` says that the input has no others. Throws if the choice is open.
+  void choose_keys(std::span<const JsonTree* const> records, bool is_whole, std::uint64_t line);
+  [[nodiscard]] bool has_keys() const { return path_.has_value(); }
+  [[nodiscard]] const std::optional<std::string>& id_field() const { return id_field_; }
 
-  // Emits at least one row. Throws only where the choice of a key is open or the request's is absent.
-  void read(const JsonTree& record, std::uint64_t line);
+  // Emits at least one row.
+  void read(const JsonTree& record);
 
-  // While a row is emitted: the value at `path` in the object that gives its id, or else in the outermost.
-  [[nodiscard]] const JsonNode* field(std::string_view path) const;
+  // The id of an object that holds no vector.
+  [[nodiscard]] std::optional<std::string_view> id_of(const JsonNode& object) const;
 
  private:
-  void read_item(const JsonNode& item);
-  void read_object(const JsonNode& object);
-  void follow(const JsonNode& node, std::string_view path, const JsonNode& owner, const JsonNode* id);
-  void follow_list(const JsonNode& list, std::string_view path, const JsonNode& owner);
-  void emit_vector(const JsonNode& node, const JsonNode* id);
-  void emit_problem(std::string problem, const JsonNode* id);
-
-  std::string vector_path(const JsonNode& object);
-  std::string choose_path(std::span<const Field> fields);
-  const JsonNode* id_of(const JsonNode& owner);
-  void settle_id_key(const JsonNode& owner, const JsonNode& vector);
-  std::string check_query_keys(const JsonNode& object, std::string_view path);
-  [[nodiscard]] std::string place() const { return name_ + ":" + std::to_string(line_); }
+  void choose_id_key(std::span<const JsonNode* const> objects, const std::string& place);
+  [[nodiscard]] const JsonNode* id_at(const JsonPlace& place) const;
+  void read_item(const JsonTree& tree, const JsonNode& item);
+  void emit(const JsonTree& tree, const JsonPlace& place);
+  std::string parse(const JsonTree& tree, const JsonNode& vector, JsonRow& row);
 
   std::string name_;
   ReadRequest request_;
-  JsonSource source_;
   Emit emit_;
 
-  std::string vector_path_;
-  std::optional<std::string> id_key_;  // Once settled; empty if ids go by their usual names or are absent.
-  std::vector<std::string> unknown_keys_;
-
-  const JsonTree* tree_ = nullptr;
-  const JsonNode* object_ = nullptr;  // The outermost object of the item that is being read.
-  const JsonNode* owner_ = nullptr;   // The innermost that stands for the row.
-  std::uint64_t line_ = 0;
-  std::vector<float> values_;  // Of a vector that came as a string.
+  std::optional<JsonPath> path_;
+  std::string id_key_ =
+      request_.options.id_field;         // If empty, a row's id is its own key or has a usual name.
+  std::optional<std::string> id_field_;  // For FileFacts.
+  std::vector<float> values_;            // Of a vector that came as a string.
 };
 
 }  // namespace hrxdb

@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/line_reader.h"
 #include "formats/printing.h"
 
 namespace hrxdb {
@@ -31,14 +32,8 @@ std::optional<JsonRecord> JsonSplitter::next(Wait wait) {
       auto end = find_end();
       if (!end && input_->ended()) end = input_->buffered().size();
       if (end) {
-        const JsonRecord record{input_->buffered().substr(0, *end), line_};
-        if (scan_.spans_lines) {
-          advance(*end);
-        } else {
-          input_->consume(*end);
-          after_return_ = false;
-        }
-        scan_ = {};
+        const JsonRecord record = take_record(*end);
+        if (outer_ == Outer::kNone && starts_as_comment(record.text)) continue;
         if (outer_ != Outer::kNone) outer_ = Outer::kComma;
         return record;
       }
@@ -51,6 +46,26 @@ std::optional<JsonRecord> JsonSplitter::next(Wait wait) {
     }
     if (!input_->fill(wait) && !input_->ended()) return std::nullopt;
   }
+}
+
+JsonRecord JsonSplitter::take_record(std::size_t bytes) {
+  const JsonRecord record{input_->buffered().substr(0, bytes), line_};
+  if (scan_.spans_lines) {
+    advance(bytes);
+  } else {
+    input_->consume(bytes);
+    after_return_ = false;
+  }
+  scan_ = {};
+  return record;
+}
+
+bool JsonSplitter::is_last(std::string_view& record) {
+  held_.assign(record).append(Input::kPaddingBytes, ' ');
+  record = {held_.data(), record.size()};
+  while (trim(input_->buffered()).empty() && input_->fill()) {
+  }
+  return trim(input_->buffered()).empty();
 }
 
 // Consumes blanks and the punctuation of an outer array. Returns whether a record now starts the buffer.

@@ -1,8 +1,8 @@
 // Cuts a stream of JSON into records that can be parsed one at a time, and keeps a broken record from
 // swallowing the ones after it.
 //
-// A record is a line. It goes on past that only if the line ends in { or [, as pretty-printed JSON does,
-// and then until its brackets close or an unindented { starts the next record.
+// A record is a line that does not start with #. It goes on past that only if the line ends in { or [, as
+// pretty-printed JSON does, and then until its brackets close or an unindented { starts the next record.
 //
 // Files get two more freedoms: an indented line also continues a record, and the elements of an outer
 // array are records of their own, so that an array of any size is read in bounded memory.
@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "formats/input.h"
@@ -36,6 +37,9 @@ class JsonSplitter {
   // The next record, valid until the next call. Returns nothing at the end and, with Wait::kNo, if no
   // whole record has arrived.
   std::optional<JsonRecord> next(Wait wait);
+  // Whether nothing but blanks follows `record`, which next() has just given. It waits to know, and that may
+  // move the record.
+  bool is_last(std::string_view& record);
   [[nodiscard]] bool ended() const { return input_->ended() && input_->buffered().empty(); }
   [[nodiscard]] const Input& input() const { return *input_; }
 
@@ -53,6 +57,7 @@ class JsonSplitter {
   bool find_start();
   [[nodiscard]] std::optional<bool> opens_outer_array(std::string_view text) const;
   std::optional<std::size_t> find_end();
+  JsonRecord take_record(std::size_t bytes);
   [[nodiscard]] const char* marks(std::string_view record) const;
   std::optional<std::size_t> pass_punctuation(char mark, std::size_t at);
   std::optional<bool> ends_at_line_end(std::string_view text, std::size_t at);
@@ -62,6 +67,7 @@ class JsonSplitter {
   std::unique_ptr<Input> input_;
   JsonSource source_;
   Scan scan_;
+  std::string held_;  // The record that is_last() was asked about.
   Outer outer_ = Outer::kNone;
   std::uint64_t line_ = 1;
   bool after_return_ = false;  // The last byte consumed was CR, so an LF starts no new line.

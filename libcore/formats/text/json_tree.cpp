@@ -153,9 +153,18 @@ const JsonNode* JsonNode::find(std::string_view path) const {
   return node == nullptr || path.empty() ? node : node->find(path);
 }
 
+JsonItems::JsonItems(const JsonNode& array) {
+  if (array.value_count > 0) {
+    for (const std::string_view number : split(array.text, ',')) {
+      numbers_.push_back({.kind = Kind::kNumber, .text = trim(number)});
+    }
+  }
+  for (const JsonNode& item : array) others_.push_back(&item);
+}
+
 std::string_view spelling(const JsonNode& node) {
   if (node.kind == Kind::kObject) return "{...}";
-  return node.kind == Kind::kArray || node.kind == Kind::kVector ? "[...]" : node.text;
+  return node.is_array() ? "[...]" : node.text;
 }
 
 JsonTree::JsonTree(std::size_t max_nodes) : parser_{std::make_unique<Parser>(*this, max_nodes)} {}

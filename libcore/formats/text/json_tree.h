@@ -26,6 +26,9 @@ struct JsonNode {
   std::uint32_t first_value = 0;  // A vector's place among the tree's values.
   std::uint32_t value_count = 0;
 
+  [[nodiscard]] bool is_array() const { return kind == Kind::kArray || kind == Kind::kVector; }
+  [[nodiscard]] bool is_scalar() const { return kind != Kind::kObject && !is_array(); }
+
   struct Iterator {
     const JsonNode* node;
     const JsonNode& operator*() const { return *node; }
@@ -39,6 +42,21 @@ struct JsonNode {
   // member; find() goes all the way. Both return null if this is not an object with such a key.
   const JsonNode* step(std::string_view& path) const;
   [[nodiscard]] const JsonNode* find(std::string_view path) const;
+};
+
+// The items of an array by their places. Its numbers get nodes of their own, which hold them as written.
+class JsonItems {
+ public:
+  explicit JsonItems(const JsonNode& array);
+
+  [[nodiscard]] std::size_t size() const { return numbers_.size() + others_.size(); }
+  [[nodiscard]] const JsonNode& operator[](std::size_t i) const {
+    return i < numbers_.size() ? numbers_[i] : *others_[i - numbers_.size()];
+  }
+
+ private:
+  std::vector<JsonNode> numbers_;  // Those that open the array.
+  std::vector<const JsonNode*> others_;
 };
 
 // For messages: a scalar's text, "{...}" or "[...]".

@@ -7,6 +7,8 @@
 #include <charconv>
 #include <limits>
 
+#include "base/names.h"
+#include "base/row_block.h"
 #include "base/text.h"
 #include "formats/printing.h"
 
@@ -98,6 +100,28 @@ constexpr auto kBase64Digits = [] {
   return digits;
 }();
 
+// Any short word is made of base64's digits, so one counts only if it is padded.
+std::optional<std::string> decode_base64(std::string_view text) {
+  constexpr std::size_t kLongWord = 16;
+  const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
+  if ((text.size() < kLongWord && digits == text) || digits.size() % 4 == 1) return std::nullopt;
+  std::string bytes(digits.size() * 6 / 8 + 3, '\0');  // The last group may spill over.
+  char* out = bytes.data();
+  for (std::size_t at = 0; at < digits.size(); at += 4) {
+    std::uint32_t group = 0;
+    unsigned seen = 0;
+    for (std::size_t i = at; i < at + 4; ++i) {
+      const unsigned digit = i < digits.size() ? kBase64Digits[static_cast<unsigned char>(digits[i])] : 0;
+      seen |= digit;
+      group = group << 6 | digit;
+    }
+    if (seen == kNotBase64) return std::nullopt;
+    for (const int shift : {16, 8, 0}) *out++ = static_cast<char>(group >> shift);
+  }
+  bytes.resize(bytes.size() - 3);
+  return bytes;
+}
+
 }  // namespace
 
 std::size_t decimal::read_slowly(std::string_view text, float& value) {
@@ -109,39 +133,47 @@ std::size_t decimal::read_slowly(std::string_view text, float& value) {
 }
 
 std::string parse_vector(std::string_view text, std::vector<float>& values) {
+  if (is_sparse_text(text)) return kSparseProblem;
   const auto inner = strip_brackets(trim(text));
   if (!inner) return "has an opening bracket but does not end with its closing one";
-  if (inner->find(';') == std::string_view::npos) return parse_values(*inner, values);
+  const char separator = inner->find('|') != std::string_view::npos ? '|' : ';';
+  if (inner->find(separator) == std::string_view::npos) return parse_values(*inner, values);
   std::string respelled{*inner};
   std::ranges::replace(respelled, ',', '.');
-  std::ranges::replace(respelled, ';', ',');
+  std::ranges::replace(respelled, separator, ',');
   return parse_values(respelled, values);
 }
 
-std::string parse_base64_vector(std::string_view text, std::vector<float>& values) {
-  const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
-  const std::size_t bytes = digits.size() * 6 / 8;
-  const std::size_t first = values.size();
-  values.resize(first + bytes / sizeof(float) + 1);  // The last group may spill over.
-  auto* out = reinterpret_cast<unsigned char*>(&values[first]);
-  unsigned seen = 0;
-  for (std::size_t at = 0; at < digits.size(); at += 4) {
-    std::uint32_t group = 0;
-    for (std::size_t i = at; i < at + 4; ++i) {
-      const unsigned digit = i < digits.size() ? kBase64Digits[static_cast<unsigned char>(digits[i])] : 0;
-      seen |= digit;
-      group = group << 6 | digit;
-    }
-    if (at + 1 == digits.size()) seen = kNotBase64;  // Six bits make no byte.
-    if (seen == kNotBase64 || bytes % sizeof(float) != 0) continue;
-    for (const int shift : {16, 8, 0}) *out++ = static_cast<unsigned char>(group >> shift);
+std::string parse_packed_vector(std::string_view bytes, std::optional<DType> dtype,
+                                std::vector<float>& values) {
+  const DType type = dtype.value_or(DType::kF32);
+  if (bytes.size() % value_bytes(type) != 0) {
+    return fmt::format("has {} bytes, which is not a whole number of {} values", bytes.size(), name_of(type));
   }
-  values.pop_back();
-  if (seen == kNotBase64) return "has the text " + excerpt(text) + " where numbers or base64 should be";
-  if (bytes % sizeof(float) != 0) {
-    return fmt::format("has {} bytes of base64, which is not a whole number of FP32 values", bytes);
-  }
+  const auto count = static_cast<std::uint32_t>(bytes.size() / value_bytes(type));
+  values.resize(values.size() + count);
+  read_row({reinterpret_cast<const std::byte*>(bytes.data()), 1, count, type}, 0,
+           values.data() + values.size() - count);
   return {};
+}
+
+std::string parse_vector_text(std::string_view text, std::optional<DType> dtype, std::vector<float>& values) {
+  const bool is_bracketed = text.starts_with('[');  // The usual case, which spares an attempt.
+  const auto bytes = is_bracketed || parse_number(text) ? std::nullopt : decode_base64(text);
+  return bytes ? parse_packed_vector(*bytes, dtype, values) : parse_vector(text, values);
+}
+
+bool is_printed_vector(std::string_view text) {
+  std::vector<float> values;
+  return text.starts_with('[') && parse_vector(text, values).empty() && !values.empty();
+}
+
+bool is_sparse_text(std::string_view text) {
+  const std::size_t end = text.find_first_not_of("0123456789", 1);
+  if (end == std::string_view::npos) return false;
+  if (text.starts_with("{}/")) return true;
+  return end > 1 &&
+         (text[0] == '{' ? text[end] == ':' : text[0] == '(' && text.substr(end).starts_with(",["));
 }
 
 std::string not_a_number(std::string_view found, std::size_t position) {

@@ -9,19 +9,31 @@
 #include <vector>
 
 #include "formats/text/decimal.h"
+#include "hrxdb/types.h"
 
 namespace hrxdb {
 
 // Appends the values of a vector in any of the ways that programs print one:
 //
-//   [1, 2]   {1,2}   (1, 2)   [1. 2.]   [[1 2]]   1,2   1 2   1,5; 2,5
+//   [1, 2]   {1,2}   (1, 2)   [1. 2.]   [[1 2]]   1,2   1 2   1,5; 2,5   1|2
 //   [np.float32(1), np.float32(2)]   array([1., 2.], dtype=float32)   tensor([1., 2.])
 //
 // Returns what is wrong with it, worded to follow "row 7 ", or "".
 [[nodiscard]] std::string parse_vector(std::string_view text, std::vector<float>& values);
 
-// The same for base64 of little-endian FP32.
-[[nodiscard]] std::string parse_base64_vector(std::string_view text, std::vector<float>& values);
+// The same for little-endian values as they lie in memory. They are FP32 unless `dtype` is set.
+[[nodiscard]] std::string parse_packed_vector(std::string_view bytes, std::optional<DType> dtype,
+                                              std::vector<float>& values);
+
+// The same for a string that holds either a printed vector or base64 of a packed one.
+[[nodiscard]] std::string parse_vector_text(std::string_view text, std::optional<DType> dtype,
+                                            std::vector<float>& values);
+
+// Whether it is a whole vector in square brackets, which no other text would be.
+bool is_printed_vector(std::string_view text);
+// Whether it is printed as pgvector or Spark print a sparse vector: "{1:0.5,3:2}/5" or "(5,[0,2],[0.5,2])".
+bool is_sparse_text(std::string_view text);
+inline constexpr const char* kSparseProblem = "is a sparse vector, but only dense ones can be searched";
 
 // "has "abc" where value 3 should be", for a position that counts from 0.
 std::string not_a_number(std::string_view found, std::size_t position);

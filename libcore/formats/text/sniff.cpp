@@ -4,8 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "base/errors.h"
 #include "base/text.h"
-#include "formats/field_choice.h"
+#include "formats/fields/field_names.h"
 #include "formats/text/decimal.h"
 
 namespace hrxdb {
@@ -34,12 +35,14 @@ bool is_text(std::string_view head) {
   return std::ranges::none_of(line, is_control);
 }
 
-// Takes the first line that is not blank off `text`.
+// Takes the first line that is neither blank nor a comment off `text`.
 std::string_view take_line(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  return trim(line);
+  while (true) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    if (!line.starts_with('#')) return trim(line);
+  }
 }
 
 // A table may open with a vector too, and a word list with a bracket.
@@ -90,7 +93,11 @@ bool is_glove_row(std::string_view line) {
 // Returns nothing if it takes more lines to tell.
 std::optional<TextKind> classify(std::string_view head, bool is_all, const std::string& suffix) {
   std::string_view rest = head;
-  const std::string_view first = take_line(rest);
+  std::string_view first = take_line(rest);
+  // If all lines look like comments, they are rows whose ids start with #.
+  if (first.empty() && is_all && trim(head).starts_with('#')) {
+    first = trim(head).substr(0, trim(head).find_first_of("\r\n"));
+  }
   const auto shape = parse_shape(first);
   if (!is_text(shape ? first : head)) return TextKind::kBinary;
   if (rest.empty() && !is_all) return std::nullopt;
@@ -106,7 +113,7 @@ std::optional<TextKind> classify(std::string_view head, bool is_all, const std::
   }
   if (!is_all) return std::nullopt;
   // Above JSON, a broken line is for its reader to name, and must not pass for a table's header.
-  const bool may_be_header = has_word(".csv .tsv", suffix) || named_like_vector(first);
+  const bool may_be_header = has_word(".csv .tsv", suffix) || mentions_vector(first);
   if (!second.empty() && starts_json(second) && (second.front() == '{' || !may_be_header)) {
     return TextKind::kJson;
   }
@@ -127,6 +134,20 @@ std::optional<StatedShape> parse_shape(std::string_view line) {
 bool starts_as_text(Input& input) {
   input.peek(1);
   return is_text(decoded_head(input));
+}
+
+bool is_unmarked_utf16(std::string_view head) {
+  head = head.substr(0, 16);
+  const std::size_t high = head.starts_with('\0') ? 0 : 1;
+  for (std::size_t i = 0; i < head.size(); ++i) {
+    if (i % 2 == high ? head[i] != '\0' : !is_plain_ascii(head[i])) return false;
+  }
+  return head.size() >= 4;
+}
+
+Error unmarked_utf16_error(const std::string& name) {
+  return data_error(name + ": the text has zero bytes, as UTF-16 does, but no byte-order mark",
+                    "convert it to UTF-8 with iconv");
 }
 
 TextKind sniff_text(Input& input) {

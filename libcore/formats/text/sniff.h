@@ -32,6 +32,10 @@ std::optional<StatedShape> parse_shape(std::string_view line);
 // Whether the bytes that have arrived, at least one, start with a line of text.
 bool starts_as_text(Input& input);
 
+// Whether every other byte is zero. Such text is refused, since only a byte-order mark can name an encoding.
+bool is_unmarked_utf16(std::string_view head);
+Error unmarked_utf16_error(const std::string& name);
+
 // Waits for no more than the first line if that could be a query.
 TextKind sniff_text(Input& input);
 

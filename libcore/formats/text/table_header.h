@@ -1,24 +1,22 @@
-// Finds where a table's rows start, under any titles and a header.
+// Finds a table's header and its first rows, among titles and comments.
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "formats/reader.h"
 #include "formats/text/table_sample.h"
-#include "hrxdb/error.h"
 
 namespace hrxdb {
 
 struct TableHeader {
-  std::size_t width = 0;           // 0 if no record holds a number or a vector.
-  std::vector<std::string> names;  // One for each column, or none.
-  std::size_t first_row = 0;       // Among the records.
+  std::size_t width = 0;                  // 0 if nothing in the sample looks like a table of vectors.
+  std::vector<std::string> names;         // One for each column, or none.
+  std::vector<const SampleRecord*> rows;  // The records that follow, without the comments.
 };
 
-// Warns where a line could be either a header or a row.
-TableHeader find_header(std::span<const SampleRecord> records, const std::string& name,
-                        const WarningHandler& on_warning);
+// Throws where a line could be either a header or a row, unless the request says which.
+TableHeader find_header(const TableSample& sample, const std::string& name, const ReadRequest& request);
 
 }  // namespace hrxdb

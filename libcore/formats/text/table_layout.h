@@ -7,26 +7,21 @@
 #include <string>
 #include <vector>
 
-#include "formats/reader.h"
+#include "formats/fields/field_choice.h"
 #include "formats/text/table_sample.h"
 
 namespace hrxdb {
 
-struct KeptColumn {
-  std::size_t index = 0;
-  bool decimal_comma = false;
-};
-
 struct TableLayout {
-  std::uint64_t first_line = 0;  // Of the first row.
-  std::vector<std::string> names;
+  std::uint64_t first_line = 0;     // Of the first row.
+  std::vector<std::string> header;  // Lines that repeat it are skipped. Empty if one could be a row.
   std::size_t width = 0;
   std::size_t filled_width = 0;  // Without columns at the end that seem always to be empty.
-  std::optional<std::size_t> id_column;
-  std::optional<std::size_t> vector_column;  // The vector is in one cell,
-  std::vector<std::size_t> value_columns;    // or else has a column for each value.
-  std::vector<KeptColumn> kept_columns;
+  bool starts_with_text = false;
+  FieldChoice columns;
+  FieldList spare_columns;  // Unnamed and empty so far, beside the values: a spare delimiter makes one.
   bool decimal_comma = false;
+  std::vector<bool> kept_decimal_commas;  // For each kept column.
 };
 
 // Returns nothing for a table with no rows. Throws where the table could be read in more than one way.

@@ -47,84 +47,93 @@ bool looks_like_copy(const TableSample& sample) {
 class TableReader final : public Reader {
  public:
   TableReader(std::unique_ptr<Input> input, const ReadRequest& request)
-      : cells_{std::move(input)},
-        builder_{cells_.name(), request.options},
-        warn_{request.options.warn},
-        totals_{cells_.name(), request.options.warn} {
+      : cells_{std::move(input)}, builder_{cells_.name(), request.options}, dtype_{request.options.dtype} {
     TableSample sample = sample_table(cells_, dialects_for(request.options.format));
     if (request.options.format.empty() && !sample.records.empty() && looks_like_copy(sample)) {
       TableSample copy = sample_table(cells_, {&kCopyDialect, 1});
       if (looks_like_copy(copy)) sample = std::move(copy);  // Not if quotes were all that made it look so.
     }
     if (dialects_for(request.options.format).size() > 1) {
-      if (const auto mark = delimiter_within_vectors(sample, request.options.dims, cells_.name(), warn_)) {
+      if (const auto mark = delimiter_within_vectors(sample, request.options.dims, cells_.name())) {
         const Dialect dialect{*mark};
         sample = sample_table(cells_, {&dialect, 1});
       }
     }
-    const bool has_decimal_commas = is_one_column(sample, request.options.dims, cells_.name(), warn_);
+    const bool has_decimal_commas = is_one_column(sample, request.options.dims, cells_.name());
     if (has_decimal_commas) sample = sample_table(cells_, {&kSemicolonDialect, 1});
     layout_ = find_layout(sample, cells_.name(), request);
     if (layout_ && has_decimal_commas) layout_->decimal_comma = true;
+    if (layout_) facts = layout_->columns.facts;
     cells_.read_as(sample.dialect);
   }
 
   std::optional<Chunk> next() override {
     while (layout_ && !builder_.full() && cells_.next()) {
-      if (cells_.line() >= layout_->first_line && is_row(cells_.cells())) add_row(*layout_, cells_.cells());
+      if (cells_.line() >= layout_->first_line) read_record(*layout_, cells_.cells());
     }
-    auto chunk = builder_.take();
-    if (!chunk) totals_.finish();
-    return chunk;
+    return builder_.take();
   }
 
  private:
   using Cells = std::span<const std::string_view>;
 
-  static bool all_empty(Cells cells) { return std::ranges::all_of(cells, &std::string_view::empty); }
-
-  // Spreadsheets write blank rows as bare delimiters, cat repeats headers, and psql ends with "\.".
-  bool is_row(Cells cells) {
-    if (cells_.is_blank()) {
-      if (layout_->value_columns.size() == layout_->filled_width && warn_) {
-        std::exchange(warn_, {})(fmt::format("{}:{}: lines with no values are skipped, and get no row number",
-                                             cells_.name(), cells_.line()));
-      }
-      return false;
-    }
-    return !std::ranges::equal(cells, layout_->names) && (cells.size() > 1 || cells.front() != "\\.");
+  static std::string_view cell_at(Cells cells, std::optional<std::size_t> column) {
+    return column && *column < cells.size() ? cells[*column] : "";
   }
 
-  void add_row(const TableLayout& layout, Cells cells) {
-    const bool has_id = layout.id_column && *layout.id_column < cells.size();
-    const std::string_view id = has_id ? cells[*layout.id_column] : "";
-    values_.clear();
-    if (std::string problem = parse_values(layout, cells); !problem.empty()) {
-      builder_.add_bad(std::move(problem), id, cells_.line());
-    } else if (totals_.is_total(has_id ? id : cells.front(), values_, cells_.line())) {
+  void read_record(const TableLayout& layout, Cells cells) {
+    // Spreadsheets write blank rows as bare delimiters, and pandas writes a row of NaN so. Where only its
+    // place tells a row from the others, such a line counts if more rows follow.
+    if (cells_.is_blank()) {
+      if (!layout.columns.id) blank_lines_.push_back(cells_.line());
       return;
-    } else {
-      builder_.add(values_, id, cells_.line());
     }
-    for (const auto& [column, has_commas] : layout.kept_columns) {
-      const auto kind = has_commas || layout.decimal_comma ? Datum::Kind::kCommaText : Datum::Kind::kText;
-      builder_.keep({kind, column < cells.size() ? cells[column] : ""});
+    // cat repeats headers, and psql ends with "\.".
+    if (std::ranges::equal(cells, layout.header) || (cells.size() == 1 && cells.front() == "\\.")) return;
+    values_.clear();
+    std::string problem = parse_values(layout, cells);
+    if (cells_.starts_with_hash() && (!layout.starts_with_text || (!problem.empty() && values_.empty())))
+      return;
+
+    for (const std::uint64_t line : std::exchange(blank_lines_, {}))
+      add_row(layout, {}, "has only empty cells", line);
+    const std::string_view label = layout.columns.id ? cell_at(cells, layout.columns.id) : cells.front();
+    if (problem.empty() && totals_.is_summary(label, values_))
+      problem = "sums up the rows above it, so it is no vector";
+    add_row(layout, cells, std::move(problem), cells_.line());
+  }
+
+  void add_row(const TableLayout& layout, Cells cells, std::string problem, std::uint64_t line) {
+    const std::string_view id = cell_at(cells, layout.columns.id);
+    if (problem.empty()) {
+      builder_.add(values_, id, line);
+    } else {
+      builder_.add_bad(std::move(problem), id, line);
+    }
+    for (std::size_t i = 0; i < layout.columns.kept.size(); ++i) {
+      const auto kind = layout.kept_decimal_commas[i] ? Datum::Kind::kCommaText : Datum::Kind::kText;
+      builder_.keep(layout.columns.kept[i] ? Datum{kind, cell_at(cells, layout.columns.kept[i])} : Datum{});
     }
   }
 
   std::string parse_values(const TableLayout& layout, Cells cells) {
-    const bool is_long = cells.size() > layout.width && !all_empty(cells.subspan(layout.width));
+    const bool is_long = cells.size() > layout.width &&
+                         !std::ranges::all_of(cells.subspan(layout.width), &std::string_view::empty);
     if (is_long || cells.size() < layout.filled_width) {
       return fmt::format("has {}, but the table has {}", counted(cells.size(), "column"), layout.width);
     }
-    if (layout.vector_column) {
-      const std::string_view cell = cells[*layout.vector_column];
-      return is_null_cell(cell) ? "is null" : parse_vector(cell, values_);
+    if (layout.columns.vector) {
+      const std::string_view cell = cells[*layout.columns.vector];
+      return is_null_cell(cell) ? "is null" : parse_vector_text(cell, dtype_, values_);
     }
-    for (const std::size_t column : layout.value_columns) {
+    for (const std::size_t column : layout.columns.values) {
       const auto value = parse_cell(cells[column], layout.decimal_comma);
       if (!value) return not_a_number(cells[column], values_.size());
       values_.push_back(*value);
+    }
+    for (const std::size_t column : layout.spare_columns) {
+      if (!is_null_cell(cell_at(cells, column)))
+        return fmt::format("has a value in column {}, which is empty in the first rows", column + 1);
     }
     return {};
   }
@@ -132,8 +141,9 @@ class TableReader final : public Reader {
   CellReader cells_;
   std::optional<TableLayout> layout_;
   ChunkBuilder builder_;
-  WarningHandler warn_;
+  std::optional<DType> dtype_;
   TotalRows totals_;
+  std::vector<std::uint64_t> blank_lines_;  // Since the last row.
   std::vector<float> values_;
 };
 

@@ -7,17 +7,19 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/fields/field_choice.h"
+#include "formats/fields/field_names.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {
 namespace {
 
-constexpr std::size_t kSampleRecords = 100;
 constexpr std::size_t kSampleBytes = 512 << 10;
 constexpr std::size_t kFewestSampleRecords = 4;
 
 // A spoiled vector counts too, so that its reader gets to say what is wrong with it.
 bool looks_like_vector(std::string_view text) {
+  if (is_sparse_text(text)) return true;
   std::vector<float> values;
   const bool is_whole = parse_vector(text, values).empty();
   if (text.starts_with('[') || text.starts_with('{')) {
@@ -39,9 +41,10 @@ Cell::Kind kind_of(std::string_view text) {
 
 void read_sample(CellReader& reader, TableSample& sample) {
   reader.try_as(sample.dialect);
-  for (std::size_t bytes = 0; sample.records.size() < kSampleRecords; bytes += reader.record_bytes()) {
+  for (std::size_t bytes = 0; sample.records.size() < kSampleRows; bytes += reader.record_bytes()) {
     if ((bytes >= kSampleBytes && sample.records.size() >= kFewestSampleRecords) || !reader.next()) break;
-    SampleRecord& record = sample.records.emplace_back(SampleRecord{.line = reader.line()});
+    SampleRecord& record = sample.records.emplace_back(
+        SampleRecord{.line = reader.line(), .starts_with_hash = reader.starts_with_hash()});
     for (const std::string_view text : reader.cells()) {
       const Cell& cell = record.cells.emplace_back(Cell{std::string{text}, kind_of(text)});
       if (cell.is_data()) record.data_bytes += text.size();
@@ -49,7 +52,7 @@ void read_sample(CellReader& reader, TableSample& sample) {
   }
 }
 
-std::size_t merit(const TableSample& sample) {
+std::pair<bool, std::size_t> merit(const TableSample& sample) {
   std::size_t bytes = 0;
   for (const SampleRecord& record : sample.records) {
     // Under a delimiter that never occurs, a line of numbers would pass for one vector.
@@ -57,7 +60,12 @@ std::size_t merit(const TableSample& sample) {
     const bool is_unsplit = record.cells.size() == 1 && first.find_first_of("[{(") == std::string_view::npos;
     bytes += is_unsplit ? std::min<std::size_t>(record.data_bytes, 1) : 2 * record.data_bytes;
   }
-  return bytes;
+  // A title holds spaces and colons too.
+  const SampleRecord* heading =
+      std::string_view{" :"}.find(sample.dialect.delimiter) == std::string_view::npos
+          ? sample.vector_heading()
+          : nullptr;
+  return {heading != nullptr && heading->cells.size() > 1, bytes};
 }
 
 // A vector with no brackets, in a record that has more cells.
@@ -88,6 +96,14 @@ bool start_with_counts(std::span<const SampleRecord> rows, char mark) {
   return has_counts && has_fractions;
 }
 
+// Whether some vector starts with a number that would hardly end an id: a negative one, or one below 1.
+bool start_with_values(std::span<const SampleRecord> rows) {
+  return std::ranges::any_of(rows, [](const SampleRecord& row) {
+    const Cell* vector = bare_vector_in(row);
+    return vector != nullptr && (vector->text.starts_with('-') || vector->text.starts_with("0."));
+  });
+}
+
 // Whether only their vectors tell the rows apart, which leaves them with no ids worth having.
 bool share_labels(std::span<const SampleRecord> rows) {
   const auto alike = [](const Cell& a, const Cell& b) {
@@ -99,6 +115,16 @@ bool share_labels(std::span<const SampleRecord> rows) {
 }
 
 }  // namespace
+
+const SampleRecord* TableSample::vector_heading() const {
+  for (const SampleRecord& record : records) {
+    if (record.data_bytes > 0) break;
+    const bool names_it =
+        std::ranges::any_of(record.cells, [](const Cell& cell) { return names_vector(cell.text); });
+    if (names_it && record.cells.size() == records.back().cells.size()) return &record;
+  }
+  return nullptr;
+}
 
 TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects) {
   std::optional<TableSample> best;
@@ -120,8 +146,7 @@ TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects) 
   return std::move(*best);
 }
 
-bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name,
-                   const WarningHandler& on_warning) {
+bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name) {
   if (sample.dialect.delimiter != ',') return false;
   const SampleRecord* pair = nullptr;
   bool is_sure = false;
@@ -137,15 +162,13 @@ bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::str
   }
   if (pair == nullptr) return false;
   if (dims != 0 || is_sure) return dims == 0 || dims == 1;
-  warn(on_warning,
-       fmt::format(R"({}:{}: "{},{}" is read as two values, but may be one with a decimal comma; )"
-                   "--dims 2 or --dims 1 settles it",
-                   name, pair->line, pair->cells[0].text, pair->cells[1].text));
-  return false;
+  throw data_error(fmt::format(R"({}:{}: "{},{}" may be two values, or one with a decimal comma)", name,
+                               pair->line, pair->cells[0].text, pair->cells[1].text),
+                   "give --dims 2 or --dims 1");
 }
 
 std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uint32_t dims,
-                                             const std::string& name, const WarningHandler& on_warning) {
+                                             const std::string& name) {
   const auto row = std::ranges::find_if(sample.records, bare_vector_in);
   if (row == sample.records.end()) return std::nullopt;
   const std::string& vector = bare_vector_in(*row)->text;
@@ -166,12 +189,11 @@ std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uin
   const std::size_t fewer = std::ranges::count(vector, mark);
   if (dims != 0) return dims == fewer ? std::optional{mark} : std::nullopt;
 
-  const bool is_of_id = start_with_counts(rows, mark) || share_labels(rows);
-  warn(on_warning,
-       fmt::format("{}:{}: the number beside the id may be part of it or a value, and is read as {}; "
-                   "--dims {} or --dims {} settles it",
-                   name, row->line, is_of_id ? "part of it" : "a value", fewer, fewer + 1));
-  return is_of_id ? std::optional{mark} : std::nullopt;
+  if (start_with_counts(rows, mark) || share_labels(rows)) return mark;
+  if (start_with_values(rows)) return std::nullopt;
+  throw data_error(
+      fmt::format("{}:{}: the number beside the id may be part of it or a value", name, row->line),
+      fmt::format("give --dims {} or --dims {}", fewer, fewer + 1));
 }
 
 bool is_null_cell(std::string_view text) {

@@ -26,25 +26,30 @@ struct SampleRecord {
   std::uint64_t line = 0;
   std::vector<Cell> cells;
   std::size_t data_bytes = 0;  // In its numbers and vectors.
+  bool starts_with_hash = false;
 };
 
 struct TableSample {
   Dialect dialect;
   std::vector<SampleRecord> records;
+
+  // The record of text that heads one of the last record's columns like a vector, or null.
+  [[nodiscard]] const SampleRecord* vector_heading() const;
 };
 
-// Picks the dialect that finds the most bytes of numbers and vectors; among equals, the earliest.
+// Picks the dialect under which a header names the vector's column, or else that which finds the most bytes
+// of numbers and vectors. Among equals it is the earliest.
 TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects);
 
-// "0,5" is two numbers or one. Returns whether the sample, read with commas as delimiters, is better taken as
-// one column with decimal commas. `dims` settles it, if it is not 0; where nothing does, warns.
-bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name,
-                   const WarningHandler& on_warning);
+// "0,5" is two numbers or one. Returns whether the sample, read with commas as delimiters, is really one
+// column with decimal commas. `dims` settles that, if it is not 0; where nothing does, throws.
+bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::string& name);
 
 // Split at its space, "doc 7,0.5,1.5" looks like an id and a vector of three. Returns the delimiter within
-// such vectors, if it is more likely the table's. A header or `dims` settles that; where neither does, warns.
+// such vectors, if it is really the table's. A header, `dims` or the rows settle that; where nothing does,
+// throws.
 std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uint32_t dims,
-                                             const std::string& name, const WarningHandler& on_warning);
+                                             const std::string& name);
 
 // Empty, or one of the words that databases and data frames write for a missing value.
 bool is_null_cell(std::string_view text);

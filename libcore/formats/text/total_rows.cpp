@@ -1,13 +1,9 @@
 #include "formats/text/total_rows.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "base/errors.h"
 #include "base/text.h"
-#include "formats/printing.h"
 
 namespace hrxdb {
 namespace {
@@ -21,16 +17,11 @@ bool names_summary(std::string_view label) {
 
 }  // namespace
 
-bool TotalRows::is_total(std::string_view label, std::span<const float> values, std::uint64_t line) {
+bool TotalRows::is_summary(std::string_view label, std::span<const float> values) {
   values = values.first(std::min(values.size(), kSummedValues));
-  doubt_.clear();
-  if (rows_ > 1 && names_summary(label)) {
-    const std::string row = fmt::format("{}:{}: the row {}", name_, line, excerpt(label));
-    if (adds_up(values)) {
-      warn(warn_, row + " holds the sums of those above, so it is skipped");
-      return true;
-    }
-    doubt_ = row + " ends the table, and is read as a vector; if it sums up the others, delete it";
+  if (rows_ > 1 && names_summary(label) &&
+      (adds_up(values, 1) || adds_up(values, static_cast<double>(rows_)))) {
+    return true;
   }
   ++rows_;
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -40,15 +31,11 @@ bool TotalRows::is_total(std::string_view label, std::span<const float> values, 
   return false;
 }
 
-void TotalRows::finish() {
-  if (!doubt_.empty()) warn(warn_, std::exchange(doubt_, {}));
-}
-
 // A sheet prints few digits, of the terms and of the sums.
-bool TotalRows::adds_up(std::span<const float> values) const {
+bool TotalRows::adds_up(std::span<const float> values, double times) const {
   constexpr double kTolerance = 1e-3;
   double error = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) error += std::abs(values[i] - sums_.at(i));
+  for (std::size_t i = 0; i < values.size(); ++i) error += std::abs(times * values[i] - sums_.at(i));
   return error < kTolerance * magnitude_ / std::sqrt(static_cast<double>(rows_));
 }
 

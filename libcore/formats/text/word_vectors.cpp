@@ -82,7 +82,10 @@ class WordTextReader final : public Reader {
   void add_row(std::string_view line) {
     const std::string_view word = take_label(line);
     values_.clear();
-    if (std::string problem = parse_vector(line, values_); problem.empty()) {
+    std::string problem = parse_vector(line, values_);
+    // "#" and "#love" are words too, so a line is a comment only if it is not a whole row.
+    if (starts_as_comment(word) && (!problem.empty() || values_.empty())) return;
+    if (problem.empty()) {
       builder_.add(values_, word, lines_.line());
     } else {
       builder_.add_bad(std::move(problem), word, lines_.line());

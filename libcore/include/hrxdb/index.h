@@ -52,7 +52,7 @@ class HRXDB_API Index {
   // Reads every row, and throws unless the index was built from just these.
   void verify_corpus(const Corpus& corpus, unsigned threads = 0) const;
 
-  // Refuses another corpus, as far as its shape and a sample of its rows tell.
+  // Refuses a corpus with any other value. That takes a reading of the rows, unless they are one .hrx file.
   [[nodiscard]] Searcher searcher(Corpus corpus, Effort effort = {}, const DeviceOptions& device = {}) const;
 
   // For the library's own layers.

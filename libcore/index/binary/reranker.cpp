@@ -90,7 +90,7 @@ void Reranker::select(Metric metric, std::size_t query, std::span<Hit> bounded, 
     const std::uint64_t row = bounded.front().row;
     std::ranges::pop_heap(bounded, {}, &Hit::score);
     bounded = bounded.first(bounded.size() - 1);
-    if (!bounded.empty()) kernels::cpu::prefetch_row(segments_.tile_at(bounded.front().row, 1).values, 0);
+    if (!bounded.empty()) kernels::cpu::prefetch_row(segments_.locate(bounded.front().row, 1).values, 0);
 
     const Hit hit{
         row, queries_.rescore(metric, query, segments_.tile_at(row, 1).values, 0, scratch.widened.data())};

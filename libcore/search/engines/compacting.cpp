@@ -32,6 +32,7 @@ Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std:
                               std::uint64_t first) {
     const std::size_t bytes = block.row_bytes();
     pool.for_each(own.size(), kTaskRows, [&](std::size_t i, unsigned) {
+      block.slice(own[i] - first, 1).check();
       std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
     });
     return RowBlock{std::exchange(next, next + own.size() * bytes), own.size(), block.dims, block.dtype,

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <thread>
+#include <cstdlib>
 #include <utility>
 
 #include "backend/loader.h"
+#include "base/allowance.h"
 #include "base/errors.h"
 #include "base/module.h"
 #include "base/stopwatch.h"
@@ -33,10 +34,30 @@ struct Assignment {
   std::uint64_t expected_queries = 0;
 };
 
+// How many ranks the launcher says that it has started. The innermost launcher comes first.
+std::uint64_t launched_ranks() {
+  for (const char* name :
+       {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* value = std::getenv(name)) return parse_count(value).value_or(1);
+  }
+  const char* rank = std::getenv("PMIX_RANK");
+  return rank != nullptr ? parse_count(rank).value_or(0) + 1 : 1;
+}
+
 backend::Ranks& join() {
+  const std::uint64_t launched = launched_ranks();
   const ModuleSymbol symbol = load_module("mpi", backend::kRanksEntryName);
   if (symbol.address == nullptr) throw device_error("cannot use MPI: " + symbol.problem, symbol.hint);
-  return *reinterpret_cast<backend::RanksEntry*>(symbol.address)();
+  backend::Ranks& ranks = *reinterpret_cast<backend::RanksEntry*>(symbol.address)();
+  // Under the launcher of another MPI, each process believes that it is alone, and would do the whole job.
+  if (launched > 1 && ranks.in_job().count == 1) {
+    ranks.finish();
+    throw device_error(
+        fmt::format("cannot use MPI: the launcher has started {} ranks, but this one sees no other",
+                    launched),
+        "use the mpirun of the MPI that hrxdb was built with, or srun --mpi=pmix");
+  }
+  return ranks;
 }
 
 void assign(const Link& child, const Corpus& corpus, RowRange rows, Split split,
@@ -94,15 +115,28 @@ Device own_device(const std::string& names, Place host, unsigned threads) {
   return find_devices(fmt::format("{}:{}", kind, usable[turn]), threads).front();
 }
 
-Placement place_own(const Corpus& corpus, RowRange rows, Place host, DeviceOptions options) {
+// How many of the host's ranks divide the device's memory.
+unsigned count_sharers(const Device& device, const std::string& names, const backend::Ranks& ranks) {
+  const unsigned count = ranks.on_host().count;
+  if (device.is_cpu()) return count;
+  unsigned sharers = 0;
+  for (unsigned rank = 0; rank < count; ++rank)
+    sharers += own_device(names, {rank, count}, 1).name == device.name ? 1 : 0;
+  return std::min(sharers, ranks.ranks_with_same_gpus());
+}
+
+Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks, DeviceOptions options) {
+  const Place host = ranks.on_host();
   if (options.threads == 0) {
-    // A launcher may bind a rank to a core, or leave all the host's ranks the same ones.
-    options.threads = std::clamp(std::thread::hardware_concurrency() / host.count, 1U, available_threads());
+    // A launcher may bind a rank to a core, or leave all the host's ranks the same ones. A quota is for them
+    // all.
+    options.threads =
+        std::clamp(std::min(ranks.host_cpus(), cpu_quota()) / host.count, 1U, available_threads());
   }
   const auto place_on = [&](const std::string& names) -> Placement {
     const Device device = own_device(names, host, options.threads);
     const backend::Source source = source_of(corpus).slice(rows);
-    const engines::Budget budget{source, device, options, device.is_cpu() ? host.count : 1};
+    const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
     return {device.name, engines::within_budget(source, device, budget, options)};
   };
   if (options.device != "auto") return place_on(options.device);
@@ -159,7 +193,7 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
     if (member.first == rank()) {
       DeviceOptions own_options = options;
       own_options.expected_queries = queries_of(member);
-      part = place_own(corpus, own, ranks_.on_host(), own_options);
+      part = place_own(corpus, own, ranks_, own_options);
     } else {
       const Link child{ranks_, member.first};
       part = {child.receive_list(), remote_engine(child, source.slice(own), options.threads)};

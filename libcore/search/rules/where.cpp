@@ -8,6 +8,7 @@
 #include <array>
 #include <compare>
 
+#include "base/date_time.h"
 #include "base/names.h"
 #include "base/thread_pool.h"
 #include "formats/printing.h"
@@ -40,6 +41,40 @@ ColumnType type_of(const Condition& test, const Corpus& corpus, std::string_view
   }
 }
 
+// A value of a string column that is a whole date, or a time of day with its seconds.
+std::optional<DateTime> time_in(std::string_view text) {
+  const auto time = DateTime::parse(text);
+  const bool is_whole =
+      time && time->form != DateTime::Form::kPeriod && text.size() >= std::string_view{"0:00:00"}.size();
+  return is_whole ? time : std::nullopt;
+}
+
+// Where a column's first strings are all dates or times, any other literal would compare by its bytes, and
+// wrongly.
+void check_time_literals(const Condition& test, const StoredColumn& column, std::string_view text) {
+  constexpr std::size_t kSampleStrings = 100;
+  std::optional<DateTime> example;
+  for (std::size_t i = 0; i < std::min(column.strings.size(), kSampleStrings); ++i) {
+    example = time_in(column.strings[i]);
+    if (!example) return;
+  }
+  const bool takes_period = test.kind == Kind::kCompare && (test.comparison == Comparison::kLess ||
+                                                            test.comparison == Comparison::kGreaterOrEqual);
+  for (const Literal& literal : test.literals) {
+    const std::string& given = std::get<std::string>(literal.value);
+    const auto time = DateTime::parse(given);
+    if (!example || given.empty()) continue;
+    if (time && time->compare(*example) != std::partial_ordering::unordered &&
+        (takes_period || time->form != DateTime::Form::kPeriod))
+      continue;
+    throw condition_error(
+        text, literal.offset,
+        fmt::format("column {} holds dates or times such as {}, and this is not one", excerpt(test.column),
+                    excerpt(column.strings[0])),
+        "write a date as '2024-06-03' or '2024-06-03T10:00:00Z'; only < and >= take a year or a month");
+  }
+}
+
 void check_types(const Condition& condition, const Corpus& corpus, std::string_view text) {
   for (const Condition& operand : condition.operands) check_types(operand, corpus, text);
   if (!condition.operands.empty()) return;
@@ -48,7 +83,8 @@ void check_types(const Condition& condition, const Corpus& corpus, std::string_v
     const StoredColumn* part = segment.column(condition.column);
     return part != nullptr && !part->is_all_null();
   };
-  if (std::ranges::none_of(corpus.impl().segments, has_values)) return;  // Then it has no type to speak of.
+  const auto first = std::ranges::find_if(corpus.impl().segments, has_values);
+  if (first == corpus.impl().segments.end()) return;  // Then it has no type to speak of.
   for (const Literal& literal : condition.literals) {
     if (suits(literal, type)) continue;
     constexpr std::array kWanted{"true or false", "a number", "a number", "a string in quotes"};
@@ -57,15 +93,11 @@ void check_types(const Condition& condition, const Corpus& corpus, std::string_v
         fmt::format("column {} holds {}s, so it must be compared with {}", excerpt(condition.column),
                     name_of(type), kWanted.at(static_cast<std::size_t>(type))));
   }
+  if (type == ColumnType::kString) check_time_literals(condition, *first->column(condition.column), text);
 }
 
-// For strings and booleans. `Held` is the literals' type.
-template <typename Held, typename Found>
-bool passes(const Condition& test, Found found) {
-  const auto value_of = [](const Literal& literal) -> Found { return std::get<Held>(literal.value); };
-  if (test.kind == Kind::kIn) return std::ranges::binary_search(test.literals, found, {}, value_of);
-  const std::strong_ordering order = found <=> value_of(test.literals.front());
-  switch (test.comparison) {
+bool holds(Comparison comparison, std::partial_ordering order) {
+  switch (comparison) {
     case Comparison::kEqual: return std::is_eq(order);
     case Comparison::kNotEqual: return std::is_neq(order);
     case Comparison::kLess: return std::is_lt(order);
@@ -75,6 +107,36 @@ bool passes(const Condition& test, Found found) {
   }
   return std::is_gteq(order);
 }
+
+// For strings and booleans. `Held` is the literals' type.
+template <typename Held, typename Found>
+bool passes(const Condition& test, Found found) {
+  const auto value_of = [](const Literal& literal) -> Found { return std::get<Held>(literal.value); };
+  if (test.kind == Kind::kIn) return std::ranges::binary_search(test.literals, found, {}, value_of);
+  return holds(test.comparison, found <=> value_of(test.literals.front()));
+}
+
+// Dates and times are stored as strings. Where both sides are one, they compare as such.
+class StringTest {
+ public:
+  explicit StringTest(const Condition& test) : test_{test} {
+    for (const Literal& literal : test.literals) {
+      if (const auto time = DateTime::parse(std::get<std::string>(literal.value))) times_.push_back(*time);
+    }
+  }
+
+  bool operator()(std::string_view found) const {
+    const auto time = times_.empty() ? std::nullopt : time_in(found);
+    if (!time) return passes<std::string>(test_, found);
+    const Comparison comparison = test_.kind == Kind::kIn ? Comparison::kEqual : test_.comparison;
+    return std::ranges::any_of(
+        times_, [&](const DateTime& literal) { return holds(comparison, time->compare(literal)); });
+  }
+
+ private:
+  const Condition& test_;
+  std::vector<DateTime> times_;
+};
 
 // Its masks have a bit for each row of the segment, and any bits after those.
 class Evaluator {
@@ -104,6 +166,7 @@ class Evaluator {
     const StoredColumn* column = segment_.column(test.column);
     const bool is_null_test = test.kind == Kind::kIsNull;
     if (column == nullptr || column->is_all_null()) return filled(is_null_test && value);
+    column->check(0, column->rows);
     Mask mask = is_null_test ? filled(false) : passing(test, *column);
     for (std::size_t i = 0; i < mask.size(); ++i) {
       const std::uint64_t valid = column->valid.empty() ? UINT64_MAX : column->valid[i];
@@ -147,8 +210,9 @@ class Evaluator {
   // Each string is tested once, however many rows have it.
   Mask strings_passing(const Condition& test, const StoredColumn& column) {
     const IdView strings = column.strings;
-    const Mask passing_codes = mask_where(
-        strings.size(), [&](std::uint64_t code) { return passes<std::string>(test, strings[code]); });
+    const StringTest passes_test{test};
+    const Mask passing_codes =
+        mask_where(strings.size(), [&](std::uint64_t code) { return passes_test(strings[code]); });
     const auto codes = column.as<std::uint32_t>();
     return mask_where(column.rows, [&](std::uint64_t row) {
       return codes[row] < strings.size() && kernels::mask_has(passing_codes.data(), codes[row]);

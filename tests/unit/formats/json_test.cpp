@@ -26,6 +26,9 @@ TEST_CASE("JSON is read in each of the shapes that programs write") {
   CHECK(json("{\"id\": 1,\n \"vector\": [1,\n  2]}\n") == "1=1,2");
   CHECK(json(R"({"_source":{"values":[1,2]},"_id":{"$oid":"5f"}})") == "5f=1,2");
   CHECK(json(R"({"id":7,"embedding":"[1,2]"})") == "7=1,2");
+  CHECK(json(R"({"id":7,"embedding":["1","2.5"]})") == "7=1,2.5");
+  CHECK(json(R"({"id":7,"embedding":{"0":1,"1":2.5}})") == "7=1,2.5");
+  CHECK(json(R"({"id":7,"values":[1,2],"metadata":{"x":[3,4]}})") == "7=1,2");
   CHECK(json(R"({"ids":["a","b"],"embeddings":[[1,2],[3,4]]})") == "a=1,2 b=3,4");
   CHECK(json(R"({"vectors":[{"id":"a","values":[1,2]},{"id":"b","values":[3,4]}]})") == "a=1,2 b=3,4");
 }
@@ -63,7 +66,7 @@ TEST_CASE("an open choice of vector is refused, with the option that settles it"
   const std::string two = R"({"title_vec":[1,2],"body_vec":[3,4]})";
   CHECK(
       json(two) ==
-      R"(!f.json:1: fields "title_vec" and "body_vec" each hold a vector (choose one with --vector-field))");
+      R"(!f.json:1: fields "title_vec" and "body_vec" could each be the vector (choose one with --vector-field))");
   CHECK(json(two, {.vector_field = "Body_Vec"}) == "3,4");
   CHECK(json(two, {.vector_field = "2"}) == "3,4");
   CHECK(json(R"({"data":[{"a":[1],"b":[2]}]})", {.vector_field = "data[].b"}) == "2");
@@ -75,10 +78,39 @@ TEST_CASE("an open choice of vector is refused, with the option that settles it"
 
 TEST_CASE("other lists of numbers are not taken for the vector") {
   CHECK(json(R"([{"tokens":[5],"embedding":null},{"tokens":[6],"embedding":[1,2]}])") == "<is null> 1,2");
-  CHECK(json(R"({"columns":["id","v"],"index":[0,1],"data":[["a",[1]],["b",[2]]]})") == Contains{"<has no "});
-  std::string keyed = R"({"embedding":{"0":[1])";
-  for (int row = 1; row < 30; ++row) keyed += ",\"" + std::to_string(row) + "\":[1]";
-  CHECK(json(keyed + "}}") == Contains{R"(orient="records")"});
+  CHECK(json(R"({"columns":["id","v"],"index":[0,1],"data":[["a",[1]],["b",[2]]]})") ==
+        Contains{R"(orient="records")"});
+  CHECK(json(R"({"input_ids":[101,7],"bbox":[0.5,1.5,2.5,3.5],"features":[1.5,2]})") == "1.5,2");
+  CHECK(json(R"({"id":"a","input_ids":[101,7]})") == Contains{"input_ids"});
+  CHECK(json(R"({"id":"a","input_ids":[101,7]})") != "a=101,7");
+  CHECK(json(R"({"bbox":[0.5,1.5],"embedding":[3,4]})") == "3,4");
+  CHECK(json(R"({"bbox":[0.5,1.5],"embedding":"[3, 4]"})") == "3,4");
+  CHECK(json(R"({"weights":[0.5,1.5],"embedding":"see above"})") ==
+        Contains{"is named like the vector, but"});
+  CHECK(json(R"({"embedding":{"indices":[3,9],"values":[0.5,1.5]}})") == Contains{"sparse"});
+  CHECK(json(R"({"embedding":{"0":1,"7":2.5}})") == Contains{"sparse"});
+  CHECK(json(R"({"a":{"indices":[3],"values":[0.5]},"b":{"indices":[4],"values":[1.5]}})") ==
+        Contains{"sparse"});
+  CHECK(json(R"({"values":[1,2],"sparse_values":{"indices":[3,9],"values":[0.5,1.5]}})") == "1,2");
+}
+
+TEST_CASE("an object that is keyed by id gives a row for each key") {
+  CHECK(json(R"({"a":[1,2],"b":[3,4],"c":[5,6]})") == "a=1,2 b=3,4 c=5,6");
+  CHECK(json(R"({"a":{"text":"t","embedding":[1,2]},"b":{"text":"u","embedding":[3,4]}})") == "a=1,2 b=3,4");
+  CHECK(json(R"({"embedding_dict":{"n1":[1,2],"n2":[3,4]},"text_id_to_ref_doc_id":{"n1":"d","n2":"d"}})") ==
+        "n1=1,2 n2=3,4");
+  CHECK(json(R"({"id":{"0":"a","1":"b"},"embedding":{"0":[1,2],"1":[3,4]}})") == "a=1,2 b=3,4");
+  CHECK(
+      json(
+          R"({"k1":{"id":"k1","vector":[1,2],"metadata":{}},"k2":{"id":"k2","vector":[3,4],"metadata":{}}})") ==
+      "k1=1,2 k2=3,4");
+}
+
+TEST_CASE("the id is that of the row, and not of what the row belongs to") {
+  CHECK(json(R"({"doc_id":"d","chunk_id":"d#0","vector":[1]})") == "d#0=1");
+  CHECK(json(R"([{"doc_id":"d","chunk_id":0,"vector":[1]},{"doc_id":"e","chunk_id":0,"vector":[2]}])") ==
+        Contains{"may count the chunks of each document"});
+  CHECK(json(R"({"id":"a","vector":[1]})", {.id_field = "none"}) == "1");
 }
 
 TEST_CASE("a bad JSON row keeps its place and spoils no other") {
@@ -88,7 +120,7 @@ TEST_CASE("a bad JSON row keeps its place and spoils no other") {
   CHECK(second("[1,2,3]") == "1,2 <has 3 values, but 2 are expected> 3,4");
   CHECK(second("[1,null]") == R"(1,2 <has "null" where value 2 should be> 3,4)");
   CHECK(second("[NaN,-Infinity]") == "1,2 null,-1e999 3,4");
-  CHECK(second(R"({"vector":"AAAA"})") == Contains{"3 bytes of base64"});
+  CHECK(json(R"({"vector":[1,2]}{"vector":"AAA="})") == Contains{"2 bytes"});
   for (const char* broken :
        {R"({"vector":[1,)", R"({"id":"x)", "[1,2,]", "[1 2]", "[1,2]]", "[1,2] x", "[1,2x]",
         R"({"vector":[1,2}})", R"({"a":tru,"vector":[1,2]})", R"({"a":{"vector":[1,2]})"}) {
@@ -111,7 +143,7 @@ TEST_CASE("JSON as people save it reads like clean JSON") {
   CHECK(json("[1,2]\r[3,4]\r") == "1,2 3,4");
   CHECK(json(fixture::as_utf16(u"\uFEFF{\"id\":\"é\U0001F600\",\"vector\":[1]}\r\n")) == "é\U0001F600=1");
   CHECK(json(fixture::as_utf16(u"\uFEFF[1,2]\n", true)) == "1,2");
-  CHECK(json(fixture::as_utf16(u"[1,2]\n"), {.format = "json"}) == "1,2");  // With no mark.
+  CHECK(json(fixture::as_utf16(u"[1,2]\n[3,4]\n[5,6]\n")) == Contains{"no byte-order mark"});
   CHECK(fixture::rows_of("wrong.f16", R"({"id":"a long enough id","vector":[1,2]})", {.dims = 2}) ==
         "a long enough id=1,2");
   CHECK(fixture::rows_of("f", "\n\n") == "");

@@ -104,14 +104,15 @@ TEST_CASE("a vector in text is refused where its separators leave doubt") {
   }
 }
 
-TEST_CASE("base64 is read with any padding, and checked") {
+TEST_CASE("base64 is read and checked, but a short word is not taken for it") {
   const auto decode = [](std::string_view text) {
     std::vector<float> values;
-    return parse_base64_vector(text, values).empty() ? values : std::vector<float>{};
+    return parse_vector_text(text, {}, values).empty() ? values : std::vector<float>{};
   };
   CHECK(decode("AACAPw==") == std::vector<float>{1});
-  CHECK(decode("AACAPw") == std::vector<float>{1});
+  CHECK(decode("AACAPw").empty());
   CHECK(decode("AACAPwAAAEAAAEBA") == std::vector<float>{1, 2, 3});
+  CHECK(decode("AACAPwAAAEAAAEBAAACAQA") == std::vector<float>{1, 2, 3, 4});
   CHECK(decode("AACAPwAAAEAAAEBAA").empty());
   CHECK(decode("AAC!Pw==").empty());
 }

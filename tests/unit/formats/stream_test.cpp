@@ -103,27 +103,28 @@ TEST_CASE("a bad query keeps its place, its id and its line") {
         "2@3:1,2");
   CHECK(queries_in("{\n \"vector\": [1,\n{\"vector\":[1,2]}\n") == Contains{"> 1@3:1,2"});
   CHECK(queries_in("[\n{\"vector\":[1,2]}\n") == Contains{"> 1@2:1,2"});
-  CHECK(queries_in(R"({"values":[1,2]})") ==
-        Contains{R"(has no "vector" or "embedding"; its keys are "values")"});
-  CHECK(queries_in(R"({"values":[1,2]})", {.vector_field = "values"}) == "0@1:1,2");
-  CHECK(queries_in(R"({"vector":[1,2],"embedding":[3,4]})") == Contains{"has both"});
+  CHECK(queries_in(R"({"values":[1,2]})") == "0@1:1,2");
+  CHECK(queries_in(R"({"input_ids":[1,2]})") == Contains{R"(its keys are "input_ids")"});
+  CHECK(queries_in(R"({"vector":[1,2],"embedding":[3,4]})") == Contains{"could each be the vector"});
+  CHECK(queries_in(R"({"vector":[1,2],"embedding":[3,4]})", {.vector_field = "embedding"}) == "0@1:3,4");
+  CHECK(queries_in(R"({"doc_id":"d","query_id":"q","vector":[1,2]})") == "0@1:q=1,2");
 }
 
-TEST_CASE("no key of a query is silently ignored") {
+TEST_CASE("no rule of a query is ignored, even if it is misspelt or another engine's") {
   for (const auto& [key, complaint] : {std::pair{"k"s, "as its k"},
                                        {"like_row", "has both"},
                                        {"exclude_rows", "names row 1"},
                                        {"min_score", "as its min_score"},
-                                       {"score_ids", "has no ids"}}) {
+                                       {"score_ids", "has no ids"},
+                                       {"exlude_rows", "a misspelling of \"exclude_rows\""},
+                                       {"excludeIds", "a misspelling of \"exclude_ids\""},
+                                       {"top_k", "not a rule that a query can have"},
+                                       {"filter", "not a rule that a query can have"}}) {
     const std::string line = R"({"vector":[1,2],")" + key + "\":[1,2]}";
     const Contains expected{complaint};
     CHECK(queries_in(line) == expected);
   }
-  std::vector<std::string> warnings;
-  const std::string line = "{\"row\":1,\"qid\":7,\"text\":\"t\",\"lang\":\"en\",\"vector\":[1,2]}\n";
-  CHECK(queries_in(line + line, {.warn = [&](const std::string& text) { warnings.push_back(text); }}) ==
-        "0@1:7=1,2 1@2:7=1,2");
-  CHECK(warnings == std::vector{R"(stdin:1: ignoring the unknown keys "text", "lang")"s});
+  CHECK(queries_in(R"({"row":1,"qid":7,"text":"t","line_id":3,"vector":[1,2]})") == "0@1:7=1,2");
 }
 
 TEST_CASE("gzip and zstd are undone, joined streams too, and damage is named") {

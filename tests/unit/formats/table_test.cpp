@@ -14,12 +14,6 @@ doctest::String table(std::string_view bytes, const ReadOptions& options = {}) {
   return fixture::rows_of("f", bytes, options).c_str();
 }
 
-doctest::String warning_for(std::string_view bytes) {
-  std::string warning;
-  table(bytes, {.warn = [&](const std::string& message) { warning = message; }});
-  return warning.c_str();
-}
-
 }  // namespace
 
 TEST_CASE("a vector in one cell is read in each form that pandas writes") {
@@ -58,7 +52,11 @@ TEST_CASE("a table with a column for each value is read with or without a header
   CHECK(table(",0,1\na,5,1\nb,2,3\n") == "a=5,1 b=2,3");
   CHECK(table("Unnamed: 0,ID,year,e0,e1\n0,7,1999,0.5,1.5\n") == "7=0.5,1.5");
   CHECK(table("\"V1\",\"V2\"\n\"a\",0.5,1.5\n\"b\",2.5,3.5\n") == "a=0.5,1.5 b=2.5,3.5");
-  CHECK(table("0,1,2,3,4,5,6,7\n5,5,5,5,5,5,5,5\n") == "5,5,5,5,5,5,5,5");
+  CHECK(table("# x y\n0.5 1.5\n# half way\n2.5 3.5\n") == "0.5,1.5 2.5,3.5");
+  CHECK(table("# id,x,y\na,0.5,1.5\n") == "a=0.5,1.5");
+  CHECK(table("emb,emb.1,emb.2\n0.5,1.5,2.5\n") == "0.5,1.5,2.5");
+  CHECK(table("id,score,e0,e1\na,0.25,0.5,1.5\n") == "a=0.5,1.5");
+  CHECK(table("id|x|y\na|0.5|1.5\n") == "a=0.5,1.5");
   CHECK(table("id,embedding\n", {.format = "csv"}) == "");
 }
 
@@ -72,7 +70,7 @@ TEST_CASE("a table as people save it reads like a clean one") {
            "id,x,y\na,\"0,5\",1\nb,2,\"3,5\"\n"s,
            "id;Embedding\na;[0,5; 1]\nb;[2; 3,5]\n"s,
            "\"id\", \"x\", \"y\"\n\"a\", \"0.5\", \"1\"\n\"b\", \"2\", \"3.5\"\n"s,
-           "Doc Id,note,e10,e2\na,x,1,0.5\nb,y,3.5,2\n"s,
+           "Doc Id,note,e10,e9\na,x,1,0.5\nb,y,3.5,2\n"s,
            "id,x,y\na,0.5,1\nid,x,y\nb,2,3.5\n"s,
            fixture::as_utf16(u"\uFEFFid\tx\ty\r\na\t0,5\t1\r\nb\t2\t3,5\r\n"),
        }) {
@@ -93,38 +91,65 @@ TEST_CASE("an ambiguous table is refused, with the options that settle it") {
   CHECK(table("1,40,7\n2,3,90\n3,8,8\n") == Contains{"column 1 holds whole numbers"});
 
   const std::string two = "id,a,b\n1,[1 2],[3 4]\n";
-  CHECK(table(two) == R"(!f:2: fields "a" and "b" each hold a vector (choose one with --vector-field))");
+  CHECK(table(two) ==
+        R"(!f:2: fields "a" and "b" could each be the vector (choose one with --vector-field))");
   CHECK(table(two, {.vector_field = "B"}) == "1=3,4");
   CHECK(table(two, {.vector_field = "c"}) == Contains{R"(the fields are "id", "a" and "b")"});
   CHECK(table("x1,x2,y1,y2\n.1,.2,.3,.4\n") == Contains{"--vector-field 1-2 or --vector-field 3-4"});
 }
 
-TEST_CASE("a guess about a table is never silent") {
-  CHECK(table("0,1\n0.5,1.5\n") == "0.5,1.5");
-  CHECK(warning_for("0,1\n0.5,1.5\n") == Contains{"is read as column numbers"});
-  CHECK(table("0,1\n1,0\n") == "0,1 1,0");
-  CHECK(warning_for("0,1\n1,0\n") == Contains{"is read as a row"});
-  CHECK(warning_for("7\t[1,2]\n9\t[3,4]\n") == "f:1: column 1 may hold ids; to use them, give --id-field 1");
-  CHECK(warning_for("0.5,1.5\n,\n2.5,3.5\n") == Contains{"f:2: lines with no values are skipped"});
-  CHECK(warning_for("id,embedding\n7,[1 2]\n") == "");
+TEST_CASE("a first line that counts up is read only as the options say") {
+  const std::string counting = "0,1,2\n5,7,5\n";
+  CHECK(table(counting) ==
+        "!f:1: this line counts up, so it may be a header of column numbers or a row "
+        "(give --header yes or --header no)");
+  CHECK(table(counting, {.has_header = true}) == "5,7,5");
+  CHECK(table(counting, {.has_header = false}) == "0,1,2 5,7,5");
+  CHECK(table("0,1,2,3,4,5,6,7\n.5,.5,.5,.5,.5,.5,.5,.5\n") == "0.5,0.5,0.5,0.5,0.5,0.5,0.5,0.5");
 }
 
-TEST_CASE("a row of totals is skipped, and a word that is only named so is not") {
+TEST_CASE("no column of values is left out unnoticed") {
+  CHECK(table("e0,e1,e3\n.5,.5,.5\n") == Contains{R"(column "e3" follows "e1")"});
+  CHECK(table("tempo,mfcc1,mfcc2\n.5,.5,.5\n") == Contains{R"(column "tempo" may be a value too)"});
+  CHECK(table("x,y,z\n,0.5,1.5\n,2.5,3.5\n") == Contains{"--vector-field 2-3"});
+  CHECK(table("id,y,z\n,0.5,1.5\n,2.5,3.5\n") == "0.5,1.5 2.5,3.5");
+  CHECK(table("0.5,1.5,\n2.5,3.5,\n") == "0.5,1.5 2.5,3.5");
+}
+
+TEST_CASE("a price never stands in for the vector") {
+  CHECK(table("id,price,embedding\na,9.5,AACAPwAAAEA=\n") == "a=1,2");
+  CHECK(table("id,price,embedding\na,9.5,pending\n") ==
+        Contains{R"(field "embedding" is named like the vector)"});
+  CHECK(table("id,price\na,9.5\nb,3.5\n") == Contains{R"(the only numbers are in "price")"});
+  CHECK(table("id,price,embedding\na,9.5,\"{1:0.5,9:2}/20\"\n") == Contains{"sparse"});
+}
+
+TEST_CASE("whole numbers beside a vector are its ids, if they all differ") {
+  CHECK(table("7\t[1,2]\n9\t[3,4]\n") == "7=1,2 9=3,4");
+  CHECK(table("7\t[1,2]\n7\t[3,4]\n") == Contains{"may be ids or something else"});
+  CHECK(table(",embedding\n0,[1 2]\n1,[3 4]\n") == "1,2 3,4");
+  CHECK(table(",embedding\n4,[1 2]\n2,[3 4]\n") == "4=1,2 2=3,4");
+}
+
+TEST_CASE("a line with no values keeps its row's number, unless rows have ids") {
+  CHECK(table("0.5,1.5\n,\n2.5,3.5\n") == "0.5,1.5 <has only empty cells> 2.5,3.5");
+  CHECK(table("id,x,y\na,0.5,1.5\n,,\nb,2.5,3.5\n") == "a=0.5,1.5 b=2.5,3.5");
+}
+
+TEST_CASE("a row of totals is no vector, but a word that is only named so is") {
   const std::string rows = "id,x,y\na,0.5,1.5\nb,0.25,-1\n";
-  CHECK(table(rows + "Total,0.75,0.5\n") == "a=0.5,1.5 b=0.25,-1");
-  CHECK(warning_for(rows + "Grand total:,0.75,0.5\n") ==
-        Contains{"f:4: the row \"Grand total:\" holds the sums"});
+  for (const char* last : {"Total,0.75,0.5\n", "Grand total:,0.75,0.5\n", "Mean,0.375,0.25\n"}) {
+    CHECK(table(rows + last) == Contains{"=<sums up the rows above it"});
+  }
   CHECK(table(rows + "total,0.5,0.5\n") == "a=0.5,1.5 b=0.25,-1 total=0.5,0.5");
-  CHECK(warning_for(rows + "Mean,0.375,0.25\n") == Contains{"is read as a vector"});
-  CHECK(warning_for(rows + "total,0.5,0.5\nc,1.5,1.5\n") == "");
 }
 
-TEST_CASE("a lone column of decimal commas is not taken for two without a word") {
+TEST_CASE("a lone column of decimal commas is not taken for two") {
   CHECK(table("0,5\n1,0625\n2\n") == "0.5 1.0625 2");
   CHECK(table("value\n0,5\n1,25\n", {.dims = 1}) == "0.5 1.25");
   CHECK(table("0,5\n1,25\n", {.dims = 2}) == "0,5 1,25");
-  CHECK(warning_for("0,5\n1,25\n") == Contains{"--dims 2 or --dims 1"});
-  CHECK(warning_for("0,5\n1,-25\n") == "");
+  CHECK(table("0,5\n1,25\n") == Contains{"(give --dims 2 or --dims 1)"});
+  CHECK(table("0,5\n1,-25\n") == "0,5 1,-25");
 }
 
 TEST_CASE("the number that ends an id is not taken for a value") {
@@ -138,28 +163,14 @@ TEST_CASE("the number that ends an id is not taken for a value") {
        }) {
     CAPTURE(saved);
     CHECK(table(saved) == "doc 1=0.5,1 doc 2=2,3.5");
-    CHECK(warning_for(saved) == "");
   }
   CHECK(table("doc 1\t0.5\t1\ndoc 2\t2\t3.5\n") == "doc 1=0.5,1 doc 2=2,3.5");
-  const std::string bare = "doc:1,0.5,1\ndoc:2,2,3.5\n";
-  CHECK(table(bare) == "doc:1=0.5,1 doc:2=2,3.5");
-  CHECK(warning_for(bare) == Contains{"--dims 2 or --dims 3"});
-  CHECK(table(bare, {.dims = 3}) == "doc=1,0.5,1 doc=2,2,3.5");
-  CHECK(table("a:0.5,1,2\nb:2,3,4\n") == "a=0.5,1,2 b=2,3,4");
-  CHECK(warning_for("a:0.5,1,2\nb:2,3,4\n") == Contains{"is read as a value"});
-  CHECK(warning_for("id|v\na|0.5,1,2\nb|2,3,4\n") == "");
+  CHECK(table("doc:1,0.5,1\ndoc:2,2,3.5\n") == "doc:1=0.5,1 doc:2=2,3.5");
   CHECK(table("a;1,0.5,1\nb;2,2,3.5\n") == "a;1=0.5,1 b;2=2,3.5");
-  CHECK(warning_for("a;1,0.5,1\nb;2,2,3.5\n") == Contains{"is read as part of it"});
-  CHECK(warning_for("a;0.5,1,2\nb;2,3,4\n") == "");
+  CHECK(table("id|v\na|0.5,1,2\nb|2,3,4\n") == "a=0.5,1,2 b=2,3,4");
   CHECK(table("v 1.1,5,1\nv 1.2,2,3\n") == "v 1.1=5,1 v 1.2=2,3");
   CHECK(table("0.5,1,2,doc 1\n2,3.5,4.5,doc 2\n") == "doc 1=0.5,1,2 doc 2=2,3.5,4.5");
   CHECK(table("id\tx\ty\nSmith, 1\t0.5\t1\nJones, 2\t2\t3.5\n") == "Smith, 1=0.5,1 Jones, 2=2,3.5");
-}
-
-TEST_CASE("an empty column beside the values is not dropped without a word") {
-  CHECK(warning_for("0.5,1.5,\n2.5,3.5,\n") == Contains{"column 3 is empty, and is left out of the vector"});
-  CHECK(warning_for("x,y,z\n,0.5,1.5\n,2.5,3.5\n") == Contains{"--vector-field 2-3"});
-  CHECK(warning_for("id,y,z\n,0.5,1.5\n,2.5,3.5\n") == "");
 }
 
 TEST_CASE("a bad row of a table keeps its place") {
@@ -168,6 +179,8 @@ TEST_CASE("a bad row of a table keeps its place") {
   CHECK(table("0.5,x,1.5\n0.5,1.5\n0.5,1.5,2.5\n0.5,,2.5\n0.5,1.5,2.5,3.5\n") ==
         R"(<has "x" where value 2 should be> <has 2 columns, but the table has 3> 0.5,1.5,2.5 )"
         "<has nothing where value 2 should be> <has 4 columns, but the table has 3>");
+  CHECK(table("#DIV/0!,1.5\n0.5,1.5\n#N/A,#N/A\n# a comment\n2.5,3.5\n") ==
+        R"(<has "#DIV/0!" where value 1 should be> 0.5,1.5 <has "#N/A" where value 1 should be> 2.5,3.5)");
   CHECK(table("0.5\t1,234\n1.5\t2.5\n") == R"(<has "1,234" where value 2 should be> 1.5,2.5)");
   CHECK(table("x\ty\n7\t1,234\n") == R"(<has "1,234" where value 2 should be>)");
   CHECK(table("id,v\na,[1 2]\n\"b,[3 4]\nc,[5 6]\n") ==

@@ -72,16 +72,12 @@ TEST_CASE("every id is found, whatever the lengths of its neighbours") {
   CHECK(same);
 }
 
-TEST_CASE("a space at the end of an id is kept, with a warning, wherever it falls") {
+TEST_CASE("space at the end of a line is no part of an id, wherever it falls") {
   for (const std::size_t length : {1, 190, 191, 192, 192 * 1024 - 3, 192 * 1024 - 2}) {
     for (const char* ending : {" \n", "\t\r\n", " "}) {
-      std::string warning;
-      const std::string text = "a\n" + std::string(length - 1, 'b') + "c" + ending;
-      CHECK(with_ids(2, text, [&](const std::string& message) { warning = message; })
-                .id(1)
-                .value_or("")
-                .size() == length + 1);
-      CHECK(warning.find("ids:2: the id") != std::string::npos);
+      const std::string id = std::string(length - 1, 'b') + "c";
+      const bool same = ids_of(with_ids(2, "a\n" + id + ending)) == "a|" + id + "|";
+      CHECK(same);
     }
   }
 }
@@ -223,12 +219,6 @@ TEST_CASE("natural order") {
   for (std::size_t a = 0; a < sorted.size(); ++a) {
     for (std::size_t b = 0; b < sorted.size(); ++b) CHECK(natural_less(sorted[a], sorted[b]) == (a < b));
   }
-  int warnings = 0;
-  const ReadOptions options{.warn = [&](const std::string&) { ++warnings; }};
-  expand_paths({"new.npy", "e2.npy", "e10.npy"}, options);
-  CHECK(warnings == 0);
-  expand_paths({"e1.npy", "e10.npy", "e2.npy", "e20.npy", "e3.npy"}, options);
-  CHECK(warnings == 1);
 }
 
 TEST_CASE("the CPU's rounding to FP16 is the portable one, around every tie") {
@@ -253,7 +243,8 @@ TEST_CASE("a section can be written beside the vectors, and be larger than its s
     codes.write(code + row);
   }
   CHECK_FALSE(fs::exists(folder.path("a.hrx")));
-  writer.commit(3, DType::kU8);
+  writer.finish(3, DType::kU8);
+  writer.commit();
 
   Input input{folder.path("a.hrx")};
   const hrx::File file{input};

@@ -1,0 +1,53 @@
+#include "formats/datum.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "formats/printing.h"
+
+namespace hrxdb {
+
+void ListDatum::add(const Datum& item) {
+  json_.pop_back();
+  if (json_.size() > 1) json_ += ',';
+  if (item.kind == Datum::Kind::kNull) {
+    json_ += "null";
+  } else {
+    append_json_string(json_, item.text);
+  }
+  json_ += ']';
+}
+
+std::string id_text(const Datum& datum, const std::string& file) {
+  const std::string_view text = datum.text;
+  if (datum.kind != Datum::Kind::kNumber || text.find_first_of(".en") == std::string_view::npos)
+    return std::string{text};
+  double number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  if (std::isnan(number)) return {};
+  // From 2^53 on, FP64 has rounded the ids already.
+  if (std::trunc(number) == number && std::abs(number) < 0x1p53) return fmt::format("{:.0f}", number);
+  throw data_error(
+      fmt::format("{}: the id {} is a float, and not a whole number that a float holds exactly", file, text),
+      "save the ids as integers or strings");
+}
+
+std::string uuid_text(std::string_view bytes) {
+  std::string text;
+  for (const char byte : bytes) {
+    if (text.size() == 8 || text.size() == 13 || text.size() == 18 || text.size() == 23) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  }
+  return text;
+}
+
+bool is_packed_uuid(std::string_view bytes) {
+  return bytes.size() == 16 && (std::ranges::any_of(bytes, is_control) || !is_utf8(bytes));
+}
+
+}  // namespace hrxdb

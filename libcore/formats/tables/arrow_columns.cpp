@@ -1,0 +1,221 @@
+#include "formats/tables/arrow_columns.h"
+
+#include <arrow/array.h>
+#include <arrow/extension/fixed_shape_tensor.h>
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+#include <arrow/util/key_value_metadata.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/errors.h"
+#include "formats/binary/array_reader.h"
+#include "formats/fields/field_choice.h"
+#include "formats/fields/field_names.h"
+#include "formats/input.h"
+#include "formats/printing.h"
+#include "formats/tables/arrow_values.h"
+#include "formats/text/json_tree.h"
+#include "formats/text/numbers.h"
+
+namespace hrxdb {
+namespace {
+
+using arrow::Type;
+using Kind = Field::Kind;
+
+Kind kind_of(const arrow::DataType& column) {
+  const arrow::DataType& type = plain(column);
+  if (const auto values = element_type(type))
+    return values->is_integer() && values->bytes > 1 ? Kind::kIntegers : Kind::kVector;
+  if (type.id() == Type::DICTIONARY) {
+    return std::min(kind_of(*static_cast<const arrow::DictionaryType&>(type).value_type()), Kind::kFraction);
+  }
+  if (type.id() == Type::MAP && value_type(*static_cast<const arrow::MapType&>(type).item_type()))
+    return Kind::kSparse;
+  if (arrow::is_integer(type.id())) return Kind::kWhole;
+  if (arrow::is_floating(type.id())) return Kind::kFraction;
+  if (type.id() == Type::NA) return Kind::kEmpty;
+  return holds_text(type) || holds_bytes(type) ? Kind::kText : Kind::kOther;
+}
+
+std::int64_t integer_at(const JsonNode& object, std::string_view key) {
+  std::int64_t value = 0;
+  if (const JsonNode* member = object.find(key))
+    std::from_chars(member->text.begin(), member->text.end(), value);
+  return value;
+}
+
+class ColumnChooser {
+ public:
+  ColumnChooser(const ArrowTable& file, const ReadRequest& request)
+      : file_{file}, request_{request}, table_{file.name} {
+    // The columns come first, so that they have their own numbers. Members of structs follow.
+    add_members(file.schema->fields(), {}, "");
+    for (std::size_t i = 0; i < paths_.size(); ++i) {
+      if (plain(*types_[i]).id() == Type::STRUCT)
+        add_members(plain(*types_[i]).fields(), ArrowPath{paths_[i]}, table_.fields[i].name + ".");
+    }
+    add_pandas_index();
+    table_.sample = [this](std::size_t i) { return sample(i); };
+    for (std::size_t i = 0; i < paths_.size(); ++i) refine_text(i);
+  }
+
+  TableColumns choose() {
+    TableColumns columns;
+    if (request_.list_of) {
+      set_id(choose_list_field(table_, *request_.list_of), columns);
+      return columns;
+    }
+    const FieldChoice choice = choose_fields(table_, request_);
+    columns.facts = choice.facts;
+    if (choice.vector) set_vector(*choice.vector, columns);
+    for (const std::size_t i : choice.values) {
+      if (!value_type(*types_[i])) throw unsuitable(i, "a number is");
+      columns.vector.push_back(paths_[i]);
+    }
+    if (choice.id && request_.options.ids_path.empty()) set_id(*choice.id, columns);
+    for (const auto i : choice.kept) {
+      if (i && !has_single_values(*types_[*i]) && !(request_.has_rules && is_list(plain(*types_[*i])))) {
+        throw unsuitable(*i, "numbers, booleans or strings are",
+                         types_[*i]->id() == Type::STRUCT ? "name one of its fields after a dot" : "");
+      }
+      columns.kept.push_back(i ? paths_[*i] : ArrowPath{});
+    }
+    return columns;
+  }
+
+ private:
+  void add_members(const arrow::FieldVector& members, const ArrowPath& parent, const std::string& prefix) {
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      Field field{prefix + members[i]->name(), kind_of(*members[i]->type())};
+      if (!parent.empty() && field.kind < Kind::kSparse && !names_vector(field.name))
+        field.kind = Kind::kOther;
+      table_.fields.push_back(std::move(field));
+      types_.push_back(members[i]->type());
+      paths_.push_back(parent);
+      paths_.back().push_back(static_cast<int>(i));
+    }
+  }
+
+  // pandas says in the schema's metadata which columns are its index.
+  void add_pandas_index() {
+    if (!file_.schema->metadata()) return;
+    std::string text = file_.schema->metadata()->Get("pandas").ValueOr("null");
+    const std::size_t size = text.size();
+    text.append(Input::kPaddingBytes, ' ');
+    JsonTree tree;
+    tree.parse({text.data(), size});
+    const JsonNode* levels = tree.problem().empty() ? tree.root().find("index_columns") : nullptr;
+    if (levels == nullptr || JsonItems{*levels}.size() != 1 || levels->size == 1) return;
+    const JsonNode& index = *levels->begin();
+    if (const auto column = std::ranges::find(table_.fields, index.text, &Field::name); index.is_scalar()) {
+      if (column != table_.fields.end()) column->is_index = true;
+      return;
+    }
+    range_ = {integer_at(index, "start"), integer_at(index, "step")};
+    range_.size =
+        range_.step == 0
+            ? -1
+            : static_cast<std::int64_t>(std::ceil(
+                  (static_cast<long double>(integer_at(index, "stop")) - range_.start) / range_.step));
+    // Each piece of a frame that was split carries the index of the whole.
+    if (range_.size != file_.rows.value_or(range_.size)) return;
+    const JsonNode* name = index.find("name");
+    const bool is_named = name != nullptr && name->kind == JsonNode::Kind::kString;
+    table_.fields.push_back({is_named ? std::string{name->text} : "", Kind::kWhole, true});
+    types_.push_back(arrow::int64());
+    paths_.emplace_back();
+  }
+
+  // Only the values show whether a string holds a vector, and only an option what packed bytes are.
+  void refine_text(std::size_t i) {
+    Field& field = table_.fields[i];
+    if (field.kind != Kind::kText) return;
+    if (holds_bytes(plain(*types_[i]))) {
+      if (names_vector(field.name)) field.kind = Kind::kVector;
+      return;
+    }
+    const bool has_lists =
+        std::ranges::any_of(types_, [](const auto& type) { return element_type(*type).has_value(); });
+    if (has_lists && !mentions_vector(field.name)) return;
+    const std::vector<std::string> texts = sample(i);
+    if (texts.empty() && names_vector(field.name)) field.kind = Kind::kEmpty;
+    if (!texts.empty() && is_printed_vector(texts[0])) field.kind = Kind::kVector;
+    if (!texts.empty() && is_sparse_text(texts[0])) field.kind = Kind::kSparse;
+  }
+
+  [[nodiscard]] std::vector<std::string> sample(std::size_t i) const {
+    if (paths_[i].empty()) return {std::to_string(range_.start), std::to_string(range_.start + range_.step)};
+    std::vector<std::string> texts;
+    const auto column = has_single_values(*types_[i]) ? file_.sample(paths_[i][0]) : nullptr;
+    const auto array = column ? follow_path(column, paths_[i], file_.name) : nullptr;
+    DatumReader reader;
+    for (std::int64_t row = 0; array && row < std::min<std::int64_t>(array->length(), kSampleRows); ++row) {
+      if (array->IsValid(row)) texts.emplace_back(reader.at(*array, row).text);
+    }
+    return texts;
+  }
+
+  void set_vector(std::size_t i, TableColumns& columns) const {
+    const arrow::DataType& type = plain(*types_[i]);
+    if (holds_bytes(type) && !request_.options.dtype) {
+      throw data_error(fmt::format("{}: column {} holds bytes, which do not give their type", file_.name,
+                                   table_.list({&i, 1})),
+                       fmt::format("give {} f32, or whichever type they are", request_.dtype_flag()));
+    }
+    if (!element_type(type) && !holds_text(type) && !holds_bytes(type) && type.id() != Type::NA)
+      throw unsuitable(i, "a list of numbers is");
+    if (const auto* tensor = dynamic_cast<const arrow::extension::FixedShapeTensorType*>(types_[i].get())) {
+      std::vector<std::uint64_t> shape{
+          static_cast<std::uint64_t>(std::max<std::int64_t>(file_.rows.value_or(2), 2))};
+      shape.insert(shape.end(), tensor->shape().begin(), tensor->shape().end());
+      ArrayLayout::from_shape({}, shape, false, file_.name, request_);  // Refuses a matrix in each row.
+    }
+    columns.vector = {paths_[i]};
+    const std::string& name = table_.fields[i].name;
+    const auto indices = table_.find(name.substr(0, name.rfind('.') + 1) + "indices");
+    if (indices && name.ends_with(".values")) columns.sparse_indices = paths_[*indices];
+  }
+
+  void set_id(std::size_t i, TableColumns& columns) const {
+    if (!has_single_values(*types_[i]) || types_[i]->id() == Type::BOOL)
+      throw unsuitable(i, "for ids, strings or numbers are");
+    columns.id = paths_[i];
+    if (columns.id.empty()) columns.counted_id = range_;
+  }
+
+  [[nodiscard]] Error unsuitable(std::size_t i, const char* expected, std::string hint = {}) const {
+    return data_error(fmt::format("{}: column '{}' is {}, but {} expected", file_.name, table_.fields[i].name,
+                                  types_[i]->ToString(), expected),
+                      std::move(hint));
+  }
+
+  const ArrowTable& file_;
+  const ReadRequest& request_;
+  FieldTable table_;
+  std::vector<ArrowPath> paths_;  // For each field.
+  std::vector<std::shared_ptr<arrow::DataType>> types_;
+  RangeIndex range_;
+};
+
+}  // namespace
+
+TableColumns TableColumns::choose(const ArrowTable& table, const ReadRequest& request) {
+  return ColumnChooser{table, request}.choose();
+}
+
+void TableColumns::for_each_path(const std::function<void(ArrowPath&)>& visit) {
+  const auto visit_used = [&](ArrowPath& path) {
+    if (!path.empty()) visit(path);
+  };
+  std::ranges::for_each(vector, visit_used);
+  std::ranges::for_each(kept, visit_used);
+  visit_used(sparse_indices);
+  visit_used(id);
+}
+
+}  // namespace hrxdb

@@ -31,8 +31,8 @@ __global__ void __launch_bounds__(kThreads) centroid_terms_kernel(const Assign j
   job.centroid_terms[centroid] = terms;
 }
 
-__global__ void __launch_bounds__(kTileRows) points_kernel(const Assign job) {
-  const std::uint32_t index = blockIdx.x * kTileRows + threadIdx.x;
+__global__ void __launch_bounds__(kTileRows) points_kernel(const GridPart part, const Assign job) {
+  const std::uint32_t index = part.block() * kTileRows + threadIdx.x;
   const std::uint32_t row = job.range.begin + index;
   const double squares = row < job.range.end ? job.rows.squares[row] : 0;
   PointTerms point{.factor = 1, .weight = kernels::query_weight(job.metric, squares)};
@@ -134,9 +134,10 @@ struct Settler {
 };
 
 template <typename Value>
-__global__ void __launch_bounds__(kThreads, 3) settle_kernel(const Assign job, const Value* values) {
+__global__ void __launch_bounds__(kThreads, 3)
+    settle_kernel(const GridPart part, const Assign job, const Value* values) {
   const Settler<Value> settler{job, values};
-  const std::size_t first = team_in_grid() * kRowsAtOnce;
+  const std::size_t first = team_in_grid(part) * kRowsAtOnce;
   const std::size_t count = job.range.end - job.range.begin;
   if (first >= count) return;
   const std::size_t own = first + lane_index() / kLanesPerSum;
@@ -180,19 +181,19 @@ void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, Od
   static_assert(kQueryGroup % kThreads == 0);
   const std::uint32_t padded = job.bands * kBandCentroids;
   measure_rows(queue, job.centroids, {0, job.centroids.count}, odd);
-  launch(centroid_terms_kernel, {padded / kThreads, kThreads}, queue.stream, job, rows_are_rounded);
+  launch(centroid_terms_kernel, {padded / kThreads, kThreads}, queue, job, rows_are_rounded);
 }
 
 void prepare_points(Queue queue, const Assign& job) {
-  launch(points_kernel, {job.round().tiles, kTileRows}, queue.stream, job);
+  launch_in_parts(points_kernel, {job.round().tiles, kTileRows}, queue, job);
 }
 
 void settle_rows(Queue queue, const Assign& job) {
   const Grid grid{ceil_div(job.range.end - job.range.begin, kThreads / kLanesPerSum), kThreads};
   if (job.rows.wide != nullptr) {
-    launch(settle_kernel<float>, grid, queue.stream, job, job.rows.wide);
+    launch_in_parts(settle_kernel<float>, grid, queue, job, job.rows.wide);
   } else {
-    launch(settle_kernel<std::uint16_t>, grid, queue.stream, job, job.rows.halves);
+    launch_in_parts(settle_kernel<std::uint16_t>, grid, queue, job, job.rows.halves);
   }
 }
 

@@ -52,7 +52,7 @@ __global__ void mask_kernel(const Array values, const Test test, std::uint64_t* 
 
 template <typename Test>
 void mask_where(Queue queue, const Array& values, Test test, std::uint64_t* mask) {
-  launch(mask_kernel<Test>, grid_for_loading(queue, values.size), queue.stream, values, test, mask);
+  launch(mask_kernel<Test>, grid_for_loading(queue, values.size), queue, values, test, mask);
 }
 
 HRXDB_DEVICE std::uint32_t mask_half(const std::uint64_t* mask, std::size_t half, std::uint32_t length) {
@@ -149,42 +149,38 @@ void mask(Queue queue, const Array& values, kernels::Predicate predicate, std::u
 void gather(Queue queue, const Array& values, const Array& places, void* gathered) {
   with_word(values.type, [&](auto word) {
     using Word = decltype(word);
-    launch(gather_kernel<Word>, grid_for_loading(queue, places.size), queue.stream, values, places,
+    launch(gather_kernel<Word>, grid_for_loading(queue, places.size), queue, values, places,
            static_cast<Word*>(gathered));
   });
 }
 
 std::size_t compact_scratch_bytes(std::uint64_t size) { return CompactScratch{nullptr, size}.bytes(); }
 
-hipError_t compact(Queue queue, const Array& values, const std::uint64_t* mask, void* kept,
-                   std::uint64_t* count, void* scratch) {
+void compact(Queue queue, const Array& values, const std::uint64_t* mask, void* kept, std::uint64_t* count,
+             void* scratch) {
   const CompactScratch parts{scratch, values.size};
   const Grid grid = grid_for(queue, std::uint64_t{parts.spans} * kTeamLanes);
-  launch(count_spans_kernel, grid, queue.stream, values, mask, parts.spans, parts.ends);
-  const hipError_t status = scan(queue, {parts.ends, kernels::Scalar::kU32, parts.spans},
-                                 kernels::Scan::kInclusive, parts.ends, parts.for_scan);
-  if (status != hipSuccess) return status;
+  launch(count_spans_kernel, grid, queue, values, mask, parts.spans, parts.ends);
+  scan(queue, {parts.ends, kernels::Scalar::kU32, parts.spans}, kernels::Scan::kInclusive, parts.ends,
+       parts.for_scan);
   with_word(values.type, [&](auto word) {
     using Word = decltype(word);
-    launch(compact_kernel<Word>, grid, queue.stream, values, mask, parts.spans, parts.ends,
-           static_cast<Word*>(kept), count);
+    launch(compact_kernel<Word>, grid, queue, values, mask, parts.spans, parts.ends, static_cast<Word*>(kept),
+           count);
   });
-  return hipSuccess;
 }
 
 std::size_t run_length_scratch_bytes(std::uint64_t size) { return RunScratch{nullptr, size}.bytes(); }
 
-hipError_t run_length(Queue queue, const Array& values, const kernels::Runs& runs, void* scratch) {
+void run_length(Queue queue, const Array& values, const kernels::Runs& runs, void* scratch) {
   const RunScratch parts{scratch, values.size};
   with_word(values.type,
             [&](auto word) { mask_where(queue, values, StartsRun<decltype(word)>{}, parts.heads); });
-  const hipError_t status = compact(queue, kernels::positions<std::uint32_t>(values.size), parts.heads,
-                                    parts.starts, runs.count, parts.for_compact);
-  if (status != hipSuccess) return status;
+  compact(queue, kernels::positions<std::uint32_t>(values.size), parts.heads, parts.starts, runs.count,
+          parts.for_compact);
   const Array starts{parts.starts, kernels::Scalar::kU32, values.size, runs.count};
   gather(queue, values, starts, runs.values);
-  launch(run_lengths_kernel, grid_for(queue, values.size), queue.stream, values, starts, runs.lengths);
-  return hipSuccess;
+  launch(run_lengths_kernel, grid_for(queue, values.size), queue, values, starts, runs.lengths);
 }
 
 }  // namespace hrxdb::gpu

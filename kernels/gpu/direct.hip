@@ -52,9 +52,10 @@ __global__ void intake_kernel(const Intake job) {
 struct Merge {
   const SegmentLists& lists;
   const HitArrays& hits;
+  std::size_t query;
 
   [[nodiscard]] HRXDB_DEVICE const Key* list(std::uint32_t segment) const {
-    return lists.keys + (std::size_t{segment} * hits.queries + blockIdx.x) * lists.pitch;
+    return lists.keys + (std::size_t{segment} * hits.queries + query) * lists.pitch;
   }
   [[nodiscard]] HRXDB_DEVICE std::uint64_t count_from(std::uint32_t segment, Key least) const {
     return kernels::count_up_to(~least, hits.width,
@@ -72,12 +73,13 @@ struct Merge {
 };
 
 // One block for each query. Each hit finds its own place.
-__global__ void publish_kernel(const SegmentLists lists, const HitArrays hits) {
+__global__ void publish_kernel(const GridPart part, const SegmentLists lists, const HitArrays hits) {
   __shared__ std::uint32_t overflowed;
-  const Merge merge{lists, hits};
-  std::uint64_t* rows = hits.rows + std::size_t{blockIdx.x} * hits.width;
-  float* scores = hits.scores + std::size_t{blockIdx.x} * hits.width;
-  GpuStatus status = lists.of_a_search ? hits.statuses[blockIdx.x] : GpuStatus::kOk;
+  const std::size_t query = part.block();
+  const Merge merge{lists, hits, query};
+  std::uint64_t* rows = hits.rows + query * hits.width;
+  float* scores = hits.scores + query * hits.width;
+  GpuStatus status = lists.of_a_search ? hits.statuses[query] : GpuStatus::kOk;
   if (threadIdx.x == 0) overflowed = 0;
   __syncthreads();
 
@@ -103,8 +105,8 @@ __global__ void publish_kernel(const SegmentLists lists, const HitArrays hits) {
     scores[i] = kNotANumber;
   }
   if (threadIdx.x != 0) return;
-  hits.counts[blockIdx.x] = count;
-  hits.statuses[blockIdx.x] = status;
+  hits.counts[query] = count;
+  hits.statuses[query] = status;
 }
 
 HRXDB_DEVICE void store_value(const GpuGather& job, std::uint64_t row, std::uint32_t column, float value) {
@@ -182,33 +184,33 @@ __global__ void widen_kernel(std::uint64_t* ranks, std::uint32_t count, kernels:
 }  // namespace
 
 void take_queries(Queue queue, const Intake& job) {
-  launch(intake_kernel, grid_for(queue, job.queries.rows * kTeamLanes), queue.stream, job);
+  launch(intake_kernel, grid_for(queue, job.queries.rows * kTeamLanes), queue, job);
 }
 
 void publish_hits(Queue queue, const SegmentLists& lists, const HitArrays& hits) {
-  launch(publish_kernel, {hits.queries, hits.width > 256 ? 512U : 64U}, queue.stream, lists, hits);
+  launch_in_parts(publish_kernel, {hits.queries, hits.width > 256 ? 512U : 64U}, queue, lists, hits);
 }
 
 void gather_segment(Queue queue, const GpuSegment& segment, bool is_last, const GpuGather& job) {
-  launch(gather_kernel, grid_for(queue, job.count * kTeamLanes), queue.stream, segment, is_last, job);
+  launch(gather_kernel, grid_for(queue, job.count * kTeamLanes), queue, segment, is_last, job);
 }
 
 void find_unpadded_row(Queue queue, const Rows& rows, std::uint32_t* first) {
-  launch(padding_kernel, grid_for(queue, rows.count), queue.stream, rows, first);
+  launch(padding_kernel, grid_for(queue, rows.count), queue, rows, first);
 }
 
 void mark_rows(Queue queue, const std::uint64_t* rows, std::uint64_t count, Marking marking) {
-  launch(mark_kernel, grid_for(queue, count), queue.stream, rows, count, marking);
+  launch(mark_kernel, grid_for(queue, count), queue, rows, count, marking);
 }
 
 void mark_rows(Queue queue, const RowParcel& parcel, Marking marking) {
-  launch(mark_parcel_kernel, {1, RowParcel::kRoom}, queue.stream, parcel, marking);
+  launch(mark_parcel_kernel, {1, RowParcel::kRoom}, queue, parcel, marking);
 }
 
 void load_small_kernels() {
   const auto load = [](auto kernel) {
     hipFuncAttributes attributes{};
-    static_cast<void>(hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel)));
+    check(hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel)), "load a kernel");
   };
   load(publish_kernel);
   load(gather_kernel);
@@ -217,11 +219,11 @@ void load_small_kernels() {
 }
 
 void rank_values(Queue queue, const Array& values, std::uint64_t* ranks) {
-  launch(rank_kernel, grid_for(queue, values.size), queue.stream, values, ranks);
+  launch(rank_kernel, grid_for(queue, values.size), queue, values, ranks);
 }
 
 void widen_ranks(Queue queue, std::uint64_t* ranks, std::uint64_t count, kernels::Scalar type) {
-  launch(widen_kernel, grid_for(queue, count), queue.stream, ranks, static_cast<std::uint32_t>(count), type);
+  launch(widen_kernel, grid_for(queue, count), queue, ranks, static_cast<std::uint32_t>(count), type);
 }
 
 }  // namespace hrxdb::gpu

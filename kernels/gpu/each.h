@@ -63,7 +63,7 @@ __global__ void fill_kernel(T* values, std::size_t count, T value) {
 
 template <typename T>
 void fill(Queue queue, T* values, std::size_t count, T value = {}) {
-  launch(fill_kernel<T>, grid_for(queue, count), queue.stream, values, count, value);
+  launch(fill_kernel<T>, grid_for(queue, count), queue, values, count, value);
 }
 
 // Hands out the parts of a scratch buffer. Over a null one, it only adds up their sizes.

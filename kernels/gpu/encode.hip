@@ -159,12 +159,12 @@ std::size_t sketching_scratch_floats(unsigned processors, std::uint32_t dims) {
 }
 
 void encode_rows(Queue queue, const Rows& rows, const Image& image, Sketching sketching) {
-  launch(image.bits == 8 ? rows_kernel<8> : rows_kernel<4>, grid_for(queue, rows.dims, rows.count),
-         queue.stream, rows, image, sketching);
+  launch(image.bits == 8 ? rows_kernel<8> : rows_kernel<4>, grid_for(queue, rows.dims, rows.count), queue,
+         rows, image, sketching);
 }
 
 void encode_queries(Queue queue, const Search& search) {
-  launch(queries_kernel, grid_for(queue, search.rows.dims, search.query_count), queue.stream, search);
+  launch(queries_kernel, grid_for(queue, search.rows.dims, search.query_count), queue, search);
 }
 
 }  // namespace hrxdb::gpu

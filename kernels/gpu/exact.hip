@@ -158,8 +158,9 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 __global__ void __launch_bounds__(kThreads)
-    gather_kernel(const Rows rows, const std::uint64_t* wanted, std::uint32_t count, float* gathered) {
-  const std::size_t index = team_in_grid();
+    gather_kernel(const GridPart part, const Rows rows, const std::uint64_t* wanted, std::uint32_t count,
+                  float* gathered) {
+  const std::size_t index = team_in_grid(part);
   if (index >= count) return;
   with_row(rows, wanted[index], [&](const auto* values) {
     for (std::uint32_t i = lane_index(); i < rows.dims; i += kTeamLanes) {
@@ -175,27 +176,26 @@ void rescore_candidates(Queue queue, const Search& search, bool last) {
   const unsigned threads = search.query_count <= queue.processors ? kThreads : 2 * kTeamLanes;
   const std::uint32_t parts =
       larger(1U, kResidentBlocks * kThreads / threads * queue.processors / search.query_count);
-  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads}, queue.stream, search, parts,
-         last);
+  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads}, queue, search, parts, last);
 }
 
 void rescan_overflowed(Queue queue, const Search& search, Round round) {
   if (round.tiles * kTileRows <= search.candidate_slots / 2) return;  // At least half of each list was free.
-  launch(rescan_kernel, {search.rescan_blocks, kThreads}, queue.stream, search, round);
+  launch(rescan_kernel, {search.rescan_blocks, kThreads}, queue, search, round);
 }
 
 void score_matrix(Queue queue, const Search& search, std::uint64_t first, std::uint32_t count,
                   float* scores) {
-  launch(matrix_kernel, {ceil_div(count, kThreads), kThreads}, queue.stream, search, first, count, scores);
+  launch(matrix_kernel, {ceil_div(count, kThreads), kThreads}, queue, search, first, count, scores);
 }
 
 void score_pairs(Queue queue, const Search& search, const Pair* pairs, std::uint32_t count, float* scores) {
-  launch(pairs_kernel, {ceil_div(count, kThreads), kThreads}, queue.stream, search, pairs, count, scores);
+  launch(pairs_kernel, {ceil_div(count, kThreads), kThreads}, queue, search, pairs, count, scores);
 }
 
 void gather_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count,
                  float* values) {
-  launch(gather_kernel, {ceil_div(count, kTeams), kThreads}, queue.stream, rows, wanted, count, values);
+  launch_in_parts(gather_kernel, {ceil_div(count, kTeams), kThreads}, queue, rows, wanted, count, values);
 }
 
 }  // namespace hrxdb::gpu

@@ -54,15 +54,15 @@ void build_table(Queue queue, std::span<const KeyBatch> batches, HashBuild build
   fill(queue, build.slots, kernels::slot_count(build.capacity));
   fill(queue, report, 1);
   for (const KeyBatch& batch : batches)
-    launch(place_kernel, grid_for(queue, batch.keys.size), queue.stream, batch, build);
+    launch(place_kernel, grid_for(queue, batch.keys.size), queue, batch, build);
   for (const KeyBatch& batch : batches)
-    launch(assign_kernel, grid_for(queue, batch.keys.size), queue.stream, batch, build, report);
+    launch(assign_kernel, grid_for(queue, batch.keys.size), queue, batch, build, report);
 }
 
 void probe(Queue queue, kernels::HashTable table, const KeyBatch& batch, std::uint64_t* rows,
            std::uint64_t* matches) {
   fill(queue, matches, 1);
-  launch(probe_kernel, grid_for(queue, batch.keys.size), queue.stream, table, batch, rows, matches);
+  launch(probe_kernel, grid_for(queue, batch.keys.size), queue, table, batch, rows, matches);
 }
 
 }  // namespace hrxdb::gpu

@@ -8,11 +8,6 @@
 
 namespace hrxdb::gpu {
 
-struct Queue {
-  hipStream_t stream = nullptr;
-  unsigned processors = 1;
-};
-
 // Fails if this build has no code for the current device.
 hipError_t probe_kernels();
 

@@ -220,23 +220,23 @@ __global__ void __launch_bounds__(kListThreads) join_kernel(const ListSearch job
 void make_tables(Queue queue, const ListSearch& job) {
   const std::size_t blocks =
       std::size_t{ceil_div(job.search.query_count, kTableQueries)} * job.lists.code_bytes;
-  launch(tables_kernel, {blocks, kCodewords}, queue.stream, job);
+  launch(tables_kernel, {blocks, kCodewords}, queue, job);
 }
 
 void scan_lists(Queue queue, const ListSearch& job) {
   const std::size_t blocks = std::size_t{job.search.query_count} * job.parts;
   const std::size_t table_bytes = job.table_entries() * sizeof *job.tables;
   if (job.lists.code_bytes == 0) {
-    launch(flat_kernel, {blocks, kListThreads, sizeof(Tally)}, queue.stream, job);
+    launch(flat_kernel, {blocks, kListThreads, sizeof(Tally)}, queue, job);
   } else if (table_bytes <= kSharedTableBytes) {
-    launch(codes_kernel<true>, {blocks, kListThreads, sizeof(Tally) + table_bytes}, queue.stream, job);
+    launch(codes_kernel<true>, {blocks, kListThreads, sizeof(Tally) + table_bytes}, queue, job);
   } else {
-    launch(codes_kernel<false>, {blocks, kListThreads, sizeof(Tally)}, queue.stream, job);
+    launch(codes_kernel<false>, {blocks, kListThreads, sizeof(Tally)}, queue, job);
   }
 }
 
 void join_parts(Queue queue, const ListSearch& job) {
-  if (job.parts > 1) launch(join_kernel, {job.search.query_count, kListThreads}, queue.stream, job);
+  if (job.parts > 1) launch(join_kernel, {job.search.query_count, kListThreads}, queue, job);
 }
 
 }  // namespace hrxdb::gpu

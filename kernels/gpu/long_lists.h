@@ -11,6 +11,6 @@ namespace hrxdb::gpu {
 std::size_t long_list_scratch_bytes(const Search& search);
 
 // What sort_results() does, by radix sort.
-[[nodiscard]] hipError_t sort_long_results(Queue queue, const Search& search, void* scratch);
+void sort_long_results(Queue queue, const Search& search, void* scratch);
 
 }  // namespace hrxdb::gpu

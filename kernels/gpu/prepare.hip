@@ -21,8 +21,8 @@ HRXDB_DEVICE void write_image(const Value* values, std::uint32_t dims, double fa
 
 // One team for each row: its norm, whether it is odd, and the image of an FP32 row.
 __global__ void __launch_bounds__(kThreads)
-    measure_kernel(const Rows rows, const RowRun range, OddRows* odd) {
-  const std::size_t row = range.begin + team_in_grid();
+    measure_kernel(const GridPart part, const Rows rows, const RowRun range, OddRows* odd) {
+  const std::size_t row = range.begin + team_in_grid(part);
   if (row >= range.end) return;
   const double squares =
       with_row(rows, row, [&](const auto* values) { return team_exact_dot(values, values, rows.dims); });
@@ -136,18 +136,18 @@ hipError_t probe_kernels() {
 }
 
 void measure_rows(Queue queue, const Rows& rows, RowRun range, OddRows* odd) {
-  launch(measure_kernel, {ceil_div(range.end - range.begin, kTeams), kThreads}, queue.stream, rows, range,
-         odd);
+  launch_in_parts(measure_kernel, {ceil_div(range.end - range.begin, kTeams), kThreads}, queue, rows, range,
+                  odd);
 }
 
 void make_row_terms(Queue queue, const Search& search, RowRun range, Bitmap excluded, RowTerms* terms) {
-  launch(terms_kernel, {ceil_div(range.end - range.begin, kThreads), kThreads}, queue.stream, search, range,
+  launch(terms_kernel, {ceil_div(range.end - range.begin, kThreads), kThreads}, queue, search, range,
          excluded, terms);
 }
 
 void prepare_queries(Queue queue, const Search& search) {
-  launch(queries_kernel, {kernels::round_up(search.query_count, kQueryGroup) / kTeams, kThreads},
-         queue.stream, search);
+  launch(queries_kernel, {kernels::round_up(search.query_count, kQueryGroup) / kTeams, kThreads}, queue,
+         search);
 }
 
 }  // namespace hrxdb::gpu

@@ -3,7 +3,7 @@
 //
 // None allocates, copies or waits. Every pointer is to device memory, counts included, so a chain of them
 // needs one read-back, at its end. `scratch` is aligned as the runtime aligns allocations, and is free again
-// for the next call on the queue. Those that can fail say so; a failed launch is left for hipGetLastError().
+// for the next call on the queue. Each throws if its work cannot be queued.
 #pragma once
 
 #include <cstddef>
@@ -26,21 +26,19 @@ void gather(Queue queue, const Array& values, const Array& places, void* gathere
 
 // To list the rows of a bitmap, give kernels::positions<std::uint32_t>(rows) as the values.
 std::size_t compact_scratch_bytes(std::uint64_t size);
-[[nodiscard]] hipError_t compact(Queue queue, const Array& values, const std::uint64_t* mask, void* kept,
-                                 std::uint64_t* count, void* scratch);
+void compact(Queue queue, const Array& values, const std::uint64_t* mask, void* kept, std::uint64_t* count,
+             void* scratch);
 
 std::size_t run_length_scratch_bytes(std::uint64_t size);
-[[nodiscard]] hipError_t run_length(Queue queue, const Array& values, const kernels::Runs& runs,
-                                    void* scratch);
+void run_length(Queue queue, const Array& values, const kernels::Runs& runs, void* scratch);
 
 // vendor/prefix_sums.hip
 std::size_t scan_scratch_bytes(std::uint64_t size);
-[[nodiscard]] hipError_t scan(Queue queue, const Array& values, kernels::Scan kind, void* sums,
-                              void* scratch);
+void scan(Queue queue, const Array& values, kernels::Scan kind, void* sums, void* scratch);
 
 // vendor/radix_sort.hip. The time goes by the keys' size, however low their count is.
 std::size_t sort_scratch_bytes(std::uint64_t size, kernels::Scalar key_type);
-[[nodiscard]] hipError_t sort(Queue queue, const kernels::Sort& job, void* scratch);
+void sort(Queue queue, const kernels::Sort& job, void* scratch);
 
 // reduce.hip
 void histogram(Queue queue, const Array& values, kernels::Bins bins, std::uint64_t* counts);

@@ -97,9 +97,9 @@ void run_fold(Queue queue, const Fold& fold) {
   fill(queue, job.results, result_count(job), identity_of(job.reduction));
   with_word(job.values.type, [&](auto word) {
     if (job.by_run()) {
-      launch(fold_runs_kernel<decltype(word)>, grid_for(queue, job.values.size), queue.stream, fold);
+      launch(fold_runs_kernel<decltype(word)>, grid_for(queue, job.values.size), queue, fold);
     } else {
-      launch(fold_all_kernel<decltype(word)>, grid_for_loading(queue, job.values.size), queue.stream, fold);
+      launch(fold_all_kernel<decltype(word)>, grid_for_loading(queue, job.values.size), queue, fold);
     }
   });
 }
@@ -109,7 +109,7 @@ void run_fold(Queue queue, const Fold& fold) {
 void histogram(Queue queue, const Array& values, kernels::Bins bins, std::uint64_t* counts) {
   fill(queue, counts, bins.count);
   with_word(values.type, [&](auto word) {
-    launch(histogram_kernel<decltype(word)>, grid_for_loading(queue, values.size), queue.stream, values, bins,
+    launch(histogram_kernel<decltype(word)>, grid_for_loading(queue, values.size), queue, values, bins,
            counts);
   });
 }

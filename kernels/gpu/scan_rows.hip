@@ -64,10 +64,10 @@ HRXDB_DEVICE Dot total_of_own_row(const Dot (&dots)[kRowsPerLane], unsigned lane
 
 template <typename Code, unsigned kQueries>
 __global__ void __launch_bounds__(kMaxScanThreads)
-    scan_kernel(const Search search, const Round round, unsigned lanes) {
+    scan_kernel(const GridPart part, const Search search, const Round round, unsigned lanes) {
   const std::uint32_t groups = kQueries < kFewQueries ? 1 : ceil_div(search.query_count, kQueries);
   const std::uint32_t first_query = blockIdx.x % groups * kQueries;
-  const std::uint32_t position = first_position(blockIdx.x / groups, lanes);
+  const std::uint32_t position = first_position(part.block(groups), lanes);
   if (position >= round.tiles * kTileRows) return;
   const std::uint32_t first_row = round.first_row(position / kTileRows) + position % kTileRows;
   const unsigned own_row = threadIdx.x & (lanes - 1);  // The first lanes of a row each judge one.
@@ -99,8 +99,9 @@ __global__ void __launch_bounds__(kMaxScanThreads)
 }
 
 __global__ void __launch_bounds__(kMaxScanThreads)
-    read_kernel(const Image image, std::uint32_t tiles, unsigned lanes, std::uint32_t* sink) {
-  const std::uint32_t first_row = first_position(blockIdx.x, lanes);
+    read_kernel(const GridPart part, const Image image, std::uint32_t tiles, unsigned lanes,
+                std::uint32_t* sink) {
+  const std::uint32_t first_row = first_position(part.block(), lanes);
   if (first_row >= tiles * kTileRows) return;
   std::uint32_t mixed = 0;
   for_each_chunk(image, first_row, lanes, [&](std::uint32_t, const uint4(&chunks)[kRowsPerLane]) {
@@ -129,8 +130,10 @@ Launched scan_with(Queue queue, const Search& search, Round round, ScanShape sha
   const auto kernel = count == 1   ? scan_kernel<Code, 1>
                       : count == 2 ? scan_kernel<Code, 2>
                                    : scan_kernel<Code, kFewQueries>;
-  return launch(kernel, {ceil_div(count, kFewQueries) * blocks_for(round.tiles, shape), shape.threads},
-                queue.stream, search, round, shape.lanes);
+  const Grid grid{.blocks = blocks_for(round.tiles, shape),
+                  .threads = shape.threads,
+                  .copies = ceil_div(count, kFewQueries)};
+  return launch_in_parts(kernel, grid, queue, search, round, shape.lanes);
 }
 
 }  // namespace
@@ -147,8 +150,8 @@ Launched scan_rows(Queue queue, const Search& search, Round round, ScanShape sha
 void read_control(Queue queue, const Image& image, std::uint32_t tiles, ScanShape shape,
                   std::uint32_t* sink) {
   shape = complete(shape, image);
-  launch(read_kernel, {blocks_for(tiles, shape), shape.threads}, queue.stream, image, tiles, shape.lanes,
-         sink);
+  launch_in_parts(read_kernel, {blocks_for(tiles, shape), shape.threads}, queue, image, tiles, shape.lanes,
+                  sink);
 }
 
 }  // namespace hrxdb::gpu

@@ -57,11 +57,12 @@ HRXDB_DEVICE void finish(const Assign& job, const Fragments& fragments, std::uin
 }
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>
-__global__ void __launch_bounds__(kThreads, 2) scan_kernel(const Job job, const Round round) {
+__global__ void __launch_bounds__(kThreads, 2)
+    scan_kernel(const GridPart part, const Job job, const Round round) {
   constexpr unsigned kTeamQueries = kQueries / kTeamsAcross;
   const std::uint32_t groups = kernels::ceil_div(job.query_count, kQueries);
   const std::uint32_t first_query = blockIdx.x % groups * kQueries;
-  const std::uint32_t first_row = round.first_row(blockIdx.x / groups);
+  const std::uint32_t first_row = round.first_row(part.block(groups));
   const unsigned team_row = team_index() % kTeamsDown * kTeamRows;
   const unsigned team_query = team_index() / kTeamsDown * kTeamQueries;
   const std::uint32_t steps = job.image.query_bytes / kStepBytes;
@@ -95,10 +96,10 @@ __global__ void __launch_bounds__(kThreads, 2) scan_kernel(const Job job, const 
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>
 Launched launch_scan(Queue queue, const Job& job, Round round) {
-  const std::size_t groups = kernels::ceil_div(job.query_count, kQueries);
+  const std::uint32_t groups = kernels::ceil_div(job.query_count, kQueries);
   const std::size_t shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes;
-  return launch(scan_kernel<Tile, Code, kQueries, Job>, {groups * round.tiles, kThreads, shared_bytes},
-                queue.stream, job, round);
+  return launch_in_parts(scan_kernel<Tile, Code, kQueries, Job>,
+                         {round.tiles, kThreads, shared_bytes, groups}, queue, job, round);
 }
 
 template <typename Tile, typename Code>

@@ -152,24 +152,24 @@ Grid block_for_each_query(Queue queue, const Search& search, std::size_t shared_
 }  // namespace
 
 void pick_candidates(Queue queue, const Search& search) {
-  launch(pick_kernel, block_for_each_query(queue, search), queue.stream, search);
+  launch(pick_kernel, block_for_each_query(queue, search), queue, search);
 }
 
 void merge_hits(Queue queue, const Search& search, bool more_rounds) {
-  launch(merge_kernel, block_for_each_query(queue, search), queue.stream, search, more_rounds);
+  launch(merge_kernel, block_for_each_query(queue, search), queue, search, more_rounds);
 }
 
 void shortlist_candidates(Queue queue, const Search& search) {
-  launch(shortlist_kernel, block_for_each_query(queue, search), queue.stream, search);
+  launch(shortlist_kernel, block_for_each_query(queue, search), queue, search);
 }
 
 void close_shortlists(Queue queue, const Search& search) {
-  launch(close_kernel, block_for_each_query(queue, search), queue.stream, search);
+  launch(close_kernel, block_for_each_query(queue, search), queue, search);
 }
 
 void sort_results(Queue queue, const Search& search) {
   const std::size_t shared_bytes = search.k <= kSharedSortKeys ? search.k * sizeof(Key) : 0;
-  launch(sort_kernel, block_for_each_query(queue, search, shared_bytes), queue.stream, search);
+  launch(sort_kernel, block_for_each_query(queue, search, shared_bytes), queue, search);
 }
 
 std::size_t long_list_scratch_bytes(const Search& search) {
@@ -178,16 +178,14 @@ std::size_t long_list_scratch_bytes(const Search& search) {
   return pays ? sort_scratch_bytes(padded_hits(search), kernels::Scalar::kU64) : 0;
 }
 
-hipError_t sort_long_results(Queue queue, const Search& search, void* scratch) {
-  launch(pad_kernel, block_for_each_query(queue, search), queue.stream, search);
+void sort_long_results(Queue queue, const Search& search, void* scratch) {
+  launch(pad_kernel, block_for_each_query(queue, search), queue, search);
   for (std::uint32_t query = 0; query < search.query_count; ++query) {
     Key* hits = search.hits_of(query);
     const Array keys{hits, kernels::Scalar::kU64, padded_hits(search)};
-    const hipError_t status = sort(queue, {.keys = keys, .sorted_keys = hits, .descending = true}, scratch);
-    if (status != hipSuccess) return status;
-    launch(publish_kernel, grid_for(queue, search.k), queue.stream, search, query);
+    sort(queue, {.keys = keys, .sorted_keys = hits, .descending = true}, scratch);
+    launch(publish_kernel, grid_for(queue, search.k), queue, search, query);
   }
-  return hipSuccess;
 }
 
 }  // namespace hrxdb::gpu

@@ -4,6 +4,7 @@
 #include "kernels/contract/exact_score.h"
 #include "kernels/gpu/layout.h"
 #include "kernels/gpu/vendor/device.h"
+#include "kernels/gpu/vendor/grid.h"
 
 namespace hrxdb::gpu {
 
@@ -17,6 +18,10 @@ HRXDB_SHARED constexpr T larger(T a, T b) {
 }
 
 HRXDB_DEVICE std::size_t team_in_grid() { return std::size_t{blockIdx.x} * teams_in_block() + team_index(); }
+
+HRXDB_DEVICE std::size_t team_in_grid(GridPart part) {
+  return std::size_t{part.block()} * teams_in_block() + team_index();
+}
 
 HRXDB_DEVICE std::size_t teams_in_grid() { return std::size_t{gridDim.x} * teams_in_block(); }
 

@@ -71,13 +71,13 @@ void cast_votes(Queue queue, const Search& search, const BallotBox& box, std::ui
   const std::uint32_t parts =
       smaller(larger(32U, kBlocksPerProcessor * queue.processors / search.query_count),
               ceil_div(box.rows.end - box.rows.begin, kThreads));
-  launch(cast_kernel, {std::size_t{search.query_count} * parts, kThreads}, queue.stream, search, box,
-         first_query, parts);
+  launch(cast_kernel, {std::size_t{search.query_count} * parts, kThreads}, queue, search, box, first_query,
+         parts);
 }
 
 void count_votes(Queue queue, const BallotBox& box) {
   const std::uint32_t parts = smaller(kBallotParts, ceil_div(box.rows.end - box.rows.begin, kThreads));
-  for (const bool writes : {false, true}) launch(count_kernel, {parts, kThreads}, queue.stream, box, writes);
+  for (const bool writes : {false, true}) launch(count_kernel, {parts, kThreads}, queue, box, writes);
 }
 
 }  // namespace hrxdb::gpu

@@ -45,11 +45,11 @@ __global__ void finish_kernel(const WalshHadamard job, std::uint32_t size) {
 void walsh_hadamard(Queue queue, const WalshHadamard& job) {
   const auto size = static_cast<std::uint32_t>(job.rows * job.width);
   const std::uint64_t pieces = kernels::ceil_div(size, kPieceValues);
-  launch(near_passes_kernel, grid_for(queue, pieces * kArrayThreads), queue.stream, job, size);
+  launch(near_passes_kernel, grid_for(queue, pieces * kArrayThreads), queue, job, size);
   if (job.width <= kPieceValues) return;
   for (std::uint32_t stride = kPieceValues; stride < job.width; stride *= 2)
-    launch(far_pass_kernel, grid_for(queue, size / 2), queue.stream, job.transformed, size, stride);
-  launch(finish_kernel, grid_for(queue, size), queue.stream, job, size);
+    launch(far_pass_kernel, grid_for(queue, size / 2), queue, job.transformed, size, stride);
+  launch(finish_kernel, grid_for(queue, size), queue, job, size);
 }
 
 }  // namespace hrxdb::gpu

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/engine.h"
 #include "backend/nominator.h"
@@ -25,6 +26,14 @@ struct Footprint {
   std::uint64_t most_rows = kAllRows;
   // For load_sketch(), at 4 and at 8 bits. 0 if the device has no such sketch.
   std::array<std::uint64_t, 2> sketch_row_bytes{};
+};
+
+// What a bug report needs to know of a GPU, besides its DeviceInfo.
+struct GpuDetails {
+  std::string architecture;        // Such as "sm_90" or "gfx1151".
+  std::string runtime;             // The versions of the vendor's software.
+  std::vector<std::string> scans;  // Those that this build has for it, as a schedule names them.
+  bool is_integrated = false;      // Whether its memory is the host's.
 };
 
 class Backend {
@@ -58,6 +67,8 @@ class Backend {
   // The lists outlive it. Null if the device has nothing to do before the exact scores.
   virtual std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
                                                          int ordinal, const DeviceOptions& options) = 0;
+  // Of a usable GPU.
+  [[nodiscard]] virtual GpuDetails gpu_details(int /*ordinal*/) { return {}; }
 };
 
 // A GPU module exports one function of this type and name. The back end lives as long as the process.

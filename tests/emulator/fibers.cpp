@@ -12,7 +12,7 @@
 #include "hip/hip_runtime.h"
 
 namespace hrxdb::gpu {
-thread_local uint4 launch_shared[std::size_t{64} * 1024 / sizeof(uint4)];  // As much as an AMD block has.
+thread_local uint4 launch_shared[emulator::kSharedBytes / sizeof(uint4)];
 }
 
 namespace emulator {
@@ -145,9 +145,7 @@ class Block {
 
 void run_grid(unsigned blocks, unsigned threads, std::size_t shared_bytes,
               const std::function<void()>& kernel) {
-  require(blocks > 0 && threads > 0 && threads <= kMaxThreads && threads % kWaveLanes == 0,
-          "bad launch shape");
-  require(shared_bytes <= sizeof hrxdb::gpu::launch_shared, "too much shared memory");
+  require(threads % kWaveLanes == 0, "a block ends in part of a wave");
   thread_local bool backwards = false;
   backwards = !backwards;
   place.grid_size.x = blocks;

@@ -12,6 +12,7 @@ namespace emulator {
 
 extern const int kWaveLanes;  // 32 or 64.
 inline constexpr unsigned kMaxThreads = 1024;
+inline constexpr std::size_t kSharedBytes = std::size_t{64} << 10;  // As much as an AMD block has.
 
 struct Place {
   struct {

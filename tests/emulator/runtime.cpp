@@ -1,24 +1,11 @@
-// The emulated device: its identity, memory, streams and events.
-//
-// HRXDB_EMULATOR_FAULT=hidden, no-code or full makes it fail as real ones do. With inexact, its matrix cores
-// drop the low bits of their sums. With crowded, most of the memory that it reports free is not to be had.
-// With busy, it refuses to allocate or to be waited for.
-#include <sys/mman.h>
-
-#include <algorithm>
+// The emulated device: its identity, launches, streams and events.
 #include <chrono>
-#include <cstdlib>
-#include <cstring>
-#include <map>
-#include <mutex>
-#include <span>
-#include <string_view>
 #include <vector>
 
+#include "calls.h"
 #include "fibers.h"
-#include "hip/hip_fp16.h"
-#include "hip/hip_runtime_api.h"
-#include "matrix_cores.h"
+#include "hip/hip_runtime.h"
+#include "state.h"
 
 struct EmulatedStream {};
 struct EmulatedEvent {
@@ -27,15 +14,10 @@ struct EmulatedEvent {
 
 namespace {
 
-constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;
-constexpr std::size_t kCrowdedBytes = std::size_t{3} << 20;
-constexpr std::size_t kGuardBytes = std::size_t{64} << 10;
-constexpr std::size_t kPoisonBytes = std::size_t{4} << 20;
-
-bool has_fault(std::string_view name) {
-  const char* fault = std::getenv("HRXDB_EMULATOR_FAULT");
-  return fault != nullptr && name == fault;
-}
+using emulator::call;
+using emulator::has_fault;
+using emulator::plain_call;
+using emulator::state;
 
 std::vector<float> tabulate_halves() {
   std::vector<float> values(1 << 16);
@@ -45,130 +27,96 @@ std::vector<float> tabulate_halves() {
 }
 
 const std::vector<float> kHalfTable = tabulate_halves();
-std::mutex mappings_mutex;
-std::map<void*, std::span<char>> mappings;
+
+// The limits are those of hipModuleLaunchKernel() in AMD's runtime.
+hipError_t validate_launch(std::uint64_t blocks, unsigned threads, std::size_t shared_bytes) {
+  if (blocks * threads > UINT32_MAX || threads == 0) return hipErrorInvalidConfiguration;
+  const bool fits = blocks != 0 && blocks <= static_cast<std::uint64_t>(state().max_blocks) &&
+                    threads <= emulator::kMaxThreads && shared_bytes <= emulator::kSharedBytes;
+  return fits ? hipSuccess : hipErrorInvalidValue;
+}
 
 }  // namespace
 
-const int emulator::kWaveLanes = HRXDB_WAVE_LANES;
 const bool emulator::kInexactMatrixCores = has_fault("inexact");
+const bool emulator::kBadDotInstruction = has_fault("bad-dot");
 const float* const emulator::kHalfValues = kHalfTable.data();
 
-const char* hipGetErrorString(hipError_t status) {
-  constexpr const char* kNames[] = {"no error", "out of memory", "no device",
-                                    "no kernel image for the device", "not ready"};
-  return kNames[status];
+// As a real launch, it leaves its result for hipGetLastError().
+void emulator::launch(unsigned blocks, unsigned threads, std::size_t shared_bytes,
+                      const std::function<void()>& kernel) {
+  constexpr std::size_t kLeastTileBytes = std::size_t{40}
+                                          << 10;  // No other kernel asks for so much on short rows.
+  static_cast<void>(call([&] {
+    if (const hipError_t status = validate_launch(blocks, threads, shared_bytes); status != hipSuccess)
+      return status;
+    if (blocks > static_cast<unsigned>(state().max_blocks) / 2) ++state().full_launches;
+    state().launched_threads += std::uint64_t{blocks} * threads;
+    const bool is_empty = shared_bytes >= kLeastTileBytes && has_fault("empty-tiles");
+    if (!state().is_dry && !is_empty) run_grid(blocks, threads, shared_bytes, kernel);
+    return hipSuccess;
+  }));
 }
-hipError_t hipGetLastError() { return hipSuccess; }
 
+hipError_t hipRuntimeGetVersion(int* version) {
+  return plain_call([&] { *version = state().rocm_version * 10'000'000; });
+}
 hipError_t hipGetDeviceCount(int* count) {
-  if (has_fault("hidden")) return hipErrorNoDevice;
-  *count = 1;
-  return hipSuccess;
+  return call([&] {
+    *count = has_fault("hidden") ? 0 : 1;
+    return *count == 0 ? hipErrorNoDevice : hipSuccess;
+  });
 }
 hipError_t hipGetDevice(int* ordinal) {
-  *ordinal = 0;
-  return hipSuccess;
+  return plain_call([&] { *ordinal = 0; });
 }
-hipError_t hipSetDevice(int ordinal) { return ordinal == 0 ? hipSuccess : hipErrorNoDevice; }
-hipError_t hipDeviceSynchronize() { return has_fault("busy") ? hipErrorNotReady : hipSuccess; }
+hipError_t hipSetDevice(int ordinal) {
+  return call([&] { return ordinal == 0 ? hipSuccess : hipErrorNoDevice; });
+}
+hipError_t hipDeviceSynchronize() {
+  return call([] { return has_fault("busy") ? hipErrorNotReady : hipSuccess; });
+}
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
-  *properties = {"fiber emulator", kMemoryBytes,
-                 HRXDB_WAVE_LANES == 32 ? "gfx1151" : "gfx90a:sramecc+:xnack-"};
-  return hipSuccess;
+  return plain_call([&] { *properties = {"fiber emulator", state().memory_bytes, emulator::kChip}; });
 }
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int) {
-  *value = attribute == hipDeviceAttributeMultiprocessorCount ? 1 : 0;
-  return hipSuccess;
+  return plain_call([&] {
+    switch (attribute) {
+      case hipDeviceAttributeMultiprocessorCount: *value = 1; break;
+      case hipDeviceAttributeIntegrated: *value = state().is_integrated ? 1 : 0; break;
+      case hipDeviceAttributeMaxGridDimX: *value = state().max_blocks; break;
+    }
+  });
 }
 hipError_t hipFuncGetAttributes(hipFuncAttributes*, const void*) {
-  return has_fault("no-code") ? hipErrorNoBinaryForGpu : hipSuccess;
-}
-
-hipError_t hipMemGetInfo(std::size_t* free, std::size_t* total) {
-  *free = has_fault("full") ? 0 : kMemoryBytes;
-  *total = kMemoryBytes;
-  return hipSuccess;
-}
-
-// The memory ends at a page that cannot be touched, and starts out as NaN rather than zero.
-hipError_t hipMalloc(void** memory, std::size_t bytes) {
-  if (has_fault("busy")) return hipErrorNotReady;
-  if (bytes > (has_fault("crowded") ? kCrowdedBytes : kMemoryBytes)) return hipErrorOutOfMemory;
-  const std::size_t aligned = (bytes + 15) / 16 * 16;
-  const std::size_t usable = (aligned + kGuardBytes - 1) / kGuardBytes * kGuardBytes;
-  const std::size_t mapped = usable + 2 * kGuardBytes;
-  auto* base = static_cast<char*>(::mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  if (base == MAP_FAILED || ::mprotect(base + kGuardBytes, usable, PROT_READ | PROT_WRITE) != 0)
-    return hipErrorOutOfMemory;
-  *memory = base + kGuardBytes + usable - aligned;
-  std::memset(*memory, 0xFF, std::min(bytes, kPoisonBytes));
-  const std::lock_guard lock{mappings_mutex};
-  mappings[*memory] = {base, mapped};
-  return hipSuccess;
-}
-
-hipError_t hipFree(void* memory) {
-  const std::lock_guard lock{mappings_mutex};
-  const std::span<char> mapping = mappings.extract(memory).mapped();
-  ::munmap(mapping.data(), mapping.size());
-  return hipSuccess;
-}
-
-hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned) { return hipMalloc(memory, bytes); }
-hipError_t hipHostFree(void* memory) { return hipFree(memory); }
-hipError_t hipHostRegister(void*, std::size_t, unsigned) { return hipSuccess; }
-hipError_t hipHostGetDevicePointer(void** device, void* host, unsigned) {
-  *device = host;
-  return hipSuccess;
-}
-hipError_t hipHostUnregister(void*) { return hipSuccess; }
-
-hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* memory) {
-  const std::lock_guard lock{mappings_mutex};
-  const bool known = std::ranges::any_of(mappings, [&](const auto& mapping) {
-    return memory >= mapping.first && memory < mapping.second.last(kGuardBytes).data();
-  });
-  attributes->device = known ? 0 : -2;
-  return hipSuccess;
-}
-
-hipError_t hipMemcpyAsync(void* destination, const void* source, std::size_t bytes, hipMemcpyKind,
-                          hipStream_t) {
-  std::memcpy(destination, source, bytes);
-  return hipSuccess;
-}
-hipError_t hipMemsetAsync(void* destination, int value, std::size_t bytes, hipStream_t) {
-  std::memset(destination, value, bytes);
-  return hipSuccess;
+  return call([] { return has_fault("no-code") ? hipErrorNoBinaryForGpu : hipSuccess; });
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) {
-  *stream = new EmulatedStream;
-  return hipSuccess;
+  return plain_call([&] { *stream = new EmulatedStream; });
 }
 hipError_t hipStreamSynchronize(hipStream_t) { return hipDeviceSynchronize(); }
-hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
+hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) {
+  return plain_call([] {});
+}
 hipError_t hipStreamDestroy(hipStream_t stream) {
   delete stream;
-  return hipSuccess;
+  return plain_call([] {});
 }
 
 hipError_t hipEventCreate(hipEvent_t* event) {
-  *event = new EmulatedEvent;
-  return hipSuccess;
+  return plain_call([&] { *event = new EmulatedEvent; });
 }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return hipEventCreate(event); }
 hipError_t hipEventSynchronize(hipEvent_t) { return hipDeviceSynchronize(); }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
-  event->time = std::chrono::steady_clock::now();
-  return hipSuccess;
+  return plain_call([&] { event->time = std::chrono::steady_clock::now(); });
 }
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
-  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
-  return hipSuccess;
+  return plain_call(
+      [&] { *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count(); });
 }
 hipError_t hipEventDestroy(hipEvent_t event) {
   delete event;
-  return hipSuccess;
+  return plain_call([] {});
 }

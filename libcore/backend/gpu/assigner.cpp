@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "backend/gpu/resident.h"
-#include "backend/gpu/tile_check.h"
+#include "backend/gpu/scan_choice.h"
+#include "backend/gpu/tuning.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/assign.h"
 #include "kernels/gpu/primitives.h"
@@ -25,21 +26,6 @@ constexpr std::uint64_t kMaxPassBytes = std::uint64_t{2} << 30;
 // What putting a row in order takes: its place, and the sort's scratch.
 constexpr std::uint64_t kSortBytes = 16;
 
-Scan choose_scan(const DeviceOptions& options) {
-  const Scan wanted = Tuning::parse(options.schedule).scan;
-  return wanted == Scan::kAuto ? best_batch_scan() : std::min(wanted, best_batch_scan());
-}
-
-void queue_scan(Scan scan, Queue queue, const Assign& job) {
-  if (scan == Scan::kPipelined) {
-    assign_pipelined(queue, job);
-  } else if (scan == Scan::kMatrixTiles) {
-    assign_matrix_tiles(queue, job);
-  } else {
-    assign_plain_tiles(queue, job);
-  }
-}
-
 class Assigner final : public backend::Assigner {
  public:
   Assigner(backend::Source source, Metric metric, int ordinal, const DeviceOptions& options)
@@ -49,7 +35,7 @@ class Assigner final : public backend::Assigner {
         options_{options},
         stream_{ordinal},
         budget_bytes_{options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes() / 8 * 7},
-        scan_{trusted_scan(choose_scan(options), 16, ordinal, stream_, options.warn)},
+        scan_{ScanChoice{ordinal, Tuning::parse(options.schedule).scan, options.warn}.for_assigning(stream_)},
         squares_{host_squares_.hold<double>(source_.rows), source_.rows},
         labels_{host_labels_.hold<std::uint32_t>(source_.rows), source_.rows},
         scores_{host_scores_.hold<float>(source_.rows), source_.rows} {
@@ -170,7 +156,7 @@ class Assigner final : public backend::Assigner {
                                  .sorted_keys = job.scores,  // Which are not written until later.
                                  .sorted_payload = order_.hold<std::uint32_t>(rows),
                                  .key_bits = static_cast<unsigned>(std::bit_width(job.query_count))};
-    check(sort(queue, by_label, sort_scratch_.hold(sort_scratch_bytes(rows, kernels::Scalar::kU32))), "sort");
+    sort(queue, by_label, sort_scratch_.hold(sort_scratch_bytes(rows, kernels::Scalar::kU32)));
     return by_label.sorted_payload;
   }
 
@@ -182,7 +168,7 @@ class Assigner final : public backend::Assigner {
       if (moved_ < source_.rows / 2) job.order = order_by_label(queue, job, rows);
     }
     prepare_points(queue, job);
-    queue_scan(scan_, queue, job);
+    scan_.assign(queue, job);
     settle_rows(queue, job);
     stream_.download(&labels_[first_row], job.labels, rows);
     stream_.download(&scores_[first_row], job.scores, rows);
@@ -195,7 +181,7 @@ class Assigner final : public backend::Assigner {
   ThreadPool pool_{options_.threads};
   const Stream stream_;
   const std::uint64_t budget_bytes_;
-  const Scan scan_;
+  const Scan& scan_;
   std::shared_ptr<void> recycler_;  // Lets each window take over the memory of the last.
   std::optional<Resident> window_;
 

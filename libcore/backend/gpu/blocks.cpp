@@ -13,7 +13,7 @@ namespace {
 
 // A release that fails has nobody to tell.
 void release(BlockKind kind, void* block) {
-  static_cast<void>(kind.where == Memory::kDevice ? hipFree(block) : hipHostFree(block));
+  succeeded(kind.where == Memory::kDevice ? hipFree(block) : hipHostFree(block));
   if (kind.where == Memory::kDevice) Ledger::of(kind.ordinal).refund(kind.bytes);
 }
 
@@ -23,8 +23,8 @@ hipError_t acquire(BlockKind kind, void*& block) {
   ledger.charge(kind.bytes);
   hipError_t status = hipMalloc(&block, kind.bytes);
   // Other programs may have taken what the budget allows.
-  for (; status == hipErrorOutOfMemory && ledger.evict_one(); status = hipMalloc(&block, kind.bytes))
-    static_cast<void>(hipGetLastError());
+  while (!succeeded(status) && status == hipErrorOutOfMemory && ledger.evict_one())
+    status = hipMalloc(&block, kind.bytes);
   if (status != hipSuccess) ledger.refund(kind.bytes);
   return status;
 }
@@ -79,7 +79,7 @@ std::shared_ptr<Bin> bin_of(int ordinal, bool create) {
 void BlockKind::operator()(void* block) const {
   // Queued work may still use the block, which a release would wait for too.
   const std::shared_ptr<Bin> bin = bin_of(ordinal, false);
-  if (bin && hipSetDevice(ordinal) == hipSuccess && hipDeviceSynchronize() == hipSuccess) {
+  if (bin && succeeded(hipSetDevice(ordinal)) && succeeded(hipDeviceSynchronize())) {
     bin->put(*this, block);
   } else {
     release(*this, block);

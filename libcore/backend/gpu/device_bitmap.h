@@ -18,8 +18,10 @@ class DeviceBitmap {
     const auto& bitmap = rows.bitmap();
     const auto count =
         static_cast<std::uint32_t>(bitmap ? std::min<std::size_t>(bitmap->size(), kMaxRows / 64) : 0);
+    const bool is_new = !holds(rows);
+    if (is_new) bitmap_.reset();  // A failure below loses the old set.
     auto* words = words_.hold<std::uint64_t>(count);
-    if (!holds(rows) && count != 0) stream.upload(words, bitmap->data(), count);
+    if (is_new && count != 0) stream.upload(words, bitmap->data(), count);
     bitmap_ = bitmap;
     return {words, count};
   }

@@ -104,13 +104,11 @@ class Direct final : public backend::Direct {
     for (const GpuSegment& segment : segments)
       gather_segment(queue, segment, &segment == &segments.back(), job);
     if (segments.empty()) gather_segment(queue, {{.columns = dims}}, true, job);
-    check_launches();
   }
 
   void mark_device_rows(const std::uint64_t* rows, std::uint64_t count, std::uint64_t* words,
                         std::uint64_t size, GpuStream stream) override {
     mark_rows(queue_on(stream), rows, count, {words, size});
-    check_launches();
   }
 
   void mark_host_rows(std::span<const std::uint64_t> rows, bool marked, std::uint64_t* words,
@@ -121,7 +119,6 @@ class Direct final : public backend::Direct {
       std::copy_n(rows.begin(), parcel.count, parcel.rows);
       mark_rows(queue, parcel, {words, size, marked});
     }
-    check_launches();
   }
 
   std::unique_ptr<backend::DirectSearcher> make_searcher(std::span<const DirectSegment> segments,
@@ -135,7 +132,9 @@ class Direct final : public backend::Direct {
 
  private:
   [[nodiscard]] Queue queue_on(GpuStream stream) const {
-    return {static_cast<hipStream_t>(stream), stream_.enter().processors};
+    Queue queue = stream_.enter();
+    queue.stream = static_cast<hipStream_t>(stream);
+    return queue;
   }
   void finish(GpuStream stream) const {
     check(hipStreamSynchronize(queue_on(stream).stream), "finish its work");
@@ -143,9 +142,7 @@ class Direct final : public backend::Direct {
 
   [[nodiscard]] bool holds(const void* address) const {
     hipPointerAttribute_t attributes{};
-    const bool known = hipPointerGetAttributes(&attributes, address) == hipSuccess;
-    static_cast<void>(hipGetLastError());
-    return known && attributes.device == ordinal_;
+    return succeeded(hipPointerGetAttributes(&attributes, address)) && attributes.device == ordinal_;
   }
 
   void expect_zero_padding(const Rows& rows) const {

@@ -158,6 +158,7 @@ class DirectSearcher final : public backend::DirectSearcher {
     for (Part& part : parts_) {
       for (const ChosenImage& image :
            part.choice.settle(std::min<std::size_t>(query_count, kMaxPassQueries), k)) {
+        scanner_.check_scans(image.image.bits, std::min<std::size_t>(query_count, kQueryGroup));
         // A tight workspace takes more queries at once for a smaller k, and so may reach other scans.
         ChosenImage shallow = image;
         shallow.survivors = 1;

@@ -19,12 +19,6 @@ Ledger& Ledger::of(int ordinal) {
   return ledgers.try_emplace(ordinal, ordinal).first->second;
 }
 
-Ledger& Ledger::of_current_device() {
-  int ordinal = 0;
-  check(hipGetDevice(&ordinal), "query the device");
-  return of(ordinal);
-}
-
 void Ledger::set_budget(std::uint64_t bytes) {
   decltype(kept_) released;
   {

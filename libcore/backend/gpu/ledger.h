@@ -15,7 +15,6 @@ class Ledger {
  public:
   // It lasts as long as the process.
   static Ledger& of(int ordinal);
-  static Ledger& of_current_device();
 
   explicit Ledger(int ordinal) : ordinal_{ordinal} {}
 

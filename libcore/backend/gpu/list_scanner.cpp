@@ -52,7 +52,6 @@ class ListScanner final : public backend::ListScanner {
     }
     lists_ = {send(list_rows_, lists.rows), lists.code_bytes, send(codebook_, lists.codebook),
               send(codes_, lists.codes), send(terms_, lists.terms)};
-    stream_.finish();
   }
 
   [[nodiscard]] std::shared_ptr<backend::Resident> rows() const override { return resident_; }
@@ -87,7 +86,7 @@ class ListScanner final : public backend::ListScanner {
   template <typename Value>
   const Value* send(DeviceBuffer& buffer, std::span<const Value> values) {
     auto* device = buffer.hold<Value>(values.size());
-    if (!values.empty()) stream_.upload(device, values.data(), values.size());
+    upload_unpinned(stream_, device, values.data(), values.size_bytes());
     return device;
   }
 

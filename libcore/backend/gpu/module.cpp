@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "backend/gpu/assigner.h"
+#include "backend/gpu/details.h"
 #include "backend/gpu/direct.h"
 #include "backend/gpu/list_scanner.h"
 #include "backend/gpu/nominator.h"
@@ -20,8 +21,7 @@ namespace {
 
 // Notes why the device cannot be used, if `status` is a failure, and returns whether it was.
 bool failed(hipError_t status, const char* problem, const char* hint, DeviceInfo& device) {
-  if (status == hipSuccess) return false;
-  static_cast<void>(hipGetLastError());
+  if (succeeded(status)) return false;
   device.problem = fmt::format("{}: {}", problem, hipGetErrorString(status));
   device.hint = hint;
   return true;
@@ -116,6 +116,8 @@ class Backend final : public backend::Backend {
                                                           const DeviceOptions& options) override {
     return gpu::make_list_scanner(lists, corpus, ordinal, options);
   }
+
+  backend::GpuDetails gpu_details(int ordinal) override { return details_of(ordinal); }
 };
 
 }  // namespace

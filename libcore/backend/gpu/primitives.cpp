@@ -4,6 +4,7 @@
 
 #include "backend/chain.h"
 #include "backend/gpu/resources.h"
+#include "backend/gpu/upload.h"
 #include "kernels/gpu/direct.h"
 #include "kernels/gpu/primitives.h"
 #include "kernels/gpu/top_k.h"
@@ -32,9 +33,7 @@ class Primitives final : public backend::DirectPrimitives {
   }
 
   void upload(void* device, const void* host, std::size_t bytes) override {
-    static_cast<void>(stream_.enter());
-    if (bytes != 0) stream_.upload(static_cast<char*>(device), static_cast<const char*>(host), bytes);
-    stream_.finish();
+    upload_unpinned(stream_, device, host, bytes);
   }
   void download(void* host, const void* device, std::size_t bytes) override {
     static_cast<void>(stream_.enter());
@@ -52,24 +51,24 @@ class Primitives final : public backend::DirectPrimitives {
   }
   void scan(const Array& values, kernels::Scan kind, void* sums) override {
     const Queue queue = stream_.enter();
-    check(gpu::scan(queue, values, kind, sums, scratch_.hold(scan_scratch_bytes(values.size))), "scan");
+    gpu::scan(queue, values, kind, sums, scratch_.hold(scan_scratch_bytes(values.size)));
   }
   void compact(const Array& values, const std::uint64_t* mask, void* kept, std::uint64_t* count) override {
     const Queue queue = stream_.enter();
     void* scratch = scratch_.hold(compact_scratch_bytes(values.size));
-    check(gpu::compact(queue, values, mask, kept, count, scratch), "compact");
+    gpu::compact(queue, values, mask, kept, count, scratch);
   }
   void gather(const Array& values, const Array& places, void* gathered) override {
     gpu::gather(stream_.enter(), values, places, gathered);
   }
   void sort(const kernels::Sort& job) override {
     const Queue queue = stream_.enter();
-    check(gpu::sort(queue, job, scratch_.hold(sort_scratch_bytes(job.keys.size, job.keys.type))), "sort");
+    gpu::sort(queue, job, scratch_.hold(sort_scratch_bytes(job.keys.size, job.keys.type)));
   }
   void run_length(const Array& values, const kernels::Runs& runs) override {
     const Queue queue = stream_.enter();
     void* scratch = scratch_.hold(run_length_scratch_bytes(values.size));
-    check(gpu::run_length(queue, values, runs, scratch), "find runs");
+    gpu::run_length(queue, values, runs, scratch);
   }
   void histogram(const Array& values, kernels::Bins bins, std::uint64_t* counts) override {
     gpu::histogram(stream_.enter(), values, bins, counts);

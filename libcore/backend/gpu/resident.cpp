@@ -14,7 +14,7 @@ Resident::Resident(backend::Source source, backend::Form form, int ordinal, cons
     : source_{std::move(source)},
       ordinal_{ordinal},
       stream_{ordinal},
-      borrowed_{source_, ordinal, Tuning::parse(options.schedule).in_place},
+      borrowed_{source_, Tuning::parse(options.schedule).in_place},
       rows_{allocate_rows(form)} {
   if (borrowed_.halves() == nullptr) {
     upload_.emplace(source_, rows_, ordinal, options.threads, Tuning::parse(options.schedule).chunk_rows);
@@ -96,8 +96,10 @@ std::uint32_t Resident::wait_for_tiles(std::uint32_t wanted) {
     measure_rows(queue, rows_, {measured_tiles_ * kTileRows, std::min(whole_tiles * kTileRows, rows_.count)},
                  odd_rows);
   }
-  stream_.download(&odd_rows_, odd_rows, 1);
+  OddRows counted;  // Kept apart until it is whole, or a retry after a failure would count rows twice.
+  stream_.download(&counted, odd_rows, 1);
   stream_.finish();
+  odd_rows_ = counted;
   return measured_tiles_ = whole_tiles;
 }
 

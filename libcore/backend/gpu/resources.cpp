@@ -2,24 +2,37 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/gpu/ledger.h"
 #include "backend/out_of_memory.h"
+#include "base/allowance.h"
 #include "base/errors.h"
 
 namespace hrxdb::gpu {
+namespace {
+
+unsigned attribute_of(int ordinal, decltype(hipDeviceAttributeIntegrated) attribute) {
+  int value = 0;
+  check(hipDeviceGetAttribute(&value, attribute, ordinal), "query the device");
+  return static_cast<unsigned>(value);
+}
+
+}  // namespace
+
+bool succeeded(hipError_t status) {
+  if (status != hipSuccess) static_cast<void>(hipGetLastError());
+  return status == hipSuccess;
+}
 
 void check(hipError_t status, const char* action) {
-  if (status == hipSuccess) return;
-  static_cast<void>(hipGetLastError());  // Or the next finish() would report it again.
+  if (succeeded(status)) return;
   const std::string message =
       fmt::format("{}: cannot {}: {}", kBackendName, action, hipGetErrorString(status));
   if (status == hipErrorOutOfMemory) throw backend::OutOfMemory(message);
   throw device_error(message);
 }
-
-void check_launches() { check(hipGetLastError(), "launch a kernel"); }
 
 Event make_event() {
   hipEvent_t event = nullptr;
@@ -27,26 +40,21 @@ Event make_event() {
   return Event{event};
 }
 
-Stream::Stream(int ordinal) : ordinal_{ordinal} {
+Stream::Stream(int ordinal)
+    : ordinal_{ordinal},
+      processors_{attribute_of(ordinal, hipDeviceAttributeMultiprocessorCount)},
+      max_blocks_{attribute_of(ordinal, hipDeviceAttributeMaxGridDimX)} {
   check(hipSetDevice(ordinal), "select the device");
-  int processors = 0;
-  check(hipDeviceGetAttribute(&processors, hipDeviceAttributeMultiprocessorCount, ordinal),
-        "query the device");
-  processors_ = static_cast<unsigned>(processors);
   check(hipStreamCreateWithFlags(&current_, hipStreamNonBlocking), "create a stream");
   own_.reset(current_);
 }
 
 Queue Stream::enter() const {
   check(hipSetDevice(ordinal_), "select the device");
-  return {current_, processors_};
+  return {current_, processors_, max_blocks_};
 }
 
-void Stream::finish() const {
-  const hipError_t launched = hipGetLastError();
-  check(hipStreamSynchronize(current_), "finish its work");
-  check(launched, "launch a kernel");
-}
+void Stream::finish() const { check(hipStreamSynchronize(current_), "finish its work"); }
 
 void Stream::borrow(void* other) {
   static_cast<void>(enter());
@@ -57,7 +65,6 @@ void Stream::borrow(void* other) {
 
 void Stream::hand_back() {
   check(hipEventRecord(handed_back_.get(), std::exchange(current_, own_.get())), "record an event");
-  check_launches();
 }
 
 void Stream::catch_up() const {
@@ -84,11 +91,17 @@ double Stream::seconds_between(const Event& start, const Event& end) const {
   return milliseconds / 1e3;
 }
 
+bool is_integrated(int ordinal) { return attribute_of(ordinal, hipDeviceAttributeIntegrated) != 0; }
+
 std::size_t free_device_bytes() {
+  int ordinal = 0;
   std::size_t free = 0;
   std::size_t total = 0;
+  check(hipGetDevice(&ordinal), "query the device");
   check(hipMemGetInfo(&free, &total), "query the device's memory");
-  return Ledger::of_current_device().spare_bytes(free);
+  // Such a device reports the share of RAM that it may map, whether or not other programs have taken it.
+  if (is_integrated(ordinal)) free = std::min<std::size_t>(free, available_memory_bytes());
+  return Ledger::of(ordinal).spare_bytes(free);
 }
 
 }  // namespace hrxdb::gpu

@@ -11,18 +11,16 @@
 
 namespace hrxdb::gpu {
 
-// Throws a device error that says what could not be done, and the runtime's reason.
-void check(hipError_t status, const char* action);
-
-// Throws if a kernel could not be queued.
-void check_launches();
+// For a call whose failure the caller has an answer to. It clears the runtime's last error, which the next
+// launch would otherwise report as its own.
+bool succeeded(hipError_t status);
 
 // For std::unique_ptr. A release that fails has nobody to tell.
 template <auto kRelease>
 struct Releaser {
   template <typename Handle>
   void operator()(Handle handle) const {
-    static_cast<void>(kRelease(handle));
+    succeeded(kRelease(handle));
   }
 };
 
@@ -114,11 +112,15 @@ class Stream {
   [[nodiscard]] double seconds_between(const Event& start, const Event& end) const;
 
   int ordinal_;
-  unsigned processors_ = 0;
+  unsigned processors_;
+  unsigned max_blocks_;
   Owned<hipStream_t, hipStreamDestroy> own_;
   hipStream_t current_ = nullptr;
   Event handed_back_;
 };
+
+// Whether the device's memory is the host's, as on Strix Halo.
+bool is_integrated(int ordinal);
 
 // Of the current device: what its budget leaves, with the room of the corpora that are not in use.
 std::size_t free_device_bytes();

@@ -2,23 +2,17 @@
 
 #include <fmt/format.h>
 
-#include "backend/gpu/tile_check.h"
-#include "base/errors.h"
 #include "kernels/gpu/long_lists.h"
 
 namespace hrxdb::gpu {
 
 Scanner::Scanner(int ordinal, const DeviceOptions& options, std::uint64_t workspace_bytes)
-    : ordinal_{ordinal},
-      tuning_{Tuning::parse(options.schedule)},
+    : tuning_{Tuning::parse(options.schedule)},
       stream_{ordinal},
-      batch_scan_{best_batch_scan()},
-      warn_{options.warn},
+      choice_{ordinal, tuning_.scan, options.warn},
       workspace_{tuning_, stream_.enter().processors, workspace_bytes} {
   rounds_.reserve(32);  // More than rounds that double can come to.
-  if (tuning_.scan > batch_scan_) {
-    throw device_error(fmt::format("{}:{} has no {} scan", kBackendName, ordinal, name_of(tuning_.scan)));
-  }
+  choice_.expect_wanted_scan();
 }
 
 void Scanner::start(Search& search, Metric metric, RowRange rows) {
@@ -40,11 +34,14 @@ const std::vector<Round>& Scanner::plan(const Search& search, double survivors, 
 void Scanner::scan(const Search& search, Round round, std::uint32_t group) {
   ScanShape shape = tuning_.shape;
   if (shape.group == 0) shape.group = group;
-  const Scan fitting = search.query_count <= kFewQueries ? Scan::kRows : batch_scan_;
   last_bits_ = search.image.bits;
-  last_scan_ = last_bits_ == 4 ? Scan::kRows : tuning_.scan != Scan::kAuto ? tuning_.scan : fitting;
-  last_scan_ = trusted_scan(last_scan_, last_bits_, ordinal_, stream_, warn_);
-  last_launch_ = scan_function(last_scan_)(stream_.enter(), search, round, shape);
+  last_scan_ = &choice_.for_search(last_bits_, search.query_count, shape.group, stream_);
+  last_launch_ = last_scan_->search(stream_.enter(), search, round, shape);
+}
+
+void Scanner::check_scans(unsigned bits, std::uint32_t query_count) {
+  for (std::uint32_t count = 1; count / 2 < query_count; count *= 2)
+    choice_.for_search(bits, count, tuning_.shape.group, stream_);
 }
 
 void Scanner::rescore(const Search& search, Round round, bool more_rounds) {
@@ -62,19 +59,21 @@ void Scanner::close(const Search& search) {
 
 void Scanner::sort(const Search& search) {
   if (std::byte* scratch = workspace_.sort_scratch()) {
-    check(sort_long_results(stream_.enter(), search, scratch), "sort");
+    sort_long_results(stream_.enter(), search, scratch);
   } else {
     sort_results(stream_.enter(), search);
   }
 }
 
 void Scanner::report_scans(SearchStats& stats) const {
-  if (last_scan_ != Scan::kAuto) stats.kernel = fmt::format("{}-{}", name_of(last_scan_), last_bits_);
+  if (last_scan_ != nullptr) stats.kernel = fmt::format("{}-{}", last_scan_->name, last_bits_);
   stats.bytes["workspace"] += workspace_.bytes();
 }
 
 std::vector<std::string> Scanner::schedules(std::size_t query_count) const {
-  return schedules_to_try(query_count, last_bits_ == 4 ? Scan::kRows : batch_scan_);  // No tile reads 4 bits.
+  std::vector<const Scan*> scans = choice_.present();
+  std::erase_if(scans, [&](const Scan* scan) { return last_bits_ == 4 && !scan->reads_4_bits; });
+  return schedules_to_try(query_count, scans);
 }
 
 std::optional<backend::KernelResources> Scanner::scan_resources() const {

@@ -1,4 +1,4 @@
-// The steps that every kind of search on a GPU shares. None waits for the device.
+// The steps that every kind of search on a GPU shares. None waits for the device, except to check a scan.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/engine.h"
+#include "backend/gpu/scan_choice.h"
 #include "backend/gpu/workspace.h"
 
 namespace hrxdb::gpu {
@@ -28,6 +29,8 @@ class Scanner {
                                  std::uint32_t end);
   // `group` stands in for the schedule's, if that has none.
   void scan(const Search& search, Round round, std::uint32_t group = 0);
+  // Checks each kernel that scan() could take for up to so many queries, so that it need never wait to.
+  void check_scans(unsigned bits, std::uint32_t query_count);
   // All that follows a round's scan in an exact search.
   void rescore(const Search& search, Round round, bool more_rounds);
   // Rescores the candidates that the rounds have left, and sorts.
@@ -42,16 +45,14 @@ class Scanner {
   void report_scans(SearchStats& stats) const;
 
  private:
-  const int ordinal_;
   const Tuning tuning_;
   Stream stream_;
-  const Scan batch_scan_;
-  const WarningHandler warn_;
+  const ScanChoice choice_;
 
   Workspace workspace_;
   std::vector<Round> rounds_;
 
-  Scan last_scan_ = Scan::kAuto;
+  const Scan* last_scan_ = nullptr;
   unsigned last_bits_ = 16;
   Launched last_launch_;
 };

@@ -1,10 +1,8 @@
 #include "backend/gpu/tuning.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "base/errors.h"
@@ -13,36 +11,19 @@
 namespace hrxdb::gpu {
 namespace {
 
-// In the order of the enumerators.
-constexpr std::array<std::string_view, 5> kScanNames{"auto", "rows", "plain", "mma", "wgmma"};
-
-Scan parse_scan(const std::string& name) {
-  const auto* found = std::ranges::find(kScanNames, name);
-  if (found == kScanNames.end()) {
-    throw usage_error(
-        fmt::format("schedule has scan={}, but the scans are {}", name, fmt::join(kScanNames, ", ")));
+const Scan* parse_scan(const std::string& name) {
+  if (name == "auto") return nullptr;
+  std::string names = "auto";
+  for (const Scan& scan : all_scans()) {
+    if (scan.name == name) return &scan;
+    names += fmt::format(", {}", scan.name);
   }
-  return static_cast<Scan>(found - kScanNames.begin());
+  throw usage_error(fmt::format("schedule has scan={}, but the scans are {}", name, names));
 }
 
 }  // namespace
 
-std::string_view name_of(Scan scan) { return kScanNames.at(static_cast<std::size_t>(scan)); }
-
-ScanFunction scan_function(Scan scan) {
-  switch (scan) {
-    case Scan::kPlainTiles: return scan_plain_tiles;
-    case Scan::kMatrixTiles: return scan_matrix_tiles;
-    case Scan::kPipelined: return scan_pipelined;
-    default: return scan_rows;
-  }
-}
-
-Scan best_batch_scan() {
-  return has_pipelined_scan() ? Scan::kPipelined : has_matrix_tile() ? Scan::kMatrixTiles : Scan::kPlainTiles;
-}
-
-std::vector<std::string> schedules_to_try(std::size_t query_count, Scan best) {
+std::vector<std::string> schedules_to_try(std::size_t query_count, std::span<const Scan* const> scans) {
   std::vector<std::string> schedules;
   if (query_count <= kFewQueries) {
     for (const int threads : {64, 128, 256, 512}) {
@@ -50,10 +31,10 @@ std::vector<std::string> schedules_to_try(std::size_t query_count, Scan best) {
         schedules.push_back(fmt::format("threads={},lanes={}", threads, lanes));
     }
   }
-  for (const Scan scan : {Scan::kPlainTiles, Scan::kMatrixTiles, Scan::kPipelined}) {
-    const std::size_t smallest = scan == Scan::kPipelined ? 64 : 32;
-    for (std::size_t group = smallest; scan <= best && group <= 4 * smallest; group *= 2) {
-      schedules.push_back(fmt::format("scan={},group={}", name_of(scan), group));
+  for (const Scan* scan : scans) {
+    for (std::size_t group = scan->smallest_group; scan->is_tiled() && group <= scan->largest_group;
+         group *= 2) {
+      schedules.push_back(fmt::format("scan={},group={}", scan->name, group));
       if (group >= query_count) break;
     }
   }

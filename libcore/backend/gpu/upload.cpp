@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-#include "backend/gpu/resources.h"
 #include "base/half.h"
 #include "base/mapped_file.h"
 #include "base/thread_pool.h"
@@ -164,6 +163,20 @@ void Upload::note_arrival(RowRun chunk) {
   under_way_.erase(chunk.begin);
   seconds_ = stopwatch_.seconds();
   progress_.notify_all();
+}
+
+void upload_unpinned(const Stream& stream, void* device, const void* host, std::size_t bytes) {
+  static_cast<void>(stream.enter());
+  const bool stages = kCopiesPinTheirSource && bytes > kChunkTargetBytes / 2;
+  const std::size_t chunk_bytes = stages ? kChunkTargetBytes : bytes;
+  PinnedBuffer buffer;
+  for (std::size_t first = 0; first < bytes; first += chunk_bytes) {
+    const std::size_t count = std::min(chunk_bytes, bytes - first);
+    const std::byte* chunk = static_cast<const std::byte*>(host) + first;
+    if (stages) chunk = static_cast<std::byte*>(std::memcpy(buffer.hold(count), chunk, count));
+    stream.upload(static_cast<std::byte*>(device) + first, chunk, count);
+    stream.finish();
+  }
 }
 
 }  // namespace hrxdb::gpu

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "backend/engine.h"
+#include "backend/gpu/resources.h"
 #include "base/stopwatch.h"
 #include "kernels/gpu/layout.h"
 
@@ -59,5 +60,9 @@ class Upload {
   bool cancelled_ = false;
   bool has_passed_on_ = false;
 };
+
+// Copies any other large array, which may be a mapped file, and waits. The runtime is never given cause to
+// pin it: AMD's is slow to pin mapped files, and has been reported to stall on large ones.
+void upload_unpinned(const Stream& stream, void* device, const void* host, std::size_t bytes);
 
 }  // namespace hrxdb::gpu

@@ -11,6 +11,10 @@
 #include "hip/hip_runtime_api.h"
 #include "matrix_cores.h"
 
+namespace emulator {
+void launch(unsigned blocks, unsigned threads, std::size_t shared_bytes, const std::function<void()>& kernel);
+}
+
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
 #define __global__
 #define __device__
@@ -38,7 +42,7 @@ struct alignas(8) float2 {
 template <typename Kernel, typename... Arguments>
 void hipLaunchKernelGGL(Kernel kernel, unsigned blocks, unsigned threads, std::size_t shared_bytes,
                         hipStream_t, const Arguments&... arguments) {
-  emulator::run_grid(blocks, threads, shared_bytes, [&] { kernel(arguments...); });
+  emulator::launch(blocks, threads, shared_bytes, [&] { kernel(arguments...); });
 }
 
 inline void __syncthreads() { emulator::await_block(); }

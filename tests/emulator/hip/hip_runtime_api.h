@@ -4,18 +4,21 @@
 #include <cstddef>
 
 // NOLINTBEGIN(readability-identifier-naming)
-enum hipError_t {
+enum [[nodiscard]] hipError_t {
   hipSuccess,
   hipErrorOutOfMemory,
   hipErrorNoDevice,
   hipErrorNoBinaryForGpu,
-  hipErrorNotReady
+  hipErrorNotReady,
+  hipErrorInvalidValue,
+  hipErrorInvalidConfiguration,
+  hipErrorUnknown
 };
 enum hipMemcpyKind { hipMemcpyHostToDevice, hipMemcpyDeviceToHost, hipMemcpyDeviceToDevice };
 enum hipDeviceAttribute_t {
   hipDeviceAttributeMultiprocessorCount,
   hipDeviceAttributeIntegrated,
-  hipDeviceAttributePageableMemoryAccessUsesHostPageTables
+  hipDeviceAttributeMaxGridDimX
 };
 inline constexpr unsigned hipStreamNonBlocking = 1;
 inline constexpr unsigned hipEventDisableTiming = 2;
@@ -40,6 +43,7 @@ struct hipDeviceProp_t {
 const char* hipGetErrorString(hipError_t status);
 hipError_t hipGetLastError();
 
+hipError_t hipRuntimeGetVersion(int* version);
 hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDevice(int* ordinal);
 hipError_t hipSetDevice(int ordinal);

@@ -20,10 +20,8 @@ struct double_buffer {  // NOLINT(readability-identifier-naming)
 
 // A pass for each byte, so that the result ends in either buffer, as the real one's does.
 template <typename Key, typename Value>
-hipError_t radix_sort_pairs(void* scratch, std::size_t& bytes, double_buffer<Key>& keys,
-                            double_buffer<Value>& values, std::size_t size, unsigned begin_bit,
-                            unsigned end_bit, hipStream_t) {
-  if (!emulator::use_scratch(scratch, bytes, size)) return hipSuccess;
+void sort_by_bytes(double_buffer<Key>& keys, double_buffer<Value>& values, std::size_t size,
+                   unsigned begin_bit, unsigned end_bit) {
   for (unsigned shift = begin_bit; shift < end_bit; shift += 8) {
     const auto digit = [&](std::size_t i) {
       return keys.front[i] >> shift & ((1U << std::min(8U, end_bit - shift)) - 1);
@@ -39,7 +37,14 @@ hipError_t radix_sort_pairs(void* scratch, std::size_t& bytes, double_buffer<Key
     std::swap(keys.front, keys.back);
     std::swap(values.front, values.back);
   }
-  return hipSuccess;
+}
+
+template <typename Key, typename Value>
+hipError_t radix_sort_pairs(void* scratch, std::size_t& bytes, double_buffer<Key>& keys,
+                            double_buffer<Value>& values, std::size_t size, unsigned begin_bit,
+                            unsigned end_bit, hipStream_t) {
+  return emulator::with_scratch(scratch, bytes, size,
+                                [&] { sort_by_bytes(keys, values, size, begin_bit, end_bit); });
 }
 
 }  // namespace rocprim

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "rocprim/scratch.hpp"
+#include "state.h"
 
 namespace rocprim {
 
@@ -13,16 +14,16 @@ using std::plus;
 template <typename T>
 hipError_t inclusive_scan(void* scratch, std::size_t& bytes, const T* values, T* sums, std::size_t size,
                           plus<T> add, hipStream_t) {
-  if (emulator::use_scratch(scratch, bytes, size)) std::inclusive_scan(values, values + size, sums, add);
-  return hipSuccess;
+  return emulator::with_scratch(scratch, bytes, size,
+                                [&] { std::inclusive_scan(values, values + size, sums, add); });
 }
 
 template <typename T>
 hipError_t exclusive_scan(void* scratch, std::size_t& bytes, const T* values, T* sums, T first,
                           std::size_t size, plus<T> add, hipStream_t) {
-  if (emulator::use_scratch(scratch, bytes, size))
-    std::exclusive_scan(values, values + size, sums, first, add);
-  return hipSuccess;
+  if (emulator::has_fault("bad-sums")) ++first;
+  return emulator::with_scratch(scratch, bytes, size,
+                                [&] { std::exclusive_scan(values, values + size, sums, first, add); });
 }
 
 }  // namespace rocprim

@@ -13,6 +13,7 @@
 #include "formats/input_paths.h"
 #include "hrxdb/devices.h"
 #include "index/index_type.h"
+#include "self_test/self_test.h"
 #include "store/describe.h"
 
 namespace hrxdb {
@@ -145,6 +146,7 @@ int main(int argc, char** argv) {
   tool.example("See what a file holds", "hrxdb-info docs.npy");
   tool.example("Check a copy against its checksums", "hrxdb-info --verify docs.hrx");
   tool.example("See why a GPU is not used", "hrxdb-info");
+  tool.example("Test each device, for a bug report", "hrxdb-info --self-test");
 
   cli::CorpusArgs files{tool, "FILE", false};
   bool verify = false;
@@ -153,13 +155,22 @@ int main(int argc, char** argv) {
   std::string index_path;
   tool.option("--index FILE", cli::path(index_path),
               "Check that this index was built from the files' every row");
+  bool tests_devices = false;
+  tool.flag("--self-test", tests_devices, "Run every scan and job on each device, against the CPU's answers");
+  std::string devices;
+  tool.option("--device NAME", cli::device(devices),
+              "Give the self-test only this device, or several with commas between");
 
   return tool.run(argc, argv, [&] {
     files.refuse_options_without_files();
     if (files.paths.empty() && (verify || !index_path.empty())) {
       throw usage_error(verify ? "--verify needs a file" : "--index needs the files of its corpus");
     }
-    if (!index_path.empty()) {
+    if (tests_devices && !files.paths.empty()) throw usage_error("--self-test takes no file");
+    if (!tests_devices && !devices.empty()) throw usage_error("--device needs --self-test");
+    if (tests_devices) {
+      self_test::run(devices);
+    } else if (!index_path.empty()) {
       describe_index_of(tool, files, index_path, verify);
     } else if (!files.paths.empty()) {
       describe_files(tool, files, verify);

@@ -1,4 +1,4 @@
-"""GPUs that are hidden, full or inexact, played by the emulator."""
+"""GPUs that are hidden, full or faulty, played by the emulator."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ import pytest
 from harness import BIN, exact_output, gaussian, refused, run
 
 SEARCH = ["docs.npy", "-q", "queries.npy"]
-EMULATORS = ["emulator32", "emulator64"]
+EMULATORS = ["emulator32", "emulator64", "emulator1201", "emulator942", "emulator950"]
 REASONS = {"hidden": "no GPU found", "no-code": "no code that runs on it", "full": "free"}
 
 
@@ -82,6 +82,36 @@ def test_inexact_matrix_cores_give_way_with_one_warning(emulator, sketch, bits, 
     assert kernel_of(inexact) == f"plain-{bits}"
     assert inexact.stderr.count("matrix cores failed") == 1
     assert inexact.text == sound.text == exact_output(docs, queries)
+
+
+def test_a_scan_of_bits_that_finds_nothing_gives_way():
+    docs, queries = (np.random.default_rng(1).integers(256, size=(n, 16), dtype=np.uint8) for n in (300, 9))
+    np.save("docs.npy", docs)
+    np.save("queries.npy", queries)
+    search = ["batch", *SEARCH, "--metric", "hamming", "--device", "emulator32", "--stats"]
+    found = run(*search, env={"HRXDB_EMULATOR_FAULT": "empty-tiles"})
+    assert kernel_of(found) == "rows-1"
+    assert found.stderr.count("failed a test") == 2
+    assert found.text == exact_output(docs, queries, metric="hamming")
+
+
+def test_a_wrong_dot_instruction_is_avoided_or_is_an_error(docs, queries):
+    np.save("queries.npy", queries[:1])
+    search = ["batch", *SEARCH, "--device", "emulator32", "--sketch"]
+    env = {"HRXDB_EMULATOR_FAULT": "bad-dot"}
+    found = run(*search, 8, "--stats", env=env)
+    assert kernel_of(found) == "mma-8"
+    assert found.text == exact_output(docs, queries[:1])
+    assert refused(*search, 4, "--quiet", env=env, status=3, saying=["accuracy", "--self-test"]).text == ""
+
+
+def test_k_means_leaves_inexact_matrix_cores_and_refuses_empty_scans(docs):
+    cluster = ["kmeans", "docs.npy", "-k", 70, "--rounds", 2, "-o", "centroids.npy", "--device"]
+    found = run(*cluster, "emulator32", env={"HRXDB_EMULATOR_FAULT": "inexact"})
+    assert found.stderr.count("matrix cores failed") == 1
+    assert found.text == run(*cluster, "cpu").text
+    env = {"HRXDB_EMULATOR_FAULT": "empty-tiles"}
+    refused(*cluster, "emulator32", "--quiet", env=env, status=3, saying=["accuracy"])
 
 
 @pytest.mark.parametrize("metric", ["cosine", "ip", "l2"])

@@ -11,12 +11,16 @@ add_executable(conformance-test
   primitives_test.cpp
   rules_test.cpp
   search_test.cpp
+  scan_test.cpp
   searcher_test.cpp
   spread_test.cpp
   stored_sketch_test.cpp
   trial.cpp
   variants.cpp)
 target_link_libraries(conformance-test PRIVATE hrxdb_test_main hrxdb_test_support)
+list(JOIN HRXDB_CUDA_ARCHITECTURES " " chips)
+set_source_files_properties(scan_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS HRXDB_CUDA_ARCHITECTURES="${chips}" SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(conformance-test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # An entry for each device, so that they can run at once. One that is absent is reported as skipped.
@@ -32,3 +36,7 @@ endforeach()
 hrxdb_add_conformance(emulator32 --test-suite-exclude=large,huge)
 # How rows are spread is the host's work, which one emulator is enough to show.
 hrxdb_add_conformance(emulator64 --test-suite-exclude=large,huge --source-file-exclude=*spread_test*)
+# These differ from the first two only in their matrix cores. The release check gives them more.
+foreach(device emulator1201 emulator942 emulator950)
+  hrxdb_add_conformance(${device} --test-suite-exclude=large,huge --source-file=*scan_test*,*assign_test*)
+endforeach()

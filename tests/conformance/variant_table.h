@@ -50,6 +50,9 @@ inline std::vector<Variant> variant_table() {
   table.push_back({"emulator64", "scan=auto" + hasty, kSmall, 0, 8});
   table.push_back({"emulator64", "scan=mma" + cramped, kSmall, 0, 16});
   table.push_back({"emulator64", "scan=plain", kSmall, 0, 8});
+  for (const char* emulator : {"emulator1201", "emulator942", "emulator950"}) {
+    for (const unsigned bits : {8, 16}) table.push_back({emulator, "scan=mma", kSmall, 0, bits});
+  }
   return table;
 }
 

@@ -36,6 +36,12 @@ struct Variant {
                                                      : kAuto;
     return {.device = device, .threads = threads, .sketch = sketch, .schedule = schedule};
   }
+  // The value of scan= in the schedule.
+  [[nodiscard]] std::string scan() const {
+    const std::size_t begin = schedule.find("scan=");
+    return begin == std::string::npos ? "auto"
+                                      : schedule.substr(begin + 5, schedule.find(',', begin) - begin - 5);
+  }
 };
 
 // The variants for the test that is running. If there are none for any test, the program exits with

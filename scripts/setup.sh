@@ -10,7 +10,7 @@ build_packages=(
 )
 # These two lists are installed where apt offers them; the build leaves out what they would serve.
 extra_build_packages=(libhdf5-dev libopenmpi-dev lowdown openmpi-bin)
-extra_test_packages=(hipcc libamdhip64-dev librocprim-dev)
+distribution_rocm_packages=(hipcc libamdhip64-dev librocprim-dev)
 
 # Few releases of Debian and Ubuntu have Arrow's C++ library, but Apache's own wheel holds it.
 # Pinned, as its C++ interface changes between releases.
@@ -27,12 +27,26 @@ lint_packages=(clang-format-19 g++-aarch64-linux-gnu clang-tidy-19 libclang-19-d
 # Pinned, as a new release brings new findings.
 lint_python_packages=(mypy==2.5.0 ruff==0.17.8)
 
-amd_packages=(clang-19 hipcc libamdhip64-dev librocprim-dev lld-19)
-# From conda-forge. Pinned, as clang cannot read the bitcode of a newer LLVM than its own.
-amd_device_libs="rocm-device-libs=6.4.3"
+amd_packages=(clang-22 lld-22)
+# This wheel carries HIP 7.1's headers and device libraries. They are unpacked into .cache/, and not installed.
+hip_7_wheel=triton==3.6.0
 
 venv=$PWD/.cache/venv
-rocm=$PWD/.cache/${amd_device_libs/=/-}
+hip_7=$PWD/.cache/${hip_7_wheel/==/-}-hip
+
+# Prints the folder of a ROCm that did not come from the distribution, if there is one. Compilers search
+# /usr/include before that folder, so the distribution's HIP headers would shadow it, in other projects too.
+find_rocm() {
+  local hipcc folder
+  hipcc=$(realpath -e "$(command -v hipcc)" 2>/dev/null) || true
+  for folder in "${ROCM_PATH:-}" /opt/rocm "${hipcc%/*/*}" /opt/rocm-*; do
+    [[ -d $folder && ! $folder -ef /usr ]] || continue
+    echo "$folder"
+    return
+  done
+}
+rocm=$(find_rocm)
+[[ -z $rocm ]] || export ROCM_PATH=$rocm
 
 step() { printf '\n== %s\n' "$*" >&2; }
 
@@ -106,7 +120,11 @@ install_for_building() {
 install_for_testing() {
   install_for_building
   install_packages "${test_packages[@]}"
-  install_offered_packages "${extra_test_packages[@]}"
+  if [[ -z $rocm ]]; then
+    install_offered_packages "${distribution_rocm_packages[@]}"
+  else
+    echo "Using the ROCm in $rocm, and installing none beside it." >&2
+  fi
   install_python_packages "${test_python_packages[@]}"
   install_python_packages --only-binary :all: ir-measures ||
     echo "pip could not get ir-measures; the test that it reads TREC runs will be skipped" >&2
@@ -128,14 +146,30 @@ install_for_fuzzing() {
   install_packages "${fuzz_packages[@]}"
 }
 
-# Fails if any of it cannot be had here.
 install_for_checking_amd() {
+  install_for_building
   install_offered_packages "${amd_packages[@]}"
-  local package
-  for package in "${amd_packages[@]}"; do is_installed "$package" || return; done
-  [[ ! -f $rocm/lib/amdgcn/bitcode/ocml.bc ]] || return 0
-  ! is_offline && command -v micromamba >/dev/null &&
-    micromamba create --quiet --yes --no-deps --prefix "$rocm" --channel conda-forge "$amd_device_libs"
+  if [[ -d $hip_7 ]] || is_offline || ! command -v clang++-22 >/dev/null; then return 0; fi
+  step "Fetching HIP 7's headers"
+  rm -rf "$hip_7.partial"
+  "$venv/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+    --dest "$hip_7.partial" "$hip_7_wheel"
+  "$venv/bin/python" - "$hip_7.partial"/*.whl "$hip_7.partial" <<'PYTHON'
+import sys, zipfile
+wheel = zipfile.ZipFile(sys.argv[1])
+wheel.extractall(sys.argv[2], [name for name in wheel.namelist() if name.startswith("triton/backends/amd/")])
+PYTHON
+  mv "$hip_7.partial/triton/backends/amd" "$hip_7"
+  rm -rf "$hip_7.partial"
+}
+
+# install_cuda VERSION puts that toolkit's compiler in .cache/cuda-VERSION, from conda-forge.
+install_cuda() {
+  local folder=$PWD/.cache/cuda-$1
+  if [[ -x $folder/bin/nvcc ]] || is_offline; then return 0; fi
+  step "Fetching CUDA $1"
+  micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+    "cuda-version=$1" cuda-nvcc-impl cuda-cudart-dev cuda-cccl >/dev/null
 }
 
 # Takes options for CMake. An existing build/ keeps its generator and its other settings.

@@ -1,6 +1,8 @@
 # The GPU back end is one source, built into a module for each toolchain that is present:
 # "cuda" by nvcc, and "hip" by ROCm. Only the kernels need those compilers.
 
+include(Rocm)
+
 set(HRXDB_CUDA AUTO CACHE STRING "Build the NVIDIA module: AUTO, ON or OFF")
 set(HRXDB_HIP AUTO CACHE STRING "Build the AMD module: AUTO, ON or OFF")
 set(HRXDB_CUDA_ARCHITECTURES "80;90a" CACHE STRING "NVIDIA chips to build for; the first also gives PTX")
@@ -78,18 +80,13 @@ function(hrxdb_add_cuda_module)
 endfunction()
 
 function(hrxdb_add_hip_module)
-  set(roots $ENV{ROCM_PATH} /opt/rocm)
-  find_program(HRXDB_HIPCC hipcc HINTS ${roots} PATH_SUFFIXES bin)
-  find_path(HRXDB_HIP_INCLUDE hip/hip_runtime_api.h HINTS ${roots} PATH_SUFFIXES include)
-  find_library(HRXDB_HIP_RUNTIME amdhip64 HINTS ${roots} PATH_SUFFIXES lib)
-  find_path(HRXDB_ROCPRIM_INCLUDE rocprim/rocprim.hpp HINTS ${roots} PATH_SUFFIXES include)
+  hrxdb_find_rocm()
   if(NOT HRXDB_HIPCC OR NOT HRXDB_HIP_INCLUDE OR NOT HRXDB_HIP_RUNTIME OR NOT HRXDB_ROCPRIM_INCLUDE)
-    hrxdb_skip_module(HRXDB_HIP "hipcc, the HIP runtime and rocPRIM were not all found")
+    hrxdb_skip_module(HRXDB_HIP "hipcc, the HIP runtime and rocPRIM were not all found in one ROCm")
     return()
   endif()
   set(chips ${HRXDB_HIP_ARCHITECTURES})
   if(NOT chips)
-    find_program(HRXDB_ROCM_AGENTS rocm_agent_enumerator HINTS ${roots} PATH_SUFFIXES bin)
     execute_process(COMMAND ${HRXDB_ROCM_AGENTS} OUTPUT_VARIABLE agents ERROR_QUIET)
     string(REGEX MATCHALL "gfx[1-9][0-9a-f]+" chips "${agents}")
     list(REMOVE_DUPLICATES chips)
@@ -98,6 +95,12 @@ function(hrxdb_add_hip_module)
     set(chips gfx90a gfx1030)
   endif()
   list(TRANSFORM chips PREPEND --offload-arch= OUTPUT_VARIABLE flags)
+  # hipcc would look in its own folder only after /usr/include, where the distribution may have an older HIP.
+  foreach(folder ${HRXDB_HIP_INCLUDE} ${HRXDB_ROCPRIM_INCLUDE})
+    if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+      list(APPEND flags -isystem${folder})
+    endif()
+  endforeach()
 
   hrxdb_add_module(hip ${HRXDB_GPU_HOST})
   target_compile_definitions(hrxdb_hip PRIVATE __HIP_PLATFORM_AMD__)

@@ -1,0 +1,21 @@
+# Finds hipcc, and the headers and runtime that go with it.
+#
+# A ROCm of the user's own is never completed with pieces of the distribution's, which is another version.
+function(hrxdb_find_rocm)
+  find_program(HRXDB_HIPCC hipcc HINTS $ENV{ROCM_PATH} /opt/rocm PATH_SUFFIXES bin)
+  file(GLOB versions /opt/rocm-*)
+  find_program(HRXDB_HIPCC hipcc HINTS ${versions} PATH_SUFFIXES bin)
+  if(NOT HRXDB_HIPCC)
+    return()
+  endif()
+  file(REAL_PATH ${HRXDB_HIPCC} hipcc)
+  cmake_path(SET root NORMALIZE ${hipcc}/../..)
+  set(where HINTS ${root} $ENV{ROCM_PATH} NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
+  if(root STREQUAL "/usr/")
+    set(where "")
+  endif()
+  find_path(HRXDB_HIP_INCLUDE hip/hip_runtime_api.h ${where} PATH_SUFFIXES include)
+  find_library(HRXDB_HIP_RUNTIME amdhip64 ${where} PATH_SUFFIXES lib)
+  find_path(HRXDB_ROCPRIM_INCLUDE rocprim/rocprim.hpp ${where} PATH_SUFFIXES include)
+  find_program(HRXDB_ROCM_AGENTS rocm_agent_enumerator HINTS ${root} PATH_SUFFIXES bin)
+endfunction()

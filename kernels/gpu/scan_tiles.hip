@@ -96,10 +96,11 @@ __global__ void __launch_bounds__(kThreads, 2)
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>
 Launched launch_scan(Queue queue, const Job& job, Round round) {
-  const std::uint32_t groups = kernels::ceil_div(job.query_count, kQueries);
-  const std::size_t shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes;
-  return launch_in_parts(scan_kernel<Tile, Code, kQueries, Job>,
-                         {round.tiles, kThreads, shared_bytes, groups}, queue, job, round);
+  const Grid grid{.blocks = round.tiles,
+                  .threads = kThreads,
+                  .shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes,
+                  .copies = kernels::ceil_div(job.query_count, kQueries)};
+  return launch_in_parts(scan_kernel<Tile, Code, kQueries, Job>, grid, queue, job, round);
 }
 
 template <typename Tile, typename Code>

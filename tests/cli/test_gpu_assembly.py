@@ -16,7 +16,8 @@ LISTING = (
     '.amdgcn_target "amdgcn-amd-amdhsa--gfx950"\n'
     + "".join(f"{name}:\n\t{instruction} v0, v1\n.Lfunc_end0:\n" for name, instruction in KERNELS.items())
     + "".join(
-        f".name: {name}\n.sgpr_spill_count: 0\n.vgpr_spill_count: 0\n.wavefront_size: 64\n" for name in KERNELS
+        f".name: {name}\n.sgpr_spill_count: 0\n.vgpr_spill_count: 0\n.wavefront_size: 64\n"
+        for name in KERNELS
     )
 )
 

@@ -43,7 +43,9 @@ def test_a_wrong_answer_fails_it():
 
 
 def test_with_no_name_it_takes_the_cpu_and_says_why_it_takes_no_gpu():
-    lines = run("info", "--self-test", env={"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}).records
+    lines = run(
+        "info", "--self-test", env={"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+    ).records
     assert [line["device"] for line in lines if "checks" in line] == ["cpu"]
     assert [line["device"] for line in lines if "problem" in line] == ["cuda", "hip"]
 

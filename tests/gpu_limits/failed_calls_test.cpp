@@ -105,8 +105,8 @@ TEST_CASE("a searcher that has failed gives the right answers afterwards") {
     for (const unsigned set : {0, 1}) {
       try {
         searcher.search(query, {.k = 20, .excluded = sets[set]}, results);
-      } catch (
-          const hrxdb::Error&) {  // NOLINT(bugprone-empty-catch): the last search is the one that counts.
+      } catch (const hrxdb::Error& error) {
+        CHECK(error.kind() == hrxdb::ErrorKind::kDevice);
       }
     }
     searcher.search(query, {.k = 20, .excluded = sets[0]}, results);

@@ -38,7 +38,7 @@ struct DryRun {
 
 // The device borrows the rows, and so nothing reads them.
 backend::Source unread_rows(std::uint64_t rows) {
-  alignas(16) static const std::byte kFirstRow[2 * kDims]{};
+  alignas(16) static constexpr std::byte kFirstRow[2 * kDims]{};
   return {.segments = {{kFirstRow, rows, kDims, hrxdb::DType::kF16, sizeof kFirstRow}},
           .rows = rows,
           .dims = kDims};

@@ -27,6 +27,7 @@ struct Answer {
 struct Job {
   std::string_view name;
   Answer (*run)(const Sample&, const DeviceOptions&);
+  bool is_for_gpus = false;  // On the CPU it is then an ordinary search, which only gives the reference.
 };
 
 // These three follow the options' choice of scan. The first two search with each of the sample's batches.

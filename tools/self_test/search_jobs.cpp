@@ -195,15 +195,15 @@ Answer search_on_a_stream(const Sample& sample, const DeviceOptions& device) {
 
 constexpr Job kOtherJobs[] = {{"fp32-and-rules", search_fp32_with_rules},
                               {"every-row", search_for_every_row},
-                              {"overflow", search_with_overflow},
-                              {"windows", search_beyond_memory<Sketch::kNone>},
-                              {"sketch-alone", search_beyond_memory<Sketch::k8Bits>},
+                              {"overflow", search_with_overflow, true},
+                              {"windows", search_beyond_memory<Sketch::kNone>, true},
+                              {"sketch-alone", search_beyond_memory<Sketch::k8Bits>, true},
                               {"dense-and-gather", score_and_gather},
                               {"vote", cast_votes},
                               {"ivf-flat", build_and_search_index<IndexType::kIvfFlat>},
                               {"ivf-pq", build_and_search_index<IndexType::kIvfPq>},
                               {"binary-index", build_and_search_index<IndexType::kBinary>},
-                              {"stream-api", search_on_a_stream}};
+                              {"stream-api", search_on_a_stream, true}};
 
 }  // namespace
 

@@ -101,7 +101,9 @@ class DeviceTest {
     attempt({{"check", "start"}}, [&](Json& line) { checks = describe(line); });
     if (failed_ == 0) {
       for (const std::span jobs : {search_jobs(), array_jobs()}) {
-        for (const Job& job : jobs) checks.push_back({&job});
+        for (const Job& job : jobs) {
+          if (!job.is_for_gpus || info_.name != "cpu") checks.push_back({&job});
+        }
       }
       bool is_slow = true;
       attempt({{"check", "speed"}}, [&](Json& line) { is_slow = time(line) < kSlowProductsPerSecond; });

@@ -34,8 +34,8 @@ struct Share {
 };
 
 template <bool kAligned>
-HRXDB_DEVICE Share load_share(const TopK& job, std::size_t row_index, std::uint32_t step_column) {
-  const float* row = job.scores + row_index * job.pitch;
+HRXDB_DEVICE Share load_share(const TopK& job, std::uint32_t step_column) {
+  const float* row = job.scores + std::size_t{blockIdx.x} * job.pitch;
   Share share;
   share.first_column = step_column + threadIdx.x * kScoresPerLoad;
 #pragma unroll
@@ -69,13 +69,13 @@ HRXDB_DEVICE std::uint32_t append(const Share& share, std::uint32_t set, Key* ke
 
 template <bool kSharedBuffer, bool kAligned>
 __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKThreads)
-    top_k_kernel(const GridPart part, const TopK job) {
+    top_k_kernel(const TopK job) {
   __shared__ BlockScratch scratch;
   __shared__ std::uint32_t count;
   // Offers take turns with these, so that a thread can be one offer ahead, and one barrier is enough.
   __shared__ bool overflowed[2];
-  const std::size_t row = part.block();
-  Key* keys = kSharedBuffer ? reinterpret_cast<Key*>(launch_shared) : job.buffers + row * job.slots;
+  Key* keys = kSharedBuffer ? reinterpret_cast<Key*>(launch_shared)
+                            : job.buffers + std::size_t{blockIdx.x} * job.slots;
   if (threadIdx.x == 0) {
     count = 0;
     overflowed[0] = overflowed[1] = false;
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKTh
     float floor = next_floor;
     for (std::uint32_t waiting = ~0U;;) {
       // Loading again is rare, and leaves the registers to keep_best().
-      const Share share = load_share<kAligned>(job, row, column);
+      const Share share = load_share<kAligned>(job, column);
       waiting = append(share, waiting & share.reaching(floor), keys, job.slots, &count);
       turn ^= 1;
       if (waiting != 0) overflowed[turn] = true;
@@ -109,17 +109,30 @@ __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKTh
   if (count > job.k) keep_best(keys, count, job.k, scratch);
   const std::uint32_t kept = smaller(count, job.k);
   sort_keys(keys, kept);
-  Key* best = job.best + row * job.k;
+  Key* best = job.best + std::size_t{blockIdx.x} * job.k;
   for (std::uint32_t i = threadIdx.x; i < job.k; i += blockDim.x) best[i] = i < kept ? keys[i] : 0;
 }
 
-__global__ void __launch_bounds__(kMaxTopKThreads)
-    read_scores_kernel(const GridPart part, const TopK job, std::uint32_t* sink) {
-  const std::size_t row = part.block();
+__global__ void __launch_bounds__(kMaxTopKThreads) read_scores_kernel(const TopK job, std::uint32_t* sink) {
   std::uint32_t reached = 0;
   for (std::uint32_t column = 0; column < job.width; column += kOwnScores * blockDim.x)
-    reached |= load_share<true>(job, row, column).reaching(-kernels::kLowestScore);
+    reached |= load_share<true>(job, column).reaching(-kernels::kLowestScore);
   if (reached != 0) *sink = reached;
+}
+
+// A block for each row. Each part of the grid gets a job of its own, as top_k_kernel has no register to spare
+// for a GridPart.
+template <typename Kernel, typename... Arguments>
+void launch_rows(Kernel kernel, std::size_t shared_bytes, Queue queue, const TopK& job,
+                 Arguments... arguments) {
+  for_each_part({job.rows, job.threads, shared_bytes}, queue, [&](Grid grid, GridPart part) {
+    const std::size_t first = part.first_block;
+    TopK own = job;
+    own.scores += first * job.pitch;
+    if (own.best != nullptr) own.best += first * job.k;
+    if (own.buffers != nullptr && job.slots > kMaxSharedSlots) own.buffers += first * job.slots;
+    launch(kernel, grid, queue, own, arguments...);
+  });
 }
 
 }  // namespace
@@ -128,16 +141,15 @@ void select_top_k(Queue queue, const TopK& job) {
   const bool aligned = (job.width | job.pitch) % kScoresPerLoad == 0 &&
                        reinterpret_cast<std::uintptr_t>(job.scores) % sizeof(uint4) == 0;
   if (job.slots <= kMaxSharedSlots) {
-    launch_in_parts(aligned ? top_k_kernel<true, true> : top_k_kernel<true, false>,
-                    {job.rows, job.threads, job.slots * sizeof(Key)}, queue, job);
+    launch_rows(aligned ? top_k_kernel<true, true> : top_k_kernel<true, false>, job.slots * sizeof(Key),
+                queue, job);
   } else {
-    launch_in_parts(aligned ? top_k_kernel<false, true> : top_k_kernel<false, false>, {job.rows, job.threads},
-                    queue, job);
+    launch_rows(aligned ? top_k_kernel<false, true> : top_k_kernel<false, false>, 0, queue, job);
   }
 }
 
 void read_scores(Queue queue, const TopK& job, std::uint32_t* sink) {
-  launch_in_parts(read_scores_kernel, {job.rows, job.threads}, queue, job, sink);
+  launch_rows(read_scores_kernel, 0, queue, job, sink);
 }
 
 }  // namespace hrxdb::gpu

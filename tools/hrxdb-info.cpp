@@ -168,6 +168,7 @@ int main(int argc, char** argv) {
     }
     if (tests_devices && !files.paths.empty()) throw usage_error("--self-test takes no file");
     if (!tests_devices && !devices.empty()) throw usage_error("--device needs --self-test");
+    files.files().check();
     if (tests_devices) {
       self_test::run(devices);
     } else if (!index_path.empty()) {

@@ -68,7 +68,8 @@ void MappedFile::check_pages(const std::byte* data, std::size_t size) const {
 }
 
 void MappedFile::check_new_pages(std::uint64_t first, std::uint64_t end, const std::byte* bytes) const {
-  for (std::uint64_t page = checks_->skip_passed(first, end); page < end; page = checks_->skip_passed(page, end)) {
+  for (std::uint64_t page = checks_->skip_passed(first, end); page < end;
+       page = checks_->skip_passed(page, end)) {
     const std::uint64_t start = page++;
     while (page < end && !checks_->has_passed(page)) ++page;
     checks_->check(start, page - start, bytes + (start - first) * kCheckedPageBytes);

@@ -155,7 +155,7 @@ def compare(case: Case, arguments: argparse.Namespace, folder: Path) -> None:
 
 def scale(case: Case, arguments: argparse.Namespace, folder: Path) -> None:
     source, output, block = folder / case.name, folder / "output", make_block()
-    command = [arguments.bin / "hrxdb-ingest", source, "-o", output, *arguments.options]
+    command = [arguments.bin / "hrxdb-ingest", source, "--store", "f16", "-o", output, *arguments.options]
     for megabytes in arguments.megabytes // 10, arguments.megabytes:
         repeats = case.generate(source, block, megabytes)
         samples = [measure(command, output) for _ in range(arguments.samples)]

@@ -6,6 +6,7 @@
 #include "backend/gpu/sizes.h"
 #include "base/errors.h"
 #include "base/names.h"
+#include "bench/self_test/self_test.h"
 #include "cli/corpus_args.h"
 #include "cli/progress.h"
 #include "cli/tool.h"
@@ -13,7 +14,6 @@
 #include "formats/input_paths.h"
 #include "hrxdb/devices.h"
 #include "index/index_type.h"
-#include "self_test/self_test.h"
 #include "store/describe.h"
 
 namespace hrxdb {
@@ -117,8 +117,7 @@ void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
       }());
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kData) throw;
-      tool.complain(error.what());
-      if (!error.hint().empty()) tool.console().print_line("hint: " + error.hint());
+      tool.complain(error.what(), error.hint());
       all_read = false;
     }
   }

@@ -11,7 +11,7 @@
 #include "cli/device_args.h"
 #include "cli/progress.h"
 #include "cli/tool.h"
-#include "store/ingest.h"
+#include "jobs/ingest/ingest.h"
 
 namespace hrxdb {
 namespace {

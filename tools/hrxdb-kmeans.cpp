@@ -9,8 +9,8 @@
 #include "cli/device_args.h"
 #include "cli/progress.h"
 #include "cli/stats.h"
-#include "formats/output/matrix_file.h"
-#include "index/kmeans.h"
+#include "cluster/kmeans.h"
+#include "records/output/matrix_file.h"
 
 namespace hrxdb {
 namespace {
@@ -117,8 +117,8 @@ int main(int argc, char** argv) {
       progress.advance(1);
       report.queries += corpus.rows();
     };
-    ThreadPool pool{device.options.threads};
-    const index::Clustering clustering = index::cluster(points, options, pool);
+    Parallel parallel{device.options.threads};
+    const index::Clustering clustering = index::cluster(points, options, parallel);
     report.seconds["cluster"] = watch.seconds() - report.seconds["start"];
     out.write(clustering);
     if (stats) tool.console().print_line(cli::stats_line(report, {}, corpus));

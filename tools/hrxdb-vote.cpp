@@ -1,9 +1,9 @@
 // hrxdb-vote: print the rows that anchors from enough families are near to.
 #include <fmt/core.h>
 
-#include "base/output_file.h"
 #include "cli/progress.h"
 #include "cli/search_args.h"
+#include "io/output_file.h"
 #include "jobs/election.h"
 
 using namespace hrxdb;

@@ -23,8 +23,8 @@ struct Chunk {
 inline std::size_t chunk_count(std::uint64_t size) { return ceil_div(size, kChunkValues); }
 
 template <typename Work>
-void for_each_chunk(ThreadPool& pool, std::uint64_t size, Work work) {
-  pool.for_each(chunk_count(size), [&](std::size_t number, unsigned thread) {
+void for_each_chunk(Parallel& parallel, std::uint64_t size, Work work) {
+  parallel.for_each(chunk_count(size), [&](std::size_t number, unsigned thread) {
     work(Chunk{number, number * kChunkValues, std::min(size, (number + 1) * kChunkValues), thread});
   });
 }

@@ -43,19 +43,19 @@ void add(HashReport& sum, const HashReport& part) {
 
 }  // namespace
 
-HashReport build_table(ThreadPool& pool, std::span<const KeyBatch> batches, HashBuild build) {
-  for_each_chunk(pool, slot_count(build.capacity), [&](Chunk chunk) {
+HashReport build_table(Parallel& parallel, std::span<const KeyBatch> batches, HashBuild build) {
+  for_each_chunk(parallel, slot_count(build.capacity), [&](Chunk chunk) {
     std::fill(build.slots + chunk.begin, build.slots + chunk.end, HashSlot{});
   });
   for (const KeyBatch& batch : batches) {
-    for_each_chunk(pool, batch.keys.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
       for_each_key(build.table(), batch.keys, chunk, [&](std::uint64_t i) { build.place(batch, i, lower); });
     });
   }
   HashReport report;
   std::mutex mutex;
   for (const KeyBatch& batch : batches) {
-    for_each_chunk(pool, batch.keys.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
       HashReport own;
       for_each_key(build.table(), batch.keys, chunk,
                    [&](std::uint64_t i) { build.assign(batch, i, lower, own); });
@@ -66,9 +66,9 @@ HashReport build_table(ThreadPool& pool, std::span<const KeyBatch> batches, Hash
   return report;
 }
 
-std::uint64_t probe(ThreadPool& pool, HashTable table, const KeyBatch& batch, std::uint64_t* rows) {
+std::uint64_t probe(Parallel& parallel, HashTable table, const KeyBatch& batch, std::uint64_t* rows) {
   std::atomic<std::uint64_t> matches = 0;
-  for_each_chunk(pool, batch.keys.length(), [&](Chunk chunk) {
+  for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
     std::uint64_t own = 0;
     for_each_key(table, batch.keys, chunk, [&](std::uint64_t i) {
       rows[i] = batch.is_null(i) ? kNoRow : table.find(batch.keys.integer(i));
@@ -79,10 +79,10 @@ std::uint64_t probe(ThreadPool& pool, HashTable table, const KeyBatch& batch, st
   return matches;
 }
 
-std::vector<Repeat> list_repeats(ThreadPool& pool, HashTable table, std::span<const KeyBatch> batches) {
-  std::vector<std::vector<Repeat>> found(pool.size());
+std::vector<Repeat> list_repeats(Parallel& parallel, HashTable table, std::span<const KeyBatch> batches) {
+  std::vector<std::vector<Repeat>> found(parallel.size());
   for (const KeyBatch& batch : batches) {
-    for_each_chunk(pool, batch.keys.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
       for_each_key(table, batch.keys, chunk, [&](std::uint64_t i) {
         const Repeat pair{batch.keys.integer(i), batch.first_row + i};
         if (!batch.is_null(i) && table.find(pair.key) != pair.row) found[chunk.thread].push_back(pair);

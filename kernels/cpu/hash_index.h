@@ -11,10 +11,10 @@
 namespace hrxdb::kernels::cpu {
 
 // Fills a table of a fixed capacity, which is of use only if nothing overflowed.
-HashReport build_table(ThreadPool& pool, std::span<const KeyBatch> batches, HashBuild build);
+HashReport build_table(Parallel& parallel, std::span<const KeyBatch> batches, HashBuild build);
 
 // Writes the earliest row of each key, or kNoRow for one that is null or absent. Returns how many it found.
-std::uint64_t probe(ThreadPool& pool, HashTable table, const KeyBatch& batch, std::uint64_t* rows);
+std::uint64_t probe(Parallel& parallel, HashTable table, const KeyBatch& batch, std::uint64_t* rows);
 
 // A row with a key that an earlier row has.
 struct Repeat {
@@ -25,6 +25,6 @@ struct Repeat {
 };
 
 // The rows of the batches that their finished table leaves out, in ascending order of key, then row.
-std::vector<Repeat> list_repeats(ThreadPool& pool, HashTable table, std::span<const KeyBatch> batches);
+std::vector<Repeat> list_repeats(Parallel& parallel, HashTable table, std::span<const KeyBatch> batches);
 
 }  // namespace hrxdb::kernels::cpu

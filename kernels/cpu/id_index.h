@@ -24,7 +24,7 @@ struct IdKeys {
   std::vector<std::uint64_t> keys;
   std::vector<std::uint64_t> valid;
 
-  IdKeys(ThreadPool& pool, IdView ids);
+  IdKeys(Parallel& parallel, IdView ids);
   [[nodiscard]] KeyBatch batch(std::uint64_t first_row) const {
     return {array_of(keys), valid.data(), first_row};
   }
@@ -72,7 +72,7 @@ struct IdIndex {
   HashReport report;  // Of the ids, not of their keys: two ids with one key are both unique.
 
   // The batches are in ascending order of rows. The table grows until nothing overflows.
-  IdIndex(ThreadPool& pool, std::span<const IdBatch> batches);
+  IdIndex(Parallel& parallel, std::span<const IdBatch> batches);
   [[nodiscard]] IdIndexView view() const { return {slots, repeats}; }
 };
 

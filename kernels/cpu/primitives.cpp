@@ -12,9 +12,9 @@ namespace {
 
 // Where each chunk starts, and then the total, if chunks take up measure(chunk) each.
 template <typename Measure>
-std::vector<std::uint64_t> chunk_starts(ThreadPool& pool, std::uint64_t size, Measure measure) {
+std::vector<std::uint64_t> chunk_starts(Parallel& parallel, std::uint64_t size, Measure measure) {
   std::vector<std::uint64_t> starts(chunk_count(size) + 1);
-  for_each_chunk(pool, size, [&](Chunk chunk) { starts[chunk.number + 1] = measure(chunk); });
+  for_each_chunk(parallel, size, [&](Chunk chunk) { starts[chunk.number + 1] = measure(chunk); });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   return starts;
 }
@@ -39,7 +39,7 @@ std::uint64_t find_rank(const Array& values, std::uint64_t rank, std::uint64_t b
 }
 
 template <typename Word>
-void reduce_words(ThreadPool& pool, Reduce job) {
+void reduce_words(Parallel& parallel, Reduce job) {
   const bool positional = finds_position(job.reduction);
   if (positional) job.reduction = extreme_of(job.reduction);
   const auto finish = [&](std::uint64_t result, std::uint64_t begin, std::uint64_t end) {
@@ -47,7 +47,7 @@ void reduce_words(ThreadPool& pool, Reduce job) {
   };
   const std::uint64_t length = job.values.length();
   if (job.by_run()) {
-    for_each_chunk(pool, job.run_ends.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, job.run_ends.length(), [&](Chunk chunk) {
       for (std::uint64_t run = chunk.begin; run < chunk.end; ++run) {
         const std::uint64_t begin = run == 0 ? 0 : job.run_ends.word<std::uint32_t>(run - 1);
         const std::uint64_t end = std::min<std::uint64_t>(job.run_ends.word<std::uint32_t>(run), length);
@@ -57,7 +57,7 @@ void reduce_words(ThreadPool& pool, Reduce job) {
     return;
   }
   std::vector<std::uint64_t> parts(chunk_count(length));
-  for_each_chunk(pool, length,
+  for_each_chunk(parallel, length,
                  [&](Chunk chunk) { parts[chunk.number] = fold<Word>(job, chunk.begin, chunk.end); });
   std::uint64_t result = identity_of(job.reduction);
   for (const std::uint64_t part : parts) result = combine(job.reduction, result, part);
@@ -67,21 +67,22 @@ void reduce_words(ThreadPool& pool, Reduce job) {
 
 }  // namespace
 
-void mask(ThreadPool& pool, const Array& values, Predicate predicate, std::uint64_t* mask) {
+void mask(Parallel& parallel, const Array& values, Predicate predicate, std::uint64_t* mask) {
   const std::uint64_t length = values.length();
   with_word(values.type, [&]<typename Word>(Word) {
     const auto passes = [=](std::uint64_t i) { return predicate.passes(rank_at<Word>(values, i)); };
-    mask_where(pool, length, passes, mask);
+    mask_where(parallel, length, passes, mask);
   });
   std::fill(mask + mask_words(length), mask + mask_words(values.size), 0);
 }
 
-void scan(ThreadPool& pool, const Array& values, Scan kind, void* sums) {
+void scan(Parallel& parallel, const Array& values, Scan kind, void* sums) {
   const std::uint64_t length = values.length();
   with_word(values.type, [&]<typename Word>(Word) {
-    const auto starts = chunk_starts(
-        pool, length, [&](Chunk chunk) { return fold<Word>({.values = values}, chunk.begin, chunk.end); });
-    for_each_chunk(pool, length, [&](Chunk chunk) {
+    const auto starts = chunk_starts(parallel, length, [&](Chunk chunk) {
+      return fold<Word>({.values = values}, chunk.begin, chunk.end);
+    });
+    for_each_chunk(parallel, length, [&](Chunk chunk) {
       const auto* first = static_cast<const Word*>(values.values) + chunk.begin;
       const auto* last = first + (chunk.end - chunk.begin);
       const auto before = static_cast<Word>(starts[chunk.number]);
@@ -95,9 +96,9 @@ void scan(ThreadPool& pool, const Array& values, Scan kind, void* sums) {
   });
 }
 
-std::uint64_t compact(ThreadPool& pool, const Array& values, const std::uint64_t* mask, void* kept) {
+std::uint64_t compact(Parallel& parallel, const Array& values, const std::uint64_t* mask, void* kept) {
   const std::uint64_t length = values.length();
-  const auto starts = chunk_starts(pool, length, [&](Chunk chunk) {
+  const auto starts = chunk_starts(parallel, length, [&](Chunk chunk) {
     std::uint64_t count = 0;
     for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
       count += std::popcount(mask_word(mask, first / 64, length));
@@ -105,7 +106,7 @@ std::uint64_t compact(ThreadPool& pool, const Array& values, const std::uint64_t
     return count;
   });
   with_word(values.type, [&]<typename Word>(Word) {
-    for_each_chunk(pool, length, [&, values](Chunk chunk) {
+    for_each_chunk(parallel, length, [&, values](Chunk chunk) {
       Word* out = static_cast<Word*>(kept) + starts[chunk.number];
       for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
         for (std::uint64_t bits = mask_word(mask, first / 64, length); bits != 0; bits &= bits - 1) {
@@ -117,10 +118,10 @@ std::uint64_t compact(ThreadPool& pool, const Array& values, const std::uint64_t
   return starts.back();
 }
 
-void gather(ThreadPool& pool, const Array& values, const Array& places, void* gathered) {
+void gather(Parallel& parallel, const Array& values, const Array& places, void* gathered) {
   const std::uint64_t length = values.length();
   with_word(values.type, [&]<typename Word>(Word) {
-    for_each_chunk(pool, places.length(), [=](Chunk chunk) {
+    for_each_chunk(parallel, places.length(), [=](Chunk chunk) {
       for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
         const auto place = places.word<std::uint32_t>(i);
         store(static_cast<Word*>(gathered) + i, place < length ? values.word<Word>(place) : 0);
@@ -129,17 +130,17 @@ void gather(ThreadPool& pool, const Array& values, const Array& places, void* ga
   });
 }
 
-void run_length(ThreadPool& pool, const Array& values, const Runs& runs) {
+void run_length(Parallel& parallel, const Array& values, const Runs& runs) {
   const std::uint64_t length = values.length();
   std::vector<std::uint64_t> heads(mask_words(length));
   with_word(values.type, [&]<typename Word>(Word) {
     const auto starts_run = [=](std::uint64_t i) {
       return i == 0 || rank_at<Word>(values, i) != rank_at<Word>(values, i - 1);
     };
-    mask_where(pool, length, starts_run, heads.data());
+    mask_where(parallel, length, starts_run, heads.data());
   });
-  const std::uint64_t count = compact(pool, positions<std::uint32_t>(length), heads.data(), runs.lengths);
-  gather(pool, values, {runs.lengths, Scalar::kU32, count}, runs.values);
+  const std::uint64_t count = compact(parallel, positions<std::uint32_t>(length), heads.data(), runs.lengths);
+  gather(parallel, values, {runs.lengths, Scalar::kU32, count}, runs.values);
   for (std::uint64_t run = 0; run < count; ++run) {
     const auto end = run + 1 < count ? runs.lengths[run + 1] : static_cast<std::uint32_t>(length);
     runs.lengths[run] = end - runs.lengths[run];
@@ -147,14 +148,14 @@ void run_length(ThreadPool& pool, const Array& values, const Runs& runs) {
   *runs.count = count;
 }
 
-void histogram(ThreadPool& pool, const Array& values, Bins bins, std::uint64_t* counts) {
+void histogram(Parallel& parallel, const Array& values, Bins bins, std::uint64_t* counts) {
   // Each share of the values has counts of its own, so many bins allow only few shares.
   const std::uint64_t length = values.length();
-  const std::uint64_t shares =
-      std::clamp<std::uint64_t>(length / std::max<std::uint64_t>(bins.count, kChunkValues), 1, pool.size());
+  const std::uint64_t shares = std::clamp<std::uint64_t>(
+      length / std::max<std::uint64_t>(bins.count, kChunkValues), 1, parallel.size());
   std::vector<std::vector<std::uint64_t>> own_counts(shares);
   with_word(values.type, [&]<typename Word>(Word) {
-    pool.for_each(shares, [&, values, bins](std::size_t share, unsigned /*thread*/) {
+    parallel.for_each(shares, [&, values, bins](std::size_t share, unsigned /*thread*/) {
       std::vector<std::uint64_t> own(bins.count);
       for (std::uint64_t i = length * share / shares, end = length * (share + 1) / shares; i < end; ++i) {
         if (const std::uint64_t bin = bins.of<Word>(values, i); bin < bins.count) ++own[bin];
@@ -166,14 +167,14 @@ void histogram(ThreadPool& pool, const Array& values, Bins bins, std::uint64_t* 
   for (const auto& own : own_counts) std::transform(own.begin(), own.end(), counts, counts, std::plus{});
 }
 
-void reduce(ThreadPool& pool, const Reduce& job) {
-  with_word(job.values.type, [&]<typename Word>(Word) { reduce_words<Word>(pool, job); });
+void reduce(Parallel& parallel, const Reduce& job) {
+  with_word(job.values.type, [&]<typename Word>(Word) { reduce_words<Word>(parallel, job); });
 }
 
-void walsh_hadamard(ThreadPool& pool, const WalshHadamard& job) {
+void walsh_hadamard(Parallel& parallel, const WalshHadamard& job) {
   const std::uint64_t size = job.rows * job.width;
   const std::uint64_t piece_values = std::max<std::uint64_t>(job.width, kChunkValues / 16);
-  pool.for_each_slice(size, piece_values, [=](Slice slice, unsigned /*thread*/) {
+  parallel.for_each_slice(size, piece_values, [=](Slice slice, unsigned /*thread*/) {
     const std::uint64_t count = slice.size();
     float* piece = job.transformed + slice.begin;
     std::memmove(piece, job.values + slice.begin, count * sizeof(float));

@@ -15,8 +15,8 @@ namespace hrxdb::kernels::cpu {
 
 // Sets bit i of the mask to passes(i). It writes mask_words(size) words, with 0 for the bits past the end.
 template <typename Passes>
-void mask_where(ThreadPool& pool, std::uint64_t size, Passes passes, std::uint64_t* mask) {
-  for_each_chunk(pool, size, [&](Chunk chunk) {
+void mask_where(Parallel& parallel, std::uint64_t size, Passes passes, std::uint64_t* mask) {
+  for_each_chunk(parallel, size, [&](Chunk chunk) {
     for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
       const std::uint64_t count = std::min<std::uint64_t>(64, chunk.end - first);
       std::uint64_t word = 0;
@@ -27,28 +27,28 @@ void mask_where(ThreadPool& pool, std::uint64_t size, Passes passes, std::uint64
 }
 
 // The same, for a predicate from kernels/cpu/predicate.h.
-void mask(ThreadPool& pool, const Array& values, Predicate predicate, std::uint64_t* mask);
+void mask(Parallel& parallel, const Array& values, Predicate predicate, std::uint64_t* mask);
 
 // Running sums of stored integers, which have their type and wrap around. They may replace the values.
-void scan(ThreadPool& pool, const Array& values, Scan kind, void* sums);
+void scan(Parallel& parallel, const Array& values, Scan kind, void* sums);
 
 // Copies the values that are in the mask, in order, and returns their number. `kept` needs room for only
 // those. Of positions(), it makes a list of rows.
-std::uint64_t compact(ThreadPool& pool, const Array& values, const std::uint64_t* mask, void* kept);
+std::uint64_t compact(Parallel& parallel, const Array& values, const std::uint64_t* mask, void* kept);
 
 // gathered[i] = values[places[i]], for 32-bit places. One past the values' length gives zero bits.
-void gather(ThreadPool& pool, const Array& values, const Array& places, void* gathered);
+void gather(Parallel& parallel, const Array& values, const Array& places, void* gathered);
 
-void sort(ThreadPool& pool, const Sort& job);
+void sort(Parallel& parallel, const Sort& job);
 
 // Of fewer than 2^32 values.
-void run_length(ThreadPool& pool, const Array& values, const Runs& runs);
+void run_length(Parallel& parallel, const Array& values, const Runs& runs);
 
 // Writes a count for each bin.
-void histogram(ThreadPool& pool, const Array& values, Bins bins, std::uint64_t* counts);
+void histogram(Parallel& parallel, const Array& values, Bins bins, std::uint64_t* counts);
 
-void reduce(ThreadPool& pool, const Reduce& job);
+void reduce(Parallel& parallel, const Reduce& job);
 
-void walsh_hadamard(ThreadPool& pool, const WalshHadamard& job);
+void walsh_hadamard(Parallel& parallel, const WalshHadamard& job);
 
 }  // namespace hrxdb::kernels::cpu

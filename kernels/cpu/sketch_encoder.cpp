@@ -95,13 +95,14 @@ CodedQuery SketchEncoder::encode_query(Metric metric, const double* query, doubl
           .sum = std::accumulate(code, code + length_, 0)};
 }
 
-void encode_rows(ThreadPool& pool, const Kernels& kernels, const RowBlock& block, std::span<const float> axis,
-                 const SketchOutput& output) {
+void encode_rows(Parallel& parallel, const Kernels& kernels, const RowBlock& block,
+                 std::span<const float> axis, const SketchOutput& output) {
   // Long tasks keep threads off each other's huge pages while the system clears them.
   constexpr std::uint64_t kTasksPerThread = 16;
   constexpr std::uint64_t kLeastTaskRows = 8 * kCodeGroupRows;
-  const std::uint64_t task_rows = round_up(block.rows / (kTasksPerThread * pool.size()) + 1, kLeastTaskRows);
-  pool.for_each_slice(block.rows, task_rows, [&](Slice slice, unsigned) {
+  const std::uint64_t task_rows =
+      round_up(block.rows / (kTasksPerThread * parallel.size()) + 1, kLeastTaskRows);
+  parallel.for_each_slice(block.rows, task_rows, [&](Slice slice, unsigned) {
     SketchEncoder{kernels, axis}.encode_rows(block, slice.begin, slice.end, output);
   });
 }

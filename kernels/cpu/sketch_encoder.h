@@ -54,7 +54,7 @@ class SketchEncoder {
 };
 
 // The whole block, on all threads.
-void encode_rows(ThreadPool& pool, const Kernels& kernels, const RowBlock& block, std::span<const float> axis,
-                 const SketchOutput& output);
+void encode_rows(Parallel& parallel, const Kernels& kernels, const RowBlock& block,
+                 std::span<const float> axis, const SketchOutput& output);
 
 }  // namespace hrxdb::kernels::cpu

@@ -41,11 +41,11 @@ bool lay_out(std::vector<Places>& shares, std::uint64_t length) {
 
 // Moves the items in the order of `bits` bits from `shift` up, unless they have nothing to tell apart.
 template <typename Item>
-bool sort_by_digit(ThreadPool& pool, const Item* from, Item* to, std::uint64_t length, unsigned shift,
+bool sort_by_digit(Parallel& parallel, const Item* from, Item* to, std::uint64_t length, unsigned shift,
                    unsigned bits) {
-  std::vector<Places> shares(std::min<std::size_t>(chunk_count(length), pool.size()));
+  std::vector<Places> shares(std::min<std::size_t>(chunk_count(length), parallel.size()));
   const auto visit_shares = [&](auto visit) {
-    pool.for_each(shares.size(), [&, from, shift, bits](std::size_t share, unsigned /*thread*/) {
+    parallel.for_each(shares.size(), [&, from, shift, bits](std::size_t share, unsigned /*thread*/) {
       Places places = shares[share];
       const Item* end = from + length * (share + 1) / shares.size();
       for (const Item* item = from + length * share / shares.size(); item != end; ++item) {
@@ -64,7 +64,7 @@ bool sort_by_digit(ThreadPool& pool, const Item* from, Item* to, std::uint64_t l
 }
 
 template <typename Word, typename Item>
-void sort_items(ThreadPool& pool, const Sort& job) {
+void sort_items(Parallel& parallel, const Sort& job) {
   constexpr bool kHasPayload = std::is_same_v<Item, Pair<Word>>;
   const std::uint64_t length = job.keys.length();
   const std::size_t slots = 2 * length + kItemsAhead;
@@ -72,18 +72,18 @@ void sort_items(ThreadPool& pool, const Sort& job) {
   AlignedBuffer<Item> heap{pages ? 0 : slots};
   Item* items = pages ? reinterpret_cast<Item*>(pages.get()) : heap.data();
   Item* spare = items + length;
-  for_each_chunk(pool, length, [=](Chunk chunk) {
+  for_each_chunk(parallel, length, [=](Chunk chunk) {
     for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
       items[i].code = job.encode<Word>(i);
       if constexpr (kHasPayload) items[i].payload = job.payload.word<std::uint32_t>(i);
     }
   });
   for (unsigned shift = 0; shift < job.bits(); shift += kDigitBits) {
-    if (sort_by_digit(pool, items, spare, length, shift, std::min(kDigitBits, job.bits() - shift))) {
+    if (sort_by_digit(parallel, items, spare, length, shift, std::min(kDigitBits, job.bits() - shift))) {
       std::swap(items, spare);
     }
   }
-  for_each_chunk(pool, length, [=](Chunk chunk) {
+  for_each_chunk(parallel, length, [=](Chunk chunk) {
     for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
       store(static_cast<Word*>(job.sorted_keys) + i, job.decode<Word>(items[i].code));
       if constexpr (kHasPayload) store(job.sorted_payload + i, items[i].payload);
@@ -93,12 +93,12 @@ void sort_items(ThreadPool& pool, const Sort& job) {
 
 }  // namespace
 
-void sort(ThreadPool& pool, const Sort& job) {
+void sort(Parallel& parallel, const Sort& job) {
   with_word(job.keys.type, [&]<typename Word>(Word) {
     if (job.sorted_payload != nullptr) {
-      sort_items<Word, Pair<Word>>(pool, job);
+      sort_items<Word, Pair<Word>>(parallel, job);
     } else {
-      sort_items<Word, Lone<Word>>(pool, job);
+      sort_items<Word, Lone<Word>>(parallel, job);
     }
   });
 }

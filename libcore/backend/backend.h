@@ -8,6 +8,7 @@
 
 #include "backend/engine.h"
 #include "backend/nominator.h"
+#include "base/thread_pool.h"
 #include "hrxdb/devices.h"
 
 namespace hrxdb::backend {
@@ -72,7 +73,7 @@ class Backend {
 };
 
 // A GPU module exports one function of this type and name. The back end lives as long as the process.
-using ModuleEntry = Backend*();
-inline constexpr const char* kModuleEntryName = "hrxdb_backend_v1";
+using ModuleEntry = Backend*(ThreadPool& pool);
+inline constexpr const char* kModuleEntryName = "hrxdb_backend_v2";
 
 }  // namespace hrxdb::backend

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "base/row_block.h"
+#include "hrxdb/device_options.h"
 #include "hrxdb/row_set.h"
-#include "hrxdb/searcher.h"
 #include "hrxdb/types.h"
 #include "kernels/contract/key.h"
 #include "kernels/contract/vote.h"

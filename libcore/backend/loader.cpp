@@ -19,7 +19,7 @@ Backend& find_backend(const std::string& name) {
   if (name == "cpu") return cpu_backend();
   const ModuleSymbol entry = load_module(name, kModuleEntryName);
   if (entry.address == nullptr) throw device_error(entry.problem, entry.hint);
-  return *reinterpret_cast<ModuleEntry*>(entry.address)();
+  return *reinterpret_cast<ModuleEntry*>(entry.address)(thread_pool());
 }
 
 DeviceInfo device_of(const std::string& name, int ordinal) {

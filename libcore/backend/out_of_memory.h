@@ -10,7 +10,7 @@ namespace hrxdb::backend {
 class OutOfMemory : public Error {
  public:
   explicit OutOfMemory(const std::string& message,
-                       const char* cure = "change --memory, free the GPU, or use --device cpu")
+                       const char* cure = "change `memory`, free the GPU, or use `device` cpu")
       : Error{ErrorKind::kDevice, message, cure} {}
 };
 

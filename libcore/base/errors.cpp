@@ -2,7 +2,37 @@
 
 #include <system_error>
 
+#include "base/text.h"
+
 namespace hrxdb {
+namespace {
+
+// Every option that a message may name. Other text in backquotes, such as part of a file's name, is the
+// user's.
+constexpr std::string_view kOptionNames =
+    "as_string by column dense descending device dims dtype duplicates exclude_ids exclude_query_id "
+    "exclude_rows file_order format group_by header id_field ids ignore_query_rules index input_format k "
+    "keep max_score memory metric min_score mpi normalize only_ids only_rows output probes queries "
+    "query_dtype query_field query_format query_header query_id_field query_ids query_rows recall rerank "
+    "resume row_offset rows run_name scores_out self self_test show sketch skip_bad stats store type "
+    "vector_field where";
+
+}  // namespace
+
+std::string spell_options(std::string_view message,
+                          const std::function<std::string(std::string_view)>& spell) {
+  std::string spelt;
+  for (std::size_t at = 0; at < message.size(); ++at) {
+    const std::size_t close = message[at] == '`' ? message.find('`', at + 1) : std::string_view::npos;
+    // An error in a condition quotes the user's text, as in "at character 9, `rows`".
+    const bool is_quoted = at >= 3 && is_digit(message[at - 3]) && message.substr(at - 2, 2) == ", ";
+    const bool is_option = close != std::string_view::npos && !is_quoted &&
+                           has_word(kOptionNames, message.substr(at + 1, close - at - 1));
+    spelt += is_option ? spell(message.substr(at + 1, close - at - 1)) : std::string{message[at]};
+    if (is_option) at = close;
+  }
+  return spelt;
+}
 
 Error io_error(const std::string& path, const char* action, int error_number) {
   return data_error(path + ": cannot " + action + ": " + std::generic_category().message(error_number));

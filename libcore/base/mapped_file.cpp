@@ -78,8 +78,8 @@ void MappedFile::check_new_pages(std::uint64_t first, std::uint64_t end, const s
 
 void MappedFile::check_all(unsigned threads) const {
   constexpr std::size_t kTaskBytes = 1 << 20;
-  ThreadPool{threads}.for_each_slice(bytes_.size(), kTaskBytes,
-                                     [&](Slice part, unsigned) { check(&bytes_[part.begin], part.size()); });
+  Parallel{threads}.for_each_slice(bytes_.size(), kTaskBytes,
+                                   [&](Slice part, unsigned) { check(&bytes_[part.begin], part.size()); });
 }
 
 // Whole pages are checked in the copy, so that the mapping stays untouched. A page of which only a piece is

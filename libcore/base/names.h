@@ -4,8 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "hrxdb/column.h"
-#include "hrxdb/searcher.h"
+#include "hrxdb/device_options.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/bytes.h"
 #include "base/half.h"
 #include "base/mapped_file.h"
 
@@ -17,7 +18,31 @@ void convert_row(const std::byte* row, std::uint32_t dims, float* values, Conver
   }
 }
 
+// NaN and the infinities are the values whose exponent bits are all set.
+template <typename Bits>
+bool all_finite(const std::byte* values, std::size_t count, Bits exponent) {
+  Bits special = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    special |= (load<Bits>(values + i * sizeof(Bits)) & exponent) == exponent ? 1 : 0;
+  }
+  return special == 0;
+}
+
 }  // namespace
+
+bool all_finite(const std::byte* values, std::size_t count, DType dtype) {
+  if (dtype == DType::kF32) return all_finite<std::uint32_t>(values, count, 0x7F800000);
+  if (dtype == DType::kBF16) return all_finite<std::uint16_t>(values, count, 0x7F80);
+  return value_bytes(dtype) == 1 || all_finite<std::uint16_t>(values, count, 0x7C00);
+}
+
+bool all_finite(const RowBlock& block) {
+  bool finite = true;
+  block.for_each_run([&](const std::byte* data, std::size_t bytes) {
+    finite = finite && all_finite(data, bytes / value_bytes(block.dtype), block.dtype);
+  });
+  return finite;
+}
 
 void RowBlock::check() const {
   if (file != nullptr && rows > 0) file->check(data, (rows - 1) * stride_bytes + row_bytes());

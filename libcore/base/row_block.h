@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "hrxdb/types.h"
 
@@ -49,5 +50,12 @@ struct RowBlock {
 
 // Checks one row, and writes its `dims` values as FP32, which is exact for every type but FP64.
 void read_row(const RowBlock& block, std::uint64_t index, float* values);
+
+// Whether no value is NaN or infinity. The type is not FP64.
+bool all_finite(const std::byte* values, std::size_t count, DType dtype);
+bool all_finite(const RowBlock& block);
+inline bool all_finite(std::span<const float> values) {
+  return all_finite(std::as_bytes(values).data(), values.size(), DType::kF32);
+}
 
 }  // namespace hrxdb

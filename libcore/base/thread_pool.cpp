@@ -1,21 +1,104 @@
 #include "base/thread_pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <atomic>
-#include <limits>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
 #include <system_error>
-#include <utility>
+#include <thread>
+#include <vector>
 
 #include "base/allowance.h"
 
 namespace hrxdb {
+
+// It is never destroyed, so that its threads can simply end with the process.
+class ThreadPool {
+ public:
+  struct Loop {
+    const std::function<void(std::size_t, unsigned)>& work;
+    std::size_t tasks;
+    unsigned most_threads;
+    std::size_t next_task = 0;
+    unsigned joined = 1;  // The threads that have taken part, of which the caller is the first.
+    unsigned running = 0;
+    std::exception_ptr failure;
+    std::condition_variable done;
+
+    [[nodiscard]] bool wants_help() const { return next_task < tasks && joined < most_threads; }
+  };
+
+  std::atomic<unsigned> limit = kMaxThreads;
+
+  void run(Loop& loop) {
+    std::unique_lock lock{mutex_};
+    loops_.push_back(&loop);
+    start_threads(loop.most_threads - 1);
+    wake_.notify_all();
+    work_on(loop, 0, lock);
+    std::erase(loops_, &loop);
+    loop.done.wait(lock, [&] { return loop.running == 0; });
+    if (loop.failure) std::rethrow_exception(loop.failure);
+  }
+
+ private:
+  // One loop gets all the threads that it asks for. Several at once get more only if there are CPUs to spare.
+  void start_threads(unsigned least) {
+    unsigned wanted = 0;
+    for (const Loop* loop : loops_) wanted += loop->most_threads - 1;
+    if (wanted <= threads_) return;
+    try {
+      for (wanted = std::max(least, std::min(wanted, available_threads() - 1)); threads_ < wanted; ++threads_)
+        std::thread{&ThreadPool::serve, this}.detach();
+    } catch (const std::system_error&) {
+      return;  // A container or a login node may allow fewer threads than it shows CPUs.
+    }
+  }
+
+  [[noreturn]] void serve() {
+    std::unique_lock lock{mutex_};
+    while (true) {
+      // The newest loop comes first, as an older one may be waiting for it.
+      const auto open = std::find_if(loops_.rbegin(), loops_.rend(), std::mem_fn(&Loop::wants_help));
+      open == loops_.rend() ? wake_.wait(lock) : work_on(**open, (*open)->joined++, lock);
+    }
+  }
+
+  static void work_on(Loop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
+    ++loop.running;
+    while (loop.next_task < loop.tasks) {
+      const std::size_t task = loop.next_task++;
+      lock.unlock();
+      try {
+        loop.work(task, thread);
+        lock.lock();
+      } catch (...) {
+        lock.lock();
+        if (!loop.failure) loop.failure = std::current_exception();
+        loop.next_task = loop.tasks;
+      }
+    }
+    if (--loop.running == 0) loop.done.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<Loop*> loops_;
+  unsigned threads_ = 0;
+};
+
 namespace {
 
-std::atomic<unsigned>& thread_limit() {
-  static std::atomic<unsigned> limit = std::numeric_limits<unsigned>::max();
-  return limit;
+ThreadPool*& pool_in_use() {
+  static ThreadPool* pool = [] {  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+    // A forked child has none of the threads, one of which may have held the mutex. So it starts afresh.
+    ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(pool_in_use()); });
+    return new ThreadPool;
+  }();
+  return pool;
 }
 
 unsigned allowed_cpus() {
@@ -26,75 +109,28 @@ unsigned allowed_cpus() {
 
 }  // namespace
 
+ThreadPool& thread_pool() { return *pool_in_use(); }
+
+void share_thread_pool(ThreadPool& pool) { pool_in_use() = &pool; }
+
 unsigned available_threads() {
   static const unsigned quota = cpu_quota();
-  return std::min({allowed_cpus(), quota, thread_limit().load()});
+  return std::min({allowed_cpus(), quota, thread_pool().limit.load()});
 }
 
-void limit_threads(unsigned most) { thread_limit() = std::max(most, 1U); }
+void limit_threads(unsigned most) { thread_pool().limit = std::max(most, 1U); }
 
 unsigned threads_for(unsigned option) {
   return option != 0 ? std::min(option, kMaxThreads) : available_threads();
 }
 
-ThreadPool::ThreadPool(unsigned threads) : size_{threads_for(threads)} {}
-
-ThreadPool::~ThreadPool() {
-  {
-    const std::lock_guard lock{mutex_};
-    stopping_ = true;
+void Parallel::for_each(std::size_t tasks, const std::function<void(std::size_t, unsigned)>& work) const {
+  if (tasks <= 1 || size_ == 1) {
+    for (std::size_t task = 0; task < tasks; ++task) work(task, 0);
+    return;
   }
-  wake_.notify_all();
-  for (std::thread& helper : helpers_) helper.join();
-}
-
-void ThreadPool::for_each(std::size_t tasks, const std::function<void(std::size_t, unsigned)>& work) {
-  std::unique_lock lock{mutex_};
-  start_helpers(std::clamp<std::size_t>(tasks, 1, size_) - 1);
-  work_ = &work;
-  next_task_ = 0;
-  tasks_ = tasks;
-  if (tasks > 1) wake_.notify_all();
-  run_tasks(lock, 0);
-  done_.wait(lock, [&] { return running_ == 0; });
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-}
-
-void ThreadPool::start_helpers(std::size_t count) {
-  try {
-    while (helpers_.size() < count) {
-      helpers_.emplace_back(&ThreadPool::serve, this, static_cast<unsigned>(helpers_.size() + 1));
-    }
-  } catch (const std::system_error&) {
-    return;  // A container or a login node may allow fewer threads than it shows CPUs.
-  }
-}
-
-void ThreadPool::serve(unsigned thread) {
-  std::unique_lock lock{mutex_};
-  while (true) {
-    wake_.wait(lock, [&] { return stopping_ || next_task_ < tasks_; });
-    if (stopping_) return;
-    run_tasks(lock, thread);
-    if (running_ == 0) done_.notify_one();
-  }
-}
-
-void ThreadPool::run_tasks(std::unique_lock<std::mutex>& lock, unsigned thread) {
-  ++running_;
-  while (next_task_ < tasks_) {
-    const std::size_t task = next_task_++;
-    lock.unlock();
-    try {
-      (*work_)(task, thread);
-      lock.lock();
-    } catch (...) {
-      lock.lock();
-      if (!failure_) failure_ = std::current_exception();
-      next_task_ = tasks_;
-    }
-  }
-  --running_;
+  ThreadPool::Loop loop{work, tasks, static_cast<unsigned>(std::min<std::size_t>(tasks, size_))};
+  thread_pool().run(loop);
 }
 
 }  // namespace hrxdb

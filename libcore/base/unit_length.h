@@ -1,4 +1,4 @@
-// What --normalize means, in every tool.
+// What `normalize` means, in every tool.
 #pragma once
 
 #include <cmath>

@@ -42,7 +42,7 @@ void ChunkBuilder::add_bad(std::string reason, std::string_view id, std::uint64_
   bad_.push_back({rows_ - 1, std::move(reason)});
   if (dims_ == 0 && rows_ >= kMaxWaitingRows) {
     throw data_error(fmt::format("{}: the first {} rows are all bad; row 0 {}", name_, rows_, bad_[0].reason),
-                     "if good rows follow, give their dimension with --dims");
+                     "if good rows follow, give their dimension with `dims`");
   }
 }
 

@@ -8,8 +8,8 @@
 
 #include "formats/binary/npy.h"
 #include "formats/datum.h"
-#include "formats/input.h"
-#include "formats/line_reader.h"
+#include "io/input.h"
+#include "io/line_reader.h"
 
 namespace hrxdb {
 

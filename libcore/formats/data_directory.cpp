@@ -10,7 +10,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/format.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {
@@ -163,14 +163,14 @@ std::vector<std::string> data_files_in(const std::string& directory, const ReadO
     throw data_error(directory +
                          ": the directory has no files with the suffix of a known format, besides any that "
                          "this job uses otherwise",
-                     "name the files, or give --input-format");
+                     "name the files, or give `input_format`");
   }
   std::ranges::sort(data);
   const auto pair = std::ranges::adjacent_find(data, std::not_equal_to{}, Input::suffix_of);
   if (pair != data.end()) {
     throw data_error(
         fmt::format("{}: the directory mixes suffixes, as in {} and {}", directory, pair[0], pair[1]),
-        "name the files, or pick one kind with --input-format");
+        "name the files, or pick one kind with `input_format`");
   }
   refuse_ignored_shard(data, options);
   refuse_missing_shard(data);

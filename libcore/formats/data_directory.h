@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hrxdb/corpus.h"
+#include "hrxdb/read_options.h"
 
 namespace hrxdb {
 

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
-#include "formats/printing.h"
 
 namespace hrxdb {
 

@@ -7,15 +7,15 @@
 #include <tuple>
 #include <utility>
 
+#include "base/decimal.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/binary/formats.h"
 #include "formats/hrx/layout.h"
-#include "formats/input.h"
 #include "formats/tables/modules.h"
-#include "formats/text/decimal.h"
 #include "formats/text/formats.h"
 #include "formats/text/sniff.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {
@@ -60,7 +60,7 @@ struct Stranger {
 constexpr const char* kExportHint = "export the table as Parquet or CSV";
 constexpr auto kStrangers = std::to_array<Stranger>({
     {0, hrx::kIndexFile.magic, "an index, which holds no vectors",
-     "name the corpus that it was built from, and this file with --index"},
+     "name the corpus that it was built from, and this file with `index`"},
     {0, "version https://git-lfs", "a Git LFS pointer, not the file that it stands for", "run git lfs pull"},
     {0, "<!DOCTYPE html", "a web page", "download the file itself"},
     {0, "<!doctype html", "a web page", "download the file itself"},
@@ -159,23 +159,23 @@ std::unique_ptr<Reader> open_reader(std::unique_ptr<Input> input, const ReadRequ
 void warn_of_idle_options(std::span<const Format* const> formats, const ReadRequest& request,
                           const std::string& name) {
   const ReadOptions& options = request.options;
-  const auto check = [&](const std::string& flag, std::string_view readers, std::string_view reason) {
+  const auto check = [&](const std::string& option, std::string_view readers, std::string_view reason) {
     if (std::ranges::any_of(formats, [&](const Format* format) { return has_word(readers, format->name); }))
       return;
-    warn(options.warn, fmt::format("{} has no effect, as {} {}", flag, name, reason));
+    warn(options.warn, fmt::format("{} has no effect, as {} {}", option, name, reason));
   };
   // Tables and JSON may hold base64 or bytes.
   constexpr std::string_view kUntyped = "raw bin parquet arrow jsonl json csv tsv";
   if (options.dtype) {
-    check(request.dtype_flag(),
+    check(request.dtype_option(),
           options.dtype == DType::kBF16 ? fmt::format("{} npy npz", kUntyped) : std::string{kUntyped},
           "has a type of its own");
   }
   constexpr std::string_view kWithFields =
       "npz safetensors parquet arrow hdf5 pgcopy jsonl json csv tsv pgvector text";
-  if (!options.vector_field.empty()) check(request.vector_flag(), kWithFields, "has no fields");
+  if (!options.vector_field.empty()) check(request.vector_option(), kWithFields, "has no fields");
   if (!options.id_field.empty() && options.id_field != kNoIdField)
-    check(request.id_flag(), kWithFields, "has no fields");
+    check(request.id_option(), kWithFields, "has no fields");
 }
 
 Error not_this_format(Input& input, std::string_view description) {
@@ -187,8 +187,8 @@ Error not_this_format(Input& input, std::string_view description) {
 Error unknown_format(Input& input, const ReadRequest& request) {
   return data_error(
       input.name() + ": neither the content nor the name is that of a known format",
-      fmt::format("name the format with {}, or describe headerless values with {}{}", request.format_flag(),
-                  request.role == Role::kCorpus ? "--dims and " : "", request.dtype_flag()));
+      fmt::format("name the format with {}, or describe headerless values with {}{}", request.format_option(),
+                  request.role == Role::kCorpus ? "`dims` and " : "", request.dtype_option()));
 }
 
 }  // namespace hrxdb

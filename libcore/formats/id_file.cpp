@@ -55,7 +55,7 @@ std::uint64_t IdFile::lines() const {
 void IdFile::count_lines() {
   const std::size_t blocks = (text_.size() + kBlockBytes - 1) / kBlockBytes;
   ends_before_.resize(blocks + 1);
-  ThreadPool{}.for_each_slice(blocks, kBlocksPerTask, [&](Slice task, unsigned) {
+  Parallel{}.for_each_slice(blocks, kBlocksPerTask, [&](Slice task, unsigned) {
     std::vector<char> buffer(std::min(blocks, kBlocksPerRead) * kBlockBytes);
     for (std::size_t first = task.begin; first < task.end; first += kBlocksPerRead) {
       const std::string_view part = text_.substr(first * kBlockBytes, buffer.size());

@@ -10,7 +10,7 @@
 
 #include "base/errors.h"
 #include "formats/data_directory.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {
@@ -39,7 +39,7 @@ void refuse_open_order(const std::vector<std::string>& files, const Less& other,
   throw usage_error(
       fmt::format("{} has a line for each row, but {} and {} are in another order by number than by alphabet",
                   row_file, pair[0], pair[1]),
-      "state the order that it was made in: --file-order natural, alphabetical or given");
+      "state the order that it was made in: `file_order` natural, alphabetical or given");
 }
 
 void sort_files(std::vector<std::string>& files, FileOrder order) {

@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/column_file.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
 #include "formats/format.h"
-#include "formats/printing.h"
 #include "formats/tables/modules.h"
 #include "formats/text/cell_reader.h"
 #include "formats/text/json_splitter.h"
@@ -221,7 +221,7 @@ std::optional<std::uint64_t> ListReader::next_row(Wait wait) {
     if (const auto row = parse_row_number(text)) return row;
     throw data_error(
         fmt::format("{}: found {}, but a row number is expected", place(), excerpt(text)),
-        "give one number a line, counting from 0; ids take --by id, --only-ids or --exclude-ids");
+        "give one number a line, counting from 0; ids take `by` id, `only_ids` or `exclude_ids`");
   }
   return std::nullopt;
 }

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "base/id_list.h"
-#include "formats/line_reader.h"
 #include "formats/reader.h"
+#include "io/line_reader.h"
 
 namespace hrxdb {
 

@@ -13,7 +13,7 @@
 #include "base/id_list.h"
 #include "base/row_block.h"
 #include "formats/datum.h"
-#include "hrxdb/corpus.h"
+#include "hrxdb/read_options.h"
 
 namespace hrxdb {
 
@@ -58,15 +58,15 @@ struct ReadRequest {
   std::optional<ListOf> list_of;
   FileFacts earlier;  // Of the files that this one must agree with: earlier shards, or the queries' corpus.
 
-  // The flag that sets an option in this role, for hints.
-  [[nodiscard]] std::string format_flag() const { return flag("--input-format", "--query-format"); }
-  [[nodiscard]] std::string vector_flag() const { return flag("--vector-field", "--query-field"); }
-  [[nodiscard]] std::string id_flag() const { return flag("--id-field", "--query-id-field"); }
-  [[nodiscard]] std::string dtype_flag() const { return flag("--dtype", "--query-dtype"); }
-  [[nodiscard]] std::string header_flag() const { return flag("--header", "--query-header"); }
+  // What each option is called in this role, for hints.
+  [[nodiscard]] std::string format_option() const { return option("`input_format`", "`query_format`"); }
+  [[nodiscard]] std::string vector_option() const { return option("`vector_field`", "`query_field`"); }
+  [[nodiscard]] std::string id_option() const { return option("`id_field`", "`query_id_field`"); }
+  [[nodiscard]] std::string dtype_option() const { return option("`dtype`", "`query_dtype`"); }
+  [[nodiscard]] std::string header_option() const { return option("`header`", "`query_header`"); }
 
  private:
-  [[nodiscard]] const char* flag(const char* corpus, const char* queries) const {
+  [[nodiscard]] const char* option(const char* corpus, const char* queries) const {
     return role == Role::kCorpus ? corpus : queries;
   }
 };
@@ -100,7 +100,7 @@ struct Chunk {
     const bool reader_knows = !bad.empty() && bad[0].index == index;
     return {ErrorKind::kData,
             place(name, index) + " " + (reader_knows ? bad[0].reason : "holds NaN or infinity"),
-            "--skip-bad passes over such rows"};
+            "`skip_bad` passes over such rows"};
   }
   // Throws if the reader found any.
   void refuse_bad_rows(const std::string& name) const {

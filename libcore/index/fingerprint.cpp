@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/checksum.h"
 #include "base/thread_pool.h"
-#include "formats/hrx/checksum.h"
 #include "kernels/contract/portable.h"
 
 namespace hrxdb::index {
@@ -20,7 +20,7 @@ std::uint64_t run_rows_of(const Corpus& corpus) {
   return std::max<std::uint64_t>(kRunValues / std::max(corpus.dims(), 1U), 1);
 }
 
-void add_rows(hrx::Checksum& checksum, const Corpus& corpus, std::uint64_t first, std::uint64_t count) {
+void add_rows(Checksum& checksum, const Corpus& corpus, std::uint64_t first, std::uint64_t count) {
   std::vector<float> values(corpus.dims());
   for (std::uint64_t row = first; row < first + count; ++row) {
     corpus.gather({&row, 1}, values);
@@ -31,7 +31,7 @@ void add_rows(hrx::Checksum& checksum, const Corpus& corpus, std::uint64_t first
 }  // namespace
 
 std::uint64_t fingerprint_of(const Corpus& corpus) {
-  hrx::Checksum checksum;
+  Checksum checksum;
   const std::uint64_t run_rows = run_rows_of(corpus);
   if (corpus.rows() <= kRuns * run_rows) {
     add_rows(checksum, corpus, 0, corpus.rows());
@@ -46,12 +46,12 @@ std::uint64_t fingerprint_of(const Corpus& corpus) {
 std::uint64_t checksum_of(const Corpus& corpus, unsigned threads) {
   const std::uint64_t run_rows = run_rows_of(corpus);
   std::vector<std::uint64_t> runs(kernels::ceil_div(corpus.rows(), run_rows));
-  ThreadPool{threads}.for_each(runs.size(), kTaskRuns, [&](std::size_t run, unsigned) {
-    hrx::Checksum checksum;
+  Parallel{threads}.for_each(runs.size(), kTaskRuns, [&](std::size_t run, unsigned) {
+    Checksum checksum;
     add_rows(checksum, corpus, run * run_rows, std::min(run_rows, corpus.rows() - run * run_rows));
     runs[run] = checksum.value();
   });
-  return hrx::Checksum{}.add(runs.data(), runs.size() * sizeof runs[0]).value();
+  return Checksum{}.add(runs.data(), runs.size() * sizeof runs[0]).value();
 }
 
 }  // namespace hrxdb::index

@@ -38,7 +38,7 @@ void expect_metric(const File& file, Metric metric) {
                                   file.name(), name_of(file.metric()), name_of(metric)),
                       metric == Metric::kHamming
                           ? "an exact search of packed bits needs no index"
-                          : fmt::format("build one with hrxdb-index --metric {}", name_of(metric)));
+                          : fmt::format("build one with hrxdb-index `metric` {}", name_of(metric)));
   }
 }
 

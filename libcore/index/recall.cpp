@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "formats/digest.h"
+#include "base/digest.h"
 #include "index/index_type.h"
 #include "kernels/contract/key.h"
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "formats/queries/query_reader.h"
 #include "hrxdb/index.h"
+#include "records/queries/query_reader.h"
 
 namespace hrxdb::index {
 

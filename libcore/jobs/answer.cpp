@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "base/output_file.h"
 #include "base/stopwatch.h"
-#include "formats/resume/checkpoint.h"
-#include "jobs/bookmark.h"
-#include "jobs/pace.h"
-#include "jobs/resumable.h"
+#include "io/output_file.h"
+#include "jobs/resume/bookmark.h"
+#include "jobs/resume/checkpoint.h"
+#include "jobs/resume/pace.h"
+#include "jobs/resume/resumable.h"
 #include "jobs/stage.h"
 
 namespace hrxdb::jobs {

@@ -5,10 +5,10 @@
 #include <functional>
 #include <string>
 
-#include "formats/output/result_writer.h"
-#include "formats/queries/query_reader.h"
 #include "hrxdb/searcher.h"
 #include "jobs/query_feed.h"
+#include "records/output/result_writer.h"
+#include "records/queries/query_reader.h"
 
 namespace hrxdb::jobs {
 

@@ -8,7 +8,7 @@
 
 #include "base/errors.h"
 #include "base/names.h"
-#include "formats/printing.h"
+#include "base/printing.h"
 #include "search/request.h"
 #include "search/vote.h"
 
@@ -53,7 +53,7 @@ void Election::admit(Query& anchor, const QueryRules& rules) {
     const char* side = kernels::lower_is_better(options_.metric) ? "max" : "min";
     anchor.error =
         fmt::format(R"(anchor has no "{}_score", which the metric {} needs)", side, name_of(options_.metric));
-    anchor.hint = fmt::format("--{}-score gives one to all anchors that have none", side);
+    anchor.hint = fmt::format("`{}_score` gives one to all anchors that have none", side);
   } else if (known == names_.end() && names_.size() == kernels::kMaxFamilies) {
     anchor.error = fmt::format("anchor is of a further family, {}, but there can be at most {}",
                                excerpt(*anchor.family), kernels::kMaxFamilies);

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/output/vote_writer.h"
-#include "formats/queries/query_reader.h"
 #include "hrxdb/searcher.h"
+#include "records/output/vote_writer.h"
+#include "records/queries/query_reader.h"
 
 namespace hrxdb::jobs {
 

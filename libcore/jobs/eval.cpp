@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
-#include "formats/printing.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -253,7 +253,7 @@ class Evaluation {
   [[nodiscard]] Error too_short(const std::string& place, std::uint64_t hits) const {
     return data_error(fmt::format("{}: the truth stops after {}, but k is {}", place, counted(hits, "hit"),
                                   k_ == kAllRows ? "all" : std::to_string(k_)),
-                      "give a smaller -k, or make the truth with a larger one");
+                      "give a smaller `k`, or make the truth with a larger one");
   }
 
   ResultReader& results_;

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "formats/results/result_reader.h"
 #include "hrxdb/error.h"
+#include "records/results/result_reader.h"
 
 namespace hrxdb::jobs {
 

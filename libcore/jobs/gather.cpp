@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "base/output_file.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "base/unit_length.h"
 #include "formats/list_file.h"
-#include "formats/printing.h"
+#include "io/output_file.h"
 #include "jobs/row_list.h"
 #include "store/corpus_impl.h"
 
@@ -38,13 +38,6 @@ bool take_ready_rows(const RowSource& next_row, std::size_t limit, std::vector<s
   return !rows.empty();
 }
 
-// Without an early exit, so that it vectorises.
-bool all_finite(std::span<const float> values) {
-  unsigned others = 0;
-  for (const float value : values) others += std::isfinite(value) ? 0 : 1;
-  return others == 0;
-}
-
 void prepare_row(const Corpus& corpus, std::uint64_t row, std::span<float> values, bool to_unit_length,
                  OddRows& odd) {
   if (all_finite(values)) {
@@ -52,7 +45,7 @@ void prepare_row(const Corpus& corpus, std::uint64_t row, std::span<float> value
   } else if (corpus.impl().skip_bad) {
     ++odd.bad;
   } else {
-    throw data_error(corpus.impl().place(row) + " holds NaN or infinity", "--skip-bad lets such rows pass");
+    throw data_error(corpus.impl().place(row) + " holds NaN or infinity", "`skip_bad` lets such rows pass");
   }
 }
 

@@ -7,10 +7,10 @@
 #include <optional>
 #include <string>
 
-#include "formats/input.h"
-#include "formats/output/vector_writer.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/rules.h"
+#include "io/input.h"
+#include "records/output/vector_writer.h"
 
 namespace hrxdb::jobs {
 

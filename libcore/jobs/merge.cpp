@@ -13,12 +13,12 @@
 
 #include "base/errors.h"
 #include "base/names.h"
-#include "base/output_file.h"
-#include "formats/output/result_sink.h"
-#include "formats/printing.h"
-#include "formats/results/result_reader.h"
+#include "base/printing.h"
+#include "columns/groups.h"
+#include "io/output_file.h"
 #include "kernels/contract/better.h"
-#include "store/groups.h"
+#include "records/output/result_sink.h"
+#include "records/results/result_reader.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -42,7 +42,7 @@ struct Part {
     if (!reader->next(list)) return false;
     if (!list.part) {
       throw data_error(place() + R"(: there is no "part", which says what rows were searched)",
-                       "make each part with --rows or --row-offset, as jsonl");
+                       "make each part with `rows` or `row_offset`, as jsonl");
     }
     const std::vector<Hit>& hits = list.best.hits;
     const bool pinned = said().self_first && !hits.empty() && hits.front().row == list.query;
@@ -98,13 +98,13 @@ class Parts {
       const RowRange rows = part.first.rows;
       if (rows.empty()) continue;
       if (rows_ && (rows & *rows_) != rows) {
-        throw data_error(fmt::format("{} has rows {}:{}, which lie outside --rows", part.reader->name(),
+        throw data_error(fmt::format("{} has rows {}:{}, which lie outside `rows`", part.reader->name(),
                                      rows.begin, rows.end));
       }
       if (rows.begin < covered) {
         throw data_error(fmt::format("{} and {} overlap: both have rows {}:{}", last->reader->name(),
                                      part.reader->name(), rows.begin, std::min(covered, rows.end)),
-                         "each shard needs the --row-offset of its first row");
+                         "each shard needs the `row_offset` of its first row");
       }
       if (rows.begin > covered) throw gap(covered, rows.begin);
       last = &part;
@@ -115,7 +115,7 @@ class Parts {
 
   static Error gap(std::uint64_t begin, std::uint64_t end) {
     return data_error(fmt::format("no part has rows {}:{}", begin, end),
-                      "name every part; to merge only a range of the rows, give --rows A:B");
+                      "name every part; to merge only a range of the rows, give `rows` A:B");
   }
 
   // A corpus that has grown between two runs has other rows to leave out.
@@ -168,7 +168,7 @@ class Parts {
         said.self_first != model.said().self_first) {
       throw data_error(
           fmt::format(
-              "{}: query {} has another vector, rule, --index, --where, --group-by or --show than in {}",
+              "{}: query {} has another vector, rule, `index`, `where`, `group_by` or `show` than in {}",
               part.place(), part.list.query, model.place()),
           kSameRun);
     }
@@ -248,9 +248,9 @@ ResultList merge_lists(std::span<const Part> parts, std::optional<std::uint64_t>
   ResultList merged{.query = model.list.query, .query_id = model.list.query_id, .error = model.list.error};
   const ResultPart& said = model.said();
   if (k > said.run_k.value_or(said.k)) {
-    throw data_error(fmt::format("{}: -k is {}, but the parts were made with {}", model.place(), spell_k(*k),
+    throw data_error(fmt::format("{}: `k` is {}, but the parts were made with {}", model.place(), spell_k(*k),
                                  said.run_k.value_or(said.k)),
-                     "make them again with the larger -k");
+                     "make them again with the larger `k`");
   }
   if (merged.error.empty()) {
     merge_hits(parts, said.run_k && !said.lifts_cap ? said.k : k.value_or(said.k), merged.best);

@@ -8,11 +8,11 @@
 #include <span>
 #include <string>
 
-#include "formats/output/result_writer.h"
+#include "records/output/result_writer.h"
 
 namespace hrxdb::jobs {
 
-// `k` stands in for the runs' -k, and so not for a query's own. The parts must cover `rows`, or else
+// `k` stands in for the runs' `k`, and so not for a query's own. The parts must cover `rows`, or else
 // their whole corpus. Holds a few queries' lists at a time, and
 // throws if the parts do not belong together. `on_merged` is told of the queries as they are written.
 void merge_parts(std::span<const std::string> paths, std::optional<std::uint64_t> k,

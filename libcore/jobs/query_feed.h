@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "formats/queries/query_reader.h"
+#include "records/queries/query_reader.h"
 
 namespace hrxdb::jobs {
 

@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "base/id_list.h"
+#include "base/printing.h"
 #include "formats/list_file.h"
-#include "formats/printing.h"
 #include "hrxdb/column.h"
 #include "jobs/row_list.h"
 #include "store/corpus_impl.h"

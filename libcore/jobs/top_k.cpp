@@ -5,8 +5,8 @@
 #include "base/errors.h"
 #include "base/mapped_file.h"
 #include "formats/format.h"
-#include "formats/input.h"
-#include "formats/output/result_sink.h"
+#include "io/input.h"
+#include "records/output/result_sink.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -81,7 +81,7 @@ void write_top_k(const TopKOptions& options, backend::Selector& selector) {
       }
       if (chunk->first_row == 0 && chunk->values.dims == 1 && chunk->values.rows > 1) {
         warn(options.output.warn,
-             name + " has rows of one score; for the top of a column, sort it --descending");
+             name + " has rows of one score; for the top of a column, sort it `descending`");
       }
       writer.write(chunk->values, chunk->ids);
     }

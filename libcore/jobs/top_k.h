@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "backend/selector.h"
-#include "formats/output/result_writer.h"
 #include "hrxdb/corpus.h"
+#include "records/output/result_writer.h"
 
 namespace hrxdb::jobs {
 

@@ -98,7 +98,7 @@ void check_options(const SearchOptions& options, const Corpus& corpus) {
     throw usage_error(
         fmt::format("{} holds {} values, but the hamming metric takes packed bits, all u8 or all i8",
                     corpus.name(), name_of(corpus.dtype())),
-        "save the rows as numpy.packbits writes them; for floats, see hrxdb-index --type binary");
+        "save the rows as numpy.packbits writes them; for floats, see hrxdb-index `type` binary");
   }
   if (options.groups && options.groups->size() != corpus.rows()) {
     throw usage_error(fmt::format("there are groups for {} rows, but {} has {}", options.groups->size(),

@@ -64,7 +64,7 @@ void ResultsBuilder::add(std::span<const Hit> hits, std::vector<Hit> scored) {
   });
 }
 
-void ResultsBuilder::add(const Spool& hits, std::vector<Hit> scored) {
+void ResultsBuilder::add(const SpillBuffer& hits, std::vector<Hit> scored) {
   add_pieces(hits.size() / sizeof(Hit), std::move(scored), [&](std::size_t first, std::span<Hit> room) {
     hits.copy(first * sizeof(Hit), room.size_bytes(), room.data());
   });

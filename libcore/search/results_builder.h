@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "base/spool.h"
 #include "hrxdb/results.h"
+#include "io/spill_buffer.h"
 
 namespace hrxdb {
 
@@ -27,7 +27,7 @@ class ResultsBuilder {
   // Each of these adds the next query's answer.
   void add_in_place(std::span<const Hit> hits);  // They lie in the last room.
   void add(std::span<const Hit> hits, std::vector<Hit> scored);
-  void add(const Spool& hits, std::vector<Hit> scored);  // It is finished.
+  void add(const SpillBuffer& hits, std::vector<Hit> scored);  // It is finished.
   void add_error(std::string error);
 
   // Hands on the last page.

@@ -96,9 +96,9 @@ void Searcher::Impl::act_on_census(Metric metric) {
 Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options) {
   WarningHandler handler = options.warn ? options.warn : corpus.impl().warn;
   const RowRange rows{0, corpus.rows()};
-  auto impl = std::make_unique<Searcher::Impl>(Searcher::Impl{
-      std::move(corpus), std::move(handler), std::move(placement.engine),
-      std::make_unique<ThreadPool>(options.threads), Limits::within(options.memory_bytes), rows});
+  auto impl = std::make_unique<Searcher::Impl>(
+      Searcher::Impl{std::move(corpus), std::move(handler), std::move(placement.engine),
+                     Parallel{options.threads}, Limits::within(options.memory_bytes), rows});
   if (impl->engine) impl->limits.hits = impl->engine->batch_bytes() / sizeof(Hit);
   impl->stats.device = std::move(placement.device);
   return Searcher{std::move(impl)};

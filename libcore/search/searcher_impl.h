@@ -26,7 +26,7 @@ struct Searcher::Impl {
   WarningHandler warn;
   std::unique_ptr<backend::Engine> engine;  // Null if there are no rows.
   // For the work on each query, as a GPU answers faster than one thread reads.
-  std::unique_ptr<ThreadPool> pool;
+  Parallel parallel;
   Limits limits;
   RowRange rows;                 // Those that the engine holds.
   std::uint64_t row_offset = 0;  // Added to the row that a query's error names, if the corpus is a shard.
@@ -64,7 +64,7 @@ struct Searcher::Impl {
   template <typename Work>
   void for_each(std::size_t items, std::size_t values_each, const Work& work) const {
     constexpr std::size_t kTaskValues = 1 << 16;
-    pool->for_each(items, kTaskValues / std::max<std::size_t>(values_each, 1) + 1, work);
+    parallel.for_each(items, kTaskValues / std::max<std::size_t>(values_each, 1) + 1, work);
   }
 };
 

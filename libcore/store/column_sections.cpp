@@ -10,9 +10,9 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/names.h"
-#include "base/spool.h"
 #include "base/text.h"
 #include "formats/hrx/hrx_file.h"
+#include "io/spill_buffer.h"
 #include "kernels/contract/array.h"
 
 namespace hrxdb {
@@ -60,8 +60,8 @@ class Dictionary {
   std::string key_;
   std::size_t remembered_bytes_ = 0;
   std::uint32_t count_ = 0;
-  Spool ends_;
-  Spool bytes_;
+  SpillBuffer ends_;
+  SpillBuffer bytes_;
 };
 
 // What is stored is the low bytes of this.
@@ -104,7 +104,7 @@ std::optional<StoredColumn> read_column(const Reader& reader, std::size_t number
 void ColumnWriter::write(const std::string& name, const std::string& source, ColumnType type,
                          const std::function<Value()>& next) {
   Dictionary strings;
-  Spool valid;
+  SpillBuffer valid;
   std::uint64_t nulls = 0;
   const std::size_t bytes = StoredColumn::bytes_of(type);
   writer_.begin_section(section_name(count_, "values"), kNeed);

@@ -27,11 +27,11 @@ void Corpus::Impl::append(Segment segment) {
 
 void Corpus::Impl::refuse_unsettled_bad_rows() const {
   constexpr std::size_t kTaskRows = 4096;
-  ThreadPool pool;
+  Parallel parallel;
   for (const Segment& segment : segments) {
     if (!skip_bad || segment.are_bad_rows_settled) continue;
-    std::vector<std::uint64_t> first_bad(pool.size(), UINT64_MAX);
-    pool.for_each_slice(segment.values.rows, kTaskRows, [&](Slice task, unsigned thread) {
+    std::vector<std::uint64_t> first_bad(parallel.size(), UINT64_MAX);
+    parallel.for_each_slice(segment.values.rows, kTaskRows, [&](Slice task, unsigned thread) {
       std::vector<float> values(dims);
       for (std::uint64_t row = task.begin; row < std::min(task.end, first_bad[thread]); ++row) {
         read_row(segment.values, row, values.data());
@@ -72,7 +72,7 @@ std::string Corpus::Impl::place(std::uint64_t row) const {
 
 Error Corpus::Impl::bad_row_error(std::uint64_t row, std::string_view work) const {
   return data_error(place(row) + " holds NaN or infinity, but values must be finite",
-                    fmt::format("--skip-bad leaves such rows out of {}", work));
+                    fmt::format("`skip_bad` leaves such rows out of {}", work));
 }
 
 std::string Corpus::Impl::skipped_rows_warning(std::uint64_t count, std::uint64_t first_row) const {

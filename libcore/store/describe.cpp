@@ -7,7 +7,7 @@
 #include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/hrx/hrx_file.h"
-#include "formats/input.h"
+#include "io/input.h"
 #include "store/column_sections.h"
 #include "store/id_sections.h"
 #include "store/sketch_sections.h"

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "formats/hrx/layout.h"
-#include "formats/input.h"
-#include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
+#include "hrxdb/types.h"
+#include "io/input.h"
 #include "kernels/contract/hash_index.h"
 
 namespace hrxdb {

@@ -49,8 +49,8 @@ IdIndex index_of(const Segments& segments) {
     }
     batches.push_back({segment->id_file ? lines.back().view() : segment->ids, segment->first_row});
   }
-  ThreadPool pool;
-  return {pool, batches};
+  Parallel parallel;
+  return {parallel, batches};
 }
 
 std::string_view id_of(const Corpus::Impl& corpus, std::uint64_t row) {

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "base/id_list.h"
-#include "base/spool.h"
 #include "formats/hrx/hrx_writer.h"
 #include "formats/reader.h"
+#include "io/spill_buffer.h"
 #include "kernels/cpu/id_index.h"
 
 namespace hrxdb {
@@ -27,8 +27,8 @@ class IdSpool {
  private:
   void end_rows_before(std::uint64_t row);
 
-  Spool ends_;
-  Spool bytes_;
+  SpillBuffer ends_;
+  SpillBuffer bytes_;
 };
 
 void write_id_index(hrx::Writer& writer, const kernels::cpu::IdIndex& index);

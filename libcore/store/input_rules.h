@@ -38,8 +38,8 @@ class CommonDims {
   // Returns the dimension of the file's rows, which a file with only bad ones cannot tell by itself.
   std::uint32_t admit(const RowBlock& values, const std::string& name) {
     if (given_ != 0 && values.dims != 0 && values.dims != given_) {
-      throw data_error(fmt::format("{}: rows have {} values, but --dims is {}", name, values.dims, given_),
-                       "--dims describes headerless files, and never shortens rows");
+      throw data_error(fmt::format("{}: rows have {} values, but `dims` is {}", name, values.dims, given_),
+                       "`dims` describes headerless files, and never shortens rows");
     }
     if (dims_ == 0) {
       dims_ = values.dims;
@@ -70,7 +70,7 @@ class CommonDims {
 
 // For an id count that is off: the usual cause is a headerless file read with the wrong shape.
 inline std::string id_count_hint(const ReadOptions& options) {
-  return options.dims != 0 ? "check --dims and --dtype: for a headerless file they set the number of rows"
+  return options.dims != 0 ? "check `dims` and `dtype`: for a headerless file they set the number of rows"
                            : "";
 }
 

@@ -3,12 +3,12 @@
 #include <limits>
 #include <utility>
 
-#include "base/spool.h"
 #include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/id_file.h"
-#include "formats/input.h"
 #include "formats/input_paths.h"
+#include "io/input.h"
+#include "io/spill_buffer.h"
 #include "store/column_sections.h"
 #include "store/corpus_impl.h"
 #include "store/id_lookup.h"
@@ -23,7 +23,7 @@ namespace {
 constexpr std::size_t kParsedMemoryBytes = std::size_t{64} << 20;
 
 struct ParsedRows {
-  Spool values;
+  SpillBuffer values;
   IdList ids;
 };
 
@@ -51,7 +51,7 @@ class SegmentLoader {
 
  private:
   Segment parse(Reader& reader, const std::string& name) {
-    const auto parsed = std::make_shared<ParsedRows>(ParsedRows{Spool{memory_left_}, {}});
+    const auto parsed = std::make_shared<ParsedRows>(ParsedRows{SpillBuffer{memory_left_}, {}});
     RowBlock all;
     while (const auto chunk = reader.next()) {
       if (!options_.skip_bad) chunk->refuse_bad_rows(name);

@@ -8,6 +8,8 @@
 #include <arm_neon.h>
 #endif
 
+#include <vector>
+
 #include "base/bytes.h"
 #include "base/half.h"
 
@@ -87,6 +89,18 @@ RoundingSums round_row(const std::byte* values, std::size_t dims, std::uint16_t*
 #endif
   return round_singly(values, 0, dims, halves, {});
 #endif
+}
+
+bool fits_f16(const RowBlock& rows) {
+  std::vector<std::uint16_t> halves(rows.dims);
+  for (std::uint64_t row = 0; row < rows.rows; ++row) {
+    round_row(rows.row(row), rows.dims, halves.data());
+    bool is_exact = true;
+    for (std::size_t i = 0; i < rows.dims; ++i)
+      is_exact &= load<float>(rows.row(row) + i * sizeof(float)) == half_to_float(halves[i]);
+    if (!is_exact && all_finite(rows.row(row), rows.dims, DType::kF32)) return false;
+  }
+  return true;
 }
 
 }  // namespace hrxdb

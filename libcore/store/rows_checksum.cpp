@@ -4,12 +4,11 @@
 #include <array>
 #include <vector>
 
+#include "base/checksum.h"
 #include "base/thread_pool.h"
-#include "formats/hrx/checksum.h"
 #include "kernels/contract/portable.h"
 #include "store/corpus_impl.h"
 #include "store/round_row.h"
-#include "store/row_packer.h"
 
 namespace hrxdb {
 namespace {
@@ -19,7 +18,7 @@ constexpr std::uint64_t kRunValues = 1 << 17;  // Part of the file format.
 std::uint64_t run_rows(std::uint32_t dims) { return kRunValues / std::max(dims, 1U); }
 
 std::uint64_t checksum_of_runs(std::span<const std::uint64_t> runs) {
-  return hrx::Checksum{}.add(runs.data(), runs.size_bytes()).value();
+  return Checksum{}.add(runs.data(), runs.size_bytes()).value();
 }
 
 // A run counts as FP16 if that holds it exactly, and otherwise as FP32. So the usual files need no
@@ -33,7 +32,7 @@ std::uint64_t run_checksum(RowBlock rows) {
             rows.dims * sizeof(float)};
   }
   rows.check();
-  hrx::Checksum checksum;
+  Checksum checksum;
   if (rows.dtype == DType::kF16 || !fits_f16(rows)) {
     rows.for_each_run([&](const std::byte* data, std::size_t bytes) { checksum.add(data, bytes); });
     return checksum.value();
@@ -53,7 +52,7 @@ std::uint64_t rows_checksum(const Corpus& corpus, unsigned threads) {
   if (impl.segments.size() == 1 && impl.segments[0].stored_checksum) return *impl.segments[0].stored_checksum;
   const std::uint64_t length = run_rows(impl.dims);
   std::vector<std::uint64_t> runs(kernels::ceil_div(impl.rows, length));
-  ThreadPool{threads}.for_each_slice(impl.rows, length, [&](Slice run, unsigned) {
+  Parallel{threads}.for_each_slice(impl.rows, length, [&](Slice run, unsigned) {
     const Segment& segment = impl.segment_of(run.begin);
     RowBlock rows = segment.values.slice(run.begin - segment.first_row, run.size());
     std::vector<float> joined;

@@ -40,7 +40,7 @@ std::vector<float> sample_axis(hrx::Writer& writer, const RowBlock& shape) {
 }
 
 void write_sketch(hrx::Writer& writer, const RowBlock& shape, std::span<const float> axis, unsigned bits,
-                  ThreadPool& pool) {
+                  Parallel& parallel) {
   const kernels::cpu::Kernels& kernels = *kernels::cpu::supported_kernels().front();
   const std::uint64_t batch_rows =
       std::min<std::uint64_t>(shape.rows, kernels::round_up(kBatchValues / shape.dims, kCodeGroupRows));
@@ -48,14 +48,14 @@ void write_sketch(hrx::Writer& writer, const RowBlock& shape, std::span<const fl
   std::vector<std::byte> codes(codes_bytes(bits, shape.dims, batch_rows));
   std::vector<SketchRow> rows(batch_rows);
 
-  Spool& rows_spool = writer.add_section(rows_section(bits), hrx::Need::kSkippable);
+  SpillBuffer& rows_spool = writer.add_section(rows_section(bits), hrx::Need::kSkippable);
   writer.begin_section(codes_section(bits), hrx::Need::kSkippable);
   RowBlock batch = shape;
   batch.data = values.data();
   for (std::uint64_t first = 0; first < shape.rows; first += batch.rows) {
     batch.rows = std::min(batch_rows, shape.rows - first);
     writer.read_vectors(first * shape.stride_bytes, std::span{values}.first(batch.rows * shape.stride_bytes));
-    kernels::cpu::encode_rows(pool, kernels, batch, axis, {bits, rows.data(), codes.data()});
+    kernels::cpu::encode_rows(parallel, kernels, batch, axis, {bits, rows.data(), codes.data()});
     writer.write(codes.data(), codes_bytes(bits, shape.dims, batch.rows));
     rows_spool.write(rows.data(), batch.rows * sizeof(SketchRow));
   }
@@ -68,8 +68,8 @@ void write_sketches(hrx::Writer& writer, std::uint32_t dims, DType dtype) {
   const RowBlock shape{nullptr, writer.rows(), dims, dtype, dims * value_bytes(dtype)};
   const std::vector<float> axis = sample_axis(writer, shape);
   writer.add_section(kAxisSection, hrx::Need::kSkippable).write(axis.data(), dims * sizeof(float));
-  ThreadPool pool;
-  for (const unsigned bits : kernels::cpu::kSketchWidths) write_sketch(writer, shape, axis, bits, pool);
+  Parallel parallel;
+  for (const unsigned bits : kernels::cpu::kSketchWidths) write_sketch(writer, shape, axis, bits, parallel);
 }
 
 kernels::cpu::SketchViews find_sketches(const Reader& reader, const RowBlock& rows, const std::string& name) {

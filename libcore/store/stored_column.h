@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/id_list.h"
-#include "hrxdb/column.h"
+#include "hrxdb/types.h"
 
 namespace hrxdb {
 

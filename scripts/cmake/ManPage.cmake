@@ -9,7 +9,7 @@ set(section ${CMAKE_MATCH_2})
 file(WRITE ${PAGE}.md "${CMAKE_MATCH_3}")
 
 execute_process(
-  COMMAND ${LOWDOWN} -s -Tman --out-no-smarty -M shiftheadinglevelby=-1
+  COMMAND ${LOWDOWN} --parse-no-intraemph -s -Tman --out-no-smarty -M shiftheadinglevelby=-1
     -M title=${title} -M section=${section} -M "source=hrxdb ${VERSION}" ${PAGE}.md
   OUTPUT_VARIABLE roff COMMAND_ERROR_IS_FATAL ANY)
 file(REMOVE ${PAGE}.md)

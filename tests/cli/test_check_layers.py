@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, write_lines
 
-HEADERS = ["libcore/base/a.h", "libcore/store/a.h", "libcore/include/hrxdb/a.h", "tools/cli/a.h"]
+HEADERS = ["libcore/base/a.h", "libcore/store/a.h", "libcore/include/hrxdb/corpus.h", "tools/cli/a.h"]
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,14 @@ HEADERS = ["libcore/base/a.h", "libcore/store/a.h", "libcore/include/hrxdb/a.h",
         ("libcore/store/b.cpp", "std::exit(1);", "never prints or exits"),
         ("libcore/store/b.cpp", 'fmt::print("done");', "never prints or exits"),
         ("libcore/store/b.cpp", 'name("exit(1)");  // Not printf().', None),
+        ("libcore/columns/b.cpp", '#include "hrxdb/corpus.h"', None),
+        ("libcore/formats/b.cpp", '#include "hrxdb/corpus.h"', "libcore/formats includes libcore/store"),
+        ("libcore/include/hrxdb/b.h", '#include "base/a.h"', "not a standard header"),
+        ("libcore/store/b.cpp", 'hint("give --dims");', "no command-line flag"),
+        ("libcore/store/b.cpp", 'hint("give `dims`", --count);', None),
+        ("tools/b.cpp", '#include "hrxdb/corpus.h"', None),
+        ("tools/b.cpp", '#include "store/a.h"', "not part of the public API"),
+        ("tools/bench/b.cpp", '#include "store/a.h"', None),
         ("tools/b.cpp", "std::exit(1);", None),
         ("libcore/misc/b.cpp", "", "not among the LAYERS"),
     ],

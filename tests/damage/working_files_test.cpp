@@ -3,8 +3,8 @@
 
 #include "cli/profile.h"
 #include "damage/victim.h"
-#include "formats/resume/checkpoint.h"
-#include "formats/resume/journal.h"
+#include "jobs/resume/checkpoint.h"
+#include "jobs/resume/journal_folder.h"
 #include "support/fixture.h"
 #include "support/folder.h"
 
@@ -33,7 +33,7 @@ struct StoppedJob {
   }
 
   // Returns what the journal has of the pass.
-  [[nodiscard]] Journal::Entry resume() const {
+  [[nodiscard]] JournalFolder::Entry resume() const {
     Checkpoint checkpoint{identity, output, Checkpoint::Mode::kResume, 30};
     checkpoint.open(output, OutputFile::Content::kText);
     REQUIRE(checkpoint.start().done == 2);
@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(StoppedJob, "a damaged checkpoint or partial output is refused
 TEST_CASE_FIXTURE(StoppedJob, "a damaged pass is done again") {
   damage_in_every_way(fmt::format("{}.hrxdb-passes/{:016x}", output, kPass),
                       [&] { REQUIRE(resume().empty()); });
-  CHECK(resume() == Journal::Entry{8, 9});
+  CHECK(resume() == JournalFolder::Entry{8, 9});
 }
 
 TEST_CASE_FIXTURE(StoppedJob, "a checkpoint from a newer version is refused by name") {

@@ -16,19 +16,19 @@
 
 #include "../unit/formats/text_fixture.h"
 #include "base/bytes.h"
+#include "base/checksum.h"
 #include "base/descriptor.h"
-#include "formats/hrx/checksum.h"
 #include "formats/hrx/layout.h"
 #include "formats/id_file.h"
-#include "formats/line_reader.h"
-#include "formats/queries/query_reader.h"
-#include "formats/results/result_reader.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
 #include "hrxdb/column.h"
 #include "hrxdb/index.h"
+#include "io/line_reader.h"
 #include "jobs/eval.h"
-#include "store/ingest.h"
+#include "jobs/ingest/ingest.h"
+#include "records/queries/query_reader.h"
+#include "records/results/result_reader.h"
 
 namespace hrxdb {
 namespace {
@@ -66,7 +66,7 @@ void repair_checksums(std::string& bytes) {
   if (bytes.size() < hrx::kPageBytes) return;
   const auto store = [&](std::size_t at, std::size_t first, std::size_t count) {
     if (first > bytes.size() || count > bytes.size() - first) return;
-    const std::uint64_t checksum = hrx::Checksum{}.add(bytes.data() + first, count).value();
+    const std::uint64_t checksum = Checksum{}.add(bytes.data() + first, count).value();
     std::memcpy(&bytes[at], &checksum, sizeof checksum);
   };
   const auto header = load<hrx::Header>(bytes.data());

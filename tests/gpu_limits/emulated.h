@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/module.h"
+#include "bench/self_test/jobs.h"
 #include "emulator/state.h"
-#include "self_test/jobs.h"
 
 namespace gpu_limits {
 

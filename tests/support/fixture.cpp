@@ -11,7 +11,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "store/ingest.h"
+#include "jobs/ingest/ingest.h"
 
 namespace fixture {
 namespace {

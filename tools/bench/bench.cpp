@@ -17,7 +17,7 @@
 
 namespace hrxdb::bench {
 
-Bench::Bench(cli::Tool& tool, Args& args) : tool_{tool}, args_{args}, trials_{tool, args, pool_} {
+Bench::Bench(cli::Tool& tool, Args& args) : tool_{tool}, args_{args}, trials_{tool, args, parallel_} {
   if (!args.data_folder.empty()) data_folder_.emplace(args.data_folder, args.files());
 }
 
@@ -25,8 +25,8 @@ void Bench::run(const Workload& workload) {
   if (workload.has_rules() && (workload.scores_given || workload.is_primitive || workload.votes)) {
     throw usage_error(fmt::format("{} is not a search, so it takes no rules", workload.name));
   }
-  if (workload.scores_given) return run_top_k(tool_, args_, workload, pool_);
-  if (workload.is_primitive) return run_primitive(tool_, args_, workload, pool_);
+  if (workload.scores_given) return run_top_k(tool_, args_, workload, parallel_);
+  if (workload.is_primitive) return run_primitive(tool_, args_, workload, parallel_);
   if (workload.votes) check_voting_options(tool_, workload);
   if (data_folder_ && workload.has_rules()) {
     throw usage_error("--save-data keeps no rules, so another program could not repeat this workload");
@@ -44,20 +44,20 @@ void Bench::run(const Workload& workload) {
     measurement.device.schedule = schedule;
     Searcher& searcher = new_searcher(trial, measurement);
     if (workload.votes) {
-      measurement.timings = time_votes(trial, searcher, args_.checked_queries, pool_);
+      measurement.timings = time_votes(trial, searcher, args_.checked_queries, parallel_);
       progress.reset();
       publish(tool_, trial, measurement);
       continue;
     }
-    if (!key) key.emplace(trial, args_.checked_queries, pool_);
+    if (!key) key.emplace(trial, args_.checked_queries, parallel_);
 
     progress.emplace(tool_, fmt::format("timing {}", workload.name));
-    measurement.timings = time_trial(trial, searcher, *key, args_.one_by_one, pool_);
+    measurement.timings = time_trial(trial, searcher, *key, args_.one_by_one, parallel_);
     if (trial.corpus.dtype() == DType::kF32 && !measurement.rounding) {
-      measurement.rounding = measure_rounding(trial, searcher, measurement.device, pool_);
+      measurement.rounding = measure_rounding(trial, searcher, measurement.device, parallel_);
     }
     if (data_folder_ && !measurement.saved) {
-      measurement.saved = data_folder_->save(trial, origin, searcher, pool_);
+      measurement.saved = data_folder_->save(trial, origin, searcher, parallel_);
     }
     progress.reset();
 

@@ -27,7 +27,7 @@ class Bench {
 
   cli::Tool& tool_;
   const Args& args_;
-  ThreadPool pool_;
+  Parallel parallel_;
   TrialMaker trials_;
   std::optional<DataFolder> data_folder_;
   std::map<const Corpus::Impl*, Searcher> latest_searchers_;

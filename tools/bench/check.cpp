@@ -51,20 +51,20 @@ void Verdict::compare(std::uint64_t query, std::span<const Hit> found, std::span
                                  describe(found, rank), rank + 1, describe(expected, rank));
 }
 
-AnswerKey::AnswerKey(const Trial& trial, std::uint64_t count, ThreadPool& pool) {
+AnswerKey::AnswerKey(const Trial& trial, std::uint64_t count, Parallel& parallel) {
   const auto numbers = spread(std::min(count, trial.timed_queries()), trial.timed_queries());
   const std::size_t dims = trial.corpus.dims();
   std::vector<float> queries(numbers.size() * dims);
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    trial.queries.fill(numbers[i], std::span{queries}.subspan(i * dims, dims), pool);
+    trial.queries.fill(numbers[i], std::span{queries}.subspan(i * dims, dims), parallel);
   }
   std::vector<QueryRules> rules;
   if (trial.workload.exclude_best > 0) {
-    for (const HitList& best : reference_search(trial.corpus, queries, finding_exclusions(trial), pool)) {
+    for (const HitList& best : reference_search(trial.corpus, queries, finding_exclusions(trial), parallel)) {
       rules.push_back(excluding(best));
     }
   }
-  auto lists = reference_search(trial.corpus, queries, trial.options, pool, rules);
+  auto lists = reference_search(trial.corpus, queries, trial.options, parallel, rules);
   for (std::size_t i = 0; i < numbers.size(); ++i) lists_[numbers[i]] = std::move(lists[i]);
 }
 

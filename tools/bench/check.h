@@ -29,7 +29,7 @@ struct Verdict {
 class AnswerKey {
  public:
   // Takes up to `count` queries: the first, the last, and others spread over samples and batch positions.
-  AnswerKey(const Trial& trial, std::uint64_t count, ThreadPool& pool);
+  AnswerKey(const Trial& trial, std::uint64_t count, Parallel& parallel);
 
   // `results` answers query `first` and those after it. Compares the ones that the key has.
   void mark(std::uint64_t first, const Results& results, Verdict& verdict) const;

@@ -72,7 +72,7 @@ void GaussianVectors::write_independent(std::uint64_t vector_key, std::uint16_t*
   write_from_word(first, dims_ - first);
 }
 
-Corpus GeneratedCorpora::get(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool) {
+Corpus GeneratedCorpora::get(std::uint64_t rows, std::uint32_t dims, Parallel& parallel) {
   std::shared_ptr<std::uint16_t> halves;
   for (const Entry& entry : entries_) {
     if (entry.corpus.dims() != dims) continue;
@@ -82,7 +82,7 @@ Corpus GeneratedCorpora::get(std::uint64_t rows, std::uint32_t dims, ThreadPool&
   if (!halves) {
     halves = allocate_rows<std::uint16_t>(rows, dims);
     const GaussianVectors vectors{distribution_, Stream::kRows, dims};
-    for_each_slice(pool, rows, dims, [&](Slice slice, unsigned) {
+    for_each_slice(parallel, rows, dims, [&](Slice slice, unsigned) {
       vectors.write(slice.begin, slice.end - slice.begin, halves.get() + slice.begin * dims);
     });
   }
@@ -90,13 +90,13 @@ Corpus GeneratedCorpora::get(std::uint64_t rows, std::uint32_t dims, ThreadPool&
   return entries_.back().corpus;
 }
 
-Corpus GeneratedCorpora::get_bytes(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool) {
+Corpus GeneratedCorpora::get_bytes(std::uint64_t rows, std::uint32_t dims, Parallel& parallel) {
   for (const Corpus& corpus : byte_corpora_) {
     if (corpus.rows() == rows && corpus.dims() == dims) return corpus;
   }
   const auto bytes = allocate_rows<std::uint8_t>(rows, dims);
   const std::uint64_t key = stream_key(distribution_.seed, Stream::kRows);
-  for_each_slice(pool, rows, dims, [&](Slice slice, unsigned) {
+  for_each_slice(parallel, rows, dims, [&](Slice slice, unsigned) {
     for (std::uint64_t row = slice.begin; row < slice.end; ++row) {
       write_random_bytes(key, row, std::span{bytes.get() + row * dims, dims});
     }

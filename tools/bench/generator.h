@@ -63,9 +63,9 @@ class GeneratedCorpora {
  public:
   explicit GeneratedCorpora(Distribution distribution) : distribution_{std::move(distribution)} {}
 
-  Corpus get(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool);
+  Corpus get(std::uint64_t rows, std::uint32_t dims, Parallel& parallel);
   // Packed bits, which are small enough to share nothing.
-  Corpus get_bytes(std::uint64_t rows, std::uint32_t dims, ThreadPool& pool);
+  Corpus get_bytes(std::uint64_t rows, std::uint32_t dims, Parallel& parallel);
 
  private:
   struct Entry {

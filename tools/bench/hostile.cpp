@@ -51,10 +51,10 @@ void scatter_copies(std::span<RatedRow> rated, double share, std::uint64_t seed)
 
 template <class Value, class Narrow>
 Corpus copy_rows(const Corpus& rows, std::span<const RatedRow> order, DType dtype, Narrow narrow,
-                 ThreadPool& pool) {
+                 Parallel& parallel) {
   const std::uint32_t dims = rows.dims();
   const auto copy = allocate_rows<Value>(order.size(), dims);
-  for_each_slice(pool, order.size(), dims, [&](Slice slice, unsigned) {
+  for_each_slice(parallel, order.size(), dims, [&](Slice slice, unsigned) {
     std::vector<float> values(dims);
     for (std::uint64_t i = slice.begin; i < slice.end; ++i) {
       rows.gather({&order[i].row, 1}, values);
@@ -67,7 +67,7 @@ Corpus copy_rows(const Corpus& rows, std::span<const RatedRow> order, DType dtyp
 }  // namespace
 
 Corpus arrange_against(std::span<const float> query, Metric metric, const Corpus& rows,
-                       const Hostility& hostility, std::uint64_t seed, ThreadPool& pool) {
+                       const Hostility& hostility, std::uint64_t seed, Parallel& parallel) {
   std::vector<RatedRow> order = rate_rows(query, metric, rows);
   scatter_copies(order, hostility.copies, seed);
   if (hostility.order == "ascending") {
@@ -75,10 +75,12 @@ Corpus arrange_against(std::span<const float> query, Metric metric, const Corpus
   }
 
   if (metric == Metric::kHamming) {
-    return copy_rows<std::uint8_t>(rows, order, rows.dtype(), kernels::byte_of, pool);
+    return copy_rows<std::uint8_t>(rows, order, rows.dtype(), kernels::byte_of, parallel);
   }
-  if (rows.dtype() != DType::kF16) return copy_rows<float>(rows, order, DType::kF32, std::identity{}, pool);
-  return copy_rows<std::uint16_t>(rows, order, DType::kF16, [](float x) { return float_to_half(x); }, pool);
+  if (rows.dtype() != DType::kF16)
+    return copy_rows<float>(rows, order, DType::kF32, std::identity{}, parallel);
+  return copy_rows<std::uint16_t>(
+      rows, order, DType::kF16, [](float x) { return float_to_half(x); }, parallel);
 }
 
 }  // namespace hrxdb::bench

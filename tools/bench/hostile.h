@@ -19,6 +19,6 @@ struct Hostility {
 
 // A new corpus in one block, of the rows that can match. It is FP16 if `rows` is, and otherwise FP32.
 Corpus arrange_against(std::span<const float> query, Metric metric, const Corpus& rows,
-                       const Hostility& hostility, std::uint64_t seed, ThreadPool& pool);
+                       const Hostility& hostility, std::uint64_t seed, Parallel& parallel);
 
 }  // namespace hrxdb::bench

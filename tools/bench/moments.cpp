@@ -59,13 +59,13 @@ std::vector<double> mean_of(const Corpus& rows) {
 }
 
 // The lower triangle of a dims x dims matrix.
-std::vector<double> covariance_of(const Corpus& rows, std::span<const double> mean, ThreadPool& pool) {
+std::vector<double> covariance_of(const Corpus& rows, std::span<const double> mean, Parallel& parallel) {
   const std::size_t dims = mean.size();
   std::vector<double> covariance(dims * dims);
   const double count = for_each_block(rows, [&](std::span<const float> values) {
     std::vector<double> centred(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) centred[i] = values[i] - mean[i % dims];
-    pool.for_each(dims, [&](std::size_t i, unsigned) {
+    parallel.for_each(dims, [&](std::size_t i, unsigned) {
       for (std::size_t row = 0; row < centred.size(); row += dims) {
         const double weight = centred[row + i];
         for (std::size_t j = 0; j <= i; ++j) covariance[i * dims + j] += weight * centred[row + j];
@@ -134,13 +134,13 @@ void map_group(const float* panels, const float* in, float* out, std::size_t str
 
 }  // namespace
 
-Moments::Moments(const Corpus& rows, ThreadPool& pool) : dims_{rows.dims()} {
+Moments::Moments(const Corpus& rows, Parallel& parallel) : dims_{rows.dims()} {
   if (dims_ > kMaxMomentDims) {
     throw data_error(fmt::format("{}: rows have {} values, but at most {} can be imitated", rows.name(),
                                  dims_, kMaxMomentDims));
   }
   const std::vector<double> mean = mean_of(rows);
-  std::vector<double> factor = covariance_of(rows, mean, pool);
+  std::vector<double> factor = covariance_of(rows, mean, parallel);
   for (std::size_t i = 0; i < dims_; ++i) {
     if (std::abs(mean[i]) + kWidestDeviations * std::sqrt(factor[i * dims_ + i]) <= kHalfMax) continue;
     throw data_error(fmt::format("{}: the values at index {} are not finite, or too large to imitate in FP16",

@@ -13,7 +13,7 @@ namespace hrxdb::bench {
 class Moments {
  public:
   // Measures an even sample of up to 100,000 rows. Rows that FP16 vectors cannot imitate are a data error.
-  Moments(const Corpus& rows, ThreadPool& pool);
+  Moments(const Corpus& rows, Parallel& parallel);
 
   [[nodiscard]] std::uint32_t dims() const { return dims_; }
 

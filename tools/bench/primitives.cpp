@@ -27,13 +27,13 @@ constexpr std::uint64_t kProbesPerKey = 10;
 // that shares no code with the primitives.
 class PrimitiveTrial {
  public:
-  PrimitiveTrial(Chain& chain, const Workload& workload, std::uint64_t seed, ThreadPool& pool,
+  PrimitiveTrial(Chain& chain, const Workload& workload, std::uint64_t seed, Parallel& parallel,
                  Timings& timings)
       : chain_{chain},
         workload_{workload},
         size_{workload.rows},
         seed_{seed},
-        pool_{pool},
+        parallel_{parallel},
         timings_{timings} {}
 
   std::uint64_t run() {
@@ -113,7 +113,7 @@ class PrimitiveTrial {
   std::span<T> generate(std::uint64_t size, Make make) {
     const auto memory = allocate_rows<T>(size + 1, 1);
     held_.push_back(memory);
-    kernels::cpu::for_each_chunk(pool_, size, [&](kernels::cpu::Chunk chunk) {
+    kernels::cpu::for_each_chunk(parallel_, size, [&](kernels::cpu::Chunk chunk) {
       for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) memory.get()[i] = static_cast<T>(make(i));
     });
     return {memory.get(), size};
@@ -147,7 +147,7 @@ class PrimitiveTrial {
   template <typename IsRight>
   std::uint64_t count_wrong(IsRight is_right) {
     std::atomic<std::uint64_t> wrong = 0;
-    kernels::cpu::for_each_chunk(pool_, size_, [&](kernels::cpu::Chunk chunk) {
+    kernels::cpu::for_each_chunk(parallel_, size_, [&](kernels::cpu::Chunk chunk) {
       for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
         if (!is_right(i)) ++wrong;
       }
@@ -159,14 +159,14 @@ class PrimitiveTrial {
   const Workload& workload_;
   std::uint64_t size_;
   std::uint64_t seed_;
-  ThreadPool& pool_;
+  Parallel& parallel_;
   Timings& timings_;
   std::vector<std::shared_ptr<void>> held_;
 };
 
 }  // namespace
 
-void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, ThreadPool& pool) {
+void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel) {
   allow_only(tool, workload, {});
   Measurement measurement;
   measurement.seed = args.seed;
@@ -174,7 +174,7 @@ void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, 
   auto [device, primitives] = place_primitives(measurement.device);
   measurement.timings.stats.device = device;
   Chain chain{std::move(primitives)};
-  const std::uint64_t wrong = PrimitiveTrial{chain, workload, args.seed, pool, measurement.timings}.run();
+  const std::uint64_t wrong = PrimitiveTrial{chain, workload, args.seed, parallel, measurement.timings}.run();
   publish_primitive(tool, workload, measurement, wrong);
 }
 

@@ -9,6 +9,6 @@
 namespace hrxdb::bench {
 
 // Checks every value of the result, and prints a report.
-void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, ThreadPool& pool);
+void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel);
 
 }  // namespace hrxdb::bench

@@ -66,17 +66,17 @@ QuerySource QuerySource::with_first_in_each(std::uint64_t batch) const {
   return {description_, dims_, std::move(make)};
 }
 
-void QuerySource::fill(std::uint64_t number, std::span<float> values, ThreadPool& pool) const {
-  for_each_slice(pool, values.size() / dims_, dims_, [&](Slice slice, unsigned) {
+void QuerySource::fill(std::uint64_t number, std::span<float> values, Parallel& parallel) const {
+  for_each_slice(parallel, values.size() / dims_, dims_, [&](Slice slice, unsigned) {
     for (std::uint64_t i = slice.begin; i < slice.end; ++i) {
       make_(number + i, values.subspan(i * dims_, dims_));
     }
   });
 }
 
-std::vector<float> QuerySource::first(std::uint64_t count, ThreadPool& pool) const {
+std::vector<float> QuerySource::first(std::uint64_t count, Parallel& parallel) const {
   std::vector<float> values(count * dims_);
-  fill(0, values, pool);
+  fill(0, values, parallel);
   return values;
 }
 

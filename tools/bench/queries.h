@@ -32,8 +32,8 @@ class QuerySource {
   [[nodiscard]] const std::string& description() const { return description_; }
 
   // Fills `values` with query `number` and those after it.
-  void fill(std::uint64_t number, std::span<float> values, ThreadPool& pool) const;
-  [[nodiscard]] std::vector<float> first(std::uint64_t count, ThreadPool& pool) const;
+  void fill(std::uint64_t number, std::span<float> values, Parallel& parallel) const;
+  [[nodiscard]] std::vector<float> first(std::uint64_t count, Parallel& parallel) const;
 
  private:
   using MakeQuery = std::function<void(std::uint64_t number, std::span<float> values)>;

@@ -188,7 +188,7 @@ void score_slice(const Corpus& corpus, Slice slice, std::span<const Wide> querie
 }  // namespace
 
 std::vector<HitList> reference_search(const Corpus& corpus, std::span<const float> queries,
-                                      const SearchOptions& options, ThreadPool& pool,
+                                      const SearchOptions& options, Parallel& parallel,
                                       std::span<const QueryRules> rules) {
   const std::size_t dims = corpus.dims();
   std::vector<Wide> wide(queries.size() / dims);
@@ -201,8 +201,8 @@ std::vector<HitList> reference_search(const Corpus& corpus, std::span<const floa
   for (std::size_t query = 0; query < rules.size(); ++query) {
     blank[query] = BestHits{options, rules[query].excluded_rows};
   }
-  std::vector best_by_thread(pool.size(), blank);
-  for_each_slice(pool, corpus.rows(), corpus.dims(), [&](Slice slice, unsigned thread) {
+  std::vector best_by_thread(parallel.size(), blank);
+  for_each_slice(parallel, corpus.rows(), corpus.dims(), [&](Slice slice, unsigned thread) {
     score_slice(corpus, slice, wide, options, best_by_thread[thread]);
   });
 

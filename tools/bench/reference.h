@@ -17,7 +17,7 @@ using HitList = std::vector<Hit>;
 // A list for each query. That of a query which has no finite score, such as one with NaN, is empty.
 // Of a query's own rules, only its exclusions count.
 std::vector<HitList> reference_search(const Corpus& corpus, std::span<const float> queries,
-                                      const SearchOptions& options, ThreadPool& pool,
+                                      const SearchOptions& options, Parallel& parallel,
                                       std::span<const QueryRules> rules = {});
 
 }  // namespace hrxdb::bench

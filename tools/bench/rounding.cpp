@@ -21,7 +21,7 @@ struct RoundedRows {
   std::uint64_t overflowing_rows = 0;
 };
 
-RoundedRows round_rows(const Trial& trial, ThreadPool& pool) {
+RoundedRows round_rows(const Trial& trial, Parallel& parallel) {
   const Corpus& corpus = trial.corpus;
   const std::uint32_t dims = corpus.dims();
   const auto halves = allocate_rows<std::uint16_t>(corpus.rows(), dims);
@@ -31,7 +31,7 @@ RoundedRows round_rows(const Trial& trial, ThreadPool& pool) {
   std::mutex mutex;
   std::vector<std::uint64_t> left_out;
   std::uint64_t overflowing_rows = 0;
-  for_each_slice(pool, corpus.rows(), dims, [&](Slice slice, unsigned) {
+  for_each_slice(parallel, corpus.rows(), dims, [&](Slice slice, unsigned) {
     std::vector<float> values(dims);
     for (std::uint64_t row = slice.begin; row < slice.end; ++row) {
       corpus.gather({&row, 1}, values);
@@ -67,12 +67,12 @@ void tally(std::span<const Hit> before, std::span<const Hit> after, RoundingEffe
 }  // namespace
 
 RoundingEffect measure_rounding(const Trial& trial, Searcher& searcher, DeviceOptions device,
-                                ThreadPool& pool) {
-  const std::vector<float> queries = trial.queries.first(std::min(kQueries, trial.timed_queries()), pool);
+                                Parallel& parallel) {
+  const std::vector<float> queries = trial.queries.first(std::min(kQueries, trial.timed_queries()), parallel);
   Results before;
   searcher.search(queries, trial.options, before);
 
-  const RoundedRows rounded = round_rows(trial, pool);
+  const RoundedRows rounded = round_rows(trial, parallel);
   SearchOptions options = trial.options;
   options.excluded = rounded.excluded;
   device.warn = {};  // The rows that are left out are zero, which is no news to the user.

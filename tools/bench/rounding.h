@@ -20,6 +20,6 @@ struct RoundingEffect {
 
 // Answers the trial's first timed queries, 256 at most, with `searcher` and from a rounded copy of the rows.
 RoundingEffect measure_rounding(const Trial& trial, Searcher& searcher, DeviceOptions device,
-                                ThreadPool& pool);
+                                Parallel& parallel);
 
 }  // namespace hrxdb::bench

@@ -32,12 +32,12 @@ Groups scattered_groups(const Trial& trial, std::uint64_t key) {
 }
 
 // The median, over a few queries, of the score at the wanted rank.
-float threshold_of(const Trial& trial, ThreadPool& pool) {
+float threshold_of(const Trial& trial, Parallel& parallel) {
   SearchOptions options = trial.options;
   options.k = trial.workload.threshold_hits;
   std::vector<float> scores;
-  for (const HitList& hits :
-       reference_search(trial.corpus, trial.queries.first(kCalibrationQueries, pool), options, pool)) {
+  for (const HitList& hits : reference_search(
+           trial.corpus, trial.queries.first(kCalibrationQueries, parallel), options, parallel)) {
     if (!hits.empty()) scores.push_back(hits.back().score);
   }
   if (scores.empty()) throw data_error("the first queries have no hits to set a threshold by");
@@ -47,13 +47,13 @@ float threshold_of(const Trial& trial, ThreadPool& pool) {
 
 }  // namespace
 
-void add_rules(Trial& trial, std::uint64_t seed, ThreadPool& pool) {
+void add_rules(Trial& trial, std::uint64_t seed, Parallel& parallel) {
   const Workload& workload = trial.workload;
   SearchOptions& options = trial.options;
   if (workload.filter < 1) options.excluded = scattered_exclusions(trial, stream_key(seed, Stream::kFilter));
   if (workload.groups > 0) options.groups = scattered_groups(trial, stream_key(seed, Stream::kGroups));
   if (workload.threshold_hits > 0) {
-    const float threshold = threshold_of(trial, pool);
+    const float threshold = threshold_of(trial, parallel);
     (kernels::lower_is_better(options.metric) ? options.bounds.max : options.bounds.min) = threshold;
   }
 }

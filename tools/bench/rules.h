@@ -12,7 +12,7 @@
 namespace hrxdb::bench {
 
 // Adds the workload's filter, groups and threshold to the trial's options.
-void add_rules(Trial& trial, std::uint64_t seed, ThreadPool& pool);
+void add_rules(Trial& trial, std::uint64_t seed, Parallel& parallel);
 
 // The search that finds the rows which each query excludes: its best, as when hard negatives are mined.
 SearchOptions finding_exclusions(const Trial& trial);

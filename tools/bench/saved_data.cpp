@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/output/matrix_file.h"
+#include "records/output/matrix_file.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::bench {
@@ -38,9 +38,9 @@ void save_rows(const std::string& path, const Corpus& corpus) {
   }
 }
 
-void save_hits(const std::string& path, const Trial& trial, Searcher& searcher, ThreadPool& pool) {
+void save_hits(const std::string& path, const Trial& trial, Searcher& searcher, Parallel& parallel) {
   Results results;
-  searcher.search(trial.queries.first(std::min(trial.workload.batch, kMaxHitLists), pool), trial.options,
+  searcher.search(trial.queries.first(std::min(trial.workload.batch, kMaxHitLists), parallel), trial.options,
                   results);
   const std::uint64_t k = std::min(trial.options.k, trial.corpus.rows());
   std::vector<std::int64_t> rows(results.size() * k, -1);
@@ -65,7 +65,7 @@ std::string DataFolder::output(const std::string& name) const {
   return path;
 }
 
-SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& searcher, ThreadPool& pool) {
+SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& searcher, Parallel& parallel) {
   const Workload& workload = trial.workload;
   SavedFiles files;
   if (origin == RowOrigin::kGenerated && workload.metric != Metric::kHamming) {
@@ -79,11 +79,11 @@ SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& sear
     files.queries = files.rows;
   } else {
     files.queries = output(fmt::format("{}-queries.npy", workload.name));
-    write_npy<float>(files.queries, "<f4", trial.queries.first(workload.batch, pool), workload.dims);
+    write_npy<float>(files.queries, "<f4", trial.queries.first(workload.batch, parallel), workload.dims);
   }
 
   files.hits = output(fmt::format("{}-hits.npy", workload.name));
-  save_hits(files.hits, trial, searcher, pool);
+  save_hits(files.hits, trial, searcher, parallel);
   return files;
 }
 

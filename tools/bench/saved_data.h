@@ -26,7 +26,7 @@ class DataFolder {
   // Creates the folder if need be. None of the `inputs` is ever replaced.
   DataFolder(std::filesystem::path path, cli::Files inputs);
 
-  SavedFiles save(const Trial& trial, RowOrigin origin, Searcher& searcher, ThreadPool& pool);
+  SavedFiles save(const Trial& trial, RowOrigin origin, Searcher& searcher, Parallel& parallel);
 
  private:
   struct RowFile {

@@ -27,9 +27,9 @@ class Rounds {
     searcher.reserve(trial.workload.batch, trial.workload.hits());
   }
 
-  void load(std::uint64_t first_query, ThreadPool& pool) {
+  void load(std::uint64_t first_query, Parallel& parallel) {
     first_query_ = first_query;
-    trial_.queries.fill(first_query, queries_, pool);
+    trial_.queries.fill(first_query, queries_, parallel);
     if (trial_.workload.exclude_best == 0) return;
     searcher_.search(queries_, finding_exclusions(trial_), results_);
     rules_.clear();
@@ -117,19 +117,19 @@ double percentile_95(Samples samples) {
 }
 
 Timings time_trial(const Trial& trial, Searcher& searcher, const AnswerKey& key, std::uint64_t one_by_one,
-                   ThreadPool& pool) {
+                   Parallel& parallel) {
   const Workload& workload = trial.workload;
   Rounds rounds{trial, searcher};
   Timings timings;
 
   for (std::uint64_t warmup = 0; warmup < workload.warmups; ++warmup) {
-    rounds.load(trial.timed_queries() + warmup * workload.batch, pool);
+    rounds.load(trial.timed_queries() + warmup * workload.batch, parallel);
     timings.warmups.push_back(rounds.time_search());
     rounds.time_read_control();
   }
 
   for (std::uint64_t sample = 0; sample < workload.samples; ++sample) {
-    rounds.load(sample * workload.batch, pool);
+    rounds.load(sample * workload.batch, parallel);
     timings.read_control.push_back(rounds.time_read_control());
     const SearchStats before = searcher.stats();
     timings.search.push_back(rounds.time_search());

@@ -40,6 +40,6 @@ struct Timings {
 // Each round times the read control, a search and a scan, so that a machine's changing speed touches all
 // three alike. Then the first `one_by_one` queries of the last batch, if it had several, are searched alone.
 Timings time_trial(const Trial& trial, Searcher& searcher, const AnswerKey& key, std::uint64_t one_by_one,
-                   ThreadPool& pool);
+                   Parallel& parallel);
 
 }  // namespace hrxdb::bench

@@ -66,13 +66,13 @@ Timings time_selector(backend::Selector& selector, const Workload& workload, std
 
 }  // namespace
 
-void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, ThreadPool& pool) {
+void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel) {
   check_options(tool, workload);
   const auto width = static_cast<std::uint32_t>(workload.rows);
   const auto k = static_cast<std::uint32_t>(std::min(workload.k, workload.rows));
   const auto scores = allocate_rows<float>(workload.batch, width);
   const auto row = [&](std::uint64_t query) { return std::span{scores.get() + query * width, width}; };
-  pool.for_each(workload.batch, [&](std::size_t query, unsigned /*thread*/) {
+  parallel.for_each(workload.batch, [&](std::size_t query, unsigned /*thread*/) {
     generate_row(random_word(stream_key(args.seed, Stream::kRows), query), row(query));
     if (args.hostility.any()) std::ranges::sort(row(query));
   });

@@ -9,6 +9,6 @@
 namespace hrxdb::bench {
 
 // Prints a report for each schedule.
-void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, ThreadPool& pool);
+void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel);
 
 }  // namespace hrxdb::bench

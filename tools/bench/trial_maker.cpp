@@ -23,7 +23,7 @@ Corpus open_vectors(cli::Tool& tool, const std::string& path) {
   return require_vectors(Corpus::open({path}, {.warn = tool.warning_handler()}));
 }
 
-Distribution distribution_of(cli::Tool& tool, const TrialArgs& args, ThreadPool& pool) {
+Distribution distribution_of(cli::Tool& tool, const TrialArgs& args, Parallel& parallel) {
   if (args.clusters != 0 && !args.corpus.paths.empty()) {
     throw usage_error("--clusters shapes generated rows, so it does not go with a CORPUS");
   }
@@ -31,13 +31,16 @@ Distribution distribution_of(cli::Tool& tool, const TrialArgs& args, ThreadPool&
   if (!args.corpus.paths.empty() || tool.given("--dims")) {
     throw usage_error("--like shapes generated rows, so it goes with neither a CORPUS nor --dims");
   }
-  return {args.seed, std::make_shared<Moments>(open_vectors(tool, args.like_path), pool), args.clusters};
+  return {args.seed, std::make_shared<Moments>(open_vectors(tool, args.like_path), parallel), args.clusters};
 }
 
 }  // namespace
 
-TrialMaker::TrialMaker(cli::Tool& tool, const TrialArgs& args, ThreadPool& pool)
-    : args_{args}, pool_{pool}, distribution_{distribution_of(tool, args, pool)}, generated_{distribution_} {
+TrialMaker::TrialMaker(cli::Tool& tool, const TrialArgs& args, Parallel& parallel)
+    : args_{args},
+      parallel_{parallel},
+      distribution_{distribution_of(tool, args, parallel)},
+      generated_{distribution_} {
   if (!args.corpus.paths.empty()) corpus_files_ = require_vectors(args.corpus.open());
   if (!args.queries_path.empty()) query_file_ = open_vectors(tool, args.queries_path);
 }
@@ -47,12 +50,12 @@ Trial TrialMaker::make(Workload workload) {
   const Corpus rows = rows_for(workload);
   Trial trial{workload, rows, queries_for(workload, rows)};
   if (args_.hostility.any()) {
-    const std::vector<float> target = trial.queries.first(1, pool_);
+    const std::vector<float> target = trial.queries.first(1, parallel_);
     trial = {trial.workload,
-             arrange_against(target, workload.metric, rows, args_.hostility, args_.seed, pool_),
+             arrange_against(target, workload.metric, rows, args_.hostility, args_.seed, parallel_),
              trial.queries.with_first_in_each(trial.workload.batch)};
   }
-  add_rules(trial, args_.seed, pool_);
+  add_rules(trial, args_.seed, parallel_);
   return trial;
 }
 
@@ -78,10 +81,10 @@ Corpus TrialMaker::rows_for(const Workload& workload) {
     if (distribution_.like || distribution_.clusters != 0) {
       throw usage_error("--like and --clusters shape floats, so they do not go with the hamming metric");
     }
-    return generated_.get_bytes(workload.rows, workload.dims, pool_);
+    return generated_.get_bytes(workload.rows, workload.dims, parallel_);
   }
   return generated_.get(workload.rows, distribution_.like ? distribution_.like->dims() : workload.dims,
-                        pool_);
+                        parallel_);
 }
 
 QuerySource TrialMaker::queries_for(const Workload& workload, const Corpus& rows) const {

@@ -16,7 +16,7 @@ namespace hrxdb::bench {
 class TrialMaker {
  public:
   // Opens the files that the arguments name.
-  TrialMaker(cli::Tool& tool, const TrialArgs& args, ThreadPool& pool);
+  TrialMaker(cli::Tool& tool, const TrialArgs& args, Parallel& parallel);
 
   Trial make(Workload workload);
   // One for that device, of which only the setting is filled in.
@@ -30,7 +30,7 @@ class TrialMaker {
   [[nodiscard]] QuerySource queries_for(const Workload& workload, const Corpus& rows) const;
 
   const TrialArgs& args_;
-  ThreadPool& pool_;
+  Parallel& parallel_;
   std::optional<Corpus> corpus_files_;
   std::optional<Corpus> query_file_;
   Distribution distribution_;

@@ -25,9 +25,9 @@ struct Ballot {
   std::vector<std::uint8_t> families;
 };
 
-Ballot make_ballot(const Trial& trial, std::uint64_t first_query, Searcher& searcher, ThreadPool& pool) {
+Ballot make_ballot(const Trial& trial, std::uint64_t first_query, Searcher& searcher, Parallel& parallel) {
   Ballot ballot{std::vector<float>(trial.workload.batch * trial.corpus.dims())};
-  trial.queries.fill(first_query, ballot.anchors, pool);
+  trial.queries.fill(first_query, ballot.anchors, parallel);
   Results results;
   searcher.search(ballot.anchors, trial.options, results);
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -45,7 +45,7 @@ Ballot make_ballot(const Trial& trial, std::uint64_t first_query, Searcher& sear
 
 // The rows that are multiples of `stride` and have enough votes.
 std::vector<Votes> reference_votes(const Trial& trial, const Ballot& ballot, std::uint64_t stride,
-                                   ThreadPool& pool) {
+                                   Parallel& parallel) {
   std::vector<std::uint64_t> rows;
   for (std::uint64_t row = 0; row < trial.corpus.rows(); row += stride) {
     if (!trial.options.excluded.contains(row)) rows.push_back(row);
@@ -54,7 +54,7 @@ std::vector<Votes> reference_votes(const Trial& trial, const Ballot& ballot, std
   trial.corpus.gather(rows, values);
   const Corpus sample = Corpus::from_memory(values.data(), DType::kF32, rows.size(), trial.corpus.dims());
   const auto lists =
-      reference_search(sample, ballot.anchors, {.metric = trial.options.metric, .k = kAllRows}, pool);
+      reference_search(sample, ballot.anchors, {.metric = trial.options.metric, .k = kAllRows}, parallel);
 
   std::vector<Votes> votes(rows.size());
   for (std::size_t anchor = 0; anchor < lists.size(); ++anchor) {
@@ -85,12 +85,12 @@ void check_voting_options(const cli::Tool& tool, const Workload& workload) {
   }
 }
 
-Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks, ThreadPool& pool) {
+Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks, Parallel& parallel) {
   const Workload& workload = trial.workload;
   Timings timings;
   std::vector<Votes> votes;
   for (std::uint64_t round = 0; round < workload.warmups + workload.samples; ++round) {
-    const Ballot ballot = make_ballot(trial, round * workload.batch, searcher, pool);
+    const Ballot ballot = make_ballot(trial, round * workload.batch, searcher, parallel);
     votes.clear();
     const Stopwatch watch;
     vote(searcher, {ballot.anchors, ballot.bounds, {ballot.families, kMinVotes}}, trial.options,
@@ -101,7 +101,7 @@ Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks,
     timings.winners = votes.size();
     if (checks == 0) continue;
     const std::uint64_t stride = kernels::ceil_div(workload.rows, checks * kRowsPerCheck);
-    const std::vector<Votes> expected = reference_votes(trial, ballot, stride, pool);
+    const std::vector<Votes> expected = reference_votes(trial, ballot, stride, parallel);
     for (unsigned family = 0; family < std::min<std::uint64_t>(workload.batch, kernels::kMaxFamilies);
          ++family) {
       timings.against_reference.compare(family, hits_of(family, votes, stride),

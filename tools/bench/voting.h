@@ -12,6 +12,6 @@ void check_voting_options(const cli::Tool& tool, const Workload& workload);
 
 // Each anchor's bound is its k-th best score. Anchors take the 64 families in turn, and a row needs two
 // votes. The reference checks the first sample, on 1,024 evenly spaced rows for each of `checks`.
-Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks, ThreadPool& pool);
+Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks, Parallel& parallel);
 
 }  // namespace hrxdb::bench

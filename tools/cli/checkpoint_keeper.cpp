@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/decimal.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "cli/progress.h"
 #include "formats/input_paths.h"
-#include "formats/text/decimal.h"
 #include "hrxdb/devices.h"
 
 namespace hrxdb::cli {

@@ -7,7 +7,7 @@
 #include "cli/search_args.h"
 #include "cli/signals.h"
 #include "cli/tool.h"
-#include "formats/resume/checkpoint.h"
+#include "jobs/resume/checkpoint.h"
 
 namespace hrxdb::cli {
 

@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/printing.h"
 #include "cli/progress.h"
-#include "formats/printing.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::cli {

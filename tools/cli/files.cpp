@@ -13,13 +13,13 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "base/file_stamp.h"
-#include "base/output_file.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "formats/format.h"
 #include "formats/input_paths.h"
-#include "formats/output/output_format.h"
+#include "io/file_stamp.h"
+#include "io/output_file.h"
+#include "records/output/output_format.h"
 
 namespace hrxdb::cli {
 namespace {

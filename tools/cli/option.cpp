@@ -8,10 +8,10 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/decimal.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "formats/format.h"
-#include "formats/text/decimal.h"
 
 namespace hrxdb::cli {
 namespace {

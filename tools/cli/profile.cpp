@@ -12,11 +12,11 @@
 
 #include "base/errors.h"
 #include "base/names.h"
-#include "base/output_file.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "cli/files.h"
-#include "formats/printing.h"
 #include "hrxdb/devices.h"
+#include "io/output_file.h"
 #include "search/placement.h"
 #include "search/searcher_impl.h"
 

@@ -6,8 +6,8 @@
 
 #include "base/errors.h"
 #include "base/names.h"
-#include "formats/queries/query_keys.h"
 #include "hrxdb/column.h"
+#include "records/queries/query_keys.h"
 #include "search/request.h"
 
 namespace hrxdb::cli {

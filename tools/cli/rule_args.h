@@ -7,9 +7,9 @@
 
 #include "cli/files.h"
 #include "cli/tool.h"
-#include "formats/output/result_writer.h"
 #include "hrxdb/rules.h"
 #include "jobs/row_filter.h"
+#include "records/output/result_writer.h"
 
 namespace hrxdb::cli {
 

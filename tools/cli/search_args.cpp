@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "cli/files.h"
 #include "cli/stats.h"
-#include "formats/input.h"
+#include "io/input.h"
 #include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
 

@@ -12,10 +12,10 @@
 #include "cli/profile.h"
 #include "cli/rule_args.h"
 #include "cli/tool.h"
-#include "formats/output/result_writer.h"
-#include "formats/queries/query_reader.h"
 #include "hrxdb/searcher.h"
 #include "jobs/answer.h"
+#include "records/output/result_writer.h"
+#include "records/queries/query_reader.h"
 
 namespace hrxdb::cli {
 

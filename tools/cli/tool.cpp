@@ -21,6 +21,15 @@ void flush_stdout() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw io_error("stdout", "write");
 }
 
+// The library's message, with its options named as the command line names them.
+std::string with_flags(std::string_view message) {
+  return spell_options(message, [](std::string_view name) {
+    std::string flag = name == "k" ? "-k" : name == "output" ? "-o" : fmt::format("--{}", name);
+    std::ranges::replace(flag, '_', '-');
+    return flag;
+  });
+}
+
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) throw io_error("stdout", "write");
 }
@@ -114,13 +123,13 @@ void Tool::dispatch(int argc, char** argv, const std::function<void()>& body) {
 }
 
 int Tool::report(const Error& error) {
-  console_.print_line(fmt::format("{}: {}", command_.name, error.what()));
-  if (!error.hint().empty()) console_.print_line("hint: " + error.hint());
+  console_.print_line(fmt::format("{}: {}", command_.name, with_flags(error.what())));
+  if (!error.hint().empty()) console_.print_line("hint: " + with_flags(error.hint()));
   return static_cast<int>(error.kind());
 }
 
 void Tool::warn(std::string_view message) {
-  if (!quiet_) console_.print_line(fmt::format("{}: warning: {}", command_.name, message));
+  if (!quiet_) console_.print_line(fmt::format("{}: warning: {}", command_.name, with_flags(message)));
 }
 
 WarningHandler Tool::warning_handler() {

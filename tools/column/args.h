@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "cli/tool.h"
-#include "formats/output/result_writer.h"
 #include "hrxdb/searcher.h"
 #include "kernels/cpu/predicate.h"
+#include "records/output/result_writer.h"
 
 namespace hrxdb::column {
 

@@ -9,11 +9,11 @@
 
 #include "base/errors.h"
 #include "base/id_list.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "column/job.h"
 #include "formats/binary/npy.h"
 #include "formats/column_file.h"
-#include "formats/printing.h"
 #include "kernels/cpu/id_index.h"
 
 namespace hrxdb::column {
@@ -36,9 +36,9 @@ struct Batch {
   }
 
   // Beside a file of integers, strings stand for integers.
-  void encode(ThreadPool& pool, bool as_integers) {
+  void encode(Parallel& parallel, bool as_integers) {
     if (integers) return;
-    codes.emplace(pool, strings.view());
+    codes.emplace(parallel, strings.view());
     for (std::uint64_t i = 0; as_integers && i < strings.size(); ++i) {
       const auto key = parse_integer(strings[i].empty() ? "0" : trim(strings[i]));
       if (!key) {
@@ -79,7 +79,7 @@ std::vector<Batch> read_side(const std::vector<std::string>& paths) {
 // The keys to look among, with their table on the device.
 class RightSide {
  public:
-  RightSide(const Job& job, ThreadPool& pool, std::vector<Batch> batches, bool has_strings)
+  RightSide(const Job& job, Parallel& parallel, std::vector<Batch> batches, bool has_strings)
       : batches_{std::move(batches)}, first_rows_{job.args.first_rows} {
     std::vector<KeyBatch> keys;
     std::vector<kernels::cpu::IdBatch> ids;
@@ -90,7 +90,7 @@ class RightSide {
     }
     index_ = job.chain.index(keys, job.args.capacity);
     if (!has_strings || index_.report.duplicate == 0) return;
-    shared_hashes_.emplace(pool, ids);
+    shared_hashes_.emplace(parallel, ids);
     index_.report.unique = shared_hashes_->report.unique;
     index_.report.duplicate = shared_hashes_->report.duplicate;
   }
@@ -154,15 +154,15 @@ std::string describe(const backend::Chain::Index& index) {
 }  // namespace
 
 void join(const Job& job) {
-  ThreadPool pool{job.args.device.threads};
+  Parallel parallel{job.args.device.threads};
   std::array sides{read_side(job.args.paths()), read_side(job.args.right_paths)};
   const auto has_integers = [](const Batch& batch) { return batch.integers.has_value(); };
   const bool has_strings =
       std::ranges::none_of(sides[0], has_integers) && std::ranges::none_of(sides[1], has_integers);
   for (auto& side : sides) {
-    for (Batch& batch : side) batch.encode(pool, !has_strings);
+    for (Batch& batch : side) batch.encode(parallel, !has_strings);
   }
-  const RightSide right{job, pool, std::move(sides[1]), has_strings};
+  const RightSide right{job, parallel, std::move(sides[1]), has_strings};
   if (const std::uint64_t repeats = right.index().report.duplicate; repeats != 0) {
     job.tool.warn(
         fmt::format("{} of the right keys repeat an earlier one, which takes their matches", repeats));

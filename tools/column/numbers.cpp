@@ -15,11 +15,11 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/half.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "column/job.h"
 #include "formats/binary/npy.h"
-#include "formats/line_reader.h"
-#include "formats/printing.h"
+#include "io/line_reader.h"
 
 namespace hrxdb::column {
 namespace {

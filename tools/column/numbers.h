@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/input.h"
+#include "io/input.h"
 #include "kernels/contract/array.h"
 #include "kernels/cpu/predicate.h"
 

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include "base/printing.h"
 #include "column/numbers.h"
-#include "formats/output/output_format.h"
-#include "formats/printing.h"
+#include "records/output/output_format.h"
 
 namespace hrxdb::column {
 namespace {

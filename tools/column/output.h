@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 
-#include "base/output_file.h"
-#include "formats/output/matrix_file.h"
+#include "io/output_file.h"
 #include "kernels/contract/array.h"
+#include "records/output/matrix_file.h"
 
 namespace hrxdb::column {
 

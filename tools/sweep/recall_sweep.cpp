@@ -36,7 +36,7 @@ class RecallSweep {
         args_{args},
         index_{Index::open(args.index_path)},
         plot_{open_plot(args)},
-        trials_{tool, args, pool_} {
+        trials_{tool, args, parallel_} {
     index::expect_effort(file_, {static_cast<std::uint32_t>(args.probes.size()), args.reranks.size()});
   }
 
@@ -84,7 +84,9 @@ class RecallSweep {
     const std::size_t checked = tool_.given("--check") ? args_.checked_queries : kCheckedQueries;
     std::optional<Searcher> searcher{std::in_place, trial.corpus, device};
     const index::Yardstick yardstick{
-        *searcher, {trial.queries.first(checked, pool_), std::vector<QueryRules>(checked)}, trial.options};
+        *searcher,
+        {trial.queries.first(checked, parallel_), std::vector<QueryRules>(checked)},
+        trial.options};
     if (yardstick.queries() == 0) throw data_error("no query has a hit, so there is no recall to measure");
 
     const std::string placed = searcher->stats().device;
@@ -116,7 +118,7 @@ class RecallSweep {
     std::vector<float> queries(workload.batch * workload.dims);
     bench::Samples samples;
     for (std::uint64_t left = workload.warmups + workload.samples; left-- > 0;) {
-      trial.queries.fill(left * workload.batch, queries, pool_);
+      trial.queries.fill(left * workload.batch, queries, parallel_);
       const Stopwatch watch;
       searcher.search(queries, trial.options, results_);
       if (left < workload.samples) samples.push_back(watch.seconds());
@@ -154,7 +156,7 @@ class RecallSweep {
   const Index index_;
   const index::File& file_ = index_.impl().file;
   std::optional<OutputFile> plot_;
-  ThreadPool pool_;
+  Parallel parallel_;
   bench::TrialMaker trials_;
   Results results_;
   std::vector<RecallPanel> panels_;

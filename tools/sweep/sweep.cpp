@@ -98,7 +98,7 @@ Sweep::Sweep(cli::Tool& tool, Args& args)
       devices_{args.grid.devices()},
       profile_folder_{folder_to_save_in(args)},
       plot_{open_plot(args)},
-      trials_{tool, args, pool_} {}
+      trials_{tool, args, parallel_} {}
 
 void Sweep::run() {
   for (auto next = workloads_.begin(); next != workloads_.end();) {
@@ -121,8 +121,8 @@ void Sweep::run_workload(const bench::Workload& workload) {
     const bench::Measurement blank = trials_.blank_measurement(device, trial.workload);
     // A device that has been idle is slow at first, which would count against the first entrant.
     Searcher& opener = new_searcher(trial.corpus, blank.device);
-    if (!key) key.emplace(trial, args_.checked_queries, pool_);
-    time_trial(trial, opener, *key, 0, pool_);
+    if (!key) key.emplace(trial, args_.checked_queries, parallel_);
+    time_trial(trial, opener, *key, 0, parallel_);
     const std::vector<std::string> schedules = entrants(trial, *opener.impl().engine, blank.device);
     std::vector<bench::Measurement> contest;
     {
@@ -130,7 +130,7 @@ void Sweep::run_workload(const bench::Workload& workload) {
       for (const std::string& schedule : schedules) {
         bench::Measurement& point = contest.emplace_back(blank);
         point.device.schedule = schedule;
-        point.timings = time_trial(trial, new_searcher(trial.corpus, point.device), *key, 0, pool_);
+        point.timings = time_trial(trial, new_searcher(trial.corpus, point.device), *key, 0, parallel_);
         progress.advance(1);
       }
     }

@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "base/output_file.h"
 #include "base/thread_pool.h"
 #include "bench/args.h"
 #include "bench/trial_maker.h"
 #include "cli/tool.h"
+#include "io/output_file.h"
 #include "sweep/grid.h"
 #include "sweep/plot.h"
 
@@ -58,7 +58,7 @@ class Sweep {
   std::vector<DeviceOptions> devices_;
   std::optional<std::filesystem::path> profile_folder_;  // With --save.
   std::optional<OutputFile> plot_;
-  ThreadPool pool_;
+  Parallel parallel_;
   bench::TrialMaker trials_;
   std::map<std::string, Searcher> latest_searchers_;  // By the name that the user gave the device.
   std::vector<Panel> panels_;

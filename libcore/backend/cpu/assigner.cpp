@@ -38,13 +38,13 @@ class CpuAssigner final : public Assigner {
 
   Assignment assign(std::span<const float> centroids) override {
     const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
-    std::vector<std::unique_ptr<Engine>> engines(pool_.size());
+    std::vector<std::unique_ptr<Engine>> engines(parallel_.size());
     for_each_task([&](Slice rows, unsigned thread) {
       if (!engines[thread]) engines[thread] = resident->make_engine(options_);
       label(rows, *engines[thread]);
     });
     if (sums_.empty()) return {labels_, scores_};
-    pool_.for_each(pool_.size(), [&](std::size_t share, unsigned) { update_sums(share); });
+    parallel_.for_each(parallel_.size(), [&](std::size_t share, unsigned) { update_sums(share); });
     std::uint64_t moved = 0;
     for (std::size_t row = 0; row < labels_.size(); ++row)
       moved += std::exchange(summed_labels_[row], labels_[row]) != labels_[row] ? 1 : 0;
@@ -55,7 +55,7 @@ class CpuAssigner final : public Assigner {
   template <typename Work>
   void for_each_task(const Work& work) {
     const std::uint64_t step = std::min(kTaskValues / source_.dims, kMaxTaskRows);
-    pool_.for_each_slice(source_.rows, step, work);
+    parallel_.for_each_slice(source_.rows, step, work);
   }
 
   void widen(std::uint64_t row, std::vector<double>& values) const {
@@ -96,7 +96,7 @@ class CpuAssigner final : public Assigner {
   void update_sums(std::size_t share) {
     std::vector<double> values;
     const auto add = [&](std::uint64_t row, std::uint32_t cluster, std::int64_t sign) {
-      if (cluster == kNoCluster || cluster % pool_.size() != share) return;
+      if (cluster == kNoCluster || cluster % parallel_.size() != share) return;
       widen(row, values);
       const double factor = kernels::fixed_point_factor(metric_, scale_, squares_[row]);
       std::int64_t* sums = &sums_[cluster * (std::size_t{source_.dims} + 1)];
@@ -117,7 +117,7 @@ class CpuAssigner final : public Assigner {
   Metric metric_;
   DeviceOptions options_;  // For each thread's engine.
   Plan plan_;
-  ThreadPool pool_{plan_.threads};
+  Parallel parallel_{plan_.threads};
 
   std::vector<double> squares_ = std::vector<double>(source_.rows);
   std::vector<std::uint32_t> labels_ = std::vector<std::uint32_t>(source_.rows, kNoCluster);

@@ -70,11 +70,11 @@ class BitEngine final : public Engine {
       const HitLists own = lists.from(first, batch.k);
       selection_.start(pass, own);
       const std::size_t per_task = kernels::ceil_div<std::size_t>(1024, batch.k);
-      pool_.for_each(pass.count, per_task, [&](std::size_t query, unsigned) {
+      parallel_.for_each(pass.count, per_task, [&](std::size_t query, unsigned) {
         for (std::vector<Reach>& reaches : reaches_) hand_in(query, reaches[query]);
         own.counts[query] = shortlists_[query].finish(own.hits.subspan(query * batch.k));
       });
-      selection_.finish(pool_, pass.count, per_task);
+      selection_.finish(parallel_, pass.count, per_task);
     });
   }
 
@@ -99,7 +99,7 @@ class BitEngine final : public Engine {
 
   void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) override {
     for_each_pass(batch, [&](const Batch& pass, std::size_t first) {
-      pool_.for_each(pass.count, [&](std::size_t query, unsigned thread) {
+      parallel_.for_each(pass.count, [&](std::size_t query, unsigned thread) {
         BitWorker& own = worker(thread);
         for (std::size_t i = lists.starts[first + query]; i < lists.starts[first + query + 1]; ++i) {
           own.open(segments_.tile_at(lists.rows[i], 1), {});
@@ -184,7 +184,7 @@ class BitEngine final : public Engine {
   void for_each_tile(RowRange rows, std::size_t query_count, const Work& work) {
     if (rows.empty()) return;
     const Tasks tasks{plan_, Scan::kRows, rows, query_count};
-    pool_.for_each(tasks.size(), [&](std::size_t task, unsigned thread) {
+    parallel_.for_each(tasks.size(), [&](std::size_t task, unsigned thread) {
       for (RowRange left = tasks[task]; !left.empty();) {
         const Tile tile = segments_.tile_at(left.begin, std::min(plan_.rows_tile_rows, left.size()));
         work(tile, thread);
@@ -225,7 +225,7 @@ class BitEngine final : public Engine {
   const Plan plan_;
   const kernels::cpu::BitKernels& kernels_ = kernels::cpu::bit_kernels(plan_.kernels->name);
   const std::size_t row_words_ = kernels::ceil_div(source_->dims, 8U);
-  ThreadPool pool_{plan_.threads};
+  Parallel parallel_{plan_.threads};
   std::vector<std::optional<BitWorker>> workers_{plan_.threads};
   std::vector<std::vector<Reach>> reaches_{plan_.threads};
   std::vector<std::uint64_t> queries_;

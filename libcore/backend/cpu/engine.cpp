@@ -51,7 +51,7 @@ class CpuEngine final : public Engine {
       const std::size_t count = pass.batch.count;
       selection_.start(pass, lists.from(first, batch.k));
       const Stopwatch choice_watch;
-      const unsigned bits = choice_.choose(count, batch.k, pool_);
+      const unsigned bits = choice_.choose(count, batch.k, parallel_);
       sketch_seconds_ += choice_watch.seconds();
 
       const RowRange rows = batch.rows & all_rows();
@@ -61,7 +61,7 @@ class CpuEngine final : public Engine {
       }
 
       const Stopwatch watch;
-      selection_.finish(pool_, count, plan_.kernels->panel_queries);
+      selection_.finish(parallel_, count, plan_.kernels->panel_queries);
       sort_seconds_ += watch.seconds();
       last_kernel_ = kernel_name(bits, plan_.scan_for(count));
     });
@@ -73,7 +73,7 @@ class CpuEngine final : public Engine {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       ballots_.seat(poll.families.subspan(first));
       selection_.start(pass, ballots_);
-      const unsigned bits = choice_.choose(pass.batch.count, batch.k, pool_);
+      const unsigned bits = choice_.choose(pass.batch.count, batch.k, parallel_);
       run_pass(rows, [&] { scan(bits, rows, pass); });
       last_kernel_ = kernel_name(bits, plan_.scan_for(pass.batch.count));
     });
@@ -94,17 +94,18 @@ class CpuEngine final : public Engine {
   void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) override {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       const std::span starts = lists.starts.subspan(first, pass.batch.count + 1);
-      pool_.for_each_slice(starts.back() - starts.front(), kScoreTaskRows, [&](Slice slice, unsigned thread) {
-        const std::size_t begin = starts.front() + slice.begin;
-        const std::size_t end = starts.front() + slice.end;
-        std::size_t query = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
-        for (std::size_t i = begin; i < end; ++i) {
-          if (i + kRowsInFlight < end)
-            kernels::cpu::prefetch_row(segments_.locate(lists.rows[i + kRowsInFlight], 1).values, 0);
-          while (i >= starts[query + 1]) ++query;
-          scores[i] = worker(thread).score(segments_.tile_at(lists.rows[i], 1).values, pass, query);
-        }
-      });
+      parallel_.for_each_slice(
+          starts.back() - starts.front(), kScoreTaskRows, [&](Slice slice, unsigned thread) {
+            const std::size_t begin = starts.front() + slice.begin;
+            const std::size_t end = starts.front() + slice.end;
+            std::size_t query = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
+            for (std::size_t i = begin; i < end; ++i) {
+              if (i + kRowsInFlight < end)
+                kernels::cpu::prefetch_row(segments_.locate(lists.rows[i + kRowsInFlight], 1).values, 0);
+              while (i >= starts[query + 1]) ++query;
+              scores[i] = worker(thread).score(segments_.tile_at(lists.rows[i], 1).values, pass, query);
+            }
+          });
     });
     rows_rescored_ += lists.rows.size();
   }
@@ -186,8 +187,8 @@ class CpuEngine final : public Engine {
 
   template <typename Work>
   void for_each_panel(std::size_t query_count, const Work& work) {
-    pool_.for_each_slice(query_count, plan_.kernels->panel_queries,
-                         [&](Slice panel, unsigned) { work(panel); });
+    parallel_.for_each_slice(query_count, plan_.kernels->panel_queries,
+                             [&](Slice panel, unsigned) { work(panel); });
   }
 
   // Each thread calls work(tile, thread) until no task is left, and then finish(thread).
@@ -199,7 +200,7 @@ class CpuEngine final : public Engine {
       return scan == Scan::kCodes ? segments_.next_group(row) : row;
     };
     std::atomic<std::size_t> next_task = 0;
-    pool_.for_each(std::min<std::size_t>(tasks.size(), plan_.threads), [&](std::size_t, unsigned thread) {
+    parallel_.for_each(std::min<std::size_t>(tasks.size(), plan_.threads), [&](std::size_t, unsigned thread) {
       for (std::size_t task = next_task++; task < tasks.size(); task = next_task++) {
         const RowRange range = tasks[task];
         for (std::uint64_t row = aligned(range.begin), end = aligned(range.end); row < end;) {
@@ -284,7 +285,7 @@ class CpuEngine final : public Engine {
   Segments segments_{source_.segments};
   Plan plan_;
   SketchChoice choice_;
-  ThreadPool pool_{plan_.threads};
+  Parallel parallel_{plan_.threads};
   // Each is made when its thread first has a task for it.
   std::vector<std::optional<Worker>> workers_{plan_.threads};
   std::vector<std::optional<SketchWorker>> sketch_workers_{plan_.threads};

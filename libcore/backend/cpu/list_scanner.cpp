@@ -56,12 +56,12 @@ class CpuListScanner final : public ListScanner {
         dims_{plan.dims},
         isa_{plan.kernels->name},
         kernels_{kernels::cpu::product_kernels(isa_)},
-        pool_{plan.threads} {}
+        parallel_{plan.threads} {}
 
   [[nodiscard]] std::shared_ptr<Resident> rows() const override { return nullptr; }
 
   void search(const ListBatch& batch, HitLists lists) override {
-    pool_.for_each(batch.batch.count, [&](std::size_t query, unsigned thread) {
+    parallel_.for_each(batch.batch.count, [&](std::size_t query, unsigned thread) {
       Worker& worker = workers_[thread];
       worker.table.reserve(std::size_t{lists_.code_bytes} * kernels::kCodewords);
       kernels_.make_table(batch.batch.queries + query * dims_, batch.scales[query], lists_.codebook.data(),
@@ -108,8 +108,8 @@ class CpuListScanner final : public ListScanner {
   std::uint32_t dims_;
   std::string_view isa_;
   const kernels::cpu::ProductKernels& kernels_;
-  ThreadPool pool_;
-  std::vector<Worker> workers_{pool_.size()};
+  Parallel parallel_;
+  std::vector<Worker> workers_{parallel_.size()};
 };
 
 }  // namespace

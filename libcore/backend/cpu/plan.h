@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "hrxdb/searcher.h"
+#include "hrxdb/device_options.h"
 #include "kernels/cpu/kernels.h"
 
 namespace hrxdb::backend::cpu {

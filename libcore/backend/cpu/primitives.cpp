@@ -14,7 +14,7 @@ namespace on_cpu = kernels::cpu;
 
 class CpuPrimitives final : public Primitives {
  public:
-  explicit CpuPrimitives(unsigned threads) : pool_{threads} {}
+  explicit CpuPrimitives(unsigned threads) : parallel_{threads} {}
 
   [[nodiscard]] bool is_host() const override { return true; }
 
@@ -35,38 +35,38 @@ class CpuPrimitives final : public Primitives {
   }
 
   void mask(const Array& values, kernels::Predicate predicate, std::uint64_t* mask) override {
-    on_cpu::mask(pool_, values, predicate, mask);
+    on_cpu::mask(parallel_, values, predicate, mask);
   }
   void scan(const Array& values, kernels::Scan kind, void* sums) override {
-    on_cpu::scan(pool_, values, kind, sums);
+    on_cpu::scan(parallel_, values, kind, sums);
   }
   void compact(const Array& values, const std::uint64_t* mask, void* kept, std::uint64_t* count) override {
-    *count = on_cpu::compact(pool_, values, mask, kept);
+    *count = on_cpu::compact(parallel_, values, mask, kept);
   }
   void gather(const Array& values, const Array& places, void* gathered) override {
-    on_cpu::gather(pool_, values, places, gathered);
+    on_cpu::gather(parallel_, values, places, gathered);
   }
-  void sort(const kernels::Sort& job) override { on_cpu::sort(pool_, job); }
+  void sort(const kernels::Sort& job) override { on_cpu::sort(parallel_, job); }
   void run_length(const Array& values, const kernels::Runs& runs) override {
-    on_cpu::run_length(pool_, values, runs);
+    on_cpu::run_length(parallel_, values, runs);
   }
   void histogram(const Array& values, kernels::Bins bins, std::uint64_t* counts) override {
-    on_cpu::histogram(pool_, values, bins, counts);
+    on_cpu::histogram(parallel_, values, bins, counts);
   }
-  void reduce(const kernels::Reduce& job) override { on_cpu::reduce(pool_, job); }
-  void walsh_hadamard(const kernels::WalshHadamard& job) override { on_cpu::walsh_hadamard(pool_, job); }
+  void reduce(const kernels::Reduce& job) override { on_cpu::reduce(parallel_, job); }
+  void walsh_hadamard(const kernels::WalshHadamard& job) override { on_cpu::walsh_hadamard(parallel_, job); }
 
   void build_table(std::span<const kernels::KeyBatch> batches, kernels::HashBuild build,
                    kernels::HashReport* report) override {
-    *report = on_cpu::build_table(pool_, batches, build);
+    *report = on_cpu::build_table(parallel_, batches, build);
   }
   void probe(kernels::HashTable table, const kernels::KeyBatch& batch, std::uint64_t* rows,
              std::uint64_t* matches) override {
-    *matches = on_cpu::probe(pool_, table, batch, rows);
+    *matches = on_cpu::probe(parallel_, table, batch, rows);
   }
 
  private:
-  ThreadPool pool_;
+  Parallel parallel_;
 };
 
 }  // namespace

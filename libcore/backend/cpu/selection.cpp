@@ -107,22 +107,23 @@ void Selection::offer(std::size_t query, double query_squares, std::span<const H
 
 void Selection::finish(std::size_t query) { std::ranges::sort(hits_of(query), Better{metric_}); }
 
-void Selection::finish(ThreadPool& pool, std::size_t count, std::size_t per_task) {
-  pool.for_each(count, per_task, [&](std::size_t query, unsigned) {
+void Selection::finish(Parallel& parallel, std::size_t count, std::size_t per_task) {
+  parallel.for_each(count, per_task, [&](std::size_t query, unsigned) {
     if (!suits_radix_sort(hits_of(query))) finish(query);
   });
   for (std::size_t query = 0; query < count; ++query) {
-    if (suits_radix_sort(hits_of(query))) sort_by_radix(pool, hits_of(query));
+    if (suits_radix_sort(hits_of(query))) sort_by_radix(parallel, hits_of(query));
   }
 }
 
-void Selection::sort_by_radix(ThreadPool& pool, std::span<Hit> hits) {
+void Selection::sort_by_radix(Parallel& parallel, std::span<Hit> hits) {
   AlignedBuffer<Key> buffer{hits.size()};
   const std::span keys{buffer.data(), hits.size()};
   std::ranges::transform(hits, keys.begin(), [&](const Hit& hit) {
     return kernels::make_key(kernels::oriented(metric_, hit.score), static_cast<std::uint32_t>(hit.row));
   });
-  kernels::cpu::sort(pool, {.keys = kernels::array_of(keys), .sorted_keys = keys.data(), .descending = true});
+  kernels::cpu::sort(parallel,
+                     {.keys = kernels::array_of(keys), .sorted_keys = keys.data(), .descending = true});
   std::ranges::transform(keys, hits.begin(), [&](Key key) {
     return Hit{kernels::key_row(key), kernels::oriented(metric_, kernels::key_value(key))};
   });

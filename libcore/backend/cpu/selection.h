@@ -46,7 +46,7 @@ class Selection {
   // Puts the best first, once all rows have been offered.
   void finish(std::size_t query);
   // The same for the first `count` queries: short lists so many to a task, and long ones by all threads.
-  void finish(ThreadPool& pool, std::size_t count, std::size_t per_task);
+  void finish(Parallel& parallel, std::size_t count, std::size_t per_task);
 
   // The most that sorting a long list has taken.
   [[nodiscard]] std::uint64_t sort_bytes() const { return sort_bytes_; }
@@ -56,7 +56,7 @@ class Selection {
     return lists_.hits.subspan(query * k_, lists_.counts[query]);
   }
   void set_floors(const Pass& pass);
-  void sort_by_radix(ThreadPool& pool, std::span<Hit> hits);
+  void sort_by_radix(Parallel& parallel, std::span<Hit> hits);
   std::optional<Hit> add_to_heap(std::size_t query, std::span<const Hit> hits);
 
   Metric metric_ = Metric::kCosine;

@@ -185,8 +185,8 @@ class alignas(kCacheLineBytes) Candidates {
 class CpuSelector final : public Selector {
  public:
   explicit CpuSelector(const DeviceOptions& options)
-      : pool_{options.threads},
-        candidates_(pool_.size(), Candidates{Schedule{options.schedule, {"slots"}}.number("slots", 0)}) {}
+      : parallel_{options.threads},
+        candidates_(parallel_.size(), Candidates{Schedule{options.schedule, {"slots"}}.number("slots", 0)}) {}
 
   void load(const RowBlock& scores) override { matrix_ = scores; }
 
@@ -211,11 +211,11 @@ class CpuSelector final : public Selector {
   template <typename Work>
   double time_rows(Work work) {
     const Stopwatch stopwatch;
-    pool_.for_each(matrix_.rows, kTaskScores / matrix_.dims + 1, work);
+    parallel_.for_each(matrix_.rows, kTaskScores / matrix_.dims + 1, work);
     return stopwatch.seconds();
   }
 
-  ThreadPool pool_;
+  Parallel parallel_;
   std::vector<Candidates> candidates_;
   RowBlock matrix_;
   std::vector<Key> best_;

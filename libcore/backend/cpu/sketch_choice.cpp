@@ -76,22 +76,22 @@ bool SketchChoice::repays_building(unsigned bits, double saving, std::size_t que
   return missed + to_come > kEncodeSecondsPerValue * values;
 }
 
-bool SketchChoice::build(unsigned bits, ThreadPool& pool) {
+bool SketchChoice::build(unsigned bits, Parallel& parallel) {
   missed_seconds_[width_index(bits)] = 0;
-  return sketches_.complete(bits, plan_.sketch_budget_bytes, *plan_.kernels, pool);
+  return sketches_.complete(bits, plan_.sketch_budget_bytes, *plan_.kernels, parallel);
 }
 
-unsigned SketchChoice::choose(std::size_t query_count, std::uint64_t k, ThreadPool& pool) {
+unsigned SketchChoice::choose(std::size_t query_count, std::uint64_t k, Parallel& parallel) {
   queries_to_come_ -= std::min<std::uint64_t>(queries_to_come_, query_count);
   queries_seen_ += query_count;
   if (forced_ == Sketch::kNone) return kStoredValues;
   if (forced_ != Sketch::kAuto) {
     const unsigned bits = forced_ == Sketch::k4Bits ? 4 : 8;
-    if (build(bits, pool)) return bits;
+    if (build(bits, parallel)) return bits;
     throw device_error(
         fmt::format("cpu: the sketch needs {} bytes, which is more memory than there is to spare",
                     sketches_.coverage(bits).missing_bytes),
-        "use --sketch auto, or let hrxdb-ingest store the sketch");
+        "use `sketch` auto, or let hrxdb-ingest store the sketch");
   }
 
   if (++passes_unobserved_ == kPassesBeforeRetry) model_ = first_model_;
@@ -105,7 +105,7 @@ unsigned SketchChoice::choose(std::size_t query_count, std::uint64_t k, ThreadPo
   const unsigned best = saving(4) > saving(8) ? 4 : 8;
   for (const unsigned bits : {best, 12 - best}) {
     if (saving(bits) <= saved || !repays_building(bits, saving(bits) - saved, query_count)) break;
-    if (build(bits, pool)) return bits;
+    if (build(bits, parallel)) return bits;
   }
   return saved > 0 ? at_hand : kStoredValues;
 }

@@ -21,7 +21,7 @@ class SketchChoice {
 
   // The cheapest width for a pass of this size, or kStoredValues. What is missing of a sketch is built once
   // that would have saved, or is expected to save, more time than it takes.
-  unsigned choose(std::size_t query_count, std::uint64_t k, ThreadPool& pool);
+  unsigned choose(std::size_t query_count, std::uint64_t k, Parallel& parallel);
 
   // `survivors` is for one query, among the rows that have a code.
   void observe(unsigned bits, std::uint64_t k, double survivors);
@@ -30,7 +30,7 @@ class SketchChoice {
   [[nodiscard]] double pass_seconds(unsigned bits, std::size_t query_count, std::uint64_t k) const;
   [[nodiscard]] double covered_share(unsigned bits) const;
   bool repays_building(unsigned bits, double saving, std::size_t query_count);
-  bool build(unsigned bits, ThreadPool& pool);
+  bool build(unsigned bits, Parallel& parallel);
 
   Sketches& sketches_;
   const Plan& plan_;

@@ -65,7 +65,7 @@ const Coverage& Sketches::coverage(unsigned bits) const {
 }
 
 bool Sketches::complete(unsigned bits, std::uint64_t budget_bytes, const kernels::cpu::Kernels& kernels,
-                        ThreadPool& pool) {
+                        Parallel& parallel) {
   const std::lock_guard lock{mutex_};
   Width& width = widths_[width_index(bits)];
   const std::uint64_t bytes = width.stored.missing_bytes;
@@ -81,10 +81,10 @@ bool Sketches::complete(unsigned bits, std::uint64_t budget_bytes, const kernels
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (views[i].axis != nullptr) continue;
     const RowBlock& segment = source_.segments[i];
-    pool.for_each_slice(segment.rows, kCheckTaskRows,
-                        [&](Slice part, unsigned) { segment.slice(part.begin, part.size()).check(); });
+    parallel.for_each_slice(segment.rows, kCheckTaskRows,
+                            [&](Slice part, unsigned) { segment.slice(part.begin, part.size()).check(); });
     auto* rows = reinterpret_cast<SketchRow*>(codes + codes_bytes(bits, segment.dims, segment.rows));
-    kernels::cpu::encode_rows(pool, kernels, segment, axis_, {bits, rows, codes});
+    kernels::cpu::encode_rows(parallel, kernels, segment, axis_, {bits, rows, codes});
     views[i] = {bits, segment.dims, segment.rows, axis_.data(), rows, codes};
     codes += sketch_bytes(bits, segment);
   }

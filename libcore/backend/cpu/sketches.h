@@ -38,7 +38,7 @@ class Sketches {
   // Builds what is missing, unless that needs more than `budget_bytes` for all sketches built, or more
   // than half of the free memory. Returns whether every row now has a code.
   bool complete(unsigned bits, std::uint64_t budget_bytes, const kernels::cpu::Kernels& kernels,
-                ThreadPool& pool);
+                Parallel& parallel);
 
   [[nodiscard]] std::uint64_t built_bytes() const;
 

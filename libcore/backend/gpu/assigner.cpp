@@ -111,7 +111,7 @@ class Assigner final : public backend::Assigner {
                     .dims = dims,
                     .pitch = pitch};
     auto* staged = host_centroids_.hold<float>(std::size_t{count} * pitch);
-    pool_.for_each(padded / kQueryGroup, [&](std::size_t group, unsigned) {
+    parallel_.for_each(padded / kQueryGroup, [&](std::size_t group, unsigned) {
       for (std::size_t i = group * kQueryGroup; i < std::min<std::size_t>((group + 1) * kQueryGroup, count);
            ++i) {
         std::fill(std::copy_n(&centroids[i * dims], dims, staged + i * pitch), staged + (i + 1) * pitch, 0);
@@ -178,7 +178,7 @@ class Assigner final : public backend::Assigner {
   const Metric metric_;
   const int ordinal_;
   const DeviceOptions options_;
-  ThreadPool pool_{options_.threads};
+  Parallel parallel_{options_.threads};
   const Stream stream_;
   const std::uint64_t budget_bytes_;
   const Scan& scan_;

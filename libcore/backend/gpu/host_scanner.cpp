@@ -15,7 +15,7 @@ template <typename Work>
 void HostScanner::for_each_query(const Search& search, std::size_t bytes_each, Work work) {
   const std::size_t count = search.query_count;
   const std::size_t per_task = kernels::ceil_div(kTaskBytes, bytes_each);
-  pool_.for_each(kernels::ceil_div(count, per_task), [&](std::size_t task, unsigned) {
+  parallel_.for_each(kernels::ceil_div(count, per_task), [&](std::size_t task, unsigned) {
     for (std::size_t query = task * per_task; query < std::min(count, (task + 1) * per_task); ++query)
       work(query);
   });

@@ -15,7 +15,7 @@ namespace hrxdb::gpu {
 class HostScanner : public Scanner {
  public:
   HostScanner(int ordinal, const DeviceOptions& options, std::uint64_t workspace_bytes)
-      : Scanner{ordinal, options, workspace_bytes}, pool_{options.threads} {}
+      : Scanner{ordinal, options, workspace_bytes}, parallel_{options.threads} {}
 
   // As Workspace::lay_out(), with room for the queries and results too.
   Search lay_out(std::size_t query_count, std::uint64_t k, const ChosenImage& chosen);
@@ -38,7 +38,7 @@ class HostScanner : public Scanner {
   PinnedBuffer queries_;
   PinnedBuffer bands_;
   PinnedBuffer results_;
-  ThreadPool pool_;
+  Parallel parallel_;
 };
 
 // What HostScanner::collect() does for one query.

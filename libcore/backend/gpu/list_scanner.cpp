@@ -35,7 +35,7 @@ class ListScanner final : public backend::ListScanner {
         ordinal_{ordinal},
         stream_{ordinal},
         shape_{rows_shape(corpus)},
-        pool_{options.threads} {
+        parallel_{options.threads} {
     // A quarter of the budget is for workspaces: half for this one, and half for choosing the lists.
     const std::uint64_t budget = options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes();
     workspace_bytes_ = std::clamp(budget / 8, least_workspace_bytes(shape_.dims), kMaxWorkspaceBytes);
@@ -80,7 +80,7 @@ class ListScanner final : public backend::ListScanner {
         is_budget_given_ ? ErrorKind::kUsage : ErrorKind::kDevice,
         fmt::format("{}:{}: the memory budget is {} bytes, but {} needs {}", kBackendName, ordinal_, budget,
                     what, needed),
-        is_budget_given_ ? "raise --memory, or use --device cpu" : "free the GPU, or use --device cpu"};
+        is_budget_given_ ? "raise `memory`, or use `device` cpu" : "free the GPU, or use `device` cpu"};
   }
 
   template <typename Value>
@@ -150,7 +150,7 @@ class ListScanner final : public backend::ListScanner {
   template <typename Work>
   void for_each_query(const Search& search, const Work& work) {
     const std::size_t count = search.query_count;
-    pool_.for_each(kernels::ceil_div(count, kTaskQueries), [&](std::size_t task, unsigned) {
+    parallel_.for_each(kernels::ceil_div(count, kTaskQueries), [&](std::size_t task, unsigned) {
       for (std::size_t query = task * kTaskQueries; query < std::min(count, (task + 1) * kTaskQueries);
            ++query)
         work(query);
@@ -194,7 +194,7 @@ class ListScanner final : public backend::ListScanner {
   const int ordinal_;
   const Stream stream_;
   const Rows shape_;
-  ThreadPool pool_;
+  Parallel parallel_;
   std::uint64_t workspace_bytes_ = 0;
 
   std::shared_ptr<Resident> resident_;

@@ -123,7 +123,8 @@ class Backend final : public backend::Backend {
 }  // namespace
 }  // namespace hrxdb::gpu
 
-HRXDB_MODULE_ENTRY hrxdb::backend::Backend* hrxdb_backend_v1() {
+HRXDB_MODULE_ENTRY hrxdb::backend::Backend* hrxdb_backend_v2(hrxdb::ThreadPool& pool) {
+  hrxdb::share_thread_pool(pool);
   static hrxdb::gpu::Backend backend;
   return &backend;
 }

@@ -37,7 +37,7 @@ const Scan& ScanChoice::first_sound(const Scan* first, const Stream& stream, Ker
   }
   throw device_error(fmt::format("{}:{}: no scan that could do this work has passed the test of its accuracy",
                                  kBackendName, ordinal_),
-                     "use --device cpu, and report the output of hrxdb-info --self-test");
+                     "use `device` cpu, and report the output of hrxdb-info `self_test`");
 }
 
 const Scan& ScanChoice::for_search(unsigned bits, std::uint32_t query_count, std::uint32_t group,

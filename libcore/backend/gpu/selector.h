@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backend/selector.h"
-#include "hrxdb/searcher.h"
+#include "hrxdb/device_options.h"
 
 namespace hrxdb::gpu {
 

@@ -41,7 +41,7 @@ class ArrayReader final : public Reader {
     RowBlock values = view(payload_.part.data(), layout_.rows.value_or(0));
     values.file = payload_.file.get();
     if (layout_.length_prefix) {
-      ThreadPool{}.for_each_slice(values.rows, kRowsPerCheck, [&](Slice rows, unsigned) {
+      Parallel{}.for_each_slice(values.rows, kRowsPerCheck, [&](Slice rows, unsigned) {
         check_prefixes(values.slice(rows.begin, rows.size()), rows.begin);
       });
     }
@@ -233,7 +233,7 @@ ArrayLayout ArrayLayout::from_shape(ValueType type, std::span<const std::uint64_
                     fmt::join(shape, ", ")),
         request.role == Role::kQueries
             ? ""
-            : fmt::format("to flatten each into one, give --dims {}", layout.dims));
+            : fmt::format("to flatten each into one, give `dims` {}", layout.dims));
   }
   layout.max_dims = column_major ? std::min(request.max_dims, kMaxColumnMajorDims) : request.max_dims;
   check_dims(name, layout.dims, layout.max_dims);

@@ -11,8 +11,8 @@
 #include "base/id_list.h"
 #include "base/mapped_file.h"
 #include "formats/binary/value_type.h"
-#include "formats/input.h"
 #include "formats/reader.h"
+#include "io/input.h"
 
 namespace hrxdb {
 

@@ -4,11 +4,11 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
 #include "formats/binary/named_arrays.h"
-#include "formats/printing.h"
 
 namespace hrxdb {
 namespace {

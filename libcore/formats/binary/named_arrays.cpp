@@ -7,9 +7,9 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/printing.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
-#include "formats/printing.h"
 
 namespace hrxdb {
 namespace {
@@ -145,7 +145,7 @@ class ArrayChooser {
     const auto ids = request_.options.ids_path.empty() ? choose_id(table, request_, vectors) : std::nullopt;
     if (!ids) return ids;
     const NamedArray& array = file_.arrays[*ids];
-    const std::string hint = fmt::format("to do without them, give {} {}", request_.id_flag(), kNoIdField);
+    const std::string hint = fmt::format("to do without them, give {} {}", request_.id_option(), kNoIdField);
     if (array.is_pickle) {
       throw data_error(fmt::format("{}: the ids in '{}' are pickled, and a pickle is never loaded",
                                    file_.name, array.name),

@@ -115,7 +115,7 @@ std::unique_ptr<Reader> open_npy(std::unique_ptr<Input> input, const ReadRequest
         error.what(),
         !error.hint().empty()
             ? error.hint()
-            : "numpy.memmap and tofile write no header; describe such a file with --dims and --dtype");
+            : "numpy.memmap and tofile write no header; describe such a file with `dims` and `dtype`");
   }
   ArrayLayout layout = NpyHeader::read(*input).layout(input->name(), request);
   layout.surplus_hint = "if several arrays were saved to one file, join them with numpy.concatenate";
@@ -183,7 +183,7 @@ ArrayLayout NpyHeader::layout(const std::string& name, const ReadRequest& reques
   }
   throw data_error(
       fmt::format("{}: the array's type is {}, but floats or integers are expected", name, descr),
-      descr.ends_with("V2") ? "if the values are bfloat16, give " + request.dtype_flag() + " bf16" : "");
+      descr.ends_with("V2") ? "if the values are bfloat16, give " + request.dtype_option() + " bf16" : "");
 }
 
 const Format kNpyFormat{"npy", ".npy", probe_npy, open_npy};

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/binary/array_reader.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 

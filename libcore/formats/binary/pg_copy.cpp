@@ -12,8 +12,8 @@
 #include "formats/binary/formats.h"
 #include "formats/chunk_builder.h"
 #include "formats/fields/field_choice.h"
-#include "formats/input.h"
-#include "formats/line_reader.h"
+#include "io/input.h"
+#include "io/line_reader.h"
 
 namespace hrxdb {
 namespace {

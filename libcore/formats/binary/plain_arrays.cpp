@@ -28,17 +28,17 @@ std::unique_ptr<Reader> open_raw(std::unique_ptr<Input> input, const ReadRequest
   const auto dtype = options.dtype || suffix.empty() ? options.dtype : parse_dtype(suffix.substr(1));
   if (options.dims == 0) {
     throw usage_error(input->name() + ": the file has no header, so the length of its rows is unknown",
-                      dtype ? "give --dims N" : "give --dims N and " + request.dtype_flag() + " TYPE");
+                      dtype ? "give `dims` N" : "give `dims` N and " + request.dtype_option() + " TYPE");
   }
   if (!dtype) {
     throw usage_error(input->name() + ": the file has no header, so the type of its values is unknown",
-                      "give " + request.dtype_flag() + " f16, bf16, f32, f64, u8 or i8");
+                      "give " + request.dtype_option() + " f16, bf16, f32, f64, u8 or i8");
   }
-  const std::string flags = (request.role == Role::kCorpus ? "--dims and " : "") + request.dtype_flag();
+  const std::string needed = (request.role == Role::kCorpus ? "`dims` and " : "") + request.dtype_option();
   return read_array(Payload::rest_of(std::move(input)),
                     {.type = ValueType::of(*dtype),
                      .dims = options.dims,
-                     .size_hint = "check " + flags + ", and that the file is whole"});
+                     .size_hint = "check " + needed + ", and that the file is whole"});
 }
 
 // Nameless input passes for .fvecs if what has arrived looks like one row of floats and then another.
@@ -139,7 +139,7 @@ std::unique_ptr<Reader> open_bin(std::unique_ptr<Input> input, const ReadRequest
   const char* types = width == 1 ? "u8 or i8" : (width == 2 ? "f16 or bf16" : (width == 4 ? "f32" : "f64"));
   throw usage_error(fmt::format("{}: the file holds {} x {} values of {} bits, but does not give their type",
                                 input->name(), header.rows, header.dims, width * 8),
-                    fmt::format("give {} {}", request.dtype_flag(), types));
+                    fmt::format("give {} {}", request.dtype_option(), types));
 }
 
 }  // namespace

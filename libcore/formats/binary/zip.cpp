@@ -10,7 +10,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
-#include "formats/decoders.h"
+#include "io/decoders.h"
 
 namespace hrxdb {
 namespace {
@@ -157,7 +157,7 @@ void verify_stored(const MappedFile& archive, const ZipMember& member) {
   constexpr std::size_t kPieceBytes = 4 << 20;
   const auto* data = reinterpret_cast<const Bytef*>(member.data.data());
   std::vector<std::pair<uLong, std::size_t>> pieces(member.data.size() / kPieceBytes + 1);
-  ThreadPool{}.for_each_slice(member.data.size(), kPieceBytes, [&](Slice piece, unsigned) {
+  Parallel{}.for_each_slice(member.data.size(), kPieceBytes, [&](Slice piece, unsigned) {
     pieces[piece.begin / kPieceBytes] = {crc32_z(0, data + piece.begin, piece.size()), piece.size()};
   });
   uLong crc = 0;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/mapped_file.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/fields/field_names.h"
 #include "formats/fields/value_columns.h"
-#include "formats/printing.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {
@@ -89,7 +89,7 @@ class VectorChooser {
       throw data_error(
           fmt::format("{}: field {} is named like the vector, but {}", table_.place, table_.list({&i, 1}),
                       problem.empty() ? "does not hold a list of numbers" : "its first row " + problem),
-          "if another field is the vector, name it with " + request_.vector_flag());
+          "if another field is the vector, name it with " + request_.vector_option());
     }
   }
 
@@ -101,17 +101,17 @@ class VectorChooser {
   }
 
   [[nodiscard]] std::size_t only(const FieldList& vectors, const FieldList& values) const {
-    const std::string flag = request_.vector_flag();
+    const std::string option = request_.vector_option();
     if (vectors.size() > 1) {
       throw data_error(
           fmt::format("{}: fields {} could each be the vector", table_.place, table_.list(vectors)),
-          "choose one with " + flag);
+          "choose one with " + option);
     }
     if (!values.empty()) {
       throw data_error(
           fmt::format("{}: column {} holds a vector, and {} other columns hold numbers", table_.place,
                       table_.list(vectors), values.size()),
-          fmt::format("choose with {} {} or {}", flag, vectors[0] + 1, range_option(values, request_)));
+          fmt::format("choose with {} {} or {}", option, vectors[0] + 1, range_option(values, request_)));
     }
     return vectors.front();
   }
@@ -134,10 +134,10 @@ std::optional<std::size_t> FieldTable::find(std::string_view selector) const {
   return found.empty() ? std::nullopt : std::optional{found.front()};
 }
 
-std::size_t FieldTable::select(std::string_view selector, std::string_view flag) const {
+std::size_t FieldTable::select(std::string_view selector, std::string_view option) const {
   if (const auto index = find(selector)) return *index;
   throw data_error(
-      fmt::format("{}: {} names {}, but the fields are {}", place, flag, excerpt(selector), list_all()));
+      fmt::format("{}: {} names {}, but the fields are {}", place, option, excerpt(selector), list_all()));
 }
 
 std::string FieldTable::list(std::span<const std::size_t> places) const {
@@ -166,7 +166,7 @@ std::optional<std::size_t> choose_vector(const FieldTable& table, const ReadRequ
     return table.fields[i].kind >= Kind::kSparse && table.fields[i].name.starts_with(selector + ".") &&
            !names_metadata(table.fields[i].name);
   });
-  const std::size_t field = within.size() == 1 ? within[0] : table.select(selector, request.vector_flag());
+  const std::size_t field = within.size() == 1 ? within[0] : table.select(selector, request.vector_option());
   chooser.refuse_sparse(field);
   return field;
 }
@@ -180,7 +180,7 @@ std::vector<std::optional<std::size_t>> choose_kept(const FieldTable& table, con
   std::vector<std::optional<std::size_t>> kept;
   kept.reserve(request.keep.size());
   for (const KeptField& field : request.keep) {
-    kept.push_back(field.is_required ? table.select(field.name, "--keep") : table.find(field.name));
+    kept.push_back(field.is_required ? table.select(field.name, "`keep`") : table.find(field.name));
   }
   return kept;
 }
@@ -195,7 +195,7 @@ bool is_kept(const FieldTable& table, const ReadRequest& request, std::size_t fi
 Error no_vector_error(const FieldTable& table, const ReadRequest& request) {
   return data_error(
       fmt::format("{}: found no vectors of numbers; the fields are {}", table.place, table.list_all()),
-      "if one does hold them, name it with " + request.vector_flag());
+      "if one does hold them, name it with " + request.vector_option());
 }
 
 FieldChoice choose_fields(const FieldTable& table, const ReadRequest& request) {

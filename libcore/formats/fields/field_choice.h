@@ -63,7 +63,7 @@ struct FieldTable {
   // The field of that number, counting from 1, or else of that name in any spelling.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view selector) const;
   // The same, but throws if there is none. `flag` is the option that gave the selector.
-  [[nodiscard]] std::size_t select(std::string_view selector, std::string_view flag) const;
+  [[nodiscard]] std::size_t select(std::string_view selector, std::string_view option) const;
   // For messages: `"id", "text" and 3`, where a field with no name goes by its number. Long lists are cut.
   [[nodiscard]] std::string list(std::span<const std::size_t> places) const;
   [[nodiscard]] std::string list_all() const;

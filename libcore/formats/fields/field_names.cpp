@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/edit_distance.h"
+#include "base/printing.h"
 #include "base/text.h"
-#include "formats/printing.h"
 
 namespace hrxdb {
 namespace {

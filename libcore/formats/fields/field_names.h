@@ -16,7 +16,7 @@ inline constexpr std::string_view kRuleKeys =
     "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids family";
 
 inline constexpr const char* kRuleKeyHint =
-    "hrxdb(7) lists a query's rules; if the key is only data, give --ignore-query-rules";
+    "hrxdb(7) lists a query's rules; if the key is only data, give `ignore_query_rules`";
 
 // The name's words in lower case, joined by underscores: "Doc Id" gives "doc_id", and "emb12" gives "emb_12".
 std::string canonical_name(std::string_view name);

@@ -121,8 +121,9 @@ class IdChooser {
   }
 
   [[nodiscard]] Error ambiguous(const std::string& cause) const {
-    return data_error(fmt::format("{}: {}", table_.place, cause),
-                      fmt::format("name the ids with {0}, or give {0} {1}", request_.id_flag(), kNoIdField));
+    return data_error(
+        fmt::format("{}: {}", table_.place, cause),
+        fmt::format("name the ids with {0}, or give {0} {1}", request_.id_option(), kNoIdField));
   }
 
   const FieldTable& table_;
@@ -138,7 +139,7 @@ std::optional<std::size_t> choose_id(const FieldTable& table, const ReadRequest&
   const std::string& selector = request.options.id_field;
   if (selector.empty()) return IdChooser{table, request, vector}.choose();
   if (selector == kNoIdField && !table.find(selector)) return std::nullopt;
-  return table.select(selector, request.id_flag());
+  return table.select(selector, request.id_option());
 }
 
 std::size_t choose_list_field(const FieldTable& table, ListOf items) {

@@ -8,11 +8,11 @@
 #include <set>
 #include <tuple>
 
+#include "base/decimal.h"
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/fields/field_names.h"
-#include "formats/printing.h"
-#include "formats/text/decimal.h"
 
 namespace hrxdb {
 namespace {
@@ -196,7 +196,7 @@ class ValueChooser {
       if (!(fractions_prevail && varies(i)) && !(one_counts && counts_up(i))) continue;
       throw data_error(
           fmt::format("{}: column {} holds whole numbers, which may be ids or values", table_.place, i + 1),
-          fmt::format("give {} {} if they are ids, or {} if they are values", request_.id_flag(), i + 1,
+          fmt::format("give {} {} if they are ids, or {} if they are values", request_.id_option(), i + 1,
                       range_option(columns, request_)));
     }
   }
@@ -276,7 +276,7 @@ std::optional<FieldList> parse_range(std::string_view selector, const FieldTable
 
 std::string range_option(const FieldList& columns, const ReadRequest& request) {
   const auto [first, last] = std::ranges::minmax(columns);
-  return fmt::format("{} {}-{}", request.vector_flag(), first + 1, last + 1);
+  return fmt::format("{} {}-{}", request.vector_option(), first + 1, last + 1);
 }
 
 void choose_value_columns(const FieldTable& table, const ReadRequest& request, FieldChoice& choice) {

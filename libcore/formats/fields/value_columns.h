@@ -19,7 +19,7 @@ std::vector<FieldList> numbered_families(const FieldTable& table);
 
 // "2-101" or "2-", as cut(1) takes them.
 std::optional<FieldList> parse_range(std::string_view selector, const FieldTable& table);
-// For hints: "--vector-field 2-101".
+// For hints: "`vector_field` 2-101".
 std::string range_option(const FieldList& columns, const ReadRequest& request);
 
 // Sets the values of a choice that has its id and kept fields. Throws if there are none, or if it is open

@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "base/bytes.h"
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "formats/binary/formats.h"
-#include "formats/hrx/checksum.h"
 #include "formats/hrx/page_checksum.h"
 #include "formats/reader.h"
 

@@ -10,8 +10,8 @@
 
 #include "base/mapped_file.h"
 #include "formats/hrx/layout.h"
-#include "formats/input.h"
 #include "hrxdb/error.h"
+#include "io/input.h"
 
 namespace hrxdb::hrx {
 

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "base/names.h"
-#include "formats/hrx/checksum.h"
 #include "formats/hrx/page_checksum.h"
 #include "formats/reader.h"
 
@@ -38,7 +38,7 @@ void ContainerWriter::read_first_section(std::uint64_t offset, std::span<std::by
 void ContainerWriter::rewind_first_section() {
   file_.rewind(sections_.front().offset);
   page_.clear();
-  page_checksums_ = Spool{};
+  page_checksums_ = SpillBuffer{};
   checksum_ = std::make_unique<Checksum>();
 }
 
@@ -77,8 +77,8 @@ void ContainerWriter::end_section() {
   sections_.back().checksum = checksum_->value();
 }
 
-Spool& ContainerWriter::add_section(std::string_view name, Need need) {
-  return pending_.emplace_back(Pending{std::string{name}, need, Spool{}}).bytes;
+SpillBuffer& ContainerWriter::add_section(std::string_view name, Need need) {
+  return pending_.emplace_back(Pending{std::string{name}, need, SpillBuffer{}}).bytes;
 }
 
 Header ContainerWriter::finish(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows) {
@@ -87,7 +87,7 @@ Header ContainerWriter::finish(std::uint64_t rows, std::uint32_t dims, DType dty
     copy_section(pending.name, pending.need, pending.bytes);
   }
   begin_section(kPages, Need::kSkippable);  // Its padding completes the last page.
-  Spool checksums = std::exchange(page_checksums_, Spool{});
+  SpillBuffer checksums = std::exchange(page_checksums_, SpillBuffer{});
   const std::span table = checksums.finish();
   write(table.data(), table.size());
   end_section();
@@ -111,7 +111,7 @@ Header ContainerWriter::finish(std::uint64_t rows, std::uint32_t dims, DType dty
 
 void ContainerWriter::pad_to(std::uint64_t size) { put(std::string(size - file_.size(), '\0')); }
 
-void ContainerWriter::copy_section(std::string_view name, Need need, const Spool& bytes) {
+void ContainerWriter::copy_section(std::string_view name, Need need, const SpillBuffer& bytes) {
   begin_section(name, need);
   std::vector<char> buffer(kChunkBytes);
   for (std::uint64_t done = 0; done < bytes.size(); done += buffer.size()) {

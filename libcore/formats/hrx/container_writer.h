@@ -9,14 +9,16 @@
 #include <string_view>
 #include <vector>
 
-#include "base/output_file.h"
-#include "base/spool.h"
 #include "formats/hrx/layout.h"
 #include "hrxdb/types.h"
+#include "io/output_file.h"
+#include "io/spill_buffer.h"
+
+namespace hrxdb {
+class Checksum;
+}
 
 namespace hrxdb::hrx {
-
-class Checksum;
 
 class ContainerWriter {
  public:
@@ -35,12 +37,12 @@ class ContainerWriter {
     begin_section(name, need);
     write(values.data(), std::span{values}.size_bytes());
   }
-  // The same, from a spool that is finished.
-  void copy_section(std::string_view name, Need need, const Spool& bytes);
+  // The same, from a spill that is finished.
+  void copy_section(std::string_view name, Need need, const SpillBuffer& bytes);
 
-  // Any other section waits in its spool, and follows those in the order of these calls.
+  // Any other section waits in its spill, and follows those in the order of these calls.
   // It may be added and written at any time before finish().
-  Spool& add_section(std::string_view name, Need need);
+  SpillBuffer& add_section(std::string_view name, Need need);
 
   // Writes the rest of the file to disk, and returns its header. There is at least one section.
   Header finish(std::uint64_t rows, std::uint32_t dims, DType dtype, std::uint64_t bad_rows);
@@ -58,7 +60,7 @@ class ContainerWriter {
   struct Pending {
     std::string name;
     Need need;
-    Spool bytes;
+    SpillBuffer bytes;
   };
 
   // Writes to the file, and adds the checksum of each page that this completes.
@@ -72,7 +74,7 @@ class ContainerWriter {
   std::unique_ptr<Checksum> checksum_;  // Of the last one.
   std::deque<Pending> pending_;
   std::string page_;  // The last, until it is whole.
-  Spool page_checksums_;
+  SpillBuffer page_checksums_;
 };
 
 }  // namespace hrxdb::hrx

@@ -6,8 +6,8 @@
 #include "base/id_list.h"
 #include "base/row_block.h"
 #include "formats/hrx/container.h"
-#include "formats/input.h"
 #include "formats/reader.h"
+#include "io/input.h"
 
 namespace hrxdb::hrx {
 

@@ -23,8 +23,8 @@ void Writer::append(const RowBlock& rows) {
   }
 }
 
-Spool Writer::take_rows(std::size_t row_bytes) {
-  Spool rows;
+SpillBuffer Writer::take_rows(std::size_t row_bytes) {
+  SpillBuffer rows;
   std::vector<std::byte> buffer(kChunkBytes);
   while (rows.size() < rows_ * row_bytes) {
     const std::span part =

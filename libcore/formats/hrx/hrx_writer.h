@@ -1,7 +1,7 @@
 // Writes an .hrx file in one pass, in bounded memory.
 //
 //   hrx::Writer writer{path};
-//   Spool& norms = writer.add_section("norms", hrx::Need::kSkippable);
+//   SpillBuffer& norms = writer.add_section("norms", hrx::Need::kSkippable);
 //   for (each block of rows) {
 //     writer.append(block);
 //     norms.write(...);
@@ -30,7 +30,7 @@ class Writer : public ContainerWriter {
   // Takes out the rows that are marked, and moves the others up. There is a mark for each row.
   void drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype);
   // Takes all rows back out, so that they can be appended again in another type.
-  Spool take_rows(std::size_t row_bytes);
+  SpillBuffer take_rows(std::size_t row_bytes);
 
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
   // Reads some of them back, from this many bytes after their start.

@@ -1,6 +1,6 @@
 #include "formats/hrx/page_checksum.h"
 
-#include "formats/hrx/checksum.h"
+#include "base/checksum.h"
 #include "formats/hrx/layout.h"
 
 namespace hrxdb::hrx {

@@ -12,14 +12,14 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "formats/binary/array_reader.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
-#include "formats/input.h"
-#include "formats/printing.h"
 #include "formats/tables/arrow_values.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {
@@ -165,7 +165,7 @@ class ColumnChooser {
     if (holds_bytes(type) && !request_.options.dtype) {
       throw data_error(fmt::format("{}: column {} holds bytes, which do not give their type", file_.name,
                                    table_.list({&i, 1})),
-                       fmt::format("give {} f32, or whichever type they are", request_.dtype_flag()));
+                       fmt::format("give {} f32, or whichever type they are", request_.dtype_option()));
     }
     if (!element_type(type) && !holds_text(type) && !holds_bytes(type) && type.id() != Type::NA)
       throw unsuitable(i, "a list of numbers is");

@@ -16,11 +16,11 @@
 #include "base/errors.h"
 #include "base/module.h"
 #include "formats/binary/formats.h"
-#include "formats/input.h"
 #include "formats/tables/arrow_rows.h"
 #include "formats/tables/arrow_spill.h"
 #include "formats/tables/arrow_values.h"
 #include "formats/tables/modules.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {

@@ -60,7 +60,7 @@ class BatchReader final : public Reader {
     }
     if (ended_ && columns_.counted_id && std::cmp_not_equal(columns_.counted_id->size, builder_.rows())) {
       throw data_error(name_ + ": the data frame's index does not have one label for each row",
-                       "to do without ids, give --id-field none");
+                       "to do without ids, give `id_field` none");
     }
     return !ended_;
   }

@@ -12,11 +12,11 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/module.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
 #include "formats/binary/named_arrays.h"
-#include "formats/printing.h"
 #include "formats/tables/modules.h"
 
 namespace hrxdb {

@@ -7,7 +7,7 @@
 
 #include "base/errors.h"
 #include "base/module.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {

@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/line_reader.h"
 #include "hrxdb/error.h"
 #include "hrxdb/types.h"
+#include "io/line_reader.h"
 
 namespace hrxdb {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "formats/format.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 

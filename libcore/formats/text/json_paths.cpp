@@ -143,7 +143,7 @@ std::string selected_keys(const JsonNode& object, const FieldTable& table, const
   if (!parse_count(keys)) return keys;
   FieldTable members{table.place};
   for (const JsonNode& member : object) members.fields.push_back({std::string{member.key}});
-  return members.fields[members.select(keys, request.vector_flag())].name;
+  return members.fields[members.select(keys, request.vector_option())].name;
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 #include <array>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/chunk_builder.h"
-#include "formats/printing.h"
 #include "formats/text/formats.h"
 #include "formats/text/json_rows.h"
 #include "formats/text/json_splitter.h"
@@ -62,8 +62,8 @@ class JsonReader final : public Reader {
       slot->copy.assign(record->text).append(Input::kPaddingBytes, ' ');
       slot->record.text = {slot->copy.data(), record->text.size()};
     }
-    pool_.for_each(filled_slots_, kRecordsPerTask,
-                   [&](std::size_t i, unsigned) { slots_[i]->tree.parse(slots_[i]->record.text); });
+    parallel_.for_each(filled_slots_, kRecordsPerTask,
+                       [&](std::size_t i, unsigned) { slots_[i]->tree.parse(slots_[i]->record.text); });
     if (filled_slots_ > 0 && !rows_.has_keys()) choose_keys();
     return filled_slots_ > 0;
   }
@@ -101,14 +101,14 @@ class JsonReader final : public Reader {
         fmt::format("{}:{}: {} holds {}, but a column holds numbers, booleans or strings",
                     splitter_.input().name(), line_, excerpt(path),
                     node->kind == JsonNode::Kind::kObject ? "an object" : "a list"),
-        has_keys ? fmt::format("keep one of its keys, as in --keep {}.{}", path, (*node->begin()).key) : "");
+        has_keys ? fmt::format("keep one of its keys, as in `keep` {}.{}", path, (*node->begin()).key) : "");
   }
 
   JsonSplitter splitter_;
   JsonRows rows_;
   ChunkBuilder builder_;
   std::vector<KeptField> keep_;
-  ThreadPool pool_{std::min(available_threads(), kMaxParsingThreads)};
+  Parallel parallel_{std::min(available_threads(), kMaxParsingThreads)};
   std::array<std::unique_ptr<Slot>, kRecordsPerRound> slots_;
   std::size_t filled_slots_ = 0;
   std::size_t next_slot_ = 0;

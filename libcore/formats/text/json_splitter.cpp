@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
-#include "formats/line_reader.h"
-#include "formats/printing.h"
+#include "io/line_reader.h"
 
 namespace hrxdb {
 namespace {

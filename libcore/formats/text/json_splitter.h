@@ -15,7 +15,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 

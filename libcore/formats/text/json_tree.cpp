@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include "base/printing.h"
 #include "base/text.h"
-#include "formats/input.h"
-#include "formats/printing.h"
 #include "formats/text/numbers.h"
+#include "io/input.h"
 
 namespace hrxdb {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/fields/field_choice.h"
-#include "formats/printing.h"
 #include "formats/text/json_layout.h"
 #include "formats/text/numbers.h"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/text/decimal.h"
+#include "base/decimal.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {

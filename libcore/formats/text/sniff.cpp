@@ -4,10 +4,10 @@
 #include <string>
 #include <utility>
 
+#include "base/decimal.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/fields/field_names.h"
-#include "formats/text/decimal.h"
 
 namespace hrxdb {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "formats/format.h"
-#include "formats/input.h"
+#include "io/input.h"
 
 namespace hrxdb {
 

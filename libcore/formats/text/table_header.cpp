@@ -153,7 +153,7 @@ class HeaderFinder {
     throw data_error(
         fmt::format("{}:{}: this line counts up, so it may be a header of column numbers or a row", name_,
                     record.line),
-        fmt::format("give {0} yes or {0} no", request_.header_flag()));
+        fmt::format("give {0} yes or {0} no", request_.header_option()));
   }
 
   // R gives its column of row names no heading at all.

@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/fields/field_names.h"
 #include "formats/fields/value_columns.h"
-#include "formats/printing.h"
 #include "formats/text/table_header.h"
 
 namespace hrxdb {
@@ -94,7 +94,7 @@ Error only_text_error(const TableSample& sample, const std::string& name, const 
   const SampleRecord& last = sample.records.back();
   return data_error(fmt::format("{}:{}: expected numbers or a vector in a table, but found only text: {}",
                                 name, last.line, excerpt(last.cells.back().text)),
-                    "if it is not a table, name its format with " + request.format_flag());
+                    "if it is not a table, name its format with " + request.format_option());
 }
 
 }  // namespace

@@ -164,7 +164,7 @@ bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::str
   if (dims != 0 || is_sure) return dims == 0 || dims == 1;
   throw data_error(fmt::format(R"({}:{}: "{},{}" may be two values, or one with a decimal comma)", name,
                                pair->line, pair->cells[0].text, pair->cells[1].text),
-                   "give --dims 2 or --dims 1");
+                   "give `dims` 2 or `dims` 1");
 }
 
 std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uint32_t dims,
@@ -193,7 +193,7 @@ std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uin
   if (start_with_values(rows)) return std::nullopt;
   throw data_error(
       fmt::format("{}:{}: the number beside the id may be part of it or a value", name, row->line),
-      fmt::format("give --dims {} or --dims {}", fewer, fewer + 1));
+      fmt::format("give `dims` {} or `dims` {}", fewer, fewer + 1));
 }
 
 bool is_null_cell(std::string_view text) {

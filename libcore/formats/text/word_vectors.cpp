@@ -5,13 +5,13 @@
 #include <cstring>
 
 #include "base/errors.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "formats/chunk_builder.h"
-#include "formats/line_reader.h"
-#include "formats/printing.h"
 #include "formats/text/formats.h"
 #include "formats/text/numbers.h"
 #include "formats/text/sniff.h"
+#include "io/line_reader.h"
 
 namespace hrxdb {
 namespace {

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "hrxdb/corpus.h"
@@ -13,11 +12,6 @@
 #include "hrxdb/rules.h"
 
 namespace hrxdb {
-
-enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
-
-// Null comes first. A float is never NaN, and a string is any bytes.
-using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string_view>;
 
 // One column of a corpus, which it keeps alive. It is null in the rows of a file that lacks it.
 class HRXDB_API Column {
@@ -48,7 +42,7 @@ HRXDB_API std::vector<std::string> column_names(const Corpus& corpus);
 // Each of the named columns once. "*" stands for them all.
 HRXDB_API std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names);
 
-// The rows for which a condition in the language of --where is true: `year >= 2020 and lang in ("en", "de")`.
+// The rows for which a condition in the language of `where` is true: `year >= 2020 and lang in ("en", "de")`.
 // `threads` is 0 for as many as the process may use.
 HRXDB_API RowSet rows_passing(const Corpus& corpus, std::string_view condition, unsigned threads = 0);
 // All the other rows, for SearchOptions::excluded.

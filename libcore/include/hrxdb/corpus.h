@@ -14,32 +14,10 @@
 
 #include "hrxdb/error.h"
 #include "hrxdb/export.h"
+#include "hrxdb/read_options.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
-
-// The order in which several files become one table.
-enum class FileOrder : std::uint8_t {
-  kUnstated,      // As kGiven, but a file of ids is refused if it could be meant for another order.
-  kGiven,         // As they are named, and within a directory as kNatural.
-  kNatural,       // Numbers in names count as numbers: e2 comes before e10.
-  kAlphabetical,  // Byte by byte, as Python's sorted() has it: e10 comes before e2.
-};
-
-// How to read a file of vectors. The defaults suit any file that describes itself.
-struct ReadOptions {
-  std::string format;               // Overrides detection.
-  std::uint32_t dims = 0;           // For headerless files.
-  std::optional<DType> dtype;       // For headerless files.
-  std::string vector_field;         // A key, column, tensor or data set; a number is a 1-based column.
-  std::string id_field;             // The same for the ids, or "none".
-  std::string ids_path;             // One id a line, for all rows.
-  bool skip_bad = false;            // Bad rows never match, instead of being an error.
-  std::vector<std::string> ignore;  // Files that a directory does not stand for, such as the output.
-  WarningHandler warn;  // The corpus keeps it, and may call it from any thread that uses the corpus.
-  std::optional<bool> has_header;  // For a table in text whose first line could be a header or a row.
-  FileOrder order = FileOrder::kUnstated;
-};
 
 // The rows that have any of a list of ids.
 struct IdMatches {

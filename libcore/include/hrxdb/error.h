@@ -4,6 +4,7 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "hrxdb/export.h"
@@ -29,5 +30,10 @@ class HRXDB_API Error : public std::runtime_error {
 
 // The library never prints. It passes each warning, as one line, to a handler; an empty one drops them.
 using WarningHandler = std::function<void(const std::string& message)>;
+
+// Errors, hints and warnings name options in backquotes, as in "`skip_bad` passes over such rows". A front
+// end calls this to replace each such name by its own spelling, such as a command-line flag.
+HRXDB_API std::string spell_options(std::string_view message,
+                                    const std::function<std::string(std::string_view name)>& spell);
 
 }  // namespace hrxdb

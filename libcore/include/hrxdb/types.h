@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <string_view>
+#include <variant>
 
 namespace hrxdb {
 
@@ -40,6 +42,11 @@ struct ScoreBounds {
 
   bool operator==(const ScoreBounds&) const = default;
 };
+
+enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
+
+// One cell of a column. The first alternative is null. A float is never NaN, and a string is any bytes.
+using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string_view>;
 
 struct Hit {
   std::uint64_t row = 0;

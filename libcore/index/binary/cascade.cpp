@@ -35,9 +35,9 @@ class Cascade final : public IndexEngine {
         sections_{file()},
         candidate_bytes_{options.memory_bytes != 0 ? std::min(options.memory_bytes / 4, kCandidateBytes)
                                                    : kCandidateBytes},
-        pool_{options.threads},
+        parallel_{options.threads},
         scanner_{sections_.codes, options},
-        reranker_{sections_, corpus, options, pool_} {}
+        reranker_{sections_, corpus, options, parallel_} {}
 
   [[nodiscard]] std::size_t preferred_batch() const override { return scanner_.preferred_batch(); }
 
@@ -95,7 +95,7 @@ class Cascade final : public IndexEngine {
     const RowBlock queries{reinterpret_cast<const std::byte*>(batch.queries), batch.count, file().dims(),
                            DType::kF32, file().dims() * sizeof(float)};
     codes_.resize(batch.count * code_bytes);
-    pool_.for_each_slice(batch.count, kEncodeTaskQueries, [&](Slice slice, unsigned) {
+    parallel_.for_each_slice(batch.count, kEncodeTaskQueries, [&](Slice slice, unsigned) {
       SignEncoder encoder{kernels_, sections_.axis, file().manifest().seed, code_bytes};
       for (std::size_t query = slice.begin; query < slice.end; ++query) {
         std::ranges::copy(encoder.encode(queries, query), &codes_[query * code_bytes]);
@@ -119,7 +119,7 @@ class Cascade final : public IndexEngine {
   const Sections sections_;
   const std::uint64_t candidate_bytes_;
   const kernels::cpu::Kernels& kernels_ = *kernels::cpu::supported_kernels().front();
-  ThreadPool pool_;
+  Parallel parallel_;
   CodeScanner scanner_;
   Reranker reranker_;
 

@@ -10,7 +10,7 @@
 namespace hrxdb::index::binary {
 namespace {
 
-// As hrxdb-batch --stats shows them on an H100 and its host, for 2M codes of 48 bytes at the default re-rank.
+// As hrxdb-batch `stats` shows them on an H100 and its host, for 2M codes of 48 bytes at the default re-rank.
 // A byte of code counts once for each query that it is compared with.
 constexpr double kThreadBytesPerSecond = 16e9;
 constexpr double kGpuBytesPerSecond = 22e12;

@@ -20,12 +20,12 @@ std::int32_t dot_of(const std::int8_t* code, std::span<const std::int16_t> query
 }  // namespace
 
 Reranker::Reranker(const Sections& sections, const Corpus& corpus, const DeviceOptions& options,
-                   ThreadPool& pool)
+                   Parallel& parallel)
     : sections_{sections},
       corpus_{corpus},
       blocks_{corpus.impl().blocks()},
       plan_{corpus.dims(), {.threads = 1, .memory_bytes = options.memory_bytes, .schedule = "scan=rows"}},
-      pool_{pool} {}
+      parallel_{parallel} {}
 
 void Reranker::rerank(const backend::Batch& batch, backend::HitLists candidates, std::uint64_t depth,
                       backend::HitLists lists) {
@@ -35,7 +35,7 @@ void Reranker::rerank(const backend::Batch& batch, backend::HitLists candidates,
         batch.part(first, std::min(plan_.pass_queries, batch.count - first), plan_.dims);
     queries_.reserve(pass.count);
     selection_.reserve(pass.count);
-    pool_.for_each_slice(pass.count, width, [&](Slice panel, unsigned) {
+    parallel_.for_each_slice(pass.count, width, [&](Slice panel, unsigned) {
       queries_.prepare_panel(pass, panel.begin);
       queries_.encode(pass.metric, sections_.axis.data(), panel.begin, panel.end);
     });
@@ -44,14 +44,14 @@ void Reranker::rerank(const backend::Batch& batch, backend::HitLists candidates,
       return candidates.hits.subspan((first + query) * depth, candidates.counts[first + query]);
     };
     // A lone query's candidates are shared out too, as each may be on a page that is not yet mapped.
-    const std::size_t shares = kernels::ceil_div<std::size_t>(pool_.size(), pass.count);
-    pool_.for_each(pass.count * shares, [&](std::size_t task, unsigned) {
+    const std::size_t shares = kernels::ceil_div<std::size_t>(parallel_.size(), pass.count);
+    parallel_.for_each(pass.count * shares, [&](std::size_t task, unsigned) {
       const std::span all = candidates_of(task / shares);
       const std::size_t begin = all.size() * (task % shares) / shares;
       const std::size_t end = all.size() * (task % shares + 1) / shares;
       bound(pass.metric, task / shares, all.subspan(begin, end - begin));
     });
-    pool_.for_each(pass.count, [&](std::size_t query, unsigned thread) {
+    parallel_.for_each(pass.count, [&](std::size_t query, unsigned thread) {
       select(pass.metric, query, candidates_of(query), scratch_[thread]);
     });
   }

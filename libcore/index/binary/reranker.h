@@ -18,8 +18,8 @@ namespace hrxdb::index::binary {
 
 class Reranker {
  public:
-  // The sections and the pool must outlive it.
-  Reranker(const Sections& sections, const Corpus& corpus, const DeviceOptions& options, ThreadPool& pool);
+  // The sections must outlive it.
+  Reranker(const Sections& sections, const Corpus& corpus, const DeviceOptions& options, Parallel& parallel);
 
   // Query q's candidates start at candidates.hits[q * depth]. They are overwritten.
   void rerank(const backend::Batch& batch, backend::HitLists candidates, std::uint64_t depth,
@@ -42,10 +42,10 @@ class Reranker {
   const std::vector<RowBlock> blocks_;
   const backend::cpu::Segments segments_{blocks_};
   const backend::cpu::Plan plan_;
-  ThreadPool& pool_;
+  Parallel& parallel_;
   backend::cpu::PreparedQueries queries_{plan_};
   backend::cpu::Selection selection_;
-  std::vector<Scratch> scratch_{pool_.size()};
+  std::vector<Scratch> scratch_{parallel_.size()};
 };
 
 }  // namespace hrxdb::index::binary

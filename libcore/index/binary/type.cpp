@@ -30,7 +30,7 @@ constexpr std::size_t kTaskRows = 512;  // Whole words of the bitmap.
 std::uint32_t choose_code_bytes(const Corpus& corpus, const IndexOptions& options) {
   if (options.metric == Metric::kHamming) {
     throw usage_error("an index of type binary makes bits of floats, so it does not take the hamming metric",
-                      "packed bits need no index: search them with --metric hamming");
+                      "packed bits need no index: search them with `metric` hamming");
   }
   if (options.lists != 0) throw usage_error("an index of type binary has no lists");
   if (options.code_bytes == 0) {
@@ -52,16 +52,16 @@ class Builder {
         record_bytes_{sketch_record_bytes(corpus.dims())},
         blocks_{corpus.impl().blocks()},
         axis_{find_axis(blocks_, corpus.dims())},
-        pool_{threads} {}
+        parallel_{threads} {}
 
   void write(hrx::ContainerWriter& writer) {
     writer.write_section(kShape, std::array{Shape{code_bytes_}});
     writer.write_section(kAxis, axis_);
     writer.begin_section(kSketch, hrx::Need::kRequired);
-    Spool& unscored = writer.add_section(kUnscored, hrx::Need::kRequired);
+    SpillBuffer& unscored = writer.add_section(kUnscored, hrx::Need::kRequired);
     for (std::uint32_t begin = 0; begin < code_bytes_; begin = tiers_.back().end) {
-      Spool& spool = writer.add_section(tier_section(tiers_.size()), hrx::Need::kRequired);
-      tiers_.push_back({begin, kernels::tier_end(begin, code_bytes_), &spool});
+      SpillBuffer& spill = writer.add_section(tier_section(tiers_.size()), hrx::Need::kRequired);
+      tiers_.push_back({begin, kernels::tier_end(begin, code_bytes_), &spill});
     }
 
     const std::size_t block_rows = kernels::round_up(kBlockBytes / (record_bytes_ + code_bytes_), kTaskRows);
@@ -70,7 +70,7 @@ class Builder {
       encode_block(first, count);
       writer.write(records_.data(), records_.size());
       unscored.write(unscored_.data(), std::span{unscored_}.size_bytes());
-      for (const Tier& tier : tiers_) tier.spool->write(tier.block.data(), tier.block.size());
+      for (const Tier& tier : tiers_) tier.spill->write(tier.block.data(), tier.block.size());
       if (options_.on_rows) options_.on_rows(count);
     }
   }
@@ -79,7 +79,7 @@ class Builder {
   struct Tier {
     std::uint32_t begin;
     std::uint32_t end;
-    Spool* spool;
+    SpillBuffer* spill;
     std::vector<std::uint8_t> block;
   };
 
@@ -88,7 +88,7 @@ class Builder {
     unscored_.assign(kernels::ceil_div<std::size_t>(count, 64), 0);
     for (Tier& tier : tiers_) tier.block.resize(count * (tier.end - tier.begin));
 
-    pool_.for_each_slice(count, kTaskRows, [&](Slice slice, unsigned) {
+    parallel_.for_each_slice(count, kTaskRows, [&](Slice slice, unsigned) {
       SignEncoder signs{kernels_, axis_, options_.seed, code_bytes_};
       kernels::cpu::SketchEncoder sketches{kernels_, axis_};
       for (std::size_t i = slice.begin; i < slice.end; ++i) {
@@ -118,7 +118,7 @@ class Builder {
   const backend::cpu::Segments segments_{blocks_};
   const std::vector<float> axis_;
   const kernels::cpu::Kernels& kernels_ = *kernels::cpu::supported_kernels().front();
-  ThreadPool pool_;
+  Parallel parallel_;
 
   std::vector<Tier> tiers_;
   std::vector<std::int8_t> records_;

@@ -18,9 +18,9 @@
 #include "base/aligned_buffer.h"
 #include "base/errors.h"
 #include "base/random.h"
+#include "cluster/kmeans.h"
 #include "index/ivf/product_quantiser.h"
 #include "index/ivf/sections.h"
-#include "index/kmeans.h"
 
 namespace hrxdb::index::ivf {
 namespace {
@@ -88,7 +88,7 @@ class Builder {
   Builder(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device)
       : options_{options},
         device_{device},
-        pool_{device.threads},
+        parallel_{device.threads},
         dims_{corpus.dims()},
         points_{place_points(
             corpus, kernels::is_cosine(options.metric) ? Metric::kCosineDistance : Metric::kL2Squared,
@@ -120,7 +120,7 @@ class Builder {
  private:
   template <typename Work>
   void for_each_run(std::size_t count, std::size_t step, const Work& work) {
-    pool_.for_each_slice(count, step, [&](Slice slice, unsigned) { work(slice.begin, slice.size()); });
+    parallel_.for_each_slice(count, step, [&](Slice slice, unsigned) { work(slice.begin, slice.size()); });
   }
 
   [[nodiscard]] std::vector<std::uint64_t> sample_for(std::uint64_t centroids, Draw draw) const {
@@ -155,7 +155,7 @@ class Builder {
                                      .rounds = kRounds,
                                      .starts = Starts::kSample,
                                      .seed = random_word(options_.seed, kListStarts)},
-                                    pool_);
+                                    parallel_);
     centroids_ = std::move(clustering.centroids);
     if (kernels::is_cosine(points_.metric)) shorten_centroids(clustering);
   }
@@ -206,7 +206,7 @@ class Builder {
             shape_.code_bytes,
             random_word(options_.seed, kCodewordStarts),
             kernels::cpu::product_kernels(plan.kernels->name),
-            pool_};
+            parallel_};
   }
 
   // In the order of the corpus, which may be larger than memory.
@@ -277,7 +277,7 @@ class Builder {
 
   const IndexOptions& options_;
   DeviceOptions device_;
-  ThreadPool pool_;
+  Parallel parallel_;
   const std::size_t dims_;
   Points points_;
   const Shape shape_;

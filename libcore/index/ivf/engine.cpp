@@ -30,10 +30,10 @@ class Engine final : public IndexEngine {
          const DeviceOptions& options)
       : IndexEngine{index, device.name, std::move(rows)},
         sections_{sections},
-        pool_{options.threads},
-        router_{sections_, device, options, pool_},
+        parallel_{options.threads},
+        router_{sections_, device, options, parallel_},
         scanner_{std::move(scanner)},
-        host_{sections_.lists, index.dims(), exact(), pool_} {}
+        host_{sections_.lists, index.dims(), exact(), parallel_} {}
 
   [[nodiscard]] std::size_t preferred_batch() const override { return kBatchQueries; }
 
@@ -80,7 +80,7 @@ class Engine final : public IndexEngine {
   }
 
   const Sections sections_;
-  ThreadPool pool_;
+  Parallel parallel_;
   Router router_;
   std::unique_ptr<ListScanner> scanner_;  // Null for a flat index on the CPU.
   HostRanker host_;

@@ -28,7 +28,7 @@ void HostRanker::search(const backend::ListBatch& batch, backend::ListScanner* s
     if (!rows_.empty()) engine_.score_rows(part, {starts_, rows_}, scores_);
 
     const std::size_t tasks = std::min(rows_.size() / kTaskCandidates + 1, part.count);
-    pool_.for_each(tasks, [&](std::size_t task, unsigned) {
+    parallel_.for_each(tasks, [&](std::size_t task, unsigned) {
       for (std::size_t query = task * part.count / tasks; query < (task + 1) * part.count / tasks; ++query) {
         keep_best(part, query, lists.from(first, part.k));
       }

@@ -11,8 +11,9 @@ namespace hrxdb::index::ivf {
 
 class HostRanker {
  public:
-  HostRanker(const backend::InvertedLists& lists, std::uint32_t dims, backend::Engine& rows, ThreadPool& pool)
-      : lists_{lists}, dims_{dims}, engine_{rows}, pool_{pool} {}
+  HostRanker(const backend::InvertedLists& lists, std::uint32_t dims, backend::Engine& rows,
+             Parallel& parallel)
+      : lists_{lists}, dims_{dims}, engine_{rows}, parallel_{parallel} {}
 
   // The scanner, which has no rows, names the candidates. With none, they are all eligible rows of the lists.
   void search(const backend::ListBatch& batch, backend::ListScanner* scanner, backend::HitLists lists);
@@ -26,7 +27,7 @@ class HostRanker {
   const backend::InvertedLists& lists_;
   const std::uint32_t dims_;
   backend::Engine& engine_;
-  ThreadPool& pool_;
+  Parallel& parallel_;
 
   std::vector<Hit> candidates_;
   std::vector<std::uint64_t> counts_;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/random.h"
-#include "index/kmeans.h"
+#include "cluster/kmeans.h"
 #include "kernels/contract/clustering.h"
 
 namespace hrxdb::index::ivf {
@@ -79,10 +79,10 @@ class SubspaceAssigner final : public backend::Assigner {
 
 ProductQuantiser::ProductQuantiser(std::span<const float> residuals, std::uint32_t dims,
                                    std::uint32_t code_bytes, std::uint64_t seed,
-                                   const ProductKernels& kernels, ThreadPool& pool)
+                                   const ProductKernels& kernels, Parallel& parallel)
     : dims_{dims}, kernels_{kernels}, codewords_(code_bytes) {
   const std::size_t rows = residuals.size() / dims;
-  pool.for_each(code_bytes, [&](std::size_t subspace, unsigned) {
+  parallel.for_each(code_bytes, [&](std::size_t subspace, unsigned) {
     const std::uint32_t begin = begin_of(subspace);
     const std::uint32_t length = begin_of(subspace + 1) - begin;
     std::vector<float> values(rows * length);
@@ -96,7 +96,7 @@ ProductQuantiser::ProductQuantiser(std::span<const float> residuals, std::uint32
                                 .rounds = kRounds,
                                 .starts = Starts::kSample,
                                 .seed = random_word(seed, subspace)};
-    ThreadPool alone{1};
+    Parallel alone{1};
     codewords_[subspace] = cluster(points, options, alone).centroids;
   });
 }

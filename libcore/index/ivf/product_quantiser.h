@@ -15,7 +15,7 @@ class ProductQuantiser {
  public:
   // Runs k-means in each subspace of at least one residual.
   ProductQuantiser(std::span<const float> residuals, std::uint32_t dims, std::uint32_t code_bytes,
-                   std::uint64_t seed, const kernels::cpu::ProductKernels& kernels, ThreadPool& pool);
+                   std::uint64_t seed, const kernels::cpu::ProductKernels& kernels, Parallel& parallel);
 
   // Writes code_bytes codes for each of up to kListGroupRows residuals.
   // Each residual is replaced by what its codes stand for.

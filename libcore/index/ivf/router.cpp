@@ -67,10 +67,11 @@ DeviceOptions beside_index(DeviceOptions options, std::uint32_t dims) {
   return options;
 }
 
-Router::Router(const Sections& sections, const Device& device, const DeviceOptions& options, ThreadPool& pool)
+Router::Router(const Sections& sections, const Device& device, const DeviceOptions& options,
+               Parallel& parallel)
     : sections_{sections},
       dims_{static_cast<std::uint32_t>(sections.centroids.size() / sections.shape.lists)},
-      pool_{pool},
+      parallel_{parallel},
       engine_per_thread_{device.is_cpu()},
       options_{options},
       reach_{reach_of(sections.lists, dims_)} {
@@ -100,7 +101,7 @@ backend::ListBatch Router::route(const backend::Batch& batch, std::size_t probes
   const backend::Batch coarse{batch.queries, batch.count, routing_metric(batch.metric), probes};
   const backend::HitLists nearest{hits_, counts_};
   if (!engine_per_thread_) engine(0).search(coarse, nearest);
-  pool_.for_each_slice(batch.count, kTaskQueries, [&](Slice slice, unsigned thread) {
+  parallel_.for_each_slice(batch.count, kTaskQueries, [&](Slice slice, unsigned thread) {
     if (engine_per_thread_) {
       engine(thread).search(coarse.part(slice.begin, slice.size(), dims_), nearest.from(slice.begin, probes));
     }

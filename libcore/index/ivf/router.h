@@ -17,7 +17,7 @@ DeviceOptions beside_index(DeviceOptions options, std::uint32_t dims);
 
 class Router {
  public:
-  Router(const Sections& sections, const Device& device, const DeviceOptions& options, ThreadPool& pool);
+  Router(const Sections& sections, const Device& device, const DeviceOptions& options, Parallel& parallel);
 
   // All but the depth. Valid until the next call.
   backend::ListBatch route(const backend::Batch& batch, std::size_t probes);
@@ -28,12 +28,12 @@ class Router {
 
   const Sections& sections_;
   const std::uint32_t dims_;
-  ThreadPool& pool_;
+  Parallel& parallel_;
   // Centroids are too few to split among threads, so on the CPU the threads split the queries instead.
   const bool engine_per_thread_;
   DeviceOptions options_;
   std::shared_ptr<backend::Resident> centroids_;
-  std::vector<std::unique_ptr<backend::Engine>> engines_{pool_.size()};
+  std::vector<std::unique_ptr<backend::Engine>> engines_{parallel_.size()};
   std::vector<double> lengths_;  // Of the centroids.
   double reach_ = 0;             // The most that a codeword's magnitudes add up to.
 

@@ -33,7 +33,7 @@ class Components final : public PairGraph {
   }
 
   void search(GraphJob& job, RowRange rows) override {
-    ThreadPool pool{job.threads};
+    Parallel parallel{job.threads};
     RowBatches batches{job, rows, fixed_batch(job)};
     while (RowBatches::Batch* batch = batches.next(job.searcher.preferred_batch(kCrowd))) {
       RowQueries& queries = batch->queries;
@@ -45,7 +45,7 @@ class Components final : public PairGraph {
         const std::uint64_t row = queries.rows[query];
         if (results_.hits(query).size() == kCrowd) crowds[root(row)].push_back(row);
       }
-      for (auto& [component, members] : crowds) search_crowd(job, pool, std::move(members));
+      for (auto& [component, members] : crowds) search_crowd(job, parallel, std::move(members));
       job.on_progress(batch->range.size());
     }
   }
@@ -101,7 +101,7 @@ class Components final : public PairGraph {
 
   // `waiting` holds rows of one component whose lists were full. Only the hits of such lists join the crowd,
   // since following a thin chain would take a pass over the corpus for every few rows.
-  void search_crowd(GraphJob& job, ThreadPool& pool, std::vector<std::uint64_t> waiting) {
+  void search_crowd(GraphJob& job, Parallel& parallel, std::vector<std::uint64_t> waiting) {
     std::erase_if(waiting, [this](std::uint64_t row) { return !hidden_.insert(row); });
     const std::size_t limit = fixed_batch(job) != 0 ? fixed_batch(job) : job.searcher.preferred_batch(kCrowd);
     RowQueries queries;
@@ -110,7 +110,7 @@ class Components final : public PairGraph {
       const std::size_t count = alone ? 1 : std::min(waiting.size(), limit);
       queries.rows.assign(waiting.end() - static_cast<std::ptrdiff_t>(count), waiting.end());
       waiting.resize(waiting.size() - count);
-      queries.gather(job, pool);
+      queries.gather(job, parallel);
       connect(job, queries, rows_, alone ? kAllRows : kCrowd);
 
       std::vector<std::uint64_t> cut_off;

@@ -11,10 +11,10 @@
 #include <span>
 #include <vector>
 
-#include "formats/output/graph_writer.h"
-#include "formats/output/result_writer.h"
 #include "hrxdb/searcher.h"
 #include "jobs/answer.h"
+#include "records/output/graph_writer.h"
+#include "records/output/result_writer.h"
 
 namespace hrxdb::jobs {
 

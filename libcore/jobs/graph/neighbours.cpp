@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "formats/output/result_sink.h"
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
+#include "records/output/result_sink.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {

@@ -28,7 +28,7 @@ std::size_t next_limit(std::size_t limit, std::size_t wasted_hits) {
 // Turns pages of hits, which come best first, into pairs in order.
 class PairSorter {
  public:
-  explicit PairSorter(unsigned threads) : pool_{threads} {}
+  explicit PairSorter(unsigned threads) : parallel_{threads} {}
 
   void pass_on(std::span<const std::uint64_t> rows, const Results& page, const PairHandler& handler) {
     // Tasks end between rows. The last row waits if the next page has more of its hits.
@@ -43,7 +43,7 @@ class PairSorter {
     }
     if (cuts.back() < whole) cuts.push_back(whole);
 
-    pool_.for_each(cuts.size() - 1, [&](std::size_t task, unsigned /*thread*/) {
+    parallel_.for_each(cuts.size() - 1, [&](std::size_t task, unsigned /*thread*/) {
       std::ranges::sort(std::span{pairs_}.subspan(cuts[task], cuts[task + 1] - cuts[task]), {},
                         [](const RowPair& pair) { return std::pair{pair.a, pair.b}; });
     });
@@ -53,7 +53,7 @@ class PairSorter {
 
  private:
   std::vector<RowPair> pairs_;
-  ThreadPool pool_;
+  Parallel parallel_;
 };
 
 std::size_t count_wasted(std::span<const std::uint64_t> rows, const Results& page) {

@@ -23,13 +23,13 @@ unsigned gathering_threads(unsigned threads) { return kernels::ceil_div(threads_
 
 }  // namespace
 
-void RowQueries::gather(const GraphJob& job, ThreadPool& pool) {
+void RowQueries::gather(const GraphJob& job, Parallel& parallel) {
   const Corpus& corpus = job.searcher.corpus();
   const std::size_t dims = corpus.dims();
   values.resize(rows.size() * dims);
   rules.resize(rows.size());
 
-  pool.for_each_slice(rows.size(), kTaskValues / dims, [&](Slice slice, unsigned /*thread*/) {
+  parallel.for_each_slice(rows.size(), kTaskValues / dims, [&](Slice slice, unsigned /*thread*/) {
     corpus.gather(std::span{rows}.subspan(slice.begin, slice.size()),
                   std::span{values}.subspan(slice.begin * dims, slice.size() * dims));
     for (std::size_t query = slice.begin; query < slice.end; ++query) {
@@ -99,7 +99,7 @@ std::uint64_t fixed_batch(const GraphJob& job) {
 }
 
 RowBatches::RowBatches(GraphJob& job, RowRange rows, std::uint64_t fixed)
-    : job_{job}, left_{rows}, fixed_{fixed}, pool_{gathering_threads(job.threads)} {}
+    : job_{job}, left_{rows}, fixed_{fixed}, parallel_{gathering_threads(job.threads)} {}
 
 RowBatches::Batch* RowBatches::next(std::size_t limit) {
   if (started_ == 0) start_gathering(limit);
@@ -121,7 +121,7 @@ void RowBatches::start_gathering(std::size_t limit) {
       if (!job_.options.excluded.contains(left_.begin)) rows.push_back(left_.begin);
     }
     batch.range = {begin, left_.begin};
-    if (!batch.range.empty()) batch.queries.gather(job_, pool_);
+    if (!batch.range.empty()) batch.queries.gather(job_, parallel_);
   });
 }
 

@@ -20,7 +20,7 @@ struct RowQueries {
   std::vector<QueryRules> rules;  // No row is its own neighbour.
 
   // Fills in the values and rules of `rows`.
-  void gather(const GraphJob& job, ThreadPool& pool);
+  void gather(const GraphJob& job, Parallel& parallel);
   void erase_if(const std::function<bool(std::uint64_t row)>& unwanted);
   [[nodiscard]] RowQueries only(std::size_t query) const;
   // Searches, and then calls require_answers().
@@ -60,7 +60,7 @@ class RowBatches {
   std::uint64_t fixed_;
   std::array<Batch, 2> batches_;
   std::size_t started_ = 0;
-  ThreadPool pool_;
+  Parallel parallel_;
   Stage gathering_;
 };
 

@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "base/stopwatch.h"
-#include "formats/resume/checkpoint.h"
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
-#include "jobs/pace.h"
-#include "jobs/resumable.h"
+#include "jobs/resume/checkpoint.h"
+#include "jobs/resume/pace.h"
+#include "jobs/resume/resumable.h"
 #include "kernels/contract/portable.h"
 
 namespace hrxdb::jobs {

@@ -34,7 +34,7 @@ Budget::Budget(const backend::Source& source, const Device& device, const Device
   if (options.memory_bytes == 0) {
     throw device_error(fmt::format("{}: {} bytes are free, but a search of {} dimensions needs {}",
                                    device.name, bytes, source.dims, needed),
-                       device.is_cpu() ? "" : "free the GPU, or use --device cpu");
+                       device.is_cpu() ? "" : "free the GPU, or use `device` cpu");
   }
   throw usage_error(fmt::format("the memory budget is {} bytes, but a search of {} dimensions needs {}",
                                 bytes, source.dims, needed));

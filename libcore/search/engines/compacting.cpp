@@ -23,7 +23,7 @@ constexpr std::size_t kTaskRows = 1024;
 
 // The listed rows, which ascend, in memory of their own. Each keeps its type.
 Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std::size_t row_bytes,
-                 ThreadPool& pool) {
+                 Parallel& parallel) {
   const std::shared_ptr<std::byte> memory = allocate_pages(rows.size() * row_bytes);
   if (!memory) throw backend::OutOfMemory("cpu: cannot allocate a copy of the eligible rows");
   Source copy{.rows = rows.size(), .dims = source.dims, .owner = memory};
@@ -31,7 +31,7 @@ Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std:
   const auto copy_block = [&](const RowBlock& block, std::span<const std::uint64_t> own,
                               std::uint64_t first) {
     const std::size_t bytes = block.row_bytes();
-    pool.for_each(own.size(), kTaskRows, [&](std::size_t i, unsigned) {
+    parallel.for_each(own.size(), kTaskRows, [&](std::size_t i, unsigned) {
       block.slice(own[i] - first, 1).check();
       std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
     });
@@ -57,7 +57,7 @@ class Compacting final : public Delegate {
         source_{std::move(source)},
         device_{std::move(device)},
         options_{std::move(options)},
-        pool_{options_.threads} {
+        parallel_{options_.threads} {
     for (const RowBlock& segment : source_.segments) row_bytes_ = std::max(row_bytes_, segment.row_bytes());
     for (const RowBlock& tier : source_.later_tiers) row_bytes_ += tier.row_bytes();
   }
@@ -154,10 +154,11 @@ class Compacting final : public Delegate {
       options.memory_bytes -= bytes;
     }
     filter_.rows.resize(filter_.count);
-    kernels::cpu::compact(pool_, kernels::positions<std::uint64_t>(source_.rows), eligible.bitmap()->data(),
-                          filter_.rows.data());
+    kernels::cpu::compact(parallel_, kernels::positions<std::uint64_t>(source_.rows),
+                          eligible.bitmap()->data(), filter_.rows.data());
     filter_.engine =
-        device_.backend->load(copy_rows(source_, filter_.rows, row_bytes_, pool_), device_.ordinal, options)
+        device_.backend
+            ->load(copy_rows(source_, filter_.rows, row_bytes_, parallel_), device_.ordinal, options)
             ->make_engine(options);
   }
 
@@ -191,7 +192,7 @@ class Compacting final : public Delegate {
   Source source_;
   Device device_;
   DeviceOptions options_;
-  ThreadPool pool_;
+  Parallel parallel_;
   std::size_t row_bytes_ = 0;  // Of the widest type.
   Filter filter_;              // The latest.
   bool used_copy_ = false;

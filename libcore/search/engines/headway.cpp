@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "formats/digest.h"
-#include "formats/resume/journal.h"
+#include "backend/journal.h"
+#include "base/digest.h"
 
 namespace hrxdb::engines {
 namespace {

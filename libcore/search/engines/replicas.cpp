@@ -24,7 +24,7 @@ class Replicas final : public Delegate {
         rows_{source.rows},
         dims_{source.dims},
         replicas_{std::move(replicas)},
-        pool_{static_cast<unsigned>(replicas_.size())} {}
+        parallel_{static_cast<unsigned>(replicas_.size())} {}
 
   void reserve(std::size_t query_count, std::uint64_t k) override {
     for (std::size_t i = 0; i < replicas_.size(); ++i) engine(i).reserve(query_count, k);
@@ -94,7 +94,7 @@ class Replicas final : public Delegate {
   // Calls work(replica, the size of its share) for all that have one, at once.
   template <typename Work>
   void for_each_share(const std::vector<std::size_t>& starts, const Work& work) {
-    pool_.for_each(replicas_.size(), [&](std::size_t i, unsigned) {
+    parallel_.for_each(replicas_.size(), [&](std::size_t i, unsigned) {
       if (starts[i] < starts[i + 1]) work(i, starts[i + 1] - starts[i]);
     });
   }
@@ -120,7 +120,7 @@ class Replicas final : public Delegate {
   std::uint32_t dims_;
   std::vector<Replica> replicas_;
   std::vector<double> seconds_ = std::vector<double>(replicas_.size());
-  ThreadPool pool_;
+  Parallel parallel_;
 };
 
 }  // namespace

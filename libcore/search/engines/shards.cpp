@@ -14,7 +14,7 @@ class Shards final : public Split {
   Shards(const backend::Source& source, std::vector<Shard> shards, unsigned threads)
       : Split{source, threads},
         shards_{std::move(shards)},
-        pool_{std::max(1U, static_cast<unsigned>(shards_.size()))} {}
+        parallel_{std::max(1U, static_cast<unsigned>(shards_.size()))} {}
 
   void reserve(std::size_t query_count, std::uint64_t k) override {
     for (const Shard& shard : shards_) shard.engine().reserve(query_count, std::min(k, shard.rows().size()));
@@ -37,7 +37,7 @@ class Shards final : public Split {
 
  private:
   void for_each_shard(RowRange rows, const Visit& visit) override {
-    pool_.for_each(shards_.size(), [&](std::size_t i, unsigned) {
+    parallel_.for_each(shards_.size(), [&](std::size_t i, unsigned) {
       if (!(shards_[i].rows() & rows).empty()) visit(shards_[i]);
     });
   }
@@ -49,7 +49,7 @@ class Shards final : public Split {
   }
 
   std::vector<Shard> shards_;
-  ThreadPool pool_;
+  Parallel parallel_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/allowance.h"
-#include "base/read_ahead.h"
+#include "io/read_ahead.h"
 #include "search/engines/engines.h"
 #include "search/engines/headway.h"
 #include "search/engines/split.h"

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/spool.h"
+#include "io/spill_buffer.h"
 #include "kernels/contract/better.h"
 #include "search/rules/listed_rows.h"
 #include "search/rules/lone_search.h"
@@ -25,7 +25,7 @@ class Deepening {
         planner_{request},
         scored_{score_named_rows(request)},
         progress_(request.size()) {
-    searcher_.scratch.sieves.resize(searcher_.pool->size());
+    searcher_.scratch.sieves.resize(searcher_.parallel.size());
     for (const std::size_t query : request.good_queries(0, request.size())) {
       progress_[query] = planner_.first_step(query);
     }
@@ -36,7 +36,7 @@ class Deepening {
       Progress& progress = progress_[query];
       while (progress.step != Step::kNothing && progress.step != Step::kSearchAlone) advance(query);
       if (progress.step == Step::kSearchAlone) {
-        Spool hits;
+        SpillBuffer hits;
         search_alone(request_, query, progress.depth, hits);
         hits.finish();
         hand_over(query, hits, out);

@@ -17,7 +17,7 @@ RowSet excluded_for(const Request& request, const QueryRules& own) {
 
 class LoneSearch {
  public:
-  LoneSearch(const Request& request, std::size_t query, Spool& hits)
+  LoneSearch(const Request& request, std::size_t query, SpillBuffer& hits)
       : request_{request},
         searcher_{request.searcher()},
         groups_{request.options().groups},
@@ -85,14 +85,14 @@ class LoneSearch {
   std::size_t query_;
   std::uint64_t most_hits_;
   std::uint64_t wanted_;
-  Spool& hits_;
+  SpillBuffer& hits_;
   backend::Batch batch_;
   Sieve sieve_;
 };
 
 }  // namespace
 
-void search_alone(const Request& request, std::size_t query, std::uint64_t depth, Spool& hits) {
+void search_alone(const Request& request, std::size_t query, std::uint64_t depth, SpillBuffer& hits) {
   LoneSearch{request, query, hits}.run(depth);
 }
 

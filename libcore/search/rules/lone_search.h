@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/spool.h"
+#include "io/spill_buffer.h"
 #include "search/request.h"
 
 namespace hrxdb {
@@ -14,6 +14,6 @@ namespace hrxdb {
 inline constexpr std::uint64_t kDeepening = 8;
 
 // Writes the query's hits to `hits`, or gives it an error. The first pass goes to `depth`.
-void search_alone(const Request& request, std::size_t query, std::uint64_t depth, Spool& hits);
+void search_alone(const Request& request, std::size_t query, std::uint64_t depth, SpillBuffer& hits);
 
 }  // namespace hrxdb

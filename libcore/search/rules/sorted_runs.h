@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "base/spool.h"
+#include "io/spill_buffer.h"
 #include "kernels/contract/better.h"
 
 namespace hrxdb {
@@ -16,17 +16,17 @@ class SortedRuns {
  public:
   void add(std::span<const Hit> hits) {
     if (hits.empty()) return;
-    runs_.push_back({.offset = spool_.size(), .unread = hits.size()});
-    // A spool would copy a whole run before it spilled.
+    runs_.push_back({.offset = spill_.size(), .unread = hits.size()});
+    // A spill would copy a whole run before it spilled.
     for (std::size_t first = 0; first < hits.size(); first += kWriteHits) {
-      spool_.write(&hits[first], std::min(kWriteHits, hits.size() - first) * sizeof(Hit));
+      spill_.write(&hits[first], std::min(kWriteHits, hits.size() - first) * sizeof(Hit));
     }
   }
 
   // Calls take(hit), best first, until it returns false. The runs share `buffered_hits` of memory.
   template <typename Take>
   void merge(Metric metric, std::size_t buffered_hits, const Take& take) {
-    spool_.finish();
+    spill_.finish();
     const std::size_t share = buffered_hits / std::max<std::size_t>(runs_.size(), 1) + 1;
     std::vector<Run*> heap;
     for (Run& run : runs_) {
@@ -55,7 +55,7 @@ class SortedRuns {
   static constexpr std::size_t kWriteHits = 1 << 14;
 
   struct Run {
-    std::uint64_t offset = 0;  // In the spool, of the first of the unread hits.
+    std::uint64_t offset = 0;  // In the spill, of the first of the unread hits.
     std::size_t unread = 0;
     std::vector<Hit> buffer;
     std::size_t next = 0;
@@ -63,13 +63,13 @@ class SortedRuns {
 
   void refill(Run& run, std::size_t most) const {
     run.buffer.resize(std::min(run.unread, most));
-    spool_.copy(run.offset, run.buffer.size() * sizeof(Hit), run.buffer.data());
+    spill_.copy(run.offset, run.buffer.size() * sizeof(Hit), run.buffer.data());
     run.offset += run.buffer.size() * sizeof(Hit);
     run.unread -= run.buffer.size();
     run.next = 0;
   }
 
-  Spool spool_;
+  SpillBuffer spill_;
   std::vector<Run> runs_;
 };
 

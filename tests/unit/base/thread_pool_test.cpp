@@ -7,10 +7,10 @@
 #include <vector>
 
 TEST_CASE("slices cover each item once") {
-  hrxdb::ThreadPool pool{3};
+  hrxdb::Parallel parallel{3};
   for (const std::size_t items : {0, 1, 6, 7, 8, 100}) {
     std::vector<int> visits(items);
-    pool.for_each(items, 7, [&](std::size_t item, unsigned) { ++visits.at(item); });
+    parallel.for_each(items, 7, [&](std::size_t item, unsigned) { ++visits.at(item); });
     CHECK(visits == std::vector(items, 1));
   }
 }
@@ -24,7 +24,7 @@ TEST_CASE("the work is done even if the system refuses to start a thread") {
   REQUIRE(::pthread_setattr_default_np(&impossible) == 0);
   std::atomic<int> on_caller = 0;
   const auto work = [&](std::size_t, unsigned thread) { on_caller += thread == 0 ? 1 : 0; };
-  CHECK_NOTHROW(hrxdb::ThreadPool{4}.for_each(9, work));
+  CHECK_NOTHROW(hrxdb::Parallel{4}.for_each(9, work));
   ::pthread_setattr_default_np(&usual);
   CHECK(on_caller == 9);
 }

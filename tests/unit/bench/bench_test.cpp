@@ -32,9 +32,9 @@ Corpus view(const std::vector<float>& values, std::uint32_t dims) {
 }
 
 TEST_CASE("generated rows are Gaussian and of about unit length") {
-  ThreadPool pool;
+  Parallel parallel;
   constexpr std::uint32_t kDims = 101;
-  const std::vector<float> values = values_of(GeneratedCorpora{{.seed = 1}}.get(10'000, kDims, pool));
+  const std::vector<float> values = values_of(GeneratedCorpora{{.seed = 1}}.get(10'000, kDims, parallel));
   const auto mean = [&](auto term) {
     double sum = 0;
     for (std::size_t i = kDims; i < values.size(); ++i) sum += term(i);
@@ -49,8 +49,8 @@ TEST_CASE("generated rows are Gaussian and of about unit length") {
 }
 
 TEST_CASE("generated values depend on the seed and the stream, and not on threads or the row count") {
-  ThreadPool one{1};
-  ThreadPool three{3};
+  Parallel one{1};
+  Parallel three{3};
   constexpr std::uint32_t kDims = 4099;  // Makes several slices of these rows.
   const std::vector<float> rows = values_of(GeneratedCorpora{{.seed = 7}}.get(2100, kDims, one));
   GeneratedCorpora again{{.seed = 7}};
@@ -64,8 +64,8 @@ TEST_CASE("generated values depend on the seed and the stream, and not on thread
 }
 
 TEST_CASE("vectors like a file's depend neither on threads nor on those made beside them") {
-  ThreadPool one{1};
-  ThreadPool three{3};
+  Parallel one{1};
+  Parallel three{3};
   constexpr std::uint32_t kDims = 43;
   constexpr std::uint64_t kRows = 100'000;  // Two slices.
   const Corpus sample = GeneratedCorpora{{.seed = 3}}.get(600, kDims, one);
@@ -83,11 +83,11 @@ TEST_CASE("vectors like a file's depend neither on threads nor on those made bes
 }
 
 TEST_CASE("the query that rows are arranged against leads every batch") {
-  ThreadPool pool;
+  Parallel parallel;
   const std::vector<float> queries{10, 11, 12, 13, 14, 15, 16};
   const auto source = QuerySource::rows_in_order(view(queries, 1), "");
-  CHECK((source.with_first_in_each(3).first(7, pool) == std::vector<float>{10, 11, 12, 10, 14, 15, 10}));
-  CHECK((source.with_first_in_each(1).first(2, pool) == std::vector<float>{10, 10}));
+  CHECK((source.with_first_in_each(3).first(7, parallel) == std::vector<float>{10, 11, 12, 10, 14, 15, 10}));
+  CHECK((source.with_first_in_each(1).first(2, parallel) == std::vector<float>{10, 10}));
 }
 
 TEST_CASE("the best median wins a sweep, and fewer registers break ties within 1%") {
@@ -107,12 +107,12 @@ TEST_CASE("the best median wins a sweep, and fewer registers break ties within 1
 }
 
 TEST_CASE("the reference ranks by each metric, and passes over rows that cannot match") {
-  ThreadPool pool;
+  Parallel parallel;
   const std::vector<float> rows{3, 4, 0, 0, -1, 0, 6, 8, NAN, 1, 5, 0};
   const std::vector<float> query{1, 0};
   const auto search = [&](Metric metric, std::uint64_t k) {
     const std::array<std::uint64_t, 1> last_row{5};
-    return reference_search(view(rows, 2), query, {metric, k, RowSet{last_row, 6}}, pool).at(0);
+    return reference_search(view(rows, 2), query, {metric, k, RowSet{last_row, 6}}, parallel).at(0);
   };
   CHECK(search(Metric::kCosine, kAllRows) == HitList{{0, 0.6F}, {3, 0.6F}, {2, -1}});
   CHECK(search(Metric::kCosineDistance, 1) == HitList{{0, 0.4F}});
@@ -122,14 +122,14 @@ TEST_CASE("the reference ranks by each metric, and passes over rows that cannot 
 }
 
 TEST_CASE("the reference sums in the defined order") {
-  ThreadPool pool;
+  Parallel parallel;
   const std::vector<float> ones(33, 1);
   // The large values cancel before they meet the 1 only if element 32 joins element 0, and 17 joins 1.
   std::vector<float> row(33);
   row[0] = row[1] = 0x1p60F;
   row[32] = row[17] = -0x1p60F;
   row[9] = row[16] = 1;
-  CHECK(reference_search(view(row, 33), ones, {Metric::kInnerProduct}, pool).at(0) == HitList{{0, 2}});
+  CHECK(reference_search(view(row, 33), ones, {Metric::kInnerProduct}, parallel).at(0) == HitList{{0, 2}});
 }
 
 TEST_CASE("a verdict notices any difference") {
@@ -147,15 +147,15 @@ TEST_CASE("a verdict notices any difference") {
 }
 
 TEST_CASE("wrong answers from the timed searcher fail the check and the tool") {
-  ThreadPool pool;
-  const Corpus corpus = GeneratedCorpora{{.seed = 1}}.get(500, 16, pool);
+  Parallel parallel;
+  const Corpus corpus = GeneratedCorpora{{.seed = 1}}.get(500, 16, parallel);
   const Trial trial{{.batch = 5, .warmups = 1, .samples = 4}, corpus, QuerySource::gaussian({.seed = 1}, 16)};
-  const AnswerKey key{trial, 6, pool};
+  const AnswerKey key{trial, 6, parallel};
 
   Measurement measurement;
   const auto exit_status = [&](const Corpus& searched) {
     Searcher searcher{searched, {.device = "cpu"}};
-    measurement.timings = time_trial(trial, searcher, key, 2, pool);
+    measurement.timings = time_trial(trial, searcher, key, 2, parallel);
     cli::Tool tool{"bench-test", ""};
     std::string name = "bench-test";
     std::array arguments{name.data()};
@@ -164,13 +164,13 @@ TEST_CASE("wrong answers from the timed searcher fail the check and the tool") {
 
   CHECK(exit_status(corpus) == 0);
   CHECK(measurement.timings.against_reference.queries == 6);
-  CHECK(exit_status(GeneratedCorpora{{.seed = 2}}.get(500, 16, pool)) == 1);
+  CHECK(exit_status(GeneratedCorpora{{.seed = 2}}.get(500, 16, parallel)) == 1);
   CHECK(measurement.timings.against_reference.wrong_queries == 6);
   CHECK(report(trial, measurement).find(R"("wrong_queries":6,"passed":false)") != std::string::npos);
 }
 
 TEST_CASE("the effect of rounding counts lost hits, changed scores and overflow") {
-  ThreadPool pool;
+  Parallel parallel;
   // In FP16 the first three rows tie, so the lowest wins, and the last does not fit.
   const std::vector<float> rows{1, 1 + 0x1p-13F, 1 + 0x1p-12F, -1e6F};
   const std::vector<float> query{1};
@@ -178,7 +178,7 @@ TEST_CASE("the effect of rounding counts lost hits, changed scores and overflow"
                     view(rows, 1),
                     QuerySource::rows_in_order(view(query, 1), "one")};
   Searcher searcher{trial.corpus, {.device = "cpu"}};
-  const RoundingEffect effect = measure_rounding(trial, searcher, {.device = "cpu"}, pool);
+  const RoundingEffect effect = measure_rounding(trial, searcher, {.device = "cpu"}, parallel);
   CHECK(effect.hits == 2);
   CHECK(effect.kept_hits == 1);
   CHECK(effect.same_lists == 0);

@@ -58,7 +58,7 @@ TEST_CASE("ids come back as they were written") {
   CHECK(json(R"({"word":"w","tag":"t","vector":[1]})") == "1");
   CHECK(json(R"({"id":1,"meta":{"url":"u"},"vector":[1]})", {.id_field = "meta.url"}) == "u=1");
   CHECK(json(R"({"id":1,"vector":[1]})", {.id_field = "url"}) ==
-        R"(!f.json:1: --id-field names "url", but the fields are "id" and "vector")");
+        R"(!f.json:1: `id_field` names "url", but the fields are "id" and "vector")");
   CHECK(json(R"({"id":["a"],"vector":[1]})") == Contains{"has [...] as its id"});
 }
 
@@ -66,7 +66,7 @@ TEST_CASE("an open choice of vector is refused, with the option that settles it"
   const std::string two = R"({"title_vec":[1,2],"body_vec":[3,4]})";
   CHECK(
       json(two) ==
-      R"(!f.json:1: fields "title_vec" and "body_vec" could each be the vector (choose one with --vector-field))");
+      R"(!f.json:1: fields "title_vec" and "body_vec" could each be the vector (choose one with `vector_field`))");
   CHECK(json(two, {.vector_field = "Body_Vec"}) == "3,4");
   CHECK(json(two, {.vector_field = "2"}) == "3,4");
   CHECK(json(R"({"data":[{"a":[1],"b":[2]}]})", {.vector_field = "data[].b"}) == "2");

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "formats/printing.h"
+#include "base/printing.h"
 
 using namespace hrxdb;  // NOLINT(google-build-using-namespace): the test's subject.
 

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "base/descriptor.h"
-#include "formats/line_reader.h"
-#include "formats/queries/query_reader.h"
+#include "io/line_reader.h"
+#include "records/queries/query_reader.h"
 #include "text_fixture.h"
 
 using namespace hrxdb;  // NOLINT(google-build-using-namespace): the test's subject.

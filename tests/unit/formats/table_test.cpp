@@ -83,7 +83,7 @@ TEST_CASE("an ambiguous table is refused, with the options that settle it") {
   const std::string numbered = "7,0.5,1.5\n9,2.5,3.5\n";
   CHECK(table(numbered) ==
         "!f:1: column 1 holds whole numbers, which may be ids or values "
-        "(give --id-field 1 if they are ids, or --vector-field 1-3 if they are values)");
+        "(give `id_field` 1 if they are ids, or `vector_field` 1-3 if they are values)");
   CHECK(table(numbered, {.id_field = "1"}) == "7=0.5,1.5 9=2.5,3.5");
   CHECK(table(numbered, {.vector_field = "1-3"}) == "7,0.5,1.5 9,2.5,3.5");
   CHECK(table(numbered, {.vector_field = "2-"}) == "0.5,1.5 2.5,3.5");
@@ -92,17 +92,17 @@ TEST_CASE("an ambiguous table is refused, with the options that settle it") {
 
   const std::string two = "id,a,b\n1,[1 2],[3 4]\n";
   CHECK(table(two) ==
-        R"(!f:2: fields "a" and "b" could each be the vector (choose one with --vector-field))");
+        R"(!f:2: fields "a" and "b" could each be the vector (choose one with `vector_field`))");
   CHECK(table(two, {.vector_field = "B"}) == "1=3,4");
   CHECK(table(two, {.vector_field = "c"}) == Contains{R"(the fields are "id", "a" and "b")"});
-  CHECK(table("x1,x2,y1,y2\n.1,.2,.3,.4\n") == Contains{"--vector-field 1-2 or --vector-field 3-4"});
+  CHECK(table("x1,x2,y1,y2\n.1,.2,.3,.4\n") == Contains{"`vector_field` 1-2 or `vector_field` 3-4"});
 }
 
 TEST_CASE("a first line that counts up is read only as the options say") {
   const std::string counting = "0,1,2\n5,7,5\n";
   CHECK(table(counting) ==
         "!f:1: this line counts up, so it may be a header of column numbers or a row "
-        "(give --header yes or --header no)");
+        "(give `header` yes or `header` no)");
   CHECK(table(counting, {.has_header = true}) == "5,7,5");
   CHECK(table(counting, {.has_header = false}) == "0,1,2 5,7,5");
   CHECK(table("0,1,2,3,4,5,6,7\n.5,.5,.5,.5,.5,.5,.5,.5\n") == "0.5,0.5,0.5,0.5,0.5,0.5,0.5,0.5");
@@ -111,7 +111,7 @@ TEST_CASE("a first line that counts up is read only as the options say") {
 TEST_CASE("no column of values is left out unnoticed") {
   CHECK(table("e0,e1,e3\n.5,.5,.5\n") == Contains{R"(column "e3" follows "e1")"});
   CHECK(table("tempo,mfcc1,mfcc2\n.5,.5,.5\n") == Contains{R"(column "tempo" may be a value too)"});
-  CHECK(table("x,y,z\n,0.5,1.5\n,2.5,3.5\n") == Contains{"--vector-field 2-3"});
+  CHECK(table("x,y,z\n,0.5,1.5\n,2.5,3.5\n") == Contains{"`vector_field` 2-3"});
   CHECK(table("id,y,z\n,0.5,1.5\n,2.5,3.5\n") == "0.5,1.5 2.5,3.5");
   CHECK(table("0.5,1.5,\n2.5,3.5,\n") == "0.5,1.5 2.5,3.5");
 }
@@ -148,7 +148,7 @@ TEST_CASE("a lone column of decimal commas is not taken for two") {
   CHECK(table("0,5\n1,0625\n2\n") == "0.5 1.0625 2");
   CHECK(table("value\n0,5\n1,25\n", {.dims = 1}) == "0.5 1.25");
   CHECK(table("0,5\n1,25\n", {.dims = 2}) == "0,5 1,25");
-  CHECK(table("0,5\n1,25\n") == Contains{"(give --dims 2 or --dims 1)"});
+  CHECK(table("0,5\n1,25\n") == Contains{"(give `dims` 2 or `dims` 1)"});
   CHECK(table("0,5\n1,-25\n") == "0,5 1,-25");
 }
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/printing.h"
 #include "formats/format.h"
-#include "formats/input.h"
-#include "formats/printing.h"
+#include "io/input.h"
 
 namespace hrxdb::fixture {
 

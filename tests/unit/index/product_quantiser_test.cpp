@@ -18,9 +18,9 @@ TEST_CASE("each codeword is the mean of the residuals that it stands for, at any
     CAPTURE(scale);
     fixture::Matrix residuals = fixture::random_rows(768, 3, 1, DType::kF32);
     for (float& value : residuals.values) value *= scale;
-    ThreadPool pool{1};
-    const ProductQuantiser quantiser{
-        residuals.values, 3, 1, 0, kernels::cpu::product_kernels("portable"), pool};
+    Parallel parallel{1};
+    const ProductQuantiser quantiser{residuals.values, 3, 1, 0, kernels::cpu::product_kernels("portable"),
+                                     parallel};
 
     std::map<std::uint8_t, std::vector<double>> errors;
     for (std::size_t row = 0; row < residuals.rows(); ++row) {

@@ -1,4 +1,4 @@
-#include "jobs/pace.h"
+#include "jobs/resume/pace.h"
 
 #include <doctest/doctest.h>
 

@@ -27,8 +27,8 @@ IdList list_of(std::initializer_list<std::string_view> ids) {
 }
 
 cpu::IdIndex index_of(const IdList& ids) {
-  ThreadPool pool{2};
-  return {pool, std::vector<cpu::IdBatch>{{ids.view()}}};
+  Parallel parallel{2};
+  return {parallel, std::vector<cpu::IdBatch>{{ids.view()}}};
 }
 
 }  // namespace

@@ -46,8 +46,8 @@ struct Encoded {
       : rows(values.rows()),
         codes(codes_bytes(bits, values.dims, values.rows()), std::byte{0x55}),
         view{bits, values.dims, values.rows(), axis.data(), rows.data(), codes.data()} {
-    ThreadPool pool{threads};
-    encode_rows(pool, table, block_of(values), axis, {bits, rows.data(), codes.data()});
+    Parallel parallel{threads};
+    encode_rows(parallel, table, block_of(values), axis, {bits, rows.data(), codes.data()});
   }
 
   std::vector<SketchRow> rows;

@@ -15,8 +15,8 @@
 #include "formats/hrx/hrx_file.h"
 #include "formats/hrx/hrx_writer.h"
 #include "formats/input_paths.h"
+#include "jobs/ingest/ingest.h"
 #include "store/corpus_impl.h"
-#include "store/ingest.h"
 #include "store/round_row.h"
 #include "support/folder.h"
 
@@ -232,12 +232,12 @@ TEST_CASE("the CPU's rounding to FP16 is the portable one, around every tie") {
   CHECK(std::ranges::equal(values, halves, {}, float_to_half));
 }
 
-TEST_CASE("a section can be written beside the vectors, and be larger than its spool's memory") {
+TEST_CASE("a section can be written beside the vectors, and be larger than its spill's memory") {
   Folder folder;
   const std::string row = "abc";
-  const std::string code(Spool::kDefaultMemoryBytes / 2, 'z');
+  const std::string code(SpillBuffer::kDefaultMemoryBytes / 2, 'z');
   hrx::Writer writer{folder.path("a.hrx")};
-  Spool& codes = writer.add_section("codes", hrx::Need::kSkippable);
+  SpillBuffer& codes = writer.add_section("codes", hrx::Need::kSkippable);
   for (int i = 0; i < 3; ++i) {
     writer.append({std::as_bytes(std::span{row}).data(), 1, 3, DType::kU8, 3});
     codes.write(code + row);

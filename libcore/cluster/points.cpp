@@ -1,0 +1,95 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backend/gpu/sizes.h"
+#include "base/errors.h"
+#include "base/random.h"
+#include "base/unit_length.h"
+#include "cluster/kmeans.h"
+#include "kernels/contract/clustering.h"
+#include "search/placement.h"
+#include "store/corpus_impl.h"
+
+namespace hrxdb::index {
+namespace {
+
+Device device_with_room(const Corpus& corpus, Load load, const DeviceOptions& options) {
+  Device device = choose_device(corpus, options);
+  if (device.is_cpu()) return device;
+  const bool is_given = options.memory_bytes != 0;
+  const std::uint64_t budget =
+      is_given ? options.memory_bytes : device.backend->free_bytes(device.ordinal) / 8 * 7;
+  const std::uint64_t needed =
+      gpu::least_assigner_bytes(corpus.dims(), load.centroids) * (is_given ? load.sharers : 1);
+  if (budget >= needed) return device;
+  if (options.device == "auto") return Device::cpu(options.threads);
+  throw Error{is_given ? ErrorKind::kUsage : ErrorKind::kDevice,
+              fmt::format("{}: the memory budget is {} bytes, but finding {} centroid{} needs {}",
+                          device.name, budget, load.centroids, load.centroids == 1 ? "" : "s", needed),
+              is_given ? "raise `memory`, or use `device` cpu" : "free the GPU, or use `device` cpu"};
+}
+
+}  // namespace
+
+Points::Points(Corpus rows, Metric measure, std::string device_name,
+               std::unique_ptr<backend::Assigner> holder)
+    : corpus{std::move(rows)}, metric{measure}, device{std::move(device_name)}, assigner{std::move(holder)} {
+  const std::span squares = assigner->squares();
+  for (std::size_t row = 0; row < squares.size(); ++row) {
+    if (std::isnan(squares[row]) && !corpus.impl().skip_bad) {
+      throw corpus.impl().bad_row_error(row, "every cluster");
+    }
+    usable_rows += kernels::has_score(metric, squares[row]) ? 1 : 0;
+    longest_squares = std::max(longest_squares, squares[row]);
+  }
+}
+
+std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t seed) const {
+  count = std::min(count, usable_rows);
+  const std::span squares = assigner->squares();
+  const auto stratum_begin = [&](std::uint64_t i) {
+    return i * (usable_rows / count) + i * (usable_rows % count) / count;
+  };
+  Random random{seed};
+  std::vector<std::uint64_t> rows(count);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    rows[i] = stratum_begin(i) + random.below(stratum_begin(i + 1) - stratum_begin(i));
+  }
+  if (usable_rows == corpus.rows()) return rows;
+
+  // So far they count only the usable rows.
+  for (std::uint64_t row = 0, passed = 0, i = 0; i < count; ++row) {
+    if (kernels::has_score(metric, squares[row]) && passed++ == rows[i]) rows[i++] = row;
+  }
+  return rows;
+}
+
+void Points::gather(std::span<const std::uint64_t> rows, std::span<float> values) const {
+  corpus.gather(rows, values);
+  if (!kernels::is_cosine(metric)) return;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    scale_to_unit_length(values.subspan(i * corpus.dims(), corpus.dims()));
+  }
+}
+
+Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions options) {
+  if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows to cluster");
+  const Device device = device_with_room(corpus, load, options);
+  options.memory_bytes /= load.sharers;
+  auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
+  return {std::move(corpus), metric, device.name, std::move(assigner)};
+}
+
+void expect_finite_scores(const Points& points, std::span<const float> scores) {
+  const auto found = std::ranges::find(scores, kernels::kInfinity);
+  if (found == scores.end()) return;
+  throw data_error(
+      fmt::format("{} is so far from every centroid that the square of its distance is too large for FP32",
+                  points.corpus.impl().place(found - scores.begin())),
+      "scale the rows down, or use `metric` cosine");
+}
+
+}  // namespace hrxdb::index

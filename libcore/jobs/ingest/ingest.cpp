@@ -1,0 +1,249 @@
+// Reader ──▶ RowPacker ──▶ hrx::Writer
+//
+// Vectors go straight to the file, while ids and columns wait in spills. Only when all ids are known is it
+// clear which rows stay. The others are then taken out, so an ingest that drops none pays nothing for it.
+#include "jobs/ingest/ingest.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/names.h"
+#include "formats/binary/formats.h"
+#include "formats/format.h"
+#include "formats/hrx/hrx_writer.h"
+#include "formats/id_file.h"
+#include "formats/input_paths.h"
+#include "formats/list_file.h"
+#include "io/file_lock.h"
+#include "io/input.h"
+#include "jobs/ingest/column_collector.h"
+#include "jobs/ingest/ingested_ids.h"
+#include "jobs/ingest/row_packer.h"
+#include "store/column_sections.h"
+#include "store/input_rules.h"
+#include "store/round_row.h"
+#include "store/rows_checksum.h"
+#include "store/sketch_sections.h"
+
+namespace hrxdb {
+namespace {
+
+class Ingester {
+ public:
+  Ingester(const std::vector<std::string>& files, const std::string& output, const IngestOptions& options)
+      : options_{options}, writer_{output}, columns_{options.columns, options.read.warn} {
+    // All are opened first, so that a mistyped name does not cost a long read.
+    if (!options.read.ids_path.empty()) id_file_.emplace(options.read.ids_path);
+    for (const std::string& path : options.excluded_id_paths) excluded_ids_.emplace_back(path, ListOf::kIds);
+    for (const std::string& path : options.excluded_row_paths) read_excluded_rows(path);
+    std::ranges::sort(excluded_rows_);
+    for (const std::string& path : files) {
+      if (!is_hrx_file(path)) continue;
+      const auto reader = open_reader(path, {});
+      if (const auto rows = reader->map()) columns_.carry_on(find_columns(*reader, rows->values, path));
+    }
+  }
+
+  void add_file(const std::string& path) {
+    auto input = std::make_unique<Input>(path);
+    const std::string name = input->name();
+    ReadRequest request = dims_.request(options_.read, facts_);
+    request.keep = columns_.fields();
+    const Format& format = detect_format(*input, request);
+    const auto reader = format.open(std::move(input), request);
+    formats_.push_back(&format);
+    const bool is_hrx = &format == &kHrxFormat;
+    const auto mapped = reader->map();
+    // Even a file without rows may have a shape to pass on.
+    if (mapped && mapped->values.rows == 0) {
+      dims_.admit(mapped->values, name);
+      if (!packer_) empty_type_ = type_for(mapped->values, is_hrx);
+    }
+    files_.insert_or_assign(writer_.rows(), name);
+    columns_.begin_file(
+        name, is_hrx && mapped ? std::optional{find_columns(*reader, mapped->values, name)} : std::nullopt);
+    while (const auto chunk = reader->next()) {
+      const bool skip_bad = options_.read.skip_bad || reader->declares_bad_rows();
+      if (!skip_bad && chunk->values.dims == 0) chunk->refuse_bad_rows(name);
+      add_ids(*chunk);
+      columns_.add(*chunk);
+      writer_.append(packer_for(chunk->values, name, is_hrx).pack(*chunk, name, skip_bad));
+      // Ids and columns are read through the mapping.
+      if (is_hrx && mapped && mapped->values.file != nullptr) mapped->values.file->release_pages();
+      if (options_.on_rows_read) options_.on_rows_read(chunk->values.rows);
+    }
+    merge_facts(facts_, reader->facts);
+  }
+
+  [[nodiscard]] std::uint64_t rows() const { return writer_.rows(); }
+
+  IngestSummary commit(const std::string& name) {
+    warn_of_idle_options(formats_, {options_.read}, name);
+    IngestSummary summary{.dims = dims_.get(), .dtype = packer_ ? packer_->stored() : empty_type_};
+    summary.max_rounding_error = packer_ ? packer_->max_error() : 0;
+    const std::uint64_t rows_read = writer_.rows();
+    if (id_file_) id_file_->expect_count(rows_read, name, id_count_hint(options_.read));
+    columns_.finish(name);
+    if (!excluded_rows_.empty() && excluded_rows_.back() >= rows_read) {
+      throw data_error(fmt::format("`exclude_rows` lists row {}, but {} has {} rows", excluded_rows_.back(),
+                                   name, rows_read),
+                       "rows count from 0");
+    }
+    const std::vector<bool> dropped = write_ids(name, summary);
+    summary.columns = columns_.write(writer_, dropped);
+    if (!options_.no_sketch) write_sketches(writer_, summary.dims, summary.dtype);
+    write_facts();
+    write_rows_checksum(writer_, summary.dims, summary.dtype);
+
+    const hrx::Header header = writer_.finish(summary.dims, summary.dtype);
+    summary.rows = header.rows;
+    summary.dropped_rows = rows_read - header.rows;
+    summary.bad_rows = header.bad_rows;
+    summary.file_bytes = header.file_bytes;
+    const WarningHandler& handler = options_.read.warn;
+    if (summary.bad_rows == 1) warn(handler, "1 bad row keeps its number, but will never match");
+    if (summary.bad_rows > 1) {
+      warn(handler, fmt::format("{} bad rows keep their numbers, but will never match", summary.bad_rows));
+    }
+    if (options_.before_commit) options_.before_commit(summary);
+    writer_.commit();
+    return summary;
+  }
+
+ private:
+  void read_excluded_rows(const std::string& path) {
+    ListReader list{path, ListOf::kRows};
+    while (const auto row = list.next_row()) excluded_rows_.push_back(*row);
+  }
+
+  void write_facts() {
+    std::string names;
+    for (const std::string& name : facts_.value_names) names += name + "\n";
+    if (!facts_.metric.empty()) writer_.write_section(hrx::kMetric, facts_.metric, hrx::Need::kSkippable);
+    if (!names.empty()) writer_.write_section(hrx::kValueNames, names, hrx::Need::kSkippable);
+  }
+
+  void add_ids(const Chunk& chunk) {
+    if (id_file_) id_file_->read(writer_.rows(), chunk.values.rows, listed_ids_);
+    const IdView ids = id_file_ ? listed_ids_.view() : chunk.ids;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (!std::ranges::binary_search(excluded_rows_, writer_.rows() + i))
+        ids_.set(writer_.rows() + i, ids[i]);
+    }
+  }
+
+  // First takes the rows that are ruled out back out of the file. Returns the marks of those.
+  std::vector<bool> write_ids(const std::string& name, IngestSummary& summary) {
+    IngestedIds ids{std::move(ids_), writer_.rows(), excluded_rows_};
+    if (ids.empty() && writer_.rows() != 0 &&
+        (!excluded_ids_.empty() || options_.duplicates != Duplicates::kKeep)) {
+      throw usage_error(fmt::format("{} compares ids, but {} has none",
+                                    excluded_ids_.empty() ? "`duplicates`" : "`exclude_ids`", name),
+                        "give `ids` or `id_field`");
+    }
+    const auto file_of = [&](std::uint64_t row) { return std::prev(files_.upper_bound(row)); };
+    const auto place = [&](std::uint64_t row) {
+      return fmt::format("{}: row {}", file_of(row)->second, row - file_of(row)->first);
+    };
+    const auto on_replaced = [&](std::uint64_t old_row, std::uint64_t new_row) {
+      columns_.refuse_loss(file_of(old_row)->second, file_of(new_row)->second);
+    };
+    if (!ids.empty()) {
+      for (ListReader& list : excluded_ids_) ids.exclude(list, options_.read.warn);
+      summary.duplicate_ids =
+          ids.settle_duplicates(options_.duplicates, place, on_replaced, options_.read.warn);
+    }
+    if (!ids.dropped().empty()) writer_.drop(ids.dropped(), summary.dims, summary.dtype);
+    summary.has_ids = ids.write(writer_);
+    return ids.dropped();
+  }
+
+  // The narrowest type that keeps these rows, unless the options choose.
+  [[nodiscard]] DType type_for(const RowBlock& values, bool is_hrx) const {
+    if (options_.store) return *options_.store;
+    if (options_.normalize) return DType::kF32;
+    const bool may_narrow =
+        values.dtype == DType::kF32 && !is_hrx && (!packer_ || packer_->stored() != DType::kF32);
+    return may_narrow && fits_f16(values) ? DType::kF16 : values.dtype;
+  }
+
+  RowPacker& packer_for(const RowBlock& values, const std::string& name, bool is_hrx) {
+    const std::uint32_t dims = dims_.admit(values, name);
+    const DType wanted = type_for(values, is_hrx);
+    if (!packer_) packer_.emplace(wanted, dims, options_.normalize);
+    const DType before = packer_->stored();
+    if (common_type(before, wanted) == before) return *packer_;
+
+    // The rows so far are stored again, in a type that holds these too. That loses nothing.
+    packer_.emplace(common_type(before, wanted), dims, false);
+    const std::size_t row_bytes = dims * value_bytes(before);
+    const SpillBuffer earlier = writer_.take_rows(row_bytes);
+    std::vector<std::byte> buffer(kChunkBytes / row_bytes * row_bytes);
+    for (std::uint64_t done = 0; done < earlier.size(); done += buffer.size()) {
+      const std::size_t bytes = std::min<std::uint64_t>(buffer.size(), earlier.size() - done);
+      earlier.copy(done, bytes, buffer.data());
+      writer_.append(
+          packer_->pack({.values = {buffer.data(), bytes / row_bytes, dims, before, row_bytes}}, name, true));
+    }
+    return *packer_;
+  }
+
+  const IngestOptions& options_;
+  hrx::Writer writer_;
+  ColumnCollector columns_;
+  std::map<std::uint64_t, std::string> files_;  // By their first rows.
+  std::vector<const Format*> formats_;
+  CommonDims dims_{options_.read.dims};
+  std::optional<RowPacker> packer_;  // From the first row on.
+  DType empty_type_ = options_.store.value_or(DType::kF16);
+  std::optional<IdFile> id_file_;
+  IdList listed_ids_;
+  IdSpool ids_;
+  std::vector<ListReader> excluded_ids_;
+  std::vector<std::uint64_t> excluded_rows_;  // In order.
+  FileFacts facts_;
+};
+
+// An empty input is most often a pipe from a program that has failed.
+void check_empty_input(const std::string& name, const std::string& output, const WarningHandler& handler) {
+  if (const std::uint64_t rows = is_hrx_file(output) ? Corpus::open({output}).rows() : 0; rows > 0) {
+    throw data_error(fmt::format("{} has no rows, but would replace the {} of {}", name, rows, output),
+                     "delete that file first, if an empty one is what you want");
+  }
+  warn(handler, name + " has no rows");
+}
+
+}  // namespace
+
+bool is_hrx_file(const std::string& path) {
+  std::error_code missing;
+  return path != "-" && std::filesystem::is_regular_file(path, missing) &&
+         Input{path}.starts_with(hrx::kCorpusFile.magic);
+}
+
+IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& output,
+                     const IngestOptions& options) {
+  if (options.store && options.store != DType::kF16 && options.store != DType::kF32) {
+    throw usage_error(
+        fmt::format("rows can be stored as f16 or f32, but not as {}", name_of(*options.store)));
+  }
+  ReadOptions listing = options.read;
+  listing.ignore.push_back(output);
+  const std::vector<ColumnSource>& column_files = options.columns.files;
+  const std::vector<std::string> files =
+      expand_paths(inputs, listing, column_files.empty() ? "" : column_files[0].source);
+  // Two appends at once would each start from the old file, and the later would undo the earlier.
+  const Descriptor lock = lock_file(output);
+  Ingester ingester{files, output, options};
+  for (const std::string& path : files) ingester.add_file(path);
+  const std::string name = files.size() == 1 && files[0] != "-" ? files[0] : "the input";
+  if (ingester.rows() == 0) check_empty_input(name, output, options.read.warn);
+  return ingester.commit(name);
+}
+
+}  // namespace hrxdb

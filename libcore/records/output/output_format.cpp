@@ -1,0 +1,74 @@
+#include "records/output/output_format.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "formats/format.h"
+
+namespace hrxdb {
+namespace {
+
+// Readers go by the suffix where a format has no marks, and would take the bytes for other numbers.
+void refuse_other_suffix(std::span<const OutputFormat> formats, const OutputFormat& chosen,
+                         const std::string& path) {
+  const std::string suffix = output_suffix(path);
+  // big-ann-benchmarks calls its truth files .ibin, and .bin promises nothing.
+  if (suffix.empty() || has_word(chosen.suffixes, suffix) || suffix == ".bin" ||
+      (chosen.name == "bigann" && suffix == ".ibin"))
+    return;
+  const auto is_read_as = [&](const Format* format) { return has_suffix(*format, suffix); };
+  const auto reader = std::ranges::find_if(all_formats(), is_read_as);
+  const bool is_written = std::ranges::any_of(
+      formats, [&](const OutputFormat& format) { return has_word(format.suffixes, suffix); });
+  if (reader != all_formats().end() ? (*reader)->name == chosen.name : !is_written) return;
+  throw usage_error(fmt::format("{}: the suffix is {}, but `format` is {}", path, suffix, chosen.name),
+                    fmt::format("end the name in {}", split(chosen.suffixes, ' ').front()));
+}
+
+}  // namespace
+
+std::vector<std::string> names_of(std::span<const OutputFormat> formats) {
+  std::vector<std::string> names;
+  for (const OutputFormat& format : formats) names.emplace_back(format.name);
+  return names;
+}
+
+std::size_t choose_output_format(std::span<const OutputFormat> formats, const std::string& name,
+                                 const std::string& path, std::size_t fallback) {
+  const std::string suffix = output_suffix(path);
+  if (suffix == ".gz" || suffix == ".zst") {
+    throw usage_error(fmt::format("{}: the suffix is {}, but output is never compressed", path, suffix),
+                      "leave out `output`, and pipe the output through gzip or zstd");
+  }
+  if (name.empty() && suffix.empty()) return fallback;
+  for (std::size_t i = 0; i < formats.size(); ++i) {
+    if (name.empty() ? has_word(formats[i].suffixes, suffix) : formats[i].name == name) {
+      refuse_other_suffix(formats, formats[i], path);
+      return i;
+    }
+  }
+  const std::string choices = fmt::format("{}", fmt::join(names_of(formats), ", "));
+  if (!name.empty()) {
+    throw usage_error(fmt::format("\"{}\" is not an output format here; expected one of {}", name, choices));
+  }
+  throw usage_error(fmt::format("{}: the suffix {} names no output format here", path, suffix),
+                    "give `format`, with one of " + choices);
+}
+
+std::string output_suffix(const std::string& path) {
+  return lower_case(std::filesystem::path{path}.extension().string());
+}
+
+bool same_place(const std::string& a, const std::string& b) {
+  std::error_code error;
+  const auto resolve = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  };
+  return a == b || (resolve(a) == resolve(b) && !error);
+}
+
+}  // namespace hrxdb

@@ -1,0 +1,357 @@
+#include "records/queries/query_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "formats/fields/field_names.h"
+#include "formats/list_file.h"
+#include "formats/text/formats.h"
+#include "formats/text/json_rows.h"
+#include "formats/text/json_splitter.h"
+#include "formats/text/numbers.h"
+#include "formats/text/sniff.h"
+#include "records/queries/query_keys.h"
+
+namespace hrxdb {
+namespace {
+
+constexpr const char* kWrongModelHint = "embed queries with the model that made the corpus";
+constexpr const char* kBothProblem = "has both a vector and a row to search with";
+constexpr const char* kNotNumbersHint =
+    "a query is a vector, so embed text first; ids need `by` id, and a table on stdin `query_format`";
+
+// Judges by the length of the lines that have been read so far.
+std::optional<std::uint64_t> estimate_lines(const Input& input, std::uint32_t dims) {
+  if (!input.mapping()) return std::nullopt;
+  constexpr std::size_t kTypicalValueBytes = 12;
+  const std::string_view head = input.buffered();
+  const std::size_t line_bytes = head.size() / std::max<std::size_t>(std::ranges::count(head, '\n'), 1);
+  const bool is_one_query = line_bytes > dims && line_bytes < 4 * kTypicalValueBytes * dims + 1000;
+  return input.mapping()->bytes().size() / (is_one_query ? line_bytes : kTypicalValueBytes * dims + 1) + 1;
+}
+
+// Bare numbers need no look at later lines, as a table would, if the first line is just one vector.
+bool starts_with_query(Input& input, std::uint32_t dims) {
+  input.decode_text();
+  std::string_view head = trim(input.buffered());
+  while (head.starts_with('#')) head = trim(head.substr(std::min(head.find_first_of("\r\n"), head.size())));
+  std::vector<float> values;
+  return parse_vector(head.substr(0, head.find_first_of("\r\n")), values).empty() && values.size() == dims;
+}
+
+// Gives the newest entry its values and rules.
+void complete(Queries& queries, const Corpus& corpus, std::span<const float> values, QueryKeys keys) {
+  const bool is_good = queries.entries.back().error.empty();
+  std::vector<float> row(is_good && keys.like_row ? corpus.dims() : 0);
+  if (!row.empty()) {
+    corpus.gather({&*keys.like_row, 1}, row);  // It throws if the corpus is damaged.
+    values = row;
+  }
+  const std::size_t first = queries.values.size();
+  queries.values.resize(first + corpus.dims(), std::numeric_limits<float>::quiet_NaN());
+  if (!queries.rules.empty()) queries.rules.emplace_back();
+  if (!is_good) return;
+
+  std::ranges::copy(values, queries.values.data() + first);
+  queries.entries.back().family = std::move(keys.family);
+  queries.entries.back().scored_places = std::move(keys.scored_places);
+  queries.entries.back().lifts_cap = keys.lifts_cap;
+  queries.entries.back().lists_digest = keys.lists_digest;
+  if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
+}
+
+// What read() returns. If it throws, that is the query's error.
+template <typename Read>
+QueryKeys keys_or_error(Query& query, const Read& read) {
+  try {
+    return read();
+  } catch (const BadQueryKey& error) {
+    query.error = error.what();
+    query.hint = error.hint();
+    return {};
+  }
+}
+
+class NameSource final : public QuerySource {
+ public:
+  NameSource(std::unique_ptr<Input> input, const QueryOptions& options, Corpus corpus, Queries& queries)
+      : corpus_{std::move(corpus)},
+        queries_{queries},
+        by_{options.by},
+        keys_{options, corpus_},
+        names_{std::move(input), by_ == QueriesBy::kId ? ListOf::kIds : ListOf::kRows} {}
+
+  bool read(Wait wait) override {
+    const std::optional<std::string_view> name = names_.next(wait);
+    if (!name) return false;
+    Query& query = queries_.entries.emplace_back(Query{.line = names_.line()});
+    QueryKeys keys = keys_or_error(query, [&] { return keys_.read_name(by_, *name); });
+    if (keys.like_row) {
+      query.id = corpus_.id(*keys.like_row);
+    } else if (by_ == QueriesBy::kId) {
+      query.id = *name;
+    }
+    complete(queries_, corpus_, {}, std::move(keys));
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override {
+    return names_.estimated_count();
+  }
+
+ private:
+  Corpus corpus_;
+  Queries& queries_;
+  QueriesBy by_;
+  QueryKeyReader keys_;
+  ListReader names_;
+};
+
+class LineSource final : public QuerySource {
+ public:
+  LineSource(std::unique_ptr<Input> input, const ReadRequest& request, JsonSource source, QueryKeyReader keys,
+             Corpus corpus, Queries& queries)
+      : corpus_{std::move(corpus)},
+        queries_{queries},
+        keys_{std::move(keys)},
+        estimate_{estimate_lines(*input, corpus_.dims())},
+        splitter_{std::move(input), source},
+        rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
+        has_rules_{request.has_rules},
+        may_be_whole_{source == JsonSource::kFile} {}
+
+  bool read(Wait wait) override {
+    const auto record = splitter_.next(wait);
+    if (!record) return false;
+    line_ = record->line;
+    if (record->text.front() == '{' || record->text.front() == '[') {
+      read_json(record->text);
+    } else {
+      numbers_.clear();
+      std::string problem = parse_vector(record->text, numbers_);
+      add({numbers_, {}, problem});
+      if (!problem.empty() && numbers_.size() < 2) queries_.entries.back().hint = kNotNumbersHint;
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return estimate_; }
+
+ private:
+  // Each record has its own keys, so that nothing depends on the lines to come.
+  void read_json(std::string_view text) {
+    const bool is_whole = std::exchange(may_be_whole_, false) && splitter_.is_last(text);
+    tree_.parse(text);
+    const JsonNode* object =
+        tree_.problem().empty() && tree_.root().kind == JsonNode::Kind::kObject ? &tree_.root() : nullptr;
+    try {
+      rows_.choose_keys(std::array{&std::as_const(tree_)}, is_whole, line_);
+    } catch (const Error& error) {
+      Query& query = queries_.entries.emplace_back(Query{.line = line_, .hint = error.hint()});
+      const std::string_view message = error.what();
+      query.error = message.substr(fmt::format("{}:{}: ", splitter_.input().name(), line_).size());
+      complete(queries_, corpus_, {}, {});
+      return;
+    }
+    if (object == nullptr || !has_rules_ || !is_like_query(*object)) {
+      rows_.read(tree_);
+      return;
+    }
+    const JsonNode* vector =
+        object->find("vector") != nullptr ? object->find("vector") : object->find("embedding");
+    const bool has_both = vector != nullptr && vector->kind != JsonNode::Kind::kNull;
+    add({.id = rows_.id_of(*object),
+         .problem = has_both ? kBothProblem : "",
+         .place = {.record = object, .owner = object}});
+  }
+
+  // Rules beside a response hold for each of its vectors, and one of its items may have its own.
+  const JsonNode* rules_of(const JsonPlace& place) const {
+    const auto has_rule = [](const JsonNode& object) {
+      bool found = false;
+      for (const JsonNode& member : object)
+        found |= has_word(kRuleKeys, member.key) || !rule_key_problem(member.key).empty();
+      return found;
+    };
+    if (!has_rules_ || place.owner == nullptr) return nullptr;
+    if (place.owner != place.record && has_rule(*place.owner)) {
+      if (!place.key && has_rule(*place.record))
+        throw BadQueryKey("query has rules of its own, and so has the record around it");
+      return place.owner;
+    }
+    // The keys of a keyed record are ids.
+    return place.key && place.collection->parent() == nullptr ? nullptr : place.record;
+  }
+
+  void add(const JsonRow& row) {
+    Query& query = queries_.entries.emplace_back(Query{.line = line_});
+    if (row.id) query.id = *row.id;
+    const std::size_t dims = corpus_.dims();
+    QueryKeys keys;
+    if (!row.problem.empty()) {
+      query.error = "query " + row.problem;
+    } else {
+      keys = keys_or_error(query, [&] {
+        const JsonNode* rules = rules_of(row.place);
+        return rules == nullptr ? QueryKeys{} : keys_.read(*rules, splitter_.input().name(), line_);
+      });
+    }
+    if (const std::size_t size = row.values.size(); query.error.empty() && !keys.like_row && size != dims) {
+      const auto mismatch = [&](std::string_view corpus) {
+        return fmt::format("query has {}, but {} has {}", counted(size, "value"), corpus, dims);
+      };
+      query.error = mismatch("the corpus");
+      query.message = mismatch(corpus_.name());
+      query.hint = kWrongModelHint;
+    }
+    complete(queries_, corpus_, row.values, std::move(keys));
+  }
+
+  Corpus corpus_;
+  Queries& queries_;
+  QueryKeyReader keys_;
+  std::optional<std::uint64_t> estimate_;
+  JsonSplitter splitter_;
+  JsonTree tree_;
+  JsonRows rows_;
+  bool has_rules_;
+  bool may_be_whole_;  // Whether the next record may be all that the input has.
+  std::vector<float> numbers_;
+  std::uint64_t line_ = 0;
+};
+
+class ReaderSource final : public QuerySource {
+ public:
+  ReaderSource(std::unique_ptr<Input> input, const Format& format, const ReadRequest& request,
+               QueryKeyReader keys, Corpus corpus, Queries& queries)
+      : corpus_{std::move(corpus)},
+        queries_{queries},
+        keys_{std::move(keys)},
+        rule_fields_{request.keep},
+        name_{input->name()},
+        is_file_{input->mapping() != nullptr} {
+    if (starts_as_text(*input)) {
+      estimate_ = estimate_lines(*input, corpus_.dims());
+    } else if (is_file_) {
+      estimate_ = input->mapping()->bytes().size() / (sizeof(float) * corpus_.dims() + 1) + 1;
+    }
+    reader_ = format.open(std::move(input), request);
+    mapped_ = reader_->map();
+    if (mapped_) {
+      check_dims(mapped_->values);
+      estimate_ = count_ = mapped_->values.rows;
+    }
+  }
+
+  std::uint64_t skip(std::uint64_t most) override {
+    if (!mapped_) return 0;
+    const std::uint64_t count = std::min(most, mapped_->values.rows - next_row_);
+    next_row_ += count;
+    has_skipped_ = true;
+    return count;
+  }
+
+  bool read(Wait wait) override {
+    if (wait == Wait::kNo && !is_file_) return false;
+    const auto chunk = has_skipped_ ? next_mapped() : reader_->next();
+    if (!chunk) return false;
+    check_dims(chunk->values);
+    auto bad = chunk->bad.begin();
+    for (std::size_t i = 0; i < chunk->values.rows; ++i) {
+      Query& query = queries_.entries.emplace_back(Query{.line = chunk->lines.empty() ? 0 : chunk->lines[i]});
+      const std::string_view id = has_skipped_ ? mapped_->ids[next_row_ + i] : chunk->ids[i];
+      if (!id.empty()) query.id = id;
+      QueryKeys keys = keys_or_error(query, [&] { return read_rules(*chunk, i, query.line); });
+      const std::string problem = bad != chunk->bad.end() && bad->index == i ? (bad++)->reason : "";
+      if (query.error.empty() && problem.empty() == keys.like_row.has_value())
+        query.error = "query " + (keys.like_row ? kBothProblem : problem);
+      values_.resize(chunk->values.dims);
+      if (!values_.empty()) read_row(chunk->values, i, values_.data());
+      complete(queries_, corpus_, values_, std::move(keys));
+    }
+    next_row_ += chunk->values.rows;
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> stated_count() const override { return count_; }
+  [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return estimate_; }
+
+ private:
+  QueryKeys read_rules(const Chunk& chunk, std::size_t index, std::uint64_t line) {
+    std::string json = chunk.kept == nullptr ? "" : rules_as_json(rule_fields_, *chunk.kept, index);
+    if (json.empty()) return {};
+    const std::size_t size = json.size();
+    rules_.parse({json.append(Input::kPaddingBytes, ' ').data(), size});
+    if (!rules_.problem().empty()) throw BadQueryKey("query has a rule that " + rules_.problem());
+    return keys_.read(rules_.root(), name_, line);
+  }
+
+  // A reader cannot seek, so after a skip the rows come from where they lie.
+  [[nodiscard]] std::optional<Chunk> next_mapped() const {
+    const std::uint64_t left = mapped_->values.rows - next_row_;
+    if (left == 0) return std::nullopt;
+    const std::size_t most = kChunkBytes / (sizeof(float) * std::max(corpus_.dims(), 1U));
+    return Chunk{mapped_->values.slice(next_row_, std::min<std::uint64_t>(left, most))};
+  }
+
+  // Every query of a matrix would have the same error, so it is said once.
+  void check_dims(const RowBlock& values) const {
+    if (values.rows == 0 || values.dims == 0 || values.dims == corpus_.dims()) return;
+    throw data_error(fmt::format("{}: queries have {} values, but {} has {}", name_, values.dims,
+                                 corpus_.name(), corpus_.dims()),
+                     kWrongModelHint);
+  }
+
+  Corpus corpus_;
+  Queries& queries_;
+  QueryKeyReader keys_;
+  std::vector<KeptField> rule_fields_;
+  JsonTree rules_;
+  std::vector<float> values_;
+  std::string name_;
+  bool is_file_;
+  std::unique_ptr<Reader> reader_;
+  std::optional<MappedRows> mapped_;
+  std::uint64_t next_row_ = 0;
+  bool has_skipped_ = false;
+  std::optional<std::uint64_t> count_;
+  std::optional<std::uint64_t> estimate_;
+};
+
+}  // namespace
+
+std::unique_ptr<QuerySource> open_query_source(const std::string& path, const QueryOptions& options,
+                                               const Corpus& corpus, Queries& queries) {
+  ReadRequest request{options.read, Role::kQueries};
+  request.options.dims = corpus.dims();
+  request.has_rules = !options.ignore_rules;
+  if (request.has_rules) request.keep = rule_fields();
+  request.earlier.value_names = options.corpus_facts.value_names;
+  auto input = std::make_unique<Input>(options.kept ? Input::replay(options.kept) : Input{path});
+  if (options.by != QueriesBy::kVector)
+    return std::make_unique<NameSource>(std::move(input), options, corpus, queries);
+  const auto lines = [&](JsonSource source) {
+    return std::make_unique<LineSource>(std::move(input), request, source, QueryKeyReader{options, corpus},
+                                        corpus, queries);
+  };
+
+  const bool unaided = options.read.format.empty() && !options.read.dtype;
+  if (unaided && path == "-" && starts_as_text(*input)) return lines(JsonSource::kQueryLines);
+  const Format& format = detect_format(*input, request);
+  warn_of_idle_options(std::array{&format}, request, input->name());
+  if (&format == &kJsonlFormat || &format == &kJsonFormat) return lines(JsonSource::kFile);
+  if (&format == &kTextFormat && unaided && !options.read.has_header &&
+      starts_with_query(*input, corpus.dims())) {
+    return lines(JsonSource::kFile);
+  }
+  return std::make_unique<ReaderSource>(std::move(input), format, request, QueryKeyReader{options, corpus},
+                                        corpus, queries);
+}
+
+}  // namespace hrxdb

@@ -1,0 +1,15 @@
+// What open_results() chooses among.
+#pragma once
+
+#include <memory>
+
+#include "records/results/result_reader.h"
+
+namespace hrxdb {
+
+std::unique_ptr<ResultReader> read_jsonl_results(std::unique_ptr<Input> input);
+// npy, ivecs, ibin, bigann or HDF5.
+std::unique_ptr<ResultReader> read_matrix_results(std::unique_ptr<Input> input,
+                                                  std::unique_ptr<Input> scores);
+
+}  // namespace hrxdb

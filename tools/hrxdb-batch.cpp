@@ -10,15 +10,17 @@ using namespace hrxdb;
 int main(int argc, char** argv) {
   cli::Tool tool{"hrxdb-batch", "Print the rows nearest to each of many queries."};
   tool.example("The ten best rows for each query, as JSON Lines", "hrxdb-batch docs.npy -q queries.npy");
-  tool.example("A run for trec_eval", "hrxdb-batch docs.hrx -q dev.jsonl -k 1000 --metric ip -o run.trec");
+  tool.example("Write a run file for trec_eval",
+               "hrxdb-batch docs.hrx -q dev.jsonl -k 1000 --metric ip -o run.trec");
   tool.example("Ground truth for an approximate index",
                "hrxdb-batch base.fvecs -q query.fvecs -k 100 --metric l2 -o truth.ivecs");
   tool.example("Test questions that have a close copy in the training set",
                "hrxdb-batch train.hrx -q test.npy --min-score 0.95 | jq -c 'select(.hits != [])'");
-  tool.example("Every score, queries x rows", "hrxdb-batch docs.npy -q queries.npy --dense -o scores.npy");
+  tool.example("Write the full queries x rows matrix of scores",
+               "hrxdb-batch docs.npy -q queries.npy --dense -o scores.npy");
   cli::SearchArgs args{tool};
   bool dense = false;
-  tool.flag("--dense", dense, "Write every score instead of hits, as a .npy matrix of queries x rows");
+  tool.flag("--dense", dense, "Write all scores as a queries x rows .npy matrix, instead of the top hits");
   cli::LongJob long_job{tool, args};
 
   return tool.run(argc, argv, [&] {

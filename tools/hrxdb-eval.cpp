@@ -26,20 +26,24 @@ std::string report(const jobs::Recall& recall, std::uint64_t k) {
 
 int main(int argc, char** argv) {
   cli::Tool tool{"hrxdb-eval", "Print the recall at k of a search's results."};
-  tool.example("Against published ground truth", "hrxdb-eval found.npy --truth groundtruth.ivecs -k 10");
-  tool.example("Against an ann-benchmarks file",
+  tool.example("Compare results with published ground truth",
+               "hrxdb-eval found.npy --truth groundtruth.ivecs -k 10");
+  tool.example("Use an ann-benchmarks file as the ground truth",
                "hrxdb-eval run.jsonl --truth glove-100-angular.hdf5 -k 100");
-  tool.example("What rounding to FP16 costs",
+  tool.example("Measure the recall lost by rounding to FP16",
                "hrxdb-batch fp16.hrx -q q.npy | hrxdb-eval - --truth fp32.jsonl");
   std::vector<std::string> paths;
   std::string truth_path;
   std::string scores_path;
   std::uint64_t k = 10;
-  tool.operands("RESULTS", paths, "One file of results: jsonl, tsv, trec, npy, ivecs, ibin or bigann");
-  tool.option("--truth FILE", cli::path(truth_path), "The exact results, in any of those forms or as HDF5")
+  tool.operands("RESULTS", paths,
+                "The one result file to evaluate: jsonl, tsv, trec, npy, ivecs, ibin or bigann");
+  tool.option("--truth FILE", cli::path(truth_path),
+              "The ground truth, in any result format or as ann-benchmarks HDF5")
       .required = true;
-  tool.option("--truth-scores FILE", cli::path(scores_path), "With npy, ivecs or ibin: the truth's scores");
-  tool.option("-k N", cli::hit_count(k), "Hits that count for each query, or \"all\" (default: 10)");
+  tool.option("--truth-scores FILE", cli::path(scores_path),
+              "Scores for a ground truth in npy, ivecs or ibin, so that ties count");
+  tool.option("-k N", cli::hit_count(k), "Number of hits per query to compare, or \"all\" (default: 10)");
 
   return tool.run(argc, argv, [&] {
     if (paths.size() > 1) {

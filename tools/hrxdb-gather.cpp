@@ -8,30 +8,33 @@
 using namespace hrxdb;
 
 int main(int argc, char** argv) {
-  cli::Tool tool{"hrxdb-gather", "Print the rows whose numbers or ids come on stdin, one a line."};
+  cli::Tool tool{"hrxdb-gather", "Print the vectors of the rows listed on stdin, or export a whole corpus."};
   tool.example("One row, as JSON", "echo 7 | hrxdb-gather docs.hrx");
   tool.example("A row by its id, with its columns",
                "echo moon/tides | hrxdb-gather docs.hrx --by id --show '*'");
   tool.example("The first thousand rows, at unit length",
                "seq 0 999 | hrxdb-gather docs.hrx --normalize -o head.npy");
   tool.example("Convert a whole corpus", "hrxdb-gather docs.parquet --all -o docs.fvecs");
-  tool.example("Export some of it", "hrxdb-gather docs.hrx --all --where 'year >= 2020' -o recent.npy");
+  tool.example("Export the rows that meet a condition",
+               "hrxdb-gather docs.hrx --all --where 'year >= 2020' -o recent.npy");
   cli::CorpusArgs args{tool};
   jobs::GatherOptions options;
   bool all = false;
   std::string by;
   std::vector<std::string> shown;
   tool.section("Rows");
-  tool.option("--by WHAT", cli::choice(by, {"row", "id"}), "What the lines of stdin hold (default: row)");
-  tool.flag("--all", all, "Print every row that passes the filters, and leave stdin alone");
+  tool.option("--by WHAT", cli::choice(by, {"row", "id"}),
+              "Whether stdin lists row numbers or ids, one per line (default: row)");
+  tool.flag("--all", all, "Print every row that passes the filters, instead of reading a list from stdin");
   tool.leave_out("-k --metric --min-score --max-score --group-by --exclude-query-id");
   cli::RuleArgs rules{tool};
   tool.section("Output");
-  tool.option("--show COLUMN,...", cli::names(shown), "Print these columns too; * stands for all");
+  tool.option("--show COLUMN,...", cli::names(shown), "Also print these columns; '*' means all of them");
   tool.flag("--normalize", options.normalize, "Scale each row to unit length, as FP32");
-  tool.option("-o, --output FILE", cli::path(options.output.path), "Where the rows go (default: stdout)");
+  tool.option("-o, --output FILE", cli::path(options.output.path),
+              "Write the rows to FILE (default: stdout)");
   tool.option("--format NAME", cli::choice(options.output.format, vector_formats()),
-              "Their form (default: from the suffix after -o, or else jsonl)");
+              "Output format (default: from the suffix of the -o file, or else jsonl)");
 
   return tool.run(argc, argv, [&] {
     if (all && !by.empty()) throw usage_error("--all reads no list, so --by has no use");

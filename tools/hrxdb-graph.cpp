@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
   tool.example("A graph for UMAP",
                "hrxdb-graph docs.hrx -k 15 --self first --metric l2 -o rows.npy --scores-out distances.npy");
   tool.example("Every pair of near-copies", "hrxdb-graph docs.hrx --pairs --min-score 0.98 -o pairs.tsv");
-  tool.example("The rows to keep",
+  tool.example("List the rows that remain after deduplication",
                "hrxdb-graph docs.hrx --dedup --min-score 0.98 | jq 'select(.keep) | .row'");
   cli::GraphArgs graph{tool};
   cli::SearchArgs args{tool, cli::QueriesFrom::kCorpus};

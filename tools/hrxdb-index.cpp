@@ -70,8 +70,7 @@ Json summarise(const Index& index) {
 int main(int argc, char** argv) {
   using namespace hrxdb;
   cli::Tool tool{"hrxdb-index", "Build an index for approximate search, and measure its recall."};
-  tool.example("An index for cosines, with settings that suit the corpus",
-               "hrxdb-index docs.hrx -o docs.hrxi");
+  tool.example("Build a cosine index with default settings", "hrxdb-index docs.hrx -o docs.hrxi");
   tool.example("Smaller codes, for Euclidean distances",
                "hrxdb-index sift.fvecs --metric l2 --lists 1024 --code-bytes 16 -o sift.hrxi");
   cli::CorpusArgs args{tool};
@@ -81,12 +80,12 @@ int main(int argc, char** argv) {
   tool.option("-o, --output FILE", cli::path(output), "The .hrxi file to write").required = true;
   tool.option("--type NAME", index_type(options.type), "The kind of index (default: ivf-pq)");
   tool.option("--metric NAME", cli::metric(options.metric),
-              "The score that searches will use (default: the one that the corpus names, or else cosine)");
+              "The metric that searches will use (default: cosine, unless the corpus specifies one)");
   tool.option("--lists N", cli::count(options.lists, 1, kMaxLists),
-              "For IVF: how many (default: about the root of the rows)");
+              "Number of IVF lists (default: about the square root of the row count)");
   tool.option("--code-bytes N", cli::count(options.code_bytes, 1, kMaxDims),
-              "The size of a row's code (default: from the dimensions)");
-  tool.option("--seed N", cli::count(options.seed), "Fixes the index, on any device (default: 0)");
+              "Bytes per row of the compressed codes (default: chosen from the dimensions)");
+  tool.option("--seed N", cli::count(options.seed), "Random seed (default: 0)");
   cli::DeviceArgs device{tool};
   bool stats = false;
   tool.section("Output");

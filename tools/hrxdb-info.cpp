@@ -141,7 +141,7 @@ void describe_index_of(cli::Tool& tool, const cli::CorpusArgs& args, const std::
 
 int main(int argc, char** argv) {
   using namespace hrxdb;
-  cli::Tool tool{"hrxdb-info", "Describe files of vectors and indexes, or with none, list the devices."};
+  cli::Tool tool{"hrxdb-info", "Describe vector files and indexes. With no file, list the devices."};
   tool.example("See what a file holds", "hrxdb-info docs.npy");
   tool.example("Check a copy against its checksums", "hrxdb-info --verify docs.hrx");
   tool.example("See why a GPU is not used", "hrxdb-info");
@@ -150,15 +150,16 @@ int main(int argc, char** argv) {
   cli::CorpusArgs files{tool, "FILE", false};
   bool verify = false;
   tool.section("Checks");
-  tool.flag("--verify", verify, "Read everything: check the checksums, and look for bad rows");
+  tool.flag("--verify", verify, "Read the whole file, verify its checksums, and look for invalid rows");
   std::string index_path;
   tool.option("--index FILE", cli::path(index_path),
-              "Check that this index was built from the files' every row");
+              "Check that this index was built from exactly these vectors");
   bool tests_devices = false;
-  tool.flag("--self-test", tests_devices, "Run every scan and job on each device, against the CPU's answers");
+  tool.flag("--self-test", tests_devices,
+            "Test every kernel and kind of job on each device against a CPU reference");
   std::string devices;
   tool.option("--device NAME", cli::device(devices),
-              "Give the self-test only this device, or several with commas between");
+              "Run the self-test only on this device, or on a comma-separated list");
 
   return tool.run(argc, argv, [&] {
     files.refuse_options_without_files();

@@ -83,7 +83,7 @@ int main(int argc, char** argv) {
   using namespace hrxdb;
   cli::Tool tool{"hrxdb-ingest", "Check, convert and pack vectors, ids and columns into one .hrx file."};
   tool.example("Pack a directory of shards", "hrxdb-ingest shards/ -o docs.hrx");
-  tool.example("Round the values to FP16, and name the rows",
+  tool.example("Round the values to FP16, and attach ids",
                "hrxdb-ingest docs.npy --ids docs.txt --store f16 -o docs.hrx");
   tool.example("Store columns, for --where", "hrxdb-ingest docs.jsonl --keep year,lang -o docs.hrx");
   tool.example("Add and replace rows", "hrxdb-ingest docs.hrx new.jsonl --duplicates last -o docs.hrx");
@@ -93,25 +93,26 @@ int main(int argc, char** argv) {
   std::string output;
   std::string store;
   tool.section("Output");
-  tool.option("-o, --output FILE", cli::path(output), "The .hrx file to write; it may replace an .hrx input")
+  tool.option("-o, --output FILE", cli::path(output),
+              "The .hrx file to write; it may also be one of the inputs")
       .required = true;
   tool.option("--store TYPE", cli::choice(store, {"f16", "f32"}),
-              "Type of the stored values (default: the narrowest that keeps them all)");
-  tool.flag("--normalize", options.normalize, "Scale each row to unit length first");
+              "Value type to store (default: the smallest type that loses nothing)");
+  tool.flag("--normalize", options.normalize, "Scale each row to unit length before storing it");
   tool.flag("--no-sketch", options.no_sketch,
-            "Leave out the compact codes that speed up searches on the CPU");
+            "Omit the quantized copies of the rows that speed up CPU searches");
   tool.option("--duplicates RULE", duplicates(options.duplicates),
-              "Which of the rows that share an id remain (default: keep, for all)");
+              "What to do with rows that share an id (default: keep them all)");
   tool.option("--exclude-ids FILE", cli::paths(options.excluded_id_paths),
-              "Leave out the rows with these ids, one a line");
+              "Drop the rows listed in FILE, one id per line");
   tool.option("--exclude-rows FILE", cli::paths(options.excluded_row_paths),
-              "Leave out the rows with these numbers, one a line");
+              "Drop the rows listed in FILE, one row number per line");
   cli::declare_threads(tool);
   tool.section("Columns");
   tool.option("--keep FIELD,...", kept_fields(options.columns.fields),
-              "Store these keys or columns of the input; NAME=FIELD stores one under another name");
+              "Store these input fields as columns; NAME=FIELD renames one");
   tool.option("--column NAME=FILE", column_files(options.columns.files),
-              "Store a column from a file: a line for each row, or an .npy");
+              "Store column NAME from FILE: text with one value per line, or .npy");
   tool.option("--as-string NAME,...", cli::names(options.columns.strings),
               "Store these columns as strings, even if they look like numbers");
 

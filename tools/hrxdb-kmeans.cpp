@@ -64,28 +64,29 @@ int main(int argc, char** argv) {
   using namespace hrxdb;
   cli::Tool tool{"hrxdb-kmeans", "Cluster the rows with k-means, and print the objective of each round."};
   tool.example("A thousand centroids", "hrxdb-kmeans docs.hrx -k 1000 -o centroids.npy");
-  tool.example("Topics by direction, and each row's topic",
+  tool.example("Cluster by cosine, and save each row's cluster",
                "hrxdb-kmeans docs.hrx -k 50 --metric cosine -o topics.npy --labels-out labels.npy");
   cli::CorpusArgs args{tool};
   index::KMeansOptions options;
   std::string metric = "l2";
   std::string starts = "kmeans++";
   tool.section("Clusters");
-  tool.option("-k N", cli::count(options.k, 1, kMaxCentroids), "How many centroids").required = true;
+  tool.option("-k N", cli::count(options.k, 1, kMaxCentroids), "Number of clusters").required = true;
   tool.option("--metric NAME", cli::choice(metric, {"l2", "l2sq", "cosine", "cosine-distance"}),
-              "The distance, where a cosine gives spherical k-means (default: l2)");
+              "Distance metric; cosine gives spherical k-means (default: l2)");
   tool.option("--starts NAME", cli::choice(starts, {"kmeans++", "sample"}),
-              "How the first centroids are drawn (default: kmeans++)");
-  tool.option("--rounds N", cli::count(options.rounds), "The most updates of the centroids (default: 20)");
-  tool.option("--seed N", cli::count(options.seed), "Fixes the result, on any device (default: 0)");
+              "How to choose the initial centroids (default: kmeans++)");
+  tool.option("--rounds N", cli::count(options.rounds), "Maximum number of iterations (default: 20)");
+  tool.option("--seed N", cli::count(options.seed), "Random seed (default: 0)");
   cli::DeviceArgs device{tool};
   std::string output;
   std::string labels_path;
   bool stats = false;
   tool.section("Output");
-  tool.option("-o, --output FILE", cli::path(output), "The centroids, as an FP32 .npy matrix").required =
-      true;
-  tool.option("--labels-out FILE", cli::path(labels_path), "Each row's centroid, as an int32 .npy array");
+  tool.option("-o, --output FILE", cli::path(output), "Write the centroids to FILE, as an FP32 .npy matrix")
+      .required = true;
+  tool.option("--labels-out FILE", cli::path(labels_path),
+              "Write each row's cluster number to FILE, as an int32 .npy array");
   tool.flag("--stats", stats, "Print the device and times as one JSON line on stderr");
 
   return tool.run(argc, argv, [&] {

@@ -21,16 +21,17 @@ void allow_many_files() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  cli::Tool tool{"hrxdb-merge", "Join the results of runs over different rows."};
-  tool.example("What one run over all the rows would have printed", "hrxdb-merge part-*.jsonl");
-  tool.example("Its ten best hits, as a matrix", "hrxdb-merge part-*.jsonl -k 10 -o truth.ivecs");
+  cli::Tool tool{"hrxdb-merge", "Merge the results of searches over different rows of a corpus."};
+  tool.example("Merge partial results into those of one search over all rows", "hrxdb-merge part-*.jsonl");
+  tool.example("Keep the ten best hits per query, as a matrix",
+               "hrxdb-merge part-*.jsonl -k 10 -o truth.ivecs");
   std::vector<std::string> paths;
   std::uint64_t k = 0;
   tool.operands("FILE", paths, "The jsonl output of runs with --rows or --row-offset, in any order");
-  tool.option("-k N", cli::hit_count(k), "Hits for each query (default: as in the parts)");
+  tool.option("-k N", cli::hit_count(k), "Number of hits per query (default: as in the input files)");
   RowRange rows;
   tool.option("--rows A:B", cli::range(rows),
-              "The rows that the parts must cover (default: all of their corpus)");
+              "Check that the input files cover rows A to B-1 (default: the whole corpus)");
   cli::OutputArgs output{tool, cli::OutputArgs::Of::kOtherRuns};
 
   return tool.run(argc, argv, [&] {

@@ -8,7 +8,7 @@ using namespace hrxdb;
 int main(int argc, char** argv) {
   cli::Tool tool{"hrxdb-query", "Print the rows nearest to each query, as soon as it arrives."};
   tool.example("The three rows nearest to one vector", "echo '[0.1, -0.4, 0.2]' | hrxdb-query docs.npy -k 3");
-  tool.example("Name the hits, and print only the names",
+  tool.example("Read row ids from a file, and print only the ids of the hits",
                "hrxdb-query docs.npy --ids docs.txt < queries.jsonl | jq -r '.hits[].id'");
   tool.example("The neighbours of row 812, by Euclidean distance",
                "echo 812 | hrxdb-query docs.hrx --by row --metric l2");

@@ -50,34 +50,36 @@ const cli::Option& WorkloadArgs::add_override(cli::Tool& tool, std::string_view 
 WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.section("Workload");
   tool.option("--workload NAME,...", cli::suggesting(cli::text(names_), workload_names()),
-              "one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all of those; "
-              "bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
-              "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum or join; other "
-              "options replace their values");
-  generate_ = &add_override(tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
-                            "Gaussian FP16 rows to generate (default: 10M), of --dims values (default: 384)");
+              "Presets to run: one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all "
+              "for those nine; also bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
+              "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum and join. Other "
+              "options override a preset's settings");
+  generate_ = &add_override(
+      tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
+      "Number of random FP16 rows to generate (default: 10M); --dims sets their dimensions (default: 384)");
   add_override(tool, "--batch N", &Workload::batch, cli::count(given_.batch, 1, kMaxBatch),
-               "Queries in each search (default: 1)");
-  add_override(tool, "-k N", &Workload::k, cli::hit_count(given_.k), "Hits for each query (default: 10)");
+               "Number of queries per search (default: 1)");
+  add_override(tool, "-k N", &Workload::k, cli::hit_count(given_.k),
+               "Number of hits per query (default: 10)");
   add_override(tool, "--metric NAME", &Workload::metric, cli::metric(given_.metric),
-               "The score (default: cosine)");
+               "Similarity or distance metric (default: cosine)");
   add_override(tool, "--exclude-first N", &Workload::exclude_first, cli::count(given_.exclude_first),
                "Exclude the first N rows");
   add_override(tool, "--exclude-best N", &Workload::exclude_best, cli::count(given_.exclude_best),
-               "Each query excludes its own N best rows");
+               "Exclude each query's N nearest rows from its results");
   add_override(tool, "--threshold-hits N", &Workload::threshold_hits, cli::count(given_.threshold_hits, 1),
-               "Search with a bound that about N rows pass for each query, and without -k no cap");
+               "Use a score threshold that about N rows per query pass; without -k, return them all");
   add_override(tool, "--filter SHARE", &Workload::filter, percentage(given_.filter),
-               "Only this share of the rows, such as 1%, can match");
+               "Search only this percentage of the rows, such as 1%");
   add_override(tool, "--groups N", &Workload::groups, cli::count(given_.groups, 1),
-               "Scatter the rows over N groups, and find the best row of the k best");
+               "Put the rows in N random groups, and find the best row of each of the top k groups");
   overrides_.emplace_back([&tool](Workload& workload) {
     if (workload.threshold_hits > 0 && !tool.given("-k")) workload.k = kAllRows;
   });
   add_override(tool, "--warmups N", &Workload::warmups, cli::count(given_.warmups, 0, kMaxSamples),
-               "Searches before the timed ones (default: 3)");
+               "Number of untimed warm-up searches (default: 3)");
   add_override(tool, "--samples N", &Workload::samples, cli::count(given_.samples, 1, kMaxSamples),
-               "Timed searches (default: 30)");
+               "Number of timed searches (default: 30)");
 }
 
 std::vector<Workload> WorkloadArgs::resolve(const cli::CorpusArgs& corpus) const {
@@ -100,15 +102,16 @@ TrialArgs::TrialArgs(cli::Tool& tool)
               "Generate rows and queries with the mean and covariance of this file's vectors");
   tool.option("--clusters N", cli::count(clusters, 1), "Generate rows and queries around N Gaussian centres");
   tool.option("--order NAME", cli::choice(hostility.order, {"given", "ascending"}),
-              "Sort the rows from worst to best for the first query, or leave them (the default)");
-  tool.option("--copies SHARE", percentage(hostility.copies),
-              "Make this share of the rows, such as 1%, copies of the first query's best row");
+              "Row order: as given (the default), or from worst to best match for the first query");
+  tool.option(
+      "--copies SHARE", percentage(hostility.copies),
+      "Replace this percentage of the rows, such as 1%, with copies of the first query's nearest row");
   tool.option("-q, --queries FILE", cli::path(queries_path),
               "Take the queries from this file, in order (default: generated ones, or rows of the CORPUS)");
   tool.option("--seed N", cli::count(seed), "Seed of the generated rows and queries (default: 1)");
   tool.section("Measurement");
   tool.option("--check N", cli::count(checked_queries, 0, kMaxSamples),
-              "Timed queries to check against the CPU reference (default: 16)");
+              "Number of timed queries to check against a brute-force CPU search (default: 16)");
 }
 
 cli::Files TrialArgs::files() {
@@ -120,8 +123,9 @@ cli::Files TrialArgs::files() {
 
 Args::Args(cli::Tool& tool) : TrialArgs{tool} {
   tool.option("--one-by-one N", cli::count(one_by_one),
-              "Queries of a batch to time again, one at a time (default: 32)");
-  tool.option("--save-data DIR", cli::path(data_folder), "Write rows, queries and hits there, as .npy files");
+              "Number of a batch's queries to time again, one at a time (default: 32)");
+  tool.option("--save-data DIR", cli::path(data_folder),
+              "Save the rows, queries and hits in DIR, as .npy files");
 }
 
 void allow_only(const cli::Tool& tool, const Workload& workload, const std::string& options) {

@@ -20,27 +20,32 @@ Value yes_or_no(std::optional<bool>& target) {
 CorpusArgs::CorpusArgs(Tool& tool, std::string operand_name, bool required) : tool_{tool} {
   options.warn = tool.warning_handler();
   tool.section("Corpus");
-  tool.operands(std::move(operand_name), paths, "Files of vectors, or directories of them, read as one table")
+  tool.operands(std::move(operand_name), paths,
+                "Vector files, or directories of them; rows are numbered from 0 across all files")
       .required = required;
   tool.option("--ids FILE", path(options.ids_path),
-              "The rows' ids: one a line, or in .npy, JSON, CSV or Parquet");
-  tool.option("--dims N", count(options.dims, 1, kMaxDims), "Values in each row of a headerless file");
-  tool.option("--dtype TYPE", dtype(options.dtype), "Type of a headerless file's values");
+              "Read row ids from FILE: text with one id per line, .npy, JSON, CSV or Parquet");
+  tool.option("--dims N", count(options.dims, 1, kMaxDims),
+              "Number of dimensions, for a raw file with no header");
+  tool.option("--dtype TYPE", dtype(options.dtype), "Value type, for a raw file with no header");
   tool.option("--input-format NAME", input_format(options.format),
-              "The files' format, if it is not detected");
-  tool.option("--vector-field NAME", text(options.vector_field),
-              "The key, column, tensor or data set that holds the vectors; a number counts columns from 1");
-  tool.option("--id-field NAME", text(options.id_field), "The key or column that holds the ids, or none");
+              "Input format (default: detected from content and name)");
+  tool.option(
+      "--vector-field NAME", text(options.vector_field),
+      "The key, column, tensor or data set that holds the vectors; a column's number, from 1, works too");
+  tool.option("--id-field NAME", text(options.id_field),
+              "The key or column that holds the ids, or \"none\" to read no ids");
   tool.option("--header ANSWER", yes_or_no(options.has_header),
-              "Whether a table in text has a header, where that is in doubt");
+              "Whether a CSV or other text table has a header line, if that is ambiguous");
   const std::vector<std::string> orders{"given", "natural",
                                         "alphabetical"};  // As in the enum, after kUnstated.
   const auto store_order = [this, orders](const std::string& name) {
     options.order = static_cast<FileOrder>(std::ranges::find(orders, name) - orders.begin() + 1);
   };
   tool.option("--file-order ORDER", choice_with(store_order, orders),
-              "The order in which several files are joined");
-  tool.flag("--skip-bad", options.skip_bad, "Pass over rows with NaN, infinity, null or a wrong length");
+              "Order in which to concatenate the input files");
+  tool.flag("--skip-bad", options.skip_bad,
+            "Skip rows with NaN, infinity, null or the wrong length, instead of failing");
 }
 
 Files CorpusArgs::files() {

@@ -19,22 +19,24 @@ void declare_threads(Tool& tool, unsigned* target) {
     if (target != nullptr) *target = static_cast<unsigned>(threads);
   };
   tool.option("--threads N", count_with(store, 1, kMaxThreads),
-              "CPU threads (default: all that the process may use)");
+              "Number of worker threads (default: one per available CPU)");
 }
 
 DeviceArgs::DeviceArgs(Tool& tool, std::vector<std::string>* schedules) {
   options.warn = tool.warning_handler();
   tool.section("Device");
   tool.option("--device NAME", device(options.device),
-              "auto (the default), cpu, gpu, cuda[:N] or hip[:N], or several with commas between")
+              "Where to run: auto (the default), cpu, gpu, cuda[:N], hip[:N], or a comma-separated list")
       .environment = "HRXDB_DEVICE";
   declare_threads(tool, &options.threads);
-  tool.option("--memory SIZE", size(options.memory_bytes), "The budget for working memory, such as 512M");
-  tool.option("--sketch BITS", sketch(options.sketch), "Which compact codes the scan reads (default: auto)");
+  tool.option("--memory SIZE", size(options.memory_bytes), "Memory budget per device, such as 512M");
+  tool.option(
+      "--sketch BITS", sketch(options.sketch),
+      "Bits per value of the quantized rows that speed up the scan; never changes results (default: auto)");
   Option& schedule =
-      tool.option("--schedule LIST", text(options.schedule), "Kernel tuning, as NAME=VALUE,...");
+      tool.option("--schedule LIST", text(options.schedule), "Kernel tuning parameters, as NAME=VALUE,...");
   if (schedules == nullptr) return;
-  schedule.help += "; repeat it to try several, with '' for the default";
+  schedule.help += "; repeat the option to compare several, with '' for the defaults";
   schedule.value.repeat = Value::Repeat::kCollect;
   schedule.value.store = [schedules](const std::string& list) {
     schedules->push_back(list);

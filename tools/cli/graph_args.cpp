@@ -27,10 +27,11 @@ void require_bound(std::string_view flag, const RuleArgs& rules, bool either_wil
 GraphArgs::GraphArgs(Tool& tool) : tool_{tool} {
   tool.section("Graph");
   tool.option("--self PLACE", choice(self_, {"exclude", "first"}),
-              "Where a row stands among its own neighbours (default: exclude)");
-  tool.flag(kFlags[0], chosen_[0], "Print each pair of rows that is within the bounds");
-  tool.flag(kFlags[1], chosen_[1], "Print whether each row is kept, or has an earlier kept row close by");
-  tool.flag(kFlags[2], chosen_[2], "Print the lowest row that a chain of such pairs connects each row to");
+              "Leave each row out of its own neighbours, or list it first (default: exclude)");
+  tool.flag(kFlags[0], chosen_[0], "Print every pair of rows whose score passes --min-score or --max-score");
+  tool.flag(kFlags[1], chosen_[1],
+            "Print whether to keep each row, or drop it as a near-duplicate of an earlier one");
+  tool.flag(kFlags[2], chosen_[2], "Print each row's connected component, named by its lowest row");
   tool.option("--query-rows A:B", range(query_rows_), "Print only the neighbours or pairs of rows A to B-1");
 }
 

@@ -84,14 +84,15 @@ std::string spell_effort(std::uint64_t count) {
 
 IndexArgs::IndexArgs(Tool& tool) : tool_{tool} {
   tool.section("Approximate search");
-  tool.option("--index FILE", path(path_), "Search through this index of the corpus, from hrxdb-index");
+  tool.option("--index FILE", path(path_), "Search approximately, using this index from hrxdb-index");
   tool.option("--recall R", share(recall_),
-              "Tune on a sample of the queries to find this share of the true hits");
+              "Target recall, such as 0.95; tunes --probes and --rerank on a sample of the queries");
   tool.option("--probes N", count_or_all([this](std::uint64_t count) {
                 effort_.probes = std::min<std::uint64_t>(count, UINT32_MAX);
               }),
-              "The lists that each query scans, or \"all\"");
-  tool.option("--rerank N", hit_count(effort_.rerank), "The candidates that get an exact score, or \"all\"");
+              "Number of IVF lists to scan per query, or \"all\"");
+  tool.option("--rerank N", hit_count(effort_.rerank),
+              "Number of candidates per query to re-rank by exact score, or \"all\"");
 }
 
 void IndexArgs::open(Metric& metric) {

@@ -34,8 +34,9 @@ void require_shared_files(const std::vector<std::string>& paths) {
 
 LongJob::LongJob(Tool& tool, SearchArgs& args) : tool_{tool}, args_{args} {
   tool.section("Long jobs");
-  tool.flag("--resume", resume_, "Go on from the checkpoint that an unfinished run left beside -o, if any");
-  tool.flag("--mpi", mpi_, "Share the job among the ranks that mpirun or srun has started");
+  tool.flag("--resume", resume_,
+            "Continue an interrupted run from its checkpoint, if there is one; needs -o");
+  tool.flag("--mpi", mpi_, "Split the job among the MPI ranks that mpirun or srun started");
 }
 
 bool LongJob::serve() {

@@ -30,25 +30,30 @@ ScoreBounds possible_scores(Metric metric) {
 RuleArgs::RuleArgs(Tool& tool) : tool_{tool} {
   tool.section("Search");
   tool.option("-k N", hit_count(given_k),
-              "Hits for each query, or \"all\" (default: 10, or all that a bound on the worse side passes)");
+              "Number of hits per query, or \"all\" (default: 10, or all with --min-score for a similarity "
+              "or --max-score for a distance)");
   tool.option("--metric NAME", cli::metric(metric),
-              "The score (default: the one that the corpus or index names, or else cosine)");
+              "Similarity or distance metric (default: cosine, unless the corpus or index specifies one)");
   tool.option("--min-score S", score(min_score), "Only hits that score S or more");
   tool.option("--max-score S", score(max_score), "Only hits that score S or less");
-  tool.option("--group-by COLUMN", text(group_column), "The best row of each of the k best groups");
+  tool.option("--group-by COLUMN", text(group_column),
+              "Group rows by this column, and return the best row of each of the top k groups");
 
   tool.section("Filters");
   tool.option("--where CONDITION", texts(filter.conditions),
-              R"(Only rows whose columns meet it: 'year >= 2020 and lang in ("en", "de")')");
-  tool.option("--exclude-rows FILE", paths(filter.exclude_rows), "Rows that never match, one number a line");
-  tool.option("--exclude-ids FILE", paths(filter.exclude_ids), "Rows that never match, one id a line");
-  tool.option("--only-rows FILE", paths(filter.only_rows), "The only rows that can match, one number a line");
-  tool.option("--only-ids FILE", paths(filter.only_ids), "The only rows that can match, one id a line");
-  tool.flag("--exclude-query-id", exclude_query_id, "Leave out rows whose id is the query's own");
-  tool.option("--rows A:B", range(rows), "Only rows A to B-1, which keep their numbers");
+              R"(Use only rows that meet a condition, such as 'year >= 2020 and lang in ("en", "de")')");
+  tool.option("--exclude-rows FILE", paths(filter.exclude_rows),
+              "Exclude the rows listed in FILE, one row number per line");
+  tool.option("--exclude-ids FILE", paths(filter.exclude_ids),
+              "Exclude the rows listed in FILE, one id per line");
+  tool.option("--only-rows FILE", paths(filter.only_rows),
+              "Use only the rows listed in FILE, one row number per line");
+  tool.option("--only-ids FILE", paths(filter.only_ids), "Use only the rows listed in FILE, one id per line");
+  tool.flag("--exclude-query-id", exclude_query_id, "Exclude rows that have the same id as the query");
+  tool.option("--rows A:B", range(rows), "Use only rows A to B-1, without renumbering them");
   tool.option("--row-offset N",
               count_with([this](std::uint64_t offset) { filter.row_offset = offset; }, 0, kMaxRowOffset),
-              "Number the rows from N, as the corpus is one shard of many");
+              "Number the rows from N, when the corpus is one shard of a larger one");
 }
 
 std::uint64_t RuleArgs::k() const {

@@ -22,37 +22,41 @@ QueryArgs::QueryArgs(Tool& tool, QueriesFrom from) {
   ReadOptions& read = options.read;
   read.warn = tool.warning_handler();
   tool.section("Queries");
-  tool.option("-q, --queries FILE", path(options.path), "Queries in any format (default: stdin)");
+  tool.option("-q, --queries FILE", path(options.path),
+              "Read queries from FILE, in any input format (default: stdin)");
   const auto store_by = [this](const std::string& name) {
     options.by = name == "id" ? QueriesBy::kId : QueriesBy::kRow;
   };
   tool.option("--by WHAT", choice_with(store_by, {"id", "row"}),
-              "Each line names a corpus row, to search with and leave out");
+              "Read ids or row numbers instead of vectors, and find those rows' neighbours");
   tool.option("--query-rows A:B", range(options.numbers),
-              "Answer only queries A to B-1, which keep their numbers");
-  tool.option("--query-ids FILE", path(read.ids_path), "The queries' ids, one a line");
-  tool.option("--query-dtype TYPE", dtype(read.dtype), "Type of a headerless file's values");
-  tool.option("--query-format NAME", input_format(read.format), "The queries' format, if it is not detected");
-  tool.option("--query-field NAME", text(read.vector_field), "As --vector-field, for the queries");
-  tool.option("--query-id-field NAME", text(read.id_field), "As --id-field, for the queries");
-  tool.option("--query-header ANSWER", yes_or_no(read.has_header), "As --header, for the queries");
-  tool.flag("--ignore-query-rules", options.ignore_rules,
-            "Take a query's keys such as k and filter for plain data");
+              "Answer only queries A to B-1, without renumbering them");
+  tool.option("--query-ids FILE", path(read.ids_path), "Read query ids from FILE, one per line");
+  tool.option("--query-dtype TYPE", dtype(read.dtype), "Value type, for a raw file with no header");
+  tool.option("--query-format NAME", input_format(read.format),
+              "Format of the queries (default: detected from content and name)");
+  tool.option("--query-field NAME", text(read.vector_field), "Like --vector-field, for the queries");
+  tool.option("--query-id-field NAME", text(read.id_field), "Like --id-field, for the queries");
+  tool.option("--query-header ANSWER", yes_or_no(read.has_header), "Like --header, for the queries");
+  tool.flag(
+      "--ignore-query-rules", options.ignore_rules,
+      R"(Ignore keys such as "k" and "filter" in the queries, instead of reading them as search rules)");
 }
 
 OutputArgs::OutputArgs(Tool& tool, Of source) {
   options.on_bad_query = [&tool](const Error& error) { tool.complain(error.what(), error.hint()); };
   options.warn = tool.warning_handler();
   tool.section("Output");
-  tool.option("-o, --output FILE", path(options.path), "Where results go (default: stdout)");
+  tool.option("-o, --output FILE", path(options.path), "Write results to FILE (default: stdout)");
   tool.option("--format NAME", choice(options.format, result_formats()),
-              "Their form (default: from the suffix after -o, or else jsonl)");
+              "Output format (default: from the suffix of the -o file, or else jsonl)");
   tool.option("--scores-out FILE", path(options.scores_path),
-              "With npy, ivecs or ibin: the matrix of scores");
-  tool.option("--run-name NAME", text(options.run_name), "With trec: the last column (default: hrxdb)");
+              "With npy, ivecs or ibin output: also write the scores to FILE");
+  tool.option("--run-name NAME", text(options.run_name),
+              "With trec output: the run name in the last column (default: hrxdb)");
   if (source == Of::kOtherRuns) return;
   tool.option("--show COLUMN,...", names(options.shown_columns),
-              "With jsonl: print these columns with each hit");
+              "With jsonl output: print these columns with each hit");
   tool.flag("--stats", stats, "Print the device, times and memory as one JSON line on stderr");
 }
 

@@ -98,7 +98,7 @@ void Tool::dispatch(int argc, char** argv, const std::function<void()>& body) {
   flag("-h, --help", wants_help, "Print the options, with examples");
   flag("--version", wants_version, "Print the version and the installed back ends");
   option("--completions SHELL", choice(shell, {"bash", "zsh", "fish"}),
-         "Print a script that completes this tool's command lines");
+         "Print a shell completion script for this tool");
 
   const std::string see_help = fmt::format("{} --help lists the options, with examples", command_.name);
   try {

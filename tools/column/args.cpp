@@ -41,84 +41,92 @@ cli::Value ascending_numbers(std::vector<kernels::Number>& numbers) {
 
 void declare_operations(cli::Tool& tool, Args& args) {
   tool.section("mask, compact");
-  tool.option("--eq X", test(args.tests, Comparison::kEqual), "Pass the values equal to X, which may be nan");
-  tool.option("--ne X", test(args.tests, Comparison::kNotEqual), "Pass the values other than X");
-  tool.option("--lt X", test(args.tests, Comparison::kLess), "Pass those under X");
-  tool.option("--le X", test(args.tests, Comparison::kLessOrEqual), "Pass those up to X");
-  tool.option("--gt X", test(args.tests, Comparison::kGreater), "Pass those over X");
-  tool.option("--ge X", test(args.tests, Comparison::kGreaterOrEqual), "Pass those from X up");
+  tool.option("--eq X", test(args.tests, Comparison::kEqual), "Select values equal to X, which may be nan");
+  tool.option("--ne X", test(args.tests, Comparison::kNotEqual), "Select values not equal to X");
+  tool.option("--lt X", test(args.tests, Comparison::kLess), "Select values less than X");
+  tool.option("--le X", test(args.tests, Comparison::kLessOrEqual), "Select values less than or equal to X");
+  tool.option("--gt X", test(args.tests, Comparison::kGreater), "Select values greater than X");
+  tool.option("--ge X", test(args.tests, Comparison::kGreaterOrEqual),
+              "Select values greater than or equal to X");
   tool.option("--mask FILE", cli::path(args.mask_path),
-              "compact: keep the values for which this column is not 0");
-  tool.flag("--positions", args.positions, "compact, sort: give each value's position in FILE, from 0");
+              "compact: keep the values whose entry in FILE is not 0");
+  tool.flag("--positions", args.positions, "compact, sort: print each value's position in the input, from 0");
 
   tool.section("scan");
-  tool.flag("--exclusive", args.exclusive, "Leave each value out of its own sum");
+  tool.flag("--exclusive", args.exclusive, "Print exclusive prefix sums, which leave out the current value");
 
   tool.section("sort");
-  tool.flag("--descending", args.descending, "The greatest first");
+  tool.flag("--descending", args.descending, "Sort from largest to smallest");
   tool.option("--key-bits N", cli::count(args.key_bits, 1, 64),
-              "The keys are from 0 to 2^N - 1, which saves time");
+              "Sort faster, given that all values are integers from 0 to 2^N - 1");
   tool.option("--values FILE", cli::paths(args.value_paths),
-              "A value for each key; for join, a file for each --right");
+              "sort, join: a payload to print with each key; join takes one file per --right");
 
   tool.section("histogram");
   tool.option("--bins N", cli::count(args.bins, 1, kMaxBins),
-              "Count the integers under N (default: up to the greatest)");
+              "Count each integer from 0 to N-1 (default: up to the largest value)");
   tool.option("--edges X,Y,...", ascending_numbers(args.edges),
-              "Count from each of these to just under the next");
+              "Bin edges; each bin includes its lower edge but not its upper one");
 
   tool.section("sum, min, max, argmin, argmax");
   tool.option("--by FILE", cli::path(args.by_path),
-              "A key for each value: give a result for each distinct key");
+              "Group the values by the keys in FILE, and print one result per group");
 
   tool.section("join");
   tool.option("--right FILE", cli::paths(args.right_paths),
-              "A batch of the keys to look among; repeat it for more");
+              "A file of right-hand keys to search; may be repeated");
   cli::Value first_row =
       cli::count_with([&args](std::uint64_t row) { args.first_rows.push_back(row); }, 0, INT64_MAX);
   first_row.repeat = cli::Value::Repeat::kCollect;
-  tool.option("--first-row N", first_row, "For each --right, its first key's row (default: the next from 0)");
+  tool.option("--first-row N", first_row,
+              "Row number of the first key of a --right file (default: count from 0 across the files)");
   tool.option("--capacity N", cli::count(args.capacity, 1, kMaxCapacity),
-              "The table's first size (default: 1.5 for each key)");
-  tool.flag("--stats", args.stats, "Report the table, and each batch's matches, on stderr");
+              "Initial size of the hash table (default: 1.5 slots per key)");
+  tool.flag("--stats", args.stats, "Print hash table statistics and match counts on stderr");
 }
 
 void declare_matrix(cli::Tool& tool, Args& args) {
   args.read.warn = tool.warning_handler();
   tool.section("topk, fwht");
-  tool.option("-k N", cli::hit_count(args.k), "topk: scores for each row, or \"all\" (default: 10)");
-  tool.flag("--normalize", args.normalize, "fwht: divide by the root of the width, which keeps lengths");
-  tool.option("--dims N", cli::count(args.read.dims, 1, kMaxDims), "Values in each row of a headerless file");
+  tool.option("-k N", cli::hit_count(args.k),
+              "topk: number of scores to print per row, or \"all\" (default: 10)");
+  tool.flag("--normalize", args.normalize, "fwht: divide by the square root of the width, to preserve norms");
+  tool.option("--dims N", cli::count(args.read.dims, 1, kMaxDims),
+              "Number of dimensions, for a raw file with no header");
   tool.option("--header ANSWER", cli::yes_or_no(args.read.has_header),
-              "Whether a table in text has a header, where that is in doubt");
-  tool.option("--dtype TYPE", cli::dtype(args.read.dtype), "Type of a headerless file's values");
+              "Whether a CSV or other text table has a header line, if that is ambiguous");
+  tool.option("--dtype TYPE", cli::dtype(args.read.dtype), "Value type, for a raw file with no header");
   tool.option("--input-format NAME", cli::input_format(args.read.format),
-              "The file's format, if it is not detected");
+              "Format of the matrix (default: detected from content and name)");
   tool.option("--vector-field NAME", cli::text(args.read.vector_field),
-              "The key, column or tensor of the rows");
+              "The key, column or tensor that holds the matrix");
   tool.option("--id-field NAME", cli::text(args.read.id_field), "The key or column that holds each row's id");
 }
 
 void declare_device(cli::Tool& tool, DeviceOptions& device) {
   device.warn = tool.warning_handler();
   tool.section("Device");
-  tool.option("--device NAME", cli::device(device.device), "auto (the CPU), cpu, gpu, cuda[:N] or hip[:N]")
+  tool.option("--device NAME", cli::device(device.device),
+              "Where to run: auto (which means the CPU), cpu, gpu, cuda[:N] or hip[:N]")
       .environment = "HRXDB_DEVICE";
   cli::declare_threads(tool, &device.threads);
-  tool.option("--schedule LIST", cli::text(device.schedule), "topk: kernel tuning, as NAME=VALUE,...");
+  tool.option("--schedule LIST", cli::text(device.schedule),
+              "topk: kernel tuning parameters, as NAME=VALUE,...");
 }
 
 void declare_output(cli::Tool& tool, Args& args) {
   args.output.warn = tool.warning_handler();
   tool.section("Output");
-  tool.option("-o, --output FILE", cli::path(args.output.path), "Where results go (default: stdout)");
-  tool.option("--format NAME", cli::choice(args.output.format, result_formats()),
-              "Their form, which is tsv or npy except for topk (default: from the suffix after -o)");
+  tool.option("-o, --output FILE", cli::path(args.output.path), "Write results to FILE (default: stdout)");
+  tool.option(
+      "--format NAME", cli::choice(args.output.format, result_formats()),
+      "Output format; tsv or npy, except that topk takes any (default: from the suffix of the -o file)");
   tool.option("--keys-out FILE", cli::path(args.keys_path),
-              "Of a result with two columns, where the first goes");
+              "If the result has two columns, write the first to FILE");
   tool.option("--scores-out FILE", cli::path(args.output.scores_path),
-              "topk, with npy, ivecs or ibin: the scores");
-  tool.option("--run-name NAME", cli::text(args.output.run_name), "topk, with trec: the last column");
+              "topk, with npy, ivecs or ibin output: also write the scores to FILE");
+  tool.option("--run-name NAME", cli::text(args.output.run_name),
+              "topk, with trec output: the run name in the last column");
 }
 
 void require(bool condition, const std::string& message, const std::string& hint = {}) {
@@ -158,10 +166,10 @@ void check_options(const cli::Tool& tool, const Args& args) {
 
 Args::Args(cli::Tool& tool) {
   tool.section("Operation");
-  tool.operands(
-          "OP FILE", operands,
-          "mask, compact, scan, sort, run-length, histogram, sum, min, max, argmin, argmax or join, on "
-          "a column in an .npy or text file; topk or fwht, on the rows of a matrix. With no FILE, stdin")
+  tool.operands("OP FILE", operands,
+                "The operation and its input (default: stdin). mask, compact, scan, sort, run-length, "
+                "histogram, sum, min, max, argmin, argmax and join read a 1-D array from an .npy or text "
+                "file; topk and fwht read a matrix")
       .value.suggestions = operation_names();
   declare_operations(tool, *this);
   declare_matrix(tool, *this);

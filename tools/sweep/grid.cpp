@@ -35,14 +35,16 @@ cli::Value schedule_axis(std::vector<std::vector<std::string>>& axes) {
 Grid::Grid(cli::Tool& tool, bench::TrialArgs& args) : args_{args} {
   for (const char* name : kWorkloadAxes) make_axis(tool.option_named(name));
   for (const char* name : kDeviceAxes) make_axis(tool.option_named(name));
-  tool.option_named("--schedule").help = "A schedule to try, as NAME=VALUE,...; repeat it for more";
+  tool.option_named("--schedule").help =
+      "A set of kernel parameters to try, as NAME=VALUE,...; may be repeated";
   tool.option_named("--workload").help =
-      "Any searches that hrxdb-bench names, such as one, page or bulk, or all; other options replace their "
-      "values";
-  tool.option_named("--dims").help = "Values in each generated row, or in each row of a headerless file";
+      "Search presets of hrxdb-bench to run, such as one, page, bulk or all. Other options override a "
+      "preset's settings";
+  tool.option_named("--dims").help =
+      "Number of dimensions of the generated rows, or of a raw file with no header";
   tool.section("Device");
   tool.option("--axis NAME=VALUE,...", schedule_axis(schedule_axes_),
-              "Try each value of one part of the schedule; repeat it for all combinations");
+              "Try each value of one kernel parameter; repeat the option to try all combinations");
 }
 
 void Grid::make_axis(cli::Option& option) {

@@ -82,13 +82,14 @@ Args::Args(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
   // The check cannot be turned off, as only right answers may win.
   tool.option_named("--check").value = cli::count(checked_queries, 1, bench::kMaxSamples);
   tool.section("Approximate search");
-  tool.option("--index FILE", cli::path(index_path), "Sweep the effort of this index, in place of schedules");
-  tool.option("--probes N,...", counts(probes), "The lists to scan (default: 1, 2, 4, ... 64)");
+  tool.option("--index FILE", cli::path(index_path),
+              "Measure this index's recall and speed, instead of tuning kernels");
+  tool.option("--probes N,...", counts(probes), "Numbers of IVF lists to scan (default: 1, 2, 4, ... 64)");
   tool.option("--rerank N,...", counts(reranks),
-              "The candidates to score exactly (default: several multiples of k)");
+              "Numbers of candidates to re-rank (default: several multiples of k)");
   tool.section("Output");
-  tool.flag("--save", save, "Keep the winners in the device's profile, for the other tools to use");
-  tool.option("--plot FILE", cli::path(plot_path), "Draw the results as SVG");
+  tool.flag("--save", save, "Save the fastest settings in the device's profile, for the other tools to use");
+  tool.option("--plot FILE", cli::path(plot_path), "Plot the results in FILE, as SVG");
 }
 
 Sweep::Sweep(cli::Tool& tool, Args& args)

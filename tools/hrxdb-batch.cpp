@@ -1,9 +1,6 @@
 // hrxdb-batch: print the rows nearest to each of many queries, as fast as they can be searched.
-#include "base/errors.h"
 #include "cli/long_job.h"
-#include "cli/progress.h"
 #include "cli/search_args.h"
-#include "jobs/answer.h"
 
 using namespace hrxdb;
 
@@ -25,33 +22,15 @@ int main(int argc, char** argv) {
 
   return tool.run(argc, argv, [&] {
     if (long_job.serve()) return;
-    for (const char* option : {"-k", "--scores-out", "--group-by", "--show", "--index"}) {
-      if (dense && tool.given(option)) {
-        throw usage_error(std::string{option} + " does not go with --dense, which writes every score");
-      }
-    }
-    if (dense) args.rules.given_k = 1;  // So that a bound does not ask for lists that no matrix could hold.
-    cli::CheckpointKeeper keeper = long_job.start();
-    Checkpoint& checkpoint = keeper.checkpoint();
-    const Corpus corpus = args.open_corpus();
-    const SearchOptions options = args.rules.resolve(corpus);
-    args.keep_query_stream();
-    jobs::QueryFeed in{args.queries.options, corpus};
-
-    const auto run = [&](auto&& out) {
-      // A named device starts at once. Only `auto` has to see the size of the job first.
-      const bool undecided = args.device.options.device == "auto";
-      const std::uint64_t count = undecided ? in.guess_count() : in.known_count();
-      Searcher& searcher = args.make_searcher(corpus, options, undecided ? checkpoint.left_of(count) : 0,
-                                              count > 0 ? count : UINT64_MAX);
-      cli::Progress progress{tool, "searching", "queries", checkpoint.left_of(in.known_count())};
-      args.report(searcher, jobs::answer_in_batches(args.job(searcher, options, progress.counter()), in, out,
-                                                    checkpoint));
-    };
+    const JobControl control = long_job.control();
     if (dense) {
-      run(DenseWriter{args.output.options, corpus});
+      args.run<ScoreRecord>(JobKind::kScoreAll, [&](const Corpus& corpus, auto& out) {
+        return score_all(corpus, args.queries, args.options, out, control);
+      });
     } else {
-      run(ResultWriter{args.output.options, corpus, options});
+      args.run<Answer>(JobKind::kSearch, [&](const Corpus& corpus, auto& out) {
+        return search(corpus, args.queries, args.options, out, control);
+      });
     }
   });
 }

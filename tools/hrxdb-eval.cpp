@@ -5,15 +5,15 @@
 #include <charconv>
 
 #include "base/errors.h"
-#include "cli/files.h"
-#include "cli/progress.h"
-#include "jobs/eval.h"
+#include "cli/tool.h"
+#include "hrxdb/files.h"
+#include "hrxdb/jobs.h"
 
 using namespace hrxdb;
 
 namespace {
 
-std::string report(const jobs::Recall& recall, std::uint64_t k) {
+std::string report(const Evaluation& recall, std::uint64_t k) {
   const double share = static_cast<double>(recall.found) / static_cast<double>(recall.wanted);
   std::array<char, 64> digits{};
   std::to_chars(digits.begin(), digits.end(), share, std::chars_format::fixed);
@@ -33,35 +33,29 @@ int main(int argc, char** argv) {
   tool.example("Measure the recall lost by rounding to FP16",
                "hrxdb-batch fp16.hrx -q q.npy | hrxdb-eval - --truth fp32.jsonl");
   std::vector<std::string> paths;
-  std::string truth_path;
-  std::string scores_path;
-  std::uint64_t k = 10;
+  EvalOptions options;
   tool.operands("RESULTS", paths,
-                "The one result file to evaluate: jsonl, tsv, trec, npy, ivecs, ibin or bigann");
-  tool.option("--truth FILE", cli::path(truth_path),
+                "The one result file to evaluate: jsonl, tsv, trec, npy, ivecs, ibin or bigann").operand_usage = "RESULTS";
+  tool.option("--truth FILE", cli::path(options.truth),
               "The ground truth, in any result format or as ann-benchmarks HDF5")
       .required = true;
-  tool.option("--truth-scores FILE", cli::path(scores_path),
+  tool.option("--truth-scores FILE", cli::path(options.truth_scores),
               "Scores for a ground truth in npy, ivecs or ibin, so that ties count");
-  tool.option("-k N", cli::hit_count(k), "Number of hits per query to compare, or \"all\" (default: 10)");
+  tool.option("-k N", cli::hit_count(options.k),
+              "Number of hits per query to compare, or \"all\" (default: 10)");
 
   return tool.run(argc, argv, [&] {
     if (paths.size() > 1) {
       throw usage_error(fmt::format("{} files of results are named, but one is expected", paths.size()));
     }
-    cli::Files files;
+    JobFiles files;
     files.reads("the results", paths);
-    files.reads("--truth", truth_path);
-    files.reads("--truth-scores", scores_path);
-    files.check();
+    files.reads("--truth", options.truth);
+    files.reads("--truth-scores", options.truth_scores);
+    files.check_and_watch();
 
-    const auto measure = [&] {
-      const cli::Progress progress{tool, "comparing"};
-      const auto truth = open_results(std::make_unique<Input>(truth_path),
-                                      scores_path.empty() ? nullptr : std::make_unique<Input>(scores_path));
-      const auto results = open_results(std::make_unique<Input>(paths.front()));
-      return jobs::measure_recall(*results, *truth, k, tool.warning_handler());
-    };
-    cli::print_line(report(measure(), k));
+    const Evaluation evaluation = evaluate(paths.front(), options, tool.job_control());
+    tool.end_progress();
+    cli::print_line(report(evaluation, options.k));
   });
 }

@@ -1,9 +1,7 @@
 // hrxdb-gather: print the rows that stdin names, or export a whole corpus.
 #include "base/errors.h"
 #include "cli/corpus_args.h"
-#include "cli/progress.h"
-#include "cli/rule_args.h"
-#include "jobs/gather.h"
+#include "cli/job_args.h"
 
 using namespace hrxdb;
 
@@ -18,22 +16,23 @@ int main(int argc, char** argv) {
   tool.example("Export the rows that meet a condition",
                "hrxdb-gather docs.hrx --all --where 'year >= 2020' -o recent.npy");
   cli::CorpusArgs args{tool};
-  jobs::GatherOptions options;
+  GatherOptions options;
+  OutputOptions output;
   bool all = false;
   std::string by;
-  std::vector<std::string> shown;
   tool.section("Rows");
   tool.option("--by WHAT", cli::choice(by, {"row", "id"}),
               "Whether stdin lists row numbers or ids, one per line (default: row)");
   tool.flag("--all", all, "Print every row that passes the filters, instead of reading a list from stdin");
   tool.leave_out("-k --metric --min-score --max-score --group-by --exclude-query-id");
-  cli::RuleArgs rules{tool};
+  JobOptions rules;
+  cli::declare_rules(tool, rules);
   tool.section("Output");
-  tool.option("--show COLUMN,...", cli::names(shown), "Also print these columns; '*' means all of them");
+  tool.option("--show COLUMN,...", cli::names(output.show),
+              "Also print these columns; '*' means all of them");
   tool.flag("--normalize", options.normalize, "Scale each row to unit length, as FP32");
-  tool.option("-o, --output FILE", cli::path(options.output.path),
-              "Write the rows to FILE (default: stdout)");
-  tool.option("--format NAME", cli::choice(options.output.format, vector_formats()),
+  tool.option("-o, --output FILE", cli::path(output.path), "Write the rows to FILE (default: stdout)");
+  tool.option("--format NAME", cli::choice(output.format, output_formats<RowRecord>()),
               "Output format (default: from the suffix of the -o file, or else jsonl)");
 
   return tool.run(argc, argv, [&] {
@@ -43,27 +42,18 @@ int main(int argc, char** argv) {
         throw usage_error(option.name() + " needs --all", "without it, the lines of stdin choose the rows");
       }
     }
-    cli::Files files = args.files();
-    rules.prepare(files);
-    if (!all) files.reads(by == "id" ? "the ids" : "the row numbers", "-");
-    files.writes("--output", options.output.path);
-    files.check();
+    options.list = all ? "" : "-";
+    options.by_id = by == "id";
+    options.filter = rules.filter;
+    const auto out = open_output<RowRecord>(output);
+    JobFiles files = args.files();
+    cli::list_files(options.filter, files);
+    files.reads(options.by_id ? "the ids" : "the row numbers", options.list);
+    files.writes("--output", output.path);
+    files.check_and_watch();
 
-    options.is_listed = !all;
     const Corpus corpus = args.open();
-    if (by == "id") cli::require_ids(corpus, "--by id");
-    const SearchOptions filter = rules.resolve(corpus);
-    options.output.shown = columns_named(corpus, shown);
-    options.output.row_offset = rules.filter.row_offset.value_or(0);
-    const jobs::RowSource rows = [&] {
-      if (all) return jobs::eligible_rows(corpus, filter);
-      return by == "id" ? jobs::named_rows("-", corpus)
-                        : jobs::listed_rows("-", corpus, options.output.row_offset);
-    }();
-    if (!all || cli::goes_to_terminal(options.output.path)) tool.hide_progress();
-    const bool is_counted = all && !filter.excluded.bitmap();
-    cli::Progress progress{tool, "writing", "rows",
-                           is_counted ? (filter.rows & RowRange{0, corpus.rows()}).size() : 0};
-    jobs::gather(corpus, rows, options, progress.counter());
+    if (!all || cli::goes_to_terminal(output.path)) tool.hide_progress();
+    gather(corpus, options, *out, tool.job_control());
   });
 }

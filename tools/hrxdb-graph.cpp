@@ -1,9 +1,9 @@
 // hrxdb-graph: search a corpus against itself, for neighbours, close pairs, duplicates or components.
-#include "cli/graph_args.h"
+#include <fmt/core.h>
+
+#include "base/errors.h"
 #include "cli/long_job.h"
-#include "cli/progress.h"
 #include "cli/search_args.h"
-#include "jobs/graph/graph.h"
 
 using namespace hrxdb;
 
@@ -16,38 +16,39 @@ int main(int argc, char** argv) {
   tool.example("Every pair of near-copies", "hrxdb-graph docs.hrx --pairs --min-score 0.98 -o pairs.tsv");
   tool.example("List the rows that remain after deduplication",
                "hrxdb-graph docs.hrx --dedup --min-score 0.98 | jq 'select(.keep) | .row'");
-  cli::GraphArgs graph{tool};
+  std::string self;
+  bool pairs = false;
+  bool dedup = false;
+  bool components = false;
+  std::optional<RowRange> query_rows;
+  tool.section("Graph");
+  tool.option("--self PLACE", cli::choice(self, {"exclude", "first"}),
+              "Leave each row out of its own neighbours, or list it first (default: exclude)");
+  tool.flag("--pairs", pairs, "Print every pair of rows whose score passes --min-score or --max-score");
+  tool.flag("--dedup", dedup,
+            "Print whether to keep each row, or drop it as a near-duplicate of an earlier one");
+  tool.flag("--components", components, "Print each row's connected component, named by its lowest row");
+  tool.option("--query-rows A:B", cli::maybe(query_rows, cli::range),
+              "Print only the neighbours or pairs of rows A to B-1");
   cli::SearchArgs args{tool, cli::QueriesFrom::kCorpus};
   cli::LongJob long_job{tool, args};
 
   return tool.run(argc, argv, [&] {
     if (long_job.serve()) return;
-    graph.check(args);
-    args.output.options.self_first = graph.self() == jobs::Self::kFirst;
-    cli::CheckpointKeeper keeper = long_job.start();
-    Checkpoint& checkpoint = keeper.checkpoint();
-    const Corpus corpus = args.open_corpus();
-    graph.check_bounds(args.rules);
-    const SearchOptions options = args.rules.resolve(corpus);
-    const RowRange rows = graph.rows(args, corpus);
-    args.queries.options.numbers = rows;  // For --recall to sample.
-    const RowRange left{rows.begin + checkpoint.start().done, rows.end};
-
-    const auto run = [&](auto& out, const auto& work) {
-      Searcher& searcher = args.make_searcher(corpus, options, left.size(), rows.size());
-      cli::Progress progress{tool, "searching", "rows", left.size(), graph.trend(left, corpus)};
-      jobs::GraphJob job{searcher, options, args.rules.exclude_query_id, args.device.options.threads,
-                         progress.counter()};
-      work(job);
-      checkpoint.finish([&] { out.finish(); });
-      args.report(searcher, job.seconds);
-    };
-    if (const auto lines = graph.lines()) {
-      GraphWriter out{args.output.options, corpus, *lines};
-      run(out, [&](jobs::GraphJob& job) { jobs::write_graph(job, left, checkpoint, out); });
-    } else {
-      ResultWriter out{args.output.options, corpus, options};
-      run(out, [&](jobs::GraphJob& job) { jobs::write_graph(job, left, checkpoint, graph.self(), out); });
+    const std::string job = pairs ? "--pairs" : dedup ? "--dedup" : components ? "--components" : "";
+    for (const std::string other : {"--dedup", "--components", "--self", "--scores-out", "--run-name"}) {
+      if (!job.empty() && other != job && tool.given(other))
+        throw usage_error(fmt::format("{} does not go with {}", other, job));
     }
+    args.options.self_first = self == "first";
+    args.options.query_rows = query_rows;
+    const JobControl control = long_job.control();
+    const auto with = [&](auto find) {
+      return [&, find](const Corpus& corpus, auto& out) { return find(corpus, args.options, out, control); };
+    };
+    if (pairs) return args.run<PairRecord>(JobKind::kPairs, with(find_pairs));
+    if (dedup) return args.run<DedupRecord>(JobKind::kDedup, with(deduplicate));
+    if (components) return args.run<ComponentRecord>(JobKind::kComponents, with(find_components));
+    args.run<Answer>(JobKind::kGraph, with(knn_graph));
   });
 }

@@ -6,61 +6,28 @@
 
 #include "base/errors.h"
 #include "base/names.h"
-#include "base/stopwatch.h"
 #include "cli/corpus_args.h"
 #include "cli/device_args.h"
-#include "cli/progress.h"
 #include "cli/stats.h"
-#include "index/index_type.h"
-#include "index/recall.h"
-#include "search/device.h"
+#include "hrxdb/jobs.h"
 
 namespace hrxdb {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::size_t kCheckedRows = 500;
 constexpr std::uint32_t kMaxLists = 1 << 24;
 
-cli::Value index_type(IndexType& target) {
-  std::vector<std::string> names;
-  for (const index::Type* type : index::all_types()) names.emplace_back(type->name);
-  return cli::choice_with([&target](const std::string& name) { target = index::find_type(name)->type; },
-                          names);
-}
-
-// Of the ten nearest other rows of a few rows, at the default effort.
-Json measure_recall(const Index& index, const Corpus& corpus, DeviceOptions device) {
-  const SearchOptions options{.metric = index.metric()};
-  device.expected_queries = kCheckedRows;
-  std::optional<Searcher> searcher{std::in_place, corpus, device};
-  const index::Yardstick yardstick{*searcher, index::Sample::of_rows(corpus, options, kCheckedRows), options};
-  if (yardstick.queries() == 0) return {};
-  searcher.reset();
-  device.warn = [](const std::string& /*repeated*/) {};
-  searcher = index.searcher(corpus, {}, device);
-  return std::round(yardstick.measure(*searcher).value * 1e3) / 1e3;
-}
-
-// A budget that builds an index may be too small to search it. The recall is the same on any device.
-Json measure_recall_anywhere(const Index& index, const Corpus& corpus, const DeviceOptions& device) {
-  try {
-    return measure_recall(index, corpus, device);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kUsage || device.memory_bytes == 0) throw;
-  }
-  return measure_recall(index, corpus, {.device = "cpu", .threads = device.threads});
-}
-
-Json summarise(const Index& index) {
-  const index::File& file = index.impl().file;
-  Json json{{"type", file.type().name},
-            {"metric", name_of(file.metric())},
-            {"rows", file.rows()},
-            {"dims", file.dims()}};
-  for (const auto& [name, value] : file.type().describe(file)) json[name] = value;
-  json["bytes"] = file.header().file_bytes;
+Json summary(const FileDescription& file, const IndexReport& report) {
+  const auto rounded = [](double number) { return std::round(number * 1e3) / 1e3; };
+  Json json{{"type", file.index->type},
+            {"metric", name_of(file.index->metric)},
+            {"rows", file.rows},
+            {"dims", file.dims}};
+  for (const auto& [name, value] : file.index->parameters) json[name] = value;
+  json["bytes"] = file.file_bytes;
+  json["recall"] = report.recall ? Json(rounded(*report.recall)) : Json();
+  json["seconds"] = rounded(report.stats.seconds.at("build"));
   return json;
 }
 
@@ -72,13 +39,14 @@ int main(int argc, char** argv) {
   cli::Tool tool{"hrxdb-index", "Build an index for approximate search, and measure its recall."};
   tool.example("Build a cosine index with default settings", "hrxdb-index docs.hrx -o docs.hrxi");
   tool.example("Smaller codes, for Euclidean distances",
-               "hrxdb-index sift.fvecs --metric l2 --lists 1024 --code-bytes 16 -o sift.hrxi");
+               "hrxdb-index filter_hits.fvecs --metric l2 --lists 1024 --code-bytes 16 -o filter_hits.hrxi");
   cli::CorpusArgs args{tool};
   IndexOptions options;
   std::string output;
   tool.section("Index");
   tool.option("-o, --output FILE", cli::path(output), "The .hrxi file to write").required = true;
-  tool.option("--type NAME", index_type(options.type), "The kind of index (default: ivf-pq)");
+  tool.option("--type NAME", cli::enumerator(options.type, {"ivf-pq", "ivf-flat", "binary"}),
+              "The kind of index (default: ivf-pq)");
   tool.option("--metric NAME", cli::metric(options.metric),
               "The metric that searches will use (default: cosine, unless the corpus specifies one)");
   tool.option("--lists N", cli::count(options.lists, 1, kMaxLists),
@@ -86,7 +54,8 @@ int main(int argc, char** argv) {
   tool.option("--code-bytes N", cli::count(options.code_bytes, 1, kMaxDims),
               "Bytes per row of the compressed codes (default: chosen from the dimensions)");
   tool.option("--seed N", cli::count(options.seed), "Random seed (default: 0)");
-  cli::DeviceArgs device{tool};
+  DeviceOptions device;
+  cli::declare_device(tool, device);
   bool stats = false;
   tool.section("Output");
   tool.flag("--stats", stats, "Print the device and times as one JSON line on stderr");
@@ -95,28 +64,20 @@ int main(int argc, char** argv) {
     if (cli::is_stdout(output) || std::filesystem::is_other(std::filesystem::status(output))) {
       throw usage_error(output + " is not a regular file, but the index is read back to measure it");
     }
-    cli::Files files = args.files();
+    JobFiles files = args.files();
     files.writes("--output", output);
-    files.check();
-    cli::expect_suffix("--output", output, ".hrxi");
-    // A binary index needs it only for the measurement, which is too late to fail.
-    if (device.options.device != "auto") find_devices(device.options.device, device.options.threads);
-    const Corpus corpus = args.open();
-    args.take_stated_metric(corpus, options.metric);
+    files.check_and_watch();
+    expect_suffix("--output", output, ".hrxi");
 
-    SearchStats report;
-    std::optional<cli::Progress> progress{std::in_place, tool, "indexing", "rows", corpus.rows()};
-    options.on_rows = progress->counter();
-    const Stopwatch watch;
-    report.device = index::build_file(corpus, output, options, device.options, [&](const Index& index) {
-      const double seconds = watch.seconds();
-      Json json = summarise(index);
-      json["recall"] = measure_recall_anywhere(index, corpus, device.options);
-      json["seconds"] = std::round(seconds * 1e3) / 1e3;
-      report.seconds = {{"build", seconds}, {"recall", watch.seconds() - seconds}};
-      progress.reset();
-      cli::print_line(json.dump());
-    });
-    if (stats) tool.console().print_line(cli::stats_line(report, {}, corpus));
+    const Corpus corpus = args.open();
+    if (!tool.given("--metric")) options.metric = corpus.metric().value_or(Metric::kCosine);
+    // Print the summary before the file is committed, so that a run that fails to print leaves the old file.
+    const auto print_summary = [&](const Index& index, const IndexReport& report) {
+      tool.end_progress();
+      cli::print_line(summary(describe(index), report).dump());
+    };
+    const IndexReport report =
+        build_index(corpus, output, options, device, tool.job_control(), print_summary);
+    if (stats) cli::print_stats(tool, report.stats, corpus);
   });
 }

@@ -3,18 +3,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "backend/gpu/sizes.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "bench/self_test/self_test.h"
 #include "cli/corpus_args.h"
 #include "cli/progress.h"
-#include "cli/tool.h"
-#include "formats/id_file.h"
-#include "formats/input_paths.h"
 #include "hrxdb/devices.h"
-#include "index/index_type.h"
-#include "store/describe.h"
+#include "hrxdb/files.h"
 
 namespace hrxdb {
 namespace {
@@ -32,11 +27,17 @@ Json to_json(const DeviceInfo& device) {
   return json;
 }
 
-Json to_json(std::span<const hrx::Section> sections) {
+Json to_json(const Figures& figures) {
   Json json;
-  for (const hrx::Section& section : sections) {
-    json.push_back({{"name", section.name.view()},
-                    {"required", section.required()},
+  for (const auto& [name, value] : figures) json[name] = value;
+  return json;
+}
+
+Json to_json(std::span<const SectionDescription> sections) {
+  Json json;
+  for (const SectionDescription& section : sections) {
+    json.push_back({{"name", section.name},
+                    {"required", section.is_required},
                     {"offset", section.offset},
                     {"bytes", section.bytes},
                     {"checksum", fmt::format("{:016x}", section.checksum)}});
@@ -44,42 +45,20 @@ Json to_json(std::span<const hrx::Section> sections) {
   return json;
 }
 
-Json describe_index(const index::File& file, bool verify) {
-  if (verify) file.verify();
-  Json json{
-      {"file", file.name()},          {"format", "hrxi"},
-      {"type", file.type().name},     {"metric", name_of(file.metric())},
-      {"rows", file.rows()},          {"dims", file.dims()},
-      {"seed", file.manifest().seed}, {"fingerprint", fmt::format("{:016x}", file.manifest().fingerprint)}};
-  for (const auto& [name, value] : file.type().describe(file)) json[name] = value;
-  if (verify) json["verified"] = true;
-  json["version"] = file.header().version;
-  json["sections"] = to_json(file.sections());
+Json index_json(const FileDescription& file, bool verified) {
+  Json json{{"file", file.name},        {"format", file.format},
+            {"type", file.index->type}, {"metric", name_of(file.index->metric)},
+            {"rows", file.rows},        {"dims", file.dims},
+            {"seed", file.index->seed}, {"fingerprint", fmt::format("{:016x}", file.index->fingerprint)}};
+  json.update(to_json(file.index->parameters));
+  if (verified) json["verified"] = true;
+  json["version"] = file.version;
+  json["sections"] = to_json(file.sections);
   return json;
 }
 
-Json to_json(const kernels::HashReport& report, std::uint64_t slots) {
-  return {{"slots", slots},
-          {"unique", report.unique},
-          {"duplicate", report.duplicate},
-          {"overflow", report.overflow},
-          {"invalid", report.invalid},
-          {"total_probes", report.total_probes},
-          {"longest_probe", report.longest_probe}};
-}
-
-// What a GPU takes to hold all the rows, with their 8-bit sketch and the least workspace.
-Json gpu_bytes(const FileDescription& file) {
-  const backend::Source source{{{.dtype = file.dtype}}, file.rows, file.dims};
-  const gpu::RowBytes row{source, backend::Form::kNumbers};
-  return {{"vectors", file.rows * row.vector},
-          {"padding", file.rows * row.padding},
-          {"norms", file.rows * row.norm},
-          {"sketch", file.rows * gpu::sketch_row_bytes(gpu::rows_shape(source), 8)},
-          {"workspace", gpu::least_workspace_bytes(file.dims)}};
-}
-
 Json to_json(const FileDescription& file, bool verified) {
+  if (file.index) return index_json(file, verified);
   Json json{{"file", file.name},        {"format", file.format},        {"rows", file.rows},
             {"dims", file.dims},        {"dtype", name_of(file.dtype)}, {"ids", file.has_ids},
             {"in_place", file.in_place}};
@@ -87,53 +66,27 @@ Json to_json(const FileDescription& file, bool verified) {
   if (file.zero_rows) json["zero_rows"] = *file.zero_rows;
   if (verified) json["verified"] = true;
   json["bytes"] = file.bytes;
-  json["gpu_bytes"] = gpu_bytes(file);
-  if (!file.header) return json;
-  json["version"] = file.header->version;
+  json["gpu_bytes"] = to_json(file.gpu_bytes);
+  if (file.version == 0) return json;
+  json["version"] = file.version;
   json["sketches"] = file.sketch_bits;
   json["columns"] = Json::array();
   for (const ColumnDescription& column : file.columns) {
     json["columns"].push_back(
         {{"name", column.name}, {"type", name_of(column.type)}, {"nulls", column.nulls}});
   }
-  if (file.id_slots != 0) json["id_index"] = to_json(file.id_report, file.id_slots);
+  if (!file.id_index.empty()) json["id_index"] = to_json(file.id_index);
   json["sections"] = to_json(file.sections);
   return json;
 }
 
-// A bad file does not keep the others from being described.
-void describe_files(cli::Tool& tool, const cli::CorpusArgs& args, bool verify) {
-  std::uint64_t rows = 0;
-  bool all_read = true;
-  for (const std::string& path : expand_paths(args.paths, args.options)) {
-    try {
-      print([&] {
-        const cli::Progress progress{tool, "reading " + path};
-        auto input = std::make_unique<Input>(path);
-        if (index::is_index(*input)) return describe_index(index::File{*input}, verify);
-        const FileDescription file = describe_file(std::move(input), args.options, verify);
-        rows += file.rows;
-        return to_json(file, verify);
-      }());
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kData) throw;
-      tool.complain(error.what(), error.hint());
-      all_read = false;
-    }
-  }
-  if (all_read && !args.options.ids_path.empty()) {
-    IdFile{args.options.ids_path}.expect_count(rows, "the corpus");
-  }
-}
-
-void describe_index_of(cli::Tool& tool, const cli::CorpusArgs& args, const std::string& path, bool verify) {
+FileDescription check_index(cli::Tool& tool, const cli::CorpusArgs& args, const std::string& path,
+                            bool verify) {
   const Index index = Index::open(path);
   const Corpus corpus = args.open();
-  print([&] {
-    const cli::Progress progress{tool, "checking " + path};
-    index.verify_corpus(corpus);
-    return describe_index(index.impl().file, verify);
-  }());
+  const cli::Progress progress{tool, "checking " + path};
+  index.verify_corpus(corpus);
+  return describe(index, verify);
 }
 
 }  // namespace
@@ -168,13 +121,17 @@ int main(int argc, char** argv) {
     }
     if (tests_devices && !files.paths.empty()) throw usage_error("--self-test takes no file");
     if (!tests_devices && !devices.empty()) throw usage_error("--device needs --self-test");
-    files.files().check();
+    files.files().check_and_watch();
     if (tests_devices) {
       self_test::run(devices);
     } else if (!index_path.empty()) {
-      describe_index_of(tool, files, index_path, verify);
+      print(to_json(check_index(tool, files, index_path, verify), verify));
     } else if (!files.paths.empty()) {
-      describe_files(tool, files, verify);
+      CallbackSink<FileDescription> out{[&](const FileDescription& file) {
+        tool.end_progress();
+        print(to_json(file, verify));
+      }};
+      describe(files.paths, files.options, verify, out, tool.job_control());
     } else {
       for (const DeviceInfo& device : list_devices()) print(to_json(device));
     }

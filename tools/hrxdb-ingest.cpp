@@ -9,23 +9,13 @@
 #include "base/text.h"
 #include "cli/corpus_args.h"
 #include "cli/device_args.h"
-#include "cli/progress.h"
 #include "cli/tool.h"
-#include "jobs/ingest/ingest.h"
+#include "hrxdb/ingest.h"
 
 namespace hrxdb {
 namespace {
 
-cli::Value duplicates(Duplicates& target) {
-  const std::vector<std::string> names{"keep", "first", "last", "error"};  // As in the enum.
-  return cli::choice_with(
-      [&target, names](const std::string& name) {
-        target = static_cast<Duplicates>(std::ranges::find(names, name) - names.begin());
-      },
-      names);
-}
-
-// "year,lang" or "year=metadata.year".
+// The value of --keep, such as "year,lang" or "year=metadata.year".
 cli::Value kept_fields(std::vector<ColumnSource>& target) {
   const auto store = [&target](const std::string& list) {
     for (const std::string_view item : split(list, ',')) {
@@ -49,14 +39,13 @@ cli::Value column_files(std::vector<ColumnSource>& target) {
 }
 
 void check_files(cli::CorpusArgs& input, const std::string& output, const IngestOptions& options) {
-  cli::expect_suffix("--output", output, ".hrx", "hrxdb-gather --all writes other formats");
-  cli::Files files = input.files();
+  expect_suffix("--output", output, ".hrx", "hrxdb-gather --all writes other formats");
+  JobFiles files = input.files();
   files.reads("--exclude-ids", options.excluded_id_paths);
   files.reads("--exclude-rows", options.excluded_row_paths);
   for (const ColumnSource& column : options.columns.files) files.reads("--column", column.source);
-  // Any other input would lose its precision or its other fields.
-  is_hrx_file(output) ? files.rewrites("--output", output) : files.writes("--output", output);
-  files.check();
+  files.rewrites("--output", output);
+  files.check_and_watch();
 }
 
 std::string to_json(const IngestSummary& summary) {
@@ -101,7 +90,7 @@ int main(int argc, char** argv) {
   tool.flag("--normalize", options.normalize, "Scale each row to unit length before storing it");
   tool.flag("--no-sketch", options.no_sketch,
             "Omit the quantized copies of the rows that speed up CPU searches");
-  tool.option("--duplicates RULE", duplicates(options.duplicates),
+  tool.option("--duplicates RULE", cli::enumerator(options.duplicates, {"keep", "first", "last", "error"}),
               "What to do with rows that share an id (default: keep them all)");
   tool.option("--exclude-ids FILE", cli::paths(options.excluded_id_paths),
               "Drop the rows listed in FILE, one id per line");
@@ -121,13 +110,11 @@ int main(int argc, char** argv) {
     const bool stdout_is_taken = cli::is_stdout(output);
     options.read = input.options;
     options.store = parse_dtype(store);
-    std::optional<cli::Progress> progress{std::in_place, tool, "ingesting", "rows"};
-    options.on_rows_read = [&](std::uint64_t rows) { progress->advance(rows); };
-    // A run that cannot print its summary fails, and so must not have replaced the file.
+    // Print the summary before the file is committed, so that a run that fails to print leaves the old file.
     options.before_commit = [&](const IngestSummary& summary) {
-      progress.reset();
+      tool.end_progress();
       stdout_is_taken ? tool.console().print_line(to_json(summary)) : cli::print_line(to_json(summary));
     };
-    ingest(input.paths, output, options);
+    ingest(input.paths, output, options, tool.job_control());
   });
 }

@@ -2,15 +2,13 @@
 #include <sys/resource.h>
 
 #include "cli/files.h"
-#include "cli/progress.h"
-#include "cli/search_args.h"
-#include "jobs/merge.h"
+#include "cli/job_args.h"
 
 using namespace hrxdb;
 
 namespace {
 
-// Every part stays open, and a job array may make thousands.
+// Raises the limit on open files. Every part stays open, and a cluster's job array may make thousands.
 void allow_many_files() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -26,27 +24,25 @@ int main(int argc, char** argv) {
   tool.example("Keep the ten best hits per query, as a matrix",
                "hrxdb-merge part-*.jsonl -k 10 -o truth.ivecs");
   std::vector<std::string> paths;
-  std::uint64_t k = 0;
+  MergeOptions options;
+  OutputOptions output;
   tool.operands("FILE", paths, "The jsonl output of runs with --rows or --row-offset, in any order");
-  tool.option("-k N", cli::hit_count(k), "Number of hits per query (default: as in the input files)");
-  RowRange rows;
-  tool.option("--rows A:B", cli::range(rows),
+  tool.option("-k N", cli::maybe(options.k, cli::hit_count),
+              "Number of hits per query (default: as in the input files)");
+  tool.option("--rows A:B", cli::maybe(options.rows, cli::range),
               "Check that the input files cover rows A to B-1 (default: the whole corpus)");
-  cli::OutputArgs output{tool, cli::OutputArgs::Of::kOtherRuns};
+  cli::declare_output(tool, output);
 
   return tool.run(argc, argv, [&] {
-    check_result_options(output.options, k);
-    cli::Files files;
+    const auto out = open_output<Answer>(output);
+    JobFiles files;
     files.reads("a part", paths);
-    files.writes("--output", output.options.path);
-    files.writes("--scores-out", output.options.scores_path);
-    files.check();
+    files.writes("--output", output.path);
+    files.writes("--scores-out", output.scores_path);
+    files.check_and_watch();
 
     allow_many_files();
-    if (cli::goes_to_terminal(output.options.path)) tool.hide_progress();
-    cli::Progress progress{tool, "merging", "queries"};
-    jobs::merge_parts(paths, k != 0 ? std::optional{k} : std::nullopt,
-                      tool.given("--rows") ? std::optional{rows} : std::nullopt, output.options,
-                      progress.counter());
+    if (cli::goes_to_terminal(output.path)) tool.hide_progress();
+    merge(paths, options, *out, tool.job_control());
   });
 }

@@ -1,7 +1,5 @@
 // hrxdb-query: print the rows nearest to each query as it arrives.
-#include "cli/progress.h"
 #include "cli/search_args.h"
-#include "jobs/answer.h"
 
 using namespace hrxdb;
 
@@ -18,19 +16,10 @@ int main(int argc, char** argv) {
   cli::SearchArgs args{tool};
 
   return tool.run(argc, argv, [&] {
-    const Corpus corpus = args.open_corpus();
-    const SearchOptions options = args.rules.resolve(corpus);
-    QueryReader in{args.queries.options, corpus};
-    ResultWriter out{args.output.options, corpus, options};
-
-    // Queries on stdin come when they come, and the first must not wait for a GPU to start.
-    const bool from_stdin = args.queries.options.path == "-";
-    if (from_stdin) tool.hide_progress();
-    const std::uint64_t count = from_stdin ? 0 : in.estimated_count().value_or(0);
-    Searcher& searcher =
-        args.make_searcher(corpus, options, count, count > 0 ? std::optional{count} : std::nullopt);
-
-    cli::Progress progress{tool, "searching", "queries", count};
-    args.report(searcher, jobs::answer_on_arrival(args.job(searcher, options, progress.counter()), in, out));
+    args.queries.is_interactive = true;
+    args.run<Answer>(JobKind::kSearch, [&](const Corpus& corpus, auto& out) {
+      if (args.queries.path == "-") tool.hide_progress();  // It would get in the way of typing.
+      return search(corpus, args.queries, args.options, out, tool.job_control());
+    });
   });
 }

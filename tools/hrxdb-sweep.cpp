@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
                "hrxdb-sweep --device gpu --axis threads=128,256 --axis lanes=8,16,32");
   tool.example("Recall against speed, for an index",
                "hrxdb-sweep docs.hrx -q dev.npy --index docs.hrxi --plot recall.svg");
-  sweep::Args args{tool};
+  sweep::SweepArgs args{tool};
 
   return tool.run(argc, argv, [&] {
     if (sweep::sweeps_recall(tool)) return sweep::sweep_recall(tool, args);

@@ -1,4 +1,5 @@
-// The plain columns that the primitives work on, and the one order that their values have on every device.
+// Array: a column of numbers for the primitives, such as sort and histogram. Also defines the order of its
+// values, which is the same on every device.
 #pragma once
 
 #include <cstddef>
@@ -70,7 +71,7 @@ HRXDB_SHARED void store(Word* address, std::type_identity_t<Word> bits) {
   __builtin_memcpy(__builtin_assume_aligned(address, sizeof bits), &bits, sizeof bits);
 }
 
-// Over a vector or a span.
+// An Array that views a vector or a span.
 template <typename Values>
 Array array_of(const Values& values) {
   return {values.data(), scalar_of<typename Values::value_type>(), values.size()};

@@ -1,4 +1,4 @@
-// The order of hits.
+// Compares two hits: the better score comes first, and the lower row wins a tie.
 #pragma once
 
 #include "hrxdb/types.h"

@@ -26,16 +26,16 @@ class BitMerit {
     step_ = 1 / static_cast<float>(steps);
   }
 
-  // A query's weight is its ones.
-  [[nodiscard]] HRXDB_SHARED RowTerms terms(std::uint32_t row, std::uint32_t ones) const {
+  // The coefficients of a row that has this many 1 bits. The query's weight is its own number of 1 bits.
+  [[nodiscard]] HRXDB_SHARED BoundCoeffs coeffs(std::uint32_t row, std::uint32_t ones) const {
     return {2, -static_cast<float>(ones) - fraction(row), -1};
   }
   // For a query whose k-th hit has this key.
   [[nodiscard]] HRXDB_SHARED float floor(Key worst_hit) const {
     return key_value(worst_hit) - fraction(key_row(worst_hit));
   }
-  // For one that has too few hits.
-  [[nodiscard]] HRXDB_SHARED float floor(Band band) const {
+  // For a query that has fewer than k hits so far.
+  [[nodiscard]] HRXDB_SHARED float floor(ScoreBand band) const {
     return std::fmax(std::ceil(band.worst) - fraction(last_row_), kNoFloor);
   }
 
@@ -66,27 +66,27 @@ HRXDB_SHARED constexpr std::uint32_t tier_end(std::uint32_t begin, std::uint32_t
 
 // What the first bytes of two codes say of the distance between them: the proportional one, less two standard
 // deviations of that estimate.
-class Forecast {
+class TierEstimate {
  public:
-  HRXDB_SHARED Forecast(std::uint32_t seen_bytes, std::uint32_t code_bytes)
+  HRXDB_SHARED TierEstimate(std::uint32_t seen_bytes, std::uint32_t code_bytes)
       : seen_{seen_bytes},
         all_{code_bytes},
-        doubt_{
+        margin_{
             static_cast<std::int64_t>(std::sqrt(8.0 * code_bytes * (code_bytes - seen_bytes) / seen_bytes))} {
   }
 
   [[nodiscard]] HRXDB_SHARED std::int32_t distance(std::uint32_t differing) const {
-    return static_cast<std::int32_t>(differing * all_ / seen_ - doubt_);
+    return static_cast<std::int32_t>(differing * all_ / seen_ - margin_);
   }
   // The most differing bits with a distance() of at most `limit`, which is not negative.
   [[nodiscard]] HRXDB_SHARED std::uint32_t most_differing(std::int32_t limit) const {
-    return static_cast<std::uint32_t>(((limit + doubt_ + 1) * seen_ - 1) / all_);
+    return static_cast<std::uint32_t>(((limit + margin_ + 1) * seen_ - 1) / all_);
   }
 
  private:
   std::int64_t seen_;
   std::int64_t all_;
-  std::int64_t doubt_;
+  std::int64_t margin_;
 };
 
 }  // namespace hrxdb::kernels

@@ -12,10 +12,10 @@
 //
 //   merit <= dot * row.scale + row.slack + row.bias * query.weight
 //
-// That line is itself evaluated in FP32, from rounded terms. Each of its roundings, and the FP64 error of
-// the exact score, is a small multiple of 2^-24 of |x| or of the bias term, and kMargin covers their sum.
-// Norms outside [kTinyNorm, kHugeNorm] could underflow or overflow there, so such rows and queries get
-// a looser bound or none, and the exact score decides.
+// That line is itself evaluated in FP32, from rounded coefficients. Each of its roundings, and the FP64 error
+// of the exact score, is a small multiple of 2^-24 of |x| or of the bias term, and kMargin covers their sum.
+// Norms outside [kTinyNorm, kHugeNorm] could underflow or overflow there, so such rows and queries get a
+// looser bound or none, and the exact score decides.
 #pragma once
 
 #include "kernels/contract/exact_score.h"
@@ -34,19 +34,19 @@ inline constexpr float kMaxZoom = 32;
 // The floor under which only ineligible rows fall.
 inline constexpr float kNoFloor = -kLargestFloat;
 
-struct alignas(16) RowTerms {
+struct alignas(16) BoundCoeffs {
   float scale = 0;
   float slack = -kInfinity;  // The default is a row that is not eligible.
   float bias = 0;
   float along = 0;  // Only for sketches.
 };
 
-HRXDB_SHARED bool is_eligible(const RowTerms& row) { return row.slack > -kInfinity; }
+HRXDB_SHARED bool is_eligible(const BoundCoeffs& row) { return row.slack > -kInfinity; }
 
 // For a row of finite values. `norm` is |x|; whatever error it has beyond 2^-23 of itself belongs in
 // `error`, and twice that, as a share of the norm, in `square_error`.
-HRXDB_SHARED RowTerms row_terms(Metric metric, double norm, double unit, float error,
-                                float square_error = 0) {
+HRXDB_SHARED BoundCoeffs row_coeffs(Metric metric, double norm, double unit, float error,
+                                    float square_error = 0) {
   if (is_cosine(metric)) {
     if (norm == 0) return {};
     return {static_cast<float>(unit / norm), error + kMargin, 0};
@@ -73,11 +73,11 @@ HRXDB_SHARED float query_weight(Metric metric, double query_squares) {
   return weighted ? static_cast<float>(1 / query_length(query_squares)) : 0;
 }
 
-HRXDB_SHARED float merit_bound(float dot, const RowTerms& row, float weight) {
+HRXDB_SHARED float merit_bound(float dot, const BoundCoeffs& row, float weight) {
   return std::fma(dot, row.scale, std::fma(row.bias, weight, row.slack));
 }
 
-HRXDB_SHARED float merit_bound(float dot, const RowTerms& row, float weight, float along) {
+HRXDB_SHARED float merit_bound(float dot, const BoundCoeffs& row, float weight, float along) {
   return std::fma(row.along, along, merit_bound(dot, row, weight));
 }
 

@@ -19,7 +19,7 @@ namespace hrxdb::kernels {
 inline constexpr std::uint64_t kNoRow = UINT64_MAX;
 inline constexpr std::uint32_t kMaxProbes = 64;
 
-// An empty slot has every bit set. One key has that very hash, and needs no care: its row tells.
+// An empty slot has every bit set. One key has that same hash, but its slot is told apart by having a row.
 struct alignas(16) HashSlot {
   std::uint64_t hash = UINT64_MAX;
   std::uint64_t row = kNoRow;

@@ -1,9 +1,9 @@
-// GpuHits, as the kernels that write them see them.
+// The arrays of a GpuHits, in the form that is passed to the kernels that write them.
 #pragma once
 
 #include <cstdint>
 
-#include "hrxdb/gpu.h"
+#include "hrxdb/gpu_types.h"
 
 namespace hrxdb::kernels {
 

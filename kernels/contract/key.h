@@ -6,7 +6,7 @@
 
 namespace hrxdb::kernels {
 
-// The order-preserving bits of a value, over the complemented row. No real key is 0.
+// The high half is the ordered_bits() of a value, and the low half the complemented row. No real key is 0.
 using Key = unsigned long long;  // The type that 64-bit device atomics take.
 
 // Maps floats to integers of the same order. -0 comes just under 0.
@@ -30,15 +30,15 @@ HRXDB_SHARED Key lowest_key(float value) { return Key{ordered_bits(value)} << 32
 HRXDB_SHARED float oriented(Metric metric, float score) { return lower_is_better(metric) ? -score : score; }
 
 // A query's bounds on the oriented score.
-struct Band {
+struct ScoreBand {
   float worst = -kInfinity;
   float best = kInfinity;
 
   [[nodiscard]] HRXDB_SHARED bool admits(float value) const { return value >= worst && value <= best; }
 };
 
-HRXDB_SHARED Band band_of(Metric metric, ScoreBounds bounds) {
-  return lower_is_better(metric) ? Band{-bounds.max, -bounds.min} : Band{bounds.min, bounds.max};
+HRXDB_SHARED ScoreBand band_of(Metric metric, ScoreBounds bounds) {
+  return lower_is_better(metric) ? ScoreBand{-bounds.max, -bounds.min} : ScoreBand{bounds.min, bounds.max};
 }
 
 }  // namespace hrxdb::kernels

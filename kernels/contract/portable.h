@@ -1,4 +1,4 @@
-// What lets the contract compile as plain C++ and as device code.
+// Macros and small helpers that let this folder's headers compile both as plain C++ and as GPU code.
 #pragma once
 
 #include <cmath>

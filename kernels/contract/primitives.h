@@ -19,7 +19,7 @@ struct Predicate {
 };
 
 // Whether sum i includes value i.
-enum class Scan : std::uint8_t { kInclusive, kExclusive };
+enum class PrefixSum : std::uint8_t { kInclusive, kExclusive };
 
 // A stable sort, by rank. Floats come out as their ranks have them: with no -0, and one kind of NaN.
 struct Sort {
@@ -32,7 +32,7 @@ struct Sort {
   unsigned key_bits = 64;                   // Only so many low bits count. Each 8 fewer save a pass.
   bool descending = false;
 
-  // What a key is sorted by, upward, and back.
+  // encode() gives the code by which key i is sorted in ascending order, and decode() turns it back.
   template <typename Word>
   [[nodiscard]] HRXDB_SHARED Word encode(std::uint64_t i) const {
     return descending ? ~rank_at<Word>(keys, i) : rank_at<Word>(keys, i);
@@ -47,7 +47,7 @@ struct Sort {
 };
 
 // The stretches of equal rank in an array. Each list has room for as many runs as the array has values.
-struct Runs {
+struct RunOutputs {
   void* values = nullptr;  // The first of each run.
   std::uint32_t* lengths = nullptr;
   std::uint64_t* count = nullptr;
@@ -135,7 +135,7 @@ struct WalshHadamard {
   std::uint32_t width = 1;  // A power of two.
   float scale = 1;
 
-  // Chips differ in the NaN that they make.
+  // Scales a sum, and gives every NaN the same bits, because chips differ in the NaN that they make.
   [[nodiscard]] HRXDB_SHARED float finish(float sum) const {
     const float scaled = sum * scale + 0.0F;
     return scaled == scaled ? scaled : kNotANumber;  // NOLINT(misc-redundant-expression)

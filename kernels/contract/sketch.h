@@ -95,6 +95,12 @@ HRXDB_SHARED float first_zoom(float largest, float squares, std::uint32_t length
 }
 inline constexpr float kZoomRetry = 0.99F;
 
+// The squared lengths of a code and of what rounding it lost, both in units of the code's step.
+struct CodeSquares {
+  float residual = 0;
+  float code = 0;
+};
+
 // What is kept beside a row's code.
 struct alignas(16) SketchRow {
   float norm = 0;   // |x|, held within FP32's normal range. 0 for a zero row, and NaN for a bad one.
@@ -113,15 +119,16 @@ HRXDB_SHARED SketchRow sketch_row(double norm, double along, float step, float r
 }
 
 // For a scan whose dot product is c·g.
-HRXDB_SHARED RowTerms sketch_terms(Metric metric, const SketchRow& row, float query_step) {
+HRXDB_SHARED BoundCoeffs sketch_coeffs(Metric metric, const SketchRow& row, float query_step) {
   if (is_cosine(metric)) {
-    return row.norm > 0 ? RowTerms{row.step * query_step, row.error + kMargin, 0, row.along} : RowTerms{};
+    return row.norm > 0 ? BoundCoeffs{row.step * query_step, row.error + kMargin, 0, row.along}
+                        : BoundCoeffs{};
   }
   if (!(row.norm >= 0)) return {};
   const double unit = static_cast<double>(row.step * query_step) * row.norm;
-  RowTerms terms = row_terms(metric, row.norm, unit, row.error);
-  if (terms.scale != 0) terms.along = row.along * row.norm;
-  return terms;
+  BoundCoeffs coeffs = row_coeffs(metric, row.norm, unit, row.error);
+  if (coeffs.scale != 0) coeffs.along = row.along * row.norm;
+  return coeffs;
 }
 
 }  // namespace hrxdb::kernels

@@ -1,3 +1,4 @@
+// The vector operations of vectors.h for AVX2, and the table of kernels built from them.
 #define HRXDB_KERNEL __attribute__((target("avx2,fma,f16c")))
 
 #include <immintrin.h>

@@ -1,3 +1,4 @@
+// The vector operations of vectors.h for AVX-512 with VNNI, and the table of kernels built from them.
 #define HRXDB_KERNEL __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni,avx2,fma,f16c")))
 
 #include <immintrin.h>
@@ -12,10 +13,10 @@ struct Avx512 {
   using Doubles = double __attribute__((vector_size(64)));
   using Ints = std::int32_t __attribute__((vector_size(64)));
   static constexpr std::size_t kLanes = 16;
-  // 24 sums of the 32 registers. A panel this narrow is read from the L2 cache at 11 bytes a cycle.
+  // The sums take 24 of the 32 registers. A panel this narrow is read from the L2 cache at 11 bytes a cycle.
   static constexpr std::size_t kGroupRows = 12;
   static constexpr std::size_t kPanelVectors = 2;
-  // 24 sums again, for 10 loads.
+  // scan_codes also keeps 24 sums in registers, and feeds them with 10 loads.
   static constexpr std::size_t kCodeVectors = 4;
   static constexpr std::size_t kCodeQueries = 6;
   static constexpr bool kUnsignedBytes = true;

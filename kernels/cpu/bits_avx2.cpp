@@ -1,3 +1,4 @@
+// The kernels for packed bits (scan_bits.h), built for AVX2.
 #define HRXDB_KERNEL __attribute__((target("avx2,popcnt")))
 
 #include <immintrin.h>
@@ -10,7 +11,7 @@ namespace {
 struct Avx2Bits {
   using Words = std::uint64_t __attribute__((vector_size(32)));
 
-  // For each byte, by looking up its nibbles.
+  // Counts the 1 bits of each byte, by looking up its nibbles.
   HRXDB_KERNEL static Words count_ones(Words v) {
     constexpr std::uint64_t kLowNibbles = 0x0F0F0F0F0F0F0F0F;
     return look_up(v & kLowNibbles) + look_up(v >> 4 & kLowNibbles);

@@ -1,3 +1,4 @@
+// The kernels for packed bits (scan_bits.h), built for AVX-512 with its population count instruction.
 #define HRXDB_KERNEL __attribute__((target("avx512f,avx512dq,avx512vpopcntdq,popcnt")))
 
 #include <immintrin.h>

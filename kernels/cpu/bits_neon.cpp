@@ -1,3 +1,4 @@
+// The kernels for packed bits (scan_bits.h), built for NEON.
 #include <arm_neon.h>
 
 #include "kernels/cpu/scan_bits.h"
@@ -8,7 +9,7 @@ namespace {
 struct NeonBits {
   using Words = uint64x2_t;
 
-  // For each byte.
+  // Counts the 1 bits of each byte.
   static Words count_ones(Words v) { return vreinterpretq_u64_u8(vcntq_u8(vreinterpretq_u8_u64(v))); }
   static Words total(Words counts) {
     return vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vreinterpretq_u8_u64(counts))));

@@ -1,3 +1,4 @@
+// The kernels for packed bits (scan_bits.h), in plain C++ for any CPU.
 #include "kernels/cpu/scan_bits.h"
 
 namespace hrxdb::kernels::cpu {
@@ -6,7 +7,7 @@ namespace {
 struct PortableBits {
   using Words = std::uint64_t __attribute__((vector_size(16)));
 
-  // For each pair of bits, then each nibble, then each byte.
+  // Counts the 1 bits of each pair of bits, then of each nibble, then of each byte.
   static Words count_ones(Words v) {
     v -= v >> 1 & 0x5555555555555555U;
     v = (v & 0x3333333333333333U) + (v >> 2 & 0x3333333333333333U);

@@ -11,10 +11,10 @@
 // Codes are unsigned because x86 multiplies unsigned bytes by signed ones. Zeros fill up the last group.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/contract/encoding.h"
 #include "kernels/contract/sketch.h"
 
 namespace hrxdb::kernels::cpu {
@@ -22,17 +22,14 @@ namespace hrxdb::kernels::cpu {
 inline constexpr std::size_t kCodeGroupRows = 16;
 inline constexpr std::size_t kCodeLineBytes = 64;
 
-inline constexpr std::array kSketchWidths{4U, 8U};
-constexpr std::size_t width_index(unsigned bits) { return bits / 8; }
-
 // The room for the codes of so many rows.
-constexpr std::uint64_t codes_bytes(unsigned bits, std::uint32_t dims, std::uint64_t rows) {
-  return round_up<std::uint64_t>(rows, kCodeGroupRows) * (sketch_dims(dims) * bits / 8);
+constexpr std::uint64_t codes_bytes(Encoding encoding, std::uint32_t dims, std::uint64_t rows) {
+  return round_up<std::uint64_t>(rows, kCodeGroupRows) * (sketch_dims(dims) * info(encoding).bits / 8);
 }
 
 // The sketch of some rows, at one width.
 struct SketchView {
-  unsigned bits = 0;
+  Encoding encoding{};
   std::uint32_t dims = 0;
   std::uint64_t count = 0;  // 0 if there is no sketch.
   const float* axis = nullptr;
@@ -41,11 +38,10 @@ struct SketchView {
 
   // `first` starts a group.
   [[nodiscard]] SketchView slice(std::uint64_t first, std::uint64_t length) const {
-    return {bits, dims, length, axis, rows + first, codes + codes_bytes(bits, dims, first)};
+    return {encoding, dims, length, axis, rows + first, codes + codes_bytes(encoding, dims, first)};
   }
 };
 
-// By width_index().
-using SketchViews = std::array<SketchView, kSketchWidths.size()>;
+using SketchViews = PerEncoding<SketchView>;
 
 }  // namespace hrxdb::kernels::cpu

@@ -1,3 +1,4 @@
+// Finds out at run time which tables of kernels this CPU can run.
 #include <sys/auxv.h>
 
 #include "kernels/cpu/bit_kernels.h"
@@ -26,7 +27,7 @@ std::vector<const Kernels*> supported_kernels() {
 const BitKernels& bit_kernels(std::string_view isa) {
   if (isa == kPortable.name) return kPortableBits;
 #if defined(__x86_64__)
-  // The first chips with VNNI cannot count ones.
+  // The first chips with VNNI have no vector instruction to count 1 bits.
   return isa == kAvx512.name && __builtin_cpu_supports("avx512vpopcntdq") ? kAvx512Bits : kAvx2Bits;
 #elif defined(__aarch64__)
   return kNeonBits;

@@ -1,4 +1,5 @@
-// The arithmetic of encoding one vector, as contract/sketch.h defines it. SketchEncoder puts it together.
+// The arithmetic of encoding one vector for a sketch, as contract/sketch.h defines it. SketchEncoder puts it
+// together.
 //
 // Nothing is fused and every sum has one order, so each instruction set writes the same file.
 #pragma once
@@ -16,7 +17,7 @@ struct Partials {
   using Floats = typename Isa::Floats;
   static constexpr std::size_t kVectors = kPartialSums / Isa::kLanes;
 
-  // In halves, as the exact score does.
+  // Combines the lanes in halves, in the same order as the exact score.
   template <typename Combine>
   [[nodiscard, gnu::always_inline]] HRXDB_KERNEL float fold(const Combine& combine) const {
     float lanes[kPartialSums];
@@ -73,7 +74,7 @@ HRXDB_KERNEL Rotated rotate(const double* values, double shrink, double along, c
   return {in, out, frame.length, std::sqrt(largest.largest()), squares.sum()};
 }
 
-// The levels of quantise(), but for ties.
+// Rounds to the same levels as quantise(), except that a tie may go the other way.
 template <typename Isa, unsigned kBits, typename Floats = typename Isa::Floats>
 HRXDB_KERNEL inline Floats nearest_levels(Floats steps) {
   constexpr float kSpacing = kBits == 8 ? 1 : 16;
@@ -88,7 +89,7 @@ HRXDB_KERNEL inline Floats nearest_levels(Floats steps) {
 template <typename Isa, unsigned kBits>
 HRXDB_KERNEL CodeSquares write_code(const Rotated& vector, float to_steps, std::int8_t* __restrict code) {
   using Floats = typename Isa::Floats;
-  const Rotated local = vector;  // Which the stores cannot change.
+  const Rotated local = vector;  // A copy, so the compiler knows that the stores below cannot change it.
   Partials<Isa> residuals;
   Partials<Isa> levels;
   for (std::size_t first = 0; first < local.length; first += kPartialSums) {

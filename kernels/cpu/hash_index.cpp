@@ -1,3 +1,4 @@
+// Builds and probes the hash index on all threads, prefetching each key's slot.
 #include "kernels/cpu/hash_index.h"
 
 #include <algorithm>
@@ -21,7 +22,7 @@ std::uint64_t lower(std::uint64_t* address, std::uint64_t value) {
 
 // Calls visit(i) for the keys of a chunk, each with its home slot already on the way to the cache.
 template <typename Visit>
-void for_each_key(HashTable table, const Array& keys, Chunk chunk, Visit visit) {
+void for_each_key(HashTable table, const Array& keys, ArrayChunk chunk, Visit visit) {
   for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
     if (i + kKeysAhead < chunk.end) {
       const HashSlot* home = table.slots + table.home(table.hash(keys.integer(i + kKeysAhead)));
@@ -44,18 +45,18 @@ void add(HashReport& sum, const HashReport& part) {
 }  // namespace
 
 HashReport build_table(Parallel& parallel, std::span<const KeyBatch> batches, HashBuild build) {
-  for_each_chunk(parallel, slot_count(build.capacity), [&](Chunk chunk) {
+  for_each_chunk(parallel, slot_count(build.capacity), [&](ArrayChunk chunk) {
     std::fill(build.slots + chunk.begin, build.slots + chunk.end, HashSlot{});
   });
   for (const KeyBatch& batch : batches) {
-    for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, batch.keys.length(), [&](ArrayChunk chunk) {
       for_each_key(build.table(), batch.keys, chunk, [&](std::uint64_t i) { build.place(batch, i, lower); });
     });
   }
   HashReport report;
   std::mutex mutex;
   for (const KeyBatch& batch : batches) {
-    for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, batch.keys.length(), [&](ArrayChunk chunk) {
       HashReport own;
       for_each_key(build.table(), batch.keys, chunk,
                    [&](std::uint64_t i) { build.assign(batch, i, lower, own); });
@@ -68,7 +69,7 @@ HashReport build_table(Parallel& parallel, std::span<const KeyBatch> batches, Ha
 
 std::uint64_t probe(Parallel& parallel, HashTable table, const KeyBatch& batch, std::uint64_t* rows) {
   std::atomic<std::uint64_t> matches = 0;
-  for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
+  for_each_chunk(parallel, batch.keys.length(), [&](ArrayChunk chunk) {
     std::uint64_t own = 0;
     for_each_key(table, batch.keys, chunk, [&](std::uint64_t i) {
       rows[i] = batch.is_null(i) ? kNoRow : table.find(batch.keys.integer(i));
@@ -79,17 +80,18 @@ std::uint64_t probe(Parallel& parallel, HashTable table, const KeyBatch& batch, 
   return matches;
 }
 
-std::vector<Repeat> list_repeats(Parallel& parallel, HashTable table, std::span<const KeyBatch> batches) {
-  std::vector<std::vector<Repeat>> found(parallel.size());
+std::vector<RepeatedKey> list_repeats(Parallel& parallel, HashTable table,
+                                      std::span<const KeyBatch> batches) {
+  std::vector<std::vector<RepeatedKey>> found(parallel.size());
   for (const KeyBatch& batch : batches) {
-    for_each_chunk(parallel, batch.keys.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, batch.keys.length(), [&](ArrayChunk chunk) {
       for_each_key(table, batch.keys, chunk, [&](std::uint64_t i) {
-        const Repeat pair{batch.keys.integer(i), batch.first_row + i};
+        const RepeatedKey pair{batch.keys.integer(i), batch.first_row + i};
         if (!batch.is_null(i) && table.find(pair.key) != pair.row) found[chunk.thread].push_back(pair);
       });
     });
   }
-  std::vector<Repeat> repeats;
+  std::vector<RepeatedKey> repeats;
   for (const auto& own : found) repeats.insert(repeats.end(), own.begin(), own.end());
   std::ranges::sort(repeats);
   return repeats;

@@ -17,14 +17,14 @@ HashReport build_table(Parallel& parallel, std::span<const KeyBatch> batches, Ha
 std::uint64_t probe(Parallel& parallel, HashTable table, const KeyBatch& batch, std::uint64_t* rows);
 
 // A row with a key that an earlier row has.
-struct Repeat {
+struct RepeatedKey {
   std::uint64_t key = 0;
   std::uint64_t row = 0;
 
-  auto operator<=>(const Repeat&) const = default;
+  auto operator<=>(const RepeatedKey&) const = default;
 };
 
 // The rows of the batches that their finished table leaves out, in ascending order of key, then row.
-std::vector<Repeat> list_repeats(Parallel& parallel, HashTable table, std::span<const KeyBatch> batches);
+std::vector<RepeatedKey> list_repeats(Parallel& parallel, HashTable table, std::span<const KeyBatch> batches);
 
 }  // namespace hrxdb::kernels::cpu

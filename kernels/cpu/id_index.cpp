@@ -1,3 +1,4 @@
+// Hashes string ids to keys, and builds their index, growing the table until every key fits.
 #include "kernels/cpu/id_index.h"
 
 #define XXH_INLINE_ALL  // Spares every process a shared library.
@@ -40,7 +41,7 @@ IdIndex::IdIndex(Parallel& parallel, std::span<const IdBatch> batches) {
     const IdBatch& batch = *(std::ranges::upper_bound(batches, row, {}, &IdBatch::first_row) - 1);
     return batch.ids[row - batch.first_row];
   };
-  for (const Repeat& repeat : repeats) {
+  for (const RepeatedKey& repeat : repeats) {
     if (view().earliest_row(id_at(repeat.row), id_at) != repeat.row) continue;
     ++report.unique;
     --report.duplicate;

@@ -1,4 +1,4 @@
-// The hash index over string ids. Files store its two lists as they are.
+// The hash index over string ids. Files store its two lists, the slots and the repeats, as they are.
 //
 // An id's key is a hash of its bytes. The table gives the earliest row with that key and the repeats give the
 // others, so every row of an id is among them. Comparing in full then drops those of any other id.
@@ -19,7 +19,7 @@ namespace hrxdb::kernels::cpu {
 // XXH3, 64 bits, unseeded.
 std::uint64_t id_key(std::string_view id);
 
-// Ids as the table of any device takes them. An empty id is a null key.
+// Ids hashed to integer keys, which any device can build a table from. An empty id is a null key.
 struct IdKeys {
   std::vector<std::uint64_t> keys;
   std::vector<std::uint64_t> valid;
@@ -33,7 +33,7 @@ struct IdKeys {
 // The lists may lie in a mapped file. Damage to them can hide a row, but cannot give a wrong one.
 struct IdIndexView {
   std::span<const HashSlot> slots;
-  std::span<const Repeat> repeats;
+  std::span<const RepeatedKey> repeats;
 
   // Calls visit(row) on the id's rows in ascending order, for as long as it returns true.
   // id_at(row) gives any row's id, and an empty one for a row that does not exist.
@@ -43,7 +43,7 @@ struct IdIndexView {
     const std::uint64_t key = id_key(id);
     const std::uint64_t first = HashTable{slots.data(), slots.size() - slot_count(0)}.find(key);
     if (first == kNoRow || (id_at(first) == id && !visit(first))) return;
-    for (auto next = std::ranges::lower_bound(repeats, key, {}, &Repeat::key);
+    for (auto next = std::ranges::lower_bound(repeats, key, {}, &RepeatedKey::key);
          next != repeats.end() && next->key == key; ++next) {
       if (id_at(next->row) == id && !visit(next->row)) return;
     }
@@ -68,7 +68,7 @@ struct IdBatch {
 
 struct IdIndex {
   std::vector<HashSlot> slots;
-  std::vector<Repeat> repeats;
+  std::vector<RepeatedKey> repeats;
   HashReport report;  // Of the ids, not of their keys: two ids with one key are both unique.
 
   // The batches are in ascending order of rows. The table grows until nothing overflows.

@@ -42,9 +42,9 @@ struct Precision {
   [[nodiscard]] float unit_for(float norm) const { return unit + unit_per_norm * norm; }
 
   // A norm is off by half as much as its square.
-  [[nodiscard]] RowTerms terms(Metric metric, float squares) const {
+  [[nodiscard]] BoundCoeffs coeffs(Metric metric, float squares) const {
     const float norm = std::sqrt(squares);
-    return row_terms(metric, norm, unit_for(norm), dot_error + squares_error, 2 * squares_error);
+    return row_coeffs(metric, norm, unit_for(norm), dot_error + squares_error, 2 * squares_error);
   }
 };
 
@@ -52,7 +52,8 @@ constexpr Precision rows_precision(std::uint32_t dims) {
   return {.unit = 1, .dot_error = sum_error(dims), .squares_error = sum_error(dims)};
 }
 
-// Whether a row's FP32 sums are safe from overflow and from any underflow that matters. NaN is not.
+// A row is *ordinary* if its FP32 sums are safe from overflow and from any underflow that matters. A row
+// whose Σx² is NaN is not.
 inline bool is_ordinary(float squares) {
   return squares > 4 * kTinyNorm * kTinyNorm && squares < kHugeNorm * kHugeNorm / 4;
 }
@@ -65,21 +66,21 @@ inline bool is_ordinary(float squares) {
   for (std::size_t at = 0; at < bytes; at += 64) __builtin_prefetch(block.row(index) + at, 0, 2);
 }
 
-// The RowTerms of a tile, with an array for each field.
-struct TileTerms {
+// The BoundCoeffs of a tile, with an array for each field.
+struct TileCoeffs {
   float* scale = nullptr;
   float* slack = nullptr;
   float* bias = nullptr;
   float* along = nullptr;
 
-  [[nodiscard]] RowTerms get(std::size_t row) const {
+  [[nodiscard]] BoundCoeffs get(std::size_t row) const {
     return {scale[row], slack[row], bias[row], along[row]};
   }
-  void set(std::size_t row, const RowTerms& terms) const {
-    scale[row] = terms.scale;
-    slack[row] = terms.slack;
-    bias[row] = terms.bias;
-    along[row] = terms.along;
+  void set(std::size_t row, const BoundCoeffs& coeffs) const {
+    scale[row] = coeffs.scale;
+    slack[row] = coeffs.slack;
+    bias[row] = coeffs.bias;
+    along[row] = coeffs.along;
   }
 };
 
@@ -88,7 +89,7 @@ using Word = std::uint32_t;
 
 // Packed queries side by side, so that one vector holds the same word of several.
 // Each array has Kernels::panel_queries columns, of which the first `count` matter.
-struct Panel {
+struct QueryPanel {
   const Word* words = nullptr;  // A line for each word of a query.
   const float* weights = nullptr;
   const float* floors = nullptr;
@@ -96,13 +97,13 @@ struct Panel {
 };
 
 // For each query of a panel, the rows of a tile that could not be ruled out. There is room for them all.
-struct Candidates {
+struct PanelCandidates {
   std::uint32_t* rows = nullptr;  // Query q's start at rows[q * stride].
   std::uint32_t* counts = nullptr;
   std::size_t stride = 0;
 };
 
-// What a vector is split along and rotated with. Both arrays are padded to `length`.
+// The axis and the signs with which a sketch splits and rotates a vector. Both are padded to `length`.
 struct Frame {
   const double* axis = nullptr;
   const double* signs = nullptr;  // Times rotation_scale().
@@ -118,16 +119,10 @@ struct Rotated {
   float squares = 0;
 };
 
-// Both in steps.
-struct CodeSquares {
-  float residual = 0;
-  float code = 0;
-};
-
 // What is kept beside a query's code.
 struct CodedQuery {
   float zoom = 1;
-  float weight = 0;  // This and `along` are zoomed.
+  float weight = 0;  // This and `along` are already multiplied by `zoom`.
   float along = 0;
   std::int32_t sum = 0;  // Of the code.
 };
@@ -136,27 +131,27 @@ struct CodedQuery {
 struct CodePanel {
   const std::int8_t* codes = nullptr;
   const CodedQuery* queries = nullptr;
-  const float* floors = nullptr;  // Zoomed.
+  const float* floors = nullptr;  // Already multiplied by each query's zoom.
   std::size_t count = 0;
 };
 
 // A row of a tile that a query of a CodePanel could not rule out.
-struct Nominee {
+struct CodeCandidate {
   std::uint32_t row;
   std::uint32_t query;
   float bound;  // On zoom * merit.
 };
 
-// scan_codes reads the terms of a whole number of these.
+// scan_codes reads the coefficients of a multiple of this many rows, so their arrays must be padded.
 inline constexpr std::size_t kCodeBlockRows = 64;
 
 // The kernels for one width of code.
 struct CodeKernels {
   // Writes the nearest levels to the rotated vector times `to_steps`, a signed byte for each.
   CodeSquares (*write_code)(const Rotated& vector, float to_steps, std::int8_t* code);
-  // Returns the number of nominees. There is room for every row with every query.
-  std::size_t (*scan_codes)(const SketchView& tile, const TileTerms& terms, const CodePanel& panel,
-                            Nominee* nominees);
+  // Returns the number of candidates. There is room for every row with every query.
+  std::size_t (*scan_codes)(const SketchView& tile, const TileCoeffs& coeffs, const CodePanel& panel,
+                            CodeCandidate* candidates);
 };
 
 // Round figures for one core, in multiply-adds a second. They only decide which scan is used.
@@ -166,8 +161,8 @@ struct Rates {
   double codes = 0;
 };
 
-// Within rows_precision().
-struct Estimate {
+// A row's dot product with a query, and its Σx², both accurate to rows_precision().
+struct DotEstimate {
   float dot = 0;
   float squares = 0;
 };
@@ -180,7 +175,7 @@ struct RowKernels {
   // Writes each row's Σx², and the rows in the layout of scan_panel: whole groups of packed rows.
   void (*pack_rows)(const RowBlock& tile, float* squares, Word* packed);
   // scan_rows for the first row alone, which reads nothing past it.
-  Estimate (*estimate_row)(const RowBlock& tile, const float* query);
+  DotEstimate (*estimate_row)(const RowBlock& tile, const float* query);
   // Writes one row with its padding.
   void (*widen_row)(const RowBlock& tile, std::size_t row, double* values);
   // Makes the loads of scan_rows and nothing else. The result only keeps them from being optimised away.
@@ -194,26 +189,26 @@ struct Kernels {
   std::size_t values_per_word;
   Rates rates;
   std::array<RowKernels, 6> by_dtype;  // None for FP64.
-  std::array<CodeKernels, kSketchWidths.size()> by_width;
+  PerEncoding<CodeKernels> by_sketch;
 
-  // Writes the terms of the ordinary rows, and returns whether all of them are.
-  bool (*make_terms)(Metric metric, Precision precision, const float* squares, std::size_t rows,
-                     TileTerms terms);
+  // Writes the coefficients of the rows that are is_ordinary(), and returns whether all rows are.
+  bool (*make_coeffs)(Metric metric, Precision precision, const float* squares, std::size_t rows,
+                      TileCoeffs coeffs);
   // Lists the rows whose bound is not under the floor, and returns their number.
-  std::uint32_t (*nominate)(const float* dots, TileTerms terms, std::size_t rows, float weight, float floor,
+  std::uint32_t (*nominate)(const float* dots, TileCoeffs coeffs, std::size_t rows, float weight, float floor,
                             std::uint32_t* candidates);
 
   // Writes a padded unit query to its column of a panel.
   void (*pack_query)(const float* unit_query, std::uint32_t dims, Word* column);
   Precision (*panel_precision)(std::uint32_t dims);
   // Does the work of scan_rows and nominate for a whole panel.
-  void (*scan_panel)(const Word* packed, TileTerms terms, std::size_t rows, std::uint32_t dims,
-                     const Panel& panel, Candidates candidates);
+  void (*scan_panel)(const Word* packed, TileCoeffs coeffs, std::size_t rows, std::uint32_t dims,
+                     const QueryPanel& panel, PanelCandidates candidates);
 
   // Rotates values * shrink - along * axis, in a scratch of twice the frame's length.
   Rotated (*rotate)(const double* values, double shrink, double along, const Frame& frame, float* scratch);
-  // Writes the terms of every row, and returns whether none is bad or zero.
-  bool (*make_sketch_terms)(Metric metric, const SketchView& tile, TileTerms terms);
+  // Writes the coefficients of every row, and returns whether none is bad or zero.
+  bool (*make_sketch_coeffs)(Metric metric, const SketchView& tile, TileCoeffs coeffs);
 
   // Σab and Σ(a - b)² of two padded vectors, with the same bits as exact_sums().
   double (*exact_dot)(const double* a, const double* b, std::uint32_t dims);
@@ -226,10 +221,9 @@ struct Kernels {
   [[nodiscard]] const RowKernels& for_rows(const RowBlock& rows) const {
     return by_dtype[static_cast<std::size_t>(rows.dtype)];
   }
-  [[nodiscard]] const CodeKernels& for_width(unsigned bits) const { return by_width[width_index(bits)]; }
 };
 
-// Each is defined only for its own architecture.
+// Each table is defined only in a build for its own architecture.
 extern const Kernels kAvx512;
 extern const Kernels kAvx2;
 extern const Kernels kNeonDot;

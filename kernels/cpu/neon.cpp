@@ -1,3 +1,4 @@
+// The vector operations of vectors.h for NEON, with and without dot products, and their tables of kernels.
 #include <arm_neon.h>
 
 #include "kernels/cpu/table.h"

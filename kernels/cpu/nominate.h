@@ -1,4 +1,4 @@
-// From a tile's sums to its candidates: the bound of contract/bound.h, a vector at a time.
+// Turns a tile's dot products into candidates, by testing the bound of contract/bound.h on vectors of rows.
 #pragma once
 
 #include <bit>
@@ -10,24 +10,25 @@
 namespace hrxdb::kernels::cpu {
 
 template <typename Isa, Metric kMetric>
-HRXDB_KERNEL bool make_terms_for(Precision precision, const float* squares, std::size_t rows,
-                                 TileTerms terms) {
-  unsigned odd_rows = 0;
+HRXDB_KERNEL bool make_coeffs_for(Precision precision, const float* squares, std::size_t rows,
+                                  TileCoeffs coeffs) {
+  unsigned unusual_rows = 0;
   HRXDB_INDEPENDENT
   for (std::size_t row = 0; row < rows; ++row) {
-    odd_rows += is_ordinary(squares[row]) ? 0 : 1;
-    terms.set(row, precision.terms(kMetric, squares[row]));
+    unusual_rows += is_ordinary(squares[row]) ? 0 : 1;
+    coeffs.set(row, precision.coeffs(kMetric, squares[row]));
   }
-  return odd_rows == 0;
+  return unusual_rows == 0;
 }
 
 // With the metric a constant, the compiler vectorises the loop.
 template <typename Isa>
-bool make_terms(Metric metric, Precision precision, const float* squares, std::size_t rows, TileTerms terms) {
-  const auto make = is_cosine(metric)      ? make_terms_for<Isa, Metric::kCosine>
-                    : is_euclidean(metric) ? make_terms_for<Isa, Metric::kL2>
-                                           : make_terms_for<Isa, Metric::kInnerProduct>;
-  return make(precision, squares, rows, terms);
+bool make_coeffs(Metric metric, Precision precision, const float* squares, std::size_t rows,
+                 TileCoeffs coeffs) {
+  const auto make = is_cosine(metric)      ? make_coeffs_for<Isa, Metric::kCosine>
+                    : is_euclidean(metric) ? make_coeffs_for<Isa, Metric::kL2>
+                                           : make_coeffs_for<Isa, Metric::kInnerProduct>;
+  return make(precision, squares, rows, coeffs);
 }
 
 // A bit for each lane whose merit_bound() is not under the floor. NaN counts as not under: the dot
@@ -39,13 +40,13 @@ HRXDB_KERNEL inline unsigned may_win(Floats dot, Floats scale, Floats slack, Flo
 }
 
 template <typename Isa>
-HRXDB_KERNEL std::uint32_t nominate(const float* dots, TileTerms terms, std::size_t rows, float weight,
+HRXDB_KERNEL std::uint32_t nominate(const float* dots, TileCoeffs coeffs, std::size_t rows, float weight,
                                     float floor, std::uint32_t* candidates) {
   using Floats = typename Isa::Floats;
   std::uint32_t count = 0;
   for (std::uint32_t first = 0; first < rows; first += Isa::kLanes) {
-    unsigned lanes = may_win<Isa>(load<Floats>(dots + first), load<Floats>(terms.scale + first),
-                                  load<Floats>(terms.slack + first), load<Floats>(terms.bias + first),
+    unsigned lanes = may_win<Isa>(load<Floats>(dots + first), load<Floats>(coeffs.scale + first),
+                                  load<Floats>(coeffs.slack + first), load<Floats>(coeffs.bias + first),
                                   broadcast<Isa>(weight), broadcast<Isa>(floor));
     for (; lanes != 0; lanes &= lanes - 1) {
       const std::uint32_t row = first + static_cast<std::uint32_t>(std::countr_zero(lanes));

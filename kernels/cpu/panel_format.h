@@ -35,7 +35,7 @@ struct PairFormat {
   static constexpr std::size_t kValuesPerWord = 2;
   static constexpr float kLength = 32000;  // Leaves room for the error of the row's norm.
 
-  // The 1% covers that error, and the product of the two vectors' moves.
+  // The extra 1% covers the error of the row's norm, and the product of the two vectors' rounding errors.
   static float error(std::uint32_t dims) { return 1.01F * std::sqrt(static_cast<float>(dims)) / kLength; }
   HRXDB_KERNEL static auto pack(Floats values) { return Isa::round_to_int16(values); }
   HRXDB_KERNEL static Vector multiply_add(Vector a, Vector b, Vector sums) {

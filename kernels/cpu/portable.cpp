@@ -1,3 +1,4 @@
+// The vector operations of vectors.h in plain C++, and the table of kernels built from them.
 #include <bit>
 #include <cmath>
 

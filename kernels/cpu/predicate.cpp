@@ -1,3 +1,4 @@
+// Turns a comparison with a number into a range of ranks, by binary search.
 #include "kernels/cpu/predicate.h"
 
 #include <cmath>

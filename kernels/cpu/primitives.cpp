@@ -1,3 +1,4 @@
+// The column primitives other than sort, each of which divides its array among the threads.
 #include "kernels/cpu/primitives.h"
 
 #include <bit>
@@ -10,11 +11,11 @@
 namespace hrxdb::kernels::cpu {
 namespace {
 
-// Where each chunk starts, and then the total, if chunks take up measure(chunk) each.
+// The offset of each chunk's output, and then the total, where a chunk's output has size measure(chunk).
 template <typename Measure>
 std::vector<std::uint64_t> chunk_starts(Parallel& parallel, std::uint64_t size, Measure measure) {
   std::vector<std::uint64_t> starts(chunk_count(size) + 1);
-  for_each_chunk(parallel, size, [&](Chunk chunk) { starts[chunk.number + 1] = measure(chunk); });
+  for_each_chunk(parallel, size, [&](ArrayChunk chunk) { starts[chunk.number + 1] = measure(chunk); });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   return starts;
 }
@@ -47,7 +48,7 @@ void reduce_words(Parallel& parallel, Reduce job) {
   };
   const std::uint64_t length = job.values.length();
   if (job.by_run()) {
-    for_each_chunk(parallel, job.run_ends.length(), [&](Chunk chunk) {
+    for_each_chunk(parallel, job.run_ends.length(), [&](ArrayChunk chunk) {
       for (std::uint64_t run = chunk.begin; run < chunk.end; ++run) {
         const std::uint64_t begin = run == 0 ? 0 : job.run_ends.word<std::uint32_t>(run - 1);
         const std::uint64_t end = std::min<std::uint64_t>(job.run_ends.word<std::uint32_t>(run), length);
@@ -58,7 +59,7 @@ void reduce_words(Parallel& parallel, Reduce job) {
   }
   std::vector<std::uint64_t> parts(chunk_count(length));
   for_each_chunk(parallel, length,
-                 [&](Chunk chunk) { parts[chunk.number] = fold<Word>(job, chunk.begin, chunk.end); });
+                 [&](ArrayChunk chunk) { parts[chunk.number] = fold<Word>(job, chunk.begin, chunk.end); });
   std::uint64_t result = identity_of(job.reduction);
   for (const std::uint64_t part : parts) result = combine(job.reduction, result, part);
   const auto first_chunk = static_cast<std::uint64_t>(std::ranges::find(parts, result) - parts.begin());
@@ -76,18 +77,18 @@ void mask(Parallel& parallel, const Array& values, Predicate predicate, std::uin
   std::fill(mask + mask_words(length), mask + mask_words(values.size), 0);
 }
 
-void scan(Parallel& parallel, const Array& values, Scan kind, void* sums) {
+void scan(Parallel& parallel, const Array& values, PrefixSum kind, void* sums) {
   const std::uint64_t length = values.length();
   with_word(values.type, [&]<typename Word>(Word) {
-    const auto starts = chunk_starts(parallel, length, [&](Chunk chunk) {
+    const auto starts = chunk_starts(parallel, length, [&](ArrayChunk chunk) {
       return fold<Word>({.values = values}, chunk.begin, chunk.end);
     });
-    for_each_chunk(parallel, length, [&](Chunk chunk) {
+    for_each_chunk(parallel, length, [&](ArrayChunk chunk) {
       const auto* first = static_cast<const Word*>(values.values) + chunk.begin;
       const auto* last = first + (chunk.end - chunk.begin);
       const auto before = static_cast<Word>(starts[chunk.number]);
       Word* out = static_cast<Word*>(sums) + chunk.begin;
-      if (kind == Scan::kInclusive) {
+      if (kind == PrefixSum::kInclusive) {
         std::inclusive_scan(first, last, out, std::plus{}, before);
       } else {
         std::exclusive_scan(first, last, out, before);
@@ -98,7 +99,7 @@ void scan(Parallel& parallel, const Array& values, Scan kind, void* sums) {
 
 std::uint64_t compact(Parallel& parallel, const Array& values, const std::uint64_t* mask, void* kept) {
   const std::uint64_t length = values.length();
-  const auto starts = chunk_starts(parallel, length, [&](Chunk chunk) {
+  const auto starts = chunk_starts(parallel, length, [&](ArrayChunk chunk) {
     std::uint64_t count = 0;
     for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
       count += std::popcount(mask_word(mask, first / 64, length));
@@ -106,7 +107,7 @@ std::uint64_t compact(Parallel& parallel, const Array& values, const std::uint64
     return count;
   });
   with_word(values.type, [&]<typename Word>(Word) {
-    for_each_chunk(parallel, length, [&, values](Chunk chunk) {
+    for_each_chunk(parallel, length, [&, values](ArrayChunk chunk) {
       Word* out = static_cast<Word*>(kept) + starts[chunk.number];
       for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
         for (std::uint64_t bits = mask_word(mask, first / 64, length); bits != 0; bits &= bits - 1) {
@@ -121,7 +122,7 @@ std::uint64_t compact(Parallel& parallel, const Array& values, const std::uint64
 void gather(Parallel& parallel, const Array& values, const Array& places, void* gathered) {
   const std::uint64_t length = values.length();
   with_word(values.type, [&]<typename Word>(Word) {
-    for_each_chunk(parallel, places.length(), [=](Chunk chunk) {
+    for_each_chunk(parallel, places.length(), [=](ArrayChunk chunk) {
       for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
         const auto place = places.word<std::uint32_t>(i);
         store(static_cast<Word*>(gathered) + i, place < length ? values.word<Word>(place) : 0);
@@ -130,7 +131,7 @@ void gather(Parallel& parallel, const Array& values, const Array& places, void* 
   });
 }
 
-void run_length(Parallel& parallel, const Array& values, const Runs& runs) {
+void run_length(Parallel& parallel, const Array& values, const RunOutputs& runs) {
   const std::uint64_t length = values.length();
   std::vector<std::uint64_t> heads(mask_words(length));
   with_word(values.type, [&]<typename Word>(Word) {
@@ -149,7 +150,7 @@ void run_length(Parallel& parallel, const Array& values, const Runs& runs) {
 }
 
 void histogram(Parallel& parallel, const Array& values, Bins bins, std::uint64_t* counts) {
-  // Each share of the values has counts of its own, so many bins allow only few shares.
+  // Each thread counts into its own copy of the bins, so with many bins fewer threads are used.
   const std::uint64_t length = values.length();
   const std::uint64_t shares = std::clamp<std::uint64_t>(
       length / std::max<std::uint64_t>(bins.count, kChunkValues), 1, parallel.size());

@@ -16,7 +16,7 @@ namespace hrxdb::kernels::cpu {
 // Sets bit i of the mask to passes(i). It writes mask_words(size) words, with 0 for the bits past the end.
 template <typename Passes>
 void mask_where(Parallel& parallel, std::uint64_t size, Passes passes, std::uint64_t* mask) {
-  for_each_chunk(parallel, size, [&](Chunk chunk) {
+  for_each_chunk(parallel, size, [&](ArrayChunk chunk) {
     for (std::uint64_t first = chunk.begin; first < chunk.end; first += 64) {
       const std::uint64_t count = std::min<std::uint64_t>(64, chunk.end - first);
       std::uint64_t word = 0;
@@ -30,7 +30,7 @@ void mask_where(Parallel& parallel, std::uint64_t size, Passes passes, std::uint
 void mask(Parallel& parallel, const Array& values, Predicate predicate, std::uint64_t* mask);
 
 // Running sums of stored integers, which have their type and wrap around. They may replace the values.
-void scan(Parallel& parallel, const Array& values, Scan kind, void* sums);
+void scan(Parallel& parallel, const Array& values, PrefixSum kind, void* sums);
 
 // Copies the values that are in the mask, in order, and returns their number. `kept` needs room for only
 // those. Of positions(), it makes a list of rows.
@@ -41,8 +41,8 @@ void gather(Parallel& parallel, const Array& values, const Array& places, void* 
 
 void sort(Parallel& parallel, const Sort& job);
 
-// Of fewer than 2^32 values.
-void run_length(Parallel& parallel, const Array& values, const Runs& runs);
+// Finds the runs of equal values. There must be fewer than 2^32 values.
+void run_length(Parallel& parallel, const Array& values, const RunOutputs& runs);
 
 // Writes a count for each bin.
 void histogram(Parallel& parallel, const Array& values, Bins bins, std::uint64_t* counts);

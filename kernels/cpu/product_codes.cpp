@@ -1,5 +1,6 @@
-// Each kernel is written once, for vectors of any width, and inlined into a function for each instruction
-// set. Only the look-ups have a second form, as AVX-512 holds a subspace's table in eight registers.
+// The IVF-PQ kernels. Each is written once, for vectors of any width, and inlined into a function for each
+// instruction set. Only the look-ups have a second form, as AVX-512 holds a subspace's table in eight
+// registers.
 #include "kernels/cpu/product_codes.h"
 
 #include <cstring>

@@ -1,4 +1,4 @@
-// The CPU kernels for the codes of contract/product_code.h. Every table gives the same bits.
+// The CPU kernels for the IVF-PQ codes of contract/product_code.h. Every instruction set gives the same bits.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace hrxdb::kernels::cpu {
 
-// Those that are given a group take kListGroupRows rows.
+// The kernels for one instruction set. A group is kListGroupRows rows.
 struct ProductKernels {
   // The nearest of `count` codewords to each row of a group, and its squared distance, as FP32 sums them.
   // `columns` has a line for each of the `length` dimensions, and `codewords` a row for each codeword.
@@ -22,7 +22,7 @@ struct ProductKernels {
                               std::uint32_t subspaces, float unit, float base, float floor, float* estimates);
 };
 
-// For a Kernels::name.
+// `isa` is the name of an instruction set, as in Kernels::name.
 const ProductKernels& product_kernels(std::string_view isa);
 
 }  // namespace hrxdb::kernels::cpu

@@ -1,4 +1,4 @@
-// The kernels of bit_kernels.h, over these traits of an instruction set:
+// The kernels for rows of packed bits (bit_kernels.h), written over these traits of an instruction set:
 //
 //   Words               one register of 64-bit lanes
 //   count_ones(v)       each lane's ones, in a form of which kCountsPerTotal can be added up
@@ -13,7 +13,7 @@
 
 namespace hrxdb::kernels::cpu {
 
-inline constexpr std::size_t kCountsPerTotal = 31;  // So many fit a byte.
+inline constexpr std::size_t kCountsPerTotal = 31;  // This many counts of up to 8 fit in a byte.
 inline constexpr std::size_t kBitGroupVectors = 4;
 
 template <typename Isa>
@@ -53,7 +53,7 @@ std::size_t narrow(const RowBlock& tier, const std::uint64_t* query, std::uint32
   }
 }
 
-// The last row fills up the last group.
+// The last group is padded with copies of the last row.
 template <typename Isa>
 HRXDB_KERNEL void pack_bits(const RowBlock& tier, std::size_t first_word, const BitPanel& panel) {
   constexpr std::size_t kRows = kBitGroupRows<Isa>;

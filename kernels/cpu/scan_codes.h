@@ -3,7 +3,7 @@
 // Work    A matrix product with the rows across the lanes (see codes.h), and four bytes of a query broadcast
 //         to all. kCodeVectors x kCodeQueries sums stay in registers and meet the floors there.
 // Exact   The sums are whole numbers. Nothing saturates, and no length of code overflows 32 bits.
-// Tail    The last block repeats the tile's last group. The terms of rows past the tile must be ineligible.
+// Tail    The last block repeats the tile's last group. Rows past the tile must be marked ineligible.
 // Limit   Memory bandwidth for a few queries, then the rate of multiply-adds.
 #pragma once
 
@@ -16,26 +16,26 @@
 namespace hrxdb::kernels::cpu {
 
 template <typename Isa, Metric kMetric>
-HRXDB_KERNEL bool make_sketch_terms_for(const SketchView& tile, TileTerms terms) {
+HRXDB_KERNEL bool make_sketch_coeffs_for(const SketchView& tile, TileCoeffs coeffs) {
   const float step = query_step(sketch_dims(tile.dims));
   const SketchRow* const rows = tile.rows;
   const std::size_t count = tile.count;
   for (std::size_t row = 0; row < count; row += 4) __builtin_prefetch(rows + count + row);
-  unsigned odd_rows = 0;
+  unsigned unusual_rows = 0;
   HRXDB_INDEPENDENT
   for (std::size_t row = 0; row < count; ++row) {
-    odd_rows += rows[row].norm > 0 ? 0 : 1;
-    terms.set(row, sketch_terms(kMetric, rows[row], step));
+    unusual_rows += rows[row].norm > 0 ? 0 : 1;
+    coeffs.set(row, sketch_coeffs(kMetric, rows[row], step));
   }
-  return odd_rows == 0;
+  return unusual_rows == 0;
 }
 
 template <typename Isa>
-bool make_sketch_terms(Metric metric, const SketchView& tile, TileTerms terms) {
-  const auto make = is_cosine(metric)      ? make_sketch_terms_for<Isa, Metric::kCosine>
-                    : is_euclidean(metric) ? make_sketch_terms_for<Isa, Metric::kL2>
-                                           : make_sketch_terms_for<Isa, Metric::kInnerProduct>;
-  return make(tile, terms);
+bool make_sketch_coeffs(Metric metric, const SketchView& tile, TileCoeffs coeffs) {
+  const auto make = is_cosine(metric)      ? make_sketch_coeffs_for<Isa, Metric::kCosine>
+                    : is_euclidean(metric) ? make_sketch_coeffs_for<Isa, Metric::kL2>
+                                           : make_sketch_coeffs_for<Isa, Metric::kInnerProduct>;
+  return make(tile, coeffs);
 }
 
 // The sums of kCodeVectors vectors of rows with kQueries queries.
@@ -85,10 +85,12 @@ struct CodeSums {
   }
 };
 
-// The rows from `first_row` and the queries from `first_query`. Returns the new end of the nominees.
+// Scans one block: the rows from `first_row` with the queries from `first_query`. Returns the new end of the
+// candidates.
 template <typename Isa, unsigned kBits, std::size_t kQueries>
-HRXDB_KERNEL Nominee* scan_block(const SketchView& tile, const TileTerms& terms, const CodePanel& panel,
-                                 std::size_t first_row, std::size_t first_query, Nominee* nominees) {
+HRXDB_KERNEL CodeCandidate* scan_block(const SketchView& tile, const TileCoeffs& coeffs,
+                                       const CodePanel& panel, std::size_t first_row, std::size_t first_query,
+                                       CodeCandidate* candidates) {
   using Floats = typename Isa::Floats;
   constexpr std::size_t kVectors = Isa::kCodeVectors;
   constexpr std::size_t kGroups = kVectors * Isa::kLanes / kCodeGroupRows;
@@ -96,7 +98,7 @@ HRXDB_KERNEL Nominee* scan_block(const SketchView& tile, const TileTerms& terms,
   static_assert(kGroups > 0 && kCodeBlockRows % (kGroups * kCodeGroupRows) == 0);
 
   const std::size_t length = sketch_dims(tile.dims);
-  const std::size_t group_bytes = codes_bytes(kBits, tile.dims, kCodeGroupRows);
+  const std::size_t group_bytes = kCodeGroupRows * (length * kBits / 8);
   const std::byte* columns[kVectors];
   for (std::size_t v = 0; v < kVectors; ++v) {
     const std::size_t row = v * Isa::kLanes;
@@ -127,10 +129,10 @@ HRXDB_KERNEL Nominee* scan_block(const SketchView& tile, const TileTerms& terms,
     for (std::size_t v = 0; v < kVectors; ++v) {
       const std::size_t row = first_row + v * Isa::kLanes;
       const Floats dot = __builtin_convertvector(block.dot(q, v, query.sum), Floats);
-      Floats bound = Isa::fma(load<Floats>(terms.bias + row), broadcast<Isa>(query.weight),
-                              load<Floats>(terms.slack + row));
-      bound = Isa::fma(dot, load<Floats>(terms.scale + row), bound);
-      bound = Isa::fma(load<Floats>(terms.along + row), broadcast<Isa>(query.along), bound);
+      Floats bound = Isa::fma(load<Floats>(coeffs.bias + row), broadcast<Isa>(query.weight),
+                              load<Floats>(coeffs.slack + row));
+      bound = Isa::fma(dot, load<Floats>(coeffs.scale + row), bound);
+      bound = Isa::fma(load<Floats>(coeffs.along + row), broadcast<Isa>(query.along), bound);
       store(bound, &bounds[q][v * Isa::kLanes]);
       const std::uint64_t lanes = Isa::not_below(bound, broadcast<Isa>(panel.floors[first_query + q]));
       rows[q] |= lanes << (v * Isa::kLanes);
@@ -139,29 +141,29 @@ HRXDB_KERNEL Nominee* scan_block(const SketchView& tile, const TileTerms& terms,
   for (std::size_t q = 0; q < kQueries; ++q) {
     for (std::uint64_t left = rows[q]; left != 0; left &= left - 1) {
       const auto row = static_cast<std::size_t>(std::countr_zero(left));
-      *nominees++ = {static_cast<std::uint32_t>(first_row + row), static_cast<std::uint32_t>(first_query + q),
-                     bounds[q][row]};
+      *candidates++ = {static_cast<std::uint32_t>(first_row + row),
+                       static_cast<std::uint32_t>(first_query + q), bounds[q][row]};
     }
   }
-  return nominees;
+  return candidates;
 }
 
 template <typename Isa, unsigned kBits>
-std::size_t scan_codes(const SketchView& tile, const TileTerms& terms, const CodePanel& panel,
-                       Nominee* nominees) {
-  // Nibbles take registers to unpack.
+std::size_t scan_codes(const SketchView& tile, const TileCoeffs& coeffs, const CodePanel& panel,
+                       CodeCandidate* candidates) {
+  // Unpacking 4-bit codes takes registers, which leaves room for fewer queries.
   constexpr std::size_t kQueries = kBits == 8 ? Isa::kCodeQueries : Isa::kCodeQueries * 2 / 3;
   constexpr auto kByCount = []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
     return std::array{scan_block<Isa, kBits, kIndex + 1>...};
   }(std::make_index_sequence<kQueries>{});
 
-  Nominee* end = nominees;
+  CodeCandidate* end = candidates;
   for (std::size_t row = 0; row < tile.count; row += Isa::kCodeVectors * Isa::kLanes) {
     for (std::size_t query = 0; query < panel.count; query += kQueries) {
-      end = kByCount[std::min(kQueries, panel.count - query) - 1](tile, terms, panel, row, query, end);
+      end = kByCount[std::min(kQueries, panel.count - query) - 1](tile, coeffs, panel, row, query, end);
     }
   }
-  return static_cast<std::size_t>(end - nominees);
+  return static_cast<std::size_t>(end - candidates);
 }
 
 }  // namespace hrxdb::kernels::cpu

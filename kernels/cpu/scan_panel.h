@@ -62,7 +62,7 @@ HRXDB_KERNEL void pack_rows(const RowBlock& tile, float* squares, Word* packed) 
 }
 
 // Lists `row` for each query that has a bit in `queries`.
-inline void add_candidate(std::size_t row, unsigned queries, Candidates candidates) {
+inline void add_candidate(std::size_t row, unsigned queries, PanelCandidates candidates) {
   for (; queries != 0; queries &= queries - 1) {
     const auto query = static_cast<std::size_t>(std::countr_zero(queries));
     candidates.rows[query * candidates.stride + candidates.counts[query]++] = static_cast<std::uint32_t>(row);
@@ -88,8 +88,8 @@ struct GroupSums {
   }
 
   // A bit for each query for which row `r` of the group may win.
-  [[nodiscard, gnu::always_inline]] HRXDB_KERNEL unsigned test(std::size_t r, const RowTerms& row,
-                                                               const Panel& panel) const {
+  [[nodiscard, gnu::always_inline]] HRXDB_KERNEL unsigned test(std::size_t r, const BoundCoeffs& row,
+                                                               const QueryPanel& panel) const {
     unsigned queries = 0;
     for (std::size_t v = 0; v < kVectors; ++v) {
       const unsigned lanes = may_win<Isa>(
@@ -105,8 +105,8 @@ struct GroupSums {
 };
 
 template <typename Isa, std::size_t kVectors>
-HRXDB_KERNEL void scan_panel_for(const Word* packed, TileTerms terms, std::size_t rows, std::uint32_t dims,
-                                 const Panel& panel, Candidates candidates) {
+HRXDB_KERNEL void scan_panel_for(const Word* packed, TileCoeffs coeffs, std::size_t rows, std::uint32_t dims,
+                                 const QueryPanel& panel, PanelCandidates candidates) {
   constexpr std::size_t kRows = Isa::kGroupRows;
   constexpr std::size_t kWidth = Isa::kPanelVectors * Isa::kLanes;
   static_assert(kRows <= kSpareRows && kWidth <= 32);
@@ -124,7 +124,7 @@ HRXDB_KERNEL void scan_panel_for(const Word* packed, TileTerms terms, std::size_
     unsigned queries[kRows];
     unsigned any = 0;
 #pragma GCC unroll 16
-    for (std::size_t r = 0; r < kRows; ++r) any |= queries[r] = group.test(r, terms.get(first + r), panel);
+    for (std::size_t r = 0; r < kRows; ++r) any |= queries[r] = group.test(r, coeffs.get(first + r), panel);
     if (any == 0) continue;
     const std::size_t count = std::min(kRows, rows - first);
     for (std::size_t r = 0; r < count; ++r) add_candidate(first + r, queries[r], candidates);
@@ -132,13 +132,13 @@ HRXDB_KERNEL void scan_panel_for(const Word* packed, TileTerms terms, std::size_
 }
 
 template <typename Isa>
-void scan_panel(const Word* packed, TileTerms terms, std::size_t rows, std::uint32_t dims, const Panel& panel,
-                Candidates candidates) {
+void scan_panel(const Word* packed, TileCoeffs coeffs, std::size_t rows, std::uint32_t dims,
+                const QueryPanel& panel, PanelCandidates candidates) {
   constexpr std::size_t kVectors = Isa::kPanelVectors;
   std::fill_n(candidates.counts, kVectors * Isa::kLanes, 0);
   const bool half_empty = panel.count <= kVectors / 2 * Isa::kLanes;
   const auto scan = half_empty ? scan_panel_for<Isa, kVectors / 2> : scan_panel_for<Isa, kVectors>;
-  scan(packed, terms, rows, dims, panel, candidates);
+  scan(packed, coeffs, rows, dims, panel, candidates);
 }
 
 }  // namespace hrxdb::kernels::cpu

@@ -50,7 +50,7 @@ void scan_rows(const RowBlock& tile, const float* queries, std::size_t count, fl
 }
 
 template <typename Isa, DType kType>
-HRXDB_KERNEL Estimate estimate_row(const RowBlock& tile, const float* query) {
+HRXDB_KERNEL DotEstimate estimate_row(const RowBlock& tile, const float* query) {
   using Floats = typename Isa::Floats;
   // Two sums of each kind take turns, so that an addition need not wait for the last.
   Floats dots[2] = {};

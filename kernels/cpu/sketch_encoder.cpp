@@ -1,3 +1,4 @@
+// Encodes vectors for a sketch: splits off the part along the axis, then rotates and rounds the rest.
 #include "kernels/cpu/sketch_encoder.h"
 
 #include <algorithm>
@@ -25,23 +26,23 @@ SketchEncoder::SketchEncoder(const Kernels& kernels, std::span<const float> axis
   }
 }
 
-SketchEncoder::Split SketchEncoder::split(const double* values, double norm) {
+SketchEncoder::AxisSplit SketchEncoder::split(const double* values, double norm) {
   const double shrink = norm > 0 ? 1 / norm : 0;
   const double along = kernels_.exact_dot(values, axis_.data(), dims_) * shrink;
   return {along,
           kernels_.rotate(values, shrink, along, {axis_.data(), signs_.data(), length_}, scratch_.data())};
 }
 
-// From row_ to code_.
-SketchRow SketchEncoder::encode_row(unsigned bits) {
+// Encodes the row in row_, and leaves its code in code_.
+SketchRow SketchEncoder::encode_row(Encoding encoding) {
   const double norm = std::sqrt(kernels_.exact_dot(row_.data(), row_.data(), dims_));
   if (!std::isfinite(norm)) {
     std::fill_n(code_.data(), length_, 0);
     return {.norm = kNotANumber};
   }
   const auto [along, rest] = split(row_.data(), norm);
-  const float step = row_step(bits, rest.largest, rest.squares, length_);
-  const CodeSquares squares = kernels_.for_width(bits).write_code(rest, 1 / step, code_.data());
+  const float step = row_step(info(encoding).bits, rest.largest, rest.squares, length_);
+  const CodeSquares squares = kernels_.by_sketch[encoding].write_code(rest, 1 / step, code_.data());
   return sketch_row(norm, along, step, squares.residual, squares.code, length_);
 }
 
@@ -63,20 +64,20 @@ void SketchEncoder::encode_rows(const RowBlock& block, std::uint64_t first, std:
                                 const SketchOutput& output) {
   for (; first < end; first += kCodeGroupRows) {
     const std::size_t count = std::min<std::uint64_t>(kCodeGroupRows, end - first);
-    std::byte* group = output.codes + codes_bytes(output.bits, dims_, first);
-    std::memset(group, 0, codes_bytes(output.bits, dims_, count));
+    std::byte* group = output.codes + codes_bytes(output.encoding, dims_, first);
+    std::memset(group, 0, codes_bytes(output.encoding, dims_, count));
     for (std::size_t i = 0; i < count; ++i) {
       if (first + i + 1 < end) prefetch_row(block, first + i + 1);
       kernels_.for_rows(block).widen_row(block, first + i, row_.data());
-      output.rows[first + i] = encode_row(output.bits);
-      store_code(output.bits, group + i * sizeof(std::uint32_t));
+      output.rows[first + i] = encode_row(output.encoding);
+      store_code(info(output.encoding).bits, group + i * sizeof(std::uint32_t));
     }
   }
 }
 
 SketchRow SketchEncoder::encode_alone(const RowBlock& block, std::uint64_t index, std::int8_t* code) {
   kernels_.for_rows(block).widen_row(block, index, row_.data());
-  const SketchRow row = encode_row(8);
+  const SketchRow row = encode_row(Encoding::kSketch8);
   std::copy_n(code_.data(), length_, code);
   return row;
 }
@@ -84,7 +85,7 @@ SketchRow SketchEncoder::encode_alone(const RowBlock& block, std::uint64_t index
 CodedQuery SketchEncoder::encode_query(Metric metric, const double* query, double squares,
                                        std::int8_t* code) {
   const auto [along, rest] = split(query, std::sqrt(squares));
-  const auto write_code = kernels_.for_width(8).write_code;
+  const auto write_code = kernels_.by_sketch[Encoding::kSketch8].write_code;
   float zoom = first_zoom(rest.largest, rest.squares, length_);
   while (!query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_)) {
     zoom *= kZoomRetry;

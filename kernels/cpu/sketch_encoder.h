@@ -1,4 +1,4 @@
-// Makes the codes of rows and queries. They are the same on every CPU and with any number of threads.
+// Makes the sketch codes of rows and queries. They are the same on every CPU and with any number of threads.
 #pragma once
 
 #include <cstddef>
@@ -15,12 +15,12 @@ namespace hrxdb::kernels::cpu {
 
 // Where the sketch of some rows goes: a SketchRow for each, and codes_bytes() for their codes.
 struct SketchOutput {
-  unsigned bits = 0;
+  Encoding encoding{};
   SketchRow* rows = nullptr;
   std::byte* codes = nullptr;
 };
 
-// One for each thread.
+// Holds scratch memory, so each thread needs its own.
 class SketchEncoder {
  public:
   // The axis is a unit vector.
@@ -28,19 +28,19 @@ class SketchEncoder {
 
   // Encodes rows [first, end) of the block, where `first` starts a group and `end` ends one, or the block.
   void encode_rows(const RowBlock& block, std::uint64_t first, std::uint64_t end, const SketchOutput& output);
-  // One row, as sketch_dims() signed bytes in a row.
+  // Encodes one row in 8 bits, as sketch_dims() consecutive signed bytes.
   SketchRow encode_alone(const RowBlock& block, std::uint64_t index, std::int8_t* code);
   // Takes a padded query and its Σq², and writes sketch_dims() bytes.
   CodedQuery encode_query(Metric metric, const double* query, double squares, std::int8_t* code);
 
  private:
-  struct Split {
+  struct AxisSplit {
     double along;
     Rotated rest;
   };
 
-  Split split(const double* values, double norm);
-  SketchRow encode_row(unsigned bits);
+  AxisSplit split(const double* values, double norm);
+  SketchRow encode_row(Encoding encoding);
   void store_code(unsigned bits, std::byte* column) const;
 
   const Kernels& kernels_;

@@ -17,13 +17,13 @@ using Places = std::array<std::uint64_t, 1U << kDigitBits>;
 
 // A key beside its payload, so that a pass writes one stream for each digit.
 template <typename Word>
-struct [[gnu::packed, gnu::aligned(4)]] Pair {
+struct [[gnu::packed, gnu::aligned(4)]] KeyAndPayload {
   Word code;
   std::uint32_t payload;
 };
 
 template <typename Word>
-struct Lone {
+struct KeyOnly {
   Word code;
 };
 
@@ -39,7 +39,8 @@ bool lay_out(std::vector<Places>& shares, std::uint64_t length) {
   return true;
 }
 
-// Moves the items in the order of `bits` bits from `shift` up, unless they have nothing to tell apart.
+// Sorts the items by the digit of `bits` bits at `shift`. If all have the same digit, it moves nothing and
+// returns false.
 template <typename Item>
 bool sort_by_digit(Parallel& parallel, const Item* from, Item* to, std::uint64_t length, unsigned shift,
                    unsigned bits) {
@@ -65,14 +66,14 @@ bool sort_by_digit(Parallel& parallel, const Item* from, Item* to, std::uint64_t
 
 template <typename Word, typename Item>
 void sort_items(Parallel& parallel, const Sort& job) {
-  constexpr bool kHasPayload = std::is_same_v<Item, Pair<Word>>;
+  constexpr bool kHasPayload = std::is_same_v<Item, KeyAndPayload<Word>>;
   const std::uint64_t length = job.keys.length();
   const std::size_t slots = 2 * length + kItemsAhead;
   const auto pages = length >= kLeastItemsOnPages ? allocate_pages(slots * sizeof(Item)) : nullptr;
   AlignedBuffer<Item> heap{pages ? 0 : slots};
   Item* items = pages ? reinterpret_cast<Item*>(pages.get()) : heap.data();
   Item* spare = items + length;
-  for_each_chunk(parallel, length, [=](Chunk chunk) {
+  for_each_chunk(parallel, length, [=](ArrayChunk chunk) {
     for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
       items[i].code = job.encode<Word>(i);
       if constexpr (kHasPayload) items[i].payload = job.payload.word<std::uint32_t>(i);
@@ -83,7 +84,7 @@ void sort_items(Parallel& parallel, const Sort& job) {
       std::swap(items, spare);
     }
   }
-  for_each_chunk(parallel, length, [=](Chunk chunk) {
+  for_each_chunk(parallel, length, [=](ArrayChunk chunk) {
     for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
       store(static_cast<Word*>(job.sorted_keys) + i, job.decode<Word>(items[i].code));
       if constexpr (kHasPayload) store(job.sorted_payload + i, items[i].payload);
@@ -96,9 +97,9 @@ void sort_items(Parallel& parallel, const Sort& job) {
 void sort(Parallel& parallel, const Sort& job) {
   with_word(job.keys.type, [&]<typename Word>(Word) {
     if (job.sorted_payload != nullptr) {
-      sort_items<Word, Pair<Word>>(parallel, job);
+      sort_items<Word, KeyAndPayload<Word>>(parallel, job);
     } else {
-      sort_items<Word, Lone<Word>>(parallel, job);
+      sort_items<Word, KeyOnly<Word>>(parallel, job);
     }
   });
 }

@@ -1,6 +1,8 @@
 // Instantiates every kernel for one instruction set.
 #pragma once
 
+#include <utility>
+
 #include "kernels/cpu/encode.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/nominate.h"
@@ -21,6 +23,15 @@ constexpr auto make_row_kernels() {
   return table;
 }
 
+template <typename Isa, typename CodeIsa, std::size_t... kIndex>
+constexpr auto make_code_kernels(std::index_sequence<kIndex...>) {
+  PerEncoding<CodeKernels> table;
+  ((table[kSketches[kIndex]] = {write_code<Isa, info(kSketches[kIndex]).bits>,
+                                scan_codes<CodeIsa, info(kSketches[kIndex]).bits>}),
+   ...);
+  return table;
+}
+
 // `CodeIsa` may add an extension that only scan_codes has a use for.
 template <typename Isa, typename CodeIsa = Isa>
 constexpr Kernels make_kernels(std::string_view name, Rates rates) {
@@ -31,15 +42,14 @@ constexpr Kernels make_kernels(std::string_view name, Rates rates) {
           .values_per_word = PanelFormat<Isa>::kValuesPerWord,
           .rates = rates,
           .by_dtype = make_row_kernels<Isa, kF16, kBF16, kF32, kU8, kI8>(),
-          .by_width = {{{write_code<Isa, 4>, scan_codes<CodeIsa, 4>},
-                        {write_code<Isa, 8>, scan_codes<CodeIsa, 8>}}},
-          .make_terms = make_terms<Isa>,
+          .by_sketch = make_code_kernels<Isa, CodeIsa>(std::make_index_sequence<kSketches.size()>{}),
+          .make_coeffs = make_coeffs<Isa>,
           .nominate = nominate<Isa>,
           .pack_query = pack_query<Isa>,
           .panel_precision = panel_precision<Isa>,
           .scan_panel = scan_panel<Isa>,
           .rotate = rotate<Isa>,
-          .make_sketch_terms = make_sketch_terms<Isa>,
+          .make_sketch_coeffs = make_sketch_coeffs<Isa>,
           .exact_dot = exact_sum<Isa, false>,
           .exact_distance = exact_sum<Isa, true>};
 }

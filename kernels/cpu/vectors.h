@@ -46,7 +46,8 @@
 
 namespace hrxdb::kernels::cpu {
 
-// These two are static because they alone do not name the traits, and so would be shared between tables.
+// load() and store() are static because they do not depend on `Isa`. Otherwise the linker could share one
+// copy between instruction sets.
 template <typename Vector>
 HRXDB_KERNEL static inline Vector load(const void* from) {
   Vector vector;

@@ -1,6 +1,6 @@
-// What comes before and after the scan that assigns rows to centroids; see assign.h.
+// The k-means kernels that run before and after the scan that assigns rows to centroids; see assign.h.
 //
-// Work    In settle, four lanes score each row against its favourite. The few rows with a rival, and those
+// Work    In pick, four lanes score each row's likeliest centroid. The few rows with a rival, and those
 //         that change cluster, then get the whole team in turn.
 // Exact   A centroid goes unscored only if its bound, or a higher one of its band, is under the floor.
 // Limit   Reading the rows once, and in early rounds the atomics of the rows that change cluster.
@@ -16,44 +16,44 @@ using kernels::ceil_div;
 constexpr unsigned kThreads = 256;
 constexpr std::uint32_t kNoLabel = UINT32_MAX;
 
-// The centroids are always rounded to images, and the rows only if they are FP32. Otherwise a product is
-// scaled by PointTerms::factor instead, which errs by less than fp16_scan_error() has to spare.
-__global__ void __launch_bounds__(kThreads) centroid_terms_kernel(const Assign job, bool rows_are_rounded) {
+// The centroids are always rounded to scaled FP16 copies, and the rows only if they are FP32. Otherwise a
+// product is scaled by PointCoeffs::factor instead, which errs by less than fp16_scan_error() has to spare.
+__global__ void __launch_bounds__(kThreads) centroid_coeffs_kernel(const Assign job, bool rows_are_rounded) {
   const std::uint32_t centroid = blockIdx.x * kThreads + threadIdx.x;
-  RowTerms terms;
+  BoundCoeffs coeffs;
   if (centroid < job.query_count) {
     const double norm = std::sqrt(job.centroids.squares[centroid]);
-    terms = kernels::row_terms(job.metric, norm, norm / kImageNorm / kImageNorm,
-                               fp16_scan_error(job.centroids.dims, rows_are_rounded));
+    coeffs = kernels::row_coeffs(job.metric, norm, norm / kScaledNorm / kScaledNorm,
+                                 fp16_scan_error(job.centroids.dims, rows_are_rounded));
   }
   // Leaders have no room for infinite bounds.
-  terms.slack = fminf(fmaxf(terms.slack, -kernels::kLargestFloat), kernels::kLargestFloat);
-  job.centroid_terms[centroid] = terms;
+  coeffs.slack = fminf(fmaxf(coeffs.slack, -kernels::kLargestFloat), kernels::kLargestFloat);
+  job.centroid_coeffs[centroid] = coeffs;
 }
 
 __global__ void __launch_bounds__(kTileRows) points_kernel(const GridPart part, const Assign job) {
   const std::uint32_t index = part.block() * kTileRows + threadIdx.x;
   const std::uint32_t row = job.range.begin + index;
   const double squares = row < job.range.end ? job.rows.squares[row] : 0;
-  PointTerms point{.factor = 1, .weight = kernels::query_weight(job.metric, squares)};
+  PointCoeffs point{.factor = 1, .weight = kernels::query_weight(job.metric, squares)};
   if (job.rows.wide == nullptr) {
-    const double factor = kImageNorm / kernels::query_length(squares);
+    const double factor = kScaledNorm / kernels::query_length(squares);
     point.factor = static_cast<float>(factor);
     if (kFlushesSubnormals)
-      point.lift = static_cast<float>(2 * fp16_flush_error(job.rows.dims) * kImageNorm * factor);
+      point.lift = static_cast<float>(2 * fp16_flush_error(job.rows.dims) * kScaledNorm * factor);
   }
   job.points[index] = point;
 }
 
 // A row's best centroid so far, and what another's bound must reach to be scored.
-struct Lead {
+struct BestSoFar {
   Key best = 0;
   float floor = 0;
 };
 
 // The rows of one pass, by their index in it.
 template <typename Value>
-struct Settler {
+struct CentroidPicker {
   const Assign& job;
   const Value* values;
 
@@ -68,7 +68,7 @@ struct Settler {
   }
   [[nodiscard]] HRXDB_DEVICE std::uint32_t bands() const { return ceil_div(job.query_count, kBandCentroids); }
 
-  // Each four lanes score a pair, and get 0 for a centroid past the last.
+  // Each group of four lanes scores one row against one centroid. A centroid past the last gives 0.
   [[nodiscard]] HRXDB_DEVICE Key score(std::size_t index, std::uint32_t centroid) const {
     const bool wanted = centroid < job.query_count;
     const float* other = job.centroids.wide + (wanted ? std::size_t{centroid} * job.centroids.pitch : 0);
@@ -98,7 +98,7 @@ struct Settler {
   }
 
   // The whole team scores the other centroids that one row cannot rule out.
-  [[nodiscard]] HRXDB_DEVICE Key contest(std::size_t index, Lead lead) const {
+  [[nodiscard]] HRXDB_DEVICE Key contest(std::size_t index, BestSoFar lead) const {
     const unsigned turn = lane_index() / kLanesPerSum;
     const std::uint32_t scored = kernels::key_row(lead.best);
     for (std::uint32_t first_band = 0; first_band < bands(); first_band += kTeamLanes) {
@@ -118,7 +118,7 @@ struct Settler {
     return team_max(lead.best);
   }
 
-  // By the whole team.
+  // Moves a row from one cluster's sums to another's. The whole team calls this.
   HRXDB_DEVICE void move(std::size_t index, std::uint32_t from, std::uint32_t to) const {
     const double factor = kernels::fixed_point_factor(job.metric, job.scale, squares(index));
     const std::size_t width = std::size_t{job.rows.dims} + 1;
@@ -135,8 +135,8 @@ struct Settler {
 
 template <typename Value>
 __global__ void __launch_bounds__(kThreads, 3)
-    settle_kernel(const GridPart part, const Assign job, const Value* values) {
-  const Settler<Value> settler{job, values};
+    pick_kernel(const GridPart part, const Assign job, const Value* values) {
+  const CentroidPicker<Value> picker{job, values};
   const std::size_t first = team_in_grid(part) * kRowsAtOnce;
   const std::size_t count = job.range.end - job.range.begin;
   if (first >= count) return;
@@ -144,21 +144,21 @@ __global__ void __launch_bounds__(kThreads, 3)
   const auto turn = static_cast<std::uint32_t>(smaller(own, count - 1));
   const std::uint32_t index = job.order != nullptr ? job.order[turn] : turn;
   const bool speaks = own < count && lane_index() % kLanesPerSum == 0;
-  const bool usable = kernels::has_score(job.metric, settler.squares(index));
+  const bool usable = kernels::has_score(job.metric, picker.squares(index));
 
-  // The row travels while its favourite is found.
+  // Prefetch the row, so that it arrives while the centroid with the highest bound is found.
   constexpr unsigned kLineValues = 128 / sizeof(Value);
   for (std::uint32_t i = lane_index() % kLanesPerSum * kLineValues;
        i < smaller(job.rows.pitch, 16 * kLineValues); i += kLanesPerSum * kLineValues)
-    prefetch(settler.row(index) + i);
+    prefetch(picker.row(index) + i);
 
   float runner_up = 0;
-  Lead lead{settler.score(index, settler.favourite(index, runner_up))};
-  lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), settler.squares(index));
+  BestSoFar lead{picker.score(index, picker.favourite(index, runner_up))};
+  lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), picker.squares(index));
   for (std::uint32_t open = team_ballot(speaks && usable && bound_of(runner_up) >= lead.floor); open != 0;) {
     const unsigned lane = take_lowest(open);
     const Key best =
-        settler.contest(team_read(index, lane), {team_read(lead.best, lane), team_read(lead.floor, lane)});
+        picker.contest(team_read(index, lane), {team_read(lead.best, lane), team_read(lead.floor, lane)});
     if (lane == lane_index()) lead.best = best;
   }
 
@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(kThreads, 3)
   if (moved != 0 && lane_index() == 0) atomicAdd(job.moved, static_cast<unsigned long long>(__popc(moved)));
   while (moved != 0) {
     const unsigned lane = take_lowest(moved);
-    settler.move(team_read(index, lane), team_read(old_label, lane), team_read(label, lane));
+    picker.move(team_read(index, lane), team_read(old_label, lane), team_read(label, lane));
   }
   if (!speaks) return;
   job.labels[index] = label;
@@ -177,23 +177,23 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 }  // namespace
 
-void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, OddRows* odd) {
+void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, DeviceRowStats* odd) {
   static_assert(kQueryGroup % kThreads == 0);
   const std::uint32_t padded = job.bands * kBandCentroids;
   measure_rows(queue, job.centroids, {0, job.centroids.count}, odd);
-  launch(centroid_terms_kernel, {padded / kThreads, kThreads}, queue, job, rows_are_rounded);
+  launch(centroid_coeffs_kernel, {padded / kThreads, kThreads}, queue, job, rows_are_rounded);
 }
 
 void prepare_points(Queue queue, const Assign& job) {
   launch_in_parts(points_kernel, {job.round().tiles, kTileRows}, queue, job);
 }
 
-void settle_rows(Queue queue, const Assign& job) {
-  const Grid grid{ceil_div(job.range.end - job.range.begin, kThreads / kLanesPerSum), kThreads};
+void pick_centroids(Queue queue, const Assign& job) {
+  const LaunchGrid grid{ceil_div(job.range.end - job.range.begin, kThreads / kLanesPerSum), kThreads};
   if (job.rows.wide != nullptr) {
-    launch_in_parts(settle_kernel<float>, grid, queue, job, job.rows.wide);
+    launch_in_parts(pick_kernel<float>, grid, queue, job, job.rows.wide);
   } else {
-    launch_in_parts(settle_kernel<std::uint16_t>, grid, queue, job, job.rows.halves);
+    launch_in_parts(pick_kernel<std::uint16_t>, grid, queue, job, job.rows.halves);
   }
 }
 

@@ -1,4 +1,5 @@
-// Selection among distinct keys by one block. Every thread must make each call, with the same arguments.
+// Selects and sorts distinct keys with one thread block. Every thread must make each call, with the same
+// arguments.
 //
 // The keys may be in any memory, and their number is a run-time value, so one code serves every k.
 #pragma once
@@ -18,7 +19,7 @@ inline constexpr unsigned kFewKeys = 160;
 HRXDB_DEVICE Key spent(Key key) { return key >> 32 << 32; }
 HRXDB_DEVICE bool is_spent(Key key) { return static_cast<std::uint32_t>(key) == 0; }
 
-// Declare one __shared__.
+// The working memory of these functions. A kernel declares one as __shared__.
 struct BlockScratch {
   union {
     std::uint32_t bins[kMaxBlockThreads * kBinsPerThread];

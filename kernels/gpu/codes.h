@@ -1,4 +1,4 @@
-// The arithmetic of each kind of image, a 16-byte chunk at a time. Scans are written over these.
+// How to unpack and multiply each encoding, a 16-byte chunk at a time. The scans are templates over these.
 #pragma once
 
 #include "kernels/gpu/layout.h"
@@ -8,11 +8,14 @@ namespace hrxdb::gpu {
 
 static_assert(sizeof(uint4) == kChunkBytes);
 
+struct Fp16Values {
+  float at[8];
+};
+
 struct Fp16Code {
+  static constexpr Encoding kEncoding = Encoding::kValues;
   using Dot = float;
-  struct Values {
-    float at[8];
-  };
+  using Values = Fp16Values;
 
   static HRXDB_DEVICE Values unpack(uint4 chunk) {
     const std::uint32_t words[] = {chunk.x, chunk.y, chunk.z, chunk.w};
@@ -33,6 +36,7 @@ struct Fp16Code {
 };
 
 struct Int8Code {
+  static constexpr Encoding kEncoding = Encoding::kSketch8;
   using Dot = int;
   using Values = uint4;
 
@@ -44,13 +48,16 @@ struct Int8Code {
   }
 };
 
+struct Int4Values {
+  uint4 low;
+  uint4 high;
+};
+
 // A chunk holds 32 values: the first 16 in its low nibbles, the rest in its high ones. Queries have 8 bits.
 struct Int4Code {
+  static constexpr Encoding kEncoding = Encoding::kSketch4;
   using Dot = int;
-  struct Values {
-    uint4 low;
-    uint4 high;
-  };
+  using Values = Int4Values;
 
   static HRXDB_DEVICE Values unpack(uint4 chunk) {
     const auto bytes = [](std::uint32_t word) { return (word & 0xF0F0F0F0U) | 0x08080808U; };
@@ -69,21 +76,37 @@ struct Int4Code {
 
 // The product of packed bits is the ones that they share; see contract/bits.h.
 struct BitCode : Int8Code {
+  static constexpr Encoding kEncoding = Encoding::kBits;
+
   static HRXDB_DEVICE void add_products(const Values& a, const Values& b, Dot& sum) {
     sum += __popc(a.x & b.x) + __popc(a.y & b.y) + __popc(a.z & b.z) + __popc(a.w & b.w);
   }
 };
 
-// The rest of the row's tile follows it.
-HRXDB_DEVICE const uint4* row_chunks(const Image& image, std::uint32_t row) {
-  const bool in_tail = row >= image.tail_row;
-  const std::size_t index = in_tail ? row - image.tail_row : row;
-  return reinterpret_cast<const uint4*>((in_tail ? image.tail : image.rows) + index * image.row_bytes);
+// Calls use(Code{}) with the Code that multiplies this encoding. Every scan finds its kernel through here.
+template <typename Use>
+void with_code(Encoding encoding, const Use& use) {
+  switch (encoding) {
+    case Encoding::kValues: return use(Fp16Code{});
+    case Encoding::kSketch8: return use(Int8Code{});
+    case Encoding::kBits: return use(BitCode{});
+    case Encoding::kSketch4: return use(Int4Code{});
+  }
+}
+
+template <typename Code>
+inline constexpr bool kSuitsMatrixCores = info(Code::kEncoding).suits_matrix_cores();
+
+// Where a row's encoding starts. The later rows of its tile follow it in memory.
+HRXDB_DEVICE const uint4* row_chunks(const EncodedRows& encoded, std::uint32_t row) {
+  const bool in_tail = row >= encoded.tail_row;
+  const std::size_t index = in_tail ? row - encoded.tail_row : row;
+  return reinterpret_cast<const uint4*>((in_tail ? encoded.tail : encoded.rows) + index * encoded.row_bytes);
 }
 
 template <typename Job>
 HRXDB_DEVICE const uint4* query_chunks(const Job& job, std::size_t query) {
-  return reinterpret_cast<const uint4*>(job.query_images + query * job.image.query_bytes);
+  return reinterpret_cast<const uint4*>(job.query_codes + query * job.encoded.query_bytes);
 }
 
 }  // namespace hrxdb::gpu

@@ -1,7 +1,7 @@
 // Masks, and what they select: compaction, gathering and run-length encoding.
 //
-// The libraries' own selection and run-length encoding take their counts from the host, and a flag for each
-// value. A mask needs only a scan of one number for every 2,048 values.
+// CUB's and rocPRIM's selection and run-length encoding take their counts from the host, and a flag for each
+// value. A mask needs only a prefix sum of one number for every 2,048 values.
 #include "kernels/gpu/each.h"
 
 namespace hrxdb::gpu {
@@ -159,9 +159,9 @@ std::size_t compact_scratch_bytes(std::uint64_t size) { return CompactScratch{nu
 void compact(Queue queue, const Array& values, const std::uint64_t* mask, void* kept, std::uint64_t* count,
              void* scratch) {
   const CompactScratch parts{scratch, values.size};
-  const Grid grid = grid_for(queue, std::uint64_t{parts.spans} * kTeamLanes);
+  const LaunchGrid grid = grid_for(queue, std::uint64_t{parts.spans} * kTeamLanes);
   launch(count_spans_kernel, grid, queue, values, mask, parts.spans, parts.ends);
-  scan(queue, {parts.ends, kernels::Scalar::kU32, parts.spans}, kernels::Scan::kInclusive, parts.ends,
+  scan(queue, {parts.ends, kernels::Scalar::kU32, parts.spans}, kernels::PrefixSum::kInclusive, parts.ends,
        parts.for_scan);
   with_word(values.type, [&](auto word) {
     using Word = decltype(word);
@@ -172,7 +172,7 @@ void compact(Queue queue, const Array& values, const std::uint64_t* mask, void* 
 
 std::size_t run_length_scratch_bytes(std::uint64_t size) { return RunScratch{nullptr, size}.bytes(); }
 
-void run_length(Queue queue, const Array& values, const kernels::Runs& runs, void* scratch) {
+void run_length(Queue queue, const Array& values, const kernels::RunOutputs& runs, void* scratch) {
   const RunScratch parts{scratch, values.size};
   with_word(values.type,
             [&](auto word) { mask_where(queue, values, StartsRun<decltype(word)>{}, parts.heads); });

@@ -1,4 +1,4 @@
-// What the kernels of the primitives share: how they spread over an array, and how they divide scratch.
+// Helpers for the kernels of the column primitives: spreading threads over an array, and dividing up scratch.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@ inline constexpr unsigned kArrayBlocksPerProcessor = 8;
 inline constexpr unsigned kValuesInFlight = 8;  // For each thread, which is enough to keep the memory busy.
 
 // A thread for each piece of work, up to as many as can run at once. Kernels stride over the rest.
-inline Grid grid_for(Queue queue, std::uint64_t threads) {
+inline LaunchGrid grid_for(Queue queue, std::uint64_t threads) {
   const std::uint64_t blocks =
       larger<std::uint64_t>(1, kernels::ceil_div<std::uint64_t>(threads, kArrayThreads));
   return {smaller<std::uint64_t>(blocks, queue.processors * kArrayBlocksPerProcessor), kArrayThreads};
@@ -48,11 +48,11 @@ HRXDB_DEVICE void for_each_loaded(std::uint32_t count, Load load, Use use) {
   }
 }
 
-inline Grid grid_for_loading(Queue queue, std::uint64_t count) {
+inline LaunchGrid grid_for_loading(Queue queue, std::uint64_t count) {
   return grid_for(queue, kernels::ceil_div<std::uint64_t>(count, kValuesInFlight));
 }
 
-// As the type that 64-bit atomics take.
+// Casts a pointer to the type that 64-bit atomics take.
 HRXDB_DEVICE Key* atomic(std::uint64_t* word) { return reinterpret_cast<Key*>(word); }
 
 template <typename T>

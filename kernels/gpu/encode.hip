@@ -1,4 +1,4 @@
-// Encodes rows and queries as kernels/contract/sketch.h defines. One team serves one vector at a time.
+// Encodes rows and queries as sketch codes (kernels/contract/sketch.h). One team serves one vector at a time.
 //
 // Limit   Shared-memory bandwidth, for the rotation's passes.
 #include "kernels/contract/sketch.h"
@@ -8,6 +8,7 @@
 namespace hrxdb::gpu {
 namespace {
 
+using kernels::CodeSquares;
 using kernels::sketch_dims;
 
 constexpr unsigned kMinTeams = 2;  // A whole wave on any chip.
@@ -17,14 +18,14 @@ constexpr std::size_t kSharedBytes = 48 * 1024;
 // A pass of the rotation reads one vector and writes another.
 HRXDB_SHARED std::size_t team_floats(std::uint32_t dims) { return 2 * std::size_t{sketch_dims(dims)}; }
 
-HRXDB_DEVICE float* team_memory(const Sketching& sketching, std::uint32_t dims) {
-  return sketching.scratch != nullptr
-             ? sketching.scratch + team_in_grid() * team_floats(dims)
+HRXDB_DEVICE float* team_memory(const SketchBasis& basis, std::uint32_t dims) {
+  return basis.scratch != nullptr
+             ? basis.scratch + team_in_grid() * team_floats(dims)
              : reinterpret_cast<float*>(launch_shared) + team_index() * team_floats(dims);
 }
 
 // A unit vector, split along the axis and rotated.
-struct Rotated {
+struct TeamRotated {
   const float* rest;
   std::uint32_t length;
   double along;
@@ -33,18 +34,18 @@ struct Rotated {
 };
 
 template <typename Value>
-HRXDB_DEVICE Rotated rotate(const Value* values, std::uint32_t dims, double norm,
-                            const Sketching& sketching) {
+HRXDB_DEVICE TeamRotated rotate(const Value* values, std::uint32_t dims, double norm,
+                                const SketchBasis& basis) {
   const std::uint32_t length = sketch_dims(dims);
   const double shrink = norm > 0 ? 1 / norm : 0;
-  const double along = team_exact_dot(sketching.axis, values, dims) * shrink;
+  const double along = team_exact_dot(basis.axis, values, dims) * shrink;
   const double scale = kernels::rotation_scale(length);
-  float* in = team_memory(sketching, dims);
+  float* in = team_memory(basis, dims);
   float* out = in + length;
 
   team_sync();
   for (std::uint32_t i = lane_index(); i < length; i += kTeamLanes) {
-    const double rest = i < dims ? widen(values[i]) * shrink - along * sketching.axis[i] : 0;
+    const double rest = i < dims ? widen(values[i]) * shrink - along * basis.axis[i] : 0;
     in[i] = static_cast<float>(rest * (kernels::flips_sign(i) ? -scale : scale));
   }
   for (unsigned pass = kernels::rotation_passes(length); pass > 0; --pass) {
@@ -69,15 +70,9 @@ HRXDB_DEVICE Rotated rotate(const Value* values, std::uint32_t dims, double norm
   return {in, length, along, team_max(largest), team_sum(squares)};
 }
 
-// Both in steps.
-struct CodeSquares {
-  float residual = 0;
-  float code = 0;
-};
-
 // Writes the code of the rotated vector times `to_steps`, in the layout that codes.h reads.
 template <unsigned kBits>
-HRXDB_DEVICE CodeSquares write_code(const Rotated& vector, float to_steps, std::byte* code) {
+HRXDB_DEVICE CodeSquares write_code(const TeamRotated& vector, float to_steps, std::byte* code) {
   CodeSquares squares;
   const auto four_bytes = [&](std::uint32_t first) {
     const float4 four = *reinterpret_cast<const float4*>(vector.rest + first);
@@ -105,28 +100,28 @@ HRXDB_DEVICE CodeSquares write_code(const Rotated& vector, float to_steps, std::
 
 template <unsigned kBits>
 __global__ void __launch_bounds__(kMaxTeams* kTeamLanes)
-    rows_kernel(const Rows rows, const Image image, const Sketching sketching) {
+    rows_kernel(const Rows rows, const EncodedRows encoded, const SketchBasis basis) {
   for (std::size_t row = team_in_grid(); row < rows.count; row += teams_in_grid()) {
     const double norm = std::sqrt(rows.squares[row]);
-    const Rotated vector =
-        with_row(rows, row, [&](const auto* values) { return rotate(values, rows.dims, norm, sketching); });
+    const TeamRotated vector =
+        with_row(rows, row, [&](const auto* values) { return rotate(values, rows.dims, norm, basis); });
     const float step = kernels::row_step(kBits, vector.largest, vector.squares, vector.length);
-    const CodeSquares squares = write_code<kBits>(vector, 1 / step, image.rows + row * image.row_bytes);
+    const CodeSquares squares = write_code<kBits>(vector, 1 / step, encoded.rows + row * encoded.row_bytes);
     if (lane_index() == 0) {
-      image.sketch_rows[row] =
+      encoded.sketch_rows[row] =
           kernels::sketch_row(norm, vector.along, step, squares.residual, squares.code, vector.length);
     }
   }
 }
 
-// Follows prepare_queries.
+// Must run after prepare_queries(), whose results it completes.
 __global__ void __launch_bounds__(kMaxTeams* kTeamLanes) queries_kernel(const Search search) {
   for (std::size_t query = team_in_grid(); query < search.query_count; query += teams_in_grid()) {
     QueryState& state = search.states[query];
-    const Rotated vector =
-        rotate(search.doubles_of(query), search.rows.dims, std::sqrt(state.squares), search.sketching);
+    const TeamRotated vector =
+        rotate(search.doubles_of(query), search.rows.dims, std::sqrt(state.squares), search.basis);
     const float step = kernels::query_step(vector.length);
-    std::byte* code = search.query_images + query * search.image.query_bytes;
+    std::byte* code = search.query_codes + query * search.encoded.query_bytes;
 
     float zoom = kernels::first_zoom(vector.largest, vector.squares, vector.length);
     while (!kernels::query_code_fits(write_code<8>(vector, zoom / step, code).residual, vector.length)) {
@@ -134,9 +129,9 @@ __global__ void __launch_bounds__(kMaxTeams* kTeamLanes) queries_kernel(const Se
     }
     if (lane_index() != 0) continue;
     state.zoom = zoom;
-    search.query_terms[query].floor = search.floor_of(state);
-    search.query_terms[query].weight *= zoom;
-    search.query_terms[query].along = static_cast<float>(vector.along * zoom);
+    search.query_coeffs[query].floor = search.floor_of(state);
+    search.query_coeffs[query].weight *= zoom;
+    search.query_coeffs[query].along = static_cast<float>(vector.along * zoom);
   }
 }
 
@@ -145,7 +140,7 @@ unsigned teams_in_shared_memory(std::uint32_t dims) {
   return static_cast<unsigned>(smaller<std::size_t>(fitting / kMinTeams * kMinTeams, kMaxTeams));
 }
 
-Grid grid_for(Queue queue, std::uint32_t dims, std::uint32_t vectors) {
+LaunchGrid grid_for(Queue queue, std::uint32_t dims, std::uint32_t vectors) {
   const unsigned teams = teams_in_shared_memory(dims);
   if (teams == 0) return {queue.processors, kMinTeams * kTeamLanes};
   return {smaller(kernels::ceil_div(vectors, teams), 32 * queue.processors), teams * kTeamLanes,
@@ -158,9 +153,9 @@ std::size_t sketching_scratch_floats(unsigned processors, std::uint32_t dims) {
   return teams_in_shared_memory(dims) == 0 ? std::size_t{processors} * kMinTeams * team_floats(dims) : 0;
 }
 
-void encode_rows(Queue queue, const Rows& rows, const Image& image, Sketching sketching) {
-  launch(image.bits == 8 ? rows_kernel<8> : rows_kernel<4>, grid_for(queue, rows.dims, rows.count), queue,
-         rows, image, sketching);
+void encode_rows(Queue queue, const Rows& rows, const EncodedRows& encoded, SketchBasis basis) {
+  launch(info(encoded.encoding).bits == 8 ? rows_kernel<8> : rows_kernel<4>,
+         grid_for(queue, rows.dims, rows.count), queue, rows, encoded, basis);
 }
 
 void encode_queries(Queue queue, const Search& search) {

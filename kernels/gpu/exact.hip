@@ -20,7 +20,7 @@ HRXDB_DEVICE std::uint32_t score_rows(const Search& search, std::uint32_t query,
                                       std::uint32_t row, Key worst, Key* keys, std::uint32_t* count) {
   const std::uint32_t votes = team_ballot(wanted);
   if (votes == 0) return 0;
-  const kernels::Band band = search.states[query].band;
+  const kernels::ScoreBand band = search.states[query].band;
   const float value = kernels::oriented(search.metric, exact_scores(search, query, wanted, row));
   const Key key = kernels::make_key(value, row);
   team_append(band.admits(value) && search.range.has(row) && key > worst, key, keys, count);
@@ -40,7 +40,7 @@ HRXDB_DEVICE void tally(std::uint32_t& total, std::uint32_t rows) {
 // Turns the candidates that reach the cut into hits, and leaves them spent.
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     rescore_kernel(const Search search, std::uint32_t parts, bool last) {
-  // The chosen are usually sparse, so each team collects rows here until it has one for every lane.
+  // Usually few candidates reach the cut, so each team collects them here until it has one for every lane.
   __shared__ std::uint32_t waiting_rows[kTeams][2 * kTeamLanes];
   std::uint32_t* rows = waiting_rows[team_index()];
   const std::uint32_t query = blockIdx.x / parts;
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   const Key cut = state.cut;
   const Key worst = state.worst_hit;
 
-  // A short list is dealt out thinly, so that no team needs a second turn.
+  // A short list is spread over all the teams, so that none needs a second turn.
   const std::uint32_t teams = parts * teams_in_block();
   const std::uint32_t share = smaller(kTeamLanes, larger(kRowsAtOnce, ceil_div(count, teams)));
   std::uint32_t waiting = 0;
@@ -98,7 +98,7 @@ HRXDB_DEVICE void rescan_part(const Search& search, Round round, std::uint32_t q
     if (threadIdx.x == 0) count = held;
     __syncthreads();
     const std::uint32_t row = round.first_row(index) + team_index() * kRowsPerTeam + lane_index();
-    const bool wanted = lane_index() < kRowsPerTeam && kernels::is_eligible(search.row_terms[row]);
+    const bool wanted = lane_index() < kRowsPerTeam && kernels::is_eligible(search.row_coeffs[row]);
     rescored += score_rows(search, query, wanted, row, worst, keys, &count);
     __syncthreads();
     held = count;
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(kThreads) rescan_kernel(const Search search, c
 }
 
 // The score of each lane's pair, or NaN if it is not wanted. A team's pairs usually share one query.
-HRXDB_DEVICE float score_pair(const Search& search, bool wanted, Pair pair) {
+HRXDB_DEVICE float score_pair(const Search& search, bool wanted, QueryRow pair) {
   float own_score = kernels::kNotANumber;
   for (std::uint32_t waiting = team_ballot(wanted); waiting != 0;) {
     const std::uint32_t query = team_read(pair.query, take_lowest(waiting));
@@ -138,9 +138,9 @@ HRXDB_DEVICE float score_pair(const Search& search, bool wanted, Pair pair) {
 }
 
 __global__ void __launch_bounds__(kThreads)
-    pairs_kernel(const Search search, const Pair* pairs, std::uint32_t count, float* scores) {
+    pairs_kernel(const Search search, const QueryRow* pairs, std::uint32_t count, float* scores) {
   const std::uint32_t element = blockIdx.x * kThreads + threadIdx.x;
-  const Pair pair = pairs[smaller(element, count - 1)];
+  const QueryRow pair = pairs[smaller(element, count - 1)];
   const double squares = search.metric == Metric::kHamming ? 0 : search.rows.squares[pair.row];
   const bool has_score = kernels::is_cosine(search.metric) ? squares > 0 : squares >= 0;
   const float score = score_pair(search, element < count && has_score, pair);
@@ -150,9 +150,9 @@ __global__ void __launch_bounds__(kThreads)
 __global__ void __launch_bounds__(kThreads)
     matrix_kernel(const Search search, std::uint64_t first, std::uint32_t count, float* scores) {
   const std::uint32_t element = blockIdx.x * kThreads + threadIdx.x;
-  const Pair pair{static_cast<std::uint32_t>((first + element) / search.rows.count),
-                  static_cast<std::uint32_t>((first + element) % search.rows.count)};
-  const bool eligible = search.range.has(pair.row) && kernels::is_eligible(search.row_terms[pair.row]);
+  const QueryRow pair{static_cast<std::uint32_t>((first + element) / search.rows.count),
+                      static_cast<std::uint32_t>((first + element) % search.rows.count)};
+  const bool eligible = search.range.has(pair.row) && kernels::is_eligible(search.row_coeffs[pair.row]);
   const float score = score_pair(search, element < count && eligible, pair);
   if (element < count) scores[element] = score;
 }
@@ -180,7 +180,8 @@ void rescore_candidates(Queue queue, const Search& search, bool last) {
 }
 
 void rescan_overflowed(Queue queue, const Search& search, Round round) {
-  if (round.tiles * kTileRows <= search.candidate_slots / 2) return;  // At least half of each list was free.
+  // Nothing can have overflowed, as at least half of each list was free.
+  if (round.tiles * kTileRows <= search.candidate_slots / 2) return;
   launch(rescan_kernel, {search.rescan_blocks, kThreads}, queue, search, round);
 }
 
@@ -189,7 +190,8 @@ void score_matrix(Queue queue, const Search& search, std::uint64_t first, std::u
   launch(matrix_kernel, {ceil_div(count, kThreads), kThreads}, queue, search, first, count, scores);
 }
 
-void score_pairs(Queue queue, const Search& search, const Pair* pairs, std::uint32_t count, float* scores) {
+void score_pairs(Queue queue, const Search& search, const QueryRow* pairs, std::uint32_t count,
+                 float* scores) {
   launch(pairs_kernel, {ceil_div(count, kThreads), kThreads}, queue, search, pairs, count, scores);
 }
 

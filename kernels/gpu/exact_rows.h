@@ -55,18 +55,19 @@ HRXDB_DEVICE double exact_pair_sum(const Query* query, const Value* row, std::ui
   return folded[0];
 }
 
-// Lets the rows of later turns travel during the first. A long row keeps memory busy without.
+// Prefetches the start of a row that will be scored soon. A long row keeps memory busy without more.
 template <typename Value>
 HRXDB_DEVICE void prefetch_row(const Value* row, std::uint32_t pitch) {
   constexpr unsigned kLineValues = 128 / sizeof(Value);
   for (unsigned i = 0; i < smaller(pitch, 8 * kLineValues); i += kLineValues) prefetch(row + i);
 }
 
-// The Hamming distance or, between the codes of a binary index, the tiered one. A lane works alone.
+// The Hamming distance or, between the codes of a binary index, the tiered one. Each lane computes its own
+// row's.
 HRXDB_DEVICE float bit_distance(const Search& search, std::size_t query, std::size_t row) {
   const Rows& rows = search.rows;
   const auto* query_words =
-      reinterpret_cast<const Key*>(search.query_images + query * search.image.query_bytes);
+      reinterpret_cast<const Key*>(search.query_codes + query * search.encoded.query_bytes);
   const auto* row_words = reinterpret_cast<const Key*>(rows.packed + row * rows.pitch);
   std::uint32_t differing = 0;
   std::int32_t forecast = 0;
@@ -75,7 +76,8 @@ HRXDB_DEVICE float bit_distance(const Search& search, std::size_t query, std::si
     for (std::uint32_t word = begin / 8; 8 * word < end; ++word) {
       differing += count_ones(query_words[word] ^ row_words[word]);
     }
-    if (end < rows.dims) forecast = larger(forecast, kernels::Forecast{end, rows.dims}.distance(differing));
+    if (end < rows.dims)
+      forecast = larger(forecast, kernels::TierEstimate{end, rows.dims}.distance(differing));
   }
   return static_cast<float>(larger(forecast, static_cast<std::int32_t>(differing)));
 }
@@ -93,7 +95,7 @@ HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, bool 
 
   std::uint32_t waiting = votes;
   for (unsigned first_turn = 0; waiting != 0; first_turn += kRowsAtOnce) {
-    unsigned owner = kTeamLanes;  // Of the row that this lane helps with.
+    unsigned owner = kTeamLanes;  // The lane whose row this lane helps to score.
     for (unsigned i = 0; i < kRowsAtOnce && waiting != 0; ++i) {
       const unsigned lane = take_lowest(waiting);
       if (i == lane_index() / kLanesPerSum) owner = lane;

@@ -12,13 +12,13 @@ namespace hrxdb::gpu {
 hipError_t probe_kernels();
 
 // prepare.hip
-void measure_rows(Queue queue, const Rows& rows, RowRun range, OddRows* odd);
-void make_row_terms(Queue queue, const Search& search, RowRun range, Bitmap excluded, RowTerms* terms);
+void measure_rows(Queue queue, const Rows& rows, RowRun range, DeviceRowStats* row_stats);
+void make_row_coeffs(Queue queue, const Search& search, RowRun range, Bitmap excluded, BoundCoeffs* coeffs);
 void prepare_queries(Queue queue, const Search& search);
 
 // encode.hip
 std::size_t sketching_scratch_floats(unsigned processors, std::uint32_t dims);
-void encode_rows(Queue queue, const Rows& rows, const Image& image, Sketching sketching);
+void encode_rows(Queue queue, const Rows& rows, const EncodedRows& encoded, SketchBasis basis);
 void encode_queries(Queue queue, const Search& search);
 
 // How a scan divides its work. 0 leaves a choice to the scan.
@@ -32,9 +32,10 @@ inline constexpr std::uint32_t kMaxScanThreads = 512;
 // scan_rows.hip
 inline constexpr std::uint32_t kFewQueries = 4;  // The most that scan_rows serves with one pass.
 Launched scan_rows(Queue queue, const Search& search, Round round, ScanShape shape);
-void read_control(Queue queue, const Image& image, std::uint32_t tiles, ScanShape shape, std::uint32_t* sink);
+void read_control(Queue queue, const EncodedRows& encoded, std::uint32_t tiles, ScanShape shape,
+                  std::uint32_t* sink);
 
-// scan_tiles.hip. Neither these nor the pipelined scan take a 4-bit image.
+// scan_tiles.hip. Neither these nor the pipelined scan can read a 4-bit sketch.
 bool has_matrix_tile();
 bool matrix_tile_flushes_subnormals();
 Launched scan_plain_tiles(Queue queue, const Search& search, Round round, ScanShape shape);
@@ -48,21 +49,23 @@ Launched scan_pipelined(Queue queue, const Search& search, Round round, ScanShap
 void pick_candidates(Queue queue, const Search& search);
 void merge_hits(Queue queue, const Search& search, bool more_rounds);
 // Where the rows' values are not on the device, these take the place of pick, rescore and merge. The first
-// keeps the k candidates with the highest bounds, and the second passes them off as hits.
+// keeps the k candidates with the highest bounds, and the second returns those as hits, with their bounds for
+// scores.
 void shortlist_candidates(Queue queue, const Search& search);
 void close_shortlists(Queue queue, const Search& search);
 void sort_results(Queue queue, const Search& search);
 
-// vote.hip. `first_query` is the search's in the batch.
-void cast_votes(Queue queue, const Search& search, const BallotBox& box, std::uint32_t first_query);
-void count_votes(Queue queue, const BallotBox& box);
+// vote.hip. `first_query` is the index in the batch of the search's first query.
+void cast_votes(Queue queue, const Search& search, const VoteBuffers& buffers, std::uint32_t first_query);
+void count_votes(Queue queue, const VoteBuffers& buffers);
 
 // exact.hip
 void rescore_candidates(Queue queue, const Search& search, bool last);
 void rescan_overflowed(Queue queue, const Search& search, Round round);
 // Writes the scores of elements [first, first + count) of the queries x rows matrix.
 void score_matrix(Queue queue, const Search& search, std::uint64_t first, std::uint32_t count, float* scores);
-void score_pairs(Queue queue, const Search& search, const Pair* pairs, std::uint32_t count, float* scores);
+void score_pairs(Queue queue, const Search& search, const QueryRow* pairs, std::uint32_t count,
+                 float* scores);
 void gather_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count,
                  float* values);
 

@@ -16,40 +16,43 @@
 
 #include "kernels/contract/bits.h"
 #include "kernels/contract/bound.h"
+#include "kernels/contract/encoding.h"
 #include "kernels/contract/key.h"
 #include "kernels/contract/sketch.h"
 #include "kernels/contract/vote.h"
 
 namespace hrxdb::gpu {
 
+using kernels::BoundCoeffs;
+using kernels::Encoding;
 using kernels::Key;
-using kernels::RowTerms;
 
 inline constexpr std::uint32_t kTileRows = 128;
 inline constexpr std::uint32_t kChunkBytes = 16;   // The widest load; rows are padded to it.
-inline constexpr std::uint32_t kStepBytes = 128;   // A matrix tile's depth; query images are padded to it.
+inline constexpr std::uint32_t kStepBytes = 128;   // A matrix tile's depth; query codes are padded to it.
 inline constexpr std::uint32_t kQueryGroup = 256;  // The widest matrix tile; a batch is padded to it.
 
 // Keys hold 32-bit rows, and a counter of candidates must not wrap.
 inline constexpr std::uint64_t kMaxRows = std::uint64_t{1} << 31;
 
-// The FP16 image of a query, or of an FP32 row, is the vector scaled to this length. No value can then
-// overflow, and those small enough to be subnormal are too small to matter.
-inline constexpr double kImageNorm = 16384;
+// For an FP16 scan, a query or an FP32 row is scaled to this length and rounded: its *scaled FP16 copy*. No
+// value can then overflow, and those small enough to be subnormal are too small to matter.
+inline constexpr double kScaledNorm = 16384;
 
 // The part of fp16_scan_error() that comes from adding up the products.
 HRXDB_SHARED float fp16_sum_error(std::uint32_t dims) { return static_cast<float>(dims + 32) * 0x1p-22F; }
 
-// What a chip that takes subnormals for zero can lose of a row that is not an image: a length, not a share.
+// How much of an unscaled FP16 row is lost on a chip that flushes subnormals to zero. This is an absolute
+// length, not a share of |x|.
 HRXDB_SHARED double fp16_flush_error(std::uint32_t dims) {
   return 0x1p-14 * std::sqrt(static_cast<double>(dims));
 }
 
 // The most that an FP16 scan's dot product can be off, as a share of |x| (the query has length 1).
 //
-// Rounding a vector to its image moves each value by 2^-11 of itself or, if subnormal or flushed, by 2^-28
-// of the length; by Cauchy-Schwarz the product moves by no more than the vector did. Products of FP16
-// values are exact in FP32. Adding one errs by at most 2^-23 of Σ|products| <= |x| even if it truncates,
+// Rounding a vector to its scaled FP16 copy moves each value by 2^-11 of itself or, if subnormal or flushed,
+// by 2^-28 of the length; by Cauchy-Schwarz the product moves by no more than the vector did. Products of
+// FP16 values are exact in FP32. Adding one errs by at most 2^-23 of Σ|products| <= |x| even if it truncates,
 // as matrix cores do; that is doubled, since they also align several addends to the largest at once.
 HRXDB_SHARED float fp16_scan_error(std::uint32_t dims, bool rows_are_rounded) {
   const float rounding = 0x1p-11F + 0x1p-19F;
@@ -58,40 +61,47 @@ HRXDB_SHARED float fp16_scan_error(std::uint32_t dims, bool rows_are_rounded) {
 
 // The corpus on the device. Padding is zero.
 struct Rows {
-  std::uint16_t* halves = nullptr;  // The values themselves or, if `wide` holds those, their images.
+  std::uint16_t* halves = nullptr;  // The values or, if `wide` holds those, their scaled FP16 copies.
   float* wide = nullptr;            // FP32, for a corpus that FP16 cannot hold exactly.
   double* squares = nullptr;  // Σx², in the order of the exact score. NaN for a row with NaN or infinity.
   std::uint32_t count = 0;
   std::uint32_t dims = 0;
   std::uint32_t pitch = 0;      // Values from one row to the next.
   std::byte* packed = nullptr;  // In place of the other arrays, for Hamming distances. A value is a byte.
-  bool tiered = false;          // Whether those are the codes of a binary index.
+  bool tiered = false;          // Whether `packed` holds the codes of a binary index.
+
+  // False if the device holds only a sketch of the rows, and so cannot score them exactly.
+  [[nodiscard]] bool has_values() const { return halves != nullptr || packed != nullptr; }
+  [[nodiscard]] Encoding encoding() const { return packed != nullptr ? Encoding::kBits : Encoding::kValues; }
 };
 
 // What a scan reads in place of the rows: their FP16 values, a sketch, or packed bits. It has room for
 // whole tiles.
-struct Image {
-  unsigned bits = 16;
+struct EncodedRows {
+  Encoding encoding = Encoding::kValues;
   std::uint32_t row_bytes = 0;
   std::uint32_t query_bytes = 0;  // Of a query in the matching code: FP16, or 8 bits for either sketch.
   std::byte* rows = nullptr;
   kernels::SketchRow* sketch_rows = nullptr;
-  // Borrowed and adopted rows have no such room, so their last tile is read from a padded copy.
+  // Rows read in place from the host, or adopted from the caller, are not padded to whole tiles. So their
+  // last tile is read from this padded copy.
   const std::byte* tail = nullptr;
   std::uint32_t tail_row = UINT32_MAX;
 
-  [[nodiscard]] HRXDB_SHARED bool is_sketch() const { return bits == 4 || bits == 8; }
+  [[nodiscard]] bool is_sketch() const { return info(encoding).is_sketch(); }
 };
 
-// An image without its memory.
-inline Image image_shape(const Rows& rows, unsigned bits) {
-  if (bits == 1) return {bits, rows.pitch, kernels::round_up(rows.pitch, kStepBytes)};
-  const std::uint32_t values = bits == 16 ? rows.pitch : kernels::sketch_dims(rows.dims);
-  return {bits, values * bits / 8, kernels::round_up(bits == 16 ? 2 * values : values, kStepBytes)};
+// The sizes of the rows in an encoding, with no memory attached.
+inline EncodedRows encoded_shape(const Rows& rows, Encoding encoding) {
+  const kernels::EncodingInfo& entry = info(encoding);
+  const std::uint32_t values = entry.is_sketch()             ? kernels::sketch_dims(rows.dims)
+                               : encoding == Encoding::kBits ? 8 * rows.pitch
+                                                             : rows.pitch;
+  return {encoding, values * entry.bits / 8, kernels::round_up(values * entry.query_bits / 8, kStepBytes)};
 }
 
 // What it takes to encode a vector.
-struct Sketching {
+struct SketchBasis {
   const float* axis = nullptr;
   float* scratch = nullptr;  // Only for vectors too long for shared memory.
 };
@@ -100,7 +110,7 @@ struct Sketching {
 struct Bitmap {
   const std::uint64_t* words = nullptr;
   std::uint64_t word_count = 0;
-  std::uint64_t first_bit = 0;  // Of row 0, if the rows are a later segment of what the bits stand for.
+  std::uint64_t first_bit = 0;  // The bit for row 0, which is not bit 0 if these rows are a later segment.
 
   [[nodiscard]] HRXDB_SHARED bool has(std::uint32_t row) const {
     const std::uint64_t bit = first_bit + row;
@@ -115,18 +125,19 @@ struct RowRun {
   [[nodiscard]] HRXDB_SHARED bool has(std::uint32_t row) const { return row >= begin && row < end; }
 };
 
-struct alignas(8) Pair {
+struct alignas(8) QueryRow {
   std::uint32_t query;
   std::uint32_t row;
 };
 
-struct OddRows {
+struct DeviceRowStats {
   std::uint32_t bad = 0;
   std::uint32_t first_bad = UINT32_MAX;
   std::uint32_t zero = 0;
 };
 
-// The tiles first + stride * j, for every j or, if `skip` is not 0, for those that it does not divide.
+// The tiles of one round: first + stride * j for j = 0, 1, 2, ... If `skip` is not 0, its multiples are left
+// out, as earlier rounds have scanned them.
 struct Round {
   std::uint32_t first = 0;
   std::uint32_t stride = 1;
@@ -140,7 +151,7 @@ struct Round {
 };
 
 // What a scan needs to know of a query. Padding has a NaN floor, which no bound reaches.
-struct QueryTerms {
+struct QueryCoeffs {
   float floor;
   float weight;
   float along;
@@ -148,7 +159,7 @@ struct QueryTerms {
 
 struct QueryState {
   double squares = 0;
-  kernels::Band band;
+  kernels::ScoreBand band;
   Key worst_hit = 0;             // The k-th best so far, or 0 while there are fewer.
   Key cut = 1;                   // Candidates from this key up are the next to be rescored.
   std::uint32_t candidates = 0;  // Goes on counting past the last slot.
@@ -165,24 +176,24 @@ struct ListHeader {
   std::uint32_t rescored;
 };
 
-// As the survivors of a shortlist: its candidates overflowed, so it says nothing.
+// A value of `survivors`. It means that the query's candidates overflowed, so its shortlist is incomplete.
 inline constexpr std::uint32_t kOverflowed = UINT32_MAX;
 
 struct Search {
   Rows rows;
-  Image image;
-  Sketching sketching;
-  const RowTerms* row_terms = nullptr;
+  EncodedRows encoded;
+  SketchBasis basis;
+  const BoundCoeffs* row_coeffs = nullptr;
   Metric metric = Metric::kCosine;
   std::uint32_t k = 0;
   RowRun range;  // Scans take whole tiles, so they may nominate rows just outside it.
 
   std::uint32_t query_count = 0;
-  float* queries = nullptr;         // Read only once, so it may be pinned host memory.
-  kernels::Band* bands = nullptr;   // Likewise. Null if no query has bounds.
-  double* query_doubles = nullptr;  // The same values, at the pitch of the rows.
-  std::byte* query_images = nullptr;
-  QueryTerms* query_terms = nullptr;
+  float* queries = nullptr;             // Read only once, so it may be pinned host memory.
+  kernels::ScoreBand* bands = nullptr;  // Likewise. Null if no query has bounds.
+  double* query_doubles = nullptr;      // The same values, at the pitch of the rows.
+  std::byte* query_codes = nullptr;
+  QueryCoeffs* query_coeffs = nullptr;
   QueryState* states = nullptr;
 
   std::uint32_t candidate_slots = 0;  // For each query. Keys hold bounds on the merit.
@@ -207,7 +218,8 @@ struct Search {
   [[nodiscard]] HRXDB_SHARED double* doubles_of(std::size_t query) const {
     return query_doubles + query * rows.pitch;
   }
-  // For the bounds of a scan. Until there are k hits, it comes from the worst score that the query allows.
+  // The floor that a scan compares bounds with. Until there are k hits, it comes from the worst score that
+  // the query allows.
   [[nodiscard]] HRXDB_SHARED float floor_of(const QueryState& state) const {
     if (metric == Metric::kHamming) {
       const kernels::BitMerit merit{rows.count, rows.dims};
@@ -219,9 +231,9 @@ struct Search {
 };
 
 // The most blocks that share the counting of votes.
-inline constexpr std::uint32_t kBallotParts = 1024;
+inline constexpr std::uint32_t kVoteParts = 1024;
 
-struct BallotBox {
+struct VoteBuffers {
   RowRun rows;
   const std::uint8_t* families = nullptr;  // For each query of the batch.
   Key* voted = nullptr;                    // For each row, a bit for each family.

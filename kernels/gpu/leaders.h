@@ -1,4 +1,4 @@
-// How scans end when they assign rows to centroids; see assign.h.
+// The last step of a k-means scan (assign.h): keeps each row's two highest bounds in each band of centroids.
 #pragma once
 
 #include "kernels/gpu/assign.h"
@@ -8,12 +8,12 @@ namespace hrxdb::gpu {
 
 inline constexpr std::uint32_t kPlaceBits = kBandCentroids - 1;
 
-// The bound must be finite.
+// Stores a centroid's place in its band in the low bits of a bound, which must be finite.
 HRXDB_DEVICE float with_place(float bound, std::uint32_t kept_bits, unsigned place) {
   return kernels::bits_as<float>((kernels::bits_as<std::uint32_t>(bound) & kept_bits) | place);
 }
 HRXDB_DEVICE unsigned place_of(float leader) { return kernels::bits_as<std::uint32_t>(leader) & kPlaceBits; }
-// Makes up for the bits that the place took.
+// Raises a stored bound by enough to make up for the low bits that the place overwrote.
 HRXDB_DEVICE float bound_of(float leader) { return leader + std::fabs(leader) * 0x1p-16F + 0x1p-126F; }
 
 HRXDB_DEVICE void enter(Leaders& leaders, float bound) {
@@ -26,7 +26,7 @@ HRXDB_DEVICE void join(Leaders& leaders, Leaders other) {
   enter(leaders, other.first);
 }
 
-// Of the four lanes that share a row, in each of them.
+// Merges the Leaders of the four lanes that share a row, and returns the result in each.
 HRXDB_DEVICE Leaders join_lanes(Leaders own) {
 #pragma unroll
   for (unsigned mask = 1; mask < 4; mask *= 2)
@@ -38,16 +38,16 @@ HRXDB_DEVICE Leaders join_lanes(Leaders own) {
 struct FragmentPoints {
   HRXDB_DEVICE FragmentPoints(const Assign& job, std::uint32_t first_row)
       : index{first_row - job.range.begin + fragment_row()},
-        terms{job.points[index], job.points[index + 8]} {}
+        coeffs{job.points[index], job.points[index + 8]} {}
 
   std::uint32_t index;  // In the pass.
-  PointTerms terms[2];
+  PointCoeffs coeffs[2];
 };
 
-// The fragment holds up to four whole bands. `terms` starts at `first_centroid`.
+// Writes the Leaders of a fragment, which holds up to four whole bands. `coeffs` starts at `first_centroid`.
 template <unsigned kGroups>
 HRXDB_DEVICE void write_leaders(const Assign& job, const Fragment<float, kGroups>& fragment,
-                                const FragmentPoints& rows, const RowTerms* terms,
+                                const FragmentPoints& rows, const BoundCoeffs* coeffs,
                                 std::uint32_t first_centroid) {
   constexpr unsigned kBandGroups = kBandCentroids / 8;
   constexpr unsigned kBands = kGroups / kBandGroups;
@@ -63,10 +63,10 @@ HRXDB_DEVICE void write_leaders(const Assign& job, const Fragment<float, kGroups
 #pragma unroll
     for (unsigned column = 0; column < 2 * kBandGroups; ++column) {
       const unsigned place = column / 2 * 8 + column % 2;
-      const RowTerms centroid = terms[fragment_query() + band * kBandCentroids + place];
+      const BoundCoeffs centroid = coeffs[fragment_query() + band * kBandCentroids + place];
 #pragma unroll
       for (unsigned i = 0; i < 2; ++i) {
-        const PointTerms& point = rows.terms[i];
+        const PointCoeffs& point = rows.coeffs[i];
         const float dot = fragment.dots[band * kBandGroups + column / 2][2 * i + column % 2];
         const float bound =
             kernels::merit_bound(std::fma(dot, point.factor, point.lift), centroid, point.weight);

@@ -18,7 +18,7 @@ namespace hrxdb::gpu {
 inline constexpr std::uint32_t kListThreads = 256;
 inline constexpr std::uint32_t kListRowsPerLane = 4;
 
-// As backend::InvertedLists.
+// The device's copy of backend::InvertedLists.
 struct Lists {
   const std::uint32_t* rows = nullptr;
   std::uint32_t code_bytes = 0;
@@ -28,7 +28,7 @@ struct Lists {
 };
 
 struct ListSearch {
-  Search search;  // It has no image. Its lists of candidates and of hits have parts * depth slots.
+  Search search;  // Its `encoded` is unused. Its lists of candidates and of hits have parts * depth slots.
   Lists lists;
   Bitmap excluded;
   bool rescores = false;  // Whether the scan's rows become candidates, rather than hits.

@@ -18,11 +18,12 @@ using kernels::kListGroupRows;
 using kernels::Probe;
 
 constexpr unsigned kTeams = kListThreads / kTeamLanes;
-constexpr unsigned kTableQueries = 8;                 // That share a read of the codebook.
-constexpr std::size_t kSharedTableBytes = 52 * 1024;  // What an AMD block has left.
+constexpr unsigned kTableQueries = 8;  // The queries that share one read of the codebook.
+// The shared memory that an AMD block has left for a table.
+constexpr std::size_t kSharedTableBytes = 52 * 1024;
 
 // The start of a scan's shared memory, which the table follows. launch() allows none to be static.
-struct alignas(kChunkBytes) Tally {
+struct alignas(kChunkBytes) ScanShared {
   BlockScratch scratch;
   std::uint32_t count;
   bool ended;
@@ -62,9 +63,9 @@ __global__ void __launch_bounds__(kCodewords) tables_kernel(const ListSearch job
 
 // A team's place in a query's lists.
 template <unsigned kStepRows>
-class Cursor {
+class ListCursor {
  public:
-  HRXDB_DEVICE Cursor(const Probe* probes, std::uint32_t count) : next_{probes}, end_{probes + count} {}
+  HRXDB_DEVICE ListCursor(const Probe* probes, std::uint32_t count) : next_{probes}, end_{probes + count} {}
 
   [[nodiscard]] HRXDB_DEVICE bool ends_before(std::uint32_t place) const { return place >= probe_.end; }
   [[nodiscard]] HRXDB_DEVICE bool ended() const { return ends_before(first_); }
@@ -98,14 +99,14 @@ HRXDB_DEVICE bool is_eligible(const ListSearch& job, std::uint32_t row) {
   return job.search.range.has(row) && !job.excluded.has(row);
 }
 
-// Each of these gives a lane the keys of its rows of a step: 0 for those that cannot beat `worst`.
+// A ranker gives each lane the keys of its rows in one step, with 0 for those that cannot beat `worst`.
 
 struct CodeRanker {
   static constexpr unsigned kLaneRows = kListRowsPerLane;
   const std::int16_t* table;
   float unit;
 
-  HRXDB_DEVICE void rank(const ListSearch& job, const Cursor<kLaneRows * kTeamLanes>& cursor, Key worst,
+  HRXDB_DEVICE void rank(const ListSearch& job, const ListCursor<kLaneRows * kTeamLanes>& cursor, Key worst,
                          Key (&keys)[kLaneRows]) const {
     const Lists& lists = job.lists;
     const std::uint32_t first = cursor.first() + lane_index() * kLaneRows;
@@ -138,7 +139,7 @@ struct ExactRanker {
   static constexpr unsigned kLaneRows = 1;
   std::uint32_t query;
 
-  HRXDB_DEVICE void rank(const ListSearch& job, const Cursor<kTeamLanes>& cursor, Key /*worst*/,
+  HRXDB_DEVICE void rank(const ListSearch& job, const ListCursor<kTeamLanes>& cursor, Key /*worst*/,
                          Key (&keys)[1]) const {
     const std::uint32_t place = cursor.first() + lane_index();
     const std::uint32_t row = cursor.has(place) ? job.lists.rows[place] : UINT32_MAX;
@@ -150,10 +151,10 @@ struct ExactRanker {
 
 template <typename Ranker>
 HRXDB_DEVICE void scan_part(const ListSearch& job, std::uint32_t query, const Ranker& ranker) {
-  auto& [scratch, count, ended] = *reinterpret_cast<Tally*>(launch_shared);
+  auto& [scratch, count, ended] = *reinterpret_cast<ScanShared*>(launch_shared);
   Key* keys = job.keys + blockIdx.x * job.slots();
-  Cursor<Ranker::kLaneRows * kTeamLanes> cursor{job.probes + std::size_t{query} * job.probes_each,
-                                                job.probes_each};
+  ListCursor<Ranker::kLaneRows * kTeamLanes> cursor{job.probes + std::size_t{query} * job.probes_each,
+                                                    job.probes_each};
   cursor.advance(blockIdx.x % job.parts * kTeams + team_index());
   if (threadIdx.x == 0) count = 0;
 
@@ -191,7 +192,7 @@ __global__ void __launch_bounds__(kListThreads, 3) codes_kernel(const ListSearch
   const std::uint32_t query = blockIdx.x / job.parts;
   const std::int16_t* table = job.tables + query * job.table_entries();
   if (kTableIsShared) {
-    uint4* copy = launch_shared + sizeof(Tally) / kChunkBytes;
+    uint4* copy = launch_shared + sizeof(ScanShared) / kChunkBytes;
     for (std::size_t i = threadIdx.x; i < job.table_entries() * sizeof *table / kChunkBytes;
          i += kListThreads) {
       copy[i] = reinterpret_cast<const uint4*>(table)[i];
@@ -227,11 +228,11 @@ void scan_lists(Queue queue, const ListSearch& job) {
   const std::size_t blocks = std::size_t{job.search.query_count} * job.parts;
   const std::size_t table_bytes = job.table_entries() * sizeof *job.tables;
   if (job.lists.code_bytes == 0) {
-    launch(flat_kernel, {blocks, kListThreads, sizeof(Tally)}, queue, job);
+    launch(flat_kernel, {blocks, kListThreads, sizeof(ScanShared)}, queue, job);
   } else if (table_bytes <= kSharedTableBytes) {
-    launch(codes_kernel<true>, {blocks, kListThreads, sizeof(Tally) + table_bytes}, queue, job);
+    launch(codes_kernel<true>, {blocks, kListThreads, sizeof(ScanShared) + table_bytes}, queue, job);
   } else {
-    launch(codes_kernel<false>, {blocks, kListThreads, sizeof(Tally)}, queue, job);
+    launch(codes_kernel<false>, {blocks, kListThreads, sizeof(ScanShared)}, queue, job);
   }
 }
 

@@ -7,7 +7,7 @@
 
 namespace hrxdb::gpu {
 
-// 0 for a search that sort_results() serves better.
+// Returns 0 if sort_results() would be quicker for this search.
 std::size_t long_list_scratch_bytes(const Search& search);
 
 // What sort_results() does, by radix sort.

@@ -1,4 +1,4 @@
-// How scans turn dot products into candidates.
+// The last step of a scan: turns dot products into bounds, and lists the rows that reach a floor.
 #pragma once
 
 #include "kernels/gpu/team.h"
@@ -6,10 +6,10 @@
 namespace hrxdb::gpu {
 
 // Integer products come from sketches, which alone have a part along the axis.
-HRXDB_DEVICE float bound_of(float dot, const RowTerms& row, const QueryTerms& query) {
+HRXDB_DEVICE float bound_of(float dot, const BoundCoeffs& row, const QueryCoeffs& query) {
   return kernels::merit_bound(dot, row, query.weight);
 }
-HRXDB_DEVICE float bound_of(int dot, const RowTerms& row, const QueryTerms& query) {
+HRXDB_DEVICE float bound_of(int dot, const BoundCoeffs& row, const QueryCoeffs& query) {
   return kernels::merit_bound(static_cast<float>(dot), row, query.weight, query.along);
 }
 
@@ -20,39 +20,40 @@ HRXDB_DEVICE void place(const Search& search, std::uint32_t query, std::uint32_t
 
 // Holds each lane's candidates until some lane is nearly full, so that a team waits for the atomics of
 // dozens at once.
-class Outbox {
+class CandidateBuffer {
  public:
   static constexpr unsigned kDepth = 6;
-  struct alignas(16) Letter {
+  struct alignas(16) BufferedCandidate {
     Key key;
     std::uint32_t query;
   };
 
-  // The letters are indexed at run time, which puts them in memory. The count, apart, stays in a register.
-  explicit HRXDB_DEVICE Outbox(Letter (&letters)[kDepth]) : letters_{letters} {}
+  // The slots are indexed at run time, which forces them into memory. They are declared outside this class so
+  // that the count can stay in a register.
+  explicit HRXDB_DEVICE CandidateBuffer(BufferedCandidate (&slots)[kDepth]) : held_{slots} {}
 
   // The whole team calls this.
   HRXDB_DEVICE void make_room(const Search& search, unsigned wanted) {
     if (team_ballot(count_ + wanted > kDepth) != 0) flush(search);
   }
 
-  HRXDB_DEVICE void post(std::uint32_t query, Key key) { letters_[count_++] = {key, query}; }
+  HRXDB_DEVICE void add(std::uint32_t query, Key key) { held_[count_++] = {key, query}; }
 
   HRXDB_DEVICE void flush(const Search& search) {
     std::uint32_t slots[kDepth];
 #pragma unroll
     for (unsigned i = 0; i < kDepth; ++i) {
-      if (i < count_) slots[i] = atomicAdd(&search.states[letters_[i].query].candidates, 1U);
+      if (i < count_) slots[i] = atomicAdd(&search.states[held_[i].query].candidates, 1U);
     }
 #pragma unroll
     for (unsigned i = 0; i < kDepth; ++i) {
-      if (i < count_) place(search, letters_[i].query, slots[i], letters_[i].key);
+      if (i < count_) place(search, held_[i].query, slots[i], held_[i].key);
     }
     count_ = 0;
   }
 
  private:
-  Letter* letters_;
+  BufferedCandidate* held_;
   unsigned count_ = 0;
 };
 
@@ -70,35 +71,36 @@ HRXDB_DEVICE unsigned fragment_query() { return lane_index() % 4 * 2; }
 
 // The two rows whose dot products a lane holds.
 struct FragmentRows {
-  HRXDB_DEVICE FragmentRows(const RowTerms* all_terms, std::uint32_t first_row)
-      : row{first_row + fragment_row()}, terms{all_terms[row], all_terms[row + 8]} {}
+  HRXDB_DEVICE FragmentRows(const BoundCoeffs* all_coeffs, std::uint32_t first_row)
+      : row{first_row + fragment_row()}, coeffs{all_coeffs[row], all_coeffs[row + 8]} {}
 
   std::uint32_t row;
-  RowTerms terms[2];
+  BoundCoeffs coeffs[2];
 };
 
 struct alignas(8) QueryPair {
-  QueryTerms terms[2];
+  QueryCoeffs coeffs[2];
 };
 
-// Posts every element of the fragment whose bound reaches its query's floor. `terms` starts at `first_query`.
+// Buffers as a candidate every element of the fragment whose bound reaches its query's floor. `coeffs` starts
+// at `first_query`.
 //
 // Almost none does, so the first pass has no branches. A lane only sets aside the groups to come back to,
 // in memory, as registers cannot be indexed; in the second pass each lane then takes its own next one.
 template <typename Dot, unsigned kGroups>
 HRXDB_DEVICE void nominate(const Search& search, const Fragment<Dot, kGroups>& fragment,
-                           const FragmentRows& rows, const QueryTerms* terms, std::uint32_t first_query,
-                           Outbox& outbox) {
+                           const FragmentRows& rows, const QueryCoeffs* coeffs, std::uint32_t first_query,
+                           CandidateBuffer& buffer) {
   static_assert(kGroups <= 32);
-  const auto* pairs = reinterpret_cast<const QueryPair*>(terms + fragment_query());
+  const auto* pairs = reinterpret_cast<const QueryPair*>(coeffs + fragment_query());
   const auto bound = [&](const Dot(&dots)[4], const QueryPair& pair, unsigned i) {
-    return bound_of(dots[i], rows.terms[i / 2], pair.terms[i % 2]);
+    return bound_of(dots[i], rows.coeffs[i / 2], pair.coeffs[i % 2]);
   };
 
-  struct alignas(16) Group {
+  struct alignas(16) DotGroup {
     Dot dots[4];
   };
-  Group set_aside[kGroups];
+  DotGroup set_aside[kGroups];
   std::uint32_t groups = 0;
 #pragma unroll
   for (unsigned group = 0; group < kGroups; ++group) {
@@ -106,7 +108,7 @@ HRXDB_DEVICE void nominate(const Search& search, const Fragment<Dot, kGroups>& f
     const QueryPair pair = pairs[4 * group];
     bool reached = false;
 #pragma unroll
-    for (unsigned i = 0; i < 4; ++i) reached |= bound(dots, pair, i) >= pair.terms[i % 2].floor;
+    for (unsigned i = 0; i < 4; ++i) reached |= bound(dots, pair, i) >= pair.coeffs[i % 2].floor;
     if (reached) {
       groups |= 1U << group;
       set_aside[group] = {{dots[0], dots[1], dots[2], dots[3]}};
@@ -119,20 +121,20 @@ HRXDB_DEVICE void nominate(const Search& search, const Fragment<Dot, kGroups>& f
     unsigned group = 0;
     if (groups != 0) {
       group = take_lowest(groups);
-      const Group own = set_aside[group];
+      const DotGroup own = set_aside[group];
       const QueryPair pair = pairs[4 * group];
 #pragma unroll
       for (unsigned i = 0; i < 4; ++i) {
         bounds[i] = bound(own.dots, pair, i);
-        if (bounds[i] >= pair.terms[i % 2].floor) reached |= 1U << i;
+        if (bounds[i] >= pair.coeffs[i % 2].floor) reached |= 1U << i;
       }
     }
-    outbox.make_room(search, static_cast<unsigned>(__popc(reached)));
+    buffer.make_room(search, static_cast<unsigned>(__popc(reached)));
 #pragma unroll
     for (unsigned i = 0; i < 4; ++i) {
       if ((reached >> i & 1) == 0) continue;
-      outbox.post(first_query + 8 * group + fragment_query() + i % 2,
-                  kernels::make_key(bounds[i], rows.row + i / 2 * 8));
+      buffer.add(first_query + 8 * group + fragment_query() + i % 2,
+                 kernels::make_key(bounds[i], rows.row + i / 2 * 8));
     }
   }
 }

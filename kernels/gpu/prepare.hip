@@ -12,16 +12,17 @@ constexpr unsigned kTeams = kThreads / kTeamLanes;
 
 // Writes `length` FP16 values: the vector times `factor`, then zeros.
 template <typename Value>
-HRXDB_DEVICE void write_image(const Value* values, std::uint32_t dims, double factor, std::uint16_t* image,
-                              std::uint32_t length) {
+HRXDB_DEVICE void write_scaled(const Value* values, std::uint32_t dims, double factor, std::uint16_t* encoded,
+                               std::uint32_t length) {
   for (std::uint32_t i = lane_index(); i < length; i += kTeamLanes) {
-    image[i] = to_half(i < dims ? static_cast<float>(values[i] * factor) : 0);
+    encoded[i] = to_half(i < dims ? static_cast<float>(values[i] * factor) : 0);
   }
 }
 
-// One team for each row: its norm, whether it is odd, and the image of an FP32 row.
+// One team for each row. It sums Σx², counts the row if it is bad or zero, and writes the scaled FP16 copy of
+// an FP32 row.
 __global__ void __launch_bounds__(kThreads)
-    measure_kernel(const GridPart part, const Rows rows, const RowRun range, OddRows* odd) {
+    measure_kernel(const GridPart part, const Rows rows, const RowRun range, DeviceRowStats* row_stats) {
   const std::size_t row = range.begin + team_in_grid(part);
   if (row >= range.end) return;
   const double squares =
@@ -29,49 +30,49 @@ __global__ void __launch_bounds__(kThreads)
   const double norm = std::sqrt(squares);
   const bool bad = !(norm < kernels::kInfinity);
   if (rows.wide != nullptr) {
-    write_image(rows.wide + row * rows.pitch, rows.dims, norm > 0 ? kImageNorm / norm : 0,
-                rows.halves + row * rows.pitch, rows.pitch);
+    write_scaled(rows.wide + row * rows.pitch, rows.dims, norm > 0 ? kScaledNorm / norm : 0,
+                 rows.halves + row * rows.pitch, rows.pitch);
   }
   if (lane_index() != 0) return;
   rows.squares[row] = bad ? kernels::kNotANumber : squares;
-  if (norm == 0) atomicAdd(&odd->zero, 1U);
+  if (norm == 0) atomicAdd(&row_stats->zero, 1U);
   if (bad) {
-    atomicAdd(&odd->bad, 1U);
-    atomicMin(&odd->first_bad, static_cast<std::uint32_t>(row));
+    atomicAdd(&row_stats->bad, 1U);
+    atomicMin(&row_stats->first_bad, static_cast<std::uint32_t>(row));
   }
 }
 
-HRXDB_DEVICE RowTerms fp16_terms(const Rows& rows, Metric metric, double norm) {
+HRXDB_DEVICE BoundCoeffs fp16_coeffs(const Rows& rows, Metric metric, double norm) {
   if (!(norm >= 0)) return {};
   const bool rounded = rows.wide != nullptr;
-  const double unit = (rounded ? norm / kImageNorm : 1) / kImageNorm;
+  const double unit = (rounded ? norm / kScaledNorm : 1) / kScaledNorm;
   float error = fp16_scan_error(rows.dims, rounded);
   if (kFlushesSubnormals && !rounded && norm > 0)
     error += static_cast<float>(fp16_flush_error(rows.dims) / norm);
-  return kernels::row_terms(metric, norm, unit, error);
+  return kernels::row_coeffs(metric, norm, unit, error);
 }
 
-HRXDB_DEVICE RowTerms bit_terms(const Rows& rows, std::uint32_t row) {
+HRXDB_DEVICE BoundCoeffs bit_coeffs(const Rows& rows, std::uint32_t row) {
   const auto* words = reinterpret_cast<const Key*>(rows.packed + std::size_t{row} * rows.pitch);
   std::uint32_t ones = 0;
   for (std::uint32_t word = 0; word < rows.pitch / sizeof(Key); ++word) ones += count_ones(words[word]);
-  return kernels::BitMerit{rows.count, rows.dims}.terms(row, ones);
+  return kernels::BitMerit{rows.count, rows.dims}.coeffs(row, ones);
 }
 
-// Padding, bad and excluded rows get terms that reach no floor, so no other kernel tests for them.
+// Padding, bad and excluded rows get coefficients that reach no floor, so no other kernel tests for them.
 __global__ void __launch_bounds__(kThreads)
-    terms_kernel(const Search search, const RowRun range, const Bitmap excluded, RowTerms* terms) {
+    coeffs_kernel(const Search search, const RowRun range, const Bitmap excluded, BoundCoeffs* coeffs) {
   const std::uint32_t row = range.begin + blockIdx.x * kThreads + threadIdx.x;
   if (row >= range.end) return;
   if (row >= search.rows.count || excluded.has(row)) {
-    terms[row] = {};
-  } else if (search.image.bits == 1) {
-    terms[row] = bit_terms(search.rows, row);
-  } else if (search.image.bits == 16) {
-    terms[row] = fp16_terms(search.rows, search.metric, std::sqrt(search.rows.squares[row]));
+    coeffs[row] = {};
+  } else if (search.encoded.encoding == Encoding::kBits) {
+    coeffs[row] = bit_coeffs(search.rows, row);
+  } else if (search.encoded.encoding == Encoding::kValues) {
+    coeffs[row] = fp16_coeffs(search.rows, search.metric, std::sqrt(search.rows.squares[row]));
   } else {
     const float query_step = kernels::query_step(kernels::sketch_dims(search.rows.dims));
-    terms[row] = kernels::sketch_terms(search.metric, search.image.sketch_rows[row], query_step);
+    coeffs[row] = kernels::sketch_coeffs(search.metric, search.encoded.sketch_rows[row], query_step);
   }
 }
 
@@ -92,13 +93,13 @@ HRXDB_DEVICE void fetch_query(const float* query, std::uint32_t dims, double* va
   }
 }
 
-// Writes `length` bytes: the values, then zeros. Returns their ones.
-HRXDB_DEVICE float write_bits(const double* values, std::uint32_t dims, std::byte* image,
+// Writes `length` bytes: the values, then zeros. Returns the number of 1 bits.
+HRXDB_DEVICE float write_bits(const double* values, std::uint32_t dims, std::byte* encoded,
                               std::uint32_t length) {
   int ones = 0;
   for (std::uint32_t i = lane_index(); i < length; i += kTeamLanes) {
     const std::uint8_t byte = i < dims ? kernels::byte_of(static_cast<float>(values[i])) : 0;
-    image[i] = static_cast<std::byte>(byte);
+    encoded[i] = static_cast<std::byte>(byte);
     ones += __popc(byte);
   }
   return static_cast<float>(team_sum(ones));
@@ -113,17 +114,19 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) 
   if (!padding) fetch_query(search.queries + query * dims, dims, values, search.rows.pitch);
   const double squares = team_exact_dot(values, values, dims);
 
-  std::byte* image = search.query_images + query * search.image.query_bytes;
+  std::byte* encoded = search.query_codes + query * search.encoded.query_bytes;
   float weight = kernels::query_weight(search.metric, squares);
-  if (search.image.bits == 1) {
-    weight = write_bits(values, dims, image, search.image.query_bytes);
+  if (search.encoded.encoding == Encoding::kBits) {
+    weight = write_bits(values, dims, encoded, search.encoded.query_bytes);
   } else {
-    write_image(values, search.image.bits == 16 ? dims : 0, kImageNorm / kernels::query_length(squares),
-                reinterpret_cast<std::uint16_t*>(image), search.image.query_bytes / sizeof(std::uint16_t));
+    write_scaled(values, search.encoded.encoding == Encoding::kValues ? dims : 0,
+                 kScaledNorm / kernels::query_length(squares), reinterpret_cast<std::uint16_t*>(encoded),
+                 search.encoded.query_bytes / sizeof(std::uint16_t));
   }
   if (lane_index() != 0) return;
-  const QueryState state{squares, padding || search.bands == nullptr ? kernels::Band{} : search.bands[query]};
-  search.query_terms[query] = {padding ? kernels::kNotANumber : search.floor_of(state), weight, 0};
+  const QueryState state{squares,
+                         padding || search.bands == nullptr ? kernels::ScoreBand{} : search.bands[query]};
+  search.query_coeffs[query] = {padding ? kernels::kNotANumber : search.floor_of(state), weight, 0};
   if (!padding) search.states[query] = state;
   if (query == 0) *search.overflow_count = 0;
 }
@@ -135,14 +138,14 @@ hipError_t probe_kernels() {
   return hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(queries_kernel));
 }
 
-void measure_rows(Queue queue, const Rows& rows, RowRun range, OddRows* odd) {
+void measure_rows(Queue queue, const Rows& rows, RowRun range, DeviceRowStats* row_stats) {
   launch_in_parts(measure_kernel, {ceil_div(range.end - range.begin, kTeams), kThreads}, queue, rows, range,
-                  odd);
+                  row_stats);
 }
 
-void make_row_terms(Queue queue, const Search& search, RowRun range, Bitmap excluded, RowTerms* terms) {
-  launch(terms_kernel, {ceil_div(range.end - range.begin, kThreads), kThreads}, queue, search, range,
-         excluded, terms);
+void make_row_coeffs(Queue queue, const Search& search, RowRun range, Bitmap excluded, BoundCoeffs* coeffs) {
+  launch(coeffs_kernel, {ceil_div(range.end - range.begin, kThreads), kThreads}, queue, search, range,
+         excluded, coeffs);
 }
 
 void prepare_queries(Queue queue, const Search& search) {

@@ -30,13 +30,13 @@ void compact(Queue queue, const Array& values, const std::uint64_t* mask, void* 
              void* scratch);
 
 std::size_t run_length_scratch_bytes(std::uint64_t size);
-void run_length(Queue queue, const Array& values, const kernels::Runs& runs, void* scratch);
+void run_length(Queue queue, const Array& values, const kernels::RunOutputs& runs, void* scratch);
 
 // vendor/prefix_sums.hip
 std::size_t scan_scratch_bytes(std::uint64_t size);
-void scan(Queue queue, const Array& values, kernels::Scan kind, void* sums, void* scratch);
+void scan(Queue queue, const Array& values, kernels::PrefixSum kind, void* sums, void* scratch);
 
-// vendor/radix_sort.hip. The time goes by the keys' size, however low their count is.
+// vendor/radix_sort.hip. The time depends on Array::size, however low Array::count is.
 std::size_t sort_scratch_bytes(std::uint64_t size, kernels::Scalar key_type);
 void sort(Queue queue, const kernels::Sort& job, void* scratch);
 

@@ -29,7 +29,7 @@ __global__ void histogram_kernel(const Array values, const kernels::Bins bins, s
   }
 }
 
-// A sum, minimum or maximum. Given each run's extreme, it is instead the least position that has it.
+// A sum, minimum or maximum. If `extremes` is given, it finds the first position of each run's extreme value.
 struct Fold {
   kernels::Reduce job;
   const std::uint64_t* extremes = nullptr;

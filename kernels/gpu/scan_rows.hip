@@ -4,7 +4,7 @@
 //         rows at once. So all of a team's loads are in flight together, and teams never wait for each other.
 // Writes  Only through place().
 // Exact   A row is dropped only if its bound is under the query's floor, so it cannot be a hit.
-// Tail    Padding rows and padding queries have terms that never pass. Zeros alone would not do:
+// Tail    Padding rows and padding queries have coefficients that never pass. Zeros alone would not do:
 //         0 beats every negative score.
 // Limit   Memory bandwidth. Judge a change against read_control, which shares for_each_chunk().
 #include "kernels/gpu/codes.h"
@@ -26,9 +26,10 @@ HRXDB_DEVICE std::uint32_t first_position(std::uint32_t block, unsigned lanes) {
 
 // Calls use(index, chunks) with this lane's chunks of its rows, one position after another.
 template <typename Use>
-HRXDB_DEVICE void for_each_chunk(const Image& image, std::uint32_t first_row, unsigned lanes, Use use) {
-  const std::uint32_t row_length = image.row_bytes / kChunkBytes;
-  const uint4* chunks = row_chunks(image, first_row);
+HRXDB_DEVICE void for_each_chunk(const EncodedRows& encoded, std::uint32_t first_row, unsigned lanes,
+                                 Use use) {
+  const std::uint32_t row_length = encoded.row_bytes / kChunkBytes;
+  const uint4* chunks = row_chunks(encoded, first_row);
   for (std::uint32_t first = threadIdx.x & (lanes - 1); first < row_length; first += kStepsInFlight * lanes) {
     uint4 loaded[kStepsInFlight][kRowsPerLane];
 #pragma unroll
@@ -70,11 +71,11 @@ __global__ void __launch_bounds__(kMaxScanThreads)
   const std::uint32_t position = first_position(part.block(groups), lanes);
   if (position >= round.tiles * kTileRows) return;
   const std::uint32_t first_row = round.first_row(position / kTileRows) + position % kTileRows;
-  const unsigned own_row = threadIdx.x & (lanes - 1);  // The first lanes of a row each judge one.
-  const RowTerms terms = own_row < kRowsPerLane ? search.row_terms[first_row + own_row] : RowTerms{};
+  const unsigned own_row = threadIdx.x & (lanes - 1);  // The first four lanes each test one row's bound.
+  const BoundCoeffs coeffs = own_row < kRowsPerLane ? search.row_coeffs[first_row + own_row] : BoundCoeffs{};
 
   typename Code::Dot dots[kQueries][kRowsPerLane] = {};
-  for_each_chunk(search.image, first_row, lanes,
+  for_each_chunk(search.encoded, first_row, lanes,
                  [&](std::uint32_t index, const uint4(&chunks)[kRowsPerLane]) {
 #pragma unroll
                    for (unsigned query = 0; query < kQueries; ++query) {
@@ -89,9 +90,9 @@ __global__ void __launch_bounds__(kMaxScanThreads)
 #pragma unroll
   for (unsigned query = 0; query < kQueries; ++query) {
     const auto dot = total_of_own_row(dots[query], lanes);
-    const QueryTerms query_terms = search.query_terms[first_query + query];
-    const float bound = bound_of(dot, terms, query_terms);
-    const bool reached = bound >= query_terms.floor;
+    const QueryCoeffs query_coeffs = search.query_coeffs[first_query + query];
+    const float bound = bound_of(dot, coeffs, query_coeffs);
+    const bool reached = bound >= query_coeffs.floor;
     const std::uint32_t slot =
         team_claim(reached, &search.states[smaller(first_query + query, search.query_count - 1)].candidates);
     if (reached) place(search, first_query + query, slot, kernels::make_key(bound, first_row + own_row));
@@ -99,23 +100,24 @@ __global__ void __launch_bounds__(kMaxScanThreads)
 }
 
 __global__ void __launch_bounds__(kMaxScanThreads)
-    read_kernel(const GridPart part, const Image image, std::uint32_t tiles, unsigned lanes,
+    read_kernel(const GridPart part, const EncodedRows encoded, std::uint32_t tiles, unsigned lanes,
                 std::uint32_t* sink) {
   const std::uint32_t first_row = first_position(part.block(), lanes);
   if (first_row >= tiles * kTileRows) return;
   std::uint32_t mixed = 0;
-  for_each_chunk(image, first_row, lanes, [&](std::uint32_t, const uint4(&chunks)[kRowsPerLane]) {
+  for_each_chunk(encoded, first_row, lanes, [&](std::uint32_t, const uint4(&chunks)[kRowsPerLane]) {
 #pragma unroll
     for (const uint4& chunk : chunks) mixed ^= chunk.x ^ chunk.y ^ chunk.z ^ chunk.w;
   });
-  if (mixed == 0x9E3779B9U) *sink = mixed;  // Hardly ever, but the loads can no longer be left out.
+  if (mixed == 0x9E3779B9U) *sink = mixed;  // Rarely true, but it keeps the compiler from dropping the loads.
 }
 
-ScanShape complete(ScanShape shape, const Image& image) {
+ScanShape complete(ScanShape shape, const EncodedRows& encoded) {
   if (shape.threads == 0) shape.threads = 128;
   if (shape.lanes == 0) {
     shape.lanes = kRowsPerLane;
-    while (shape.lanes < 16 && shape.lanes * kStepsInFlight * kChunkBytes < image.row_bytes) shape.lanes *= 2;
+    while (shape.lanes < 16 && shape.lanes * kStepsInFlight * kChunkBytes < encoded.row_bytes)
+      shape.lanes *= 2;
   }
   return shape;
 }
@@ -130,27 +132,26 @@ Launched scan_with(Queue queue, const Search& search, Round round, ScanShape sha
   const auto kernel = count == 1   ? scan_kernel<Code, 1>
                       : count == 2 ? scan_kernel<Code, 2>
                                    : scan_kernel<Code, kFewQueries>;
-  const Grid grid{.blocks = blocks_for(round.tiles, shape),
-                  .threads = shape.threads,
-                  .copies = ceil_div(count, kFewQueries)};
+  const LaunchGrid grid{.blocks = blocks_for(round.tiles, shape),
+                        .threads = shape.threads,
+                        .copies = ceil_div(count, kFewQueries)};
   return launch_in_parts(kernel, grid, queue, search, round, shape.lanes);
 }
 
 }  // namespace
 
 Launched scan_rows(Queue queue, const Search& search, Round round, ScanShape shape) {
-  const unsigned bits = search.image.bits;
-  const auto scan = bits == 1   ? scan_with<BitCode>
-                    : bits == 4 ? scan_with<Int4Code>
-                    : bits == 8 ? scan_with<Int8Code>
-                                : scan_with<Fp16Code>;
-  return scan(queue, search, round, complete(shape, search.image));
+  Launched launched;
+  with_code(search.encoded.encoding, [&](auto code) {
+    launched = scan_with<decltype(code)>(queue, search, round, complete(shape, search.encoded));
+  });
+  return launched;
 }
 
-void read_control(Queue queue, const Image& image, std::uint32_t tiles, ScanShape shape,
+void read_control(Queue queue, const EncodedRows& encoded, std::uint32_t tiles, ScanShape shape,
                   std::uint32_t* sink) {
-  shape = complete(shape, image);
-  launch_in_parts(read_kernel, {blocks_for(tiles, shape), shape.threads}, queue, image, tiles, shape.lanes,
+  shape = complete(shape, encoded);
+  launch_in_parts(read_kernel, {blocks_for(tiles, shape), shape.threads}, queue, encoded, tiles, shape.lanes,
                   sink);
 }
 

@@ -37,14 +37,14 @@ HRXDB_DEVICE void stage_vectors(StagedVectors staged, const uint4* vectors, std:
 template <typename Fragments>
 HRXDB_DEVICE void finish(const Search& search, const Fragments& fragments, std::uint32_t first_row,
                          std::uint32_t first_query) {
-  Outbox::Letter letters[Outbox::kDepth];
-  Outbox outbox{letters};
+  CandidateBuffer::BufferedCandidate slots[CandidateBuffer::kDepth];
+  CandidateBuffer buffer{slots};
 #pragma unroll
   for (unsigned i = 0; i < kFragmentsPerTeam; ++i) {
-    nominate(search, fragments[i], {search.row_terms, first_row + 16 * i}, search.query_terms + first_query,
-             first_query, outbox);
+    nominate(search, fragments[i], {search.row_coeffs, first_row + 16 * i}, search.query_coeffs + first_query,
+             first_query, buffer);
   }
-  outbox.flush(search);
+  buffer.flush(search);
 }
 
 template <typename Fragments>
@@ -52,7 +52,7 @@ HRXDB_DEVICE void finish(const Assign& job, const Fragments& fragments, std::uin
                          std::uint32_t first_query) {
 #pragma unroll
   for (unsigned i = 0; i < kFragmentsPerTeam; ++i)
-    write_leaders(job, fragments[i], {job, first_row + 16 * i}, job.centroid_terms + first_query,
+    write_leaders(job, fragments[i], {job, first_row + 16 * i}, job.centroid_coeffs + first_query,
                   first_query);
 }
 
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   const std::uint32_t first_row = round.first_row(part.block(groups));
   const unsigned team_row = team_index() % kTeamsDown * kTeamRows;
   const unsigned team_query = team_index() / kTeamsDown * kTeamQueries;
-  const std::uint32_t steps = job.image.query_bytes / kStepBytes;
+  const std::uint32_t steps = job.encoded.query_bytes / kStepBytes;
 
   // A stage holds the rows, then the queries.
   const auto stage_of = [](std::uint32_t step) {
@@ -73,10 +73,10 @@ __global__ void __launch_bounds__(kThreads, 2)
   };
   const auto fetch = [&](std::uint32_t step) {
     if (step < steps) {
-      stage_vectors<kTileRows>(stage_of(step), row_chunks(job.image, first_row),
-                               job.image.row_bytes / kChunkBytes, step);
+      stage_vectors<kTileRows>(stage_of(step), row_chunks(job.encoded, first_row),
+                               job.encoded.row_bytes / kChunkBytes, step);
       stage_vectors<kQueries>(stage_of(step).from(kTileRows), query_chunks(job, first_query),
-                              job.image.query_bytes / kChunkBytes, step);
+                              job.encoded.query_bytes / kChunkBytes, step);
     }
     end_copy_stage();
   };
@@ -96,10 +96,10 @@ __global__ void __launch_bounds__(kThreads, 2)
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>
 Launched launch_scan(Queue queue, const Job& job, Round round) {
-  const Grid grid{.blocks = round.tiles,
-                  .threads = kThreads,
-                  .shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes,
-                  .copies = kernels::ceil_div(job.query_count, kQueries)};
+  const LaunchGrid grid{.blocks = round.tiles,
+                        .threads = kThreads,
+                        .shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes,
+                        .copies = kernels::ceil_div(job.query_count, kQueries)};
   return launch_in_parts(scan_kernel<Tile, Code, kQueries, Job>, grid, queue, job, round);
 }
 
@@ -112,10 +112,18 @@ Launched scan_code(Queue queue, const Search& search, Round round, std::uint32_t
 
 template <typename Tile, typename BitTile>
 Launched scan_with(Queue queue, const Search& search, Round round, ScanShape shape) {
-  // Packed rows are too short for the size of the group to matter much.
-  if (search.image.bits == 1) return launch_scan<BitTile, BitCode, 64>(queue, search, round);
-  const auto scan = search.image.bits == 8 ? scan_code<Tile, Int8Code> : scan_code<Tile, Fp16Code>;
-  return scan(queue, search, round, shape.group != 0 ? shape.group : search.query_count);
+  Launched launched;
+  with_code(search.encoded.encoding, [&](auto code) {
+    using Code = decltype(code);
+    if constexpr (std::is_same_v<Code, BitCode>) {
+      // Rows of packed bits are so short that the size of the group hardly matters, so one kernel serves.
+      launched = launch_scan<BitTile, Code, 64>(queue, search, round);
+    } else if constexpr (kSuitsMatrixCores<Code>) {
+      launched =
+          scan_code<Tile, Code>(queue, search, round, shape.group != 0 ? shape.group : search.query_count);
+    }
+  });
+  return launched;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// pick, merge and sort: the bookkeeping between scans. One block serves one query, but for long sorts.
+// pick, merge and sort: the bookkeeping between scans. One block serves a query, except in long sorts.
 //
 // Exact   Only merge moves the floor, and only to what k exact scores justify. pick is a heuristic:
 //         whatever it passes over stays a candidate until the floor rules it out or it is rescored.
@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
   __syncthreads();
   if (threadIdx.x != 0) return;
   search.states[query] = state;
-  search.query_terms[query].floor = floor;
+  search.query_coeffs[query].floor = floor;
   if (query == 0) *search.overflow_count = 0;
 }
 
@@ -76,11 +76,11 @@ __global__ void __launch_bounds__(kMaxBlockThreads) shortlist_kernel(const Searc
   __syncthreads();
   if (threadIdx.x != 0) return;
   search.states[query].candidates = overflowed ? 0 : search.k;
-  search.query_terms[query].floor = overflowed ? kernels::kNotANumber : kernels::key_value(worst);
+  search.query_coeffs[query].floor = overflowed ? kernels::kNotANumber : kernels::key_value(worst);
   if (overflowed) search.states[query].survivors = kOverflowed;
 }
 
-// A bound on the merit from one on its multiple, rounded up.
+// Turns a bound on zoom * merit into a bound on the merit, rounded up.
 HRXDB_DEVICE float without_zoom(float bound, float zoom) {
   const float quotient = bound / zoom;
   return quotient * (quotient > 0 ? 1 + 0x1p-22F : 1 - 0x1p-22F) + 0x1p-126F;
@@ -144,7 +144,7 @@ __global__ void publish_kernel(const Search search, std::uint32_t query) {
 }
 
 // A few queries have long lists and the chip to themselves; many have short ones and must share it.
-Grid block_for_each_query(Queue queue, const Search& search, std::size_t shared_bytes = 0) {
+LaunchGrid block_for_each_query(Queue queue, const Search& search, std::size_t shared_bytes = 0) {
   const bool few = search.query_count <= queue.processors || search.k > kSharedSortKeys;
   return {search.query_count, few ? kMaxBlockThreads : search.k > 256 ? 256U : 64U, shared_bytes};
 }

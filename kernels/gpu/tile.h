@@ -1,4 +1,5 @@
-// A team's share of one step of a matrix product, and the tile that does it on any chip.
+// One step of a scan's matrix product: the layout of its operands, and PlainTile, which multiplies on any
+// chip.
 #pragma once
 
 #include <type_traits>
@@ -53,7 +54,7 @@ struct PlainTile : SumsInFragments {
       for (unsigned row = 0; row < 2 * kFragmentsPerTeam; ++row) {
         row_values[row] = Code::unpack(*rows.at(8 * row + fragment_row(), chunk));
       }
-      // Packed bits seldom fill a step.
+      // Rows of packed bits seldom fill a step, so skip the chunks that are all zeros.
       if constexpr (std::is_same_v<Code, BitCode>) {
         std::uint32_t any = 0;
 #pragma unroll

@@ -1,4 +1,4 @@
-// The kernels of top_k.hip, as host functions that queue them.
+// Selects the best k scores in each row of a matrix. These host functions queue the kernels of top_k.hip.
 #pragma once
 
 #include <algorithm>

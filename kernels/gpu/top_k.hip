@@ -17,7 +17,7 @@ constexpr unsigned kOwnScores = kLoadsInFlight * kScoresPerLoad;
 [[maybe_unused]] constexpr unsigned kResidentThreads = 1536;  // On each processor. This caps the registers.
 
 // A thread's share of one step along the row. In a set of its scores, bit i stands for scores[i].
-struct Share {
+struct ThreadScores {
   float scores[kOwnScores];
   std::uint32_t first_column;
 
@@ -34,9 +34,9 @@ struct Share {
 };
 
 template <bool kAligned>
-HRXDB_DEVICE Share load_share(const TopK& job, std::uint32_t step_column) {
+HRXDB_DEVICE ThreadScores load_share(const TopK& job, std::uint32_t step_column) {
   const float* row = job.scores + std::size_t{blockIdx.x} * job.pitch;
-  Share share;
+  ThreadScores share;
   share.first_column = step_column + threadIdx.x * kScoresPerLoad;
 #pragma unroll
   for (unsigned i = 0; !kAligned && i < kOwnScores; ++i)
@@ -54,8 +54,8 @@ HRXDB_DEVICE Share load_share(const TopK& job, std::uint32_t step_column) {
 }
 
 // Appends a set of scores with a single atomic, and returns those that found no slot.
-HRXDB_DEVICE std::uint32_t append(const Share& share, std::uint32_t set, Key* keys, std::uint32_t slots,
-                                  std::uint32_t* count) {
+HRXDB_DEVICE std::uint32_t append(const ThreadScores& share, std::uint32_t set, Key* keys,
+                                  std::uint32_t slots, std::uint32_t* count) {
   if (set == 0) return 0;
   std::uint32_t slot = atomicAdd(count, static_cast<std::uint32_t>(__popc(set)));
 #pragma unroll
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKTh
     top_k_kernel(const TopK job) {
   __shared__ BlockScratch scratch;
   __shared__ std::uint32_t count;
-  // Offers take turns with these, so that a thread can be one offer ahead, and one barrier is enough.
+  // Successive appends alternate between two flags, so a thread can run one ahead and one barrier is enough.
   __shared__ bool overflowed[2];
   Key* keys = kSharedBuffer ? reinterpret_cast<Key*>(launch_shared)
                             : job.buffers + std::size_t{blockIdx.x} * job.slots;
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kMaxTopKThreads, kResidentThreads / kMaxTopKTh
     float floor = next_floor;
     for (std::uint32_t waiting = ~0U;;) {
       // Loading again is rare, and leaves the registers to keep_best().
-      const Share share = load_share<kAligned>(job, column);
+      const ThreadScores share = load_share<kAligned>(job, column);
       waiting = append(share, waiting & share.reaching(floor), keys, job.slots, &count);
       turn ^= 1;
       if (waiting != 0) overflowed[turn] = true;
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(kMaxTopKThreads) read_scores_kernel(const TopK
 template <typename Kernel, typename... Arguments>
 void launch_rows(Kernel kernel, std::size_t shared_bytes, Queue queue, const TopK& job,
                  Arguments... arguments) {
-  for_each_part({job.rows, job.threads, shared_bytes}, queue, [&](Grid grid, GridPart part) {
+  for_each_part({job.rows, job.threads, shared_bytes}, queue, [&](LaunchGrid grid, GridPart part) {
     const std::size_t first = part.first_block;
     TopK own = job;
     own.scores += first * job.pitch;

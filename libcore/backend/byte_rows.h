@@ -1,8 +1,7 @@
-// Rows of 8-bit values can be searched as numbers or as packed bits, and a device holds each form in its own
-// way. The metric belongs to a search, so a form is loaded when the first one asks for it.
+// Rows of 8-bit values can be searched as numbers or, under the Hamming metric, as packed bits. A device
+// stores the two encodings differently, so each is loaded when a search first needs it.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 
@@ -10,17 +9,14 @@
 
 namespace hrxdb::backend {
 
-enum class Form : std::uint8_t { kNumbers, kBits };
+using RowLoader = std::function<std::shared_ptr<Resident>(Source, Encoding, const DeviceOptions&)>;
 
-constexpr Form form_for(Metric metric) { return metric == Metric::kHamming ? Form::kBits : Form::kNumbers; }
+// Returns a Resident whose engines accept every metric that the rows allow. The encoding for
+// DeviceOptions::expected_metric starts loading at once.
+std::shared_ptr<Resident> load_for_any_metric(Source source, const DeviceOptions& options, RowLoader load);
 
-using FormLoader = std::function<std::shared_ptr<Resident>(Source source, Form form, const DeviceOptions&)>;
-
-// A resident whose engines take every metric that the rows allow. It starts loading the form for
-// DeviceOptions::expected_metric at once.
-std::shared_ptr<Resident> load_in_any_form(Source source, const DeviceOptions& options, FormLoader load);
-
-// The resident that `load` made, or now makes, for one form. It lasts as long as `any_form`.
-Resident& resident_in_form(Resident& any_form, Form form, const DeviceOptions& options);
+// Returns the Resident for one encoding, loading it if necessary. It lives as long as `any_metric`, which
+// comes from load_for_any_metric().
+Resident& resident_for(Resident& any_metric, Encoding encoding, const DeviceOptions& options);
 
 }  // namespace hrxdb::backend

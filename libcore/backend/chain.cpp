@@ -1,3 +1,4 @@
+// Each Chain operation allocates its outputs from a reusable stack of device buffers, and calls Primitives.
 #include "backend/chain.h"
 
 #include <fmt/core.h>
@@ -11,7 +12,7 @@ namespace {
 
 using kernels::Scalar;
 
-// The same type, size and count.
+// Returns `array` with its data pointer replaced.
 Array moved_to(const void* values, Array array) {
   array.values = values;
   return array;
@@ -21,8 +22,8 @@ Array moved_to(const void* values, Array array) {
 
 void* Chain::allocate_bytes(std::size_t bytes) {
   if (used_ == blocks_.size()) blocks_.emplace_back();
-  Block& block = blocks_[used_];
-  bytes = std::max<std::size_t>(bytes, 1);  // A null array would stand for positions.
+  Allocation& block = blocks_[used_];
+  bytes = std::max<std::size_t>(bytes, 1);  // An Array with a null pointer would mean 0, 1, 2, ...
   if (block.bytes < bytes) {
     block = {};
     block = {device_->allocate(bytes), bytes};
@@ -72,7 +73,7 @@ const std::uint64_t* Chain::mask(const Array& values, kernels::Predicate predica
   return mask;
 }
 
-Array Chain::scan(const Array& values, kernels::Scan kind) {
+Array Chain::scan(const Array& values, kernels::PrefixSum kind) {
   void* sums = allocate_like(values);
   device_->scan(values, kind, sums);
   return moved_to(sums, values);
@@ -104,8 +105,8 @@ Chain::Sorted Chain::sort(const Array& keys, SortOrder order, const std::optiona
 }
 
 Chain::Runs Chain::run_length(const Array& values) {
-  const kernels::Runs runs{allocate_like(values), allocate<std::uint32_t>(values.size),
-                           allocate<std::uint64_t>(1)};
+  const kernels::RunOutputs runs{allocate_like(values), allocate<std::uint32_t>(values.size),
+                                 allocate<std::uint64_t>(1)};
   device_->run_length(values, runs);
   return {{runs.values, values.type, values.size, runs.count},
           {runs.lengths, Scalar::kU32, values.size, runs.count}};
@@ -125,7 +126,7 @@ Array Chain::reduce(kernels::Reduction reduction, const Array& values) {
 
 Array Chain::reduce(kernels::Reduction reduction, const Array& values, const Runs& runs) {
   auto* results = allocate<std::uint64_t>(runs.lengths.size);
-  const kernels::Reduce job{reduction, values, scan(runs.lengths, kernels::Scan::kInclusive), results};
+  const kernels::Reduce job{reduction, values, scan(runs.lengths, kernels::PrefixSum::kInclusive), results};
   if (job.by_run()) device_->reduce(job);
   return {results, Scalar::kU64, runs.lengths.size, runs.lengths.count};
 }
@@ -137,12 +138,12 @@ Array Chain::walsh_hadamard(const Array& matrix, std::uint32_t width, float scal
   return moved_to(transformed, matrix);
 }
 
-Chain::Index Chain::index(std::span<const kernels::KeyBatch> batches, std::uint64_t capacity) {
+Chain::BuiltIndex Chain::index(std::span<const kernels::KeyBatch> batches, std::uint64_t capacity) {
   std::uint64_t keys = 0;
   for (const kernels::KeyBatch& batch : batches) keys += batch.keys.size;
   kernels::HashBuild build{.capacity = capacity != 0 ? capacity : kernels::capacity_for(keys)};
   auto* report = allocate<kernels::HashReport>(1);
-  for (Index index;; ++index.rebuilds) {
+  for (BuiltIndex index;; ++index.rebuilds) {
     build.slots = allocate<kernels::HashSlot>(kernels::slot_count(build.capacity));
     device_->build_table(batches, build, report);
     device_->download(&index.report, report, sizeof index.report);

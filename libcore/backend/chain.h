@@ -1,4 +1,4 @@
-// Primitives that take each other's results, which stay on the device until they are fetched:
+// Runs a sequence of array primitives on one device. Intermediate results stay there until they are fetched:
 //
 //   const Array scores = chain.put(array_of(on_host));
 //   const Array high = chain.compact(scores, chain.mask(scores, above_zero));
@@ -34,7 +34,7 @@ class Chain {
     Array values;
     Array lengths;
   };
-  struct Index {
+  struct BuiltIndex {
     kernels::HashTable table;
     kernels::HashReport report;
     unsigned rebuilds = 0;
@@ -44,8 +44,8 @@ class Chain {
     Array count;  // One value.
   };
 
-  // Results last as long as the chain, or else the innermost scope. Its memory serves later results, so a
-  // loop allocates only in its first turn.
+  // Releases the results made during its lifetime; without a Scope, they last as long as the chain. Their
+  // memory is reused, so a loop with a Scope in its body allocates only in its first iteration.
   class Scope {
    public:
     explicit Scope(Chain& chain) : chain_{chain}, used_{chain.used_}, views_{chain.views_.size()} {}
@@ -66,12 +66,13 @@ class Chain {
 
   [[nodiscard]] Primitives& device() const { return *device_; }
 
-  // The host's values must last, as the CPU uses them where they are. Throws if there are too many.
+  // Uploads an array. Keep the host's values alive, as the CPU uses them in place. Throws if there are more
+  // than kMaxChainValues.
   Array put(const Array& on_host);
   const std::uint64_t* put_words(std::span<const std::uint64_t> words);
   kernels::KeyBatch put(const kernels::KeyBatch& on_host);
 
-  // These wait for the device. A view is on the host, and lasts as long as a result.
+  // These three wait for the device. view() returns an array in host memory, which lasts as long as a result.
   std::uint64_t length(const Array& array);
   Array view(const Array& array);
   template <typename T>
@@ -82,25 +83,25 @@ class Chain {
   }
 
   const std::uint64_t* mask(const Array& values, kernels::Predicate predicate);
-  Array scan(const Array& values, kernels::Scan kind);
+  Array scan(const Array& values, kernels::PrefixSum kind);
   Array compact(const Array& values, const std::uint64_t* mask);
   Array gather(const Array& values, const Array& places);
   Sorted sort(const Array& keys, SortOrder order = {}, const std::optional<Array>& payload = {});
   Runs run_length(const Array& values);
   Array histogram(const Array& values, kernels::Bins bins);
-  // One result, or one for each run. They are 64 bits wide, as kernels::Reduction says.
+  // Reduces the whole array, or each run of it. Results are 64 bits wide; see kernels::Reduction.
   Array reduce(kernels::Reduction reduction, const Array& values);
   Array reduce(kernels::Reduction reduction, const Array& values, const Runs& runs);
-  // Of each row of `width` FP32 values.
+  // Transforms each row of `width` FP32 values.
   Array walsh_hadamard(const Array& matrix, std::uint32_t width, float scale);
 
-  // Waits for the report, and builds the table again, larger, for as long as a key overflows. A capacity of
-  // 0 is one that suits the batches.
-  Index index(std::span<const kernels::KeyBatch> batches, std::uint64_t capacity = 0);
+  // Builds a hash table of the keys, and waits for it. If a key does not fit, it rebuilds with a larger
+  // capacity. A `capacity` of 0 means one chosen from the number of keys.
+  BuiltIndex index(std::span<const kernels::KeyBatch> batches, std::uint64_t capacity = 0);
   Matches probe(kernels::HashTable table, const kernels::KeyBatch& batch);
 
  private:
-  struct Block {
+  struct Allocation {
     std::shared_ptr<void> memory;
     std::size_t bytes = 0;
   };
@@ -113,7 +114,7 @@ class Chain {
   void* allocate_like(const Array& array) { return allocate_bytes(array.size * bytes_of(array.type)); }
 
   std::unique_ptr<Primitives> device_;
-  std::vector<Block> blocks_;
+  std::vector<Allocation> blocks_;
   std::size_t used_ = 0;
   std::vector<std::vector<std::uint64_t>> views_;
 };

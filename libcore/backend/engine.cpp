@@ -1,6 +1,9 @@
+// Slices and gathers the rows of a Source, and reports a memory budget that is too small.
 #include "backend/engine.h"
 
-#include "backend/cpu/segments.h"
+#include <fmt/core.h>
+
+#include "backend/segments.h"
 #include "base/errors.h"
 
 namespace hrxdb::backend {
@@ -15,11 +18,11 @@ Source Source::slice(RowRange range) const {
     part.segments.push_back(segments[i].slice(offset, shared.size()));
     part.rows += shared.size();
 
-    // Stored codes can be cut only between their groups.
+    // A stored sketch can be sliced only at a multiple of kCodeGroupRows.
     kernels::cpu::SketchViews& views = part.sketches.emplace_back();
     if (sketches.empty() || offset % kernels::cpu::kCodeGroupRows != 0) continue;
-    for (std::size_t width = 0; width < views.size(); ++width) {
-      if (sketches[i][width].count != 0) views[width] = sketches[i][width].slice(offset, shared.size());
+    for (const Encoding sketch : kernels::kSketches) {
+      if (sketches[i][sketch].count != 0) views[sketch] = sketches[i][sketch].slice(offset, shared.size());
     }
   }
   for (const RowBlock& tier : later_tiers) part.later_tiers.push_back(tier.slice(range.begin, part.rows));
@@ -27,14 +30,18 @@ Source Source::slice(RowRange range) const {
 }
 
 void Source::gather(std::span<const std::uint64_t> wanted, std::span<float> values) const {
-  const cpu::Segments index{segments};
+  const Segments index{segments};
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     read_row(index.tile_at(wanted[i], 1).values, 0, &values[i * dims]);
   }
 }
 
-void Engine::vote(const Batch& /*batch*/, const Poll& /*poll*/, std::vector<kernels::Votes>& /*votes*/) {
-  throw usage_error("only an exact search can count votes");
+void expect_room(std::string_view device, std::string_view what, std::uint64_t needed, std::uint64_t budget,
+                 bool is_budget_given) {
+  if (needed <= budget) return;
+  throw Error{is_budget_given ? ErrorKind::kUsage : ErrorKind::kDevice,
+              fmt::format("{}: the memory budget is {} bytes, but {} needs {}", device, budget, what, needed),
+              is_budget_given ? "raise `memory`, or use `device` cpu" : "free the GPU, or use `device` cpu"};
 }
 
 }  // namespace hrxdb::backend

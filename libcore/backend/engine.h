@@ -1,20 +1,25 @@
-// What the search layer asks of a device.
+// The interface through which the search layer searches rows on a device.
 //
 //   Backend ──load──▶ Resident (the rows on one device, shared) ──make_engine──▶ Engine (one for each thread)
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/row_block.h"
 #include "hrxdb/device_options.h"
+#include "hrxdb/error.h"
 #include "hrxdb/row_set.h"
 #include "hrxdb/types.h"
+#include "kernels/contract/encoding.h"
 #include "kernels/contract/key.h"
 #include "kernels/contract/vote.h"
 #include "kernels/cpu/codes.h"
@@ -25,25 +30,29 @@ class Journal;
 
 namespace hrxdb::backend {
 
+using kernels::Encoding;
+using kernels::PerEncoding;
+
 // A corpus as a back end sees it. Rows are numbered across the segments, whose types may differ.
 struct Source {
   std::vector<RowBlock> segments;
   std::uint64_t rows = 0;  // At least 1.
   std::uint32_t dims = 0;
   std::shared_ptr<const void> owner;                // Keeps the segments' memory alive.
-  std::vector<kernels::cpu::SketchViews> sketches;  // Those that each segment's file holds.
-  // Only for the codes of a binary index, whose one segment is their first tier. Their Hamming score is
-  // then the tiered distance of contract/bits.h.
+  std::vector<kernels::cpu::SketchViews> sketches;  // For each segment, the sketches stored in its file.
+  // Used only for the codes of a binary index. The single segment is then the first tier of the codes, and
+  // the Hamming score is the tiered distance of contract/bits.h.
   std::vector<RowBlock> later_tiers;
-  std::uint64_t first_row = 0;  // Of a slice, among all the rows of its owner.
+  std::uint64_t first_row = 0;  // For a slice, where it starts in the whole corpus.
 
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
-  // As Engine::gather.
+  // Copies the wanted rows to `values` as FP32.
   void gather(std::span<const std::uint64_t> wanted, std::span<float> values) const;
 };
 
-// Queries that have been checked: finite, not zero under the cosine metrics, and bytes under Hamming.
+// The queries of one call to an engine. They have been checked: they are finite, not zero under the cosine
+// metrics, and whole bytes under Hamming.
 //
 // A row is eligible unless it is excluded or out of range, holds NaN or infinity, or is zero under the cosine
 // metrics. It is a hit only if its score is also within the query's bounds.
@@ -55,7 +64,7 @@ struct Batch {
   RowSet excluded;
   RowRange rows;
   const ScoreBounds* bounds = nullptr;  // One for each query, or null.
-  Journal* journal = nullptr;           // Where a search that streams may keep its progress.
+  Journal* journal = nullptr;           // If set, a streaming search saves its progress here.
 
   [[nodiscard]] Batch part(std::size_t first, std::size_t length, std::uint32_t dims) const {
     Batch some = *this;
@@ -64,7 +73,13 @@ struct Batch {
     if (bounds != nullptr) some.bounds += first;
     return some;
   }
-  [[nodiscard]] kernels::Band band(std::size_t query) const {
+  // Calls run(part, index of its first query) for each part of up to `step` consecutive queries.
+  template <typename Run>
+  void for_each_part(std::size_t step, std::uint32_t dims, const Run& run) const {
+    for (std::size_t first = 0; first < count; first += step)
+      run(part(first, std::min(step, count - first), dims), first);
+  }
+  [[nodiscard]] kernels::ScoreBand band(std::size_t query) const {
     return kernels::band_of(metric, bounds != nullptr ? bounds[query] : ScoreBounds{});
   }
 };
@@ -75,7 +90,7 @@ struct HitLists {
   std::span<Hit> hits;
   std::span<std::uint64_t> counts;
 
-  // Those of the queries from `first` on.
+  // The lists of the queries from `first` on.
   [[nodiscard]] HitLists from(std::size_t first, std::uint64_t k) const {
     return {hits.subspan(first * k), counts.subspan(first)};
   }
@@ -87,21 +102,22 @@ struct RowLists {
   std::span<const std::uint64_t> rows;
 };
 
-// Each query of a batch votes, for its family, for every row that is a hit.
-struct Poll {
-  std::span<const std::uint8_t> families;  // Of each query; under kMaxFamilies.
+// The settings of Engine::vote(). Each query belongs to a family, and gives that family's vote to every row
+// that is a hit.
+struct VoteRule {
+  std::span<const std::uint8_t> families;  // For each query, its family. Less than kMaxFamilies.
   unsigned min_votes = 1;                  // How many families a row needs; at least 1.
 };
 
-// The bad and zero rows of the whole corpus, ineligible ones too. They are found as a by-product of the
-// first search, so that opening a corpus never has to read it.
-struct Census {
+// Counts of the bad and all-zero rows in the whole corpus, including excluded rows. They are a by-product of
+// the first search, so that opening a corpus never has to read it.
+struct RowStats {
   std::uint64_t bad_rows = 0;  // With NaN or infinity.
   std::uint64_t first_bad_row = 0;
   std::uint64_t zero_rows = 0;
 
-  // Counts in a part of the corpus, which starts at `first_row`.
-  void add(const Census& part, std::uint64_t first_row = 0) {
+  // Adds the counts for a part of the corpus that starts at `first_row`.
+  void add(const RowStats& part, std::uint64_t first_row = 0) {
     if (part.bad_rows > 0 && (bad_rows == 0 || first_row + part.first_bad_row < first_bad_row)) {
       first_bad_row = first_row + part.first_bad_row;
     }
@@ -110,15 +126,42 @@ struct Census {
   }
 };
 
-// What each thread or block of a GPU kernel takes.
+// The resources that a GPU kernel uses for each thread or block.
 struct KernelResources {
   unsigned registers = 0;
   std::size_t shared_bytes = 0;
   std::size_t spill_bytes = 0;
 };
 
+// What hrxdb-bench and hrxdb-sweep ask of an engine. No search uses it.
+struct Benchmarks {
+  // Returns the seconds that it takes just to read every row, with no scoring.
+  std::function<double()> time_read_control;
+  // Returns the seconds that a search of the batch spends scanning.
+  std::function<double(const Batch&)> time_scan;
+  // Lists the schedules, besides the default one, that are worth trying for a batch of so many queries.
+  std::function<std::vector<std::string>(std::size_t)> schedules = [](std::size_t) {
+    return std::vector<std::string>{};
+  };
+  // Describes the GPU kernel that the last search scanned with, if there was one.
+  std::function<std::optional<KernelResources>()> scan_resources = [] { return std::nullopt; };
+};
+
+// An allocation failed. The search layer answers this by trying again with fewer rows on the device.
+class OutOfMemory : public Error {
+ public:
+  explicit OutOfMemory(const std::string& message,
+                       const char* cure = "change `memory`, free the GPU, or use `device` cpu")
+      : Error{ErrorKind::kDevice, message, cure} {}
+};
+
+// Throws unless `needed` bytes fit the budget of a GPU. That is a usage error if the user gave the budget.
+void expect_room(std::string_view device, std::string_view what, std::uint64_t needed, std::uint64_t budget,
+                 bool is_budget_given);
+
 inline constexpr std::size_t kBatchBytes = 32 << 20;
 
+// Searches the rows of a Resident. An engine owns a workspace, so only one thread may use it at a time.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -127,35 +170,30 @@ class Engine {
   virtual void search(const Batch& batch, HitLists lists) = 0;
   // Writes count x rows exact scores, with NaN for rows that are not eligible. Ignores k and the bounds.
   virtual void score_all(const Batch& batch, std::span<float> scores) = 0;
-  // Writes each listed row's exact score, or NaN if it has none. Heeds only the batch's queries and metric.
+  // Writes each listed row's exact score, or NaN if it has none. Uses only the batch's queries and metric.
   virtual void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) = 0;
-  // Appends the rows with enough votes, in order. k is only a guess of each query's hits. Takes memory for
-  // each row of the batch's range, and none for hits. An engine that is not exact throws.
-  virtual void vote(const Batch& batch, const Poll& poll, std::vector<kernels::Votes>& votes);
-  // The rows are in range.
+  // Appends the rows with enough votes, in row order. batch.k is only an estimate of each query's hits.
+  // Memory use depends on the batch's range of rows, not on the number of hits. An approximate engine throws.
+  virtual void vote(const Batch& batch, const VoteRule& rule, std::vector<kernels::Votes>& votes) = 0;
+  // Copies rows to `values` as FP32. The row numbers must be in range.
   virtual void gather(std::span<const std::uint64_t> rows, std::span<float> values) = 0;
 
   // Costs a pass over the rows, unless a search has already made one.
-  [[nodiscard]] virtual Census census() = 0;
+  [[nodiscard]] virtual RowStats row_stats() = 0;
   // The batch size past which throughput no longer improves.
   [[nodiscard]] virtual std::size_t preferred_batch() const = 0;
-  // What the host may spend on the queries of a batch, and as much again on their hits.
+  // How much host memory the queries of one batch may take. Their hits may take as much again.
   [[nodiscard]] virtual std::size_t batch_bytes() const { return kBatchBytes; }
-  // Whether each search loads the rows anew, which costs more than any depth.
+  // Whether every search loads the rows again. If so, a second pass costs more than any increase in k.
   [[nodiscard]] virtual bool is_streamed() const { return false; }
   // Fills in the kernel, the rows rescored, and the engine's own phases and bytes.
   virtual void report(SearchStats& stats) const = 0;
 
-  // For benchmarks: seconds to make the FP16 scan's loads of every row, with no scoring.
-  virtual double time_read_control() = 0;
-  // For benchmarks: seconds that a search of the batch spends scanning.
-  virtual double time_scan(const Batch& batch) = 0;
-  // For tuning: the schedules worth trying for batches of this size, besides the default one.
-  [[nodiscard]] virtual std::vector<std::string> schedules(std::size_t /*query_count*/) const { return {}; }
-  // For tuning: those of the scan that the last search used. Empty on a CPU.
-  [[nodiscard]] virtual std::optional<KernelResources> scan_resources() const { return std::nullopt; }
+  // The result is valid until the next search. An index leaves the two timers empty.
+  virtual Benchmarks benchmarks() = 0;
 };
 
+// The rows of a corpus, loaded on one device and shared by the engines made from it.
 class Resident {
  public:
   virtual ~Resident() = default;

@@ -7,7 +7,8 @@
 
 namespace hrxdb {
 
-// Any thread may call it. A key is a hash of the work, so a resumed run that reaches the same work finds it.
+// A thread-safe store of entries. A key is a hash of the work that its entry describes, so a resumed run
+// finds the entry when it reaches the same work.
 class Journal {
  public:
   using Entry = std::vector<std::uint64_t>;
@@ -16,11 +17,12 @@ class Journal {
 
   // How often progress should be saved.
   [[nodiscard]] virtual double interval_seconds() const = 0;
-  // Empty if there is none, or if it is damaged or another job's. The work is then done again.
+  // Returns an empty entry if there is none, or if it is damaged or from another job. The caller then starts
+  // that work again.
   [[nodiscard]] virtual Entry find(std::uint64_t key) = 0;
   // Returns once the entry is on disk.
   virtual void put(std::uint64_t key, Entry entry) = 0;
-  // Says that the work is done. Its entry is kept until a checkpoint covers its output.
+  // Marks the work as done. Its entry is kept until a checkpoint covers its output.
   virtual void close(std::uint64_t key) = 0;
 };
 

@@ -1,4 +1,5 @@
-// What an IVF index asks of a device: the best rows among those of each query's lists.
+// The interface through which an IVF index searches on a device: it finds the best rows in the inverted lists
+// that each query probes.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +11,13 @@
 
 namespace hrxdb::backend {
 
-// Views of an index. Each array for rows is in the order of the lists.
+// A view of an IVF index. The arrays with an entry for each row are ordered list by list.
 struct InvertedLists {
-  std::span<const std::uint32_t> rows;  // Distinct.
+  std::span<const std::uint32_t> rows;  // Row numbers in the corpus. None appears twice.
   // The rest is empty for a flat index. kernels/contract/product_code.h describes it.
   std::uint32_t code_bytes = 0;
   std::span<const float> codebook;
-  std::span<const std::uint8_t> codes;  // These two have whole groups.
+  std::span<const std::uint8_t> codes;  // This and `terms` are padded to whole groups of rows.
   std::span<const float> terms;
 };
 
@@ -25,7 +26,7 @@ struct ListBatch {
   std::size_t probes_each = 0;
   const kernels::Probe* probes = nullptr;
   const kernels::TableScale* scales = nullptr;  // One for each query.
-  std::uint32_t depth = 0;                      // How many of the highest estimates are candidates.
+  std::uint32_t depth = 0;  // How many rows with the best estimated scores become candidates.
 
   [[nodiscard]] std::span<const kernels::Probe> probes_of(std::size_t query) const {
     return {probes + query * probes_each, probes_each};
@@ -36,10 +37,12 @@ class ListScanner {
  public:
   virtual ~ListScanner() = default;
 
-  // The corpus, if the scanner has it on its own device. One for a flat index always does.
-  [[nodiscard]] virtual std::shared_ptr<Resident> rows() const = 0;
-  // With rows(): the hits among the candidates or, if there are no codes, among all eligible rows of the
-  // lists. Without: the candidates, in any order and with any score, for which k is the depth.
+  // The corpus, if the scanner holds it on its own device, or else null. A scanner for a flat index always
+  // holds it.
+  [[nodiscard]] virtual std::shared_ptr<Resident> rows() const { return nullptr; }
+  // If rows() is set, writes exact hits: the best of the candidates or, for a flat index, of all eligible
+  // rows in the probed lists. Otherwise writes the candidates themselves, in any order and with meaningless
+  // scores; k must then equal the depth.
   virtual void search(const ListBatch& batch, HitLists lists) = 0;
   virtual void report(SearchStats& stats) const = 0;
 };

@@ -1,4 +1,5 @@
-// The processes of one MPI job. MPI itself is in a module, so that other runs do not load it.
+// The interface to the processes (ranks) of an MPI job. It is implemented in a loadable module, so that runs
+// without MPI do not load it.
 #pragma once
 
 #include <cstddef>
@@ -27,7 +28,7 @@ class Ranks {
   virtual void send(unsigned to, std::span<const std::byte> bytes) = 0;
   virtual void receive(unsigned from, std::span<std::byte> bytes) = 0;
 
-  // Every rank ends with this, unless one aborts.
+  // Every rank must call this last, unless one of them aborts.
   virtual void finish() = 0;
   // Ends every rank.
   virtual void abort(int status) = 0;

@@ -1,4 +1,4 @@
-// The best k scores of each row of a matrix, on one device.
+// The interface to top-k selection on a device: it finds the k highest scores in each row of a matrix.
 #pragma once
 
 #include <cstdint>
@@ -11,19 +11,19 @@ namespace hrxdb::backend {
 
 inline constexpr std::uint32_t kMaxScoreColumns = INT32_MAX;
 
-// NaN and minus infinity are absent, -0 is 0, and of equal scores the one in the lower column is better.
+// NaN and minus infinity are never selected, -0 equals 0, and ties go to the lower column.
 class Selector {
  public:
   virtual ~Selector() = default;
 
-  // Takes a matrix of at least one score, which must stay valid for as long as it is selected from.
+  // The matrix must hold at least one score, and stay valid until the last select().
   virtual void load(const RowBlock& scores) = 0;
   // k is from 1 to the matrix's width. Leaves the result on the device, and returns the seconds it took.
   virtual double select(std::uint32_t k) = 0;
   // The last result: k keys for each row, best first, with 0 where the row has no more scores.
   virtual std::span<const kernels::Key> fetch() = 0;
 
-  // For benchmarks: seconds to make the loads of select(), with no selection.
+  // For benchmarks: the seconds that it takes just to read what select() reads.
   virtual double time_read_control() = 0;
 };
 

@@ -1,3 +1,4 @@
+// A buffer of uninitialised values that starts on a cache line, so that no SIMD load straddles two lines.
 #pragma once
 
 #include <cstddef>
@@ -8,13 +9,12 @@ namespace hrxdb {
 
 inline constexpr std::size_t kCacheLineBytes = 64;
 
-// Uninitialised values that start on a cache line, so that no vector load straddles two.
 template <typename T>
 class AlignedBuffer {
  public:
   explicit AlignedBuffer(std::size_t size = 0) { reserve(size); }
 
-  // Growing loses the contents.
+  // If the buffer has to grow, its contents are lost.
   void reserve(std::size_t size) {
     if (size <= size_) return;
     values_.reset(static_cast<T*>(::operator new(size * sizeof(T), kAlignment)));
@@ -26,11 +26,11 @@ class AlignedBuffer {
 
  private:
   static constexpr std::align_val_t kAlignment{kCacheLineBytes};
-  struct Release {
+  struct AlignedDelete {
     void operator()(T* values) const { ::operator delete(values, kAlignment); }
   };
 
-  std::unique_ptr<T, Release> values_;
+  std::unique_ptr<T, AlignedDelete> values_;
   std::size_t size_ = 0;
 };
 

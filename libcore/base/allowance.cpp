@@ -1,3 +1,4 @@
+// Reads the process's memory and CPU limits from /proc and from its control groups under /sys/fs/cgroup.
 #include "base/allowance.h"
 
 #include <unistd.h>
@@ -15,7 +16,7 @@ namespace {
 
 using std::filesystem::path;
 
-// The number after the word `label` in a file, or at its start if that is empty.
+// Returns the number that follows the word `label` in a file, or its first number if `label` is empty.
 std::optional<std::uint64_t> read_number(const path& name, std::string_view label = {}) {
   std::ifstream file{name};
   for (std::string word; word != label && file >> word;) {
@@ -24,14 +25,15 @@ std::optional<std::uint64_t> read_number(const path& name, std::string_view labe
   return file >> number ? std::optional{number} : std::nullopt;
 }
 
-struct Group {
+struct ControlGroup {
   path folder;
-  bool is_unified;  // Of version 2.
+  bool is_unified;  // True for cgroup version 2.
 };
 
-// A container may see its own group at the top of the mount, and nothing at the path that /proc gives.
-std::vector<Group> groups_of(const path& root, const std::string& controller) {
-  std::vector<Group> groups;
+// Lists the process's group and all its ancestors. Some of the folders may not exist: a container may see its
+// own group at the top of the mount, and nothing at the path that /proc gives.
+std::vector<ControlGroup> groups_of(const path& root, const std::string& controller) {
+  std::vector<ControlGroup> groups;
   std::ifstream lines{root / "proc/self/cgroup"};
   for (std::string id, controllers, own;
        std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, own);) {
@@ -46,8 +48,8 @@ std::vector<Group> groups_of(const path& root, const std::string& controller) {
   return groups;
 }
 
-// Cached files do not count as used, as they give way, but files in memory do.
-std::uint64_t memory_left(const Group& group) {
+// The page cache does not count as used, because the kernel can drop it. Files in tmpfs (shmem) do count.
+std::uint64_t memory_left(const ControlGroup& group) {
   const auto limit = read_number(group.folder / (group.is_unified ? "memory.max" : "memory.limit_in_bytes"));
   if (!limit) return UINT64_MAX;
   const auto used = [&](const char* label) {
@@ -57,7 +59,7 @@ std::uint64_t memory_left(const Group& group) {
                                                     : used("total_rss") + used("total_shmem"));
 }
 
-unsigned cpus_allowed(const Group& group) {
+unsigned cpus_allowed(const ControlGroup& group) {
   std::int64_t quota = 0;  // "max" or -1 if there is none.
   std::int64_t period = 0;
   if (group.is_unified) {
@@ -76,13 +78,13 @@ std::uint64_t available_memory_bytes(const path& root) {
   const auto unused = static_cast<std::uint64_t>(::sysconf(_SC_AVPHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   const auto kibibytes = read_number(root / "proc/meminfo", "MemAvailable:");
   std::uint64_t least = kibibytes ? *kibibytes * 1024 : unused;
-  for (const Group& group : groups_of(root, "memory")) least = std::min(least, memory_left(group));
+  for (const ControlGroup& group : groups_of(root, "memory")) least = std::min(least, memory_left(group));
   return least;
 }
 
 unsigned cpu_quota(const path& root) {
   unsigned least = UINT_MAX;
-  for (const Group& group : groups_of(root, "cpu")) least = std::min(least, cpus_allowed(group));
+  for (const ControlGroup& group : groups_of(root, "cpu")) least = std::min(least, cpus_allowed(group));
   return least;
 }
 

@@ -1,5 +1,5 @@
-// What the system lets the process have. A container or a batch system sets limits through control groups, of
-// either version, and the least on the way from the process's group to the top holds.
+// How much memory and CPU time the process may use. Containers and batch systems set these limits through
+// Linux's control groups (version 1 or 2). Groups are nested, and the tightest limit applies.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,7 @@
 
 namespace hrxdb {
 
-// Each reads /proc and /sys under `root`.
-
-// What the process could take without swapping.
+// The memory that the process could take without swapping. Tests set `root` to fake /proc and /sys.
 std::uint64_t available_memory_bytes(const std::filesystem::path& root = "/");
 // The quota of CPU time, rounded up to whole CPUs. UINT_MAX if there is none.
 unsigned cpu_quota(const std::filesystem::path& root = "/");

@@ -1,3 +1,4 @@
+// Estimates the mean direction of a corpus from evenly spaced rows.
 #include "base/axis.h"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// The direction that a corpus's rows share, which a sketch keeps apart from their codes.
+// The axis of a corpus is the mean direction of its rows. Embeddings often share a large component along it,
+// so sketches and sign codes store that component separately and quantise only the rest.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +10,13 @@
 
 namespace hrxdb {
 
-// The distance between the rows of an evenly spaced sample of at most 512.
+// The step between the rows that find_axis() samples, which are at most 512.
 constexpr std::uint64_t axis_sample_stride(std::uint64_t rows) { return rows <= 512 ? 1 : rows / 512 + 1; }
 
-// The mean direction of that sample, as a unit vector. Any unit vector would be correct.
+// Returns the axis as a unit vector. An estimate is enough, since any unit vector gives correct results.
 std::vector<float> find_axis(std::span<const RowBlock> segments, std::uint32_t dims);
 
-// Whether the length is 1, but for rounding.
+// Whether the vector has length 1, to within FP32 rounding.
 bool is_axis(std::span<const float> vector);
 
 }  // namespace hrxdb

@@ -1,4 +1,4 @@
-// Bytes as characters and as numbers.
+// Helpers for parsing binary files: views of raw bytes, unaligned loads, and sizes that cannot overflow.
 #pragma once
 
 #include <bit>
@@ -16,7 +16,7 @@ inline std::string_view as_chars(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// For bytes that are aligned for the type, as a section of a mapped file is.
+// Views bytes as an array. They must be aligned for the type, as the sections of an .hrx file are.
 template <typename Item>
 std::span<const Item> items_in(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const Item*>(bytes.data()), bytes.size() / sizeof(Item)};
@@ -30,7 +30,7 @@ Value load(const void* address) {
   return value;
 }
 
-// For sizes taken from headers: no file is as large as the result of an overflow.
+// Arithmetic for sizes from untrusted headers. An overflow gives UINT64_MAX, which fails any size check.
 constexpr std::uint64_t saturating_multiply(std::uint64_t a, std::uint64_t b) {
   std::uint64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;

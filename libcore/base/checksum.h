@@ -1,7 +1,7 @@
 // The checksum of everything that hrxdb stores: XXH3, 64 bits, unseeded.
 #pragma once
 
-#define XXH_INLINE_ALL  // Spares every process a shared library.
+#define XXH_INLINE_ALL  // Saves every process from loading a shared library.
 #include <xxhash.h>
 
 #include <cstddef>

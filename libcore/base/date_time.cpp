@@ -1,3 +1,4 @@
+// The parser behind DateTime. It is written by hand because GCC 12 has no std::chrono::parse.
 #include "base/date_time.h"
 
 #include <chrono>
@@ -8,14 +9,14 @@
 namespace hrxdb {
 namespace {
 
-// Each step takes its part off the text. Once one has failed, so has the whole.
-class Parser {
+// Each method consumes one part of the text. A failure clears is_valid_, which is checked at the end.
+class DateTimeParser {
  public:
-  explicit Parser(std::string_view text) : rest_{text} {}
+  explicit DateTimeParser(std::string_view text) : rest_{text} {}
 
   std::optional<DateTime> parse() {
     if (rest_.substr(0, 3).find(':') != std::string_view::npos) {
-      result_.form = DateTime::Form::kTimeOfDay;
+      result_.form = DateTimeForm::kTimeOfDay;
       time_of_day();
     } else if (date() && accept("T ")) {
       time_of_day();
@@ -34,14 +35,15 @@ class Parser {
   int number(std::size_t fewest_digits, std::size_t most_digits, int limit) {
     int value = 0;
     std::size_t digits = 0;
-    for (; digits < most_digits && digits < rest_.size() && is_digit(rest_[digits]); ++digits)
+    for (; digits < most_digits && digits < rest_.size() && is_digit(rest_[digits]); ++digits) {
       value = value * 10 + (rest_[digits] - '0');
+    }
     rest_.remove_prefix(digits);
     is_valid_ = is_valid_ && digits >= fewest_digits && value <= limit;
     return value;
   }
 
-  // Returns whether it has a day.
+  // Returns whether the date includes a day of the month.
   bool date() {
     const std::chrono::year year{number(4, 4, 9999)};
     const std::chrono::month month(accept("-/") ? number(1, 2, 12) : 1);
@@ -49,7 +51,7 @@ class Parser {
     const std::chrono::year_month_day day{year, month, std::chrono::day(has_day ? number(1, 2, 31) : 1)};
     is_valid_ = is_valid_ && day.ok();
     result_.seconds = std::chrono::sys_seconds{std::chrono::sys_days{day}}.time_since_epoch().count();
-    if (!has_day) result_.form = DateTime::Form::kPeriod;
+    if (!has_day) result_.form = DateTimeForm::kPeriod;
     return has_day;
   }
 
@@ -82,11 +84,13 @@ class Parser {
 }  // namespace
 
 std::optional<DateTime> DateTime::parse(std::string_view text) {
-  return text.empty() || !is_digit(text.front()) ? std::nullopt : Parser{text}.parse();
+  return text.empty() || !is_digit(text.front()) ? std::nullopt : DateTimeParser{text}.parse();
 }
 
 std::partial_ordering DateTime::compare(const DateTime& other) const {
-  if ((form == Form::kTimeOfDay) != (other.form == Form::kTimeOfDay)) return std::partial_ordering::unordered;
+  if ((form == DateTimeForm::kTimeOfDay) != (other.form == DateTimeForm::kTimeOfDay)) {
+    return std::partial_ordering::unordered;
+  }
   return std::pair{seconds, nanoseconds} <=> std::pair{other.seconds, other.nanoseconds};
 }
 

@@ -1,15 +1,13 @@
+// The slow path of decimal.h, for long, extreme or hard-to-round numbers.
 #include "base/decimal.h"
 
-#include <algorithm>
 #include <charconv>
 #include <limits>
-
-#include "base/text.h"
 
 namespace hrxdb {
 namespace {
 
-// from_chars does not say which end of FP32's range a number lies beyond.
+// Returns infinity or zero, with the number's sign. from_chars reports both cases as out of range.
 float beyond_range(std::string_view number) {
   const std::size_t mark = std::min(number.find_first_of("eE"), number.size());
   const std::size_t point = std::min(number.find('.'), mark);

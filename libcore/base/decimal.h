@@ -19,7 +19,7 @@ namespace decimal {
 
 inline constexpr int kMaxExponent = 60;
 
-// Each is within 2^-47 of its true value, having been rounded at most 60 times.
+// 10^-60 to 10^60. Each is rounded at most 60 times, so its relative error is below 2^-47.
 inline constexpr auto kPowersOfTen = [] {
   std::array<double, 2 * kMaxExponent + 1> powers{};
   powers[kMaxExponent] = 1;
@@ -44,7 +44,7 @@ inline std::uint64_t word_at(std::string_view text, std::size_t at) {
   return word;
 }
 
-// Takes up to eight digits at `at`. Returns them as if zeros filled the places that remain.
+// Consumes up to eight digits at `at`, and returns their value padded with zeros: "25" gives 25000000.
 inline double take_digits(std::string_view text, std::size_t& at) {
   constexpr std::uint64_t kEachByte = 0x0101010101010101;
   std::uint64_t word = word_at(text, at) ^ '0' * kEachByte;
@@ -56,7 +56,7 @@ inline double take_digits(std::string_view text, std::size_t& at) {
   return static_cast<std::int32_t>(word * 10000 + (word >> 32));
 }
 
-// Takes an exponent such as "e-05". Returns nothing if it is out of the table's reach, or no exponent.
+// Consumes an exponent such as "e-05". Returns nothing if it has no digits or exceeds kMaxExponent.
 inline std::optional<int> take_exponent(std::string_view text, std::size_t& at) {
   ++at;
   const bool negative = at < text.size() && text[at] == '-';
@@ -70,7 +70,7 @@ inline std::optional<int> take_exponent(std::string_view text, std::size_t& at) 
   return at == first ? std::nullopt : std::optional{negative ? -exponent : exponent};
 }
 
-// The general case, by way of std::from_chars.
+// The fallback for all that the fast path cannot decide. It uses std::from_chars.
 std::size_t read_slowly(std::string_view text, float& value);
 
 }  // namespace decimal
@@ -82,7 +82,8 @@ std::size_t read_slowly(std::string_view text, float& value);
 // to the same FP32 then so does the value. Of random numbers, about one in a million is left in doubt.
 inline std::size_t read_number(std::string_view text, float& value) {
   constexpr std::size_t kMaxWholeDigits = 15;
-  constexpr double kSlack = 0x1p-45;  // For the power of ten and the eight or so roundings below.
+  // Covers the error of the power of ten and the eight or so roundings below.
+  constexpr double kSlack = 0x1p-45;
   if (text.empty()) return 0;
   // A branch on the sign would be mispredicted every other time.
   const auto first = static_cast<std::uint32_t>(text.front() == '-');
@@ -95,7 +96,7 @@ inline std::size_t read_number(std::string_view text, float& value) {
   double dropped = 0;
   if (at < text.size() && text[at] == '.') {
     const std::size_t point = ++at;
-    // A step that starts at no digit adds nothing.
+    // If the digits have already ended, take_digits() returns 0.
     low += decimal::take_digits(text, at) * 1e-8;
     low += decimal::take_digits(text, at) * 1e-16;
     if (at - point == 16) {
@@ -117,7 +118,7 @@ inline std::size_t read_number(std::string_view text, float& value) {
   return at;
 }
 
-// All of `text` as one number.
+// Returns nothing unless the whole text is one number.
 inline std::optional<float> parse_number(std::string_view text) {
   float value = 0;
   if (text.empty() || read_number(text, value) != text.size()) return std::nullopt;

@@ -1,3 +1,4 @@
+// The system calls behind descriptor.h, with their retry loops and error messages.
 #include "base/descriptor.h"
 
 #include <fcntl.h>

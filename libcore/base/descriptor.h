@@ -1,4 +1,4 @@
-// An owned file descriptor, and the loops that system calls on one need.
+// An owned file descriptor, temporary files, and reads and writes that retry when they are interrupted.
 #pragma once
 
 #include <cstddef>
@@ -32,10 +32,10 @@ class Descriptor {
 // Where temporary files go: TMPDIR, or else /tmp.
 std::string temporary_folder();
 
-// A file for reading and writing in temporary_folder(). It has no name, so it goes when it is closed.
+// Opens a new file in temporary_folder(). It has no name, so it is deleted when it is closed.
 Descriptor open_temporary_file();
 
-// One read, which waits for at least a byte. Returns 0 at the end. `name` is for messages.
+// Waits for at least one byte, and returns 0 at the end of the file. `name` is used in error messages.
 std::size_t read_some(int descriptor, void* data, std::size_t bytes, const std::string& name);
 void read_all_at(int descriptor, std::uint64_t offset, std::span<std::byte> bytes, const std::string& name);
 void write_all(int descriptor, std::string_view bytes, const std::string& name);

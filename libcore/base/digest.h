@@ -1,4 +1,5 @@
-// A hash of a few values in a row, for telling whether two runs had the same. It is stored: never change it.
+// A hash of a sequence of values, used to tell whether two runs had the same inputs and options. Digests are
+// saved in files, so the way they are computed must never change.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +19,7 @@ class Digest {
   Digest& add(Number number) {
     return add_bytes(&number, sizeof number);
   }
-  // Of numbers or characters.
+  // Adds a contiguous list of numbers or characters.
   template <typename List>
   Digest& add_list(const List& list) {
     return add_bytes(list.data(), list.size() * sizeof list[0]);

@@ -1,3 +1,4 @@
+// Computes the Levenshtein distance by dynamic programming, keeping one row of the table.
 #include "base/edit_distance.h"
 
 #include <algorithm>

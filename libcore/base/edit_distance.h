@@ -1,4 +1,4 @@
-// For the hint "did you mean ...?".
+// The Levenshtein distance between two words, for hints such as "did you mean ...?".
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,7 @@
 
 namespace hrxdb {
 
-// How many letters must be added, dropped or changed to make one of the other.
+// The fewest letters that must be inserted, deleted or replaced to turn `from` into `to`.
 std::size_t edit_distance(std::string_view from, std::string_view to);
 
 }  // namespace hrxdb

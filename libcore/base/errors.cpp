@@ -1,3 +1,4 @@
+// Builds error messages, and rewrites the option names in them for a front end such as the command line.
 #include "base/errors.h"
 
 #include <system_error>
@@ -7,9 +8,10 @@
 namespace hrxdb {
 namespace {
 
-// Every option that a message may name. Other text in backquotes, such as part of a file's name, is the
-// user's.
+// Every option that a message may name. Any other text in backquotes, such as part of a file name, came from
+// the user and is left alone.
 constexpr std::string_view kOptionNames =
+    "bins components dedup edges first_row right values key_bits min_votes pairs save "
     "as_string by column dense descending device dims dtype duplicates exclude_ids exclude_query_id "
     "exclude_rows file_order format group_by header id_field ids ignore_query_rules index input_format k "
     "keep max_score memory metric min_score mpi normalize only_ids only_rows output probes queries "

@@ -1,6 +1,8 @@
 // Short ways to make an Error of each kind.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <string>
 #include <utility>
@@ -19,7 +21,13 @@ inline Error device_error(const std::string& message, std::string hint = {}) {
   return {ErrorKind::kDevice, message, std::move(hint)};
 }
 
-// "PATH: cannot ACTION: the system's reason".
+// A data error with no hint, whose message is "NAME: " and then the formatted text.
+template <typename... Arguments>
+Error file_error(std::string_view name, fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+  return data_error(fmt::format("{}: {}", name, fmt::format(text, std::forward<Arguments>(arguments)...)));
+}
+
+// Makes an error such as "a.npy: cannot open: No such file or directory", where `action` is "open".
 Error io_error(const std::string& path, const char* action, int error_number = errno);
 
 inline void warn(const WarningHandler& handler, const std::string& message) {

@@ -11,8 +11,8 @@ inline constexpr float kHalfMax = 65504.0F;
 constexpr float half_to_float(std::uint16_t half) {
   const std::uint32_t sign = (half & 0x8000U) << 16;
   const std::uint32_t magnitude = half & 0x7FFFU;
-  // Each case is computed and a mask chooses one, which lets loops over this vectorise. Given `?:`,
-  // GCC moves the multiplication into a branch.
+  // Both cases are computed and a mask chooses one, so that loops over this function vectorise. With `?:`,
+  // GCC would move the multiplication into a branch.
   const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
   const std::uint32_t normal = (magnitude << 13) + (magnitude >= 0x7C00U ? 224U << 23 : 112U << 23);
   const std::uint32_t is_subnormal = 0U - static_cast<std::uint32_t>(magnitude < 0x0400U);

@@ -1,4 +1,4 @@
-// The ids of consecutive rows, packed end to end. An id is any bytes; an empty one stands for none.
+// The ids of consecutive rows, packed end to end. An id may hold any bytes. An empty id means "no id".
 #pragma once
 
 #include <cstddef>
@@ -12,20 +12,21 @@
 
 namespace hrxdb {
 
-// Id i is bytes[ends[i - 1], ends[i]). Both parts may lie in a mapped file.
+// Id i is bytes[ends[i - 1], ends[i]). Both arrays may be part of a mapped file.
 struct IdView {
   std::span<const std::uint64_t> ends;
   std::string_view bytes;
-  const MappedFile* file = nullptr;  // The mapping that holds them, if it can check them.
+  const MappedFile* file = nullptr;  // If set, reads are verified against this file's checksums.
 
   [[nodiscard]] bool empty() const { return ends.empty(); }
   [[nodiscard]] std::size_t size() const { return ends.size(); }
 
-  // A row past the end has no id. Nor has one whose offsets make no sense.
+  // Returns an empty id if the row is past the end or its offsets are corrupt.
   [[nodiscard]] std::string_view operator[](std::uint64_t row) const {
     if (row >= ends.size()) return {};
-    if (file != nullptr)
+    if (file != nullptr) {
       file->check(&ends[row == 0 ? 0 : row - 1], (row == 0 ? 1 : 2) * sizeof(std::uint64_t));
+    }
     const std::uint64_t begin = row == 0 ? 0 : ends[row - 1];
     if (begin > ends[row] || ends[row] > bytes.size()) return {};
     if (file != nullptr) file->check(bytes.data() + begin, ends[row] - begin);
@@ -39,7 +40,7 @@ class IdList {
     bytes_ += id;
     ends_.push_back(bytes_.size());
   }
-  // Names a row at or past size(), and leaves any rows between without ids. An empty id costs nothing.
+  // Sets the id of a row at or past size(). Skipped rows get no id, and empty ids take no memory.
   void set(std::uint64_t row, std::string_view id) {
     if (id.empty()) return;
     ends_.resize(row, bytes_.size());

@@ -1,4 +1,4 @@
-// A value that is made when it is first asked for, on whichever thread that is.
+// A value that is computed on first use. Any thread may ask for it.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ class Lazy {
   }
 
  private:
-  // Pointers both, so that an owner can be moved, and needs no more than a declaration of Value.
+  // Both are pointers, so that the owner can be moved and Value can be an incomplete type.
   std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
   mutable std::shared_ptr<const Value> value_;
 };

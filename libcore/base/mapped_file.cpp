@@ -1,3 +1,4 @@
+// Maps a file, copies from it, and passes the pages that are read to its PageChecks.
 #include "base/mapped_file.h"
 
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <functional>
 #include <utility>
 
-#include "base/descriptor.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
 
@@ -19,7 +19,7 @@ namespace {
 
 // A corpus may have more files than a process may keep open. So mappings keep only descriptors with low
 // numbers, and leave at least half of the limit to the rest of the program.
-bool is_spare(int descriptor) {
+bool may_stay_open(int descriptor) {
   constexpr long kMostKept = 512;
   return descriptor < std::min(::sysconf(_SC_OPEN_MAX) / 2, kMostKept);
 }
@@ -34,25 +34,19 @@ int open_for_reading(const std::string& path) {
 
 MappedFile::MappedFile(const std::string& path) : MappedFile{open_for_reading(path), path} {}
 
-MappedFile::MappedFile(int descriptor, std::string path) : path_{std::move(path)}, descriptor_{descriptor} {
-  const auto fail = [&] {
-    const int reason = errno;
-    ::close(descriptor_);
-    return io_error(path_, "map", reason);
-  };
+MappedFile::MappedFile(int descriptor, std::string path) : path_{std::move(path)}, file_{descriptor} {
   struct stat status{};
-  if (::fstat(descriptor_, &status) != 0) throw fail();
+  if (::fstat(descriptor, &status) != 0) throw io_error(path_, "map");
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return;
-  const void* data = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor_, 0);
-  if (data == MAP_FAILED) throw fail();
+  const void* data = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (data == MAP_FAILED) throw io_error(path_, "map");
   bytes_ = {static_cast<const std::byte*>(data), size};
-  if (!is_spare(descriptor_)) ::close(std::exchange(descriptor_, -1));
+  if (!may_stay_open(descriptor)) file_ = {};
 }
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
-  if (descriptor_ >= 0) ::close(descriptor_);
 }
 
 void MappedFile::release_pages() const {
@@ -60,8 +54,9 @@ void MappedFile::release_pages() const {
 }
 
 void MappedFile::check_pages(const std::byte* data, std::size_t size) const {
-  if (size == 0 || std::less{}(data, bytes_.data()) || !std::less{}(data, bytes_.data() + bytes_.size()))
+  if (size == 0 || std::less{}(data, bytes_.data()) || !std::less{}(data, bytes_.data() + bytes_.size())) {
     return;
+  }
   const auto offset = static_cast<std::uint64_t>(data - bytes_.data());
   const std::uint64_t first = offset / kCheckedPageBytes;
   check_new_pages(first, (offset + size - 1) / kCheckedPageBytes + 1, &bytes_[first * kCheckedPageBytes]);
@@ -82,8 +77,8 @@ void MappedFile::check_all(unsigned threads) const {
                                    [&](Slice part, unsigned) { check(&bytes_[part.begin], part.size()); });
 }
 
-// Whole pages are checked in the copy, so that the mapping stays untouched. A page of which only a piece is
-// wanted is read whole the first time.
+// Pages are checked in the copy, so that the mapping is never touched. If only part of an unchecked page is
+// wanted, the whole page is read.
 void MappedFile::copy(std::span<const std::byte> part, void* destination) const {
   auto* out = static_cast<std::byte*>(destination);
   while (checks_ && !part.empty()) {
@@ -98,11 +93,9 @@ void MappedFile::copy(std::span<const std::byte> part, void* destination) const 
     } else if (checks_->has_passed(page)) {
       copy_unchecked(part.first(size), out);
     } else {
-      std::array<std::byte, kCheckedPageBytes>
-          whole;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next.
-      copy_unchecked(bytes_.subspan(offset - skipped)
-                         .first(std::min(kCheckedPageBytes, bytes_.size() - offset + skipped)),
-                     whole.data());
+      std::array<std::byte, kCheckedPageBytes> whole;
+      const std::span rest = bytes_.subspan(offset - skipped);
+      copy_unchecked(rest.first(std::min(whole.size(), rest.size())), whole.data());
       checks_->check(page, 1, whole.data());
       std::copy_n(&whole[skipped], size, out);
     }
@@ -114,11 +107,11 @@ void MappedFile::copy(std::span<const std::byte> part, void* destination) const 
 
 void MappedFile::copy_unchecked(std::span<const std::byte> part, void* destination) const {
   if (part.empty()) return;
-  if (descriptor_ < 0) {
+  if (!file_) {
     std::ranges::copy(part, static_cast<std::byte*>(destination));
     return;
   }
-  read_all_at(descriptor_, static_cast<std::uint64_t>(part.data() - bytes_.data()),
+  read_all_at(file_.get(), static_cast<std::uint64_t>(part.data() - bytes_.data()),
               {static_cast<std::byte*>(destination), part.size()}, path_);
 }
 

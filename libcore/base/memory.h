@@ -1,4 +1,4 @@
-// Large blocks of memory.
+// Allocates large blocks of memory straight from the kernel.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,7 @@
 
 namespace hrxdb {
 
-// Zeros, in huge pages where the system has them. Null if it refuses.
+// Returns zeroed memory, in huge pages if the system has them, or null if there is not enough.
 std::shared_ptr<std::byte> allocate_pages(std::size_t bytes);
 
 }  // namespace hrxdb

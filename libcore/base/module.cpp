@@ -1,3 +1,4 @@
+// Finds the folder of modules relative to the running code, and loads them with dlopen.
 #include "base/module.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,7 @@
 namespace hrxdb {
 namespace {
 
-// /proc may not be mounted.
+// Falls back on the auxiliary vector, because /proc may not be mounted.
 std::filesystem::path program_path() {
   std::error_code failed;
   const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", failed);
@@ -18,7 +19,7 @@ std::filesystem::path program_path() {
   return failed ? reinterpret_cast<const char*>(::getauxval(AT_EXECFN)) : path;
 }
 
-// This code lies either in libhrxdb or in a tool.
+// This code is linked either into libhrxdb or statically into a tool, and the relative path differs.
 std::filesystem::path find_module_folder() {
   static const char anchor = 0;
   Dl_info ignored_info{};
@@ -36,7 +37,7 @@ std::filesystem::path module_path(const std::string& name) {
   return folder / (name + ".so");
 }
 
-// What the build must find to make the module.
+// What must be installed for the build to produce this module.
 std::string build_need(const std::string& name) {
   if (name == "cuda") return "nvcc on the PATH";
   if (name == "hip") return "ROCm's hipcc on the PATH";

@@ -1,4 +1,5 @@
-// Optional parts that are loaded on demand, from the folder hrxdb/ beside libhrxdb and nowhere else.
+// Loads modules: optional shared libraries, such as the CUDA back end or the Parquet reader. They are looked
+// for only in the folder hrxdb/ next to libhrxdb.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ bool module_installed(const std::string& name);
 struct ModuleSymbol {
   void* address = nullptr;
   std::string problem;  // Why the address is null.
-  std::string hint;     // The cure.
+  std::string hint;     // What the user can do about it.
 };
 
 // A module stays loaded until the process ends.

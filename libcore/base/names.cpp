@@ -1,3 +1,4 @@
+// The tables of names behind names.h.
 #include "base/names.h"
 
 #include <algorithm>

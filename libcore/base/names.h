@@ -1,4 +1,5 @@
-// The names that users know types, metrics and sketches by.
+// Converts value types, metrics, sketches and column types to and from their names, such as
+// "f16" or "cosine".
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Formats numbers with std::to_chars, and escapes strings for JSON and TSV.
 #include "base/printing.h"
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 namespace hrxdb {
 namespace {
 
-// The length of the valid UTF-8 sequence that starts `text` with a non-ASCII byte, or 0.
+// Returns the length of the multi-byte UTF-8 character that starts `text`, or 0 if there is no valid one.
 std::size_t utf8_length(std::string_view text) {
   const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
   if (byte(0) < 0xC2 || byte(0) > 0xF4) return 0;
@@ -24,7 +25,7 @@ std::size_t utf8_length(std::string_view text) {
   return overlong || surrogate || code > 0x10FFFF ? 0 : length;
 }
 
-// The escapes that JSON and TSV share.
+// Appends the escape for `c` if it has one that JSON and TSV share, and returns whether it did.
 bool append_escape(std::string& out, char c) {
   switch (c) {
     case '\t': out += "\\t"; return true;
@@ -35,7 +36,7 @@ bool append_escape(std::string& out, char c) {
   }
 }
 
-// Fixed notation would spell out every digit of a large value, where zeros read back just as well.
+// Prints the shortest digits and then zeros. Fixed notation would print 1e15 exactly, as 999999986991104.
 void append_large(std::string& out, float value) {
   std::array<char, 16> text{};
   char* const end = std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific).ptr;
@@ -65,6 +66,12 @@ void append_double(std::string& out, double value) {
 
 }  // namespace
 
+std::string with_commas(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
 void append_integer(std::string& out, std::uint64_t value) { append_shortest(out, value); }
 
 void append_decimal(std::string& out, float value) {
@@ -79,15 +86,6 @@ void append_decimal(std::string& out, float value) {
   } else {
     out += value < 0 ? "-1e999" : "1e999";
   }
-}
-
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const std::size_t length = static_cast<unsigned char>(text.front()) < 0x80 ? 1 : utf8_length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
-  }
-  return true;
 }
 
 void append_json_string(std::string& out, std::string_view text) {

@@ -1,11 +1,11 @@
-// Random numbers that a seed fixes, with any library and in any order of use.
+// A random number generator (SplitMix64) that gives the same sequence for a seed on every platform.
 #pragma once
 
 #include <cstdint>
 
 namespace hrxdb {
 
-// Word `index` of the SplitMix64 sequence that starts from `key`.
+// Returns word number `index` of the sequence for `key`, without computing the words before it.
 constexpr std::uint64_t random_word(std::uint64_t key, std::uint64_t index) {
   std::uint64_t word = key + (index + 1) * 0x9E3779B97F4A7C15U;
   word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9U;
@@ -13,14 +13,14 @@ constexpr std::uint64_t random_word(std::uint64_t key, std::uint64_t index) {
   return word ^ word >> 31;
 }
 
-// That sequence, in order.
+// Steps through the sequence of random_word().
 class Random {
  public:
   explicit Random(std::uint64_t seed) : seed_{seed} {}
 
   std::uint64_t word() { return random_word(seed_, index_++); }
   std::uint64_t below(std::uint64_t limit) { return word() % limit; }
-  // At least 0, and under 1.
+  // A uniform number in [0, 1).
   double share() { return static_cast<double>(word() >> 11) * 0x1p-53; }
 
  private:

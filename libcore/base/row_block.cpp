@@ -1,3 +1,4 @@
+// Converts rows of any value type to FP32, and looks for NaN and infinity in them.
 #include "base/row_block.h"
 
 #include <cstring>
@@ -11,11 +12,7 @@ namespace {
 
 template <typename Stored, typename Convert>
 void convert_row(const std::byte* row, std::uint32_t dims, float* values, Convert convert) {
-  for (std::size_t i = 0; i < dims; ++i) {
-    Stored stored;
-    std::memcpy(&stored, row + i * sizeof stored, sizeof stored);
-    values[i] = convert(stored);
-  }
+  for (std::size_t i = 0; i < dims; ++i) values[i] = convert(load<Stored>(row + i * sizeof(Stored)));
 }
 
 // NaN and the infinities are the values whose exponent bits are all set.

@@ -23,8 +23,8 @@ constexpr std::size_t value_bytes(DType dtype) {
   return 0;
 }
 
-// Little-endian values at any alignment. Nothing past the last row may be read.
-// A block that a back end sees is never FP64.
+// The values are little-endian and may have any alignment. Nothing past the last row may be read. FP64 rows
+// are converted before they reach a back end.
 struct RowBlock {
   const std::byte* data = nullptr;
   std::uint64_t rows = 0;
@@ -40,7 +40,7 @@ struct RowBlock {
   }
   // Throws if the file's checksums show any of the rows to be damaged; see MappedFile::check.
   void check() const;
-  // Calls visit(data, bytes) on the values in order, in as few pieces as the stride allows.
+  // Calls visit(data, bytes) once if the rows are contiguous, and otherwise once for each row.
   template <typename Visit>
   void for_each_run(Visit visit) const {
     const std::uint64_t run_rows = stride_bytes == row_bytes() ? rows : 1;
@@ -48,10 +48,10 @@ struct RowBlock {
   }
 };
 
-// Checks one row, and writes its `dims` values as FP32, which is exact for every type but FP64.
+// Verifies one row's checksum and converts its values to FP32, which is exact for every type but FP64.
 void read_row(const RowBlock& block, std::uint64_t index, float* values);
 
-// Whether no value is NaN or infinity. The type is not FP64.
+// Whether no value is NaN or infinity. The type must not be FP64.
 bool all_finite(const std::byte* values, std::size_t count, DType dtype);
 bool all_finite(const RowBlock& block);
 inline bool all_finite(std::span<const float> values) {

@@ -1,3 +1,4 @@
+// RowSet, the public set of row numbers. It is an immutable bitmap that copies share.
 #include "hrxdb/row_set.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Parses a schedule of the form "name=value,...", and looks up its values.
 #include "base/schedule.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// Overrides of a back end's tuning, written "name=value,...". They change speed and never results.
+// A schedule overrides a back end's tuning parameters, as "name=value,...". It changes speed, never results.
 #pragma once
 
 #include <cstdint>

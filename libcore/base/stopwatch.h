@@ -1,10 +1,10 @@
+// Measures the wall-clock time since its construction.
 #pragma once
 
 #include <chrono>
 
 namespace hrxdb {
 
-// Wall-clock time since construction.
 class Stopwatch {
  public:
   [[nodiscard]] double seconds() const {

@@ -1,8 +1,7 @@
-// Small operations on text. No locale changes them: letters and digits are those of ASCII.
+// Small helpers for parsing text. They know only ASCII letters and digits, and ignore the locale.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -11,6 +10,8 @@
 #include <vector>
 
 namespace hrxdb {
+
+inline constexpr std::string_view kDecimalDigits = "0123456789";
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
@@ -28,14 +29,26 @@ constexpr bool equal_but_for_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, [](char x, char y) { return lower_case(x) == lower_case(y); });
 }
 
-// Without spaces, tabs and line endings at either end.
+constexpr bool contains(std::string_view text, auto part) { return text.find(part) != text.npos; }
+constexpr bool contains_any(std::string_view text, std::string_view characters) {
+  return text.find_first_of(characters) != text.npos;
+}
+
+// Removes `prefix` from the start of `text` if it is there, and returns whether it was.
+constexpr bool skip_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+// Removes spaces, tabs and line endings from both ends.
 constexpr std::string_view trim(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
 }
 
-// What lies between the separators, empty parts too. So there is always at least one.
+// Empty parts are kept, so "a,,b" gives three parts and "" gives one.
 inline std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   for (std::size_t begin = 0; begin <= text.size(); begin += parts.back().size() + 1) {
@@ -44,7 +57,7 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
   return parts;
 }
 
-// Takes the first of the space-separated `words` off them, with the spaces that follow it.
+// Removes the first word and the spaces after it from `words`, and returns that word.
 constexpr std::string_view take_word(std::string_view& words) {
   const std::string_view word = words.substr(0, words.find(' '));
   words.remove_prefix(std::min(words.find_first_not_of(' ', word.size()), words.size()));
@@ -59,7 +72,7 @@ constexpr bool has_word(std::string_view words, std::string_view word) {
   return false;
 }
 
-// All of `text` as decimal digits, or nothing.
+// Returns nothing unless the whole text is an unsigned decimal integer.
 inline std::optional<std::uint64_t> parse_count(std::string_view text) {
   std::uint64_t count = 0;
   const auto [last, error] = std::from_chars(text.begin(), text.end(), count);
@@ -70,17 +83,6 @@ inline std::optional<std::uint64_t> parse_count(std::string_view text) {
 // For messages: "1 row", "2 rows".
 inline std::string counted(std::uint64_t count, const char* noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
-
-// Writes a code point as one to four bytes, and returns how many. One that is not valid becomes U+FFFD.
-inline std::size_t put_utf8(char32_t code, char* out) {
-  if ((code >= 0xD800 && code < 0xE000) || code > 0x10FFFF) code = 0xFFFD;
-  constexpr std::array<char32_t, 3> kFirstCodes{0x80, 0x800, 0x10000};
-  constexpr std::array<char32_t, 4> kLeads{0x00, 0xC0, 0xE0, 0xF0};
-  const std::size_t tail = std::ranges::upper_bound(kFirstCodes, code) - kFirstCodes.begin();
-  for (std::size_t i = tail; i > 0; --i, code >>= 6) out[i] = static_cast<char>(0x80 | (code & 0x3F));
-  out[0] = static_cast<char>(kLeads[tail] | code);
-  return tail + 1;
 }
 
 }  // namespace hrxdb

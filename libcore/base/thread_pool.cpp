@@ -1,3 +1,4 @@
+// The thread pool. Running loops are kept in a list, and each idle thread joins one that needs help.
 #include "base/thread_pool.h"
 
 #include <pthread.h>
@@ -15,10 +16,10 @@
 
 namespace hrxdb {
 
-// It is never destroyed, so that its threads can simply end with the process.
+// The pool is never destroyed, so its threads simply end with the process.
 class ThreadPool {
  public:
-  struct Loop {
+  struct ParallelLoop {
     const std::function<void(std::size_t, unsigned)>& work;
     std::size_t tasks;
     unsigned most_threads;
@@ -33,7 +34,7 @@ class ThreadPool {
 
   std::atomic<unsigned> limit = kMaxThreads;
 
-  void run(Loop& loop) {
+  void run(ParallelLoop& loop) {
     std::unique_lock lock{mutex_};
     loops_.push_back(&loop);
     start_threads(loop.most_threads - 1);
@@ -45,14 +46,16 @@ class ThreadPool {
   }
 
  private:
-  // One loop gets all the threads that it asks for. Several at once get more only if there are CPUs to spare.
+  // Starts at least `least` threads, for the newest loop. Concurrent loops get more only while CPUs are idle.
   void start_threads(unsigned least) {
     unsigned wanted = 0;
-    for (const Loop* loop : loops_) wanted += loop->most_threads - 1;
+    for (const ParallelLoop* loop : loops_) wanted += loop->most_threads - 1;
     if (wanted <= threads_) return;
     try {
-      for (wanted = std::max(least, std::min(wanted, available_threads() - 1)); threads_ < wanted; ++threads_)
+      for (wanted = std::max(least, std::min(wanted, available_threads() - 1)); threads_ < wanted;
+           ++threads_) {
         std::thread{&ThreadPool::serve, this}.detach();
+      }
     } catch (const std::system_error&) {
       return;  // A container or a login node may allow fewer threads than it shows CPUs.
     }
@@ -62,12 +65,12 @@ class ThreadPool {
     std::unique_lock lock{mutex_};
     while (true) {
       // The newest loop comes first, as an older one may be waiting for it.
-      const auto open = std::find_if(loops_.rbegin(), loops_.rend(), std::mem_fn(&Loop::wants_help));
+      const auto open = std::find_if(loops_.rbegin(), loops_.rend(), std::mem_fn(&ParallelLoop::wants_help));
       open == loops_.rend() ? wake_.wait(lock) : work_on(**open, (*open)->joined++, lock);
     }
   }
 
-  static void work_on(Loop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
+  static void work_on(ParallelLoop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
     ++loop.running;
     while (loop.next_task < loop.tasks) {
       const std::size_t task = loop.next_task++;
@@ -86,7 +89,7 @@ class ThreadPool {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<Loop*> loops_;
+  std::vector<ParallelLoop*> loops_;
   unsigned threads_ = 0;
 };
 
@@ -94,7 +97,7 @@ namespace {
 
 ThreadPool*& pool_in_use() {
   static ThreadPool* pool = [] {  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
-    // A forked child has none of the threads, one of which may have held the mutex. So it starts afresh.
+    // A forked child has none of the threads, and one of them may have held the mutex. So it gets a new pool.
     ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(pool_in_use()); });
     return new ThreadPool;
   }();
@@ -129,7 +132,7 @@ void Parallel::for_each(std::size_t tasks, const std::function<void(std::size_t,
     for (std::size_t task = 0; task < tasks; ++task) work(task, 0);
     return;
   }
-  ThreadPool::Loop loop{work, tasks, static_cast<unsigned>(std::min<std::size_t>(tasks, size_))};
+  ThreadPool::ParallelLoop loop{work, tasks, static_cast<unsigned>(std::min<std::size_t>(tasks, size_))};
   thread_pool().run(loop);
 }
 

@@ -9,19 +9,19 @@ namespace hrxdb {
 
 // How many CPUs the process may use.
 unsigned available_threads();
-// Caps that number from now on, for the whole process, so that it also holds for readers and writers.
+// Caps available_threads() for the whole process. Readers and writers have no option of their own for this.
 void limit_threads(unsigned most);
 
 inline constexpr unsigned kMaxThreads = 4096;
-// How many threads an option stands for: 0 means available_threads(), and no number more than kMaxThreads.
+// Resolves a `threads` option: 0 means available_threads(), and other values are capped at kMaxThreads.
 unsigned threads_for(unsigned option);
 
 class ThreadPool;
 ThreadPool& thread_pool();
-// A module links its own copy of this code. It calls this first, so that it starts no second pool.
+// A module has its own copy of this code, so it must call this first or it would start a second pool.
 void share_thread_pool(ThreadPool& pool);
 
-// Consecutive items, which make one task.
+// The range of items [begin, end) that one task handles.
 struct Slice {
   std::size_t begin = 0;
   std::size_t end = 0;
@@ -29,8 +29,8 @@ struct Slice {
   [[nodiscard]] std::size_t size() const { return end - begin; }
 };
 
-// Runs loops on the calling thread and on any of the pool's that are free, up to a number in all. It owns no
-// thread, so it costs nothing to make. Loops may nest, and may run on several threads at once.
+// Runs loops on at most size() threads: the caller, and idle threads of the pool. It owns no threads, so it
+// is cheap to construct. Loops may be nested, and several threads may run loops at the same time.
 class Parallel {
  public:
   explicit Parallel(unsigned threads = 0) : size_{threads_for(threads)} {}

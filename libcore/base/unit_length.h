@@ -1,4 +1,4 @@
-// What `normalize` means, in every tool.
+// Scales a vector to length 1. Every job uses this for the `normalize` option, so that all round alike.
 #pragma once
 
 #include <cmath>
@@ -6,8 +6,8 @@
 
 namespace hrxdb {
 
-// Works in FP64, so any FP32 magnitude will do. A zero row stays zero, and false is returned.
-// One with NaN or infinity comes out with NaN.
+// Computes in FP64, so no FP32 value overflows. Returns false for a zero vector, which stays zero. A vector
+// with NaN or infinity ends up with NaN.
 inline bool scale_to_unit_length(std::span<float> values) {
   double squares = 0;
   for (const double value : values) squares += value * value;

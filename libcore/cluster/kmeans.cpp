@@ -1,3 +1,5 @@
+// The rounds of Lloyd's algorithm: assign the rows, move each centroid to its mean, and refill empty
+// clusters.
 #include "cluster/kmeans.h"
 
 #include <fmt/core.h>
@@ -11,16 +13,15 @@
 
 #include "base/errors.h"
 #include "base/unit_length.h"
-#include "cluster/kmeans_starts.h"
 #include "kernels/contract/exact_score.h"
 
-namespace hrxdb::index {
+namespace hrxdb {
 namespace {
 
 // The objective is summed in blocks of this many rows, so its bits do not depend on the threads.
 constexpr std::size_t kBlockRows = 1 << 16;
 
-// The largest power of two at which the sum of all rows fits 63 bits.
+// The fixed-point scale: the largest power of two at which the sum of all rows fits in 63 bits.
 double choose_scale(const Points& points) {
   int exponent = 0;
   std::frexp(kernels::is_cosine(points.metric) ? 1 : std::sqrt(points.longest_squares), &exponent);
@@ -36,7 +37,7 @@ class Lloyd {
 
   RoundReport assign(std::uint32_t round) {
     assignment_ = points_.assigner->assign(centroids_);
-    RoundReport report{round, sum_scores(), assignment_.moved};
+    RoundReport report{round, sum_scores(), assignment_.moved, 0, centroids_};
     if (std::isinf(report.objective)) expect_finite_scores(points_, assignment_.scores);
     for (std::uint32_t cluster = 0; cluster < k_; ++cluster) report.empty += size_of(cluster) == 0 ? 1 : 0;
     return report;
@@ -49,7 +50,7 @@ class Lloyd {
     if (empty != 0) repair(empty);
   }
 
-  Clustering finish() {
+  KMeansResult finish() {
     points_.assigner->start_sums(0, 0);
     return {std::move(centroids_), assignment_.labels, assignment_.scores};
   }
@@ -68,10 +69,9 @@ class Lloyd {
   [[nodiscard]] double sum_scores() const {
     const std::span scores = assignment_.scores;
     std::vector<double> sums(kernels::ceil_div(scores.size(), kBlockRows));
-    parallel_.for_each(sums.size(), [&](std::size_t block, unsigned) {
-      const std::span own =
-          scores.subspan(block * kBlockRows, std::min(kBlockRows, scores.size() - block * kBlockRows));
-      sums[block] = std::accumulate(own.begin(), own.end(), 0.0);
+    parallel_.for_each_slice(scores.size(), kBlockRows, [&](Slice block, unsigned) {
+      const std::span own = scores.subspan(block.begin, block.size());
+      sums[block.begin / kBlockRows] = std::accumulate(own.begin(), own.end(), 0.0);
     });
     return std::accumulate(sums.begin(), sums.end(), 0.0);
   }
@@ -79,7 +79,7 @@ class Lloyd {
   void move_to_mean(std::size_t cluster) {
     const std::span sums = sums_of(cluster);
     const bool spherical = kernels::is_cosine(points_.metric);
-    // Directions that cancel have no mean direction, and any centroid serves them alike.
+    // Unit vectors that sum to zero have no mean direction, so keep the old centroid.
     const bool cancel = spherical && std::ranges::all_of(sums, [](std::int64_t sum) { return sum == 0; });
     if (size_of(cluster) == 0 || cancel) return;
     const double divisor = scale_ * static_cast<double>(size_of(cluster));
@@ -89,7 +89,7 @@ class Lloyd {
     if (spherical) scale_to_unit_length(centroid(cluster));
   }
 
-  // Puts each empty centroid on one of the rows that are furthest from their own.
+  // Moves each empty cluster's centroid to one of the rows that are furthest from their own centroid.
   void repair(std::uint32_t empty) {
     using Stray = std::pair<float, std::uint64_t>;  // The negated score, and the row.
     std::priority_queue<Stray> strays;
@@ -120,19 +120,26 @@ class Lloyd {
 
 }  // namespace
 
-Clustering cluster(Points& points, const KMeansOptions& options, Parallel& parallel) {
+KMeansResult cluster(Points& points, const KMeansOptions& options, Parallel& parallel) {
   if (points.usable_rows < options.k) {
     throw data_error(
         fmt::format("{} has {} rows that can be clustered, but {} centroids need at least as many",
                     points.corpus.name(), points.usable_rows, options.k));
   }
-  Lloyd lloyd{points, choose_starts(points, options, parallel), parallel};
-  for (std::uint32_t round = 0;; ++round) {
-    const RoundReport report = lloyd.assign(round);
+  const RoundReport* const earlier = options.resume_after;
+  Lloyd lloyd{points,
+              earlier != nullptr ? std::vector(earlier->centroids.begin(), earlier->centroids.end())
+                                 : choose_starts(points, options, parallel),
+              parallel};
+  // Repeating the earlier round restores the labels, which the next needs to count the rows that move.
+  if (earlier != nullptr) lloyd.update(lloyd.assign(earlier->round).empty);
+  for (std::uint32_t round = earlier != nullptr ? earlier->round + 1 : 0;; ++round) {
+    RoundReport report = lloyd.assign(round);
+    report.is_last = round == options.rounds || report.moved == 0;
     if (options.on_round) options.on_round(report);
-    if (round == options.rounds || report.moved == 0) return lloyd.finish();
+    if (report.is_last) return lloyd.finish();
     lloyd.update(report.empty);
   }
 }
 
-}  // namespace hrxdb::index
+}  // namespace hrxdb

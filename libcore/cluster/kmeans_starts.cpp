@@ -1,20 +1,20 @@
-// k-means++ draws each start with a chance in proportion to its squared distance from the nearest so far.
+// Chooses the initial centroids ("starts"), by sampling or by k-means++. k-means++ draws each start with a
+// probability proportional to its squared distance from the nearest start so far.
 //
-// A pass over the rows for each start would leave a device idle. So rows are drawn by their distances as of
-// the last pass, which can only be too large, and one is accepted with the chance that its true distance has
-// in the old one. That is rejection sampling, and gives the very same distribution.
-#include "cluster/kmeans_starts.h"
-
+// One pass over the rows for each start would leave a GPU mostly idle. So rows are drawn by their distances
+// as of the last pass, which can only be too large, and a draw is accepted with probability (true distance /
+// old distance). This rejection sampling gives exactly the same distribution.
 #include <algorithm>
 
 #include "base/random.h"
+#include "cluster/kmeans.h"
 #include "kernels/contract/exact_score.h"
 #include "kernels/cpu/kernels.h"
 
-namespace hrxdb::index {
+namespace hrxdb {
 namespace {
 
-// Either brings on the next pass.
+// Reaching either limit triggers the next pass over the rows.
 constexpr std::size_t kMaxFreshStarts = 256;
 constexpr unsigned kMaxRejections = 256;
 
@@ -27,7 +27,7 @@ class PlusPlus {
     accept();
     while (starts_.size() < std::size_t{k} * dims_) {
       run_pass();
-      // With every row on a start, the rest can only be repeats.
+      // If every row coincides with a start, the remaining starts can only be duplicates.
       while (totals_.back() == 0 && starts_.size() < std::size_t{k} * dims_) accept();
       draw_until_stale(k);
     }
@@ -70,7 +70,7 @@ class PlusPlus {
     }
   }
 
-  // Whether the drawn row is further than this from every fresh start.
+  // Whether the drawn row is further than `distance` from every start chosen since the last pass.
   [[nodiscard]] bool is_beyond(double distance) const {
     // Between unit vectors, the cosine distance is half of the squared one.
     const double squared = kernels::is_cosine(points_.metric) ? 2 * distance : distance;
@@ -85,9 +85,9 @@ class PlusPlus {
   const kernels::cpu::Kernels& kernels_ = *kernels::cpu::supported_kernels().front();
 
   std::vector<float> starts_;
-  std::vector<std::vector<double>> fresh_;  // Those since the last pass.
+  std::vector<std::vector<double>> fresh_;  // The starts chosen since the last pass.
   std::vector<float> distances_ = std::vector<float>(points_.corpus.rows(), kernels::kLargestFloat);
-  std::vector<double> totals_ = std::vector<double>(points_.corpus.rows());  // Running sums of those.
+  std::vector<double> totals_ = std::vector<double>(points_.corpus.rows());  // Prefix sums of distances_.
   std::vector<float> drawn_ = std::vector<float>(dims_);
   std::vector<double> wide_drawn_ = std::vector<double>(kernels::cpu::padded_dims(dims_));
 };
@@ -98,11 +98,11 @@ std::vector<float> choose_starts(Points& points, const KMeansOptions& options, P
   if (options.starts == Starts::kPlusPlus) return PlusPlus{points, options.seed}.choose(options.k);
   std::vector<float> starts(std::size_t{options.k} * points.corpus.dims());
   const std::vector<std::uint64_t> rows = points.sample(options.k, options.seed);
-  // Each row of a mapped file costs a page fault.
+  // In parallel, because each row of a mapped file costs a page fault.
   parallel.for_each(rows.size(), [&, dims = points.corpus.dims()](std::size_t i, unsigned) {
     points.gather({&rows[i], 1}, std::span{starts}.subspan(i * dims, dims));
   });
   return starts;
 }
 
-}  // namespace hrxdb::index
+}  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Implements Points: puts the rows to cluster on a device, and samples them.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,23 +14,22 @@
 #include "search/placement.h"
 #include "store/corpus_impl.h"
 
-namespace hrxdb::index {
+namespace hrxdb {
 namespace {
 
-Device device_with_room(const Corpus& corpus, Load load, const DeviceOptions& options) {
-  Device device = choose_device(corpus, options);
+Device device_with_room(const std::string& names, const Corpus& corpus, MemoryNeeds needs,
+                        const DeviceOptions& options) {
+  Device device = first_device(names, options);
   if (device.is_cpu()) return device;
   const bool is_given = options.memory_bytes != 0;
   const std::uint64_t budget =
       is_given ? options.memory_bytes : device.backend->free_bytes(device.ordinal) / 8 * 7;
   const std::uint64_t needed =
-      gpu::least_assigner_bytes(corpus.dims(), load.centroids) * (is_given ? load.sharers : 1);
-  if (budget >= needed) return device;
-  if (options.device == "auto") return Device::cpu(options.threads);
-  throw Error{is_given ? ErrorKind::kUsage : ErrorKind::kDevice,
-              fmt::format("{}: the memory budget is {} bytes, but finding {} centroid{} needs {}",
-                          device.name, budget, load.centroids, load.centroids == 1 ? "" : "s", needed),
-              is_given ? "raise `memory`, or use `device` cpu" : "free the GPU, or use `device` cpu"};
+      gpu::least_assigner_bytes(corpus.dims(), needs.centroids) * (is_given ? needs.sharers : 1);
+  const std::string work =
+      fmt::format("finding {} centroid{}", needs.centroids, needs.centroids == 1 ? "" : "s");
+  backend::expect_room(device.name, work, needed, budget, is_given);
+  return device;
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t see
   }
   if (usable_rows == corpus.rows()) return rows;
 
-  // So far they count only the usable rows.
+  // rows[i] is so far an index among the usable rows. Convert it to a row number.
   for (std::uint64_t row = 0, passed = 0, i = 0; i < count; ++row) {
     if (kernels::has_score(metric, squares[row]) && passed++ == rows[i]) rows[i++] = row;
   }
@@ -75,10 +75,12 @@ void Points::gather(std::span<const std::uint64_t> rows, std::span<float> values
   }
 }
 
-Points place_points(Corpus corpus, Metric metric, Load load, DeviceOptions options) {
+Points place_points(Corpus corpus, Metric metric, MemoryNeeds needs, DeviceOptions options) {
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows to cluster");
-  const Device device = device_with_room(corpus, load, options);
-  options.memory_bytes /= load.sharers;
+  const Device device = with_cpu_fallback(
+      options, repays_gpu(corpus, options),
+      [&](const std::string& names) { return device_with_room(names, corpus, needs, options); });
+  options.memory_bytes /= needs.sharers;
   auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
   return {std::move(corpus), metric, device.name, std::move(assigner)};
 }
@@ -92,4 +94,4 @@ void expect_finite_scores(const Points& points, std::span<const float> scores) {
       "scale the rows down, or use `metric` cosine");
 }
 
-}  // namespace hrxdb::index
+}  // namespace hrxdb

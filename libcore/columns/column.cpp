@@ -1,3 +1,4 @@
+// Implements Column: finds a column by name in each file of a corpus, and settles on one type for it.
 #include "hrxdb/column.h"
 
 #include <fmt/core.h>
@@ -33,7 +34,7 @@ std::string suggest_column(std::string_view wanted, const std::vector<std::strin
 bool is_number(ColumnType type) { return type == ColumnType::kInteger || type == ColumnType::kFloat; }
 
 ColumnType common_type(const Corpus& corpus, const std::string& name) {
-  const Segment* first = nullptr;  // With a value.
+  const Segment* first = nullptr;  // The first segment in which the column is not all null.
   std::optional<ColumnType> type;
   for (const Segment& segment : corpus.impl().segments) {
     const StoredColumn* part = segment.column(name);

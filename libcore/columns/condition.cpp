@@ -1,3 +1,4 @@
+// A lexer and a recursive-descent parser for the `where` language.
 #include "columns/condition.h"
 
 #include <fmt/core.h>
@@ -42,9 +43,9 @@ bool is_letter(char c) {
 }
 
 struct Token {
-  enum class Kind : std::uint8_t { kEnd, kSymbol, kKeyword, kName, kNumber, kString };
+  enum class Lexeme : std::uint8_t { kEnd, kSymbol, kKeyword, kName, kNumber, kString };
 
-  Kind kind = Kind::kEnd;
+  Lexeme kind = Lexeme::kEnd;
   std::string text;  // Without its quotes; a keyword in lower case.
   std::size_t offset = 0;
 };
@@ -58,21 +59,21 @@ class Lexer {
     const std::size_t start = at_;
     if (at_ == text_.size()) return {.offset = start};
     const char first = text_[at_++];
-    if (first == '"' || first == '\'') return {Token::Kind::kString, quoted(start), start};
-    if (first == '`') return {Token::Kind::kName, quoted(start), start};
+    if (first == '"' || first == '\'') return {Token::Lexeme::kString, quoted(start), start};
+    if (first == '`') return {Token::Lexeme::kName, quoted(start), start};
 
-    Token::Kind kind = Token::Kind::kSymbol;
+    Token::Lexeme kind = Token::Lexeme::kSymbol;
     if (is_letter(first)) {
-      kind = Token::Kind::kName;
+      kind = Token::Lexeme::kName;
       take_while([](char c) { return is_letter(c) || is_digit(c) || c == '.'; });
     } else if (is_digit(first) || first == '.' || first == '-' || first == '+') {
-      kind = Token::Kind::kNumber;  // With whatever clings to it, so that 2020-01-31 is one bad number.
+      kind = Token::Lexeme::kNumber;  // Take adjoining characters too, so that 2020-01-31 is one bad number.
       take_while([](char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '-' || c == '+'; });
     } else if (is_operator(first)) {
       take_while(is_operator);
     }
     const std::string_view word = text_.substr(start, at_ - start);
-    if (has_word(kKeywords, word)) return {Token::Kind::kKeyword, lower_case(word), start};
+    if (has_word(kKeywords, word)) return {Token::Lexeme::kKeyword, lower_case(word), start};
     return {kind, std::string{word}, start};
   }
 
@@ -83,7 +84,7 @@ class Lexer {
     while (at_ < text_.size() && test(text_[at_])) ++at_;
   }
 
-  // As in SQL, a quote is doubled to stand for itself.
+  // Reads a quoted string or name. As in SQL, a doubled quote stands for one quote.
   std::string quoted(std::size_t start) {
     const char quote = text_[start];
     std::string content;
@@ -118,7 +119,7 @@ class Parser {
 
   Condition parse() {
     Condition whole = condition();
-    if (token_.kind != Token::Kind::kEnd) throw expected("and, or, or the end");
+    if (token_.kind != Token::Lexeme::kEnd) throw expected("and, or, or the end");
     return whole;
   }
 
@@ -151,11 +152,11 @@ class Parser {
   }
 
   Condition leaf() {
-    if (token_.kind != Token::Kind::kNumber && token_.kind != Token::Kind::kString) return test(column());
+    if (token_.kind != Token::Lexeme::kNumber && token_.kind != Token::Lexeme::kString) return test(column());
     const Token first = token_;
     Literal value = literal();
     const Operator* mirror = comparison();
-    if (mirror == nullptr || token_.kind != Token::Kind::kName) {
+    if (mirror == nullptr || token_.kind != Token::Lexeme::kName) {
       throw condition_error(text_, first.offset, "expected a column",
                             "quotes make a string; a column with an odd name goes in `backquotes`");
     }
@@ -163,7 +164,7 @@ class Parser {
   }
 
   Condition column() {
-    if (token_.kind != Token::Kind::kName) throw expected("a column");
+    if (token_.kind != Token::Lexeme::kName) throw expected("a column");
     const Token name = take();
     return {.column = name.text, .offset = name.offset};
   }
@@ -180,7 +181,7 @@ class Parser {
     if (accept("in")) return list(std::move(column), negated);
     if (accept("between")) return range(column, negated);
     if (negated) throw expected("in or between");
-    if (token_.kind != Token::Kind::kEnd && !is("and") && !is("or") && !is(")")) {
+    if (token_.kind != Token::Lexeme::kEnd && !is("and") && !is("or") && !is(")")) {
       throw expected("=, !=, <, <=, >, >=, in, between or is");
     }
     Literal truth{true, column.offset};
@@ -217,11 +218,11 @@ class Parser {
   Literal literal() {
     const std::size_t offset = token_.offset;
     if (is("true") || is("false")) return {take().text == "true", offset};
-    if (token_.kind == Token::Kind::kString) return {take().text, offset};
+    if (token_.kind == Token::Lexeme::kString) return {take().text, offset};
     if (is("null")) throw error("no comparison with null is ever true", "write is null, or is not null");
     const std::string quote_it = fmt::format("a string goes in quotes: \"{}\"", token_.text);
-    if (token_.kind == Token::Kind::kName) throw error("expected a value", quote_it);
-    if (token_.kind != Token::Kind::kNumber) throw expected("a value");
+    if (token_.kind == Token::Lexeme::kName) throw error("expected a value", quote_it);
+    if (token_.kind != Token::Lexeme::kNumber) throw expected("a value");
     const auto number = number_in(token_.text);
     if (!number) throw error("this is not a number that a column can hold", quote_it);
     take();
@@ -237,10 +238,10 @@ class Parser {
 
   Token take() { return std::exchange(token_, lexer_.next()); }
   [[nodiscard]] bool is(std::string_view mark) const {
-    return (token_.kind == Token::Kind::kSymbol || token_.kind == Token::Kind::kKeyword) &&
+    return (token_.kind == Token::Lexeme::kSymbol || token_.kind == Token::Lexeme::kKeyword) &&
            token_.text == mark;
   }
-  bool accept(std::string_view mark) { return is(mark) && take().kind != Token::Kind::kEnd; }
+  bool accept(std::string_view mark) { return is(mark) && take().kind != Token::Lexeme::kEnd; }
 
   [[nodiscard]] Error error(const std::string& problem, std::string hint = {}) const {
     return condition_error(text_, token_.offset, problem, std::move(hint));

@@ -1,4 +1,4 @@
-// The language of `where`, parsed.
+// Parses the condition of the `where` option into a tree. The grammar is:
 //
 //   condition = term { "or" term }
 //   term      = factor { "and" factor }
@@ -23,7 +23,7 @@ namespace hrxdb {
 
 struct Literal {
   std::variant<bool, kernels::Number, std::string> value;
-  std::size_t offset = 0;  // In the text.
+  std::size_t offset = 0;  // Where it starts in the condition's text.
 };
 
 struct Condition {
@@ -31,17 +31,17 @@ struct Condition {
 
   Kind kind = Kind::kOr;
   bool negated = false;
-  std::vector<Condition> operands;  // Of kOr and kAnd. The other kinds test a column.
+  std::vector<Condition> operands;  // For kOr and kAnd. The other kinds test a column.
   std::string column;
-  std::size_t offset = 0;  // Of the column's name in the text.
+  std::size_t offset = 0;  // Where the column's name starts in the condition's text.
   kernels::Comparison comparison = kernels::Comparison::kEqual;
-  std::vector<Literal> literals;  // One to compare with, or those of kIn, in ascending order.
+  std::vector<Literal> literals;  // One for kCompare, or a sorted list for kIn.
 };
 
-// Throws a usage error that points at the place. It does not know which columns there are.
+// Throws a usage error that points at a syntax error. Column names are not checked here.
 Condition parse_condition(std::string_view text);
 
-// "`where`: at character 9, `2020`: PROBLEM".
+// Makes an error that points into the condition: "`where`: at character 9, `2020`: PROBLEM".
 Error condition_error(std::string_view text, std::size_t offset, const std::string& problem,
                       std::string hint = {}, ErrorKind kind = ErrorKind::kUsage);
 

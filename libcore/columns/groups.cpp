@@ -1,5 +1,5 @@
-// Equal values, and only those, are given the same slot: strings by the id index, and numbers by sorting
-// them into runs. The slots are then numbered in order of first appearance.
+// Gives each distinct value of a column a slot: strings by hashing them with the id index, and numbers by
+// sorting them into runs. The slots are then numbered in order of first appearance.
 #include "columns/groups.h"
 
 #include <fmt/core.h>
@@ -22,8 +22,8 @@ namespace {
 
 using kernels::cpu::IdBatch;
 
-// The strings of all files, end to end, are numbered as entries. For each: the earliest that is equal to it.
-// Empty strings are left as they are.
+// An entry is an index into the concatenated string dictionaries of all files. Returns, for each entry, the
+// first entry with the same string. An empty string maps to itself.
 std::vector<std::uint64_t> earliest_entries(Parallel& parallel, std::span<const IdBatch> files) {
   if (files.empty()) return {};
   const auto string_at = [&](std::uint64_t entry) {
@@ -39,7 +39,8 @@ std::vector<std::uint64_t> earliest_entries(Parallel& parallel, std::span<const 
   return earliest;
 }
 
-// Takes numbers of one type, and then gives each in turn a slot, which it shares with its equals.
+// Gives equal numbers a shared slot. Call add() for each number, then find_runs(), then next() for each
+// number in the same order.
 template <typename Number>
 class NumberSlots {
  public:
@@ -112,7 +113,7 @@ class Grouping {
   }
 
  private:
-  // Calls visit(value, the entry if it is a string).
+  // Calls visit(value, entry) for each row. `entry` is a string's index in the concatenated dictionaries.
   template <typename Visit>
   void for_each_row(Visit visit) const {
     for (std::size_t i = 0; i < strings_.size(); ++i) {

@@ -1,4 +1,4 @@
-// Turns a column into the numbers that a search groups by.
+// Numbers the distinct values of a column, so that a search can group rows by them.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@
 
 namespace hrxdb {
 
-// As Column::groups() describes them.
+// Returns each row's group number; see Column::groups().
 std::vector<std::uint32_t> number_groups(const Corpus::Impl& corpus, std::string_view column);
 
-// One file's 2.0 is in the same group as another's 2.
+// Converts a whole-numbered double to an integer, so that 2.0 in one file groups with 2 in another.
 Value whole_as_integer(const Value& value);
 
 }  // namespace hrxdb

@@ -1,7 +1,7 @@
-// The rows that pass a condition, as masks over each file's columns.
+// Evaluates a `where` condition to a bitmap of rows, one file at a time.
 //
-// As in SQL, a test of a null is neither true nor false. So "not" cannot just flip a mask: it is handed down
-// to the tests instead, where it meets the mask of the nulls.
+// As in SQL, a test of a null is neither true nor false. So "not" cannot just invert a bitmap. It is pushed
+// down to the individual tests, each of which leaves out the null rows.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -41,16 +41,16 @@ ColumnType type_of(const Condition& test, const Corpus& corpus, std::string_view
   }
 }
 
-// A value of a string column that is a whole date, or a time of day with its seconds.
+// Parses a stored string if it is a complete date, or a time of day with seconds.
 std::optional<DateTime> time_in(std::string_view text) {
   const auto time = DateTime::parse(text);
   const bool is_whole =
-      time && time->form != DateTime::Form::kPeriod && text.size() >= std::string_view{"0:00:00"}.size();
+      time && time->form != DateTimeForm::kPeriod && text.size() >= std::string_view{"0:00:00"}.size();
   return is_whole ? time : std::nullopt;
 }
 
-// Where a column's first strings are all dates or times, any other literal would compare by its bytes, and
-// wrongly.
+// If a column's first strings are all dates or times, refuses a literal that is not one. It would be compared
+// byte by byte, which gives wrong answers.
 void check_time_literals(const Condition& test, const StoredColumn& column, std::string_view text) {
   constexpr std::size_t kSampleStrings = 100;
   std::optional<DateTime> example;
@@ -65,7 +65,7 @@ void check_time_literals(const Condition& test, const StoredColumn& column, std:
     const auto time = DateTime::parse(given);
     if (!example || given.empty()) continue;
     if (time && time->compare(*example) != std::partial_ordering::unordered &&
-        (takes_period || time->form != DateTime::Form::kPeriod))
+        (takes_period || time->form != DateTimeForm::kPeriod))
       continue;
     throw condition_error(
         text, literal.offset,
@@ -84,7 +84,7 @@ void check_types(const Condition& condition, const Corpus& corpus, std::string_v
     return part != nullptr && !part->is_all_null();
   };
   const auto first = std::ranges::find_if(corpus.impl().segments, has_values);
-  if (first == corpus.impl().segments.end()) return;  // Then it has no type to speak of.
+  if (first == corpus.impl().segments.end()) return;  // An all-null column has no type to check.
   for (const Literal& literal : condition.literals) {
     if (suits(literal, type)) continue;
     constexpr std::array kWanted{"true or false", "a number", "a number", "a string in quotes"};
@@ -116,7 +116,8 @@ bool passes(const Condition& test, Found found) {
   return holds(test.comparison, found <=> value_of(test.literals.front()));
 }
 
-// Dates and times are stored as strings. Where both sides are one, they compare as such.
+// Tests a string against the literals. Dates and times are stored as strings, and are compared as dates or
+// times if both sides parse as such.
 class StringTest {
  public:
   explicit StringTest(const Condition& test) : test_{test} {
@@ -138,12 +139,12 @@ class StringTest {
   std::vector<DateTime> times_;
 };
 
-// Its masks have a bit for each row of the segment, and any bits after those.
+// Evaluates a condition on one segment. A mask has a bit for each row; any bits after those are arbitrary.
 class Evaluator {
  public:
   Evaluator(const Segment& segment, Parallel& parallel) : segment_{segment}, parallel_{parallel} {}
 
-  // The rows for which the condition has that value.
+  // The rows for which the condition evaluates to `value`.
   Mask rows_where(const Condition& condition, bool value) {
     value = value != condition.negated;
     if (condition.operands.empty()) return rows_where_test(condition, value);
@@ -175,7 +176,7 @@ class Evaluator {
     return mask;
   }
 
-  // These take no notice of nulls.
+  // The rows that pass a test. The bits of null rows are arbitrary.
   Mask passing(const Condition& test, const StoredColumn& column) {
     if (column.type == ColumnType::kInteger) {
       return numbers_passing(test, {column.values, Scalar::kI64, column.rows});
@@ -198,7 +199,7 @@ class Evaluator {
       kernels::cpu::mask(parallel_, numbers, predicate_for(test.literals.front()), mask.data());
       return mask;
     }
-    std::vector<std::uint64_t> ranks;  // Of the listed numbers that the type has.
+    std::vector<std::uint64_t> ranks;  // The sort keys of the literals that the column's type can represent.
     for (const Literal& literal : test.literals) {
       if (const auto equal = predicate_for(literal); equal.low <= equal.high) ranks.push_back(equal.high);
     }

@@ -1,4 +1,4 @@
-// A file with one value for each row: lines of text, or an .npy of numbers, booleans or strings.
+// Reads a file with one value per row: lines of text, or an .npy array of numbers, booleans or strings.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "formats/binary/npy.h"
 #include "formats/datum.h"
 #include "io/input.h"
 #include "io/line_reader.h"
@@ -15,33 +14,20 @@ namespace hrxdb {
 
 class ColumnFile {
  public:
-  enum class Shape : std::uint8_t { kColumn, kAny };
+  explicit ColumnFile(std::unique_ptr<Input> input);
 
-  // An array of any shape gives its items row by row.
-  explicit ColumnFile(std::unique_ptr<Input> input, Shape shape = Shape::kColumn);
-
-  // Absent past the end. Valid until the next call.
+  // The next value, valid until the next call. Its kind is kAbsent at the end.
   Datum next();
 
-  // Reads the rest, and throws unless there was one value for each of the `rows` of `owner`. Blank lines at
-  // the end may be spare.
+  // Reads the rest, and throws unless there were `rows` values, ignoring extra blank lines at the end.
+  // `owner` names the corpus in the message.
   void expect_count(std::uint64_t rows, const std::string& owner);
 
  private:
-  void read_npy_header(Shape shape);
-  Datum next_line();
-  Datum next_item();
-
   std::string name_;
-  std::uint64_t count_ = 0;  // Of the values read.
-  std::optional<LineReader> lines_;
-  // Otherwise an .npy file.
-  std::unique_ptr<Input> items_;
-  NpyHeader header_;
-  std::uint64_t item_count_ = 0;
-  std::optional<NpyStringType> strings_;
-  ValueType numbers_;
-  std::string text_;
+  std::uint64_t count_ = 0;          // The values read so far.
+  std::optional<LineReader> lines_;  // Set for text.
+  NextItem items_;                   // Set for an .npy file.
 };
 
 }  // namespace hrxdb

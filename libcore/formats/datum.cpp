@@ -1,6 +1,8 @@
+// Converts field values to ids, and builds list values.
 #include "formats/datum.h"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <charconv>
@@ -15,7 +17,7 @@ namespace hrxdb {
 void ListDatum::add(const Datum& item) {
   json_.pop_back();
   if (json_.size() > 1) json_ += ',';
-  if (item.kind == Datum::Kind::kNull) {
+  if (item.kind == DatumKind::kNull) {
     json_ += "null";
   } else {
     append_json_string(json_, item.text);
@@ -25,12 +27,11 @@ void ListDatum::add(const Datum& item) {
 
 std::string id_text(const Datum& datum, const std::string& file) {
   const std::string_view text = datum.text;
-  if (datum.kind != Datum::Kind::kNumber || text.find_first_of(".en") == std::string_view::npos)
-    return std::string{text};
+  if (datum.kind != DatumKind::kNumber || !contains_any(text, ".en")) return std::string{text};
   double number = 0;
   std::from_chars(text.begin(), text.end(), number);
   if (std::isnan(number)) return {};
-  // From 2^53 on, FP64 has rounded the ids already.
+  // Above 2^53, the id may already have been rounded.
   if (std::trunc(number) == number && std::abs(number) < 0x1p53) return fmt::format("{:.0f}", number);
   throw data_error(
       fmt::format("{}: the id {} is a float, and not a whole number that a float holds exactly", file, text),
@@ -47,7 +48,7 @@ std::string uuid_text(std::string_view bytes) {
 }
 
 bool is_packed_uuid(std::string_view bytes) {
-  return bytes.size() == 16 && (std::ranges::any_of(bytes, is_control) || !is_utf8(bytes));
+  return bytes.size() == 16 && (std::ranges::any_of(bytes, is_control) || !simdjson::validate_utf8(bytes));
 }
 
 }  // namespace hrxdb

@@ -1,9 +1,11 @@
-// The values of the fields beside a vector, as readers find them. They stay text, since a column's type is
-// not known until its last row: only then is it clear whether "1.50" is a number.
+// A Datum is the value of a field other than the vector, such as an id or a price. Readers deliver it as
+// text, because a column's type is known only after its last row: until then, "1.50" may be a number
+// or a string.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,40 +14,43 @@
 
 namespace hrxdb {
 
-struct Datum {
-  enum class Kind : std::uint8_t {
-    kAbsent,  // A null whose record does not even have the field.
-    kNull,
-    kBoolean,    // "true" or "false".
-    kNumber,     // As in JSON, or NaN or an infinity. An integer unless it has a point or an exponent.
-    kString,     // Whatever it looks like.
-    kList,       // A JSON array of numbers and strings. Only the rules of queries have these.
-    kText,       // From a format without types: it is what it looks like.
-    kCommaText,  // The same, from a table whose numbers have decimal commas.
-  };
+enum class DatumKind : std::uint8_t {
+  kAbsent,  // The record does not have this field.
+  kNull,
+  kBoolean,    // "true" or "false".
+  kNumber,     // As in JSON, or NaN or an infinity. An integer unless it has a point or an exponent.
+  kString,     // A string, even if it looks like a number.
+  kList,       // A JSON array of numbers and strings. Only the rules of queries have these.
+  kText,       // From an untyped format such as CSV, so its type is inferred from the text.
+  kCommaText,  // Like kText, from a table whose numbers have decimal commas.
+};
 
-  Kind kind = Kind::kAbsent;
+struct Datum {
+  DatumKind kind = DatumKind::kAbsent;
   std::string_view text;
 };
 
-// Builds a Datum of Kind::kList.
+// Returns the next item of an array, valid until the next call. Its kind is kAbsent at the end.
+using NextItem = std::function<Datum()>;
+
+// Builds a Datum of DatumKind::kList.
 class ListDatum {
  public:
   void clear() { json_ = "[]"; }
   void add(const Datum& item);
-  [[nodiscard]] Datum datum() const { return {Datum::Kind::kList, json_}; }
+  [[nodiscard]] Datum datum() const { return {DatumKind::kList, json_}; }
 
  private:
   std::string json_ = "[]";
 };
 
-// A value of a typed format as an id. pandas turns integers into floats once one is missing, so 7.0 gives
-// "7", and NaN no id. Any other float is refused.
+// Converts a value to an id. pandas turns an integer column into floats if a value is missing, so 7.0 gives
+// "7" and NaN gives no id. Other floats are refused.
 std::string id_text(const Datum& datum, const std::string& file);
 
-// Whether 16 bytes are no text, and so a UUID as databases store one.
+// Whether `bytes` looks like a binary UUID: 16 bytes that are not valid text.
 bool is_packed_uuid(std::string_view bytes);
-// Its usual form, with hyphens.
+// Prints a binary UUID in hexadecimal, with the usual hyphens.
 std::string uuid_text(std::string_view bytes);
 
 class DatumList {
@@ -64,7 +69,7 @@ class DatumList {
   [[nodiscard]] Datum operator[](std::size_t index) const { return {kinds_[index], texts_[index]}; }
 
  private:
-  std::vector<Datum::Kind> kinds_;
+  std::vector<DatumKind> kinds_;
   IdList texts_;
 };
 

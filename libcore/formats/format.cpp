@@ -1,3 +1,5 @@
+// Lists the input formats and detects which one a file has. It also recognises some files that hrxdb cannot
+// read, such as pickles and tar archives, so that the error can say what to do.
 #include "formats/format.h"
 
 #include <fmt/core.h>
@@ -15,14 +17,13 @@
 #include "formats/tables/modules.h"
 #include "formats/text/formats.h"
 #include "formats/text/sniff.h"
-#include "io/input.h"
 
 namespace hrxdb {
 namespace {
 
 using namespace std::string_view_literals;
 
-// Where the evidence is equal, the earlier one wins.
+// If two formats match equally well, the earlier one wins.
 // clang-format off
 constexpr std::array kFormats{
     &kHrxFormat, &kNpyFormat, &kNpzFormat, &kSafetensorsFormat, &kFaissFormat,
@@ -36,29 +37,37 @@ constexpr std::array kFormats{
 };
 // clang-format on
 
-// How strongly a format claims an input, weakest first.
-enum class Claim : std::uint8_t { kNone, kNameAlone, kLooks, kOptions, kName, kNameAndLooks, kCertain };
+// How well a format matches an input, weakest first.
+enum class FormatMatch : std::uint8_t {
+  kNone,
+  kWrongContent,  // Only the suffix fits. The format's reader will say what is wrong.
+  kContent,
+  kOptions,  // The raw format, if the request gives `dims` and `dtype`.
+  kSuffix,
+  kSuffixAndContent,
+  kCertain,
+};
 
-Claim claim_of(const Format& format, Input& input, const ReadOptions& options) {
+FormatMatch match_of(const InputFormat& format, Input& input, const ReadOptions& options) {
   const Evidence evidence = format.probe(input);
-  if (evidence == Evidence::kCertain) return Claim::kCertain;
+  if (evidence == Evidence::kCertain) return FormatMatch::kCertain;
   if (has_suffix(format, input.suffix())) {
-    if (evidence == Evidence::kAgainst) return Claim::kNameAlone;
-    return evidence == Evidence::kPlausible ? Claim::kNameAndLooks : Claim::kName;
+    if (evidence == Evidence::kAgainst) return FormatMatch::kWrongContent;
+    return evidence == Evidence::kPlausible ? FormatMatch::kSuffixAndContent : FormatMatch::kSuffix;
   }
-  if (&format == &kRawFormat && options.dims != 0 && options.dtype) return Claim::kOptions;
-  return evidence == Evidence::kPlausible ? Claim::kLooks : Claim::kNone;
+  if (&format == &kRawFormat && options.dims != 0 && options.dtype) return FormatMatch::kOptions;
+  return evidence == Evidence::kPlausible ? FormatMatch::kContent : FormatMatch::kNone;
 }
 
-// Files that people try, and that hold no table of vectors that could safely be read.
-struct Stranger {
+// A kind of file that users try, but that hrxdb cannot read. It has `magic` at `offset`.
+struct UnsupportedFile {
   std::size_t offset;
   std::string_view magic;
   const char* what;
   const char* hint;
 };
 constexpr const char* kExportHint = "export the table as Parquet or CSV";
-constexpr auto kStrangers = std::to_array<Stranger>({
+constexpr auto kUnsupportedFiles = std::to_array<UnsupportedFile>({
     {0, hrx::kIndexFile.magic, "an index, which holds no vectors",
      "name the corpus that it was built from, and this file with `index`"},
     {0, "version https://git-lfs", "a Git LFS pointer, not the file that it stands for", "run git lfs pull"},
@@ -75,7 +84,7 @@ constexpr auto kStrangers = std::to_array<Stranger>({
     {257, "ustar", "a tar archive", "unpack it, and name the directory"},
 });
 
-// Such as "1 3:0.5 7:2".
+// Whether the line is a sparse row in LIBSVM's format, such as "1 3:0.5 7:2".
 bool starts_as_libsvm(std::string_view line) {
   const auto is_entry = [](std::string_view word) {
     const std::size_t colon = word.find(':');
@@ -86,15 +95,15 @@ bool starts_as_libsvm(std::string_view line) {
   return !line.empty() && std::ranges::all_of(split(trim(line), ' '), is_entry);
 }
 
-std::optional<Error> known_stranger(Input& input) {
+std::optional<Error> unsupported_file_error(Input& input) {
   const std::string_view head = input.buffered();
   const auto is = [&](std::string_view what, std::string hint) {
     return data_error(fmt::format("{}: this is {}", input.name(), what), std::move(hint));
   };
-  for (const Stranger& stranger : kStrangers) {
-    if (head.size() > stranger.offset && head.substr(stranger.offset).starts_with(stranger.magic) &&
-        (stranger.offset == 0 || !starts_as_text(input))) {
-      return is(stranger.what, stranger.hint);
+  for (const UnsupportedFile& file : kUnsupportedFiles) {
+    if (head.size() > file.offset && head.substr(file.offset).starts_with(file.magic) &&
+        (file.offset == 0 || !starts_as_text(input))) {
+      return is(file.what, file.hint);
     }
   }
   if (starts_as_libsvm(head.substr(0, head.find_first_of("\r\n")))) {
@@ -104,46 +113,49 @@ std::optional<Error> known_stranger(Input& input) {
   return std::nullopt;
 }
 
-// Raw values may start so too, so this counts only for a file that no format takes.
-std::optional<Error> likely_stranger(Input& input) {
+// Like unsupported_file_error(), but also tries weak signatures. Raw values could match those by chance, so
+// this is only for a file that no format accepts.
+std::optional<Error> unmatched_file_error(Input& input) {
   const std::string_view head = input.buffered();
   if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
     return data_error(input.name() + ": this is a Python pickle, which is never loaded",
                       "save the vectors with numpy.save");
   }
   if (is_unmarked_utf16(head)) return unmarked_utf16_error(input.name());
-  return known_stranger(input);
+  return unsupported_file_error(input);
 }
 
 }  // namespace
 
-std::span<const Format* const> all_formats() { return kFormats; }
+std::span<const InputFormat* const> all_formats() { return kFormats; }
 
-const Format& format_named(std::string_view name) {
+const InputFormat& format_named(std::string_view name) {
+  const auto found = std::ranges::find(kFormats, name, &InputFormat::name);
+  if (found != kFormats.end()) return **found;
   std::string names;
-  for (const Format* format : kFormats) {
-    if (format->name == name) return *format;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", format->name);
-  }
+  for (const InputFormat* format : kFormats) (names += names.empty() ? "" : ", ") += format->name;
   throw usage_error(fmt::format("there is no input format called '{}'", name), "the formats are " + names);
 }
 
-bool has_suffix(const Format& format, std::string_view suffix) { return has_word(format.suffixes, suffix); }
+bool has_suffix(const InputFormat& format, std::string_view suffix) {
+  return has_word(format.suffixes, suffix);
+}
 
-const Format& detect_format(Input& input, const ReadRequest& request) {
+const InputFormat& detect_format(Input& input, const ReadRequest& request) {
   if (!request.options.format.empty()) return format_named(request.options.format);
-  const Format* best = nullptr;
-  Claim best_claim = Claim::kNone;
-  for (const Format* format : kFormats) {
-    const Claim claim = claim_of(*format, input, request.options);
-    if (claim == Claim::kCertain) return *format;
-    if (claim > best_claim) std::tie(best, best_claim) = std::pair{format, claim};
+  const InputFormat* best = nullptr;
+  FormatMatch best_match = FormatMatch::kNone;
+  for (const InputFormat* format : kFormats) {
+    const FormatMatch match = match_of(*format, input, request.options);
+    if (match == FormatMatch::kCertain) return *format;
+    if (match > best_match) std::tie(best, best_match) = std::pair{format, match};
   }
-  if (const auto stranger = best_claim < Claim::kOptions ? likely_stranger(input) : known_stranger(input)) {
-    throw Error{*stranger};
+  if (const auto error =
+          best_match < FormatMatch::kOptions ? unmatched_file_error(input) : unsupported_file_error(input)) {
+    throw Error{*error};
   }
   if (best != nullptr) return *best;
-  if (input.peek(1).empty()) return kFvecsFormat;  // No rows, in a format that needs no header for that.
+  if (input.peek(1).empty()) return kFvecsFormat;  // An empty file is a valid .fvecs with no rows.
   throw unknown_format(input, request);
 }
 
@@ -152,36 +164,34 @@ std::unique_ptr<Reader> open_reader(const std::string& path, const ReadRequest& 
 }
 
 std::unique_ptr<Reader> open_reader(std::unique_ptr<Input> input, const ReadRequest& request) {
-  const Format& format = detect_format(*input, request);
+  const InputFormat& format = detect_format(*input, request);
   return format.open(std::move(input), request);
 }
 
-void warn_of_idle_options(std::span<const Format* const> formats, const ReadRequest& request,
+void warn_of_idle_options(std::span<const InputFormat* const> formats, const ReadRequest& request,
                           const std::string& name) {
   const ReadOptions& options = request.options;
   const auto check = [&](const std::string& option, std::string_view readers, std::string_view reason) {
-    if (std::ranges::any_of(formats, [&](const Format* format) { return has_word(readers, format->name); }))
-      return;
+    const auto reads_it = [&](const InputFormat* format) { return has_word(readers, format->name); };
+    if (std::ranges::any_of(formats, reads_it)) return;
     warn(options.warn, fmt::format("{} has no effect, as {} {}", option, name, reason));
   };
-  // Tables and JSON may hold base64 or bytes.
-  constexpr std::string_view kUntyped = "raw bin parquet arrow jsonl json csv tsv";
-  if (options.dtype) {
-    check(request.dtype_option(),
-          options.dtype == DType::kBF16 ? fmt::format("{} npy npz", kUntyped) : std::string{kUntyped},
-          "has a type of its own");
-  }
+  // Tables and JSON may hold vectors as base64 or bytes. NumPy saves BF16 as bytes too.
+  std::string untyped = "raw bin parquet arrow jsonl json csv tsv";
+  if (options.dtype == DType::kBF16) untyped += " npy npz";
+  if (options.dtype) check(request.dtype_option(), untyped, "has a type of its own");
   constexpr std::string_view kWithFields =
       "npz safetensors parquet arrow hdf5 pgcopy jsonl json csv tsv pgvector text";
   if (!options.vector_field.empty()) check(request.vector_option(), kWithFields, "has no fields");
-  if (!options.id_field.empty() && options.id_field != kNoIdField)
+  if (!options.id_field.empty() && options.id_field != kNoIdField) {
     check(request.id_option(), kWithFields, "has no fields");
+  }
 }
 
 Error not_this_format(Input& input, std::string_view description) {
-  if (auto stranger = likely_stranger(input)) return *stranger;
-  return data_error(fmt::format("{}: expected {}, but the file {}", input.name(), description,
-                                input.peek(1).empty() ? "is empty" : "does not start as one"));
+  if (auto error = unmatched_file_error(input)) return *error;
+  return file_error(input.name(), "expected {}, but the file {}", description,
+                    input.peek(1).empty() ? "is empty" : "does not start as one");
 }
 
 Error unknown_format(Input& input, const ReadRequest& request) {

@@ -1,10 +1,10 @@
+// Counts the lines of an id file in parallel, and finds a line by its number.
 #include "formats/id_file.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include "base/bytes.h"
 #include "base/errors.h"
@@ -15,7 +15,7 @@
 namespace hrxdb {
 namespace {
 
-// A block's count fits a byte, so the compiler counts in byte lanes.
+// A block's count fits in one byte, so the compiler can vectorise the counting with 8-bit lanes.
 constexpr std::size_t kBlockBytes = 192;
 constexpr std::size_t kBlocksPerRead = 1024;
 constexpr std::size_t kBlocksPerTask = 16 * kBlocksPerRead;
@@ -43,16 +43,8 @@ IdFile::IdFile(const std::string& path) {
   const std::size_t mark_bytes = input->mapping() ? input->offset() : 0;
   file_ = input->mapping() ? input->mapping() : input->map_rest();
   text_ = as_chars(file_->bytes().subspan(mark_bytes));
-  if (text_.find('\n') == std::string_view::npos) line_end_ = '\r';  // As Excel for Mac saved text.
-  count_lines();
-}
+  if (text_.find('\n') == std::string_view::npos) line_end_ = '\r';  // Old Excel for Mac ends lines with CR.
 
-std::uint64_t IdFile::lines() const {
-  if (items_) return items_->size();
-  return ends_before_.back() + (text_.empty() || text_.ends_with(line_end_) ? 0 : 1);
-}
-
-void IdFile::count_lines() {
   const std::size_t blocks = (text_.size() + kBlockBytes - 1) / kBlockBytes;
   ends_before_.resize(blocks + 1);
   Parallel{}.for_each_slice(blocks, kBlocksPerTask, [&](Slice task, unsigned) {
@@ -69,10 +61,15 @@ void IdFile::count_lines() {
   std::partial_sum(ends_before_.begin(), ends_before_.end(), ends_before_.begin());
 }
 
+std::uint64_t IdFile::lines() const {
+  if (items_) return items_->size();
+  return ends_before_.back() + (text_.empty() || text_.ends_with(line_end_) ? 0 : 1);
+}
+
 std::string_view IdFile::text_from(std::uint64_t line) const {
   if (line == 0) return text_;
   if (line > ends_before_.back()) return {};
-  // The block that holds the end of the line before.
+  // Find the block in which the previous line ends.
   const std::size_t block = std::ranges::lower_bound(ends_before_, line) - ends_before_.begin() - 1;
   std::string_view rest = text_.substr(block * kBlockBytes);
   for (std::uint64_t i = ends_before_[block]; i < line; ++i) take_line(rest, line_end_);
@@ -88,8 +85,9 @@ std::string_view IdFile::operator[](std::uint64_t line) const {
 void IdFile::read(std::uint64_t first_line, std::uint64_t count, IdList& ids) const {
   ids.clear();
   std::string_view rest = items_ ? "" : text_from(first_line);
-  for (std::uint64_t i = 0; i < count; ++i)
+  for (std::uint64_t i = 0; i < count; ++i) {
     ids.set(i, items_ ? (*items_)[first_line + i] : take_line(rest, line_end_));
+  }
 }
 
 void IdFile::expect_count(std::uint64_t rows, const std::string& owner, const std::string& hint) const {

@@ -1,5 +1,5 @@
-// A file with an id for each row. In text a blank line is a row without an id, and space at the end of a line
-// is no part of one.
+// The file that the `ids` option names, with one id for each row. In a text file, a blank line is a row
+// without an id, and trailing white space is dropped.
 #pragma once
 
 #include <cstdint>
@@ -14,34 +14,33 @@
 
 namespace hrxdb {
 
-// A search prints few of the ids, so opening only counts line ends, at the speed of memory. An id is
-// found later from the counts.
+// A search prints only a few ids, so a text file is not parsed when it is opened. Instead the line endings in
+// each small block are counted, and a lookup uses those counts to find the block to scan.
 class IdFile {
  public:
-  // Takes any form of list_file.h.
+  // Accepts every format that list_file.h describes.
   explicit IdFile(const std::string& path);
 
   [[nodiscard]] std::uint64_t lines() const;
   [[nodiscard]] std::uint64_t bytes() const { return items_ ? items_->view().bytes.size() : text_.size(); }
-  // Empty past the last line. Valid as long as this.
+  // The id is empty past the last line. It is valid as long as this object.
   [[nodiscard]] std::string_view operator[](std::uint64_t line) const;
 
-  // Replaces `ids` by those of `count` lines: quicker than looking up each.
+  // Replaces `ids` by those of `count` consecutive lines. This is faster than looking up each one.
   void read(std::uint64_t first_line, std::uint64_t count, IdList& ids) const;
 
-  // Throws unless there is one line for each of the `rows` of `owner`. Blank ones at the end may be spare.
+  // Throws unless there are `rows` lines, ignoring extra blank ones at the end. `owner` names the corpus.
   void expect_count(std::uint64_t rows, const std::string& owner, const std::string& hint = {}) const;
 
  private:
-  void count_lines();
   [[nodiscard]] std::string_view text_from(std::uint64_t line) const;
 
   std::string name_;
-  std::optional<IdList> items_;  // If the file is not lines of text.
+  std::optional<IdList> items_;  // Set if the file is not plain lines of text.
   std::shared_ptr<const MappedFile> file_;
   std::string_view text_;
   char line_end_ = '\n';
-  std::vector<std::uint64_t> ends_before_;  // For each block of the text and for its end: line ends so far.
+  std::vector<std::uint64_t> ends_before_;  // The number of line endings before each block, then the total.
 };
 
 }  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Detects the format of a list of ids or row numbers, and reads it.
 #include "formats/list_file.h"
 
 #include <fmt/core.h>
@@ -11,14 +12,14 @@
 #include "base/errors.h"
 #include "base/printing.h"
 #include "base/text.h"
-#include "formats/column_file.h"
+#include "formats/binary/npy.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
 #include "formats/format.h"
 #include "formats/tables/modules.h"
 #include "formats/text/cell_reader.h"
+#include "formats/text/json_layout.h"
 #include "formats/text/json_splitter.h"
-#include "formats/text/json_tree.h"
 #include "formats/text/sniff.h"
 
 namespace hrxdb {
@@ -26,10 +27,10 @@ namespace {
 
 IdList read_npy(std::unique_ptr<Input> input) {
   const std::string name = input->name();
-  ColumnFile file{std::move(input)};
+  const NextItem next = read_npy_items(std::move(input), /*must_be_column=*/true);
   IdList items;
-  for (Datum item = file.next(); item.kind != Datum::Kind::kAbsent; item = file.next()) {
-    if (item.kind == Datum::Kind::kBoolean) {
+  for (Datum item = next(); item.kind != DatumKind::kAbsent; item = next()) {
+    if (item.kind == DatumKind::kBoolean) {
       throw data_error(name + ": the array holds booleans, but ids or row numbers are expected",
                        "save numpy.flatnonzero(mask)");
     }
@@ -38,7 +39,7 @@ IdList read_npy(std::unique_ptr<Input> input) {
   return items;
 }
 
-IdList read_table(std::unique_ptr<Input> input, const Format& format, ListOf what) {
+IdList read_table(std::unique_ptr<Input> input, const InputFormat& format, ListOf what) {
   const auto reader = format.open(std::move(input), {.list_of = what});
   IdList items;
   while (const auto chunk = reader->next()) {
@@ -47,69 +48,52 @@ IdList read_table(std::unique_ptr<Input> input, const Format& format, ListOf wha
   return items;
 }
 
-// An id may start with a bracket too, as "[CLS]" and "[1] Smith" do.
+// A bracket is not enough, because a line of text may be an id such as "[CLS]" or "[1] Smith".
 bool starts_as_json_array(std::string_view head) {
   const std::string_view line = trim(head.substr(0, head.find_first_of("\r\n")));
   if (!line.starts_with('[')) return false;
   const std::string_view inner = trim(line.substr(1));
   if (inner.empty()) return trim(head.substr(head.find('[') + 1)).find_first_of("\"0123456789") == 0;
   if (inner == "]" || inner.starts_with('"') || inner.starts_with("{\"")) return true;
-  return inner.find_first_not_of("0123456789, ]") == std::string_view::npos &&
-         inner.find(',') != std::string_view::npos;
+  return inner.find_first_not_of("0123456789, ]") == std::string_view::npos && contains(inner, ',');
 }
 
-class JsonList {
- public:
-  JsonList(std::unique_ptr<Input> input, ListOf what)
-      : splitter_{std::move(input), JsonSource::kFile}, what_{what} {}
-
-  IdList read() && {
-    JsonTree tree{SIZE_MAX};
-    while (const auto record = splitter_.next(Wait::kYes)) {
-      place_ = fmt::format("{}:{}", splitter_.input().name(), record->line);
-      // A tree needs brackets, and a record may be one bare string.
-      const std::string text = fmt::format("[{}]{:{}}", record->text, "", Input::kPaddingBytes);
-      tree.parse({text.data(), text.size() - Input::kPaddingBytes});
-      if (!tree.problem().empty()) throw data_error(fmt::format("{}: the list {}", place_, tree.problem()));
-      add(tree.root());
-    }
-    return std::move(items_);
-  }
-
- private:
-  void add(const JsonNode& node) {
-    if (node.is_scalar()) {
-      items_.push_back(node.kind == JsonNode::Kind::kNull ? "" : node.text);
-    } else if (node.is_array()) {
-      const JsonItems list{node};
-      for (std::size_t i = 0; i < list.size(); ++i) add(list[i]);
-    } else {
-      add_object(node);
-    }
-  }
-
-  // A record with an id, an object that holds the list, or one whose keys just count, as pandas writes a
-  // series.
-  void add_object(const JsonNode& object) {
-    FieldTable table{place_ + " (JSON)"};
+// Appends the items in a JSON value. An object is a record with an id field, a wrapper around the list, or a
+// pandas series such as {"0": "a", "1": "b"}.
+void add_json_items(const JsonNode& node, ListOf what, const std::string& place, IdList& items) {
+  if (node.is_scalar()) {
+    items.push_back(node.kind == JsonKind::kNull ? "" : node.text);
+  } else if (node.is_array()) {
+    const JsonItems list{node};
+    for (std::size_t i = 0; i < list.size(); ++i) add_json_items(list[i], what, place, items);
+  } else {
     std::vector<const JsonNode*> members;
-    bool counts = object.size > 1;
-    for (const JsonNode& member : object) {
-      counts = counts && parse_count(member.key) == members.size() && member.kind == JsonNode::Kind::kString;
+    bool is_series = node.size > 1;
+    for (const JsonNode& member : node) {
+      is_series = is_series && parse_count(member.key) == members.size() && member.kind == JsonKind::kString;
       members.push_back(&member);
-      table.fields.push_back({std::string{member.key}});
     }
-    if (!counts) members = {members[choose_list_field(table, what_)]};
-    for (const JsonNode* member : members) add(*member);
+    if (!is_series) members = {members[choose_list_field(keys_as_fields(node, place + " (JSON)"), what)]};
+    for (const JsonNode* member : members) add_json_items(*member, what, place, items);
   }
+}
 
-  JsonSplitter splitter_;
-  ListOf what_;
-  std::string place_;
-  IdList items_;
-};
+IdList read_json(std::unique_ptr<Input> input, ListOf what) {
+  JsonSplitter splitter{std::move(input), JsonSource::kFile};
+  JsonTree tree{SIZE_MAX};
+  IdList items;
+  while (const auto record = splitter.next(Wait::kYes)) {
+    const std::string place = fmt::format("{}:{}", splitter.input().name(), record->line);
+    // A record may be one bare string, but JsonTree parses only arrays and objects.
+    tree.parse(tree.hold(fmt::format("[{}]", record->text)));
+    if (!tree.problem().empty()) throw file_error(place, "the list {}", tree.problem());
+    add_json_items(tree.root(), what, place, items);
+  }
+  return items;
+}
 
-bool heads_list(std::span<const std::string_view> cells) {
+// A header has an id column, a column called "row", or the unnamed index column of a data frame.
+bool is_list_header(std::span<const std::string_view> cells) {
   const auto is_heading = [](std::string_view cell) {
     return names_id(cell) || equal_but_for_case(cell, "row");
   };
@@ -120,16 +104,16 @@ IdList read_cells(std::unique_ptr<Input> input, ListOf what) {
   Dialect dialect{input->suffix() == ".tsv" ? '\t' : ','};
   CellReader reader{std::move(input)};
   reader.try_as({';'});
-  if (reader.next() && reader.cells().size() > 1 && heads_list(reader.cells())) dialect.delimiter = ';';
+  if (reader.next() && reader.cells().size() > 1 && is_list_header(reader.cells())) dialect.delimiter = ';';
   reader.read_as(dialect);
 
   IdList items;
   if (!reader.next()) return items;
-  const bool has_header = heads_list(reader.cells());
+  const bool has_header = is_list_header(reader.cells());
   FieldTable table{reader.name() + " (CSV)"};
   for (const std::string_view cell : reader.cells()) {
     table.fields.push_back(
-        {std::string{has_header ? cell : ""}, Field::Kind::kOther, has_header && cell.empty()});
+        {std::string{has_header ? cell : ""}, FieldKind::kOther, has_header && cell.empty()});
   }
   const std::size_t column = choose_list_field(table, what);
   for (bool has_row = !has_header || reader.next(); has_row; has_row = reader.next()) {
@@ -144,19 +128,6 @@ IdList read_cells(std::unique_ptr<Input> input, ListOf what) {
   return items;
 }
 
-// Undoes append_tsv_cell(), and the commonest escapes of JSON.
-std::string unescaped(std::string_view text) {
-  constexpr std::string_view kLetters = "\\tnr\"";
-  constexpr std::string_view kMeanings = "\\\t\n\r\"";
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool is_escape =
-        text[at] == '\\' && at + 1 < text.size() && kLetters.find(text[at + 1]) != std::string_view::npos;
-    plain += is_escape ? kMeanings[kLetters.find(text[++at])] : text[at];
-  }
-  return plain;
-}
-
 std::vector<std::string> other_spellings(std::string_view text) {
   text = trim(text);
   std::vector<std::string> spellings{std::string{text}};
@@ -164,9 +135,11 @@ std::vector<std::string> other_spellings(std::string_view text) {
     text = text.substr(1, text.size() - 2);
     spellings.emplace_back(text);
   }
-  spellings.push_back(unescaped(text));
-  // "007" is another id than "7".
-  if (const auto number = text.find('.') != std::string_view::npos ? parse_row_number(text) : std::nullopt) {
+  // Undo the escapes of TSV output, and the commonest ones of JSON.
+  std::string& plain = spellings.emplace_back(text);
+  plain.resize(unescape_in_place(plain, '\\', "\\tnr\"", "\\\t\n\r\""));
+  // "7.0" may mean "7", but "007" is a different id.
+  if (const auto number = contains(text, '.') ? parse_row_number(text) : std::nullopt) {
     spellings.push_back(std::to_string(*number));
   }
   if (parse_count(text)) spellings.push_back(std::string{text} + ".0");
@@ -177,21 +150,20 @@ std::vector<std::string> other_spellings(std::string_view text) {
 
 std::optional<IdList> read_list_items(std::unique_ptr<Input>& input, ListOf items) {
   if (input->starts_with(kNpyMagic)) return read_npy(std::move(input));
-  for (const Format* format : {&kParquetFormat, &kArrowFormat}) {
+  for (const InputFormat* format : {&kParquetFormat, &kArrowFormat}) {
     if (has_suffix(*format, input->suffix()) || format->probe(*input) == Evidence::kCertain) {
       return read_table(std::move(input), *format, items);
     }
   }
   input->decode_text();
   input->peek(1);
-  if (const std::string_view head = input->buffered().substr(0, 512);
-      head.find('\0') != std::string_view::npos) {
+  if (const std::string_view head = input->buffered().substr(0, 512); contains(head, '\0')) {
     if (is_unmarked_utf16(head)) throw unmarked_utf16_error(input->name());
     throw data_error(input->name() + ": the file is binary, and in no format that a list can have",
                      "save the list as lines of text, .npy, JSON, CSV or Parquet");
   }
   if (has_word(".json .jsonl .ndjson", input->suffix()) || starts_as_json_array(input->buffered())) {
-    return JsonList{std::move(input), items}.read();
+    return read_json(std::move(input), items);
   }
   if (has_word(".csv .tsv", input->suffix())) return read_cells(std::move(input), items);
   return std::nullopt;
@@ -250,11 +222,10 @@ std::optional<std::string> recover_id(std::string_view text,
     return known == spellings.end() ? std::nullopt : std::optional{std::move(*known)};
   };
   if (auto id = recover(text)) return id;
+  const auto is_id = [&](std::string_view cell) { return recover(cell).has_value(); };
   for (const char delimiter : {'\t', ',', ';', '|'}) {
     const std::vector<std::string_view> cells = split(text, delimiter);
-    if (cells.size() == 1 ||
-        std::ranges::none_of(cells, [&](std::string_view cell) { return recover(cell).has_value(); }))
-      continue;
+    if (cells.size() == 1 || std::ranges::none_of(cells, is_id)) continue;
     throw data_error(
         fmt::format("{}: no row has the id {}, but it looks like several cells, of which one is an id", place,
                     excerpt(text)),

@@ -1,4 +1,5 @@
-// The one interface through which corpora, ingest input and queries are read, whatever their format.
+// The interface that the reader of every input format implements. Corpora and queries are both
+// read through it.
 #pragma once
 
 #include <cstddef>
@@ -20,45 +21,47 @@ namespace hrxdb {
 // Readers end a chunk at about this many bytes of values, so that it stays in cache for its consumer.
 inline constexpr std::size_t kChunkBytes = std::size_t{1} << 19;
 
-// What a file is read as. It picks the data set where a file holds both, and the options that hints name.
+// Whether a file is read as the corpus or as queries. This picks the data set in a file that has both, and
+// decides which options an error's hint names.
 enum class Role : std::uint8_t { kCorpus, kQueries };
 
-// What a list names.
+// What the items of a list are; see list_file.h.
 enum class ListOf : std::uint8_t { kIds, kRows };
 
-// As ReadOptions::id_field: the rows have no ids.
+// The value of ReadOptions::id_field that means "read no ids".
 inline constexpr std::string_view kNoIdField = "none";
 
-// What a file says about its rows, beyond their values and ids.
+// Metadata that a reader finds in a file, besides the rows and their ids.
 struct FileFacts {
-  // The metric that the rows are meant for: our name for it, or else the file's own word. Empty if it has
-  // none.
+  // The metric that the file states, or "". It is our name for the metric if there is one, else
+  // the file's own.
   std::string metric;
-  // The columns that hold the vector's values, if they have names rather than numbers.
+  // The names of the vector's columns, if they are words such as "tempo" and not a series such as "e0", "e1".
   std::vector<std::string> value_names;
-  // The field that gave the ids. Empty if none did, and unset if the format has no fields.
+  // The field that supplied the ids. It is "" if none did, and unset if the format has no fields.
   std::optional<std::string> id_field;
 };
 
-// A field to give with each row.
+// A field whose value the caller wants with each row.
 struct KeptField {
-  std::string name;         // As ReadOptions::id_field names one.
-  bool is_required = true;  // Otherwise it is absent in the rows of a file that lacks it.
+  std::string name;         // A name or a column number, as in ReadOptions::id_field.
+  bool is_required = true;  // If false, a file may lack the field, and its values are then kAbsent.
 };
 
 struct ReadRequest {
-  // A reader applies neither ids_path nor skip_bad: its consumer does. For queries, dims is the corpus's.
+  // Readers leave ids_path and skip_bad for their caller to apply. For queries, dims is that of the corpus.
   ReadOptions options;
   Role role = Role::kCorpus;
-  // For formats that state an array's shape. The others stop at kMaxDims.
+  // The limit for formats whose header states a shape. The others always use kMaxDims.
   std::uint32_t max_dims = kMaxDims;
   std::vector<KeptField> keep;
-  bool has_rules = false;  // Whether fields such as "k" are the rules of queries, which `keep` then asks for.
-  // Set if a Parquet or Arrow file is only a list. Its items then come as the ids of rows whose value is 0.
+  bool has_rules = false;  // Whether fields such as "k" are per-query rules. If so, `keep` lists them.
+  // Set to read a Parquet or Arrow file as a list. Each item is then the id of a dummy row.
   std::optional<ListOf> list_of;
-  FileFacts earlier;  // Of the files that this one must agree with: earlier shards, or the queries' corpus.
+  // The metadata that this file must agree with: that of earlier shards or, for queries, of the corpus.
+  FileFacts earlier;
 
-  // What each option is called in this role, for hints.
+  // The name of each option for this role, for use in hints.
   [[nodiscard]] std::string format_option() const { return option("`input_format`", "`query_format`"); }
   [[nodiscard]] std::string vector_option() const { return option("`vector_field`", "`query_field`"); }
   [[nodiscard]] std::string id_option() const { return option("`id_field`", "`query_id_field`"); }
@@ -71,72 +74,77 @@ struct ReadRequest {
   }
 };
 
-// A row that has no values to give: null, of the wrong length, or not numbers.
+// A row that could not be read, because it is null, has the wrong length or does not hold numbers.
 struct BadRow {
-  std::size_t index = 0;  // In its chunk.
-  std::string reason;     // Follows "row 7 ": "is null", "has 3 values, but earlier rows have 4".
+  std::size_t index = 0;  // Its position in its chunk.
+  std::string reason;  // Worded to follow "row 7 ", such as "is null" or "has 3 values, but 4 are expected".
 };
 
-// Consecutive rows of one input. All chunks of an input have one type, which is never FP64, and one
-// dimension, which is 0 only while every row so far is bad: under skip_bad, only if all are.
+// Consecutive rows of one input. All chunks of an input have the same type, never FP64, and the same
+// dimension. The dimension is 0 if no good row has been seen yet; with skip_bad, that happens only if all
+// rows are bad.
 //
-// A bad row holds NaN, so a format that can have bad rows yields floats. Readers do not look for NaN and
-// infinity among the values: whoever touches the values next does.
-struct Chunk {
+// A bad row is filled with NaN, so formats that can have bad rows yield floats. Readers do not check the
+// values for NaN and infinity. That is left to the caller, which reads them anyway.
+struct RowChunk {
   RowBlock values;
-  std::uint64_t first_row = 0;           // In the input.
+  std::uint64_t first_row = 0;           // The number of its first row within the input.
   IdView ids;                            // May be shorter than the chunk, or empty.
   std::span<const BadRow> bad;           // In row order.
   std::span<const std::uint64_t> lines;  // In text, the line on which each row starts; otherwise empty.
-  const DatumList* kept = nullptr;       // ReadRequest::keep, row by row. Null if the format has no fields.
+  // The values for ReadRequest::keep, row by row. Null if the format has no fields.
+  const DatumList* kept = nullptr;
 
   // For messages: "docs.jsonl:8: row 7", or "docs.npy: row 7".
   [[nodiscard]] std::string place(const std::string& name, std::size_t index) const {
     const std::string line = lines.empty() ? "" : ":" + std::to_string(lines[index]);
     return name + line + ": row " + std::to_string(first_row + index);
   }
-  // For the chunk's first bad row, whether the reader found it or a look at its values did.
+  // The error for the chunk's first bad row, whether the reader marked it or the caller found NaN in it.
   [[nodiscard]] Error bad_row_error(const std::string& name, std::size_t index) const {
     const bool reader_knows = !bad.empty() && bad[0].index == index;
     return {ErrorKind::kData,
             place(name, index) + " " + (reader_knows ? bad[0].reason : "holds NaN or infinity"),
             "`skip_bad` passes over such rows"};
   }
-  // Throws if the reader found any.
+  // Throws if the reader marked any row as bad.
   void refuse_bad_rows(const std::string& name) const {
     if (!bad.empty()) throw bad_row_error(name, bad[0].index);
   }
 };
 
-// Every row of an input, where it lies in a mapped file. Never FP64.
+// All the rows of an input, used in place in a mapped file. They are never FP64.
 struct MappedRows {
   RowBlock values;
   IdView ids;
-  std::shared_ptr<const void> owner;      // Keeps both alive, and values.file, after the reader has gone.
-  std::optional<std::uint64_t> checksum;  // Of the values, if the file states one and they are held to it.
+  // Keeps the rows, the ids and values.file alive after the reader is destroyed.
+  std::shared_ptr<const void> owner;
+  // The checksum of all the values, if the file stores one and its pages are verified.
+  std::optional<std::uint64_t> checksum;
 };
 
-// A fault that spoils the rest of the input is thrown as an Error; one that spoils a row is a BadRow.
+// A problem that affects one row is reported as a BadRow. One that affects the rest of the input
+// throws an Error.
 class Reader {
  public:
   virtual ~Reader() = default;
 
   // The next rows, at least one, or nothing at the end. They are valid until the next call.
-  virtual std::optional<Chunk> next() = 0;
+  virtual std::optional<RowChunk> next() = 0;
 
-  // The alternative to next() where the layout allows it. It reads no rows.
+  // Returns all rows at once, without reading them, if they can be used in place. Otherwise use next().
   virtual std::optional<MappedRows> map() { return std::nullopt; }
 
-  // Whether the file says that it was made under skip_bad, which then need not be asked for again.
+  // Whether the file was written with skip_bad, so that the user need not give that option again.
   [[nodiscard]] virtual bool declares_bad_rows() const { return false; }
 
-  // The section of an .hrx file that has this name. It is valid as long as the rows that map() gives, whose
-  // `file` must check any part of it that is read.
+  // The named section of an .hrx file. It is valid as long as the rows from map(). Before reading any part of
+  // it, pass that part to values.file->check().
   [[nodiscard]] virtual std::optional<std::span<const std::byte>> section(std::string_view /*name*/) const {
     return std::nullopt;
   }
 
-  // Complete once map() or next() has given rows.
+  // Complete after map() or next() has returned rows.
   FileFacts facts;
 };
 

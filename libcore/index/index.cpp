@@ -1,3 +1,4 @@
+// Implements Index: the steps of building, opening and searching that all types of index share.
 #include "hrxdb/index.h"
 
 #include <array>
@@ -7,7 +8,6 @@
 #include "base/errors.h"
 #include "base/names.h"
 #include "base/stopwatch.h"
-#include "index/fingerprint.h"
 #include "index/index_type.h"
 #include "search/placement.h"
 #include "search/searcher_impl.h"
@@ -17,12 +17,13 @@
 namespace hrxdb {
 namespace {
 
-backend::Census take_census(const Corpus& corpus, const DeviceOptions& device) {
-  const backend::Census census = place(corpus, {.device = "cpu", .threads = device.threads}).engine->census();
-  if (census.bad_rows > 0 && !corpus.impl().skip_bad) {
-    throw corpus.impl().bad_row_error(census.first_bad_row, "the index");
+backend::RowStats collect_row_stats(const Corpus& corpus, const DeviceOptions& device) {
+  const backend::RowStats row_stats =
+      place(corpus, {.device = "cpu", .threads = device.threads}).engine->row_stats();
+  if (row_stats.bad_rows > 0 && !corpus.impl().skip_bad) {
+    throw corpus.impl().bad_row_error(row_stats.first_bad_row, "the index");
   }
-  return census;
+  return row_stats;
 }
 
 }  // namespace
@@ -38,19 +39,19 @@ std::string index::build_file(const Corpus& corpus, const std::string& path, con
     throw usage_error(path + ": the index would replace a file of its corpus", "give it another name");
   }
   hrx::ContainerWriter writer{path, hrx::kIndexFile};
-  const backend::Census census = take_census(corpus, device);
-  const index::Manifest manifest{.type = hrx::Name<16>::of(type.name),
-                                 .metric = hrx::Name<16>::of(name_of(options.metric)),
+  const backend::RowStats row_stats = collect_row_stats(corpus, device);
+  const index::Manifest manifest{.type = hrx::PaddedText<16>::of(type.name),
+                                 .metric = hrx::PaddedText<16>::of(name_of(options.metric)),
                                  .seed = options.seed,
                                  .fingerprint = index::fingerprint_of(corpus),
-                                 .first_bad_row = census.bad_rows > 0 ? census.first_bad_row : 0,
-                                 .zero_rows = census.zero_rows,
+                                 .first_bad_row = row_stats.bad_rows > 0 ? row_stats.first_bad_row : 0,
+                                 .zero_rows = row_stats.zero_rows,
                                  .rows_checksum = index::checksum_of(corpus, device.threads)};
   writer.write_section(index::kManifestSection, std::array{manifest});
   std::string device_name = type.build(corpus, options, device, writer);
   writer.write_section(hrx::kRowsChecksum, std::array{rows_checksum(corpus, device.threads)},
                        hrx::Need::kSkippable);
-  writer.finish(corpus.rows(), corpus.dims(), corpus.dtype(), census.bad_rows);
+  writer.finish(corpus.rows(), corpus.dims(), corpus.dtype(), row_stats.bad_rows);
   if (before_commit) before_commit(Index::open(writer.unpublished_path()));
   writer.commit();
   return device_name;
@@ -87,7 +88,8 @@ Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& devi
   placement.engine = std::move(engine);
   Searcher searcher = searcher_around(std::move(corpus), std::move(placement), device);
   searcher.impl().is_approximate = true;
-  searcher.impl().limits.depth = Limits{}.depth;  // The budget must not change the hits.
+  // The depth affects approximate hits, and a budget must not.
+  searcher.impl().limits.depth = Limits{}.depth;
   searcher.impl().stats.seconds["start"] = watch.seconds();
   return searcher;
 }

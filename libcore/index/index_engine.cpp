@@ -1,3 +1,4 @@
+// Checks a search against the index, and raises the effort for queries that get too few hits.
 #include "index/index_engine.h"
 
 #include <fmt/core.h>
@@ -9,6 +10,7 @@
 #include "base/names.h"
 #include "index/index_type.h"
 #include "kernels/contract/exact_score.h"
+#include "search/sub_batch.h"
 
 namespace hrxdb::index {
 namespace {
@@ -47,7 +49,12 @@ ScoreBounds better_side(Metric metric, ScoreBounds bounds) {
 }
 
 IndexEngine::IndexEngine(File file, std::string device, std::unique_ptr<backend::Engine> exact)
-    : file_{std::move(file)}, device_{std::move(device)}, exact_{std::move(exact)} {}
+    : ForwardingEngine{std::move(exact)}, file_{std::move(file)}, device_{std::move(device)} {}
+
+void IndexEngine::vote(const Batch& /*batch*/, const backend::VoteRule& /*rule*/,
+                       std::vector<kernels::Votes>& /*votes*/) {
+  throw usage_error("only an exact search can count votes");
+}
 
 void IndexEngine::set_effort(Effort effort) {
   expect_effort(file_, effort);
@@ -65,13 +72,21 @@ void IndexEngine::search(const Batch& batch, HitLists lists) {
 void IndexEngine::search_until_full(const Batch& batch, Effort effort, HitLists lists) {
   effort = settle(effort, batch.k);
   const std::vector<std::size_t> short_queries = try_once(batch, effort, lists);
-  if (!short_queries.empty()) widen(batch, short_queries, effort, lists);
+  if (short_queries.empty()) return;
+  SubBatch retry;
+  const Batch again = retry.select(batch, short_queries, file_.dims());
+  if (can_widen(effort)) {
+    search_until_full(again, {effort.probes * kWidening, effort.rerank * kWidening}, retry.lists());
+  } else {
+    inner().search(again, retry.lists());
+  }
+  retry.copy_hits_to(lists);
 }
 
-// Returns the queries whose lists are short for want of candidates.
+// Searches once, and returns the queries that have fewer than k hits because they ran out of candidates.
 //
-// Only the bounds on the better side are applied at first. A hit that the other bound then cuts off shows
-// that the candidates reached far enough.
+// The bound on the worse side is applied only afterwards. If it then removes a hit, the candidates reached
+// past the bound, and the query needs no retry.
 std::vector<std::size_t> IndexEngine::try_once(const Batch& batch, Effort effort, HitLists lists) {
   Batch open = batch;
   if (batch.bounds != nullptr) {
@@ -91,33 +106,6 @@ std::vector<std::size_t> IndexEngine::try_once(const Batch& batch, Effort effort
     if (end == hits.end() && hits.size() < batch.k) short_queries.push_back(query);
   }
   return short_queries;
-}
-
-void IndexEngine::widen(const Batch& batch, std::span<const std::size_t> queries, Effort effort,
-                        HitLists lists) {
-  const std::size_t dims = file_.dims();
-  std::vector<float> values;
-  std::vector<ScoreBounds> bounds;
-  for (const std::size_t query : queries) {
-    values.insert(values.end(), batch.queries + query * dims, batch.queries + (query + 1) * dims);
-    if (batch.bounds != nullptr) bounds.push_back(batch.bounds[query]);
-  }
-  Batch again = batch;
-  again.queries = values.data();
-  again.count = queries.size();
-  again.bounds = batch.bounds != nullptr ? bounds.data() : nullptr;
-
-  std::vector<Hit> hits(again.count * batch.k);
-  std::vector<std::uint64_t> counts(again.count);
-  if (can_widen(effort)) {
-    search_until_full(again, {effort.probes * kWidening, effort.rerank * kWidening}, {hits, counts});
-  } else {
-    exact_->search(again, {hits, counts});
-  }
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    lists.counts[queries[i]] = counts[i];
-    std::copy_n(&hits[i * batch.k], counts[i], &lists.hits[queries[i] * batch.k]);
-  }
 }
 
 }  // namespace hrxdb::index

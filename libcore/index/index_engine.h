@@ -1,20 +1,21 @@
-// The base of engines that search through an index. What needs no index goes to an exact engine.
+// The base class of engines that search through an index. It retries queries that get too few hits, and
+// forwards calls that need no index to an exact engine.
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "backend/engine.h"
+#include "backend/forwarding_engine.h"
 #include "hrxdb/index.h"
 #include "index/index_file.h"
 
 namespace hrxdb::index {
 
-class IndexEngine : public backend::Engine {
+class IndexEngine : public backend::ForwardingEngine {
  public:
-  // `device` is where the index is searched. `exact` may be elsewhere: on the CPU, it loads no rows.
+  // `device` names where the index is searched. `exact` may be on another device; on the CPU it reads the
+  // rows in place.
   IndexEngine(File file, std::string device, std::unique_ptr<backend::Engine> exact);
 
   [[nodiscard]] const File& file() const { return file_; }
@@ -24,53 +25,43 @@ class IndexEngine : public backend::Engine {
   void search(const backend::Batch& batch, backend::HitLists lists) final;
 
   void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
-  void score_all(const backend::Batch& batch, std::span<float> scores) override {
-    exact_->score_all(batch, scores);
-  }
-  void score_rows(const backend::Batch& batch, backend::RowLists lists, std::span<float> scores) override {
-    exact_->score_rows(batch, lists, scores);
-  }
-  void gather(std::span<const std::uint64_t> rows, std::span<float> values) override {
-    exact_->gather(rows, values);
-  }
-  // As it was when the index was built, so no row is read for it.
-  [[nodiscard]] backend::Census census() override { return file_.census(); }
-  [[nodiscard]] std::size_t preferred_batch() const override { return exact_->preferred_batch(); }
-  double time_read_control() override { return exact_->time_read_control(); }
-  double time_scan(const backend::Batch& batch) override { return exact_->time_scan(batch); }
+  void vote(const backend::Batch& batch, const backend::VoteRule& rule,
+            std::vector<kernels::Votes>& votes) final;
+  // Returns the counts stored when the index was built, so it reads no rows.
+  [[nodiscard]] backend::RowStats row_stats() override { return file_.row_stats(); }
+  // The exact engine may stream its rows, but a search through the index does not.
+  [[nodiscard]] std::size_t batch_bytes() const final { return backend::kBatchBytes; }
+  [[nodiscard]] bool is_streamed() const final { return false; }
+  backend::Benchmarks benchmarks() final { return {}; }
 
  protected:
-  // A query whose list comes up short is searched again with this many times the effort, and in the end
-  // exactly.
+  // A query with too few hits is searched again with this many times the effort, and finally by an exact
+  // search.
   static constexpr std::uint32_t kWidening = 4;
 
-  // Fills in the defaults, and keeps each part within what the index has.
+  // Fills in the effort's defaults, and clamps it to the size of the index.
   [[nodiscard]] virtual Effort settle(Effort effort, std::uint64_t k) const = 0;
-  // Whether the next try after this one is still worth making through the index.
+  // Whether a retry with kWidening times this effort should still use the index rather than an exact search.
   [[nodiscard]] virtual bool can_widen(Effort effort) const = 0;
-  // One try, with a settled effort and within the corpus's rows.
-  // A query's hits must not depend on the device, nor on the other queries of its batch.
+  // Searches once. The effort comes from settle(), and the batch's range lies within the corpus. A query's
+  // hits must not depend on the device, nor on the other queries of its batch.
   virtual void search_index(const backend::Batch& batch, Effort effort, backend::HitLists lists) = 0;
-  [[nodiscard]] backend::Engine& exact() const { return *exact_; }
 
  private:
   void search_until_full(const backend::Batch& batch, Effort effort, backend::HitLists lists);
   std::vector<std::size_t> try_once(const backend::Batch& batch, Effort effort, backend::HitLists lists);
-  void widen(const backend::Batch& batch, std::span<const std::size_t> queries, Effort effort,
-             backend::HitLists lists);
 
   File file_;
   std::string device_;
-  std::unique_ptr<backend::Engine> exact_;
   Effort effort_;
   std::vector<ScoreBounds> open_bounds_;
 };
 
-// Refuses a part that the type has no use for.
+// Throws if `effort` sets probes or rerank for a type of index that lacks it.
 void expect_effort(const File& file, Effort effort);
-// Refuses one that ranks rows otherwise than the index's.
+// Throws if `metric` ranks rows differently from the index's metric.
 void expect_metric(const File& file, Metric metric);
-// Without the bound that ends a list.
+// Returns `bounds` without the bound on the worse side, which is the one that cuts a list short.
 ScoreBounds better_side(Metric metric, ScoreBounds bounds);
 
 }  // namespace hrxdb::index

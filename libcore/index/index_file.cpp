@@ -1,11 +1,20 @@
+// Opens and validates an .hrxi file, checks that it matches a corpus, and lists the types of index.
 #include "index/index_file.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "base/checksum.h"
 #include "base/errors.h"
 #include "base/names.h"
-#include "index/fingerprint.h"
+#include "base/thread_pool.h"
+#include "index/binary/sections.h"
 #include "index/index_type.h"
+#include "index/ivf/sections.h"
+#include "kernels/contract/portable.h"
 #include "store/rows_checksum.h"
 
 namespace hrxdb::index {
@@ -13,6 +22,26 @@ namespace {
 
 constexpr const char* kMismatchHint =
     "name the files that it was built from, in the same order, or run hrxdb-index again";
+
+// Both are part of the file format.
+constexpr std::uint64_t kRuns = 64;
+constexpr std::uint64_t kRunValues = 1 << 15;
+
+constexpr std::size_t kTaskRuns = 16;
+
+std::uint64_t run_rows_of(const Corpus& corpus) {
+  return std::max<std::uint64_t>(kRunValues / std::max(corpus.dims(), 1U), 1);
+}
+
+void add_rows(Checksum& checksum, const Corpus& corpus, std::uint64_t first, std::uint64_t count) {
+  std::vector<float> values(corpus.dims());
+  for (std::uint64_t row = first; row < first + count; ++row) {
+    corpus.gather({&row, 1}, values);
+    checksum.add(values.data(), values.size() * sizeof(float));
+  }
+}
+
+constexpr std::array kTypes{&ivf::kPqType, &ivf::kFlatType, &binary::kType};
 
 }  // namespace
 
@@ -60,6 +89,43 @@ void File::expect_corpus(const Corpus& corpus, unsigned threads) const {
                                                 : manifest_.rows_checksum == checksum_of(corpus, threads);
   if (is_same) return;
   throw data_error(name() + ": the index is of other values than the corpus has", kMismatchHint);
+}
+
+std::uint64_t fingerprint_of(const Corpus& corpus) {
+  Checksum checksum;
+  const std::uint64_t run_rows = run_rows_of(corpus);
+  if (corpus.rows() <= kRuns * run_rows) {
+    add_rows(checksum, corpus, 0, corpus.rows());
+  } else {
+    for (std::uint64_t run = 0; run < kRuns; ++run) {
+      add_rows(checksum, corpus, run * (corpus.rows() - run_rows) / (kRuns - 1), run_rows);
+    }
+  }
+  return checksum.value();
+}
+
+std::uint64_t checksum_of(const Corpus& corpus, unsigned threads) {
+  const std::uint64_t run_rows = run_rows_of(corpus);
+  std::vector<std::uint64_t> runs(kernels::ceil_div(corpus.rows(), run_rows));
+  Parallel{threads}.for_each(runs.size(), kTaskRuns, [&](std::size_t run, unsigned) {
+    Checksum checksum;
+    add_rows(checksum, corpus, run * run_rows, std::min(run_rows, corpus.rows() - run * run_rows));
+    runs[run] = checksum.value();
+  });
+  return Checksum{}.add(runs.data(), runs.size() * sizeof runs[0]).value();
+}
+
+std::span<const Type* const> all_types() { return kTypes; }
+
+const Type* find_type(std::string_view name) {
+  const auto* found = std::ranges::find(kTypes, name, &Type::name);
+  return found == kTypes.end() ? nullptr : *found;
+}
+
+const Type& type_of(IndexType type) {
+  const auto* found = std::ranges::find(kTypes, type, &Type::type);
+  if (found == kTypes.end()) throw usage_error("there is no such type of index");
+  return **found;
 }
 
 }  // namespace hrxdb::index

@@ -1,3 +1,4 @@
+// Samples queries, estimates recall with a confidence interval, and searches for the least sufficient effort.
 #include "index/recall.h"
 
 #include <algorithm>
@@ -18,24 +19,24 @@ constexpr double kStandardErrors = 1.96;  // To either side, for 95%.
 constexpr std::uint64_t kFirstRerank = 256;
 constexpr unsigned kHalvings = 5;
 
-// Recall grows with both parts of an effort. So each step doubles the one that gains more, until the recall
-// is reached, and then each is taken back by bisection.
+// Recall grows with both probes and rerank. Each step doubles the one that gains more, until the target is
+// reached. Then each is lowered again by bisection.
 class Tuner {
  public:
-  Tuner(const File& file, Searcher& searcher, const Yardstick& yardstick, double target, Effort fixed)
-      : searcher_{searcher}, yardstick_{yardstick}, target_{target} {
+  Tuner(const File& file, Searcher& searcher, const RecallMeter& meter, double target, Effort fixed)
+      : searcher_{searcher}, meter_{meter}, target_{target} {
     const Type& type = file.type();
     const auto knob = [](bool exists, std::uint64_t given, Knob free) {
       return exists && given == 0 ? free : Knob{given, given, given};
     };
-    const std::uint64_t k = yardstick.options().k < file.rows() ? yardstick.options().k : 1;
+    const std::uint64_t k = meter.options().k < file.rows() ? meter.options().k : 1;
     const std::uint64_t first_rerank = std::min(std::max(kFirstRerank, 2 * k), file.rows());
     knobs_ = {knob(type.has_probes, fixed.probes, {1, 1, count_lists(file)}),
               knob(type.has_rerank, fixed.rerank, {first_rerank, k, file.rows()})};
   }
 
-  Tuned run() {
-    Recall recall = measure(knobs_);
+  TunedEffort run() {
+    RecallEstimate recall = measure(knobs_);
     while (!suffices(recall) && std::ranges::any_of(knobs_, &Knob::can_grow)) recall = grow(recall);
     if (suffices(recall)) {
       for (std::size_t i = 0; i < knobs_.size(); ++i) shrink(i);
@@ -65,21 +66,21 @@ class Tuner {
     return {static_cast<std::uint32_t>(knobs[0].value), knobs[1].value};
   }
 
-  [[nodiscard]] bool suffices(Recall recall) const { return recall.low >= target_; }
+  [[nodiscard]] bool suffices(RecallEstimate recall) const { return recall.low >= target_; }
 
-  Recall measure(const Knobs& knobs) {
+  RecallEstimate measure(const Knobs& knobs) {
     set_effort(searcher_, effort_of(knobs));
-    return yardstick_.measure(searcher_);
+    return meter_.measure(searcher_);
   }
 
-  Recall grow(Recall now) {
+  RecallEstimate grow(RecallEstimate now) {
     const Knobs before = knobs_;
-    Recall best = now;
+    RecallEstimate best = now;
     for (std::size_t i = 0; i < before.size(); ++i) {
       if (!before[i].can_grow()) continue;
       Knobs trial = before;
       trial[i].grow();
-      if (const Recall recall = measure(trial); recall.value > best.value) {
+      if (const RecallEstimate recall = measure(trial); recall.value > best.value) {
         std::tie(best, knobs_) = std::pair{recall, trial};
       }
     }
@@ -102,36 +103,38 @@ class Tuner {
   }
 
   Searcher& searcher_;
-  const Yardstick& yardstick_;
+  const RecallMeter& meter_;
   double target_;
   Knobs knobs_;  // Probes, then the depth to re-rank.
 };
 
 }  // namespace
 
-Sample Sample::of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count,
-                       RowRange range) {
+QuerySample QuerySample::of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count,
+                                 RowRange range) {
   std::vector<std::uint64_t> rows;
   range = range & RowRange{0, corpus.rows()};
   count = std::min(count, range.size());
   for (std::uint64_t i = 0; i < count; ++i) {
     const std::uint64_t begin = range.begin + i * range.size() / count;
     const std::uint64_t end = range.begin + (i + 1) * range.size() / count;
-    // Even steps could fall in with a pattern of the rows, such as a title before every ten passages.
+    // Add jitter, as even steps could align with a pattern in the rows, such as a title before every ten
+    // passages.
     std::uint64_t row = begin + Digest{}.add(i).value() % (end - begin);
     while (row < end && options.excluded.contains(row)) ++row;
     if (row < end) rows.push_back(row);
   }
-  Sample sample{std::vector<float>(rows.size() * corpus.dims())};
+  QuerySample sample{std::vector<float>(rows.size() * corpus.dims())};
   corpus.gather(rows, sample.values);
   for (const std::uint64_t row : rows) sample.rules.push_back({.excluded_rows = {row}});
   return sample;
 }
 
-Sample Sample::of_queries(QueryReader& reader, std::size_t count) {
+QuerySample QuerySample::of_queries(QueryReader& reader, std::size_t count) {
   constexpr std::size_t kBatchQueries = 256;
-  std::map<std::uint64_t, std::pair<std::vector<float>, QueryRules>> drawn;  // Those of the lowest lots.
-  while (const Queries* batch = reader.next_batch(kBatchQueries)) {
+  // The queries whose numbers have the lowest hashes.
+  std::map<std::uint64_t, std::pair<std::vector<float>, QueryRules>> drawn;
+  while (const Queries* batch = reader.next(kBatchQueries)) {
     const std::size_t dims = batch->values.size() / batch->size();
     for (std::size_t i = 0; i < batch->size(); ++i) {
       const std::uint64_t lot = Digest{}.add(batch->first + i).value();
@@ -142,7 +145,7 @@ Sample Sample::of_queries(QueryReader& reader, std::size_t count) {
       if (drawn.size() > count) drawn.erase(std::prev(drawn.end()));
     }
   }
-  Sample sample;
+  QuerySample sample;
   for (auto& [lot, query] : drawn) {
     sample.values.insert(sample.values.end(), query.first.begin(), query.first.end());
     sample.rules.push_back(std::move(query.second));
@@ -150,8 +153,8 @@ Sample Sample::of_queries(QueryReader& reader, std::size_t count) {
   return sample;
 }
 
-Sample Sample::half(std::size_t first) const {
-  Sample part;
+QuerySample QuerySample::half(std::size_t first) const {
+  QuerySample part;
   for (std::size_t query = first; query < size(); query += 2) {
     const std::span vector =
         std::span{values}.subspan(query * (values.size() / size()), values.size() / size());
@@ -161,7 +164,7 @@ Sample Sample::half(std::size_t first) const {
   return part;
 }
 
-void ask_for_nearest(Sample& sample, SearchOptions& options) {
+void ask_for_nearest(QuerySample& sample, SearchOptions& options) {
   options.k = std::min(options.k, SearchOptions{}.k);
   options.bounds = better_side(options.metric, options.bounds);
   for (QueryRules& rules : sample.rules) {
@@ -170,7 +173,7 @@ void ask_for_nearest(Sample& sample, SearchOptions& options) {
   }
 }
 
-Yardstick::Yardstick(Searcher& exact, Sample sample, SearchOptions options)
+RecallMeter::RecallMeter(Searcher& exact, QuerySample sample, SearchOptions options)
     : sample_{std::move(sample)}, options_{std::move(options)}, truths_(sample_.size()) {
   exact.search_in_pages(sample_.values, sample_.rules, options_, [&](const Results& page) {
     for (std::size_t query = 0; query < page.size(); ++query) {
@@ -182,11 +185,11 @@ Yardstick::Yardstick(Searcher& exact, Sample sample, SearchOptions options)
   });
 }
 
-std::size_t Yardstick::queries() const {
+std::size_t RecallMeter::queries() const {
   return std::ranges::count_if(truths_, [](const Truth& truth) { return truth.hits > 0; });
 }
 
-Recall Yardstick::measure(Searcher& searcher) const {
+RecallEstimate RecallMeter::measure(Searcher& searcher) const {
   std::vector<double> found(truths_.size());
   searcher.search_in_pages(sample_.values, sample_.rules, options_, [&](const Results& page) {
     for (std::size_t query = 0; query < page.size(); ++query) {
@@ -199,7 +202,7 @@ Recall Yardstick::measure(Searcher& searcher) const {
   return recall_of(found);
 }
 
-Recall Yardstick::best_case() const {
+RecallEstimate RecallMeter::best_case() const {
   std::vector<double> found(truths_.size());
   std::ranges::transform(truths_, found.begin(),
                          [](const Truth& truth) { return static_cast<double>(truth.hits); });
@@ -210,7 +213,7 @@ Recall Yardstick::best_case() const {
 // hold no such query by chance, and would then claim an error of 0. So, as in Agresti and Coull's interval,
 // the error is worked out as if there were four more queries of average length: two that find all, and two
 // that find nothing.
-Recall Yardstick::recall_of(std::span<const double> found) const {
+RecallEstimate RecallMeter::recall_of(std::span<const double> found) const {
   double all_found = 0;
   double all_wanted = 0;
   for (std::size_t query = 0; query < found.size(); ++query) {
@@ -229,8 +232,9 @@ Recall Yardstick::recall_of(std::span<const double> found) const {
           std::min(centre + kStandardErrors * error, 1.0)};
 }
 
-Tuned tune(const Index& index, Searcher& searcher, const Yardstick& yardstick, double recall, Effort fixed) {
-  return Tuner{index.impl().file, searcher, yardstick, recall, fixed}.run();
+TunedEffort tune(const Index& index, Searcher& searcher, const RecallMeter& meter, double recall,
+                 Effort fixed) {
+  return Tuner{index.impl().file, searcher, meter, recall, fixed}.run();
 }
 
 }  // namespace hrxdb::index

@@ -11,26 +11,27 @@
 
 namespace hrxdb::index {
 
-struct Sample {
+struct QuerySample {
   std::vector<float> values;
   std::vector<QueryRules> rules;  // One for each query.
 
-  // Up to `count` rows that the options allow, spread over `range`. Each leaves itself out.
-  static Sample of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count,
-                        RowRange range = {});
+  // Uses up to `count` eligible rows, spread over `range`, as queries. Each excludes its own row.
+  static QuerySample of_rows(const Corpus& corpus, const SearchOptions& options, std::size_t count,
+                             RowRange range = {});
   // Up to `count` good queries, drawn at random from all that the reader has. The draw is the same in every
   // run.
-  static Sample of_queries(QueryReader& reader, std::size_t count);
+  static QuerySample of_queries(QueryReader& reader, std::size_t count);
 
   [[nodiscard]] std::size_t size() const { return rules.size(); }
-  // Every other query, from the first or from the second.
-  [[nodiscard]] Sample half(std::size_t first) const;
+  // Every second query, starting from index `first` (0 or 1).
+  [[nodiscard]] QuerySample half(std::size_t first) const;
 };
 
-// Takes away the bounds that end the sample's lists, and caps those at the usual k.
-void ask_for_nearest(Sample& sample, SearchOptions& options);
+// Turns threshold searches into top-k searches: removes the bounds on the worse side, and caps k at the
+// default.
+void ask_for_nearest(QuerySample& sample, SearchOptions& options);
 
-struct Recall {
+struct RecallEstimate {
   double value = 0;  // The share of the true hits that were found. A row that ties with the last counts.
   double error = 0;  // Its standard error.
   // A 95% confidence interval for the recall of all the queries that the sample was drawn from.
@@ -38,17 +39,18 @@ struct Recall {
   double high = 1;
 };
 
-// Some queries, and what an exact search finds for them.
-class Yardstick {
+// Measures a searcher's recall on a sample of queries, against the results of an exact search.
+class RecallMeter {
  public:
-  Yardstick(Searcher& exact, Sample sample, SearchOptions options);
+  RecallMeter(Searcher& exact, QuerySample sample, SearchOptions options);
 
   [[nodiscard]] const SearchOptions& options() const { return options_; }
-  // The queries that have hits. Nothing can be measured without one.
+  // How many queries have exact hits. Recall can be measured only if there is at least one.
   [[nodiscard]] std::size_t queries() const;
-  [[nodiscard]] Recall measure(Searcher& searcher) const;
-  // What measure() would give if nothing were missed. No higher recall than its `low` can be shown.
-  [[nodiscard]] Recall best_case() const;
+  [[nodiscard]] RecallEstimate measure(Searcher& searcher) const;
+  // What measure() would return if nothing were missed. Its `low` is the highest recall that this sample can
+  // confirm.
+  [[nodiscard]] RecallEstimate best_case() const;
 
  private:
   struct Truth {
@@ -56,21 +58,22 @@ class Yardstick {
     float last_score = 0;
   };
 
-  [[nodiscard]] Recall recall_of(std::span<const double> found) const;
+  [[nodiscard]] RecallEstimate recall_of(std::span<const double> found) const;
 
-  Sample sample_;
+  QuerySample sample_;
   SearchOptions options_;
   std::vector<Truth> truths_;
 };
 
-struct Tuned {
+struct TunedEffort {
   Effort effort;
   bool reached = false;
 };
 
-// Leaves the index's searcher at about the least effort that reaches the recall, with a margin for queries
-// that the yardstick lacks, or else at the most. The parts of `fixed` that are not 0 stay. No time is
-// measured, so the choice is the same on every device.
-Tuned tune(const Index& index, Searcher& searcher, const Yardstick& yardstick, double recall, Effort fixed);
+// Sets the searcher to about the least effort at which the lower confidence bound reaches `recall`, or to the
+// greatest effort if none does. Non-zero members of `fixed` are kept. No time is measured, so the choice is
+// the same on every device.
+TunedEffort tune(const Index& index, Searcher& searcher, const RecallMeter& meter, double recall,
+                 Effort fixed);
 
 }  // namespace hrxdb::index

@@ -1,3 +1,4 @@
+// Locks a file with flock, and tries again if the file was replaced during the wait.
 #include "io/file_lock.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@ namespace hrxdb {
 
 Descriptor lock_file(const std::string& path) {
   while (FileStamp::of(path)) {
-    // NFS locks only what is open for writing.
+    // NFS can lock only a file that is open for writing.
     Descriptor file{::open(path.c_str(), O_WRONLY | O_CLOEXEC)};
     if (!file) throw io_error(path, "write");
     if (::flock(file.get(), LOCK_EX) != 0) {

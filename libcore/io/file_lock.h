@@ -7,9 +7,9 @@
 
 namespace hrxdb {
 
-// Waits until no other process holds the file at `path`, and holds it for as long as the descriptor is open.
-// If the other has replaced it meanwhile, the new file is held instead. Holds nothing if there is no such
-// regular file.
+// Waits for an exclusive lock on the file at `path`, which lasts until the descriptor is closed. If another
+// process replaces the file meanwhile, the new one is locked. The descriptor is empty if there is no such
+// regular file, or if the file system has no locks.
 Descriptor lock_file(const std::string& path);
 
 }  // namespace hrxdb

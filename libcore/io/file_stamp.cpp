@@ -1,3 +1,4 @@
+// Takes a FileStamp with statx, and words the error for a file that has changed.
 #include "io/file_stamp.h"
 
 #include <fcntl.h>
@@ -22,7 +23,7 @@ std::optional<FileStamp> FileStamp::of(const std::string& path) {
 
 void FileStamp::expect_unchanged(const std::string& path, Renames renames) const {
   const std::optional<FileStamp> now = of(path);
-  // Some network file systems do not keep their inode numbers.
+  // The inode is left out, because some network file systems do not keep inode numbers stable.
   const auto version = [](const FileStamp& s) { return std::tuple{s.bytes, s.seconds, s.nanoseconds}; };
   if (now && version(*now) == version(*this)) return;
   const bool is_gone = !now || now->inode != inode || now->birth != birth;

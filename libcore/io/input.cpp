@@ -1,3 +1,4 @@
+// Opens inputs and manages their buffer. Decompression and text encodings are in decoders.cpp.
 #include "io/input.h"
 
 #include <fcntl.h>
@@ -6,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <new>
@@ -16,7 +16,6 @@
 #include "base/descriptor.h"
 #include "base/errors.h"
 #include "base/text.h"
-#include "io/decoders.h"
 
 namespace hrxdb {
 namespace {
@@ -39,21 +38,20 @@ class DescriptorSource final : public ByteSource {
   std::string name_;
 };
 
-class MemorySource final : public ByteSource {
+class PieceSource final : public ByteSource {
  public:
-  MemorySource(std::string_view bytes, std::shared_ptr<const void> owner)
-      : bytes_{bytes}, owner_{std::move(owner)} {}
+  explicit PieceSource(std::function<std::string_view()> next_piece) : next_piece_{std::move(next_piece)} {}
 
   std::optional<std::size_t> read(std::span<char> room, Wait /*wait*/) override {
-    const std::size_t count = bytes_.copy(room.data(), room.size(), position_);
-    position_ += count;
+    if (rest_.empty()) rest_ = next_piece_();
+    const std::size_t count = rest_.copy(room.data(), room.size());
+    rest_.remove_prefix(count);
     return count;
   }
 
  private:
-  std::string_view bytes_;
-  std::shared_ptr<const void> owner_;
-  std::size_t position_ = 0;
+  std::function<std::string_view()> next_piece_;
+  std::string_view rest_;
 };
 
 int duplicate(int descriptor) { return ::fcntl(descriptor, F_DUPFD_CLOEXEC, 0); }
@@ -75,16 +73,23 @@ Input::Input(const std::string& path) : name_{path == "-" ? "stdin" : path} {
 Input::Input(std::string name, std::unique_ptr<ByteSource> source)
     : name_{std::move(name)}, source_{std::move(source)} {}
 
+Input Input::from_pieces(std::string name, std::function<std::string_view()> next_piece) {
+  return {std::move(name), std::make_unique<PieceSource>(std::move(next_piece))};
+}
+
 Input Input::from_bytes(std::string name, std::string_view bytes) {
   const auto copy = std::make_shared<const std::string>(bytes);
-  Input input{std::move(name), std::make_unique<MemorySource>(*copy, copy)};
+  Input input = from_pieces(
+      std::move(name), [copy, rest = std::string_view{*copy}]() mutable { return std::exchange(rest, {}); });
   input.decompress();
   return input;
 }
 
 Input Input::replay(std::shared_ptr<const MappedFile> kept) {
   const MappedFile& file = *kept;
-  return {file.path(), std::make_unique<MemorySource>(as_chars(file.bytes()), std::move(kept))};
+  return from_pieces(file.path(), [kept = std::move(kept), rest = as_chars(file.bytes())]() mutable {
+    return std::exchange(rest, {});
+  });
 }
 
 std::string Input::suffix_of(std::string_view path) {
@@ -110,7 +115,7 @@ void Input::make_room() {
     std::memmove(buffer_.get(), buffer_.get() + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);
   }
-  // Room for twice the content, so that a byte is moved a bounded number of times as the window slides.
+  // Keep room for twice the content, so that each byte is moved only a few times.
   if (capacity_ >= 2 * end_ + kReadBytes) return;
   const std::size_t capacity = 2 * (end_ + kReadBytes);
   // Unlike a vector, realloc neither clears nor copies a large block, which halves the peak memory.
@@ -134,63 +139,23 @@ bool Input::starts_with(std::string_view magic) {
   return true;
 }
 
-std::size_t Input::read(void* destination, std::size_t bytes) {
-  std::span room{static_cast<char*>(destination), bytes};
-  while (!room.empty()) {
-    std::size_t count = 0;
-    if (buffered().empty() && room.size() >= kReadBytes && !ended_) {  // Spares a copy.
-      count = source_->read(room, Wait::kYes).value_or(0);
-      ended_ = count == 0;
-      offset_ += count;
-    } else {
-      if (peek(1).empty()) break;
-      count = buffered().copy(room.data(), room.size());
-      consume(count);
-    }
-    room = room.subspan(count);
-  }
-  return bytes - room.size();
+std::string_view Input::take(std::size_t bytes) {
+  const std::string_view taken = peek(bytes);
+  consume(taken.size());
+  return taken;
 }
 
 std::uint64_t Input::skip(std::uint64_t bytes) {
   std::uint64_t done = 0;
-  while (done < bytes && !peek(1).empty()) {
-    const std::size_t count = std::min<std::uint64_t>(bytes - done, buffered().size());
-    consume(count);
-    done += count;
-  }
+  while (done < bytes && !peek(1).empty()) done += take(std::min(bytes - done, buffered().size())).size();
   return done;
 }
 
 std::shared_ptr<const MappedFile> Input::map_rest() {
   if (mapping_ && offset_ == 0) return mapping_;
   Descriptor copy = open_temporary_file();
-  while (!peek(1).empty()) {
-    write_all(copy.get(), buffered(), temporary_folder());
-    consume(buffered().size());
-  }
+  while (!peek(1).empty()) write_all(copy.get(), take(buffered().size()), temporary_folder());
   return std::make_shared<MappedFile>(copy.release(), name_);
-}
-
-void Input::decode_text() {
-  if (offset_ > 0) return;
-  if (marked_encoding(*this) != nullptr) decode_with(decode_marked_text);
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  if (peek(1) == kMark.substr(0, 1) && peek(kMark.size()) == kMark) consume(kMark.size());
-}
-
-void Input::decompress() {
-  if (starts_as_gzip(*this)) {
-    decode_with(decode_gzip);
-  } else if (starts_as_zstd(*this)) {
-    decode_with(decode_zstd);
-  }
-}
-
-void Input::decode_with(Decoder decoder) {
-  std::string name = name_;
-  auto source = decoder(std::move(*this));
-  *this = Input{std::move(name), std::move(source)};
 }
 
 }  // namespace hrxdb

@@ -1,9 +1,11 @@
-// The bytes under every reader: a file, standard input or a pipe, with gzip and zstd undone.
+// The buffered byte stream that every reader reads from: a file, standard input or a pipe. It decompresses
+// gzip and zstd automatically.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,22 +19,20 @@ namespace hrxdb {
 // Whether a read may block until more input arrives.
 enum class Wait : bool { kNo, kYes };
 
-// What an Input draws on: a descriptor, or a decoder over another Input.
+// Where an Input gets its bytes, such as a file descriptor or a decompressor.
 class ByteSource {
  public:
-  ByteSource() = default;
-  ByteSource(const ByteSource&) = delete;
-  ByteSource& operator=(const ByteSource&) = delete;
   virtual ~ByteSource() = default;
 
-  // Fills the start of `room` and returns how much: 0 at the end, or nothing if it would have to wait.
+  // Reads into `room` and returns the count, which is 0 at the end. With Wait::kNo, it returns nothing if no
+  // bytes have arrived.
   virtual std::optional<std::size_t> read(std::span<char> room, Wait wait) = 0;
 };
 
-// A window that slides over a stream. Views of it last until the next call that may read.
+// The views that an Input returns are valid until the next call that may read.
 class Input {
  public:
-  // This many bytes after buffered() may be read, by parsers that load whole vectors. They are zero.
+  // buffered() is followed by this many zero bytes, so that SIMD parsers may read past its end.
   static constexpr std::size_t kPaddingBytes = 64;
 
   // "-" is standard input. Waits for the first bytes, which tell whether the input is compressed.
@@ -40,12 +40,14 @@ class Input {
   Input(std::string name, std::unique_ptr<ByteSource> source);
   // Reads a copy of `bytes` as if they came through a pipe.
   static Input from_bytes(std::string name, std::string_view bytes);
-  // The same for what map_rest() has kept of a stream, which is not copied.
+  // Reads again a stream that map_rest() has saved.
   static Input replay(std::shared_ptr<const MappedFile> kept);
+  // Reads the pieces that next_piece() returns, until one is empty. Each must be valid until the next call.
+  static Input from_pieces(std::string name, std::function<std::string_view()> next_piece);
 
   // The path, or "stdin".
   [[nodiscard]] const std::string& name() const { return name_; }
-  // The name's suffix in lower case, past any for compression: ".jsonl" for "a.JSONL.gz".
+  // The name's suffix in lower case, ignoring that of a compression: ".jsonl" for "a.JSONL.gz".
   [[nodiscard]] std::string suffix() const { return suffix_of(name_); }
   static std::string suffix_of(std::string_view path);
 
@@ -56,13 +58,14 @@ class Input {
 
   // What has arrived and has not been consumed.
   [[nodiscard]] std::string_view buffered() const { return {buffer_.get() + begin_, end_ - begin_}; }
-  // Reads once, and returns whether buffered() grew. If not, ended() tells why.
+  // Reads once, and returns whether buffered() grew. If not, the input has ended() or has nothing ready.
   bool fill(Wait wait = Wait::kYes);
   // Whether buffered() is all that is left.
   [[nodiscard]] bool ended() const { return ended_; }
   // Waits for the next `bytes`, and returns fewer only at the end. Memory grows only as data arrives.
   std::string_view peek(std::size_t bytes);
-  // Asks for each byte only once the ones before have matched: a co-process may send very few.
+  // Whether the next bytes are `magic`. It stops at the first mismatch instead of waiting for all of them,
+  // because a client may send a very short query and then wait for the answer.
   bool starts_with(std::string_view magic);
   // Drops the start of buffered(). Views stay valid.
   void consume(std::size_t bytes) {
@@ -70,21 +73,21 @@ class Input {
     offset_ += bytes;
   }
 
-  // Each waits, and returns less than `bytes` only at the end.
-  std::size_t read(void* destination, std::size_t bytes);
+  // Like peek(), but also consumes the bytes.
+  std::string_view take(std::size_t bytes);
+  // Discards bytes and returns their count, which is less than `bytes` only at the end.
   std::uint64_t skip(std::uint64_t bytes);
 
-  // The rest of the input as a mapped file, for formats that need random access: mapping() if
-  // nothing has been consumed, or else a temporary copy.
+  // Returns the rest of the input as a mapped file, for formats that need random access. That is mapping() if
+  // there is one and nothing has been consumed, and otherwise a temporary copy.
   std::shared_ptr<const MappedFile> map_rest();
 
-  // Declares that the input is text: drops a byte-order mark, and turns the encoding that it names into
-  // UTF-8.
+  // Call this before reading text. It drops a byte-order mark, and converts UTF-16 and UTF-32 to UTF-8.
   void decode_text();
+  // Treats the rest of the input as gzip data, without detection.
+  void decode_gzip();
 
  private:
-  using Decoder = std::unique_ptr<ByteSource> (*)(Input encoded);
-  void decode_with(Decoder decoder);
   void decompress();
   void make_room();
 

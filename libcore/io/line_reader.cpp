@@ -1,3 +1,4 @@
+// Finds the line endings in an Input's buffer, reading more only when it holds no whole line.
 #include "io/line_reader.h"
 
 #include <fmt/core.h>
@@ -5,13 +6,12 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "base/text.h"
 
 namespace hrxdb {
 namespace {
 
-// The first CR or LF, or the size. Searches in steps, so that a file with only one kind is not
-// searched to its end for the other at every line.
+// Returns the position of the first CR or LF, or text.size(). It searches in short steps, or else a file with
+// no CR would be searched to the end of the buffer for every line.
 std::size_t find_line_end(std::string_view text, std::size_t from) {
   constexpr std::size_t kStepBytes = 1024;
   for (; from < text.size(); from += kStepBytes) {

@@ -1,3 +1,4 @@
+// Writes output through a temporary file, and renames that over the target once it is safely on disk.
 #include "io/output_file.h"
 
 #include <fcntl.h>
@@ -8,7 +9,6 @@
 #include <climits>
 #include <cstdio>
 #include <filesystem>
-#include <optional>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -23,7 +23,8 @@ constexpr std::size_t kBufferBytes = 256 << 10;
 constexpr std::uint64_t kWritebackBytes = 16 << 20;
 constexpr int kMaxLinks = 40;
 
-// Opening such a name anew would truncate a file that the shell opened for appending.
+// Returns the descriptor that a path such as /dev/stdout refers to. Opening the path again would truncate a
+// file that the shell had opened for appending.
 std::optional<int> inherited_descriptor(std::string_view path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
@@ -48,7 +49,8 @@ fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.
 
 std::string link_to(const Descriptor& file) { return "/proc/self/fd/" + std::to_string(file.get()); }
 
-// Calls create(name) with hidden names beside `target` until one is free. Returns it, or "" and errno.
+// Calls create(name) with hidden names next to `target` until one is unused, and returns that name. On
+// failure it returns "" and leaves errno set.
 template <typename Create>
 std::string claim_name_beside(const fs::path& target, const Create& create) {
   const std::string stem = folder_of(target) / (".hrxdb-" + std::to_string(::getpid()) + "-");
@@ -59,7 +61,7 @@ std::string claim_name_beside(const fs::path& target, const Create& create) {
   }
 }
 
-// A new name outlasts a power cut only once its folder is on disk too.
+// A rename survives a power cut only after its folder has been synced too.
 void sync_folder_of(const fs::path& path) {
   if (const Descriptor folder{::open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}) {
     ::fsync(folder.get());
@@ -70,8 +72,8 @@ bool link_as(const Descriptor& file, const char* name) {
   return ::linkat(AT_FDCWD, link_to(file).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-// Users' text may hold control characters, which a terminal would obey. They become escapes, as in JSON.
-std::string without_commands(std::string_view text) {
+// Ids may hold control characters, which a terminal would obey. This escapes them as JSON does.
+std::string escape_controls(std::string_view text) {
   std::string shown;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const bool is_c1 = text[at] == '\xC2' && at + 1 < text.size() && (text[at + 1] & 0xE0) == 0x80;
@@ -133,7 +135,7 @@ OutputFile::OutputFile(const std::string& path, Content content) : name_{path ==
   if (content == Content::kPatched) stream_ = std::exchange(file_, open_temporary_file());
 }
 
-OutputFile::OutputFile(const std::string& path, Kept kept)
+OutputFile::OutputFile(const std::string& path, UnfinishedFile kept)
     : name_{path},
       target_{follow_links(path)},
       temporary_{std::move(kept.path)},
@@ -155,7 +157,7 @@ OutputFile::~OutputFile() {
 void OutputFile::create_beside_target() {
   const bool replaces = ::access(target_.c_str(), F_OK) == 0;
   const mode_t mode = replaces ? 0600 : 0666;
-  // A rename would get past the old file's write protection.
+  // A rename would bypass the old file's write protection.
   if (replaces && ::access(target_.c_str(), W_OK) != 0) throw io_error(name_, "write");
 
   file_ = Descriptor{::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode)};
@@ -172,7 +174,7 @@ void OutputFile::create_beside_target() {
 void OutputFile::inherit_permissions() {
   struct stat old{};
   if (is_private_ || ::stat(target_.c_str(), &old) != 0) return;
-  // What the old group could do, another must not.
+  // If the group cannot be kept, its permissions must not pass to a different group.
   const bool has_group = ::fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid) == 0;
   ::fchmod(file_.get(), old.st_mode & (has_group ? 0777 : 0707));
 }
@@ -221,10 +223,10 @@ void OutputFile::flush() {
 
 void OutputFile::send(std::string_view bytes) {
   if (target_.empty() && !bytes.empty()) guard()(false);
-  write_all(file_.get(), is_terminal_ ? std::string_view{without_commands(bytes)} : bytes,
+  write_all(file_.get(), is_terminal_ ? std::string_view{escape_controls(bytes)} : bytes,
             stream_ ? temporary_folder() : name_);
   flushed_bytes_ += bytes.size();
-  // The disk works while we do, which leaves sync() little to wait for.
+  // Start writing to disk in the background, so that sync() has little left to wait for.
   if (!target_.empty() && flushed_bytes_ - writeback_bytes_ >= kWritebackBytes) {
     ::sync_file_range(file_.get(), static_cast<off_t>(writeback_bytes_), 0, SYNC_FILE_RANGE_WRITE);
     writeback_bytes_ = flushed_bytes_;
@@ -263,7 +265,7 @@ void OutputFile::keep_as(const std::string& path) {
 }
 
 void OutputFile::publish() {
-  inherit_permissions();  // They may have changed during a long job.
+  inherit_permissions();  // The old file's permissions may have changed during a long job.
   if (temporary_.empty()) {
     // A link cannot replace a file, so the unnamed file gets a name of its own first.
     temporary_ = claim_name_beside(target_, [this](const char* name) { return link_as(file_, name); });

@@ -13,36 +13,34 @@
 
 namespace hrxdb {
 
-// A regular file is written beside its final name, and replaces what was there only in commit().
-// Until then it has no name where the file system allows that, so even a killed process leaves nothing.
-// Standard output ("-"), /dev/stdout, devices and named pipes are written in place.
+// A regular file is written as a temporary file in the same folder, and commit() renames it. Where the file
+// system allows, the temporary file has no name, so even a killed process leaves nothing behind. Standard
+// output ("-"), /dev/stdout, devices and named pipes are written directly.
 class OutputFile {
  public:
   enum class Content : std::uint8_t {
     kText,
     kBinary,   // Refused on a terminal.
-    kPatched,  // Binary, with write_at() and read_at(). Output in place waits in a temporary file.
-    kScratch,  // The same, but never committed. It is made in the temporary folder, whatever the path.
+    kPatched,  // Binary, and allows write_at() and read_at(). For a pipe, it is staged in a temporary file.
+    kScratch,  // Like kPatched, but a file in the temporary folder that is never committed.
   };
 
-  // What keep_as() left of an unfinished file.
-  struct Kept {
+  // A file that an earlier run saved with keep_as(), and that this run continues.
+  struct UnfinishedFile {
     std::string path;
     Descriptor file;
-    std::uint64_t bytes = 0;  // Any more are cut off.
+    std::uint64_t bytes = 0;  // The file is truncated to this size.
   };
 
-  // The file that `path` would replace, past any symbolic links. Nothing if it would be written in place.
+  // The file that `path` would replace, after following symbolic links. Nothing if it is written directly.
   static std::optional<std::string> target_of(const std::string& path);
 
-  // For a run that has nothing to write, which is most often because the program before it in a pipe has
-  // failed. Throws if `path` is a file that has content. `cause` opens the message.
+  // Throws if `path` is a file that is not empty. Call it when there is nothing to write, which usually means
+  // that an earlier program in a pipeline failed. The message starts with `cause`.
   static void refuse_to_empty(const std::string& path, std::string_view cause);
 
   OutputFile(const std::string& path, Content content);
-  OutputFile(const std::string& path, Kept kept);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
+  OutputFile(const std::string& path, UnfinishedFile kept);
   ~OutputFile();
 
   // The path, or "stdout".
@@ -54,13 +52,13 @@ class OutputFile {
   void write(const void* data, std::size_t bytes) { write({static_cast<const char*>(data), bytes}); }
   // Overwrites bytes that were written before, such as a header. Needs Content::kPatched.
   void write_at(std::uint64_t offset, const void* data, std::size_t bytes);
-  // Reads them back. Needs Content::kPatched.
+  // Reads back bytes that were written before. Needs Content::kPatched.
   void read_at(std::uint64_t offset, std::span<std::byte> bytes);
-  // Goes on writing from an earlier place. What lies beyond can still be read until it is overwritten, and
-  // is not part of the finished file. Needs Content::kPatched.
+  // Moves the write position back. The old bytes after it can be read until they are overwritten, but are not
+  // part of the finished file. Needs Content::kPatched.
   void rewind(std::uint64_t size);
 
-  // Hands what is buffered to whoever is reading.
+  // Passes the buffered bytes to the operating system.
   void flush();
   // Flushes to disk, the step of commit() that can run out of space. Call it on each of several files
   // before committing any.
@@ -68,21 +66,20 @@ class OutputFile {
   // Makes the file appear. Nothing may be written afterwards.
   void commit();
 
-  // Lets only its owner read the file. Otherwise it takes the mode and group of the file that it replaces.
+  // Lets only the owner read the file. By default it gets the mode and group of the file that it replaces.
   void make_private();
 
   // Where the unfinished file can be read, after flush().
   [[nodiscard]] std::string unpublished_path() const;
 
-  // For the whole process: `function` is called before any output can be seen, and may throw to stop that.
-  // `is_last` is set for a commit. A tool uses it to notice inputs that have changed.
+  // Sets a process-wide function that runs before any output becomes visible, and may throw to prevent that.
+  // `is_last` is true for a commit. The tools use it to check that their inputs have not changed.
   static void set_guard(std::function<void(bool is_last)> function);
 
-  // These two may run beside a thread that writes.
-
-  // Gives the unfinished file a free name beside its target, which it keeps if it is never committed.
+  // Names the unfinished file `path`, which must be unused and in the target's folder, so that the file
+  // survives if it is never committed. This and descriptor() may be called while another thread writes.
   void keep_as(const std::string& path);
-  // Of what has been flushed; -1 after commit().
+  // The file that flush() writes to, or -1 after commit().
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
  private:
@@ -93,13 +90,13 @@ class OutputFile {
   void send(std::string_view bytes);
 
   std::string name_;
-  std::string target_;     // The path to replace; empty for output in place.
+  std::string target_;     // The path to replace. Empty if the output is written directly.
   std::string temporary_;  // The unfinished file's name, once it has one.
   bool is_kept_ = false;
   bool is_private_ = false;
   bool is_terminal_ = false;
   Descriptor file_;
-  Descriptor stream_;  // Where commit() copies file_, if that is only a staging area.
+  Descriptor stream_;  // If file_ only stages the output, the pipe or device that commit() copies it to.
   std::string buffer_;
   std::uint64_t flushed_bytes_ = 0;
   std::uint64_t writeback_bytes_ = 0;

@@ -1,3 +1,4 @@
+// Implements ReadAhead with madvise. Advice affects only speed, so its failures are ignored.
 #include "io/read_ahead.h"
 
 #include <sys/mman.h>
@@ -24,7 +25,6 @@ std::span<std::byte> pages_of(const RowBlock& block) {
 
 }  // namespace
 
-// Advice only changes the speed, so a refusal is no error.
 ReadAhead::ReadAhead(std::vector<RowBlock> blocks)
     : blocks_{std::move(blocks)}, thread_{[this](const std::stop_token& stop) {
         for (const RowBlock& block : blocks_) {

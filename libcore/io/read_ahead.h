@@ -1,4 +1,4 @@
-// Brings mapped rows in from the disk before they are read, and lets go of them after.
+// Loads memory-mapped rows from disk before a scan needs them, and releases them afterwards.
 #pragma once
 
 #include <thread>
@@ -8,14 +8,18 @@
 
 namespace hrxdb {
 
-// Page faults alone would read a little at a time, and wait for each piece. Rows of no file are left alone.
+// Without this, page faults would read small pieces and wait for each one. The requests can block, so a
+// thread issues them and then ends. Blocks that are not in a mapped file are ignored.
 class ReadAhead {
  public:
   explicit ReadAhead(std::vector<RowBlock> blocks);
-  ReadAhead(const ReadAhead&) = delete;
-  ReadAhead& operator=(const ReadAhead&) = delete;
-  // Takes the rows out of the resident set. They come back if they are touched again.
+  // Drops the rows from the resident set. They are loaded again if they are touched.
   ~ReadAhead();
+
+  // Returns once all the rows have been asked for.
+  void wait() {
+    if (thread_.joinable()) thread_.join();
+  }
 
  private:
   std::vector<RowBlock> blocks_;

@@ -1,3 +1,4 @@
+// Moves a SpillBuffer's bytes to a temporary file, and maps that file for reading.
 #include "io/spill_buffer.h"
 
 #include "base/errors.h"

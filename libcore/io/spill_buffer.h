@@ -1,4 +1,5 @@
-// Bytes that are written once and read back later: in memory while they are few, then in a temporary file.
+// A buffer that is written once and then read. It starts in memory, and moves to a temporary file
+// if it grows.
 #pragma once
 
 #include <cstddef>
@@ -22,11 +23,11 @@ class SpillBuffer {
 
   void write(std::string_view bytes);
   void write(const void* data, std::size_t bytes) { write({static_cast<const char*>(data), bytes}); }
-  // Leaves out whatever lies between the rows.
+  // Writes the rows without any padding between them.
   void write(const RowBlock& rows);
   [[nodiscard]] std::uint64_t size() const { return spilled_bytes_ + buffer_.size(); }
 
-  // Ends the writing. The bytes are valid as long as the spill.
+  // Ends the writing, and returns all the bytes. They are valid as long as this buffer.
   std::span<const std::byte> finish();
   // After finish(): the mapping that holds the bytes, or null if they are in memory.
   [[nodiscard]] const MappedFile* file() const { return mapping_.get(); }

@@ -1,3 +1,4 @@
+// Computes recall at k: the share of each query's true k nearest rows that are among its first k hits.
 #include "jobs/eval.h"
 
 #include <fmt/core.h>
@@ -20,21 +21,22 @@ namespace {
 constexpr const char* kCheckTheTruth = "the truth must come from the same corpus, queries and rules";
 
 // What makes two hits the same: a row number, or else an id that is not a number.
-struct Name {
+struct HitName {
   std::uint64_t number = 0;
   std::string_view id;
 
-  auto operator<=>(const Name&) const = default;
+  auto operator<=>(const HitName&) const = default;
 };
 
-struct Entry {
-  Name name;
+struct RankedHit {
+  HitName name;
   std::size_t rank = 0;  // From 0, not counting repeats.
   float score = 0;
   std::string_view id;
 };
 
-// Alike in a JSON file, which cannot hold bytes that are not UTF-8, and in one that can.
+// Compares ids as JSON would spell them, because a JSON file cannot hold bytes that are not UTF-8. A missing
+// id matches any other.
 bool same_id(std::string_view a, std::string_view b) {
   if (a == b || a.empty() || b.empty()) return true;
   std::string first;
@@ -44,25 +46,26 @@ bool same_id(std::string_view a, std::string_view b) {
   return first == second;
 }
 
-// Fills `entries` with the first `limit` hits, each once, in the order of their names.
-void index_hits(const LabelledHits& list, std::uint64_t limit, bool by_number, std::vector<Entry>& entries) {
+// Fills `entries` with the first `limit` hits, without duplicates, sorted by name.
+void index_hits(const LabelledHits& list, std::uint64_t limit, bool by_number,
+                std::vector<RankedHit>& entries) {
   entries.clear();
   for (std::size_t i = 0; i < std::min<std::uint64_t>(list.hits.size(), limit); ++i) {
     const std::string_view id = list.ids[i];
-    Name name{list.hits[i].row};
+    HitName name{list.hits[i].row};
     if (!by_number && !id.empty()) {
       const auto number = id.size() > 1 && id.front() == '0' ? std::nullopt : parse_count(id);
-      name = number ? Name{*number} : Name{0, id};
+      name = number ? HitName{*number} : HitName{0, id};
     }
     entries.push_back({name, i, list.hits[i].score, id});
   }
-  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair{entry.name, entry.rank}; });
-  const auto repeats = std::ranges::unique(entries, {}, &Entry::name);
+  std::ranges::sort(entries, {}, [](const RankedHit& entry) { return std::pair{entry.name, entry.rank}; });
+  const auto repeats = std::ranges::unique(entries, {}, &RankedHit::name);
   if (repeats.empty()) return;
   entries.erase(repeats.begin(), repeats.end());
-  std::ranges::sort(entries, {}, &Entry::rank);
+  std::ranges::sort(entries, {}, &RankedHit::rank);
   for (std::size_t i = 0; i < entries.size(); ++i) entries[i].rank = i;
-  std::ranges::sort(entries, {}, &Entry::name);
+  std::ranges::sort(entries, {}, &RankedHit::name);
 }
 
 // Whether the two files' scores for a query can be compared, judged by the rows that both list. Other tools
@@ -77,23 +80,25 @@ struct Agreement {
     same = same && found == truth;
     negated = negated && found == -truth;
   }
-  // In the truth's units, or NaN.
+  // Converts a score to the truth's units. Returns NaN if the files' scores cannot be compared.
   [[nodiscard]] float convert(float score) const { return same ? score : (negated ? -score : NAN); }
 };
 
-class Evaluation {
+class Comparer {
  public:
-  Evaluation(ResultReader& results, ResultReader& truth, std::uint64_t k)
+  Comparer(ResultReader& results, ResultReader& truth, std::uint64_t k)
       : results_{results},
         truth_{truth},
         k_{k},
         by_number_{results.traits().has_numbers && truth.traits().has_numbers} {}
 
-  Recall run(const WarningHandler& handler) {
+  Evaluation run(const JobControl& control) {
+    const WarningHandler& handler = control.warn;
     if (const auto columns = truth_.traits().columns; columns && *columns < k_ && k_ != kAllRows) {
       throw too_short(truth_.name(), *columns);
     }
     while (results_.next(found_)) {
+      control.advance(1);
       if (find_truth()) {
         compare();
       } else if (truth_.traits().lists_empty_queries || !found_.best.hits.empty()) {
@@ -125,14 +130,15 @@ class Evaluation {
                                                                    : std::to_string(list.query);
   }
 
-  // Makes true_ the truth for found_. What it reads on the way is set aside for later queries.
+  // Loads the truth for the query in found_ into true_. Lists read on the way are set aside for later
+  // queries.
   bool find_truth() {
     const std::string key = key_of(found_);
     if (const auto early = set_aside_.lower_bound(key); early != set_aside_.end() && early->first == key) {
       true_ = std::move(set_aside_.extract(early).mapped());
       return true;
     }
-    // A query with no hits may be missing from the truth, and is not worth reading all the rest for.
+    // A query with no hits may be missing from the truth, so do not read the rest of the file looking for it.
     if (found_.best.hits.empty() && !truth_.traits().lists_empty_queries) {
       empty_.insert(key);
       return false;
@@ -144,7 +150,7 @@ class Evaluation {
     return false;
   }
 
-  // Compares the truth that no results asked for with empty lists, and returns how many of those there were.
+  // Treats each query that is only in the truth as having no hits, and returns how many there were.
   std::uint64_t count_unanswered() {
     found_.clear();
     const std::uint64_t before = recall_.queries;
@@ -175,7 +181,7 @@ class Evaluation {
     check_kinds_of_name();
 
     true_scores_.resize(true_hits_.size());
-    for (const Entry& hit : true_hits_) true_scores_[hit.rank] = hit.score;
+    for (const RankedHit& hit : true_hits_) true_scores_[hit.rank] = hit.score;
     const std::size_t wanted = std::min<std::uint64_t>(true_hits_.size(), k_);
     ++recall_.queries;
     recall_.wanted += wanted;
@@ -189,11 +195,11 @@ class Evaluation {
     const float last_score = true_scores_[wanted - 1];
     std::size_t found = 0;
     Agreement agreement;
-    strangers_.clear();
-    for (const Entry& hit : hits_) {
-      const auto match = std::ranges::lower_bound(true_hits_, hit.name, {}, &Entry::name);
+    misses_.clear();
+    for (const RankedHit& hit : hits_) {
+      const auto match = std::ranges::lower_bound(true_hits_, hit.name, {}, &RankedHit::name);
       if (match == true_hits_.end() || match->name != hit.name) {
-        strangers_.push_back(hit);
+        misses_.push_back(hit);
         continue;
       }
       if (!same_id(hit.id, match->id)) {
@@ -202,17 +208,17 @@ class Evaluation {
       agreement.add(hit.score, match->score);
       found += match->rank < wanted || match->score == last_score ? 1 : 0;
     }
-    // The truth may end in the middle of a tie. Then a hit's own score shows that it belongs.
-    for (const Entry& hit : strangers_) {
+    // The truth may end in the middle of a tie, so a hit that it lacks still counts if it has the last score.
+    for (const RankedHit& hit : misses_) {
       const float score = agreement.convert(hit.score);
       found += score == last_score ? 1 : 0;
-      // Scores in different units may well agree on one row, at 0 or 1.
+      // Scores in different units may agree on one row by chance, at 0 or 1, so require two.
       if (agreement.rows > 1) refuse_if_better(hit, score);
     }
     return found;
   }
 
-  void refuse_if_better(const Entry& hit, float score) const {
+  void refuse_if_better(const RankedHit& hit, float score) const {
     if (hit.rank >= true_scores_.size() || true_scores_.size() < 2) return;
     const float rival = true_scores_[hit.rank];
     const float best = true_scores_[1];  // A graph may put a row first in its own list, whatever its score.
@@ -223,11 +229,11 @@ class Evaluation {
                      fmt::format("{}, and be exact; are the two files swapped?", kCheckTheTruth));
   }
 
-  // A TREC run of ids has nothing in common with a file of bare row numbers.
+  // Throws if one file has only ids, as a TREC run does, and the other only row numbers.
   void check_kinds_of_name() const {
-    const auto differ = [](std::span<const Entry> named, const LabelledHits& bare) {
+    const auto differ = [](std::span<const RankedHit> named, const LabelledHits& bare) {
       return !bare.hits.empty() && bare.ids.empty() && !named.empty() &&
-             std::ranges::none_of(named, [](const Entry& hit) { return hit.name.id.empty(); });
+             std::ranges::none_of(named, [](const RankedHit& hit) { return hit.name.id.empty(); });
     };
     if (!differ(hits_, true_.best) && !differ(true_hits_, found_.best)) return;
     throw data_error(
@@ -265,22 +271,31 @@ class Evaluation {
   ResultList true_;
   std::multimap<std::string, ResultList> set_aside_;
   std::set<std::string> empty_;  // Queries without hits, whose truth was not looked for.
-  Recall recall_;
+  Evaluation recall_;
   std::size_t longest_truth_ = 0;
   std::size_t longest_found_ = 0;
 
-  // Kept between queries for their memory.
-  std::vector<Entry> hits_;
-  std::vector<Entry> true_hits_;
-  std::vector<Entry> strangers_;
+  // Reused between queries to avoid allocating.
+  std::vector<RankedHit> hits_;
+  std::vector<RankedHit> true_hits_;
+  std::vector<RankedHit> misses_;
   std::vector<float> true_scores_;  // By rank.
 };
 
 }  // namespace
 
-Recall measure_recall(ResultReader& results, ResultReader& truth, std::uint64_t k,
-                      const WarningHandler& warn) {
-  return Evaluation{results, truth, k}.run(warn);
+Evaluation measure_recall(ResultReader& results, ResultReader& truth, std::uint64_t k,
+                          const JobControl& control) {
+  return Comparer{results, truth, k}.run(control);
 }
 
 }  // namespace hrxdb::jobs
+
+hrxdb::Evaluation hrxdb::evaluate(const std::string& results, const EvalOptions& options,
+                                  const JobControl& control) {
+  control.begin({"comparing"});
+  const std::string& scores = options.truth_scores;
+  const auto truth = open_results(std::make_unique<Input>(options.truth),
+                                  scores.empty() ? nullptr : std::make_unique<Input>(scores));
+  return jobs::measure_recall(*open_results(std::make_unique<Input>(results)), *truth, options.k, control);
+}

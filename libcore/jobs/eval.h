@@ -1,22 +1,15 @@
-// Recall at k: the share of each query's true k nearest rows that are among its first k hits.
+// The eval job, for result files that are already open.
 #pragma once
 
 #include <cstdint>
 
-#include "hrxdb/error.h"
+#include "hrxdb/jobs.h"
 #include "records/results/result_reader.h"
 
 namespace hrxdb::jobs {
 
-struct Recall {
-  std::uint64_t queries = 0;  // Those for which the truth has hits.
-  std::uint64_t wanted = 0;   // Their true hits, at most k each. Never 0.
-  std::uint64_t found = 0;
-  bool ties = true;  // Whether the truth had scores, so that rows tied with its k-th could count.
-};
-
-// Throws if the truth cannot belong to the results. Memory stays flat if both order their queries alike.
-Recall measure_recall(ResultReader& results, ResultReader& truth, std::uint64_t k,
-                      const WarningHandler& warn);
+// Memory use stays flat if both files have their queries in the same order.
+Evaluation measure_recall(ResultReader& results, ResultReader& truth, std::uint64_t k,
+                          const JobControl& control);
 
 }  // namespace hrxdb::jobs

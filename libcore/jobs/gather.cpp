@@ -1,115 +1,128 @@
-#include "jobs/gather.h"
-
-#include <fmt/format.h>
+// The gather job: copies the rows that a list names, or all that pass a filter, out of a corpus.
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <memory>
-#include <span>
 #include <vector>
 
 #include "base/errors.h"
 #include "base/printing.h"
 #include "base/text.h"
 #include "base/unit_length.h"
-#include "formats/list_file.h"
-#include "io/output_file.h"
-#include "jobs/row_list.h"
+#include "jobs/job.h"
+#include "jobs/row_filter.h"
+#include "records/output/file_output.h"
+#include "jobs/resume/job_checkpoint.h"
 #include "store/corpus_impl.h"
 
-namespace hrxdb::jobs {
+namespace hrxdb {
 namespace {
 
 constexpr std::size_t kBatchValues = 1 << 17;
 
-struct OddRows {
-  std::uint64_t bad = 0;
-  std::uint64_t zero = 0;
+class RowPicker {
+ public:
+  RowPicker(const Corpus& corpus, const GatherOptions& options, const SearchOptions& filter)
+      : corpus_{corpus},
+        options_{options},
+        excluded_{filter.excluded},
+        left_{filter.rows & RowRange{0, corpus.rows()}} {
+    if (!options.list.empty()) list_.emplace(options.list, options.by_id ? ListOf::kIds : ListOf::kRows);
+  }
+
+  // Waits for the first row only, so that a list can come from a co-process. Returns false at the end.
+  bool take_ready(std::size_t limit, std::vector<std::uint64_t>& rows) {
+    rows.clear();
+    while (rows.size() < limit) {
+      const auto row = next(rows.empty() ? Wait::kYes : Wait::kNo);
+      if (!row) break;
+      rows.push_back(*row);
+    }
+    return !rows.empty();
+  }
+
+  void skip(std::uint64_t count) {
+    while (count > 0 && next(Wait::kYes)) --count;
+  }
+
+ private:
+  std::optional<std::uint64_t> next(Wait wait) {
+    if (!list_) {
+      while (!left_.empty() && excluded_.contains(left_.begin)) ++left_.begin;
+      return left_.empty() ? std::nullopt : std::optional{left_.begin++};
+    }
+    if (!options_.by_id) {
+      const auto number = list_->next_row(wait);
+      return number ? std::optional{jobs::own_row(*number, *list_, corpus_, options_.filter)} : std::nullopt;
+    }
+    const auto id = list_->next(wait);
+    std::optional<std::uint64_t> row;
+    const auto find = [&](std::string_view spelling) { return (row = corpus_.row_of(spelling)).has_value(); };
+    if (!id || find(*id) || recover_id(*id, find, list_->place())) return row;
+    throw data_error(fmt::format("{}: no row has the id {}", list_->place(), excerpt(*id)));
+  }
+
+  const Corpus& corpus_;
+  const GatherOptions& options_;
+  RowSet excluded_;
+  RowRange left_;
+  std::optional<ListReader> list_;
 };
-
-// Waits for the first row only. Returns false at the end.
-bool take_ready_rows(const RowSource& next_row, std::size_t limit, std::vector<std::uint64_t>& rows) {
-  rows.clear();
-  while (rows.size() < limit) {
-    const auto row = next_row(rows.empty() ? Wait::kYes : Wait::kNo);
-    if (!row) break;
-    rows.push_back(*row);
-  }
-  return !rows.empty();
-}
-
-void prepare_row(const Corpus& corpus, std::uint64_t row, std::span<float> values, bool to_unit_length,
-                 OddRows& odd) {
-  if (all_finite(values)) {
-    if (to_unit_length && !scale_to_unit_length(values)) ++odd.zero;
-  } else if (corpus.impl().skip_bad) {
-    ++odd.bad;
-  } else {
-    throw data_error(corpus.impl().place(row) + " holds NaN or infinity", "`skip_bad` lets such rows pass");
-  }
-}
-
-void warn_of(const Corpus& corpus, std::uint64_t count, std::string_view what) {
-  if (count == 0) return;
-  warn(corpus.impl().warn, fmt::format("{}: wrote {} {}", corpus.name(), counted(count, "row"), what));
-}
 
 }  // namespace
 
-RowSource eligible_rows(const Corpus& corpus, const SearchOptions& options) {
-  return [left = options.rows & RowRange{0, corpus.rows()}, excluded = options.excluded](Wait) mutable {
-    while (!left.empty() && excluded.contains(left.begin)) ++left.begin;
-    return left.empty() ? std::nullopt : std::optional{left.begin++};
-  };
-}
+void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>& out,
+            const JobControl& control) {
+  if (options.by_id) jobs::require_ids(corpus, "`by` id");
+  JobCheckpoint checkpoint{control, out, [&] { return identify_job(corpus, options); }};
+  // Name a metric, so that a file that states an unsupported one can still be gathered.
+  const SearchOptions filter =
+      jobs::resolve_options({.metric = Metric::kCosine, .filter = options.filter}, corpus, control.warn);
+  open_files(out, {.corpus = corpus,
+                   .row_offset = options.filter.row_offset.value_or(0),
+.opener = checkpoint.opener(),
+                   .dtype = options.normalize ? std::optional{DType::kF32} : std::nullopt});
+  const bool is_counted = options.list.empty() && !filter.excluded.bitmap();
+  control.begin({"writing", "rows", is_counted ? checkpoint.left_of((filter.rows & RowRange{0, corpus.rows()}).size()) : 0});
 
-RowSource listed_rows(const std::string& path, const Corpus& corpus, std::uint64_t row_offset) {
-  return [path, corpus, row_offset, list = std::shared_ptr<RowListReader>{}](Wait wait) mutable {
-    if (!list) list = std::make_shared<RowListReader>(path, corpus, row_offset);
-    const auto row = list->next(wait);
-    if (row) list->expect_own(*row);
-    return row;
-  };
-}
-
-RowSource named_rows(const std::string& path, const Corpus& corpus) {
-  return [path, corpus,
-          lines = std::shared_ptr<ListReader>{}](Wait wait) mutable -> std::optional<std::uint64_t> {
-    if (!lines) lines = std::make_shared<ListReader>(path, ListOf::kIds);
-    const auto id = lines->next(wait);
-    if (!id) return std::nullopt;
-    std::optional<std::uint64_t> row;
-    const auto find = [&](std::string_view spelling) { return (row = corpus.row_of(spelling)).has_value(); };
-    if (find(*id) || recover_id(*id, find, lines->place())) return row;
-    throw data_error(fmt::format("{}: no row has the id {}", lines->place(), excerpt(*id)));
-  };
-}
-
-void gather(const Corpus& corpus, const RowSource& next_row, const GatherOptions& options,
-            const std::function<void(std::size_t rows)>& on_written) {
-  VectorOptions output = options.output;
-  if (options.normalize) output.dtype = DType::kF32;
-  VectorWriter out{output, corpus};
-
+  RowPicker picker{corpus, options, filter};
   const std::size_t dims = corpus.dims();
   std::vector<std::uint64_t> rows;
   std::vector<float> values;
-  OddRows odd;
-  bool has_rows = false;
-  while (take_ready_rows(next_row, kBatchValues / std::max<std::size_t>(dims, 1), rows)) {
+  std::vector<RowRecord> records;
+  // The checkpoint's state is the two counts that the job warns of at its end.
+  JobPosition position = checkpoint.start();
+  position.state.resize(2);
+  std::uint64_t& bad_rows = position.state[0];
+  std::uint64_t& zero_rows = position.state[1];
+  picker.skip(position.done);
+  while (picker.take_ready(kBatchValues / std::max<std::size_t>(dims, 1), rows)) {
     values.resize(rows.size() * dims);
     corpus.gather(rows, values);
+    records.clear();
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      prepare_row(corpus, rows[i], std::span{values}.subspan(i * dims, dims), options.normalize, odd);
+      const std::span row = std::span{values}.subspan(i * dims, dims);
+      if (all_finite(row)) {
+        if (options.normalize && !scale_to_unit_length(row)) ++zero_rows;
+      } else if (corpus.impl().skip_bad) {
+        ++bad_rows;
+      } else {
+        throw data_error(corpus.impl().place(rows[i]) + " holds NaN or infinity",
+                         "`skip_bad` lets such rows pass");
+      }
+      records.push_back({rows[i], row});
     }
-    out.write(rows, values);
-    on_written(rows.size());
-    has_rows = true;
+    out.write(records);
+    position.done += rows.size();
+    checkpoint.mark(position);
+    control.advance(rows.size());
   }
-  if (!has_rows && options.is_listed) OutputFile::refuse_to_empty(output.path, "no row was named");
-  out.finish();
-  warn_of(corpus, odd.bad, "with NaN or infinity");
-  warn_of(corpus, odd.zero, "of zeros, which cannot be normalized");
+  if (position.done == 0 && !options.list.empty()) refuse_to_empty(out, "no row was named");
+  checkpoint.finish([&] { out.finish(); });
+  for (const auto& [count, what] :
+       {std::pair{bad_rows, "with NaN or infinity"}, {zero_rows, "of zeros, which cannot be normalized"}}) {
+    if (count > 0)
+      warn(control.warn, fmt::format("{}: wrote {} {}", corpus.name(), counted(count, "row"), what));
+  }
 }
 
-}  // namespace hrxdb::jobs
+}  // namespace hrxdb

@@ -1,5 +1,5 @@
-#include "jobs/merge.h"
-
+// The merge job. Each part is the JSON output of a search over a range of rows. Their lists are read in step,
+// a query at a time, and merged by score.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,12 +15,13 @@
 #include "base/names.h"
 #include "base/printing.h"
 #include "columns/groups.h"
-#include "io/output_file.h"
+#include "hrxdb/jobs.h"
 #include "kernels/contract/better.h"
-#include "records/output/result_sink.h"
+#include "records/output/file_output.h"
+#include "jobs/resume/job_checkpoint.h"
 #include "records/results/result_reader.h"
 
-namespace hrxdb::jobs {
+namespace hrxdb {
 namespace {
 
 constexpr std::size_t kHitsPerWrite = 1 << 16;
@@ -29,11 +30,11 @@ constexpr const char* kSameRun = "all parts must come from the same queries and 
 std::string spell_k(std::uint64_t k) { return k == kAllRows ? "all" : std::to_string(k); }
 std::string spell_id(const std::optional<std::string>& id) { return id ? excerpt(*id) : "none"; }
 
-// One run's file, and its list for the query in hand.
-struct Part {
+// One part's file, and its list for the current query.
+struct PartFile {
   std::unique_ptr<ResultReader> reader;
   ResultList list;
-  ResultPart first;  // What its first line said.
+  ResultPart first;  // The "part" key of its first line.
 
   [[nodiscard]] std::string place() const { return reader->place(list); }
   [[nodiscard]] const ResultPart& said() const { return *list.part; }
@@ -57,18 +58,19 @@ struct Part {
   }
 };
 
-// The parts, in the order of their rows, moving through their queries in step.
-class Parts {
+// Reads all the parts in step, one query at a time, and checks that they belong together. They are sorted by
+// their ranges of rows.
+class PartSet {
  public:
-  Parts(std::span<const std::string> paths, std::optional<RowRange> rows) : rows_{rows} {
+  PartSet(std::span<const std::string> paths, std::optional<RowRange> rows) : rows_{rows} {
     for (const std::string& path : paths) parts_.push_back({open_results(std::make_unique<Input>(path))});
   }
 
   // Reads each part's next list, or returns false at the end.
   bool next() {
-    const Part* ended = nullptr;
-    const Part* going = nullptr;
-    for (Part& part : parts_) (part.next() ? going : ended) = &part;
+    const PartFile* ended = nullptr;
+    const PartFile* going = nullptr;
+    for (PartFile& part : parts_) (part.next() ? going : ended) = &part;
     if (going == nullptr) return false;
     if (ended != nullptr) {
       throw data_error(fmt::format("{}: query {} is not in {}, which ends before it", going->place(),
@@ -76,25 +78,26 @@ class Parts {
                        kSameRun);
     }
     if (!std::exchange(started_, true)) arrange();
-    for (const Part& part : parts_) check(part);
+    for (const PartFile& part : parts_) check(part);
     return true;
   }
 
-  [[nodiscard]] std::span<const Part> all() const { return parts_; }
+  [[nodiscard]] std::span<const PartFile> all() const { return parts_; }
 
  private:
   void arrange() {
-    for (Part& part : parts_) part.first = part.said();
-    std::ranges::sort(parts_, {},
-                      [](const Part& part) { return std::pair{part.first.rows.begin, part.first.rows.end}; });
+    for (PartFile& part : parts_) part.first = part.said();
+    std::ranges::sort(parts_, {}, [](const PartFile& part) {
+      return std::pair{part.first.rows.begin, part.first.rows.end};
+    });
     check_corpora();
-    const Part* last = nullptr;
+    const PartFile* last = nullptr;
     std::uint64_t covered = rows_ ? rows_->begin : 0;
     std::uint64_t end = 0;
-    for (const Part& part : parts_)
+    for (const PartFile& part : parts_)
       end = std::max({end, part.first.corpus_rows.value_or(0), part.first.rows.end});
     if (rows_ && rows_->end != RowRange{}.end) end = rows_->end;
-    for (const Part& part : parts_) {
+    for (const PartFile& part : parts_) {
       const RowRange rows = part.first.rows;
       if (rows.empty()) continue;
       if (rows_ && (rows & *rows_) != rows) {
@@ -118,15 +121,16 @@ class Parts {
                       "name every part; to merge only a range of the rows, give `rows` A:B");
   }
 
-  // A corpus that has grown between two runs has other rows to leave out.
+  // Checks that the parts come from the same corpus and filters. A corpus may have grown between two runs, so
+  // only parts that saw the same number of rows can be compared in full.
   void check_corpora() const {
-    std::map<std::uint64_t, const Part*> models;
-    const Part* earliest = nullptr;
-    for (const Part& part : parts_) {
+    std::map<std::uint64_t, const PartFile*> models;
+    const PartFile* earliest = nullptr;
+    for (const PartFile& part : parts_) {
       if (!part.first.corpus_rows) continue;
-      const Part& model = *models.emplace(*part.first.corpus_rows, &part).first->second;
+      const PartFile& model = *models.emplace(*part.first.corpus_rows, &part).first->second;
       if (earliest == nullptr || earliest->first.corpus_rows == 0) earliest = &part;
-      // Parts of 1.0.0 do not say.
+      // Parts written by version 1.0.0 lack these hashes.
       const auto differ = [](const std::string& a, const std::string& b) {
         return !a.empty() && !b.empty() && a != b;
       };
@@ -144,8 +148,8 @@ class Parts {
     }
   }
 
-  void check(const Part& part) const {
-    const Part& model = parts_.front();
+  void check(const PartFile& part) const {
+    const PartFile& model = parts_.front();
     const auto expect = [&](const char* what, const auto& found, const auto& expected, const auto& spell) {
       if (found == expected) return;
       throw data_error(fmt::format("{}: {} is {}, but in {} it is {}", part.place(), what, spell(found),
@@ -160,7 +164,7 @@ class Parts {
     expect("the metric", said.metric, model.said().metric, [](Metric metric) { return name_of(metric); });
     expect("the query", part.list.query, model.list.query, std::identity{});
     expect("k", said.run_k.value_or(said.k), model.said().run_k.value_or(model.said().k), spell_k);
-    // A shard knows neither the vector nor the id of another's row, and says so with an error.
+    // A query that names a row of another shard fails there, with no vector or id to compare.
     if (!part.list.error.empty() || !model.list.error.empty()) return;
     expect("k", said.k, model.said().k, spell_k);
     expect("the query's id", part.list.query_id, model.list.query_id, spell_id);
@@ -175,11 +179,11 @@ class Parts {
   }
 
   std::optional<RowRange> rows_;
-  std::vector<Part> parts_;
+  std::vector<PartFile> parts_;
   bool started_ = false;
 };
 
-// The same text for the same group, though one shard holds the column as integers and another as floats.
+// Normalises a group's JSON value, so that 2.0 from one shard matches 2 from another.
 std::string group_key(std::string_view json) {
   double number = 0;
   const bool is_float = json.find_first_of(".e") != std::string_view::npos &&
@@ -191,7 +195,7 @@ std::string group_key(std::string_view json) {
 }
 
 // The best k of all the parts' hits, with one for each group.
-void merge_hits(std::span<const Part> parts, std::uint64_t k, LabelledHits& merged) {
+void merge_hits(std::span<const PartFile> parts, std::uint64_t k, LabelledHits& merged) {
   struct Cursor {
     const LabelledHits* list;
     std::size_t index;
@@ -205,7 +209,7 @@ void merge_hits(std::span<const Part> parts, std::uint64_t k, LabelledHits& merg
     return pinned ? first.row != model.query : better(second, first);
   };
   std::vector<Cursor> heap;
-  for (const Part& part : parts) {
+  for (const PartFile& part : parts) {
     if (!part.list.best.hits.empty()) heap.push_back({&part.list.best, 0});
   }
   std::ranges::make_heap(heap, comes_later);
@@ -224,10 +228,11 @@ void merge_hits(std::span<const Part> parts, std::uint64_t k, LabelledHits& merg
   }
 }
 
-// In the order of the query's list. Only the part that holds a row is sure to know its score.
-LabelledHits merge_scored(std::span<const Part> parts) {
+// Merges the scored rows, in the order in which the query listed them. Each score comes from the part that
+// holds the row.
+LabelledHits merge_scored(std::span<const PartFile> parts) {
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::pair<const LabelledHits*, std::size_t>> chosen;
-  for (const Part& part : parts) {
+  for (const PartFile& part : parts) {
     const LabelledHits& scored = part.list.scored;
     const std::vector<std::uint64_t>& places = part.said().scored_places;
     for (std::size_t i = 0; i < scored.hits.size(); ++i) {
@@ -241,10 +246,11 @@ LabelledHits merge_scored(std::span<const Part> parts) {
   return merged;
 }
 
-ResultList merge_lists(std::span<const Part> parts, std::optional<std::uint64_t> k,
-                       const ResultOptions& output) {
-  const auto failed = std::ranges::find_if(parts, [](const Part& part) { return !part.list.error.empty(); });
-  const Part& model = failed != parts.end() ? *failed : parts.front();
+ResultList merge_lists(std::span<const PartFile> parts, std::optional<std::uint64_t> k,
+                       const JobControl& control) {
+  const auto failed =
+      std::ranges::find_if(parts, [](const PartFile& part) { return !part.list.error.empty(); });
+  const PartFile& model = failed != parts.end() ? *failed : parts.front();
   ResultList merged{.query = model.list.query, .query_id = model.list.query_id, .error = model.list.error};
   const ResultPart& said = model.said();
   if (k > said.run_k.value_or(said.k)) {
@@ -255,17 +261,17 @@ ResultList merge_lists(std::span<const Part> parts, std::optional<std::uint64_t>
   if (merged.error.empty()) {
     merge_hits(parts, said.run_k && !said.lifts_cap ? said.k : k.value_or(said.k), merged.best);
     merged.scored = merge_scored(parts);
-  } else if (output.on_bad_query) {
-    output.on_bad_query(data_error(model.place() + ": " + merged.error));
+  } else {
+    control.report(data_error(model.place() + ": " + merged.error));
   }
   return merged;
 }
 
-void write(std::span<const ResultList> lists, ResultWriter& out) {
+void write(std::span<const ResultList> lists, Sink<Answer>& out) {
   std::vector<Answer> answers;
   for (const ResultList& list : lists) {
-    answers.push_back({.number = list.query,
-                       .id = list.query_id,
+    answers.push_back({.query = list.query,
+                       .query_id = list.query_id,
                        .hits = list.best.hits,
                        .error = list.error,
                        .scored = list.scored.hits,
@@ -277,26 +283,33 @@ void write(std::span<const ResultList> lists, ResultWriter& out) {
 
 }  // namespace
 
-void merge_parts(std::span<const std::string> paths, std::optional<std::uint64_t> k,
-                 std::optional<RowRange> rows, const ResultOptions& output,
-                 const std::function<void(std::size_t queries)>& on_merged) {
-  Parts parts{paths, rows};
-  bool more = parts.next();
-  const ResultPart first = more ? parts.all().front().first : ResultPart{.k = SearchOptions{}.k};
-  ResultWriter out{output,
-                   Corpus::from_memory(nullptr, DType::kF32, 0, 1),
-                   {.metric = first.metric, .k = k.value_or(first.run_k.value_or(first.k))}};
-  if (!more) OutputFile::refuse_to_empty(output.path, "the parts have no queries");
+void merge(std::span<const std::string> parts, const MergeOptions& options, Sink<Answer>& out,
+           const JobControl& control) {
+  if (parts.empty()) throw usage_error("no parts were named");
+  JobCheckpoint checkpoint{control, out, [&] { return identify_job(parts, options); }};
+  control.begin({"merging", "queries"});
+  PartSet readers{parts, options.rows};
+  bool more = readers.next();
+  const ResultPart first = more ? readers.all().front().first : ResultPart{.k = SearchOptions{}.k};
+  open_files(out, {.search = {.metric = first.metric, .k = options.k.value_or(first.run_k.value_or(first.k))},
+                   .warn = control.warn,
+.opener = checkpoint.opener()});
+  if (!more) refuse_to_empty(out, "the parts have no queries");
+
+  std::uint64_t done = 0;
+  for (; more && done < checkpoint.start().done; ++done) more = readers.next();
   while (more) {
     std::vector<ResultList> lists;
-    for (std::size_t hits = 0; more && hits < kHitsPerWrite; more = parts.next()) {
-      const ResultList& list = lists.emplace_back(merge_lists(parts.all(), k, output));
+    for (std::size_t hits = 0; more && hits < kHitsPerWrite; more = readers.next()) {
+      const ResultList& list = lists.emplace_back(merge_lists(readers.all(), options.k, control));
+      if (!list.error.empty()) checkpoint.count_bad_query();
       hits += 1 + list.best.hits.size() + list.scored.hits.size();
     }
     write(lists, out);
-    on_merged(lists.size());
+    checkpoint.mark({done += lists.size()});
+    control.advance(lists.size());
   }
-  out.finish();
+  checkpoint.finish([&] { out.finish(); });
 }
 
-}  // namespace hrxdb::jobs
+}  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Reads a filter's lists of rows and ids, and evaluates its conditions.
 #include "jobs/row_filter.h"
 
 #include <fmt/core.h>
@@ -10,7 +11,6 @@
 #include "base/printing.h"
 #include "formats/list_file.h"
 #include "hrxdb/column.h"
-#include "jobs/row_list.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {
@@ -28,16 +28,16 @@ void insert(Bitmap& rows, std::uint64_t row) { rows[row / 64] |= std::uint64_t{1
 RowSet rows_numbered_in(Paths paths, const RowFilter& filter, const Corpus& corpus) {
   Bitmap rows = no_rows(corpus);
   for (const std::string& path : paths) {
-    RowListReader list{path, corpus, filter.row_offset.value_or(0)};
-    while (const auto row = list.next()) {
-      if (!filter.row_offset) list.expect_own(*row);
-      if (*row < corpus.rows()) insert(rows, *row);
+    ListReader list{path, ListOf::kRows};
+    while (const auto number = list.next_row()) {
+      const bool is_another_shards = filter.row_offset && *number - *filter.row_offset >= corpus.rows();
+      if (!is_another_shards) insert(rows, own_row(*number, list, corpus, filter));
     }
   }
   return RowSet::from_bitmap(std::move(rows));
 }
 
-// The next few ids of the file. They lie in `store`.
+// Reads the next batch of ids into `store`, and returns views of them.
 std::vector<std::string_view> next_ids(ListReader& lines, IdList& store) {
   store.clear();
   while (store.size() < kIdsPerLookup) {
@@ -79,15 +79,30 @@ RowSet rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corp
 }  // namespace
 
 RowSet excluded_by(const RowFilter& filter, const Corpus& corpus) {
-  RowSet excluded;
+  RowSet excluded = filter.excluded;
   const auto add = [&](const RowSet& rows) { excluded = excluded | rows; };
   const auto add_all_but = [&](const RowSet& rows) { add(rows.complement(corpus.rows())); };
-  for (const std::string& condition : filter.conditions) add(rows_failing(corpus, condition));
+  for (const std::string& condition : filter.where) add(rows_failing(corpus, condition));
   if (!filter.exclude_rows.empty()) add(rows_numbered_in(filter.exclude_rows, filter, corpus));
   if (!filter.exclude_ids.empty()) add(rows_with_ids_in(filter.exclude_ids, filter, corpus));
   if (!filter.only_rows.empty()) add_all_but(rows_numbered_in(filter.only_rows, filter, corpus));
   if (!filter.only_ids.empty()) add_all_but(rows_with_ids_in(filter.only_ids, filter, corpus));
   return excluded;
+}
+
+RowRange without_offset(std::optional<RowRange> rows, const RowFilter& filter) {
+  const std::uint64_t offset = filter.row_offset.value_or(0);
+  const RowRange given = rows.value_or(RowRange{});
+  return {std::max(given.begin, offset) - offset, std::max(given.end, offset) - offset};
+}
+
+std::uint64_t own_row(std::uint64_t number, const ListReader& list, const Corpus& corpus,
+                      const RowFilter& filter) {
+  const std::uint64_t offset = filter.row_offset.value_or(0);
+  if (number - offset < corpus.rows()) return number - offset;  // A number under the offset wraps around.
+  throw data_error(
+      fmt::format("{}: found row {}, but the corpus has {} rows", list.place(), number, corpus.rows()),
+      fmt::format("rows count from {}", offset));
 }
 
 }  // namespace hrxdb::jobs

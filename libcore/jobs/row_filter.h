@@ -1,29 +1,22 @@
-// Lists of rows and ids, and conditions on columns, as the one set of rows that a search excludes.
+// Turns a RowFilter, with its lists and its conditions, into the one set of rows that a search excludes.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "hrxdb/corpus.h"
-#include "hrxdb/row_set.h"
+#include "formats/list_file.h"
+#include "hrxdb/jobs.h"
 
 namespace hrxdb::jobs {
 
-// A row passes if it is in no list to exclude, in some list of each kind to allow, and meets every condition.
-struct RowFilter {
-  // Files of one row number or id a line.
-  std::vector<std::string> exclude_rows;
-  std::vector<std::string> exclude_ids;
-  std::vector<std::string> only_rows;
-  std::vector<std::string> only_ids;
-  std::vector<std::string> conditions;
-  // Set if the corpus is one shard of many: what the lists call its row 0. They may name other shards' rows.
-  std::optional<std::uint64_t> row_offset;
-};
-
-// The rows that do not pass. Ids that no row has are counted in a warning.
+// The rows that fail the filter, not counting its range of rows. Warns of listed ids that no row has.
 RowSet excluded_by(const RowFilter& filter, const Corpus& corpus);
+
+// These two convert the user's row numbers, which start at the filter's row_offset, to the corpus's, which
+// start at 0.
+RowRange without_offset(std::optional<RowRange> rows, const RowFilter& filter);
+// `number` has just been read from `list`, which locates any error. Throws if the corpus has no such row.
+std::uint64_t own_row(std::uint64_t number, const ListReader& list, const Corpus& corpus,
+                      const RowFilter& filter);
 
 }  // namespace hrxdb::jobs

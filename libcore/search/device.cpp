@@ -1,3 +1,4 @@
+// Parses device names, loads GPU modules, and tracks which rows are already loaded on each device.
 #include "search/device.h"
 
 #include <fmt/format.h>
@@ -9,7 +10,6 @@
 #include <optional>
 #include <tuple>
 
-#include "backend/loader.h"
 #include "base/errors.h"
 #include "base/module.h"
 #include "base/thread_pool.h"
@@ -17,7 +17,37 @@
 namespace hrxdb {
 namespace {
 
-// A back end and the ordinal of one of its devices. Without one, the first that is usable.
+bool is_backend(const std::string& name) {
+  if (name == "cpu" || std::ranges::find(kGpuBackends, name) != kGpuBackends.end()) return true;
+  // Allow only letters and digits, because the name becomes part of a module's path.
+  const bool plain = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") == std::string::npos;
+  return plain && module_installed(name);
+}
+
+backend::Backend& find_backend(const std::string& name) {
+  if (name == "cpu") return backend::cpu_backend();
+  const ModuleSymbol entry = load_module(name, backend::kModuleEntryName);
+  if (entry.address == nullptr) throw device_error(entry.problem, entry.hint);
+  return *reinterpret_cast<backend::ModuleEntry*>(entry.address)(thread_pool());
+}
+
+DeviceInfo device_of(const std::string& name, int ordinal) {
+  try {
+    return find_backend(name).device(ordinal);
+  } catch (const Error& error) {
+    return {.name = name, .problem = error.what(), .hint = error.hint()};
+  }
+}
+
+int device_count_of(const std::string& name) {
+  try {
+    return find_backend(name).device_count();
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+// A parsed name such as "cuda:1". Without an ordinal, it means the back end's first usable device.
 struct DeviceName {
   std::string backend;
   std::optional<std::uint16_t> ordinal;
@@ -26,7 +56,7 @@ struct DeviceName {
 DeviceName parse_device(const std::string& text) {
   const std::size_t colon = text.find(':');
   DeviceName name{text.substr(0, colon)};
-  bool valid = backend::is_backend(name.backend);
+  bool valid = is_backend(name.backend);
   if (colon != std::string::npos) {
     const char* end = text.data() + text.size();
     const auto parsed = std::from_chars(text.data() + colon + 1, end, name.ordinal.emplace());
@@ -41,20 +71,20 @@ DeviceName parse_device(const std::string& text) {
 
 Device find_in_module(const DeviceName& name) {
   const int first = name.ordinal.value_or(0);
-  const int last = name.ordinal ? first : backend::device_count_of(name.backend) - 1;
+  const int last = name.ordinal ? first : device_count_of(name.backend) - 1;
   for (int ordinal = first; ordinal <= last; ++ordinal) {
-    if (!backend::device_of(name.backend, ordinal).problem.empty()) continue;
-    return {fmt::format("{}:{}", name.backend, ordinal), &backend::find_backend(name.backend), ordinal,
+    if (!device_of(name.backend, ordinal).problem.empty()) continue;
+    return {fmt::format("{}:{}", name.backend, ordinal), &find_backend(name.backend), ordinal,
             Speed::of_gpu()};
   }
-  const DeviceInfo device = backend::device_of(name.backend, first);
+  const DeviceInfo device = device_of(name.backend, first);
   throw device_error(fmt::format("cannot use {}: {}", device.name, device.problem), device.hint);
 }
 
 Device find_any_gpu() {
   std::string reasons;
   std::string hint;
-  for (const char* name : backend::kGpuBackends) {
+  for (const char* name : kGpuBackends) {
     if (!module_installed(name)) continue;
     try {
       return find_in_module({name});
@@ -70,7 +100,8 @@ Device find_any_gpu() {
       "add the package hrxdb-cuda or hrxdb-hip, or build hrxdb with nvcc or hipcc on the PATH");
 }
 
-// A resident keeps its owner alive, so the address in a live entry cannot have been reused.
+// The loaded rows, keyed by the Source's owner, first row and row count, and the device's name. A Resident
+// keeps its owner alive, so the address in a live entry cannot have been reused.
 using ResidentKey = std::tuple<const void*, std::uint64_t, std::uint64_t, std::string>;
 std::mutex residents_mutex;
 std::map<ResidentKey, std::weak_ptr<backend::Resident>> residents;
@@ -94,9 +125,7 @@ double Speed::pass_seconds(double rows, double dims, double queries) const {
   return rows * dims * (sizeof(std::uint16_t) / bytes_per_second + queries / products_per_second);
 }
 
-Device Device::cpu(unsigned threads) {
-  return {"cpu", &backend::find_backend("cpu"), 0, Speed::of_cpu(threads)};
-}
+Device Device::cpu(unsigned threads) { return {"cpu", &backend::cpu_backend(), 0, Speed::of_cpu(threads)}; }
 
 std::shared_ptr<backend::Resident> Device::load(const backend::Source& source,
                                                 const DeviceOptions& options) const {
@@ -121,6 +150,14 @@ std::vector<Device> find_devices(const std::string& names, unsigned threads) {
                       : name == "gpu" ? find_any_gpu()
                                       : find_in_module(parse_device(name)));
     begin = end + 1;
+  }
+  return devices;
+}
+
+std::vector<DeviceInfo> devices_of(const std::string& backend_name) {
+  std::vector<DeviceInfo> devices{device_of(backend_name, 0)};
+  for (int ordinal = 1; ordinal < device_count_of(backend_name); ++ordinal) {
+    devices.push_back(device_of(backend_name, ordinal));
   }
   return devices;
 }

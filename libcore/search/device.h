@@ -1,7 +1,7 @@
-// Turns a device's name into a device that works.
+// Looks up a device by name, such as "cuda:1", and loads its back end.
 #pragma once
 
-#include <cstdint>
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,15 +10,19 @@
 
 namespace hrxdb {
 
-// Round figures for a server CPU and a data-centre GPU. Near a break-even point either choice will do.
+// The modules that "gpu" and "auto" try, in this order. Any other module loads only when it is named.
+inline constexpr std::array kGpuBackends{"cuda", "hip"};
+
+// A rough cost model of a device, with round figures for a server CPU and a data-centre GPU. Precision
+// matters little, because near a break-even point either choice will do.
 struct Speed {
   static Speed of_cpu(unsigned threads);
   static Speed of_gpu();
 
-  // For one pass of so many queries over so many rows.
+  // The time that it takes to scan `rows` rows once for a batch of `queries` queries.
   [[nodiscard]] double pass_seconds(double rows, double dims, double queries) const;
 
-  double load_seconds = 0;  // To make an engine, however few its rows.
+  double load_seconds = 0;  // The fixed cost of making an engine.
   double bytes_per_second = 0;
   double products_per_second = 0;
 };
@@ -27,19 +31,23 @@ struct Device {
   static Device cpu(unsigned threads);
 
   [[nodiscard]] bool is_cpu() const { return name == "cpu"; }
-  // The rows on this device, loaded now unless another engine still has them there.
+  // Loads the rows on this device, or shares the copy that another engine already has there.
   [[nodiscard]] std::shared_ptr<backend::Resident> load(const backend::Source& source,
                                                         const DeviceOptions& options) const;
   [[nodiscard]] bool holds(const backend::Source& source) const;
 
-  std::string name;  // As DeviceOptions::device takes it.
+  std::string name;  // In the syntax of DeviceOptions::device.
   backend::Backend* backend = nullptr;
   int ordinal = 0;
   Speed speed;
 };
 
-// Takes cpu, gpu, cuda[:N] or hip[:N], or several with commas between. A name that means nothing is a usage
-// error, and a device that cannot be used is a device error.
+// Takes a comma-separated list of cpu, gpu, cuda[:N] and hip[:N]. An unknown name is a usage error, and a
+// device that cannot be used is a device error.
 std::vector<Device> find_devices(const std::string& names, unsigned threads);
+
+// Describes every device of one back end. That starts each GPU, which takes a quarter of a second. If there
+// is none, one entry says why.
+std::vector<DeviceInfo> devices_of(const std::string& backend_name);
 
 }  // namespace hrxdb

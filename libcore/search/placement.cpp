@@ -1,3 +1,4 @@
+// Uses several devices as replicas if each can hold all the rows, and otherwise as shards.
 #include "search/placement.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ using engines::EnginePtr;
 constexpr double kGpuStartSeconds = 0.5;
 constexpr double kUploadBytesPerSecond = 20e9;
 
-// A device that is named twice has half of its free memory for each mention.
+// A device that is named n times gets 1/n of its free memory for each mention.
 std::vector<engines::Budget> budgets_of(const backend::Source& source, const std::vector<Device>& devices,
                                         const DeviceOptions& options) {
   std::vector<engines::Budget> budgets;
@@ -68,40 +69,36 @@ EnginePtr make_engine(const backend::Source& source, RowRange rows, const std::v
   }
   EnginePtr engine =
       replicas.size() == 1 ? std::move(replicas[0].engine) : engines::in_replicas(own, std::move(replicas));
-  if (own.rows == source.rows) return engine;
-  std::vector<engines::Shard> only;
-  only.emplace_back(rows, std::move(engine));
-  return engines::in_shards(source, std::move(only), options);
+  return engines::at_rows(source, rows, std::move(engine), options);
 }
 
-Placement place_on(const std::string& names, const Corpus& corpus, RowRange rows,
+Device device_for_numbers(const DeviceOptions& options) {
+  return first_device(options.device == "auto" ? "cpu" : options.device, options);
+}
+
+}  // namespace
+
+Placement place_on(const std::string& names, const backend::Source& source, RowRange rows,
                    const DeviceOptions& options) {
   const std::vector<Device> devices = find_devices(names, options.threads);
   Placement placement;
   for (const Device& device : devices) {
     placement.device += (placement.device.empty() ? "" : ",") + device.name;
   }
-  if (corpus.rows() > 0) {
-    placement.engine = make_engine(source_of(corpus), rows & RowRange{0, corpus.rows()}, devices, options);
-  }
+  if (source.rows > 0)
+    placement.engine = make_engine(source, rows & RowRange{0, source.rows}, devices, options);
   return placement;
 }
 
-Device first_named(const DeviceOptions& options) {
-  const std::vector<Device> devices = find_devices(options.device, options.threads);
+Device first_device(const std::string& names, const DeviceOptions& options) {
+  const std::vector<Device> devices = find_devices(names, options.threads);
   if (devices.size() > 1)
-    warn(options.warn, "this work takes one device, so of " + options.device + " it uses only the first");
+    warn(options.warn, "this work takes one device, so of " + names + " it uses only the first");
   return devices.front();
 }
 
-Device device_for_numbers(const DeviceOptions& options) {
-  return options.device == "auto" ? Device::cpu(options.threads) : first_named(options);
-}
-
-}  // namespace
-
 backend::Source source_of(const Corpus& corpus) {
-  // The owner's address is the same for every copy of the corpus, which is how they come to share a resident.
+  // Every copy of a Corpus gives the same owner address, so they all share the rows loaded on a device.
   backend::Source source{corpus.impl().blocks(),
                          corpus.rows(),
                          corpus.dims(),
@@ -138,23 +135,14 @@ bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange row
 Placement place(const Corpus& corpus, const DeviceOptions& options) { return place(corpus, {}, options); }
 
 Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
-  if (options.device != "auto") return first_named(options);
-  try {
-    if (repays_gpu(corpus, options)) return find_devices("gpu", options.threads).front();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kDevice) throw;
-  }
-  return Device::cpu(options.threads);
+  return with_cpu_fallback(options, repays_gpu(corpus, options),
+                           [&](const std::string& names) { return first_device(names, options); });
 }
 
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
-  if (options.device != "auto") return place_on(options.device, corpus, rows, options);
-  try {
-    if (repays_gpu(corpus, options, rows)) return place_on("gpu", corpus, rows, options);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kData) throw;
-  }
-  return place_on("cpu", corpus, rows, options);
+  return with_cpu_fallback(options, repays_gpu(corpus, options, rows), [&](const std::string& names) {
+    return place_on(names, source_of(corpus), rows, options);
+  });
 }
 
 }  // namespace hrxdb

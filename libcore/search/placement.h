@@ -1,4 +1,4 @@
-// Turns DeviceOptions::device into an engine on those devices.
+// Chooses the devices that DeviceOptions::device names or implies, and builds an engine on them.
 #pragma once
 
 #include <memory>
@@ -7,6 +7,7 @@
 #include "backend/engine.h"
 #include "backend/primitives.h"
 #include "backend/selector.h"
+#include "base/errors.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
 #include "search/device.h"
@@ -14,14 +15,35 @@
 namespace hrxdb {
 
 struct Placement {
-  std::string device;                       // As DeviceOptions::device takes it.
+  std::string device;                       // The devices chosen, in the syntax of DeviceOptions::device.
   std::unique_ptr<backend::Engine> engine;  // Null for a corpus with no rows.
 };
 
-// A name that means nothing is a usage error, and a named device that cannot be used is a device error.
+// Makes an engine for the corpus. An unknown device name is a usage error, and a named device that cannot be
+// used is a device error.
 Placement place(const Corpus& corpus, const DeviceOptions& options);
-// The engine loads only these rows, and finds no others.
+// Like the above, but the engine loads and searches only these rows.
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
+
+// Like place(), for any Source, such as the codes of an index. `names` must not be "auto".
+Placement place_on(const std::string& names, const backend::Source& source, RowRange rows,
+                   const DeviceOptions& options);
+
+// Returns use(names) for the devices that the options name. `auto` tries "gpu" if `is_gpu_quicker`, and falls
+// back to "cpu" on any error but one in the data. A device that the user has named never falls back.
+template <typename Use>
+auto with_cpu_fallback(const DeviceOptions& options, bool is_gpu_quicker, const Use& use) {
+  if (options.device != "auto") return use(options.device);
+  try {
+    if (is_gpu_quicker) return use("gpu");
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kData) throw;
+  }
+  return use("cpu");
+}
+
+// For work that takes only one device. It warns if several are named.
+Device first_device(const std::string& names, const DeviceOptions& options);
 
 // For work that takes one device and loads what it needs itself: the one that place() would choose, or the
 // first of several, with a warning.
@@ -43,10 +65,11 @@ struct PrimitivesPlacement {
 SelectorPlacement place_selector(const DeviceOptions& options);
 PrimitivesPlacement place_primitives(const DeviceOptions& options);
 
-// Backend::chip() of a device that place() chose.
+// The model name (Backend::chip) of a device that place() chose.
 std::string chip_of(const std::string& device);
 
-// What `auto` goes by: whether a GPU is likely to finish first, counting its start and the upload.
+// Whether a GPU is likely to finish before the CPU, counting its start-up and the upload. Device `auto`
+// decides by this.
 bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange rows = {});
 
 }  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Validates search options, query values and per-query rules, and words their errors.
 #include "search/request.h"
 
 #include <fmt/format.h>
@@ -12,7 +13,7 @@
 namespace hrxdb {
 namespace {
 
-// Up to this k, it saves nothing to know that fewer rows are eligible.
+// Up to this k, counting the excluded rows to shorten the lists is not worth the time.
 constexpr std::uint64_t kShallowK = 1024;
 
 constexpr const char* kZeroK = "k is 0, but at least 1 is expected";
@@ -27,7 +28,8 @@ std::size_t count_queries(std::span<const float> queries, const Corpus& corpus) 
   return queries.size() / corpus.dims();
 }
 
-// Signed and unsigned bytes of the same bits differ from one tool to the next, so they are not mixed.
+// Tools disagree on how packed bits map between signed and unsigned bytes, so a query must use the corpus's
+// own range.
 std::string bytes_problem(std::span<const float> query, DType dtype) {
   const float least = dtype == DType::kI8 ? -128 : 0;
   const auto bad = std::ranges::find_if_not(query, [least](float value) {
@@ -69,7 +71,7 @@ std::string rules_problem(const QueryRules& rules, std::uint64_t corpus_rows) {
   return problem;
 }
 
-// At most the number of the set's rows that are in the range: it counts whole words only.
+// A lower bound on how many of the set's rows are in the range. It counts only whole 64-bit words.
 std::uint64_t count_within(const RowSet& set, RowRange range) {
   if (!set.bitmap()) return 0;
   const RowSet::Bitmap& words = *set.bitmap();
@@ -131,7 +133,10 @@ Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::
   const DType dtype = corpus.dtype();
   searcher.stats.queries += count;
   searcher.scratch.errors.resize(count);
+  const bool has_bounds = !rules.empty() || options.bounds != ScoreBounds{};
+  searcher.scratch.bounds.resize(has_bounds ? count : 0);
   searcher.for_each(count, corpus.dims() / 4, [&](std::size_t query, unsigned) {
+    if (has_bounds) searcher.scratch.bounds[query] = bounds(query);
     error(query) = values_problem(values(query), options.metric, dtype);
     if (error(query).empty() && !rules.empty()) error(query) = rules_problem(rules[query], corpus.rows());
   });
@@ -161,27 +166,11 @@ std::span<const std::size_t> Request::good_queries(std::size_t begin, std::size_
 }
 
 backend::Batch Request::batch(std::span<const std::size_t> queries, std::uint64_t depth) const {
-  backend::Batch batch{nullptr, queries.size(), options_.metric, depth, options_.excluded, rows_};
-  batch.journal = searcher_.journal;
-  if (queries.empty()) return batch;
-  Searcher::Impl::Scratch& scratch = searcher_.scratch;
-
-  batch.queries = values(queries.front()).data();
-  if (queries.back() - queries.front() >= queries.size()) {
-    const std::size_t dims = searcher_.corpus.dims();
-    scratch.values.resize(std::max(scratch.values.size(), queries.size() * dims));
-    searcher_.for_each(queries.size(), dims / 4, [&](std::size_t i, unsigned) {
-      std::ranges::copy(values(queries[i]), &scratch.values[i * dims]);
-    });
-    batch.queries = scratch.values.data();
-  }
-
-  if (std::ranges::any_of(queries, [&](std::size_t query) { return bounds(query) != ScoreBounds{}; })) {
-    scratch.bounds.clear();
-    for (const std::size_t query : queries) scratch.bounds.push_back(bounds(query));
-    batch.bounds = scratch.bounds.data();
-  }
-  return batch;
+  const std::vector<ScoreBounds>& all_bounds = searcher_.scratch.bounds;
+  backend::Batch whole{queries_.data(), size(), options_.metric, depth, options_.excluded, rows_};
+  whole.bounds = all_bounds.empty() ? nullptr : all_bounds.data();
+  whole.journal = searcher_.journal;
+  return searcher_.scratch.sub_batch.select(whole, queries, searcher_.corpus.dims(), searcher_.parallel);
 }
 
 void Request::check_scores(std::size_t query, std::span<const Hit> hits) const {

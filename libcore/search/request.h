@@ -1,4 +1,4 @@
-// One call's queries, checked, and the rules that hold for each.
+// The queries of one Searcher call, validated, with the options and per-query rules that apply to each.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace hrxdb {
 
 class Request {
  public:
-  // A mistake in the options throws. One in a query or its rules becomes that query's error.
+  // Throws for an invalid option. An invalid query or rule is recorded as that query's error instead.
   Request(Searcher::Impl& searcher, std::span<const float> queries, std::span<const QueryRules> rules,
           const SearchOptions& options);
 
@@ -25,12 +25,12 @@ class Request {
   [[nodiscard]] std::size_t size() const { return searcher_.scratch.errors.size(); }
   [[nodiscard]] std::string& error(std::size_t query) const { return searcher_.scratch.errors[query]; }
 
-  // The range of the options, within what the searcher holds.
+  // The rows to search: the options' range, limited to the rows that the searcher holds.
   [[nodiscard]] RowRange rows() const { return rows_; }
-  // No list is longer. At least 1.
+  // An upper bound on the length of any query's list. At least 1.
   [[nodiscard]] std::uint64_t most_hits() const { return most_hits_; }
 
-  // A copy of the options' excluded rows to add to, with a bit for every row.
+  // A modifiable copy of the options' excluded rows, with a bit for every row of the corpus.
   [[nodiscard]] RowSet::Bitmap excluded_words() const;
 
   [[nodiscard]] bool has_own_rules() const { return !rules_.empty(); }
@@ -40,7 +40,7 @@ class Request {
   [[nodiscard]] std::uint64_t k(std::size_t query) const {
     return std::min(own(query).k.value_or(options_.k), most_hits_);
   }
-  // Empty also where there is no allow-list.
+  // The query's only_rows. Also empty if it has no such rule.
   [[nodiscard]] std::span<const std::uint64_t> allowed_rows(std::size_t query) const {
     const auto& rows = own(query).only_rows;
     return rows ? std::span{*rows} : std::span<const std::uint64_t>{};
@@ -49,7 +49,7 @@ class Request {
     return {own(query).min_score.value_or(options_.bounds.min),
             own(query).max_score.value_or(options_.bounds.max)};
   }
-  [[nodiscard]] kernels::Band band(std::size_t query) const {
+  [[nodiscard]] kernels::ScoreBand band(std::size_t query) const {
     return kernels::band_of(options_.metric, bounds(query));
   }
   // Whether a bound may end the list before k does.
@@ -59,12 +59,13 @@ class Request {
 
   // The queries from `begin` to `end` - 1 that have no error. Valid until the next call.
   [[nodiscard]] std::span<const std::size_t> good_queries(std::size_t begin, std::size_t end) const;
-  // Those queries, in rising order, as an engine takes them. Valid until the next call.
+  // Makes an engine batch of these queries, which must be in rising order, with k = `depth`. It is valid
+  // until the next call.
   [[nodiscard]] backend::Batch batch(std::span<const std::size_t> queries, std::uint64_t depth) const;
 
   // Gives the query an error if it has none and one of these scores is infinite.
   void check_scores(std::size_t query, std::span<const Hit> hits) const;
-  // The same for hits that are in order, so that an infinite score is at one end.
+  // Like check_scores(), but quicker: the hits are sorted, so an infinite score can only be at one end.
   void check_ranked(std::size_t query, std::span<const Hit> hits) const {
     if (hits.empty()) return;
     if (std::isinf(hits.front().score) || std::isinf(hits.back().score)) check_scores(query, hits);
@@ -84,15 +85,15 @@ class Request {
   std::uint64_t most_hits_ = 1;
 };
 
-// Throws if it is 0.
+// Throws if k is 0.
 void check_k(std::uint64_t k);
-// Throws if either is NaN.
+// Throws if either bound is NaN.
 void check_bounds(ScoreBounds bounds);
 
-// Throws the usage error that a Request would.
+// Throws the usage error that constructing a Request with these options would.
 void check_options(const SearchOptions& options, const Corpus& corpus);
 
-// Why a query with these values can have no answer, or an empty string.
+// Returns why a query with these values cannot be searched, or "" if it can.
 std::string values_problem(std::span<const float> query, Metric metric, DType corpus_dtype);
 
 std::string overflow_problem(std::uint64_t row, Metric metric);

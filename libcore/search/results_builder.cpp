@@ -1,3 +1,4 @@
+// Lays out lists of hits in pages, and splits a list that is longer than a page.
 #include "search/results_builder.h"
 
 #include <algorithm>

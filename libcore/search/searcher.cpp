@@ -1,33 +1,67 @@
-#include "hrxdb/searcher.h"
-
+// Implements Searcher. A search with only k and bounds goes straight to the engine, and one with other rules
+// goes through rules/deepening.h.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "base/errors.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "hrxdb/searcher.h"
 #include "kernels/contract/exact_score.h"
 #include "search/placement.h"
-#include "search/plain_search.h"
+#include "search/reentrancy_guard.h"
 #include "search/request.h"
 #include "search/results_builder.h"
 #include "search/rules/deepening.h"
 #include "search/searcher_impl.h"
-#include "search/turn.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb {
 namespace {
 
-// About what is kept of a query, besides its values and hits, on its way through a search.
+// Roughly the bookkeeping memory of one query, besides its values and hits.
 constexpr std::size_t kQueryBytes = 256;
 
 std::uint64_t clamp_k(std::uint64_t k, const Searcher::Impl& impl) {
   check_k(k);
   return std::min(k, impl.rows.size());
+}
+
+// Whether the engine's lists need no filtering, and are likely to use the k places reserved for each.
+bool is_plain(const Request& request) {
+  if (request.has_own_rules() || request.options().groups) return false;
+  return request.k(0) <= std::min(request.searcher().limits.depth,
+                                  request.has_threshold(0) ? DepthEstimates::kFirstLength : kAllRows);
+}
+
+// The quick path, on which the engine writes its hits straight into the results.
+void answer_plainly(const Request& request, ResultsBuilder& out) {
+  const std::uint64_t k = request.k(0);
+  const std::size_t step = std::min(out.page_hits() / k, request.size());
+  for (std::size_t begin = 0; begin < request.size(); begin += step) {
+    const std::size_t end = std::min(begin + step, request.size());
+    const std::span good = request.good_queries(begin, end);
+    const std::span room = out.make_room(good.size() * k);
+    const std::span counts = request.searcher().search(request.batch(good, k), room);
+
+    for (std::size_t query = begin, i = 0; query < end; ++query) {
+      std::span<const Hit> hits;
+      if (request.error(query).empty()) {
+        hits = room.subspan(i * k, counts[i]);
+        ++i;
+      }
+      request.check_ranked(query, hits);
+      if (request.error(query).empty()) {
+        out.add_in_place(hits);
+      } else {
+        out.add_error(std::move(request.error(query)));
+      }
+    }
+  }
 }
 
 void answer(const Request& request, ResultsBuilder& out) {
@@ -69,27 +103,21 @@ std::span<const std::uint64_t> Searcher::Impl::search(const backend::Batch& batc
   scratch.counts.assign(batch.count, 0);
   if (batch.count == 0 || !engine) return scratch.counts;
   if (!batch.rows.empty()) engine->search(batch, {hits, scratch.counts});
-  act_on_census(batch.metric);
+  check_rows(engine->row_stats(), batch.metric);
   return scratch.counts;
 }
 
-void Searcher::Impl::score_rows(const backend::Batch& batch, backend::RowLists lists,
-                                std::span<float> scores) {
-  if (batch.count == 0 || !engine) return;
-  if (!scores.empty()) engine->score_rows(batch, lists, scores);
-  act_on_census(batch.metric);
-}
-
-void Searcher::Impl::act_on_census(Metric metric) {
-  const backend::Census census = engine->census();
+void Searcher::Impl::check_rows(const backend::RowStats& found, Metric metric) {
   const Corpus::Impl& stored = corpus.impl();
-  if (census.bad_rows > 0 && !stored.skip_bad) throw stored.bad_row_error(census.first_bad_row);
-  if (census.bad_rows > 0 && !std::exchange(warned_of_bad_rows, true)) {
-    hrxdb::warn(warn, stored.skipped_rows_warning(census.bad_rows, census.first_bad_row));
+  if (found.bad_rows > 0 && !stored.skip_bad) throw stored.bad_row_error(found.first_bad_row);
+  if (found.bad_rows > warned.bad_rows) {
+    warned.bad_rows = found.bad_rows;
+    hrxdb::warn(warn, stored.skipped_rows_warning(found.bad_rows, found.first_bad_row));
   }
-  if (census.zero_rows > 0 && kernels::is_cosine(metric) && !std::exchange(warned_of_zero_rows, true)) {
+  if (found.zero_rows > warned.zero_rows && kernels::is_cosine(metric)) {
+    warned.zero_rows = found.zero_rows;
     hrxdb::warn(warn, fmt::format("{}: {} of all zeros cannot match, as a zero vector has no cosine",
-                                  stored.name, counted(census.zero_rows, "row")));
+                                  stored.name, counted(found.zero_rows, "row")));
   }
 }
 
@@ -122,7 +150,7 @@ Searcher& Searcher::operator=(Searcher&&) noexcept = default;
 Searcher::~Searcher() = default;
 
 void Searcher::reserve(std::size_t query_count, std::uint64_t k) {
-  const Turn turn{impl_->is_busy};
+  const ReentrancyGuard guard{impl_->is_busy};
   k = std::min(clamp_k(k, *impl_), impl_->limits.depth);
   impl_->scratch.errors.reserve(query_count);
   impl_->scratch.members.reserve(query_count);
@@ -136,7 +164,7 @@ void Searcher::search(std::span<const float> queries, const SearchOptions& optio
 
 void Searcher::search(std::span<const float> queries, std::span<const QueryRules> rules,
                       const SearchOptions& options, Results& results) {
-  const Turn turn{impl_->is_busy};
+  const ReentrancyGuard guard{impl_->is_busy};
   ResultsBuilder out{results};
   answer({*impl_, queries, rules, options}, out);
 }
@@ -144,7 +172,7 @@ void Searcher::search(std::span<const float> queries, std::span<const QueryRules
 void Searcher::search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
                                const SearchOptions& options, const PageHandler& handler) {
   if (!handler) throw usage_error("the handler for the pages is empty");
-  const Turn turn{impl_->is_busy};
+  const ReentrancyGuard guard{impl_->is_busy};
   ResultsBuilder out{impl_->scratch.page, impl_->limits.hits, &handler};
   answer({*impl_, queries, rules, options}, out);
 }
@@ -157,7 +185,7 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries, con
 std::vector<std::string> Searcher::score_all(std::span<const float> queries,
                                              std::span<const QueryRules> rules, const SearchOptions& options,
                                              std::span<float> scores) {
-  const Turn turn{impl_->is_busy};
+  const ReentrancyGuard guard{impl_->is_busy};
   const std::uint64_t rows = corpus().rows();
   SearchOptions without_k = options;
   without_k.k = 1;
@@ -171,10 +199,11 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries,
     std::ranges::fill(scores, NAN);
   } else if (!good.empty()) {
     impl_->engine->score_all(request.batch(good, 1), scores.first(good.size() * rows));
-    impl_->act_on_census(options.metric);
+    impl_->check_rows(impl_->engine->row_stats(), options.metric);
   }
 
-  // The good queries' scores lie together at the start. Going backwards, they move apart safely.
+  // The engine packed the valid queries' scores at the start. Move them to their places from the last to the
+  // first, so that none is overwritten.
   const auto scores_of = [&](std::size_t query) { return scores.subspan(query * rows, rows); };
   for (std::size_t i = good.size(); i-- > 0;) {
     if (good[i] != i) std::ranges::copy(scores_of(i), scores_of(good[i]).begin());
@@ -185,12 +214,12 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries,
 }
 
 void Searcher::gather(std::span<const std::uint64_t> rows, std::span<float> values) {
-  const Turn turn{impl_->is_busy};
+  const ReentrancyGuard guard{impl_->is_busy};
   const auto is_held = [&](std::uint64_t row) { return impl_->rows.contains(row); };
   if (!rows.empty() && values.size() == rows.size() * corpus().dims() && std::ranges::all_of(rows, is_held)) {
     impl_->engine->gather(rows, values);
   } else {
-    corpus().gather(rows, values);  // It has the rows that the engine lacks, and refuses any mistake.
+    corpus().gather(rows, values);  // This can read any row, and reports invalid arguments.
   }
 }
 

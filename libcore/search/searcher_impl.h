@@ -1,4 +1,4 @@
-// What is behind a Searcher.
+// The internals of a Searcher: its engine, its memory limits and its reusable buffers.
 #pragma once
 
 #include <algorithm>
@@ -14,53 +14,73 @@
 #include "base/thread_pool.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
-#include "search/limits.h"
 #include "search/placement.h"
-#include "search/rules/forecast.h"
-#include "search/rules/sieve.h"
+#include "search/rules/depth_estimates.h"
+#include "search/rules/post_filter.h"
+#include "search/sub_batch.h"
 
 namespace hrxdb {
+
+// Limits on the memory of a search. None of them changes a result, and tests make them all tiny.
+struct Limits {
+  // The most hits on a page, and in the lists of one engine batch. At least `depth`.
+  std::size_t hits = 2 << 20;
+  // The longest list to ask of an engine. A longer one is merged from lists of ranges of this many rows.
+  std::uint64_t depth = 1 << 20;
+  // Once filtering removes this many of a query's hits, searching it alone with its own bitmap of excluded
+  // rows costs less than going deeper.
+  std::uint64_t dropped = 4096;
+  // A query whose only_rows list is longer than this is also searched alone, with a bitmap.
+  std::size_t listed = 1 << 18;
+
+  // The limits for a memory budget, where 0 means none. A GPU's workspace takes some hundreds of bytes for
+  // each place in a list.
+  static Limits within(std::uint64_t memory_bytes) {
+    Limits limits;
+    if (memory_bytes != 0) limits.depth = std::clamp<std::uint64_t>(memory_bytes / 1024, 1024, limits.depth);
+    return limits;
+  }
+};
 
 struct Searcher::Impl {
   Corpus corpus;
   WarningHandler warn;
   std::unique_ptr<backend::Engine> engine;  // Null if there are no rows.
-  // For the work on each query, as a GPU answers faster than one thread reads.
+  // For per-query work on the host. One thread could not keep up with a GPU.
   Parallel parallel;
   Limits limits;
-  RowRange rows;                 // Those that the engine holds.
-  std::uint64_t row_offset = 0;  // Added to the row that a query's error names, if the corpus is a shard.
+  RowRange rows;                 // The rows that the engine holds.
+  std::uint64_t row_offset = 0;  // For a shard, added to the row numbers in queries' errors.
   // Whether the engine is an index. A deeper search may then find better hits, so a query's depths must
   // depend on nothing but its own rules.
   bool is_approximate = false;
-  Journal* journal = nullptr;  // Of the job that is running, if it can be resumed.
-  bool is_busy = false;        // See Turn.
-  Forecast forecast;
-  SearchStats stats;  // Without the engine's share.
+  Journal* journal = nullptr;  // Set while a job that can be resumed is running.
+  bool is_busy = false;        // See ReentrancyGuard.
+  DepthEstimates estimates;
+  SearchStats stats;  // Does not include the engine's own statistics.
 
-  bool warned_of_bad_rows = false;
-  bool warned_of_zero_rows = false;
+  backend::RowStats warned;  // The counts that warnings have given so far.
 
-  // Kept between searches for their memory.
+  // Buffers that are kept between searches to avoid allocating.
   struct Scratch {
     std::vector<std::string> errors;
     std::vector<std::size_t> members;
-    std::vector<float> values;  // Of queries that are searched together but do not lie together.
-    std::vector<ScoreBounds> bounds;
+    std::vector<ScoreBounds> bounds;  // One for each query of the request, or empty if none has bounds.
+    SubBatch sub_batch;
     std::vector<std::uint64_t> counts;
     AlignedBuffer<Hit> hits{0};
-    std::vector<Sieve> sieves;  // One for each thread.
+    std::vector<PostFilter> filters;  // One for each thread.
     Results page;
   } scratch;
 
-  // These two call the engine's, but take an empty batch or corpus too, and then call act_on_census().
-  // The counts of the lists are valid until the next search.
+  // Searches with the engine, and then calls check_rows() for the whole corpus. The batch or the corpus may
+  // be empty. Returns the number of hits of each query, valid until the next search.
   std::span<const std::uint64_t> search(const backend::Batch& batch, std::span<Hit> hits);
-  void score_rows(const backend::Batch& batch, backend::RowLists lists, std::span<float> scores);
-  // Throws at a bad row, or warns once of those that are skipped, and of zero rows under a cosine metric.
-  void act_on_census(Metric metric);
+  // Throws if there is a bad row, unless the corpus has skip_bad. Warns of skipped rows, and of zero rows
+  // under a cosine metric, unless it has already warned of as many.
+  void check_rows(const backend::RowStats& found, Metric metric);
 
-  // Calls work(item, thread) for each item, on several threads if there are enough values to go through.
+  // Calls work(item, thread) for each item. Uses several threads if items x values_each is large enough.
   template <typename Work>
   void for_each(std::size_t items, std::size_t values_each, const Work& work) const {
     constexpr std::size_t kTaskValues = 1 << 16;
@@ -68,7 +88,7 @@ struct Searcher::Impl {
   }
 };
 
-// A searcher whose engine is made elsewhere, as an index's is.
+// Wraps an engine that was made elsewhere, such as an index's, in a Searcher.
 Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options);
 
 }  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Counts votes one range of rows at a time, so that memory use is bounded.
 #include "search/vote.h"
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 
 namespace hrxdb {
 
-void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
-          const VotesHandler& handler) {
+void count_votes(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
+                 const VotesHandler& handler) {
   Searcher::Impl& impl = searcher.impl();
   const Request request{impl, anchors.values, {}, options};
   if (request.size() == 0) return;
@@ -18,7 +19,8 @@ void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& optio
   }
 
   const std::uint64_t step = impl.limits.depth;  // Counting takes memory for each row.
-  // A vote means little unless bounds are loose enough to overlap, and then a coarse sketch prunes badly.
+  // Guess a high number of hits, so that the engine avoids a coarse sketch: votes need bounds loose enough to
+  // overlap, and a coarse sketch prunes those badly.
   const std::uint64_t likely_hits = std::min(step, request.rows().size()) / 1024 + 1;
   backend::Batch batch = request.batch(request.good_queries(0, request.size()), likely_hits);
   batch.bounds = anchors.bounds.data();
@@ -26,8 +28,8 @@ void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& optio
   for (RowRange left = request.rows(); !left.empty(); left.begin += step) {
     batch.rows = left & RowRange{0, left.begin + step};
     page.clear();
-    impl.engine->vote(batch, anchors.poll, page);
-    impl.act_on_census(options.metric);
+    impl.engine->vote(batch, anchors.rule, page);
+    impl.check_rows(impl.engine->row_stats(), options.metric);
     handler(batch.rows, page);
   }
 }

@@ -1,4 +1,5 @@
-// Voting: which rows are within the bounds of anchors from enough families.
+// Voting: finds the rows that are close to anchors from enough different families. An anchor is a query with
+// score bounds, and a family is a set of anchors that share one vote.
 #pragma once
 
 #include <functional>
@@ -9,18 +10,18 @@
 
 namespace hrxdb {
 
-// Queries that vote. Each has an entry in `bounds` and in the poll's families.
+// Queries that vote. Each has an entry in `bounds` and in VoteRule::families.
 struct Anchors {
   std::span<const float> values;
   std::span<const ScoreBounds> bounds;
-  backend::Poll poll;
+  backend::VoteRule rule;
 };
 
 using VotesHandler = std::function<void(RowRange rows, std::span<const kernels::Votes> winners)>;
 
-// Passes on the rows with enough votes, in order, for one range of bounded size after another. The options
-// give the metric and the eligible rows. A bad anchor throws.
-void vote(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
-          const VotesHandler& handler);
+// Calls `handler` with the rows that have enough votes, in order, one range of rows at a time. `options`
+// gives the metric and the eligible rows. Throws if an anchor is invalid.
+void count_votes(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
+                 const VotesHandler& handler);
 
 }  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Stores each column as an array of values, a validity bitmap and, for strings, a dictionary.
 #include "store/column_sections.h"
 
 #include <fmt/core.h>
@@ -26,8 +27,8 @@ std::string section_name(std::size_t column, std::string_view part) {
   return fmt::format("column{}.{}", column, part);
 }
 
-// Gives each string a code. To bound its memory it forgets them all now and then, after which a string that
-// comes again gets a second code.
+// Dictionary-encodes strings. To bound its memory it clears its hash table when that grows too large, so one
+// string may get more than one code.
 class Dictionary {
  public:
   std::uint32_t code_of(std::string_view text) {
@@ -64,7 +65,7 @@ class Dictionary {
   SpillBuffer bytes_;
 };
 
-// What is stored is the low bytes of this.
+// The value as 64 bits, of which the file stores the low StoredColumn::bytes_of(type) bytes.
 std::uint64_t bits_of(const Value& value, Dictionary& strings) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer;
@@ -73,7 +74,8 @@ std::uint64_t bits_of(const Value& value, Dictionary& strings) {
   return 0;
 }
 
-// `line` is the column's in the list: "integer 3 year". Returns nothing if a section is missing or misshapen.
+// `line` is the column's entry in the list of columns, such as "integer 3 year" (type, nulls, name). Returns
+// nothing if a section is missing or has the wrong size.
 std::optional<StoredColumn> read_column(const Reader& reader, std::size_t number, std::string_view line,
                                         const RowBlock& vectors) {
   const std::uint64_t rows = vectors.rows;

@@ -1,4 +1,4 @@
-// The sections of an .hrx file that hold its columns, as hrxdb(5) specifies them.
+// Writes and finds the sections of an .hrx file that hold its columns. hrxdb(5) specifies them.
 #pragma once
 
 #include <cstddef>
@@ -16,13 +16,13 @@ namespace hrxdb {
 // A header has room for 255 sections, and a column takes up to four.
 inline constexpr std::size_t kMaxStoredColumns = 50;
 
-// Adds columns to a file that has all its rows.
+// Adds columns to an .hrx file after all its rows have been written.
 class ColumnWriter {
  public:
   explicit ColumnWriter(hrx::Writer& writer) : writer_{writer} {}
 
-  // Calls next() once for each row. It gives a null or a value of that type. The name and source are one line
-  // each.
+  // Writes one column. Calls next() once for each row, and expects a null or a value of `type`. Neither
+  // `name` nor `source` may contain a newline.
   void write(const std::string& name, const std::string& source, ColumnType type,
              const std::function<Value()>& next);
   void finish();

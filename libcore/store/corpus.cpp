@@ -1,3 +1,4 @@
+// The Corpus methods that join segments, locate a row among them, and read its values or id.
 #include "hrxdb/corpus.h"
 
 #include <fmt/core.h>
@@ -7,6 +8,8 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/names.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/id_file.h"
@@ -83,32 +86,6 @@ std::string_view Segment::id(std::uint64_t index) const {
   return id_file ? (*id_file)[first_id + index] : ids[index];
 }
 
-Corpus Corpus::from_memory(const void* values, DType dtype, std::uint64_t rows, std::uint32_t dims,
-                           std::shared_ptr<const void> owner) {
-  auto impl = std::make_shared<Impl>(Impl{.dims = dims, .name = "the corpus"});
-  if (dims == 0 || dims > kMaxDims) {
-    throw usage_error(
-        fmt::format("the corpus: rows have {} values, but 1 to {} are expected", dims, kMaxDims));
-  }
-  if (values == nullptr && rows != 0) {
-    throw usage_error("the corpus has rows, but its values are a null pointer");
-  }
-  if (value_bytes(dtype) == 0 || rows > PTRDIFF_MAX / (dims * value_bytes(dtype))) {
-    throw usage_error(fmt::format("the corpus: no memory holds {} rows of {} values of type number {}", rows,
-                                  dims, static_cast<int>(dtype)));
-  }
-  RowBlock block{static_cast<const std::byte*>(values), rows, dims, dtype, dims * value_bytes(dtype)};
-  if (dtype == DType::kF64) {
-    auto rounded = std::make_shared<std::vector<float>>(rows * dims);
-    for (std::uint64_t row = 0; row < rows; ++row) read_row(block, row, &(*rounded)[row * dims]);
-    block = {reinterpret_cast<const std::byte*>(rounded->data()), rows, dims, DType::kF32,
-             dims * sizeof(float)};
-    owner = std::move(rounded);
-  }
-  impl->append({.values = block, .name = impl->name, .owner = std::move(owner)});
-  return Corpus{std::move(impl)};
-}
-
 Corpus Corpus::concatenate(std::span<const Corpus> parts) {
   if (parts.empty()) throw usage_error("a corpus needs at least one part");
   const Impl& first = parts.front().impl();
@@ -120,6 +97,7 @@ Corpus Corpus::concatenate(std::span<const Corpus> parts) {
     if (!impl->warn) impl->warn = part.impl().warn;
     for (const Segment& segment : part.impl().segments) impl->append(segment);
     merge_facts(impl->facts, part.impl().facts);
+    impl->origins.insert(impl->origins.end(), part.impl().origins.begin(), part.impl().origins.end());
   }
   impl->refuse_unsettled_bad_rows();
   return Corpus{std::move(impl)};
@@ -129,6 +107,14 @@ std::uint64_t Corpus::rows() const { return impl_->rows; }
 std::uint32_t Corpus::dims() const { return impl_->dims; }
 DType Corpus::dtype() const { return impl_->dtype; }
 const std::string& Corpus::name() const { return impl_->name; }
+std::optional<Metric> Corpus::metric() const {
+  const std::string& stated = impl_->facts.metric;
+  if (const auto metric = parse_metric(stated); metric || stated.empty()) return metric;
+  throw usage_error(fmt::format("{}: the file says that its metric is {}, which is not one of ours", name(),
+                                excerpt(stated)),
+                    "choose one with `metric`");
+}
+
 bool Corpus::has_ids() const { return impl_->has_ids; }
 
 std::optional<std::string_view> Corpus::id(std::uint64_t row) const {

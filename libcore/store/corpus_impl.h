@@ -1,4 +1,4 @@
-// What a Corpus is made of, for the layers above.
+// The internals of a Corpus, a list of segments, for use by the rest of the library.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@
 #include "base/row_block.h"
 #include "formats/reader.h"
 #include "hrxdb/corpus.h"
+#include "io/file_stamp.h"
 #include "kernels/cpu/codes.h"
 
 namespace hrxdb {
@@ -27,22 +28,37 @@ struct Segment {
   std::uint64_t first_row = 0;  // In the corpus.
   std::string name;
   std::shared_ptr<const void> owner;  // Keeps `values` and `ids` alive.
-  IdView ids;                         // The file's own.
-  // If set, it names the rows instead, from line first_id onwards.
+  IdView ids;                         // The ids stored in the file itself.
+  // If set, the ids come from this separate file instead, from line first_id on.
   std::shared_ptr<const IdFile> id_file;
   std::uint64_t first_id = 0;
-  kernels::cpu::SketchViews sketches;  // The file's own, kept alive with `values`.
-  // The file's own too, and null if it has none. The index is of `ids`.
+  kernels::cpu::SketchViews sketches;  // Stored in the file, and kept alive with `values`.
+  // The index of `ids` and the columns, as stored in the file. Each is null if the file has none.
   std::shared_ptr<const StoredIdIndex> id_index;
   std::shared_ptr<const std::vector<StoredColumn>> columns;
-  // Whether bad rows are allowed in it, or are known not to be there.
+  // True if the segment may have bad rows (NaN or infinity), or is known to have none.
   bool are_bad_rows_settled = false;
   std::optional<std::uint64_t> stored_checksum;  // Of the values, if the file has one.
 
-  // Empty if the row has none.
+  // The id of a row of this segment, or "" if it has none.
   [[nodiscard]] std::string_view id(std::uint64_t index) const;
   // Null if the file has no such column.
   [[nodiscard]] const StoredColumn* column(std::string_view column_name) const;
+};
+
+// A file's path and its FileStamp from just before it was opened. A pipe has no stamp.
+struct StampedFile {
+  explicit StampedFile(const std::string& name) : path{name}, stamp{FileStamp::of(name)} {}
+
+  std::string path;
+  std::optional<FileStamp> stamp;
+};
+
+// What one call of Corpus::open read, so that a checkpoint can tell whether a later run has the same corpus.
+struct CorpusOrigin {
+  std::vector<StampedFile> files;  // Empty for rows in memory.
+  std::vector<StampedFile> ids;
+  ReadOptions options;
 };
 
 // Opening reads no mapped rows, so those may hold NaN or infinity whatever skip_bad says: the first scan
@@ -57,24 +73,25 @@ struct Corpus::Impl {
   bool skip_bad = false;
   WarningHandler warn;  // The handler that the corpus was opened with.
   FileFacts facts;
+  std::vector<CorpusOrigin> origins;
   Lazy<IdLookup> id_lookup;
 
   // Numbers the segment's rows after those so far. One without rows is dropped.
   void append(Segment segment);
 
-  // A search knows one skip_bad for all rows. So where only some files allow bad rows, this refuses any in
-  // the others.
+  // A search applies one skip_bad setting to all rows. So if only some of the files allow bad rows, this
+  // reads the other files and throws if they have any.
   void refuse_unsettled_bad_rows() const;
 
   // The segments as back ends take them. A copy of the Corpus keeps them alive.
   [[nodiscard]] std::vector<RowBlock> blocks() const;
-  // Of the ids as they are held, without their index.
+  // The size of the ids, not counting their index.
   [[nodiscard]] std::uint64_t id_bytes() const;
   // Throws if there is no such row.
   [[nodiscard]] const Segment& segment_of(std::uint64_t row) const;
   // For messages: "docs.npy: row 7", or "b.npy: row 7 (row 1007 of the corpus)".
   [[nodiscard]] std::string place(std::uint64_t row) const;
-  // For a row with NaN or infinity. `work` is what skipping would leave it out of.
+  // The error for a row with NaN or infinity. `work` completes the hint "leaves such rows out of ...".
   [[nodiscard]] Error bad_row_error(std::uint64_t row, std::string_view work = "the search") const;
   [[nodiscard]] std::string skipped_rows_warning(std::uint64_t count, std::uint64_t first_row) const;
 };

@@ -1,5 +1,5 @@
-// The rows of an id. Each .hrx file answers from its own index, and the other segments share one that is
-// built when it is first needed.
+// Finds the rows that have a given id. Each .hrx file has its own index, and the other segments share one
+// that is built on first use.
 #include "store/id_lookup.h"
 
 #include <algorithm>
@@ -19,7 +19,7 @@ using kernels::cpu::IdIndex;
 using kernels::cpu::IdIndexView;
 using Segments = std::vector<const Segment*>;
 
-// So many ids take a few milliseconds to index, or to look up.
+// This many ids take a few milliseconds to index, or to look up.
 constexpr std::uint64_t kFewToIndex = 100'000;
 constexpr std::uint64_t kFewToLookUp = 4096;
 
@@ -58,7 +58,7 @@ std::string_view id_of(const Corpus::Impl& corpus, std::uint64_t row) {
   return segment.id(row - segment.first_row);
 }
 
-// Calls visit(row) on the id's rows in the file, in order, for as long as it returns true.
+// Calls visit(row) for each row of the file that has this id, in order, until it returns false.
 template <typename Visit>
 void visit_stored(const Segment& file, std::string_view id, Visit visit) {
   file.id_index->check(id);
@@ -80,7 +80,7 @@ class RepeatCount {
       add(report.duplicate, file.ids[example_row(lists.repeats)]);
     }
   }
-  // The ids that the file has in common with the segments, each once.
+  // Counts each distinct id that occurs both in `file` and in `segments`.
   void add_shared(const Segment& file, const Segments& segments, const IdIndexView& index) {
     const auto id_at = [&](std::uint64_t row) { return id_of(corpus_, row); };
     for (const Segment* segment : segments) {
@@ -110,7 +110,8 @@ class RepeatCount {
   std::string_view example_;
 };
 
-// Which segments are read to look for repeats when the corpus is opened, and which answer from their indexes.
+// Plans the check for duplicate ids when a corpus is opened: the ids of the `read` segments are read and
+// indexed, and the `stored` segments report the count from their own index.
 struct RepeatCheck {
   Segments read;
   Segments stored;
@@ -156,7 +157,7 @@ class IdLookup {
   explicit IdLookup(const Corpus::Impl& corpus)
       : IdLookup{corpus, segments_where(corpus, [](const Segment& s) { return !has_own_index(s); })} {}
 
-  // Appends them in order: all, or else just the earliest.
+  // Appends the rows that have this id, in order: all of them if `all`, and otherwise only the first.
   void find(std::string_view id, bool all, std::vector<std::uint64_t>& rows) const {
     const std::size_t start = rows.size();
     const auto take = [&](std::uint64_t row) {

@@ -1,3 +1,4 @@
+// Stores ids as end offsets and bytes, and their index as a hash table that is used in place.
 #include "store/id_sections.h"
 
 #include <fmt/core.h>
@@ -12,34 +13,34 @@ namespace {
 
 using kernels::HashReport;
 using kernels::HashSlot;
-using kernels::cpu::Repeat;
+using kernels::cpu::RepeatedKey;
 
 constexpr std::string_view kSlotsSection = "ids.slots";
 constexpr std::string_view kRepeatsSection = "ids.repeats";
 constexpr std::string_view kReportSection = "ids.report";
-static_assert(sizeof(HashSlot) == 16 && sizeof(Repeat) == 16 && sizeof(HashReport) == 48);
+static_assert(sizeof(HashSlot) == 16 && sizeof(RepeatedKey) == 16 && sizeof(HashReport) == 48);
 
 }  // namespace
 
-void IdSpool::set(std::uint64_t row, std::string_view id) {
+void IdBuffer::set(std::uint64_t row, std::string_view id) {
   if (id.empty()) return;
   end_rows_before(row);
   bytes_.write(id);
   end_rows_before(row + 1);
 }
 
-void IdSpool::end_rows_before(std::uint64_t row) {
+void IdBuffer::end_rows_before(std::uint64_t row) {
   const std::uint64_t end = bytes_.size();
   while (ends_.size() < row * sizeof end) ends_.write(&end, sizeof end);
 }
 
-IdView IdSpool::finish(std::uint64_t rows) {
+IdView IdBuffer::finish(std::uint64_t rows) {
   if (bytes_.size() == 0) return {};
   end_rows_before(rows);
   return {items_in<std::uint64_t>(ends_.finish()), as_chars(bytes_.finish())};
 }
 
-void IdSpool::write(hrx::Writer& writer) const {
+void IdBuffer::write(hrx::Writer& writer) const {
   writer.copy_section(hrx::kIdEnds, hrx::Need::kRequired, ends_);
   writer.copy_section(hrx::kIdBytes, hrx::Need::kRequired, bytes_);
 }
@@ -63,11 +64,11 @@ std::optional<StoredIdIndex> find_id_index(const Reader& reader, const RowBlock&
   const auto report = reader.section(kReportSection);
   if (!slots || !repeats || !report) return std::nullopt;
   if (slots->size() < kernels::slot_count(1) * sizeof(HashSlot) || slots->size() % sizeof(HashSlot) != 0 ||
-      repeats->size() % sizeof(Repeat) != 0 || report->size() != sizeof(HashReport)) {
+      repeats->size() % sizeof(RepeatedKey) != 0 || report->size() != sizeof(HashReport)) {
     throw hrx::damaged(name, "a section of the id index has an impossible size");
   }
   vectors.file->check(report->data(), report->size());
-  return StoredIdIndex{{items_in<HashSlot>(*slots), items_in<Repeat>(*repeats)},
+  return StoredIdIndex{{items_in<HashSlot>(*slots), items_in<RepeatedKey>(*repeats)},
                        load<HashReport>(report->data()),
                        vectors.file};
 }
@@ -77,9 +78,9 @@ std::string describe_repeats(std::uint64_t count, std::string_view example) {
   return fmt::format("{} rows repeat an earlier row's id, such as '{}'", count, example);
 }
 
-std::uint64_t example_row(std::span<const Repeat> repeats) {
+std::uint64_t example_row(std::span<const RepeatedKey> repeats) {
   constexpr std::size_t kMaxRead = 256;
-  return std::ranges::min(repeats.first(std::min(repeats.size(), kMaxRead)), {}, &Repeat::row).row;
+  return std::ranges::min(repeats.first(std::min(repeats.size(), kMaxRead)), {}, &RepeatedKey::row).row;
 }
 
 }  // namespace hrxdb

@@ -1,4 +1,4 @@
-// The sections of an .hrx file that hold its ids and their index, as hrxdb(5) specifies them.
+// Writes and finds the sections of an .hrx file that hold its ids and their index. hrxdb(5) specifies them.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +14,14 @@
 
 namespace hrxdb {
 
-// The ids of all rows, on their way into a file.
-class IdSpool {
+// Buffers the ids of all rows until they can be written to the file.
+class IdBuffer {
  public:
-  // Names a row after those so far, and leaves any between without ids.
+  // Sets the id of a row. Rows must come in rising order, and those that are skipped have no id.
   void set(std::uint64_t row, std::string_view id);
-  // Ends the writing. The view is empty if no row has an id, and valid as long as this.
+  // Call after the last set(). The view is empty if no row has an id, and valid as long as this object.
   IdView finish(std::uint64_t rows);
-  // After finish().
+  // Call after finish().
   void write(hrx::Writer& writer) const;
 
  private:
@@ -38,7 +38,8 @@ struct StoredIdIndex {
   kernels::HashReport report;
   const MappedFile* file = nullptr;
 
-  // Each throws if it finds damage: in the slots that a lookup of this id would read, or among the repeats.
+  // These verify checksums and throw on damage: check() for the slots that a lookup of `id` reads, and
+  // check_repeats() for the list of duplicates.
   void check(std::string_view id) const;
   void check_repeats() const { file->check(lists.repeats.data(), lists.repeats.size_bytes()); }
 };
@@ -49,7 +50,7 @@ std::optional<StoredIdIndex> find_id_index(const Reader& reader, const RowBlock&
 
 // For a warning: "2 rows repeat an earlier row's id, such as 'a'".
 std::string describe_repeats(std::uint64_t count, std::string_view example);
-// The row of an early one of the repeats, of which there is at least one.
-std::uint64_t example_row(std::span<const kernels::cpu::Repeat> repeats);
+// Picks a row with a duplicate id to show in a warning. `repeats` must not be empty.
+std::uint64_t example_row(std::span<const kernels::cpu::RepeatedKey> repeats);
 
 }  // namespace hrxdb

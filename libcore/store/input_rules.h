@@ -1,4 +1,5 @@
-// What opening a corpus and ingesting have in common: the rules that make several files one table.
+// The rules for combining several input files into one table: a common type, dimension and metadata. Opening
+// a corpus and ingesting both use them.
 #pragma once
 
 #include <fmt/core.h>
@@ -21,7 +22,8 @@ inline DType common_type(DType a, DType b) {
   return value_bytes(b) > 1 ? b : DType::kF16;
 }
 
-// The first file that says something decides. Two different metrics make a name that no metric has.
+// Merges one file's metadata into `all`. The first file that states a fact wins, except that different
+// metrics are joined as "a and b", which Corpus::metric() later refuses.
 inline void merge_facts(FileFacts& all, const FileFacts& file) {
   if (all.value_names.empty()) all.value_names = file.value_names;
   if (!all.id_field) all.id_field = file.id_field;
@@ -29,13 +31,13 @@ inline void merge_facts(FileFacts& all, const FileFacts& file) {
     all.metric += (all.metric.empty() ? "" : " and ") + file.metric;
 }
 
-// The dimension that all files must share. The first that has one sets it.
+// Checks that all files have the same dimension. The first file that has one sets it.
 class CommonDims {
  public:
   // `given` is ReadOptions::dims.
   explicit CommonDims(std::uint32_t given = 0) : given_{given} {}
 
-  // Returns the dimension of the file's rows, which a file with only bad ones cannot tell by itself.
+  // Checks a file's rows and returns their dimension. If they are all bad, it is that of the earlier files.
   std::uint32_t admit(const RowBlock& values, const std::string& name) {
     if (given_ != 0 && values.dims != 0 && values.dims != given_) {
       throw data_error(fmt::format("{}: rows have {} values, but `dims` is {}", name, values.dims, given_),
@@ -54,7 +56,8 @@ class CommonDims {
     return dims_;
   }
 
-  // How to read the next file. A row of the wrong length is skipped even if it opens that file.
+  // The request for reading the next file. With skip_bad it states the dimension, so that a row of the wrong
+  // length is skipped even if it is the file's first.
   [[nodiscard]] ReadRequest request(ReadOptions options, const FileFacts& earlier) const {
     if (options.skip_bad && options.dims == 0) options.dims = dims_;
     return {.options = std::move(options), .earlier = earlier};
@@ -68,7 +71,8 @@ class CommonDims {
   std::string source_;
 };
 
-// For an id count that is off: the usual cause is a headerless file read with the wrong shape.
+// The hint for when the numbers of ids and rows differ. The usual cause is a headerless file that was read
+// with the wrong shape.
 inline std::string id_count_hint(const ReadOptions& options) {
   return options.dims != 0 ? "check `dims` and `dtype`: for a headerless file they set the number of rows"
                            : "";

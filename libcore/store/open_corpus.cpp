@@ -19,7 +19,7 @@
 namespace hrxdb {
 namespace {
 
-// For the parsed rows of all files together. The rest go to temporary files.
+// The memory for the parsed rows of all files together. Rows beyond it go to temporary files.
 constexpr std::size_t kParsedMemoryBytes = std::size_t{64} << 20;
 
 struct ParsedRows {
@@ -94,12 +94,15 @@ void attach_ids(Corpus::Impl& corpus, const std::shared_ptr<const IdFile>& ids, 
 
 Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& options) {
   const std::vector<std::string> files = expand_paths(paths, options);
-  // First, so that a mistyped name does not cost a long parse.
+  CorpusOrigin origin{.files = std::vector<StampedFile>(files.begin(), files.end()), .options = options};
+  if (!options.ids_path.empty()) origin.ids.emplace_back(options.ids_path);
+  // Open the ids file first, so that a mistyped name is reported before a long parse.
   const auto ids = options.ids_path.empty() ? nullptr : std::make_shared<const IdFile>(options.ids_path);
 
-  auto impl = std::make_shared<Impl>(Impl{.skip_bad = options.skip_bad, .warn = options.warn});
+  auto impl =
+      std::make_shared<Impl>(Impl{.skip_bad = options.skip_bad, .warn = options.warn, .origins = {origin}});
   SegmentLoader loader{options};
-  std::vector<const Format*> formats;
+  std::vector<const InputFormat*> formats;
   for (const std::string& path : files) {
     auto input = std::make_unique<Input>(path);
     const std::string name = input->name();

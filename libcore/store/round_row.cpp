@@ -1,4 +1,5 @@
-// Intrinsics rather than Highway, which truncates where it has to emulate the conversion.
+// Rounds with F16C or NEON intrinsics where the CPU has them. Highway is not used, because it truncates where
+// it has to emulate the conversion.
 #include "store/round_row.h"
 
 #ifdef __x86_64__
@@ -16,7 +17,7 @@
 namespace hrxdb {
 namespace {
 
-// Finishes a row from value `first`.
+// The scalar path. Rounds the values from index `first` on, and adds to `sums`.
 RoundingSums round_singly(const std::byte* values, std::size_t first, std::size_t dims, std::uint16_t* halves,
                           RoundingSums sums) {
   for (std::size_t i = first; i < dims; ++i) {

@@ -1,4 +1,4 @@
-// Rounding FP32 rows to FP16 at the speed of memory.
+// Converts FP32 rows to FP16 at memory speed, and measures the rounding error.
 #pragma once
 
 #include <cstddef>
@@ -8,10 +8,11 @@
 
 namespace hrxdb {
 
-// Sums of squares in FP32, in an order that depends on the CPU: estimates, which may overflow or vanish.
+// Sums of squares of a row and of its rounding errors. They are only estimates: they are added in FP32, in an
+// order that depends on the CPU, and may overflow or underflow.
 struct RoundingSums {
   float row = 0;
-  float error = 0;  // Of what rounding changed.
+  float error = 0;
 };
 
 // Rounds `dims` FP32 values, at any alignment, exactly as float_to_half() does.

@@ -1,3 +1,4 @@
+// Hashes the rows in runs of a fixed length, which threads can do in parallel, and then hashes those hashes.
 #include "store/rows_checksum.h"
 
 #include <algorithm>
@@ -21,8 +22,8 @@ std::uint64_t checksum_of_runs(std::span<const std::uint64_t> runs) {
   return Checksum{}.add(runs.data(), runs.size_bytes()).value();
 }
 
-// A run counts as FP16 if that holds it exactly, and otherwise as FP32. So the usual files need no
-// conversion.
+// A run is hashed as FP16 if FP16 holds it exactly, and otherwise as FP32. So typical files are hashed as
+// they are stored.
 std::uint64_t run_checksum(RowBlock rows) {
   std::vector<float> widened(rows.dtype == DType::kF16 || rows.dtype == DType::kF32 ? 0
                                                                                     : rows.rows * rows.dims);
@@ -56,7 +57,7 @@ std::uint64_t rows_checksum(const Corpus& corpus, unsigned threads) {
     const Segment& segment = impl.segment_of(run.begin);
     RowBlock rows = segment.values.slice(run.begin - segment.first_row, run.size());
     std::vector<float> joined;
-    if (run.end > segment.first_row + segment.values.rows) {  // It goes on in the next file.
+    if (run.end > segment.first_row + segment.values.rows) {  // The run continues in the next file.
       joined.resize(run.size() * impl.dims);
       for (std::uint64_t row = run.begin; row < run.end; ++row)
         corpus.gather({&row, 1}, std::span{joined}.subspan((row - run.begin) * impl.dims, impl.dims));

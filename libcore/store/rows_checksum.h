@@ -9,10 +9,10 @@
 
 namespace hrxdb {
 
-// Reads every row at about the speed of memory, unless the corpus is one .hrx file that states the answer.
+// Reads every row at about the speed of memory, unless the corpus is one .hrx file that stores the checksum.
 std::uint64_t rows_checksum(const Corpus& corpus, unsigned threads);
 
-// Reads back the rows that the writer has, and adds the section that states it.
+// Reads back the rows written so far, and adds a section with their checksum.
 void write_rows_checksum(hrx::Writer& writer, std::uint32_t dims, DType dtype);
 
 }  // namespace hrxdb

@@ -1,4 +1,5 @@
-// The sections of an .hrx file that hold its sketches, as hrxdb(5) specifies them.
+// Writes and finds the sections of an .hrx file that hold its sketches, the quantised copies of its rows.
+// hrxdb(5) specifies them.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +12,11 @@
 
 namespace hrxdb {
 
-// Reads back the rows that the writer has, and adds a sketch of each width. Rows of under 32 values get
-// none, as their codes would be no shorter.
+// Reads back the rows written so far, and adds a sketch of each bit width. Rows of under 32 values get none,
+// as their codes would be no shorter.
 void write_sketches(hrx::Writer& writer, std::uint32_t dims, DType dtype);
 
-// The sketches that the file holds of its mapped rows. They are valid as long as the rows.
+// The sketches stored in the file. They are valid as long as its mapped rows.
 kernels::cpu::SketchViews find_sketches(const Reader& reader, const RowBlock& rows, const std::string& name);
 
 }  // namespace hrxdb

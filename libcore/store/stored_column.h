@@ -1,4 +1,4 @@
-// One column of one .hrx file, where it lies.
+// A view of one column of one segment, used in place in the mapped .hrx file or in memory.
 #pragma once
 
 #include <cstddef>
@@ -18,16 +18,16 @@ struct StoredColumn {
   std::uint64_t rows = 0;
   std::uint64_t nulls = 0;
   const std::byte* values = nullptr;     // A byte, an int64, a double or a 32-bit code for each row.
-  std::span<const std::uint64_t> valid;  // A bit for each row, set unless it is null. Empty if none is.
-  IdView strings;                        // What the codes stand for. Two codes may stand for the same.
+  std::span<const std::uint64_t> valid;  // A bit for each row, set unless it is null. Empty if none is null.
+  IdView strings;                        // The string for each code. Two codes may have the same string.
   const MappedFile* file = nullptr;      // The mapping that holds it all.
-  std::string source;                    // The field that it was read from, which an append looks for again.
+  std::string source;                    // The input field that it came from. An append reads the same field.
 
   static constexpr std::size_t bytes_of(ColumnType type) {
     return type == ColumnType::kBoolean ? 1 : type == ColumnType::kString ? 4 : 8;
   }
-  // Throws if these rows' values or nulls are damaged. operator[] calls it; whoever reads the arrays must
-  // too.
+  // Throws if the checksum of these rows' values or validity bits is wrong. operator[] calls it, and so must
+  // any code that reads the arrays directly.
   void check(std::uint64_t first, std::uint64_t count) const {
     if (file == nullptr || count == 0) return;
     file->check(values + first * bytes_of(type), count * bytes_of(type));
@@ -35,7 +35,7 @@ struct StoredColumn {
       file->check(&valid[first / 64], ((first + count - 1) / 64 - first / 64 + 1) * sizeof valid[0]);
   }
 
-  // Such a column says nothing about the type that it has in other files.
+  // The `type` of an all-null column is arbitrary, so it need not match the column's type in other files.
   [[nodiscard]] bool is_all_null() const { return nulls == rows; }
   [[nodiscard]] bool is_null(std::uint64_t row) const {
     return !valid.empty() && (valid[row / 64] >> (row % 64) & 1) == 0;

@@ -1,5 +1,5 @@
 # The only doctest program that links libhrxdb itself, so a part of the API that is not exported fails here.
-add_executable(api-test api_test.cpp ../support/main.cpp)
+add_executable(api-test api_test.cpp jobs_test.cpp resume_test.cpp ../support/main.cpp)
 target_link_libraries(api-test PRIVATE doctest::doctest hrxdb)
 target_compile_definitions(api-test PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS HRXDB_INGEST="$<TARGET_FILE:hrxdb-ingest>")
@@ -7,3 +7,4 @@ target_compile_options(api-test PRIVATE -O1 -Wall -Wextra -Wno-missing-field-ini
 set_target_properties(api-test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(api-test hrxdb-ingest)
 add_test(NAME api COMMAND api-test)
+set_tests_properties(api PROPERTIES LABELS quick)

@@ -17,6 +17,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "api_fixture.h"
 #include "hrxdb/hrxdb.h"
 
 namespace hrxdb {
@@ -25,20 +26,6 @@ namespace {
 namespace fs = std::filesystem;
 using Floats = std::vector<float>;
 using Rows = std::vector<std::uint64_t>;
-
-// Each test works in an empty folder of its own.
-class InFolder {
- public:
-  InFolder() { fs::current_path(::mkdtemp(path_.data())); }
-  ~InFolder() {
-    fs::current_path(before_);
-    fs::remove_all(path_);
-  }
-
- private:
-  fs::path before_ = fs::current_path();
-  std::string path_ = fs::absolute(fs::temp_directory_path()) / "hrxdb-api-XXXXXX";
-};
 
 // Row i is the one value i.
 Corpus line_of(std::size_t rows) {
@@ -63,15 +50,6 @@ Rows members(const RowSet& set) {
   }
   CHECK(set.count() == rows.size());
   return rows;
-}
-
-std::optional<ErrorKind> refusal(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.kind();
-  }
-  return std::nullopt;
 }
 
 TEST_CASE_FIXTURE(InFolder, "ids, columns, conditions and groups") {

@@ -6,3 +6,6 @@ foreach(file IN LISTS files)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT HRXDB_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
 set_tests_properties(cli-gpu_limits PROPERTIES LABELS gpu-limits)
+# `ctest -L quick` runs these, the unit tests and the API's tests, in under a minute on one core.
+set_tests_properties(cli-cookbook cli-eval cli-fields cli-gather cli-graph_rules cli-info cli-ingest cli-merge
+  cli-rules cli-search cli-sketches cli-text_formats cli-where PROPERTIES LABELS quick)

@@ -135,7 +135,7 @@ struct Election {
       if (wins && options.rows.contains(row)) expected.push_back({row, voted[row]});
     }
     std::vector<Votes> found;
-    hrxdb::vote(searcher, {trial.queries.values, bounds, {families, min_votes}}, options,
+    count_votes(searcher, {trial.queries.values, bounds, {families, min_votes}}, options,
                 [&](hrxdb::RowRange, std::span<const Votes> page) {
                   found.insert(found.end(), page.begin(), page.end());
                 });

@@ -11,7 +11,7 @@
 
 #include "conformance/trial.h"
 #include "hrxdb/gpu.h"
-#include "search/direct/impl.h"
+#include "search/stream_api/impl.h"
 
 namespace conformance {
 
@@ -43,20 +43,20 @@ void for_each_gpu(const Test& test) {
 // After all the work on the default stream.
 template <typename T>
 std::vector<T> fetch(const Gpu& gpu, const T* values, std::size_t count) {
-  hrxdb::backend::Direct& direct = *gpu.impl().direct;
-  const std::shared_ptr<void> done = direct.make_event();
-  direct.record(done.get(), nullptr);
+  hrxdb::backend::StreamApi& api = *gpu.impl().api;
+  const std::shared_ptr<void> done = api.make_event();
+  api.record(done.get(), nullptr);
   std::vector<T> fetched(count);
-  direct.download(fetched.data(), values, count * sizeof(T), done.get());
+  api.download(fetched.data(), values, count * sizeof(T), done.get());
   return fetched;
 }
 
 template <typename T>
 struct OnGpu {
   OnGpu(const Gpu& on, std::size_t count)
-      : gpu{on}, size{count}, memory{gpu.impl().direct->allocate(count * sizeof(T))} {}
+      : gpu{on}, size{count}, memory{gpu.impl().api->allocate(count * sizeof(T))} {}
   OnGpu(const Gpu& on, const std::vector<T>& values) : OnGpu{on, values.size()} {
-    gpu.impl().direct->upload(data(), values.data(), size * sizeof(T), nullptr);
+    gpu.impl().api->upload(data(), values.data(), size * sizeof(T), nullptr);
   }
 
   [[nodiscard]] T* data() const { return static_cast<T*>(memory.get()); }

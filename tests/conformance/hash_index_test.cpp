@@ -117,7 +117,7 @@ TEST_CASE("a table grows until it holds every key, and a probe finds the earlies
 
   for (auto& [device, chain, is_emulated] : chains()) {
     INFO(device);
-    const Chain::Index index = chain.index(put(chain, keys.batches()), 100);
+    const Chain::BuiltIndex index = chain.index(put(chain, keys.batches()), 100);
     CHECK(index.rebuilds == 3);
     CHECK(index.report.unique == earliest.size());
     const Chain::Matches matches = chain.probe(index.table, chain.put(left.batches().back()));

@@ -134,8 +134,8 @@ TEST_CASE("compaction ignores the bits past the end, and skips empty stretches")
 TEST_CASE("scans and sums wrap around") {
   for_each_sample([](Chain& chain, const Array& array, const Numbers& numbers) {
     if (is_float(array.type)) return;
-    const Numbers inclusive = fetch(chain, chain.scan(array, Scan::kInclusive));
-    const Numbers exclusive = fetch(chain, chain.scan(array, Scan::kExclusive));
+    const Numbers inclusive = fetch(chain, chain.scan(array, PrefixSum::kInclusive));
+    const Numbers exclusive = fetch(chain, chain.scan(array, PrefixSum::kExclusive));
     REQUIRE(inclusive.size() == numbers.size());
     const std::uint64_t width = bytes_of(array.type) == 4 ? UINT32_MAX : UINT64_MAX;
     std::uint64_t sum = 0;

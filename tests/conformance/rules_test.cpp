@@ -134,7 +134,7 @@ void check(const Job& job, const fixture::Layout& layout = {.segment_rows = 300}
     compare(in_one_piece(searcher, job));
     INFO("in pages");
     searcher.impl().limits = kCramped;
-    searcher.impl().forecast = {{8, 64}, {8, 64}};
+    searcher.impl().estimates = {{8, 64}, {8, 64}};
     compare(in_pages(searcher, job));
   });
 }

@@ -10,9 +10,9 @@
 #include <memory>
 
 #include "damage/victim.h"
+#include "hrxdb/files.h"
 #include "hrxdb/hrxdb.h"
 #include "index/index_file.h"
-#include "store/describe.h"
 #include "support/folder.h"
 
 namespace damage {
@@ -46,12 +46,8 @@ struct Stored {
 
   // As hrxdb-info --verify does.
   void verify() const {
-    auto input = std::make_unique<Input>(victim.path());
-    if (index::is_index(*input)) {
-      index::File{*input}.verify();
-    } else {
-      describe_file(std::move(input), {}, true);
-    }
+    CallbackSink<FileDescription> ignored{[](const FileDescription&) {}};
+    describe({victim.path()}, {}, true, ignored);
   }
 
   // Those that are tested, of the offsets from `begin` to `end`.

@@ -1,8 +1,8 @@
 // Damage, at every byte, to what a long job keeps beside its output, and to a device's profile.
 #include <fmt/core.h>
 
-#include "cli/profile.h"
 #include "damage/victim.h"
+#include "jobs/profile.h"
 #include "jobs/resume/checkpoint.h"
 #include "jobs/resume/journal_folder.h"
 #include "support/fixture.h"
@@ -24,8 +24,8 @@ struct StoppedJob {
   static constexpr std::uint64_t kPass = 77;
 
   StoppedJob() {
-    identity.add_option("-k", "3");
-    Checkpoint checkpoint{identity, output, Checkpoint::Mode::kStart, 30};
+    identity.add_option("`k`", "3");
+    Checkpoint checkpoint{identity, CheckpointOptions{}, &options};
     checkpoint.open(output, OutputFile::Content::kText)->write("first answer\nsecond answer\n");
     checkpoint.mark({.done = 2, .state = {5, 6}});
     REQUIRE(checkpoint.save() == 2);
@@ -34,7 +34,7 @@ struct StoppedJob {
 
   // Returns what the journal has of the pass.
   [[nodiscard]] JournalFolder::Entry resume() const {
-    Checkpoint checkpoint{identity, output, Checkpoint::Mode::kResume, 30};
+    Checkpoint checkpoint{identity, CheckpointOptions{.resume = true}, &options};
     checkpoint.open(output, OutputFile::Content::kText);
     REQUIRE(checkpoint.start().done == 2);
     return checkpoint.journal()->find(kPass);
@@ -45,6 +45,7 @@ struct StoppedJob {
 
   fixture::Folder folder;
   std::string output = folder.path("out.jsonl");
+  OutputOptions options{.path = output};
   JobIdentity identity;
 };
 
@@ -75,7 +76,8 @@ TEST_CASE("a damaged profile changes no hit") {
   std::string schedule;
   const auto search = [&] {
     Searcher searcher{corpus, device};
-    schedule = cli::apply_profile(searcher, device, {.batch = 1, .k = 3}).schedule;
+    jobs::apply_profile(searcher, device, 1, 3);
+    schedule = searcher.stats().schedule;
     Results results;
     searcher.search(std::vector<float>(corpus.dims(), 1), {.k = 3}, results);
     std::vector<std::pair<std::uint64_t, float>> hits;
@@ -84,8 +86,8 @@ TEST_CASE("a damaged profile changes no hit") {
   };
   const auto expected = search();
 
-  cli::Profile profile{folder.path(), "cpu", {}};
-  profile.put({cli::shape_of(Searcher{corpus, device}, device.sketch, 1, 3), "scan=rows,tile_rows=10"});
+  jobs::Profile profile{folder.path(), "cpu", {}};
+  profile.put({jobs::shape_of(Searcher{corpus, device}, device.sketch, 1, 3), "scan=rows,tile_rows=10"});
   profile.save();
   damage_in_every_way(profile.path(), [&] { REQUIRE(search() == expected); });
   CHECK(search() == expected);

@@ -1,9 +1,9 @@
-// The libFuzzer targets. HRXDB_FUZZ_TARGET picks one: an input format's name, "detect" (with gzip, zstd
-// and UTF-16), "queries", "results", "ids", "number", "where", "columns" or "index". The last byte of each
-// input picks the options.
+// The libFuzzer targets. HRXDB_FUZZ_TARGET picks one: an input format's name, "detect" (with gzip, zstd and
+// UTF-16), "queries", "results", "ids", "lists", "number", "where", "columns" or "index". The last byte of
+// each input picks the options.
 //
-// Besides the sanitizers' findings, these are failures: an exception other than Error,
-// rows that depend on how the bytes arrive, and output that is not JSON.
+// Besides the sanitizers' findings, these are failures: an exception other than Error, rows that depend on
+// how the bytes arrive, and output that is not valid JSON.
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,20 +20,21 @@
 #include "base/descriptor.h"
 #include "formats/hrx/layout.h"
 #include "formats/id_file.h"
+#include "formats/list_file.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
 #include "hrxdb/column.h"
 #include "hrxdb/index.h"
+#include "hrxdb/ingest.h"
 #include "io/line_reader.h"
 #include "jobs/eval.h"
-#include "jobs/ingest/ingest.h"
 #include "records/queries/query_reader.h"
 #include "records/results/result_reader.h"
 
 namespace hrxdb {
 namespace {
 
-// A few bytes of input can stand for many values, as compressed or bad rows do.
+// A few bytes of input can expand to many values, through compression or bad rows, so reading stops here.
 constexpr std::size_t kMaxValues = 1 << 18;
 
 void require(bool holds, std::string_view promise) {
@@ -45,9 +46,8 @@ void require(bool holds, std::string_view promise) {
 void check_json_string(std::string_view text) {
   std::string json = "[";
   append_json_string(json, text);
-  json.append("]").append(Input::kPaddingBytes, ' ');
   static JsonTree tree;
-  tree.parse({json.data(), json.size() - Input::kPaddingBytes});
+  tree.parse(tree.hold(json + "]"));
   require(tree.problem().empty(), "any id prints as valid JSON");
 }
 
@@ -61,7 +61,7 @@ class MemoryFile {
   Descriptor file_{::memfd_create("input", 0)};
 };
 
-// No mutation would get past the checksums of an .hrx file, so they are made to fit.
+// No mutated .hrx file would pass its checksums, so this recomputes them.
 void repair_checksums(std::string& bytes) {
   if (bytes.size() < hrx::kPageBytes) return;
   const auto store = [&](std::size_t at, std::size_t first, std::size_t count) {
@@ -148,10 +148,10 @@ void fuzz_queries(std::string_view bytes, const ReadOptions& options, bool from_
   constexpr std::array kRow{1.0F, 2.0F, 3.0F};
   const MemoryFile file{bytes};
   if (from_stdin) require(std::freopen(file.path().c_str(), "r", stdin) != nullptr, "stdin opens");
-  QueryReader reader{{from_stdin ? "-" : file.path(), options},
+  QueryReader reader{{.input = {from_stdin ? "-" : file.path(), options}},
                      Corpus::from_memory(kRow.data(), DType::kF32, 1, kRow.size())};
   std::uint64_t count = 0;
-  while (const Queries* queries = count < kMaxValues ? reader.next_arrived(5) : nullptr) {
+  while (const Queries* queries = count < kMaxValues ? reader.next(5, Wait::kNo) : nullptr) {
     require(queries->first == count && queries->size() <= 5, "queries are numbered in order");
     require(queries->values.size() == queries->size() * kRow.size(), "each query has its values");
     require(queries->rules.empty() || queries->rules.size() == queries->size(), "all have rules, or none");
@@ -173,7 +173,7 @@ void fuzz_results(std::string_view bytes, bool with_scores) {
     require(list.best.ids.size() <= list.best.hits.size(), "an id has its hit");
     check_json_string(list.query_id.value_or("") + list.error);
   }
-  jobs::measure_recall(*open(), *open(), 2, check_json_string);
+  jobs::measure_recall(*open(), *open(), 2, {.warn = check_json_string});
 }
 
 void fuzz_ids(std::string_view bytes) {
@@ -184,8 +184,27 @@ void fuzz_ids(std::string_view bytes) {
   ids.expect_count(lines.line(), "corpus");
 }
 
+// The options pick a suffix, because CSV and TSV lists are recognised only by theirs.
+void fuzz_list(std::string_view bytes, unsigned option_bits) {
+  constexpr std::array kNames{"list.txt", "list.csv", "list.tsv", "list.json"};
+  const ListOf items = (option_bits & 4) != 0 ? ListOf::kRows : ListOf::kIds;
+  ListReader list{std::make_unique<Input>(Input::from_bytes(kNames.at(option_bits & 3), bytes)), items};
+  const auto is_known = [](std::string_view id) { return id == "7"; };
+  while (list.line() < kMaxValues) {
+    if (items == ListOf::kRows) {
+      if (!list.next_row()) return;
+    } else {
+      const auto id = list.next();
+      if (!id) return;
+      require(!id->empty(), "a list skips blank items");
+      require(recover_id(*id, is_known, list.place()).value_or("7") == "7", "a recovered id is known");
+    }
+  }
+}
+
 void fuzz_number(const std::string& text) {
-  const std::vector<char> exact{text.begin(), text.end()};  // With no terminator to stray onto.
+  // It has no terminator, so ASan catches any read past the end.
+  const std::vector<char> exact{text.begin(), text.end()};
   float value = 0;
   const std::size_t length = read_number({exact.data(), exact.size()}, value);
   const float expected = std::strtof(text.substr(0, length).c_str(), nullptr);
@@ -252,7 +271,7 @@ void fuzz_index(std::string bytes, unsigned option_bits) {
 std::string chosen_target() {
   const char* const chosen = std::getenv("HRXDB_FUZZ_TARGET");
   const std::string target = chosen != nullptr ? chosen : "detect";
-  return has_word("detect queries results ids number where columns index", target)
+  return has_word("detect queries results ids lists number where columns index", target)
              ? target
              : std::string{format_named(target).name};
 }
@@ -262,6 +281,7 @@ void fuzz(const std::string& target, std::string bytes, unsigned option_bits) {
   if (target == "queries") return fuzz_queries(bytes, options, option_bits < 128);
   if (target == "results") return fuzz_results(bytes, (option_bits & 1) != 0);
   if (target == "ids") return fuzz_ids(bytes);
+  if (target == "lists") return fuzz_list(bytes, option_bits);
   if (target == "number") return fuzz_number(bytes);
   if (target == "where") return fuzz_where(bytes);
   if (target == "columns") return fuzz_columns(bytes, options);

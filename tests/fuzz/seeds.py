@@ -22,6 +22,10 @@ JSON = [
     '{\n  "data": [\n    {"index":1,"embedding":"AACAPwAAAEAAAEBA"},{"index":0,"embedding":[1,2,3]}]\n}\n',
     '{"custom_id":"1","response":{"body":{"data":[{"embedding":[1,2,3]}]}},"error":{"message":"m"}}',
     '{"model":"m","ids":["a","b"],"embeddings":[[1,2,3],[4,5,6]]}{"embedding":[1,2,3],"k":1,"x":true}',
+    '{"a":[1,2,3],"b":[4,5,6],"c":null}',
+    '{"a":{"text":"x","vector":[1,2,3]},"b":{"id":"c","vector":{"0":4,"1":5,"2":6}}}',
+    '{"id":{"0":"a","1":"b"},"embedding":{"0":[1,2,3],"1":[4,5,6]}}',
+    '{"embedding_dict":{"a":[1,2,3],"b":[4,5,6]},"metadata_dict":{"a":{"n":1}}}',
 ]
 RULES = (
     '{"like_row":0,"k":"all","min_score":-1,"only_rows":[0, 0],"score_rows":0,"exclude_ids":[]}\n'
@@ -39,6 +43,14 @@ RESULTS = [
     '"scored":[{"row":1,"score":null}],"part":{"rows":[0,9],"metric":"ip","k":2}}\n{"query":1,"error":"e"}\n',
     "0\tq\t1\t4\ta\\tb\t0.5\n0\tq\t2\t1\t1\t0.25\n",
     "q Q0 a 1 -0.5 run\nq Q0 7 2 -1 run\n",
+]
+# Each ends in the byte that picks its suffix and whether it lists ids or rows; see fuzz_list().
+LISTS = [
+    b'a\n\n "7"\r\n7.0\nb\\tc\nx,7\0',
+    b"# rows\n3\n4.0\n5e0\4",
+    b',id,score\n0,"a,b",1\n1,7,2\n\1',
+    b"row\tx\n3\ta\n\6",
+    b'["a",7,null,[8]]\n{"id":"b","n":1}\n{"ids":["c"]}\n{"0":"d","1":"e"}\3',
 ]
 WORDS = [b"2 3\na 1 2 3 \n. . . 4 5 6\n", b"2 3\na " + ROWS[0].tobytes() + b"\nb " + ROWS[1].tobytes()]
 
@@ -63,6 +75,15 @@ def safetensors():
 def pgcopy():
     row = struct.pack(">hiii1sihh3f", 3, 4, 7, 1, b"a", 16, 3, 0, *ROWS[0])
     return b"PGCOPY\n\xff\r\n\0" + bytes(8) + 2 * row + b"\xff\xff"
+
+
+def faiss():
+    def header(tag):
+        return tag + struct.pack("<iqqq?i", 3, 2, 1 << 20, 1 << 20, True, 1)
+
+    flat = header(b"IxF2") + struct.pack("<Q", ROWS.size) + ROWS.tobytes()
+    binary = b"IBxF" + struct.pack("<iiq?iQ", 16, 2, 2, True, 1, 4) + b"abcd"
+    return [flat, header(b"IxMp") + flat + struct.pack("<Q2q", 2, 7, 9), binary]
 
 
 def hrx(tools):
@@ -100,6 +121,7 @@ def seeds(tools):
         "npy": [saved(np.save, array) for array in arrays],
         "npz": [saved(save, id=IDS, embedding=ROWS) for save in (np.savez, np.savez_compressed)],
         "safetensors": [safetensors()],
+        "faiss": faiss(),
         "fvecs": [b"".join(struct.pack("<i", 3) + row.tobytes() for row in ROWS)],
         "bin": [struct.pack(shape, 2, 3) + ROWS.tobytes() for shape in ("<2I", "<2Q")],
         "hrx": [hrx(tools)],
@@ -115,6 +137,7 @@ def seeds(tools):
             struct.pack("<6i4f", 2, 2, 4, 1, 2, -1, 0.5, 1, 1, 2),
         ],
         "ids": ["\ufeffa\r\n\nb", "a\nb\n".encode("utf-16")],
+        "lists": [*LISTS, saved(np.save, IDS) + b"\0", saved(np.save, np.float32([3, 7])) + b"\4"],
         "where": [
             "i >= 7 and not (s in ('a', \"b\") or `f` is not null)",
             "b or 1e3 < f or i not between -1 and 2",
@@ -138,7 +161,8 @@ def main():
         (output / target).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(group):
             content = seed.encode() if isinstance(seed, str) else seed
-            (output / target / f"seed-{number}").write_bytes(content + b"\0")  # With no options.
+            no_options = b"" if target == "lists" else b"\0"
+            (output / target / f"seed-{number}").write_bytes(content + no_options)
 
 
 if __name__ == "__main__":

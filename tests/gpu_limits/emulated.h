@@ -13,8 +13,8 @@
 
 namespace gpu_limits {
 
-using hrxdb::self_test::Job;
-using hrxdb::self_test::Sample;
+using hrxdb::self_test::TestData;
+using hrxdb::self_test::TestJob;
 
 inline constexpr const char* kDevice = "emulator32";
 
@@ -46,7 +46,7 @@ inline hrxdb::DeviceOptions emulated(const std::string& schedule = {},
 }
 
 struct Case {
-  const Job* job;
+  const TestJob* job;
   hrxdb::DeviceOptions options = emulated();
 };
 
@@ -59,7 +59,7 @@ inline std::vector<Case> every_job() {
                           {&kHammingJob},
                           {&kKMeansJob}};
   for (const std::span jobs : {search_jobs(), array_jobs()}) {
-    for (const Job& job : jobs) cases.push_back({&job});
+    for (const TestJob& job : jobs) cases.push_back({&job});
   }
   return cases;
 }

@@ -8,7 +8,7 @@
 namespace gpu_limits {
 namespace {
 
-using hrxdb::self_test::Answer;
+using hrxdb::self_test::JobOutput;
 using hrxdb::self_test::reference_options;
 
 // Each run emulates up to the whole job, so the time goes by its calls times its threads. Of a job that would
@@ -50,7 +50,7 @@ unsigned fail_each_call(const Emulated& gpu, const std::function<std::string()>&
 }
 
 void check_every_job(const Emulated& gpu) {
-  const Sample sample{{40, 8, {1, 5}}};
+  const TestData sample{{40, 8, {1, 5}}};
   for (const Case& one : every_job()) {
     INFO(std::string{one.job->name}, " ", one.options.schedule);
     const std::string expected = one.job->run(sample, reference_options()).bytes;
@@ -76,7 +76,7 @@ TEST_CASE("each call of a search or a vote fails for want of memory") {
   const Emulated gpu;
   gpu->rocm_version = 6;
   gpu->fails_for_memory = true;
-  const Sample sample{{40, 8, {1, 5}}};
+  const TestData sample{{40, 8, {1, 5}}};
   for (const Case& one : every_job()) {
     if (one.job->name != "search" && one.job->name != "vote") continue;
     INFO(std::string{one.job->name}, " ", one.options.schedule);
@@ -97,7 +97,7 @@ TEST_CASE("a searcher that has failed gives the right answers afterwards") {
                                 hrxdb::RowSet::from_bitmap({0xAAAA, 0xFF, 0xFF})};
 
   const auto search_thrice = [&](hrxdb::DeviceOptions options) {
-    Answer answer;
+    JobOutput answer;
     std::string warnings;  // They count the zero rows.
     options.warn = [&](const std::string& warning) { warnings += warning; };
     hrxdb::Searcher searcher{corpus, options};

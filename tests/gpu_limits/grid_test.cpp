@@ -2,11 +2,11 @@
 #include <functional>
 
 #include "backend/assigner.h"
-#include "backend/direct.h"
+#include "backend/stream_api.h"
 #include "gpu_limits/emulated.h"
 #include "hrxdb/gpu.h"
-#include "search/direct/impl.h"
 #include "search/placement.h"
+#include "search/stream_api/impl.h"
 
 namespace gpu_limits {
 namespace {
@@ -51,7 +51,7 @@ void search(const hrxdb::Device& device, std::uint64_t rows, std::size_t count,
   std::vector<hrxdb::Hit> hits(count);
   std::vector<std::uint64_t> counts(count);
   engine->search({.queries = queries.data(), .count = count, .k = 1}, {hits, counts});
-  engine->time_read_control();
+  engine->benchmarks().time_read_control();
 }
 
 TEST_CASE("searches of more than 2^32 threads are not refused") {
@@ -71,7 +71,7 @@ TEST_CASE("searches of more than 2^32 threads are not refused") {
     INFO(size.rows, " rows, ", size.queries, " queries, ", std::string{size.schedule});
     const hrxdb::DeviceOptions options = emulated(std::string{size.schedule} + ",in_place=1", size.sketch);
     // A scan is checked on real work, before the run goes dry.
-    hrxdb::self_test::kSearchJob.run(Sample{{40, kDims, {std::min<std::size_t>(size.queries, 128)}}},
+    hrxdb::self_test::kSearchJob.run(TestData{{40, kDims, {std::min<std::size_t>(size.queries, 128)}}},
                                      options);
     const DryRun run;
     run.expect_to_launch(size.least_threads, [&] { search(run.device, size.rows, size.queries, options); });
@@ -80,7 +80,7 @@ TEST_CASE("searches of more than 2^32 threads are not refused") {
 
 TEST_CASE("k-means over the most rows is not refused") {
   const hrxdb::DeviceOptions options = emulated("in_place=1");
-  hrxdb::self_test::kKMeansJob.run(Sample{{40, kDims, {5}}}, options);
+  hrxdb::self_test::kKMeansJob.run(TestData{{40, kDims, {5}}}, options);
   const DryRun run;
   run.expect_to_launch(6.8e10, [&] {
     run.device.backend->make_assigner(unread_rows(kMostRows), hrxdb::Metric::kL2Squared, 0, options)
@@ -91,7 +91,7 @@ TEST_CASE("k-means over the most rows is not refused") {
 TEST_CASE("top-k of 70 million rows of scores is not refused") {
   const DryRun run;
   const hrxdb::Gpu gpu{kDevice};
-  const std::shared_ptr<void> scores = gpu.impl().direct->allocate(16);
+  const std::shared_ptr<void> scores = gpu.impl().api->allocate(16);
   hrxdb::GpuResults results{gpu};
   run.expect_to_launch(70e6 * (256 + 64), [&] {
     hrxdb::GpuPrimitives{gpu}.top_k({scores.get(), hrxdb::DType::kF32, 70'000'000, 4}, 1, results, nullptr);
@@ -102,7 +102,7 @@ TEST_CASE("top-k of 70 million rows of scores is not refused") {
 constexpr int kFewBlocks = 33;
 
 TEST_CASE("a job gives the same answer when its grids are run in parts") {
-  const Sample sample{{4500, kDims, {1, 5}}};
+  const TestData sample{{4500, kDims, {1, 5}}};
   for (Case one : every_job()) {
     if (one.job->name != "search" && one.job->name != "k-means" && one.job->name != "top-k") continue;
     if (one.job->name == "search")
@@ -137,7 +137,7 @@ TEST_CASE("the stream API publishes the right hits in parts") {
 TEST_CASE("a grid that is too large and cannot be parted is an error") {
   const Emulated gpu;
   gpu->max_blocks = 2;
-  CHECK_THROWS_WITH_AS(hrxdb::self_test::kSearchJob.run(Sample{{40, kDims, {1}}}, emulated()),
+  CHECK_THROWS_WITH_AS(hrxdb::self_test::kSearchJob.run(TestData{{40, kDims, {1}}}, emulated()),
                        doctest::Contains("cannot launch a kernel"), hrxdb::Error);
 }
 

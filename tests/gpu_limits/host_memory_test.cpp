@@ -13,7 +13,7 @@ namespace {
 TEST_CASE("rows are uploaded, and pinned only if the schedule asks") {
   const Emulated gpu;
   gpu->is_integrated = true;
-  const Sample sample{{1100, 512, {1}}};
+  const TestData sample{{1100, 512, {1}}};
   hrxdb::self_test::kSearchJob.run(sample, emulated());
   CHECK(gpu->pinned_bytes == 0);
   hrxdb::self_test::kSearchJob.run(sample, emulated("in_place=1"));
@@ -29,7 +29,7 @@ TEST_CASE("a large column or index arrives whole without being pinned") {
   CHECK(is_whole);
 
   const hrxdb::Device device = hrxdb::find_devices(kDevice, 1).front();
-  const Sample sample{{40, 8, {1}}};
+  const TestData sample{{40, 8, {1}}};
   device.backend->make_list_scanner({.rows = values}, hrxdb::source_of(sample.halves), 0, emulated());
   CHECK(gpu->pinned_bytes == 0);
 }

@@ -25,7 +25,7 @@ def expect_working(consumer, **variables):
 def test_the_library_exports_what_the_headers_declare_and_nothing_else(prefix, library):
     headers = "".join(header.read_text() for header in prefix.glob("include/hrxdb/*.h"))
     classes = "|".join(re.findall(r"^(?:class|struct) (?:HRXDB_API )?(\w+)", headers, re.MULTILINE))
-    functions = "|".join(re.findall(r"^\w[^=(\n]* ([a-z]\w*)\(", headers, re.MULTILINE))
+    functions = "|".join(re.findall(r"^(?:\w[^=(\n]* )?([a-z]\w*)\(", headers, re.MULTILINE))
     public = re.compile(rf"hrxdb::(({classes})::[^:(]+|({functions})(\[abi:\w+\])?)(\[abi:\w+\])?\(")
     (everything,) = BUILD.rglob("libhrxdb_core.a")
     expected = {name for name in symbols(everything, kinds="T") if public.match(name)}

@@ -11,7 +11,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "jobs/ingest/ingest.h"
+#include "hrxdb/ingest.h"
 
 namespace fixture {
 namespace {

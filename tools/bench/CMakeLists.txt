@@ -3,19 +3,14 @@ add_library(hrxdb_bench STATIC
   bench.cpp
   check.cpp
   generator.cpp
-  hostile.cpp
   moments.cpp
-  pages.cpp
   primitives.cpp
-  queries.cpp
   reference.cpp
   report.cpp
   rounding.cpp
-  rules.cpp
   saved_data.cpp
   timing.cpp
   top_k.cpp
-  trial.cpp
   trial_maker.cpp
   voting.cpp
   workload.cpp)

@@ -1,3 +1,4 @@
+// Declares the options of hrxdb-bench, and applies them to the preset workloads.
 #include "bench/args.h"
 
 #include <charconv>
@@ -15,7 +16,7 @@ std::vector<Workload> find_workloads(const std::string& names) {
   std::vector<Workload> workloads;
   for (const std::string_view name : split(names, ',')) {
     if (name == "all") {
-      workloads.insert(workloads.end(), named_workloads().begin(), named_workloads().end());
+      workloads.insert(workloads.end(), main_workloads().begin(), main_workloads().end());
     } else {
       workloads.push_back(find_workload(name));
     }
@@ -95,16 +96,16 @@ std::vector<Workload> WorkloadArgs::resolve(const cli::CorpusArgs& corpus) const
   return workloads;
 }
 
-TrialArgs::TrialArgs(cli::Tool& tool)
-    : workloads{tool}, corpus{tool, "CORPUS", /*required=*/false}, device{tool, &schedules} {
+TrialArgs::TrialArgs(cli::Tool& tool) : workloads{tool}, corpus{tool, "CORPUS", /*required=*/false} {
+  cli::declare_device(tool, device, &schedules);
   tool.section("Data");
   tool.option("--like FILE", cli::path(like_path),
               "Generate rows and queries with the mean and covariance of this file's vectors");
   tool.option("--clusters N", cli::count(clusters, 1), "Generate rows and queries around N Gaussian centres");
-  tool.option("--order NAME", cli::choice(hostility.order, {"given", "ascending"}),
+  tool.option("--order NAME", cli::choice(arrangement.order, {"given", "ascending"}),
               "Row order: as given (the default), or from worst to best match for the first query");
   tool.option(
-      "--copies SHARE", percentage(hostility.copies),
+      "--copies SHARE", percentage(arrangement.copies),
       "Replace this percentage of the rows, such as 1%, with copies of the first query's nearest row");
   tool.option("-q, --queries FILE", cli::path(queries_path),
               "Take the queries from this file, in order (default: generated ones, or rows of the CORPUS)");
@@ -114,8 +115,8 @@ TrialArgs::TrialArgs(cli::Tool& tool)
               "Number of timed queries to check against a brute-force CPU search (default: 16)");
 }
 
-cli::Files TrialArgs::files() {
-  cli::Files inputs = corpus.files();
+JobFiles TrialArgs::files() {
+  JobFiles inputs = corpus.files();
   inputs.reads("--like", like_path);
   inputs.reads("the queries", queries_path);
   return inputs;

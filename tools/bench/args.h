@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/hostile.h"
 #include "bench/workload.h"
 #include "cli/corpus_args.h"
 #include "cli/device_args.h"
@@ -24,8 +23,8 @@ class WorkloadArgs {
  public:
   explicit WorkloadArgs(cli::Tool& tool);
 
-  // The named workloads, or else the default one, with the options that were given in place of their
-  // values. `corpus` holds --dims, and says whether the rows come from files.
+  // Returns the workloads that --workload names, or the default one, with the other options applied as
+  // overrides. `corpus` supplies --dims, and says whether the rows come from files.
   [[nodiscard]] std::vector<Workload> resolve(const cli::CorpusArgs& corpus) const;
 
  private:
@@ -43,19 +42,19 @@ class WorkloadArgs {
 struct TrialArgs {
   explicit TrialArgs(cli::Tool& tool);
 
-  // Those that are read.
-  [[nodiscard]] cli::Files files();
+  // The input files that the options name.
+  [[nodiscard]] JobFiles files();
 
   WorkloadArgs workloads;
   std::string like_path;
   std::uint64_t clusters = 0;
-  Hostility hostility;
+  RowArrangement arrangement;
   std::string queries_path;
   std::uint64_t seed = 1;
   std::uint64_t checked_queries = 16;
   std::vector<std::string> schedules;
   cli::CorpusArgs corpus;
-  cli::DeviceArgs device;
+  DeviceOptions device;
 };
 
 struct Args : TrialArgs {
@@ -65,7 +64,8 @@ struct Args : TrialArgs {
   std::string data_folder;
 };
 
-// For a workload that is no search. Throws for any option but those listed and those of all workloads.
+// For workloads that are not searches. Throws if an option was given that is neither in `options` nor common
+// to all workloads.
 void allow_only(const cli::Tool& tool, const Workload& workload, const std::string& options);
 
 }  // namespace hrxdb::bench

@@ -1,3 +1,4 @@
+// Runs one workload under each schedule: prepares its data, times it, checks its answers and reports.
 #include "bench/bench.h"
 
 #include <fmt/core.h>
@@ -7,13 +8,8 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "bench/check.h"
-#include "bench/primitives.h"
-#include "bench/report.h"
-#include "bench/top_k.h"
-#include "bench/voting.h"
-#include "cli/profile.h"
 #include "cli/progress.h"
+#include "jobs/profile.h"
 
 namespace hrxdb::bench {
 
@@ -26,15 +22,18 @@ void Bench::run(const Workload& workload) {
     throw usage_error(fmt::format("{} is not a search, so it takes no rules", workload.name));
   }
   if (workload.scores_given) return run_top_k(tool_, args_, workload, parallel_);
-  if (workload.is_primitive) return run_primitive(tool_, args_, workload, parallel_);
-  if (workload.votes) check_voting_options(tool_, workload);
+  if (workload.is_primitive) return run_primitive(tool_, args_, workload);
+  for (const char* option : {"--one-by-one", "--save-data"}) {
+    if (workload.votes && tool_.given(option))
+      throw usage_error(fmt::format("{} does not go with {}", option, workload.name));
+  }
   if (data_folder_ && workload.has_rules()) {
     throw usage_error("--save-data keeps no rules, so another program could not repeat this workload");
   }
   std::optional<cli::Progress> progress{std::in_place, tool_, fmt::format("preparing {}", workload.name)};
   const Trial trial = trials_.make(workload);
-  Measurement measurement = trials_.blank_measurement(args_.device.options, workload);
-  const RowOrigin origin = args_.hostility.any()        ? RowOrigin::kArranged
+  Measurement measurement = trials_.blank_measurement(args_.device, workload);
+  const RowOrigin origin = args_.arrangement.any()      ? RowOrigin::kArranged
                            : args_.corpus.paths.empty() ? RowOrigin::kGenerated
                                                         : RowOrigin::kFiles;
 
@@ -66,15 +65,14 @@ void Bench::run(const Workload& workload) {
   if (origin == RowOrigin::kArranged) latest_searchers_.clear();  // No other workload has these rows.
 }
 
-// A searcher of its own gives each measurement a true workspace size. The one before it lives until it
-// is made, and so the rows stay on the device.
+// Each measurement gets a new searcher, so that its workspace size is its own. The previous searcher is kept
+// until then, so that the rows stay on the device.
 Searcher& Bench::new_searcher(const Trial& trial, Measurement& measurement) {
   Searcher searcher{trial.corpus, measurement.device};
   if (args_.schedules.empty()) {
-    const cli::Tuning tuning =
-        apply_profile(searcher, measurement.device, cli::JobShape{trial.workload.batch, trial.workload.k});
-    measurement.device.schedule = tuning.schedule;
-    measurement.profile = tuning.profile;
+    jobs::apply_profile(searcher, measurement.device, trial.workload.batch, trial.workload.k);
+    measurement.device.schedule = searcher.stats().schedule;
+    measurement.profile = searcher.stats().profile;
   }
   return latest_searchers_.insert_or_assign(&trial.corpus.impl(), std::move(searcher)).first->second;
 }

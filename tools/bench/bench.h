@@ -1,4 +1,4 @@
-// One run of hrxdb-bench.
+// Runs the workloads of hrxdb-bench, and prints their reports.
 #pragma once
 
 #include <map>
@@ -32,5 +32,16 @@ class Bench {
   std::optional<DataFolder> data_folder_;
   std::map<const Corpus::Impl*, Searcher> latest_searchers_;
 };
+
+// The workloads that are not searches. Each is defined in a file of its own.
+
+// Times a column primitive or the hash join, checks every value of its result, and prints a report.
+void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload);
+// Times top-k of a matrix of scores, and prints a report for each schedule.
+void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel);
+// Times voting. Each query votes for the rows that reach its k-th best score, queries are assigned to the 64
+// families round-robin, and a row needs two votes. The first sample is checked on 1,024 x `checks` evenly
+// spaced rows.
+Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks, Parallel& parallel);
 
 }  // namespace hrxdb::bench

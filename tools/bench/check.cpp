@@ -1,3 +1,4 @@
+// Picks the queries to check, and compares lists of hits bit for bit.
 #include "bench/check.h"
 
 #include <fmt/core.h>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "bench/generator.h"
-#include "bench/rules.h"
+#include "bench/trial.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -60,7 +61,8 @@ AnswerKey::AnswerKey(const Trial& trial, std::uint64_t count, Parallel& parallel
   }
   std::vector<QueryRules> rules;
   if (trial.workload.exclude_best > 0) {
-    for (const HitList& best : reference_search(trial.corpus, queries, finding_exclusions(trial), parallel)) {
+    for (const HitList& best :
+         reference_search(trial.corpus, queries, trial.finding_exclusions(), parallel)) {
       rules.push_back(excluding(best));
     }
   }

@@ -1,11 +1,17 @@
+// Makes each value from a counter-based random word and a table of normal quantiles, so that threads agree.
 #include "bench/generator.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
+#include <vector>
 
+#include "base/errors.h"
 #include "base/half.h"
-#include "bench/pages.h"
-#include "bench/slices.h"
+#include "base/memory.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -30,13 +36,21 @@ std::vector<std::uint16_t> normal_quantiles(std::uint32_t dims) {
   return quantiles;
 }
 
+// Limits the search for a usable row, in case the corpus has none.
+constexpr std::uint64_t kMaxDraws = 1000;
+
+bool suits_every_metric(std::span<const float> query) {
+  return std::ranges::all_of(query, [](float value) { return std::isfinite(value); }) &&
+         std::ranges::any_of(query, [](float value) { return value != 0; });
+}
+
 }  // namespace
 
-GaussianVectors::GaussianVectors(const Distribution& distribution, Stream stream, std::uint32_t dims)
+GaussianVectors::GaussianVectors(const Distribution& distribution, RandomStream stream, std::uint32_t dims)
     : like_{distribution.like},
       key_{stream_key(distribution.seed, stream)},
       clusters_{distribution.clusters},
-      centres_key_{stream_key(distribution.seed, Stream::kCentres)},
+      centres_key_{stream_key(distribution.seed, RandomStream::kCentres)},
       dims_{dims},
       quantiles_{normal_quantiles(dims)} {}
 
@@ -74,14 +88,14 @@ void GaussianVectors::write_independent(std::uint64_t vector_key, std::uint16_t*
 
 Corpus GeneratedCorpora::get(std::uint64_t rows, std::uint32_t dims, Parallel& parallel) {
   std::shared_ptr<std::uint16_t> halves;
-  for (const Entry& entry : entries_) {
+  for (const GeneratedRows& entry : entries_) {
     if (entry.corpus.dims() != dims) continue;
     if (entry.corpus.rows() == rows) return entry.corpus;
     if (entry.corpus.rows() > rows) halves = entry.halves;
   }
   if (!halves) {
     halves = allocate_rows<std::uint16_t>(rows, dims);
-    const GaussianVectors vectors{distribution_, Stream::kRows, dims};
+    const GaussianVectors vectors{distribution_, RandomStream::kRows, dims};
     for_each_slice(parallel, rows, dims, [&](Slice slice, unsigned) {
       vectors.write(slice.begin, slice.end - slice.begin, halves.get() + slice.begin * dims);
     });
@@ -95,13 +109,81 @@ Corpus GeneratedCorpora::get_bytes(std::uint64_t rows, std::uint32_t dims, Paral
     if (corpus.rows() == rows && corpus.dims() == dims) return corpus;
   }
   const auto bytes = allocate_rows<std::uint8_t>(rows, dims);
-  const std::uint64_t key = stream_key(distribution_.seed, Stream::kRows);
+  const std::uint64_t key = stream_key(distribution_.seed, RandomStream::kRows);
   for_each_slice(parallel, rows, dims, [&](Slice slice, unsigned) {
     for (std::uint64_t row = slice.begin; row < slice.end; ++row) {
       write_random_bytes(key, row, std::span{bytes.get() + row * dims, dims});
     }
   });
   return byte_corpora_.emplace_back(Corpus::from_memory(bytes.get(), DType::kU8, rows, dims, bytes));
+}
+
+std::shared_ptr<void> map_pages(std::uint64_t rows, std::size_t row_bytes) {
+  const std::size_t bytes = std::max<std::size_t>(rows * row_bytes, 1);
+  std::shared_ptr<void> pages = rows > SIZE_MAX / row_bytes ? nullptr : allocate_pages(bytes);
+  if (!pages) {
+    throw data_error(fmt::format("not enough memory for {} vectors of {} bytes", rows, row_bytes),
+                     "ask for fewer with --generate or --batch");
+  }
+  return pages;
+}
+
+QueryGenerator QueryGenerator::gaussian(const Distribution& distribution, std::uint32_t dims) {
+  auto make = [vectors = GaussianVectors{distribution, RandomStream::kQueries, dims}](
+                  std::uint64_t number, std::span<float> values) {
+    std::vector<std::uint16_t> halves(values.size());
+    vectors.write(number, 1, halves.data());
+    std::ranges::transform(halves, values.begin(), [](std::uint16_t half) { return half_to_float(half); });
+  };
+  return {"generated", dims, std::move(make)};
+}
+
+QueryGenerator QueryGenerator::random_bytes(std::uint64_t seed, std::uint32_t dims) {
+  auto make = [key = stream_key(seed, RandomStream::kQueries)](
+                  std::uint64_t number, std::span<float> values) { write_random_bytes(key, number, values); };
+  return {"generated", dims, std::move(make)};
+}
+
+QueryGenerator QueryGenerator::rows_in_order(Corpus rows, std::string description) {
+  const std::uint32_t dims = rows.dims();
+  auto make = [rows = std::move(rows)](std::uint64_t number, std::span<float> values) {
+    const std::uint64_t row = number % rows.rows();
+    rows.gather({&row, 1}, values);
+  };
+  return {std::move(description), dims, std::move(make)};
+}
+
+QueryGenerator QueryGenerator::random_rows(Corpus corpus, std::uint64_t seed) {
+  const std::uint32_t dims = corpus.dims();
+  auto make = [corpus = std::move(corpus), seed](std::uint64_t number, std::span<float> values) {
+    for (std::uint64_t draw = 0; draw < kMaxDraws; ++draw) {
+      const std::uint64_t row = random_word(random_word(seed, number), draw) % corpus.rows();
+      corpus.gather({&row, 1}, values);
+      if (suits_every_metric(values)) return;
+    }
+  };
+  return {"random rows", dims, std::move(make)};
+}
+
+QueryGenerator QueryGenerator::with_first_in_each(std::uint64_t batch) const {
+  auto make = [inner = make_, batch](std::uint64_t number, std::span<float> values) {
+    inner(number % batch == 0 ? 0 : number, values);
+  };
+  return {description_, dims_, std::move(make)};
+}
+
+void QueryGenerator::fill(std::uint64_t number, std::span<float> values, Parallel& parallel) const {
+  for_each_slice(parallel, values.size() / dims_, dims_, [&](Slice slice, unsigned) {
+    for (std::uint64_t i = slice.begin; i < slice.end; ++i) {
+      make_(number + i, values.subspan(i * dims_, dims_));
+    }
+  });
+}
+
+std::vector<float> QueryGenerator::first(std::uint64_t count, Parallel& parallel) const {
+  std::vector<float> values(count * dims_);
+  fill(0, values, parallel);
+  return values;
 }
 
 }  // namespace hrxdb::bench

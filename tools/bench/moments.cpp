@@ -1,5 +1,4 @@
-#include "bench/moments.h"
-
+// Implements Moments of generator.h, for --like: measures a covariance, and applies its Cholesky factor.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/half.h"
+#include "bench/generator.h"
 #include "kernels/contract/portable.h"
 #include "store/corpus_impl.h"
 
@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint64_t kSampleRows = 100'000;
 constexpr std::uint64_t kBlockRows = 256;
 constexpr std::uint32_t kMaxMomentDims = 8192;  // The covariance then takes 512 MB.
-// Added to each variance, as a share of it, so that rows which span too few directions still have a factor.
+// Added to each variance, as a share of it, so that a singular covariance still has a Cholesky factor.
 constexpr double kRidge = 1e-7;
 constexpr double kWidestDeviations = 8;
 

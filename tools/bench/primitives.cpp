@@ -1,5 +1,4 @@
-#include "bench/primitives.h"
-
+// The benchmarks of the array primitives: sort, scan, compact, sum and join.
 #include <algorithm>
 #include <atomic>
 #include <functional>
@@ -8,10 +7,7 @@
 #include <vector>
 
 #include "backend/chain.h"
-#include "bench/generator.h"
-#include "bench/pages.h"
-#include "bench/report.h"
-#include "kernels/cpu/chunks.h"
+#include "bench/bench.h"
 #include "kernels/cpu/predicate.h"
 #include "search/placement.h"
 
@@ -22,24 +18,19 @@ using backend::Chain;
 using kernels::Array;
 
 constexpr std::uint64_t kProbesPerKey = 10;
+constexpr std::size_t kTaskValues = 1 << 16;
 
-// Times one operation on seeded values. Each returns how many values of its result are wrong, by a check
+// Times one operation on seeded values. run() returns how many values of the result are wrong, by a check
 // that shares no code with the primitives.
 class PrimitiveTrial {
  public:
-  PrimitiveTrial(Chain& chain, const Workload& workload, std::uint64_t seed, Parallel& parallel,
-                 Timings& timings)
-      : chain_{chain},
-        workload_{workload},
-        size_{workload.rows},
-        seed_{seed},
-        parallel_{parallel},
-        timings_{timings} {}
+  PrimitiveTrial(Chain& chain, const Workload& workload, std::uint64_t seed, Timings& timings)
+      : chain_{chain}, workload_{workload}, seed_{seed}, timings_{timings} {}
 
   std::uint64_t run() {
     if (workload_.name == "join") return join();
     const auto values =
-        generate<std::int32_t>(size_, [&](std::uint64_t i) { return word(Stream::kRows, i); });
+        generate<std::int32_t>(size_, [&](std::uint64_t i) { return word(RandomStream::kRows, i); });
     if (workload_.name == "sort") return sort(values);
     if (workload_.name == "scan") return scan(values);
     return workload_.name == "compact" ? compact(values) : sum(values);
@@ -63,7 +54,7 @@ class PrimitiveTrial {
   std::uint64_t scan(Values values) {
     const Array input = put(values);
     const auto sums =
-        fetch<std::uint32_t>(time([&] { return chain_.scan(input, kernels::Scan::kInclusive); }));
+        fetch<std::uint32_t>(time([&] { return chain_.scan(input, kernels::PrefixSum::kInclusive); }));
     return count_wrong([&](std::uint64_t i) {
       return sums[i] - (i == 0 ? 0 : sums[i - 1]) == static_cast<std::uint32_t>(values[i]);
     });
@@ -94,8 +85,8 @@ class PrimitiveTrial {
   // Builds the index and probes it. Half of the probes match.
   std::uint64_t join() {
     const std::uint64_t keys = kernels::ceil_div(size_, kProbesPerKey);
-    const auto key = [&](std::uint64_t row) { return word(Stream::kRows, row); };
-    const auto wanted_row = [&](std::uint64_t i) { return word(Stream::kQueries, i) % (2 * keys); };
+    const auto key = [&](std::uint64_t row) { return word(RandomStream::kRows, row); };
+    const auto wanted_row = [&](std::uint64_t i) { return word(RandomStream::kQueries, i) % (2 * keys); };
     const kernels::KeyBatch right{put(generate<std::uint64_t>(keys, key))};
     const kernels::KeyBatch left{
         put(generate<std::uint64_t>(size_, [&](std::uint64_t i) { return key(wanted_row(i)); }))};
@@ -105,7 +96,7 @@ class PrimitiveTrial {
         [&](std::uint64_t i) { return rows[i] == (wanted_row(i) < keys ? wanted_row(i) : kernels::kNoRow); });
   }
 
-  [[nodiscard]] std::uint64_t word(Stream stream, std::uint64_t i) const {
+  [[nodiscard]] std::uint64_t word(RandomStream stream, std::uint64_t i) const {
     return random_word(stream_key(seed_, stream), i);
   }
 
@@ -113,9 +104,8 @@ class PrimitiveTrial {
   std::span<T> generate(std::uint64_t size, Make make) {
     const auto memory = allocate_rows<T>(size + 1, 1);
     held_.push_back(memory);
-    kernels::cpu::for_each_chunk(parallel_, size, [&](kernels::cpu::Chunk chunk) {
-      for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) memory.get()[i] = static_cast<T>(make(i));
-    });
+    parallel_.for_each(size, kTaskValues,
+                       [&](std::uint64_t i, unsigned) { memory.get()[i] = static_cast<T>(make(i)); });
     return {memory.get(), size};
   }
 
@@ -147,34 +137,32 @@ class PrimitiveTrial {
   template <typename IsRight>
   std::uint64_t count_wrong(IsRight is_right) {
     std::atomic<std::uint64_t> wrong = 0;
-    kernels::cpu::for_each_chunk(parallel_, size_, [&](kernels::cpu::Chunk chunk) {
-      for (std::uint64_t i = chunk.begin; i < chunk.end; ++i) {
-        if (!is_right(i)) ++wrong;
-      }
+    parallel_.for_each(size_, kTaskValues, [&](std::uint64_t i, unsigned) {
+      if (!is_right(i)) ++wrong;
     });
     return wrong;
   }
 
   Chain& chain_;
   const Workload& workload_;
-  std::uint64_t size_;
+  std::uint64_t size_ = workload_.rows;
   std::uint64_t seed_;
-  Parallel& parallel_;
+  Parallel parallel_;
   Timings& timings_;
   std::vector<std::shared_ptr<void>> held_;
 };
 
 }  // namespace
 
-void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel) {
+void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload) {
   allow_only(tool, workload, {});
   Measurement measurement;
   measurement.seed = args.seed;
-  measurement.device = args.device.options;
+  measurement.device = args.device;
   auto [device, primitives] = place_primitives(measurement.device);
   measurement.timings.stats.device = device;
   Chain chain{std::move(primitives)};
-  const std::uint64_t wrong = PrimitiveTrial{chain, workload, args.seed, parallel, measurement.timings}.run();
+  const std::uint64_t wrong = PrimitiveTrial{chain, workload, args.seed, measurement.timings}.run();
   publish_primitive(tool, workload, measurement, wrong);
 }
 

@@ -1,28 +1,28 @@
-#include "bench/reference.h"
-
+// Implements reference_search() of check.h: a brute-force search in FP64 that shares no code with the
+// kernels, but adds in the same order, so that its scores match theirs bit for bit.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
-#include "bench/slices.h"
+#include "bench/check.h"
 
 namespace hrxdb::bench {
 namespace {
 
 // Element i goes to partial sum i mod kSums.
 constexpr std::size_t kSums = 32;
-// So many rows stay in the nearest cache while the queries pass by.
+// This many rows stay in the L1 cache while all queries are scored against them.
 constexpr std::size_t kTileRows = 4;
 
 enum class Term : std::uint8_t { kProduct, kSquaredDifference };
 
 // As many elements as there are partial sums.
-struct alignas(64) Block {
+struct alignas(64) SumBlock {
   std::array<double, kSums> values{};
 };
-using Blocks = std::span<const Block>;
+using Blocks = std::span<const SumBlock>;
 
 // Σ term(a[i], b[i]), in the order that defines a score.
 template <Term term>
@@ -67,9 +67,9 @@ double sum(Blocks a, Blocks b) {
 
 // One vector in FP64, padded with zeros.
 struct Wide {
-  std::vector<Block> blocks;
+  std::vector<SumBlock> blocks;
   double squares = 0;
-  std::vector<std::uint64_t> bits;  // In place of those, for Hamming distances.
+  std::vector<std::uint64_t> bits;  // For Hamming distances, used instead of the members above.
 
   void assign(std::span<const float> narrow, Metric metric) {
     if (metric == Metric::kHamming) {
@@ -106,7 +106,7 @@ double score(Metric metric, const Wide& query, const Wide& row) {
   return metric == Metric::kCosine ? cosine : 1 - cosine;
 }
 
-// The k best of the hits that it is offered and that the rules allow.
+// Keeps the best k of the hits offered to it that the rules allow.
 class BestHits {
  public:
   explicit BestHits(const SearchOptions& options, std::span<const std::uint64_t> excluded_rows = {})
@@ -156,7 +156,7 @@ class BestHits {
   const SearchOptions* options_;
   std::span<const std::uint64_t> excluded_rows_;
   Before before_;
-  HitList heap_;  // The worst is in front.
+  HitList heap_;  // The worst hit is at the front.
 };
 
 void score_slice(const Corpus& corpus, Slice slice, std::span<const Wide> queries,

@@ -1,3 +1,4 @@
+// Builds the JSON of each report, with medians, percentiles and rates computed from the samples.
 #include "bench/report.h"
 
 #include <fmt/core.h>
@@ -15,7 +16,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// Five digits are more than any of these figures is good for.
+// Rounds to five significant digits, which is more than any of these figures deserves.
 double tidy(double figure) { return std::stod(fmt::format("{:.5g}", figure)); }
 double ms(double seconds) { return tidy(seconds * 1e3); }
 
@@ -25,7 +26,7 @@ Json list_ms(const Samples& samples) {
   return list;
 }
 
-// What one search has to get through. A rate is given for the work that is not zero.
+// The bytes read and the operations done by one search. A rate is reported for each that is not zero.
 struct Work {
   double bytes = 0;
   double flops = 0;
@@ -85,9 +86,9 @@ void add_setting(const Trial& trial, const Measurement& measurement, Json& json)
   json["corpus"] = measurement.corpus_name;
   if (!measurement.like_name.empty()) json["like"] = measurement.like_name;
   if (measurement.clusters != 0) json["clusters"] = measurement.clusters;
-  if (measurement.hostility.any()) {
-    json["order"] = measurement.hostility.order;
-    json["copies"] = measurement.hostility.copies;
+  if (measurement.arrangement.any()) {
+    json["order"] = measurement.arrangement.order;
+    json["copies"] = measurement.arrangement.copies;
   }
   json["rows"] = workload.rows;
   json["dims"] = workload.dims;
@@ -155,6 +156,13 @@ void add_stats(const SearchStats& stats, double searches, Json& json) {
   for (const auto& [purpose, bytes] : stats.bytes) json["bytes"][purpose] = bytes;
 }
 
+// Adds the fields that end every report, and returns its line.
+std::string finish_line(Json json, const Measurement& measurement) {
+  json["hardware"] = describe_hardware(measurement.timings.stats.device, measurement.device.threads);
+  json["version"] = version();
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 void complain_of_wrong_answers(cli::Tool& tool, const Workload& workload, const Timings& timings) {
   const auto complain_of = [&](const Verdict& verdict, std::string_view what) {
     if (verdict.wrong_queries == 0) return;
@@ -177,9 +185,7 @@ std::string report(const Trial& trial, const Measurement& measurement) {
   json["check"] = describe(timings.against_reference);
   if (measurement.rounding) json["fp16_rounding"] = describe(*measurement.rounding);
   if (measurement.saved) json["saved"] = describe(*measurement.saved);
-  json["hardware"] = describe_hardware(timings.stats.device, measurement.device.threads);
-  json["version"] = version();
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return finish_line(std::move(json), measurement);
 }
 
 void publish(cli::Tool& tool, const Trial& trial, const Measurement& measurement) {
@@ -191,7 +197,7 @@ void publish_top_k(cli::Tool& tool, const Workload& workload, const Measurement&
   const Timings& timings = measurement.timings;
   const Work work{.bytes = static_cast<double>(workload.batch * workload.rows * sizeof(float))};
   const Json json{{"workload", workload.name},
-                  {"order", measurement.hostility.order},
+                  {"order", measurement.arrangement.order},
                   {"rows", workload.rows},
                   {"batch", workload.batch},
                   {"k", std::min(workload.k, workload.rows)},
@@ -202,10 +208,8 @@ void publish_top_k(cli::Tool& tool, const Workload& workload, const Measurement&
                   {"schedule", measurement.device.schedule},
                   {"read_control", describe(timings.read_control, work)},
                   {"search", describe(timings.search, work)},
-                  {"check", describe(timings.against_reference)},
-                  {"hardware", describe_hardware(timings.stats.device, measurement.device.threads)},
-                  {"version", version()}};
-  cli::print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+                  {"check", describe(timings.against_reference)}};
+  cli::print_line(finish_line(json, measurement));
   complain_of_wrong_answers(tool, workload, timings);
 }
 
@@ -219,10 +223,8 @@ void publish_primitive(cli::Tool& tool, const Workload& workload, const Measurem
                   {"samples", workload.samples},
                   {"device", timings.stats.device},
                   {"search", describe(timings.search, {})},
-                  {"check", {{"wrong_values", wrong_values}, {"passed", wrong_values == 0}}},
-                  {"hardware", describe_hardware(timings.stats.device, measurement.device.threads)},
-                  {"version", version()}};
-  cli::print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+                  {"check", {{"wrong_values", wrong_values}, {"passed", wrong_values == 0}}}};
+  cli::print_line(finish_line(json, measurement));
   if (wrong_values != 0) {
     tool.complain(fmt::format("{}: {} values of the result are wrong", workload.name, wrong_values));
   }

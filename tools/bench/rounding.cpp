@@ -1,5 +1,4 @@
-#include "bench/rounding.h"
-
+// Implements measure_rounding() of check.h: how the answers change if FP32 rows are stored as FP16.
 #include <algorithm>
 #include <cmath>
 #include <mutex>
@@ -7,8 +6,7 @@
 #include <vector>
 
 #include "base/half.h"
-#include "bench/pages.h"
-#include "bench/slices.h"
+#include "bench/check.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -75,7 +73,7 @@ RoundingEffect measure_rounding(const Trial& trial, Searcher& searcher, DeviceOp
   const RoundedRows rounded = round_rows(trial, parallel);
   SearchOptions options = trial.options;
   options.excluded = rounded.excluded;
-  device.warn = {};  // The rows that are left out are zero, which is no news to the user.
+  device.warn = {};  // The excluded rows are left as zeros, which needs no warning.
   Results after;
   Searcher{rounded.corpus, device}.search(queries, options, after);
 

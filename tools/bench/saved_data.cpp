@@ -1,3 +1,4 @@
+// Writes the files of --save-data. Workloads that share generated rows share one file of them.
 #include "bench/saved_data.h"
 
 #include <fmt/core.h>
@@ -24,7 +25,7 @@ void write_npy(const std::string& path, std::string_view type, std::span<const V
   file.finish().commit();
 }
 
-// Generated and arranged rows are one unbroken block of FP16, FP32 or bytes.
+// Relies on generated and rearranged rows being one contiguous block of FP16, FP32 or bytes.
 void save_rows(const std::string& path, const Corpus& corpus) {
   const void* values = corpus.impl().segments.front().values.data;
   const std::size_t count = corpus.rows() * corpus.dims();
@@ -52,16 +53,16 @@ void save_hits(const std::string& path, const Trial& trial, Searcher& searcher, 
 
 }  // namespace
 
-DataFolder::DataFolder(std::filesystem::path path, cli::Files inputs)
+DataFolder::DataFolder(std::filesystem::path path, JobFiles inputs)
     : path_{std::move(path)}, inputs_{std::move(inputs)} {
   cli::create_folder(path_);
 }
 
 std::string DataFolder::output(const std::string& name) const {
   std::string path = path_ / name;
-  cli::Files files = inputs_;
+  JobFiles files = inputs_;
   files.writes("--save-data", path);
-  files.check();
+  files.check_and_watch();
   return path;
 }
 

@@ -1,4 +1,4 @@
-// A trial's data as .npy files, so that other programs can be timed on the very same values.
+// Saves a trial's data as .npy files, so that other programs can be timed on exactly the same values.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "bench/trial.h"
 #include "cli/files.h"
+#include "hrxdb/files.h"
 #include "hrxdb/searcher.h"
 
 namespace hrxdb::bench {
@@ -16,15 +17,15 @@ namespace hrxdb::bench {
 enum class RowOrigin : std::uint8_t { kFiles, kGenerated, kArranged };
 
 struct SavedFiles {
-  std::string rows;     // Starts with the trial's rows. Empty if those are the user's files.
-  std::string queries;  // Starts with the first timed batch.
-  std::string hits;     // The rows that the first of those queries find.
+  std::string rows;     // Its first rows are the trial's. Empty if the rows came from the user's files.
+  std::string queries;  // Its first rows are the first timed batch.
+  std::string hits;     // The hits of up to 1,000 of those queries.
 };
 
 class DataFolder {
  public:
   // Creates the folder if need be. None of the `inputs` is ever replaced.
-  DataFolder(std::filesystem::path path, cli::Files inputs);
+  DataFolder(std::filesystem::path path, JobFiles inputs);
 
   SavedFiles save(const Trial& trial, RowOrigin origin, Searcher& searcher, Parallel& parallel);
 
@@ -38,7 +39,7 @@ class DataFolder {
   std::string save_generated_rows(const Corpus& corpus);
 
   std::filesystem::path path_;
-  cli::Files inputs_;
+  JobFiles inputs_;
   std::map<std::uint32_t, RowFile> longest_by_dims_;
 };
 

@@ -1,3 +1,4 @@
+// The timing loop: warm-ups, timed samples, and then single queries.
 #include "bench/timing.h"
 
 #include <fmt/core.h>
@@ -8,14 +9,14 @@
 
 #include "base/errors.h"
 #include "base/stopwatch.h"
-#include "bench/pages.h"
-#include "bench/rules.h"
+#include "bench/generator.h"
+#include "bench/trial.h"
 #include "search/searcher_impl.h"
 
 namespace hrxdb::bench {
 namespace {
 
-// One batch of queries at a time, and its answers.
+// Holds the current batch of queries and its answers, and times each kind of work on it.
 class Rounds {
  public:
   Rounds(const Trial& trial, Searcher& searcher)
@@ -31,16 +32,17 @@ class Rounds {
     first_query_ = first_query;
     trial_.queries.fill(first_query, queries_, parallel);
     if (trial_.workload.exclude_best == 0) return;
-    searcher_.search(queries_, finding_exclusions(trial_), results_);
+    searcher_.search(queries_, trial_.finding_exclusions(), results_);
     rules_.clear();
     for (std::size_t i = 0; i < results_.size(); ++i) rules_.push_back(excluding(results_.hits(i)));
   }
 
-  double time_read_control() { return engine().time_read_control(); }
+  double time_read_control() { return benchmarks().time_read_control(); }
   double time_search() { return time_search(0, trial_.workload.batch, results_); }
   [[nodiscard]] const Results& results() const { return results_; }
 
-  // A bad query is answered at once, which would flatter the time. Besides, an engine takes only good ones.
+  // Throws for a bad query. It would be answered at once and flatter the time, and an engine takes only good
+  // ones.
   void require_good_queries() const {
     for (std::size_t i = 0; i < results_.size(); ++i) {
       if (results_.error(i).empty()) continue;
@@ -50,19 +52,19 @@ class Rounds {
     }
   }
 
-  // Without the rules that an engine does not know.
+  // Times the engine's scan alone, without per-query exclusions or grouping.
   double time_scan() {
     const std::vector bounds(trial_.workload.threshold_hits > 0 ? trial_.workload.batch : 0,
                              trial_.options.bounds);
-    return engine().time_scan({.queries = queries_.data(),
-                               .count = trial_.workload.batch,
-                               .metric = trial_.options.metric,
-                               .k = trial_.workload.hits(),
-                               .excluded = trial_.options.excluded,
-                               .bounds = bounds.empty() ? nullptr : bounds.data()});
+    return benchmarks().time_scan({.queries = queries_.data(),
+                                   .count = trial_.workload.batch,
+                                   .metric = trial_.options.metric,
+                                   .k = trial_.workload.hits(),
+                                   .excluded = trial_.options.excluded,
+                                   .bounds = bounds.empty() ? nullptr : bounds.data()});
   }
 
-  // Follows time_search(), whose answers these must repeat.
+  // Call after time_search(), whose answers these must match.
   void time_one_by_one(std::uint64_t count, Timings& timings) {
     Results alone;
     time_search(0, 1, alone);  // A single query takes another kernel, which needs its own warm-up.
@@ -80,7 +82,7 @@ class Rounds {
     return stopwatch.seconds();
   }
 
-  backend::Engine& engine() { return *searcher_.impl().engine; }
+  backend::Benchmarks benchmarks() { return searcher_.impl().engine->benchmarks(); }
 
   const Trial& trial_;
   Searcher& searcher_;
@@ -139,7 +141,7 @@ Timings time_trial(const Trial& trial, Searcher& searcher, const AnswerKey& key,
     key.mark(sample * workload.batch, rounds.results(), timings.against_reference);
   }
 
-  timings.resources = searcher.impl().engine->scan_resources();
+  timings.resources = searcher.impl().engine->benchmarks().scan_resources();
 
   if (workload.batch > 1 && one_by_one > 0) rounds.time_one_by_one(one_by_one, timings);
   return timings;

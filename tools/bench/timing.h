@@ -1,4 +1,4 @@
-// Runs a trial on a searcher, against the clock.
+// Times the searches of a trial.
 #pragma once
 
 #include <cstdint>
@@ -27,18 +27,19 @@ struct Timings {
   Samples warmups;     // Whole searches. The first may wait for the rows to reach the device.
   Samples one_by_one;  // A sample for each query that was searched alone.
 
-  // Of the timed searches alone, except for the bytes, which are those held after the last.
+  // Counts only the timed searches. The bytes are those held after the last.
   SearchStats stats;
   std::optional<backend::KernelResources> resources;  // Of the timed scan, on a GPU.
 
-  std::uint64_t winners = 0;  // Of the first timed vote.
+  std::uint64_t winners = 0;  // How many rows had enough votes in the first timed vote.
 
   Verdict against_reference;
-  Verdict against_batch;  // The answers given one by one.
+  Verdict against_batch;  // Compares the one-by-one answers with those of the batch.
 };
 
-// Each round times the read control, a search and a scan, so that a machine's changing speed touches all
-// three alike. Then the first `one_by_one` queries of the last batch, if it had several, are searched alone.
+// Each round times the read control (just reading every row), a search and a scan, so that drift in the
+// machine's speed affects all three alike. Then the first `one_by_one` queries of the last batch, if it had
+// several, are searched singly.
 Timings time_trial(const Trial& trial, Searcher& searcher, const AnswerKey& key, std::uint64_t one_by_one,
                    Parallel& parallel);
 

@@ -1,5 +1,4 @@
-#include "bench/top_k.h"
-
+// The top-k benchmarks: selection from a random matrix of scores, checked against a full sort.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,10 +8,8 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "bench/generator.h"
-#include "bench/pages.h"
-#include "bench/report.h"
-#include "jobs/top_k.h"
+#include "bench/bench.h"
+#include "jobs/arrays/top_k.h"
 #include "search/placement.h"
 
 namespace hrxdb::bench {
@@ -58,7 +55,7 @@ Timings time_selector(backend::Selector& selector, const Workload& workload, std
   const auto keys = selector.fetch();
   for (const auto& [query, hits] : expected) {
     HitList found;
-    jobs::append_hits(keys.subspan(query * k, k), found);
+    arrays::append_hits(keys.subspan(query * k, k), found);
     timings.against_reference.compare(query, found, hits);
   }
   return timings;
@@ -73,8 +70,8 @@ void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Para
   const auto scores = allocate_rows<float>(workload.batch, width);
   const auto row = [&](std::uint64_t query) { return std::span{scores.get() + query * width, width}; };
   parallel.for_each(workload.batch, [&](std::size_t query, unsigned /*thread*/) {
-    generate_row(random_word(stream_key(args.seed, Stream::kRows), query), row(query));
-    if (args.hostility.any()) std::ranges::sort(row(query));
+    generate_row(random_word(stream_key(args.seed, RandomStream::kRows), query), row(query));
+    if (args.arrangement.any()) std::ranges::sort(row(query));
   });
 
   std::map<std::uint64_t, HitList> expected;
@@ -84,7 +81,7 @@ void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Para
     expected[query] = sorted_prefix(row(query), k);
   }
 
-  Measurement measurement{.hostility = args.hostility, .seed = args.seed, .device = args.device.options};
+  Measurement measurement{.arrangement = args.arrangement, .seed = args.seed, .device = args.device};
   for (const std::string& schedule : args.schedules.empty() ? std::vector<std::string>{""} : args.schedules) {
     measurement.device.schedule = schedule;
     const auto [device, selector] = place_selector(measurement.device);

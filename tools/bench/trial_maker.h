@@ -1,4 +1,4 @@
-// The rows and queries that a command line names, shared by all its workloads.
+// Makes a Trial for each workload, from the files or the generated data that the command line names.
 #pragma once
 
 #include <optional>
@@ -19,15 +19,15 @@ class TrialMaker {
   TrialMaker(cli::Tool& tool, const TrialArgs& args, Parallel& parallel);
 
   Trial make(Workload workload);
-  // One for that device, of which only the setting is filled in.
+  // A Measurement with the settings filled in, but no results.
   [[nodiscard]] Measurement blank_measurement(DeviceOptions device, const Workload& workload) const;
 
-  // Generates the workload's rows now, so that shorter corpora will share them, and lets go of all others.
+  // Frees all cached corpora and generates this workload's rows, which shorter corpora will then share.
   void keep_only(const Workload& workload);
 
  private:
   Corpus rows_for(const Workload& workload);
-  [[nodiscard]] QuerySource queries_for(const Workload& workload, const Corpus& rows) const;
+  [[nodiscard]] QueryGenerator queries_for(const Workload& workload, const Corpus& rows) const;
 
   const TrialArgs& args_;
   Parallel& parallel_;

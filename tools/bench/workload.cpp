@@ -1,3 +1,4 @@
+// The table of preset workloads.
 #include "bench/workload.h"
 
 #include <fmt/format.h>
@@ -11,6 +12,12 @@
 namespace hrxdb::bench {
 namespace {
 
+constexpr Workload primitive(std::string_view name) {
+  return {.name = name, .rows = 100'000'000, .is_primitive = true, .samples = 10};
+}
+
+// The first kMainWorkloads are those that "all" stands for.
+constexpr std::size_t kMainWorkloads = 9;
 constexpr std::array kWorkloads{
     Workload{.name = "one"},
     Workload{.name = "one-deep", .k = 1024},
@@ -32,14 +39,6 @@ constexpr std::array kWorkloads{
              .rows_as_queries = true,
              .warmups = 1,
              .samples = 3},
-};
-
-constexpr Workload primitive(std::string_view name) {
-  return {.name = name, .rows = 100'000'000, .is_primitive = true, .samples = 10};
-}
-
-// These are not among "all".
-constexpr std::array kOthers{
     Workload{.name = "bulk-threshold", .batch = 10'000, .threshold_hits = 100, .warmups = 1, .samples = 5},
     Workload{.name = "bulk-exclude", .batch = 10'000, .exclude_best = 50, .warmups = 1, .samples = 5},
     Workload{.name = "bulk-half", .batch = 10'000, .filter = 0.5, .warmups = 1, .samples = 5},
@@ -63,26 +62,21 @@ constexpr std::array kOthers{
     primitive("join"),
 };
 
-constexpr std::array<std::span<const Workload>, 2> kGroups{kWorkloads, kOthers};
-
 }  // namespace
 
-std::span<const Workload> named_workloads() { return kWorkloads; }
+std::span<const Workload> main_workloads() { return std::span{kWorkloads}.first(kMainWorkloads); }
 
 std::vector<std::string> workload_names() {
   std::vector<std::string> names;
-  for (const auto group : kGroups) {
-    for (const Workload& workload : group) names.emplace_back(workload.name);
-  }
+  names.reserve(kWorkloads.size() + 1);
+  for (const Workload& workload : kWorkloads) names.emplace_back(workload.name);
   names.emplace_back("all");
   return names;
 }
 
 const Workload& find_workload(std::string_view name) {
-  for (const auto group : kGroups) {
-    for (const Workload& workload : group) {
-      if (workload.name == name) return workload;
-    }
+  for (const Workload& workload : kWorkloads) {
+    if (workload.name == name) return workload;
   }
   throw usage_error(fmt::format("there is no workload named '{}'", name),
                     fmt::format("choose from {}", fmt::join(workload_names(), ", ")));

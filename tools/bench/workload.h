@@ -1,4 +1,4 @@
-// What is measured.
+// A workload describes what a benchmark measures: the size of the corpus, the batch, k and the rules.
 #pragma once
 
 #include <algorithm>
@@ -40,8 +40,17 @@ struct Workload {
   }
 };
 
-// The searches that the manual's figures are for.
-std::span<const Workload> named_workloads();
+// How to arrange the rows as a worst case for pruning, so that the first query's k-th best score so far rules
+// out as few as possible.
+struct RowArrangement {
+  std::string order = "given";  // Or "ascending": each row scores at least as well as the one before.
+  double copies = 0;            // The share of rows, scattered, that become copies of the best one.
+
+  [[nodiscard]] bool any() const { return order != "given" || copies > 0; }
+};
+
+// The workloads that "all" stands for. The manual's figures are for these.
+std::span<const Workload> main_workloads();
 
 // All that --workload takes, ending in "all".
 std::vector<std::string> workload_names();

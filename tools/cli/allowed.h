@@ -1,4 +1,4 @@
-// For a tool whose options depend on what it is asked to do.
+// Refuses options that do not apply, for tools whose options depend on the operation.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +11,8 @@
 
 namespace hrxdb::cli {
 
-// Throws if the command line has an option or operand that `task` would ignore. `names` lists, with spaces
-// between them, those that it takes besides the general ones.
+// Throws if the command line has an option or operand that `task` would ignore. `names` is a space-separated
+// list of those that it takes, besides the general ones.
 inline void allow_only(const Tool& tool, std::string_view task, std::string_view names) {
   const auto allowed = split(names, ' ');
   for (const Option& option : tool.command().options) {

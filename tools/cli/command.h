@@ -1,4 +1,4 @@
-// Everything that a tool accepts and says of itself.
+// A tool's name, options and examples, from which its parser, its help and its shell completions are made.
 #pragma once
 
 #include <deque>
@@ -19,7 +19,7 @@ struct Example {
 struct Command {
   std::string name;
   std::string summary;
-  std::deque<Option> options;  // With the operands. References to them stay valid as more are added.
+  std::deque<Option> options;  // Includes the operands. A deque, so that references stay valid.
   std::vector<Example> examples;
 };
 

@@ -1,4 +1,4 @@
-// A command's options, in the language of each shell's completion.
+// Generates the completion scripts for bash, zsh and fish from a command's options.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -112,7 +112,7 @@ std::string zsh_action(const Option& option) {
   }
 }
 
-// What _arguments is told of one option.
+// The arguments of zsh's _arguments for one option.
 std::vector<std::string> zsh_specs(const Option& option) {
   if (option.is_operand()) {
     if (words_of(option).empty()) return {"*:file:_files"};

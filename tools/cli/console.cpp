@@ -1,3 +1,4 @@
+// Erases and redraws the status line around each message, and escapes control characters.
 #include "cli/console.h"
 
 #include <fmt/format.h>
@@ -29,7 +30,7 @@ std::size_t terminal_columns() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-// There is nowhere to report a failure.
+// Ignores a failure, as there is nowhere to report it.
 void emit(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Standard error: whole lines from any thread, above a status line that is redrawn in place.
+// Writes to standard error: whole lines from any thread, above a status line that is redrawn in place.
 #pragma once
 
 #include <mutex>

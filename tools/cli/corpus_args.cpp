@@ -1,3 +1,4 @@
+// Declares the options for reading a corpus, and opens it.
 #include "cli/corpus_args.h"
 
 #include <fmt/core.h>
@@ -6,10 +7,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "base/names.h"
-#include "base/printing.h"
 #include "cli/progress.h"
-#include "store/corpus_impl.h"
 
 namespace hrxdb::cli {
 
@@ -37,19 +35,14 @@ CorpusArgs::CorpusArgs(Tool& tool, std::string operand_name, bool required) : to
               "The key or column that holds the ids, or \"none\" to read no ids");
   tool.option("--header ANSWER", yes_or_no(options.has_header),
               "Whether a CSV or other text table has a header line, if that is ambiguous");
-  const std::vector<std::string> orders{"given", "natural",
-                                        "alphabetical"};  // As in the enum, after kUnstated.
-  const auto store_order = [this, orders](const std::string& name) {
-    options.order = static_cast<FileOrder>(std::ranges::find(orders, name) - orders.begin() + 1);
-  };
-  tool.option("--file-order ORDER", choice_with(store_order, orders),
+  tool.option("--file-order ORDER", enumerator(options.order, {"given", "natural", "alphabetical"}, 1),
               "Order in which to concatenate the input files");
   tool.flag("--skip-bad", options.skip_bad,
             "Skip rows with NaN, infinity, null or the wrong length, instead of failing");
 }
 
-Files CorpusArgs::files() {
-  Files files;
+JobFiles CorpusArgs::files() {
+  JobFiles files;
   files.reads_rows("the corpus", paths, options);
   files.reads("--ids", options.ids_path);
   return files;
@@ -61,18 +54,6 @@ void CorpusArgs::refuse_options_without_files(std::string_view spared) const {
       throw usage_error(option.name() + " describes a file of vectors, but none is named");
     }
   }
-}
-
-bool CorpusArgs::take_stated_metric(const Corpus& corpus, Metric& metric) const {
-  const std::string& name = corpus.impl().facts.metric;
-  if (name.empty() || tool_.given("--metric")) return false;
-  const std::optional<Metric> stated = parse_metric(name);
-  if (!stated) {
-    throw usage_error(fmt::format("{}: the file says that its metric is {}, which is not one of ours",
-                                  corpus.name(), excerpt(name)),
-                      "choose one with --metric");
-  }
-  return std::exchange(metric, *stated) != *stated;
 }
 
 Corpus CorpusArgs::open() const {

@@ -1,3 +1,4 @@
+// Declares --device, --threads, --memory, --sketch and --schedule.
 #include "cli/device_args.h"
 
 #include "base/names.h"
@@ -22,7 +23,7 @@ void declare_threads(Tool& tool, unsigned* target) {
               "Number of worker threads (default: one per available CPU)");
 }
 
-DeviceArgs::DeviceArgs(Tool& tool, std::vector<std::string>* schedules) {
+void declare_device(Tool& tool, DeviceOptions& options, std::vector<std::string>* schedules) {
   options.warn = tool.warning_handler();
   tool.section("Device");
   tool.option("--device NAME", device(options.device),

@@ -5,18 +5,14 @@
 #include <vector>
 
 #include "cli/tool.h"
-#include "hrxdb/searcher.h"
+#include "hrxdb/device_options.h"
 
 namespace hrxdb::cli {
 
 // --threads, which limits every part of the process.
 void declare_threads(Tool& tool, unsigned* target = nullptr);
 
-struct DeviceArgs {
-  // With `schedules`, --schedule may be repeated, and each one goes there instead of into `options`.
-  explicit DeviceArgs(Tool& tool, std::vector<std::string>* schedules = nullptr);
-
-  DeviceOptions options;
-};
+// With `schedules`, --schedule may be repeated, and each one goes there instead of into `options`.
+void declare_device(Tool& tool, DeviceOptions& options, std::vector<std::string>* schedules = nullptr);
 
 }  // namespace hrxdb::cli

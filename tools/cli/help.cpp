@@ -1,3 +1,4 @@
+// Lays out the text of --help: usage, examples, and the options by section.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,7 +14,7 @@ constexpr std::size_t kLineWidth = 80;
 
 // How the option is typed: "-o, --output FILE", "CORPUS...".
 std::string spelling(const Option& option) {
-  if (option.is_operand()) return option.value_name + "...";
+  if (option.is_operand()) return option.operand_usage;
   std::string text = option.short_name;
   if (!option.long_name.empty()) text += (text.empty() ? "    " : ", ") + option.long_name;
   return option.is_flag() ? text : text + " " + option.value_name;

@@ -1,3 +1,4 @@
+// Joins the MPI ranks, and connects a job's checkpoints to the process's signals.
 #include "cli/long_job.h"
 
 #include <fmt/core.h>
@@ -5,10 +6,12 @@
 
 #include <array>
 #include <climits>
-#include <filesystem>
+#include <cstdlib>
 
+#include "base/decimal.h"
 #include "base/errors.h"
-#include "search/ranks/tree.h"
+#include "base/printing.h"
+#include "cli/signals.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -19,15 +22,12 @@ std::string host_name() {
   return name.data();
 }
 
-void require_shared_files(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) {
-    std::error_code missing;
-    if (path != "-" && !path.starts_with("/dev/fd/") && path != "/dev/stdin" &&
-        !is_other(std::filesystem::status(path, missing))) {
-      continue;
-    }
-    throw usage_error(path + ": with --mpi each rank opens the corpus, so it cannot come from a stream");
-  }
+double interval_seconds() {
+  constexpr const char* kVariable = "HRXDB_CHECKPOINT_SECONDS";
+  const char* const text = std::getenv(kVariable);
+  if (text == nullptr || *text == '\0') return CheckpointOptions{}.interval_seconds;
+  if (const auto seconds = parse_number(text); seconds > 0) return *seconds;
+  throw usage_error(fmt::format("{} is \"{}\", but a positive number is expected", kVariable, text));
 }
 
 }  // namespace
@@ -41,32 +41,38 @@ LongJob::LongJob(Tool& tool, SearchArgs& args) : tool_{tool}, args_{args} {
 
 bool LongJob::serve() {
   if (!mpi_) return false;
-  auto& tree = tool_.keep<ranks::Tree>();
-  tool_.at_end([&tree](std::optional<int> failure) { failure ? tree.abort(*failure) : tree.finish(); });
-  if (tree.rank() == 0) {
-    if (tool_.given("--index")) {
-      throw usage_error("--index does not go with --mpi, which is for exact search");
-    }
-    require_shared_files(args_.corpus.paths);
-    const auto split = args_.reads_queries() ? ranks::Split::kRows : ranks::Split::kQueries;
-    args_.spread = [&tree, split](const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
-      return tree.make_searcher(corpus, rows, split, options);
-    };
-    return false;
-  }
+  auto& ranks = tool_.keep<MpiJob>();
+  tool_.at_end([&ranks](std::optional<int> failure) { failure ? ranks.abort(*failure) : ranks.finish(); });
+  args_.options.mpi = &ranks;
+  if (ranks.rank() == 0) return false;
   try {
-    args_.device.options.expected_metric = args_.rules.metric;
-    tree.serve(args_.corpus.options, args_.device.options);
+    args_.options.device.expected_metric = args_.options.metric.value_or(Metric::kCosine);
+    ranks.serve(args_.corpus.options, args_.options.device);
   } catch (const Error& error) {
-    throw Error{error.kind(), fmt::format("rank {} on {}: {}", tree.rank(), host_name(), error.what()),
+    throw Error{error.kind(), fmt::format("rank {} on {}: {}", ranks.rank(), host_name(), error.what()),
                 error.hint()};
   }
   return true;
 }
 
-CheckpointKeeper LongJob::start() {
-  args_.check();
-  return {tool_, args_, resume_};
+JobControl LongJob::control() {
+  const auto on_cancelled = [this](std::uint64_t done) {
+    if (done > 0) {
+      tool_.console().set_status({});
+      tool_.console().print_line(fmt::format("{}: stopped with {} {} done", tool_.command().name,
+                                             with_commas(done),
+                                             args_.queries.path.empty() ? "rows" : "queries"));
+      tool_.console().print_line("hint: the same command with --resume goes on from there");
+    }
+    end_if_stopped();
+  };
+  JobControl control = tool_.job_control();
+  control.is_cancelled = is_stopped;
+  control.checkpoint = {.resume = resume_,
+                        .interval_seconds = interval_seconds(),
+                        .on_start = defer_stop_signals,
+                        .on_cancelled = on_cancelled};
+  return control;
 }
 
 }  // namespace hrxdb::cli

@@ -1,7 +1,6 @@
-// What hrxdb-batch and hrxdb-graph have for jobs that take a night: --resume and --mpi.
+// The options of hrxdb-batch and hrxdb-graph for long jobs: --resume and --mpi.
 #pragma once
 
-#include "cli/checkpoint_keeper.h"
 #include "cli/search_args.h"
 #include "cli/tool.h"
 
@@ -11,10 +10,10 @@ class LongJob {
  public:
   LongJob(Tool& tool, SearchArgs& args);
 
-  // With --mpi, joins the other ranks. Each but rank 0 then does all its work here, and returns true.
+  // With --mpi, joins the other ranks. Ranks other than 0 do all their work in this call, and return true.
   [[nodiscard]] bool serve();
-  // Call it before the corpus is opened, and keep the result until the output is finished.
-  [[nodiscard]] CheckpointKeeper start();
+  // A JobControl that saves checkpoints, including when SIGINT, SIGTERM or SIGHUP arrives.
+  [[nodiscard]] JobControl control();
 
  private:
   Tool& tool_;

@@ -1,3 +1,4 @@
+// Parses and checks each kind of option value: counts, sizes, ranges, names and paths.
 #include "cli/option.h"
 
 #include <fmt/format.h>
@@ -11,7 +12,7 @@
 #include "base/decimal.h"
 #include "base/names.h"
 #include "base/text.h"
-#include "formats/format.h"
+#include "hrxdb/files.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -121,7 +122,7 @@ Value device(std::string& target) { return suggesting(text(target), {"auto", "cp
 
 Value input_format(std::string& target) {
   Value value = text(target);
-  for (const Format* format : all_formats()) value.suggestions.emplace_back(format->name);
+  value.suggestions = input_formats();
   return value;
 }
 

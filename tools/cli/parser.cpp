@@ -1,4 +1,5 @@
-// The only file that includes CLI11, which splits the command line. Values are checked by their options.
+// Parses the command line. This is the only file that includes CLI11, which splits the arguments; each
+// option's Value checks its own text.
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -17,7 +18,7 @@ Error unknown_argument(const Command& command, const std::string& argument) {
   if (!argument.starts_with('-')) return usage_error(fmt::format("unexpected argument \"{}\"", argument));
   const std::string name = argument.substr(0, argument.find('='));
   std::string hint;
-  std::size_t least_edits = name.size() > 2 ? 3 : 0;  // One letter is as close to any other.
+  std::size_t least_edits = name.size() > 2 ? 3 : 0;  // Make no suggestion for a one-letter option.
   for (const Option& option : command.options) {
     const std::size_t edits = option.name().starts_with(name) ? 2 : edit_distance(name, option.name());
     if (edits < least_edits) {
@@ -28,7 +29,8 @@ Error unknown_argument(const Command& command, const std::string& argument) {
   return usage_error("unknown option " + name, hint);
 }
 
-// CLI11 words these faults badly, and would give an empty `--output=` the next argument: a corpus file.
+// Catches missing and unwanted values before CLI11 does. It words those errors badly, and would give an empty
+// `--output=` the next argument, which may be a corpus file.
 void check_values_are_present(const Command& command, std::span<char* const> arguments) {
   for (std::size_t i = 0; i < arguments.size() && std::string_view{arguments[i]} != "--"; ++i) {
     const std::string_view argument = arguments[i];

@@ -1,3 +1,4 @@
+// Redraws the progress line from a thread of its own, and estimates the time left.
 #include "cli/progress.h"
 
 #include <fmt/format.h>
@@ -7,6 +8,8 @@
 #include <condition_variable>
 #include <mutex>
 #include <utility>
+
+#include "base/printing.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -24,12 +27,6 @@ std::string clock_time(double seconds) {
 }
 
 }  // namespace
-
-std::string with_commas(std::uint64_t number) {
-  std::string digits = std::to_string(number);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return digits;
-}
 
 Progress::Progress(Tool& tool, std::string activity, std::string unit, std::uint64_t total, double trend)
     : activity_{std::move(activity)}, unit_{std::move(unit)}, total_{total}, trend_{trend} {

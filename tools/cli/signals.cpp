@@ -1,7 +1,7 @@
+// The signal handlers. That of SIGBUS finds the name of the truncated file in /proc/self/maps.
 #include "cli/signals.h"
 
 #include <fcntl.h>
-#include <semaphore.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,11 +20,8 @@
 namespace hrxdb::cli {
 namespace {
 
-constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP};
-
 std::string_view reporting_tool;
 std::atomic<int> stop_signal;
-sem_t wake_up;
 
 // Up to guard_process(), this file runs in a signal handler: it must not allocate, lock or use stdio.
 
@@ -50,7 +47,7 @@ std::string_view file_mapped_at(std::uintptr_t address, std::span<char> buffer) 
 
 void report_lost_page(int /*signal*/, siginfo_t* fault, void* /*context*/) {
   static std::atomic_flag reported;
-  while (reported.test_and_set()) ::pause();  // Every scanning thread gets here; one speaks for all.
+  while (reported.test_and_set()) ::pause();  // Every scanning thread gets here; only one reports.
 
   static std::array<char, PATH_MAX + 128> buffer;
   for (const std::string_view part : std::initializer_list<std::string_view>{
@@ -62,12 +59,7 @@ void report_lost_page(int /*signal*/, siginfo_t* fault, void* /*context*/) {
   ::_exit(static_cast<int>(ErrorKind::kData));
 }
 
-void note_stop(int signal) {
-  const int saved = errno;
-  stop_signal = signal;
-  ::sem_post(&wake_up);
-  errno = saved;
-}
+void note_stop(int signal) { stop_signal = signal; }
 
 }  // namespace
 
@@ -80,46 +72,27 @@ void guard_process(std::string_view tool_name) {
   std::signal(SIGPIPE, SIG_DFL);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  // open() takes the lowest free number. It opens in the wrong direction, so the stream still fails.
+  // Fill each closed standard stream with /dev/null, as open() takes the lowest free number. It is opened in
+  // the wrong direction, so that using the stream still fails.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 
-StopSignals::StopSignals() {
-  ::sem_init(&wake_up, 0, 0);
-  for (const int signal : kStopSignals) {
+void defer_stop_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(signal, note_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
 }
 
-StopSignals::~StopSignals() {
-  for (const int signal : kStopSignals) {
-    if (std::signal(signal, SIG_DFL) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-  if (stop_signal != 0) end_process(stop_signal);
-}
+bool is_stopped() { return stop_signal != 0; }
 
-std::optional<int> StopSignals::wait(double seconds) {
-  constexpr std::int64_t kGiga = 1'000'000'000;
-  timespec end{};
-  ::clock_gettime(CLOCK_MONOTONIC, &end);
-  const std::int64_t nanoseconds = end.tv_nsec + static_cast<std::int64_t>(std::min(seconds, 1e9) * kGiga);
-  end = {end.tv_sec + nanoseconds / kGiga, nanoseconds % kGiga};
-  while (::sem_clockwait(&wake_up, CLOCK_MONOTONIC, &end) != 0 && errno == EINTR) {
-  }
-  return cancelled_ && stop_signal == 0 ? std::nullopt : std::optional<int>{stop_signal};
-}
-
-void StopSignals::cancel() {
-  cancelled_ = true;
-  ::sem_post(&wake_up);
-}
-
-void StopSignals::end_process(int signal) {
+void end_if_stopped() {
+  const int signal = stop_signal;
+  if (signal == 0) return;
   std::signal(signal, SIG_DFL);
   std::raise(signal);
-  ::_exit(128 + signal);  // The first process of a container is immune.
+  ::_exit(128 + signal);  // The first process of a container is immune to the signal.
 }
 
 }  // namespace hrxdb::cli

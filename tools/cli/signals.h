@@ -1,8 +1,6 @@
-// What the process does when its surroundings fail.
+// How the tools handle signals: closed pipes, truncated input files, and requests to stop.
 #pragma once
 
-#include <atomic>
-#include <optional>
 #include <string_view>
 
 namespace hrxdb::cli {
@@ -15,25 +13,10 @@ namespace hrxdb::cli {
 // `tool_name` must live as long as the process.
 void guard_process(std::string_view tool_name);
 
-// While it lives, SIGINT, SIGTERM and SIGHUP are left for wait() to deal with, unless they were being
-// ignored. There is at most one at a time.
-class StopSignals {
- public:
-  StopSignals();
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  // A signal that came too late for wait() takes effect now.
-  ~StopSignals();
-
-  // Returns the signal's number, 0 if the time has run out, or nothing once cancel() has been called.
-  std::optional<int> wait(double seconds);
-  void cancel();
-
-  // As the signal would have, so that a shell can tell.
-  static void end_process(int signal);
-
- private:
-  std::atomic<bool> cancelled_ = false;
-};
+// From here on SIGINT, SIGTERM and SIGHUP only make is_stopped() true, unless they were being ignored.
+void defer_stop_signals();
+bool is_stopped();
+// If one of those signals has arrived, ends the process as it would have, so that the shell can tell.
+void end_if_stopped();
 
 }  // namespace hrxdb::cli

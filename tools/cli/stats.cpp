@@ -1,3 +1,4 @@
+// Formats SearchStats as one line of JSON on stderr.
 #include "cli/stats.h"
 
 #include <cmath>
@@ -7,15 +8,15 @@
 
 namespace hrxdb::cli {
 
-std::string stats_line(const SearchStats& stats, const Tuning& tuning, const Corpus& corpus) {
+void print_stats(Tool& tool, const SearchStats& stats, const Corpus& corpus) {
   using Json = nlohmann::ordered_json;
   auto seconds = stats.seconds;
   for (auto& [phase, time] : seconds) time = std::round(time * 1e6) / 1e6;
-  return Json{
+  const Json json{
       {"device", stats.device},
       {"kernel", stats.kernel},
-      {"schedule", tuning.schedule},
-      {"profile", tuning.profile.empty() ? Json() : Json(tuning.profile)},
+      {"schedule", stats.schedule},
+      {"profile", stats.profile.empty() ? Json() : Json(stats.profile)},
       {"rows", corpus.rows()},
       {"dims", corpus.dims()},
       {"dtype", name_of(corpus.dtype())},
@@ -23,8 +24,9 @@ std::string stats_line(const SearchStats& stats, const Tuning& tuning, const Cor
       {"rows_rescored", stats.rows_rescored},
       {"seconds", seconds},
       {"bytes", stats.bytes},
-  }
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
+  tool.end_progress();
+  tool.console().print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace hrxdb::cli

@@ -1,13 +1,12 @@
 // The line that --stats prints.
 #pragma once
 
-#include <string>
-
-#include "cli/profile.h"
-#include "hrxdb/searcher.h"
+#include "cli/tool.h"
+#include "hrxdb/corpus.h"
+#include "hrxdb/device_options.h"
 
 namespace hrxdb::cli {
 
-std::string stats_line(const SearchStats& stats, const Tuning& tuning, const Corpus& corpus);
+void print_stats(Tool& tool, const SearchStats& stats, const Corpus& corpus);
 
 }  // namespace hrxdb::cli

@@ -1,3 +1,5 @@
+// Implements Tool: adds the general options, runs the body, and turns errors into messages and an exit
+// status.
 #include "cli/tool.h"
 
 #include <fmt/format.h>
@@ -10,9 +12,10 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/files.h"
+#include "cli/progress.h"
 #include "cli/signals.h"
 #include "hrxdb/devices.h"
+#include "hrxdb/files.h"
 
 namespace hrxdb::cli {
 namespace {
@@ -24,7 +27,8 @@ void flush_stdout() {
 // The library's message, with its options named as the command line names them.
 std::string with_flags(std::string_view message) {
   return spell_options(message, [](std::string_view name) {
-    std::string flag = name == "k" ? "-k" : name == "output" ? "-o" : fmt::format("--{}", name);
+    std::string flag =
+        has_word("k output queries", name) ? fmt::format("-{}", name[0]) : fmt::format("--{}", name);
     std::ranges::replace(flag, '_', '-');
     return flag;
   });
@@ -38,6 +42,8 @@ void print(std::string_view text) {
 
 Tool::Tool(std::string name, std::string summary)
     : command_{.name = std::move(name), .summary = std::move(summary)} {}
+
+Tool::~Tool() = default;
 
 Option& Tool::option(std::string_view spelling, Value value, std::string help) {
   Option option{.help = std::move(help), .section = section_, .value = std::move(value)};
@@ -60,6 +66,7 @@ Option& Tool::flag(std::string_view spelling, bool& target, std::string help) {
 
 Option& Tool::operands(std::string name, std::vector<std::string>& target, std::string help) {
   Option& operands = option("", paths(target), std::move(help));
+  operands.operand_usage = name + "...";
   operands.value_name = std::move(name);
   operands.required = true;
   return operands;
@@ -72,16 +79,23 @@ void Tool::example(std::string purpose, std::string command_line) {
 int Tool::run(int argc, char** argv, const std::function<void()>& body) {
   guard_process(command_.name);
   std::optional<int> failure;
+  const auto fail = [this](const Error& error) {
+    end_progress();
+    end_if_stopped();
+    return report(error);
+  };
   try {
     dispatch(argc, argv, body);
+    end_progress();
     flush_stdout();
   } catch (const Error& error) {
-    failure = report(error);
+    failure = fail(error);
   } catch (const std::bad_alloc&) {
-    failure = report(data_error("out of memory"));
+    failure = fail(data_error("out of memory"));
   } catch (const std::exception& error) {
-    failure = report(data_error(error.what()));
+    failure = fail(data_error(error.what()));
   }
+  end_if_stopped();
   if (at_end_) at_end_(failure);
   const int status = failure.value_or(complained_ ? static_cast<int>(ErrorKind::kData) : 0);
   if (!kept_.empty()) std::_Exit(status);
@@ -142,6 +156,23 @@ void Tool::complain(const std::string& message, const std::string& hint) {
   report(data_error(message, hints_given_.insert(hint).second ? hint : ""));
 }
 
+JobControl Tool::job_control() {
+  const auto on_stage = [this](const JobStage& stage) {
+    end_progress();
+    job_progress_ = std::make_unique<Progress>(*this, stage.activity, stage.unit, stage.total, stage.trend);
+  };
+  return {.on_stage = on_stage,
+          .on_progress =
+              [this](std::uint64_t units) {
+                if (job_progress_) job_progress_->advance(units);
+              },
+          .on_error = [this](const Error& error) { complain(error.what(), error.hint()); },
+          .warn = warning_handler(),
+          .keep = [this](std::shared_ptr<void> resources) { kept_.push_back(std::move(resources)); }};
+}
+
+void Tool::end_progress() { job_progress_.reset(); }
+
 Option& Tool::option_named(std::string_view name) {
   return command_.options.at(std::ranges::find(command_.options, name, &Option::name) -
                              command_.options.begin());
@@ -153,7 +184,7 @@ bool Tool::given(std::string_view name) const {
 }
 
 void print_line(std::string_view text) {
-  expect_unchanged_inputs();
+  JobFiles::expect_unchanged();
   print(text);
   print("\n");
   flush_stdout();

@@ -20,13 +20,16 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/option.h"
-#include "hrxdb/error.h"
+#include "hrxdb/job.h"
 
 namespace hrxdb::cli {
+
+class Progress;
 
 class Tool {
  public:
   Tool(std::string name, std::string summary);
+  ~Tool();
 
   // Declaring the command line. A `spelling` is written as --help shows it: "-o, --output FILE".
   // The option that comes back may be adjusted (`required`), and later says whether it was `given`.
@@ -37,9 +40,10 @@ class Tool {
   Option& option(std::string_view spelling, Value value, std::string help);
   // All arguments that are not options. At least one is required, unless that is switched off.
   Option& operands(std::string name, std::vector<std::string>& target, std::string help);
-  // Options that a shared group is about to declare, but that mean nothing to this tool. Spaces part them.
+  // Drops options that a shared group is about to declare, but that this tool lacks. `names` is
+  // space-separated.
   void leave_out(std::string names) { unwanted_ = std::move(names); }
-  // One that has been declared, to adjust it. `name` is what messages call it.
+  // Returns a declared option, to adjust it. `name` is as Option::name() gives it.
   Option& option_named(std::string_view name);
   void example(std::string purpose, std::string command_line);
 
@@ -55,6 +59,12 @@ class Tool {
   // A hint that was given before is not repeated.
   void complain(const std::string& message, const std::string& hint = {});
 
+  // A JobControl that shows the job's progress, prints its warnings and errors, and keeps its device memory
+  // until the process ends.
+  [[nodiscard]] JobControl job_control();
+  // Removes the job's status line. Call it before printing to stdout.
+  void end_progress();
+
   // Makes an object that is never destroyed: run() then ends the process itself, which is quicker
   // than giving back a GPU piece by piece. Only for objects whose destructors just free memory.
   template <typename Object, typename... Arguments>
@@ -64,14 +74,14 @@ class Tool {
     return *object;
   }
 
-  // Has run() call `action` last of all, with the status if an error has ended the work and been reported.
+  // Has run() call `action` last of all. `failure` is the exit status if an error ended the work.
   void at_end(std::function<void(std::optional<int> failure)> action) { at_end_ = std::move(action); }
 
-  // Whether the option that messages call `name` is on the command line.
+  // Whether the option, such as "--metric" or "-k", is on the command line.
   [[nodiscard]] bool given(std::string_view name) const;
   [[nodiscard]] const Command& command() const { return command_; }
   [[nodiscard]] Console& console() { return console_; }
-  // --progress and --quiet decide; without them, whether anyone is watching.
+  // --progress and --quiet decide. Without them, progress is shown if stderr is a terminal.
   [[nodiscard]] bool shows_progress() const { return progress_ || (watched_ && !quiet_); }
   // From now on, only with --progress: a status line would get in the way of typing or of results.
   void hide_progress() { watched_ = false; }
@@ -91,6 +101,7 @@ class Tool {
   std::mutex complaint_mutex_;
   std::set<std::string> hints_given_;
   bool complained_ = false;
+  std::unique_ptr<Progress> job_progress_;
   std::vector<std::shared_ptr<void>> kept_;
   std::function<void(std::optional<int>)> at_end_;
 };

@@ -1,3 +1,4 @@
+// Writes the SVG elements and the style sheet of the charts.
 #include "sweep/canvas.h"
 
 #include <fmt/core.h>

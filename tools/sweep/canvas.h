@@ -1,4 +1,4 @@
-// The few shapes that charts are made of, as SVG.
+// Draws text, lines, boxes and curves as SVG, for the charts of hrxdb-sweep.
 #pragma once
 
 #include <span>
@@ -16,7 +16,7 @@ struct Point {
 // `classes` are those of the style sheet in canvas.cpp.
 class Canvas {
  public:
-  // The words may hold any bytes. `at` is half way up them.
+  // `words` may hold any bytes. `at` is at the vertical middle of the text.
   void text(std::string_view classes, Point at, std::string_view words);
   void line(std::string_view classes, Point from, Point to);
   void box(std::string_view classes, Point corner, double width, double height);

@@ -1,3 +1,4 @@
+// Wraps the options that take lists, and walks through their combinations.
 #include "sweep/grid.h"
 
 #include <fmt/core.h>
@@ -91,7 +92,7 @@ std::vector<bench::Workload> Grid::workloads() const {
 
 std::vector<DeviceOptions> Grid::devices() const {
   std::vector<DeviceOptions> all;
-  for_each_point(kDeviceAxes, [&] { all.push_back(args_.device.options); });
+  for_each_point(kDeviceAxes, [&] { all.push_back(args_.device); });
   return all;
 }
 

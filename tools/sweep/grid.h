@@ -1,4 +1,4 @@
-// The points that a sweep's command line spans.
+// Expands the lists of values on hrxdb-sweep's command line into all their combinations.
 #pragma once
 
 #include <functional>
@@ -14,13 +14,13 @@
 
 namespace hrxdb::sweep {
 
-// Lets some of the benchmark's options take a list of values. A point is what the options say once each
-// has been given one of its values, so they mean just what they do to hrxdb-bench.
+// Lets some of hrxdb-bench's options take a list of values; each such option is an axis. A point of the grid
+// is made by storing one value for each axis, so the options mean just what they do in hrxdb-bench.
 class Grid {
  public:
   Grid(cli::Tool& tool, bench::TrialArgs& args);
 
-  // By dimensions, and then by rows.
+  // Sorted by dimension, and then by rows.
   [[nodiscard]] std::vector<bench::Workload> workloads() const;
   // Each device with each sketch.
   [[nodiscard]] std::vector<DeviceOptions> devices() const;
@@ -29,7 +29,7 @@ class Grid {
 
  private:
   struct Axis {
-    std::function<bool(const std::string&)> store;  // The option's own, for one value.
+    std::function<bool(const std::string&)> store;  // The option's original Value::store, for one value.
     std::vector<std::string> values;
   };
 

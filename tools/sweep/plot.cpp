@@ -1,3 +1,4 @@
+// Lays out the bar chart: its legend, scales, bars and whiskers.
 #include "sweep/plot.h"
 
 #include <fmt/core.h>
@@ -17,14 +18,14 @@ constexpr double kMargin = 24;
 constexpr double kGap = 12;
 constexpr double kLine = 20;
 constexpr double kBarHeight = 13;
-constexpr double kLetter = 7.3;  // The width of one, in the labels' monospace font.
+constexpr double kLetter = 7.3;  // The width of one character in the labels' monospace font.
 constexpr double kScaleWidth = 480;
 constexpr double kFigureWidth = 80;
 
-// In the order of Bar::Kind.
+// In the order of Bar::Standing.
 constexpr std::array<std::string_view, 3> kBarClasses{"other", "best", "wrong"};
 
-// 1, 2 or 5 times a power of ten, of which at most six reach `longest`.
+// The distance between ticks: 1, 2 or 5 times a power of ten, so that at most six steps cover `longest`.
 double tick_step(double longest) {
   const double power = std::pow(10, std::floor(std::log10(longest / 6)));
   for (const double factor : {1, 2, 5}) {
@@ -123,7 +124,7 @@ class Chart {
   }
 
   void draw_bar(const Bar& bar, double median_x, double p95_x, double read_control_ms) {
-    const std::string weight = bar.kind == Bar::Kind::kBest ? " bold" : "";
+    const std::string weight = bar.kind == Bar::Standing::kBest ? " bold" : "";
     text("label" + weight, kMargin, bar.label);
     box(kBarClasses.at(static_cast<std::size_t>(bar.kind)), zero_x_, median_x - zero_x_);
     if (p95_x <= column_x(0)) {
@@ -133,7 +134,7 @@ class Chart {
     }
     text("end" + weight, column_x(1), three_digits(bar.median_ms));
     if (read_control_ms > 0) text("end" + weight, column_x(2), three_digits(bar.median_ms / read_control_ms));
-    text(bar.kind == Bar::Kind::kWrong ? "wrong" : "faint", column_x(2) + 2 * kGap, bar.note);
+    text(bar.kind == Bar::Standing::kWrong ? "wrong" : "faint", column_x(2) + 2 * kGap, bar.note);
   }
 
   double zero_x_ = 0;

@@ -1,4 +1,4 @@
-// A sweep as an SVG chart: a panel for each workload and device, and in it a bar for each point.
+// Draws a sweep as an SVG bar chart, with a panel for each workload and device and a bar for each schedule.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +9,13 @@
 namespace hrxdb::sweep {
 
 struct Bar {
-  enum class Kind : std::uint8_t { kOther, kBest, kWrong };
+  enum class Standing : std::uint8_t { kOther, kBest, kWrong };
 
   std::string label;
   std::string note;
   double median_ms = 0;
   double p95_ms = 0;
-  Kind kind = Kind::kOther;
+  Standing kind = Standing::kOther;
 };
 
 struct Panel {

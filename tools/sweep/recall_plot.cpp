@@ -1,3 +1,4 @@
+// Lays out the recall chart: its axes, curves and labels.
 #include "sweep/recall_plot.h"
 
 #include <fmt/core.h>
@@ -7,6 +8,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "base/printing.h"
 #include "cli/progress.h"
 #include "sweep/canvas.h"
 
@@ -26,7 +28,7 @@ constexpr std::array<std::string_view, 6> kColours{"#0969da", "#1a7f37", "#8250d
                                                    "#cf222e", "#1b7c83", "#57606a"};
 constexpr std::array kRecallTicks{0.0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 1.0};
 
-// The small term gives a recall of 1 a place.
+// Maps recall to a logarithmic scale. The small term keeps a recall of 1 finite.
 double stretch(double recall) { return -std::log10(1 - recall + 1e-3); }
 
 // The steps are 1, 2, 5, 10, 20 and so on.
@@ -92,7 +94,7 @@ class Plot {
       const double speed = speed_tick(step);
       canvas_.line("grid", {kLeft, y_of(speed)}, {kLeft + kWidth, y_of(speed)});
       canvas_.text("faint end", {kLeft - kLine / 2, y_of(speed)},
-                   speed < 1 ? fmt::format("{:g}", speed) : cli::with_commas(std::llround(speed)));
+                   speed < 1 ? fmt::format("{:g}", speed) : with_commas(std::llround(speed)));
     }
     canvas_.text("middle", {kLeft + kWidth / 2, top_ + kHeight + 1.7 * kLine}, "recall");
     canvas_.text("", {kMargin, top_ - 0.9 * kLine}, "queries a second");

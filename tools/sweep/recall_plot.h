@@ -1,4 +1,4 @@
-// Recall against queries a second, as an SVG chart with a panel for each workload and device.
+// Draws recall against queries per second as an SVG chart, with a panel for each workload and device.
 #pragma once
 
 #include <span>
@@ -26,7 +26,7 @@ struct RecallPanel {
   std::vector<Curve> curves;
 };
 
-// Both scales are logarithmic, that of recall in the share of hits that are missed.
+// Both axes are logarithmic; for recall, in the share of hits that are missed.
 std::string draw_svg(std::span<const RecallPanel> panels);
 
 }  // namespace hrxdb::sweep

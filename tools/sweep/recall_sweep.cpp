@@ -1,3 +1,4 @@
+// Times an exact search and then each effort of the index, and collects the curves for --plot.
 #include "sweep/recall_sweep.h"
 
 #include <fmt/core.h>
@@ -10,7 +11,7 @@
 #include "base/names.h"
 #include "base/stopwatch.h"
 #include "bench/timing.h"
-#include "cli/index_args.h"
+#include "cli/job_args.h"
 #include "cli/progress.h"
 #include "index/index_type.h"
 #include "index/recall.h"
@@ -31,7 +32,7 @@ std::string label_of(std::uint64_t effort) { return effort == UINT32_MAX ? "all"
 
 class RecallSweep {
  public:
-  RecallSweep(cli::Tool& tool, Args& args)
+  RecallSweep(cli::Tool& tool, SweepArgs& args)
       : tool_{tool},
         args_{args},
         index_{Index::open(args.index_path)},
@@ -67,7 +68,7 @@ class RecallSweep {
     return workload;
   }
 
-  // 0 stands for a part of the effort that the type lacks.
+  // The values to try. They are just {0} if the type of index lacks that setting.
   [[nodiscard]] Counts probes() const {
     if (!args_.probes.empty()) return args_.probes;
     return file_.type().has_probes ? Counts{1, 2, 4, 8, 16, 32, 64} : Counts{0};
@@ -83,11 +84,11 @@ class RecallSweep {
     const cli::Progress progress{tool_, describe(trial)};
     const std::size_t checked = tool_.given("--check") ? args_.checked_queries : kCheckedQueries;
     std::optional<Searcher> searcher{std::in_place, trial.corpus, device};
-    const index::Yardstick yardstick{
+    const index::RecallMeter meter{
         *searcher,
         {trial.queries.first(checked, parallel_), std::vector<QueryRules>(checked)},
         trial.options};
-    if (yardstick.queries() == 0) throw data_error("no query has a hit, so there is no recall to measure");
+    if (meter.queries() == 0) throw data_error("no query has a hit, so there is no recall to measure");
 
     const std::string placed = searcher->stats().device;
     RecallPanel& panel = panels_.emplace_back(RecallPanel{
@@ -95,7 +96,7 @@ class RecallSweep {
         .subtitle =
             fmt::format("{} ({}) on {} ({})", file_.name(), file_.type().name, placed, chip_of(placed)),
         .labels_mean = file_.type().has_probes ? "probes" : "rerank",
-        .exact_queries_per_second = measure(trial, *searcher, yardstick, std::nullopt).queries_per_second});
+        .exact_queries_per_second = measure(trial, *searcher, meter, std::nullopt).queries_per_second});
     searcher.reset();
     searcher = index_.searcher(trial.corpus, {}, device);
 
@@ -107,12 +108,12 @@ class RecallSweep {
       for (const std::uint64_t count : probes()) {
         const Effort effort{static_cast<std::uint32_t>(count), rerank};
         set_effort(*searcher, effort);
-        panel.curves.back().marks.push_back(measure(trial, *searcher, yardstick, effort));
+        panel.curves.back().marks.push_back(measure(trial, *searcher, meter, effort));
       }
     }
   }
 
-  // From queries on the host to hits on the host, with fresh queries for each sample.
+  // The median time from queries on the host to hits on the host, with fresh queries for each sample.
   double time_batch(const bench::Trial& trial, Searcher& searcher) {
     const bench::Workload& workload = trial.workload;
     std::vector<float> queries(workload.batch * workload.dims);
@@ -126,14 +127,14 @@ class RecallSweep {
     return bench::median(samples);
   }
 
-  // Prints the point too. Without an effort, it is the exact search.
-  Mark measure(const bench::Trial& trial, Searcher& searcher, const index::Yardstick& yardstick,
+  // Measures and prints one point of the curve. With no `effort`, it is the exact search.
+  Mark measure(const bench::Trial& trial, Searcher& searcher, const index::RecallMeter& meter,
                std::optional<Effort> effort) {
     const bench::Workload& workload = trial.workload;
     const double seconds = time_batch(trial, searcher);
     const Effort parts = effort.value_or(Effort{});
     const Mark mark{label_of(parts.probes != 0 ? parts.probes : parts.rerank),
-                    effort ? yardstick.measure(searcher).value : 1,
+                    effort ? meter.measure(searcher).value : 1,
                     static_cast<double>(workload.batch) / seconds};
     Json json{{"type", effort ? file_.type().name : "exact"},
               {"device", searcher.stats().device},
@@ -152,7 +153,7 @@ class RecallSweep {
   }
 
   cli::Tool& tool_;
-  const Args& args_;
+  const SweepArgs& args_;
   const Index index_;
   const index::File& file_ = index_.impl().file;
   std::optional<OutputFile> plot_;
@@ -168,7 +169,7 @@ bool sweeps_recall(const cli::Tool& tool) {
   return tool.given("--index") || tool.given("--probes") || tool.given("--rerank");
 }
 
-void sweep_recall(cli::Tool& tool, Args& args) {
+void sweep_recall(cli::Tool& tool, SweepArgs& args) {
   if (args.index_path.empty()) throw usage_error("--probes and --rerank need --index");
   if (args.save || tool.given("--axis") || args.schedules.size() > 1) {
     throw usage_error(

@@ -1,3 +1,4 @@
+// Runs the contests between schedules, and saves their winners in the device's profile.
 #include "sweep/sweep.h"
 
 #include <fmt/core.h>
@@ -7,11 +8,12 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/printing.h"
 #include "base/text.h"
 #include "bench/check.h"
 #include "cli/files.h"
-#include "cli/profile.h"
 #include "cli/progress.h"
+#include "jobs/profile.h"
 #include "search/placement.h"
 #include "search/searcher_impl.h"
 #include "sweep/winner.h"
@@ -19,9 +21,9 @@
 namespace hrxdb::sweep {
 namespace {
 
-std::optional<std::filesystem::path> folder_to_save_in(const Args& args) {
+std::optional<std::filesystem::path> folder_to_save_in(const SweepArgs& args) {
   if (!args.save) return std::nullopt;
-  auto folder = cli::profile_folder();
+  auto folder = jobs::profile_folder();
   if (!folder) throw usage_error("--save has no folder for profiles", "name one in HRXDB_PROFILES");
   cli::create_folder(*folder);
   return folder;
@@ -45,14 +47,14 @@ Bar bar_of(const bench::Measurement& point, bool names_sketch) {
           .note = timings.stats.kernel,
           .median_ms = bench::median(timings.search) * 1e3,
           .p95_ms = bench::percentile_95(timings.search) * 1e3,
-          .kind = point.best == true ? Bar::Kind::kBest : Bar::Kind::kOther};
+          .kind = point.best == true ? Bar::Standing::kBest : Bar::Standing::kOther};
   if (names_sketch) bar.label = fmt::format("sketch {}: {}", name_of(point.device.sketch), bar.label);
   if (const auto& resources = timings.resources) {
     bar.note +=
         fmt::format(", {} registers{}", resources->registers, resources->spill_bytes > 0 ? ", spills" : "");
   }
   if (timings.against_reference.wrong_queries > 0) {
-    bar.kind = Bar::Kind::kWrong;
+    bar.kind = Bar::Standing::kWrong;
     bar.note = "wrong answers";
   }
   return bar;
@@ -60,25 +62,25 @@ Bar bar_of(const bench::Measurement& point, bool names_sketch) {
 
 }  // namespace
 
-std::optional<OutputFile> open_plot(Args& args) {
+std::optional<OutputFile> open_plot(SweepArgs& args) {
   if (args.plot_path.empty()) return std::nullopt;
   if (args.plot_path == "-") throw usage_error("--plot needs a file, as the points go to stdout");
-  cli::Files files = args.files();
+  JobFiles files = args.files();
   files.reads("--index", args.index_path);
   files.writes("--plot", args.plot_path);
-  files.check();
-  cli::expect_suffix("--plot", args.plot_path, ".svg");
+  files.check_and_watch();
+  expect_suffix("--plot", args.plot_path, ".svg");
   return std::make_optional<OutputFile>(args.plot_path, OutputFile::Content::kText);
 }
 
 std::string describe(const bench::Trial& trial) {
   const bench::Workload& workload = trial.workload;
-  return fmt::format("{} x {} {}, batch {}, k {}, {}", cli::with_commas(workload.rows), workload.dims,
-                     name_of(trial.corpus.dtype()), cli::with_commas(workload.batch),
+  return fmt::format("{} x {} {}, batch {}, k {}, {}", with_commas(workload.rows), workload.dims,
+                     name_of(trial.corpus.dtype()), with_commas(workload.batch),
                      std::min(workload.k, workload.rows), name_of(workload.metric));
 }
 
-Args::Args(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
+SweepArgs::SweepArgs(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
   // The check cannot be turned off, as only right answers may win.
   tool.option_named("--check").value = cli::count(checked_queries, 1, bench::kMaxSamples);
   tool.section("Approximate search");
@@ -92,7 +94,7 @@ Args::Args(cli::Tool& tool) : TrialArgs{tool}, grid{tool, *this} {
   tool.option("--plot FILE", cli::path(plot_path), "Plot the results in FILE, as SVG");
 }
 
-Sweep::Sweep(cli::Tool& tool, Args& args)
+Sweep::Sweep(cli::Tool& tool, SweepArgs& args)
     : tool_{tool},
       args_{args},
       workloads_{args.grid.workloads()},
@@ -120,7 +122,7 @@ void Sweep::run_workload(const bench::Workload& workload) {
   std::string last_device;
   for (const DeviceOptions& device : devices_) {
     const bench::Measurement blank = trials_.blank_measurement(device, trial.workload);
-    // A device that has been idle is slow at first, which would count against the first entrant.
+    // Warm the device up first, as an idle one is slow at first, which would penalise the first schedule.
     Searcher& opener = new_searcher(trial.corpus, blank.device);
     if (!key) key.emplace(trial, args_.checked_queries, parallel_);
     time_trial(trial, opener, *key, 0, parallel_);
@@ -146,19 +148,19 @@ void Sweep::run_workload(const bench::Workload& workload) {
   }
 }
 
-// The device's searcher lives until its next one is made, and so the rows stay there.
+// The device's previous searcher is kept until the new one is made, so that the rows stay loaded.
 Searcher& Sweep::new_searcher(const Corpus& corpus, const DeviceOptions& device) {
   std::erase_if(latest_searchers_,
                 [&](const auto& old) { return &old.second.corpus().impl() != &corpus.impl(); });
   return latest_searchers_.insert_or_assign(device.device, Searcher{corpus, device}).first->second;
 }
 
-// The default schedule, so that no winner is slower than that, and then those of the user or the engine.
-// Axes may well span a few that the device refuses. If it refuses all, the user has made a mistake.
-std::vector<std::string> Sweep::entrants(const bench::Trial& trial, const backend::Engine& engine,
+// The schedules to try: the default, so that no winner is slower than it, and then those of the user or the
+// engine. The device may refuse some combinations of --axis values; it is an error only if it refuses all.
+std::vector<std::string> Sweep::entrants(const bench::Trial& trial, backend::Engine& engine,
                                          DeviceOptions device) {
   std::vector<std::string> wanted = args_.grid.schedules();
-  if (wanted.empty()) wanted = engine.schedules(trial.workload.batch);
+  if (wanted.empty()) wanted = engine.benchmarks().schedules(trial.workload.batch);
 
   std::vector<std::string> accepted{""};
   std::vector<Error> refusals;
@@ -178,13 +180,13 @@ std::vector<std::string> Sweep::entrants(const bench::Trial& trial, const backen
 }
 
 void Sweep::save(const bench::Trial& trial, bench::Measurement& winner) {
-  // A tool works out its job's shape under the default schedule.
+  // Compute the shape under the default schedule, as the tools do when they look it up.
   DeviceOptions device = winner.device;
   device.schedule.clear();
-  const cli::Shape shape = cli::shape_of(new_searcher(trial.corpus, device), device.sketch,
-                                         trial.workload.batch, trial.workload.k);
+  const jobs::SearchShape shape = jobs::shape_of(new_searcher(trial.corpus, device), device.sketch,
+                                                 trial.workload.batch, trial.workload.k);
 
-  cli::Profile profile{*profile_folder_, winner.timings.stats.device, device.warn};
+  jobs::Profile profile{*profile_folder_, winner.timings.stats.device, device.warn};
   profile.put({shape, winner.device.schedule});
   profile.save();
   winner.profile = profile.path();

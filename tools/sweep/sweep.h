@@ -1,4 +1,5 @@
-// One run of hrxdb-sweep.
+// The main mode of hrxdb-sweep: times each kernel schedule on each workload and device, and picks the
+// fastest.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +20,8 @@
 
 namespace hrxdb::sweep {
 
-struct Args : bench::TrialArgs {
-  explicit Args(cli::Tool& tool);
+struct SweepArgs : bench::TrialArgs {
+  explicit SweepArgs(cli::Tool& tool);
 
   Grid grid;
   std::string index_path;
@@ -31,15 +32,16 @@ struct Args : bench::TrialArgs {
 };
 
 // Empty without --plot.
-std::optional<OutputFile> open_plot(Args& args);
-// For a title.
+std::optional<OutputFile> open_plot(SweepArgs& args);
+// Describes a trial in a few words, for a title.
 std::string describe(const bench::Trial& trial);
 
-// Every schedule that is tried for one workload, device and sketch is in one contest.
+// A contest compares all the schedules that are tried for one workload, device and sketch.
 class Sweep {
  public:
-  // Opens the files that the arguments name, so that no fault in them waits for the end.
-  Sweep(cli::Tool& tool, Args& args);
+  // Opens the files that the arguments name, so that a problem with them is reported before the timing
+  // starts.
+  Sweep(cli::Tool& tool, SweepArgs& args);
 
   // Prints each contest's lines, and saves its winner, as soon as it is over.
   void run();
@@ -47,13 +49,12 @@ class Sweep {
  private:
   void run_workload(const bench::Workload& workload);
   Searcher& new_searcher(const Corpus& corpus, const DeviceOptions& device);
-  std::vector<std::string> entrants(const bench::Trial& trial, const backend::Engine& engine,
-                                    DeviceOptions device);
+  std::vector<std::string> entrants(const bench::Trial& trial, backend::Engine& engine, DeviceOptions device);
   void save(const bench::Trial& trial, bench::Measurement& winner);
   void add_to_plot(const bench::Trial& trial, std::span<const bench::Measurement> contest, bool new_panel);
 
   cli::Tool& tool_;
-  const Args& args_;
+  const SweepArgs& args_;
   std::vector<bench::Workload> workloads_;
   std::vector<DeviceOptions> devices_;
   std::optional<std::filesystem::path> profile_folder_;  // With --save.

@@ -1,3 +1,4 @@
+// Filters out wrong answers, and breaks near-ties in time by register count.
 #include "sweep/winner.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Which of several schedules is the best.
+// Picks the best of several measured schedules.
 #pragma once
 
 #include <span>

@@ -1,15 +1,14 @@
-// The rows play the queries of an exact search of the centroids. Centroids are too few to split, so each
-// thread has an engine of its own.
-#include "backend/cpu/assigner.h"
-
+// Assigns rows to centroids for k-means, by an exact search of the centroids with the rows as queries. The
+// centroids are too few to divide among threads, so each thread has its own engine and its own rows.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 #include <vector>
 
-#include "backend/cpu/engine.h"
+#include "backend/assigner.h"
+#include "backend/cpu/backend.h"
 #include "backend/cpu/plan.h"
-#include "backend/cpu/segments.h"
+#include "backend/segments.h"
 #include "base/thread_pool.h"
 #include "kernels/contract/clustering.h"
 
@@ -124,12 +123,13 @@ class CpuAssigner final : public Assigner {
   std::vector<float> scores_ = std::vector<float>(source_.rows);
   double scale_ = 0;
   std::vector<std::int64_t> sums_;
-  std::vector<std::uint32_t> summed_labels_;  // Those that the sums are of.
+  std::vector<std::uint32_t> summed_labels_;  // The labels that sums_ reflects.
 };
 
 }  // namespace
 
-std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, const DeviceOptions& options) {
+std::unique_ptr<Assigner> CpuBackend::make_assigner(Source source, Metric metric, int /*ordinal*/,
+                                                    const DeviceOptions& options) {
   return std::make_unique<CpuAssigner>(std::move(source), metric, options);
 }
 

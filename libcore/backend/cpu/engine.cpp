@@ -1,6 +1,5 @@
-// Takes a batch through the corpus on all threads.
-#include "backend/cpu/engine.h"
-
+// The CPU's engine for rows of numbers. It picks an encoding for each pass, and hands the tiles to the
+// threads.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,14 +7,10 @@
 #include <optional>
 #include <utility>
 
-#include "backend/cpu/plan.h"
-#include "backend/cpu/prepared_queries.h"
-#include "backend/cpu/selection.h"
 #include "backend/cpu/sketch_choice.h"
 #include "backend/cpu/sketch_worker.h"
+#include "backend/cpu/tile_engine.h"
 #include "backend/cpu/worker.h"
-#include "base/stopwatch.h"
-#include "base/thread_pool.h"
 
 namespace hrxdb::backend::cpu {
 namespace {
@@ -23,9 +18,9 @@ namespace {
 constexpr std::size_t kScoreTaskRows = 1024;
 constexpr std::size_t kRowsInFlight = 8;
 
-std::string_view kernel_name(unsigned bits, Scan values_scan) {
-  if (bits != kStoredValues) return bits == 4 ? "sketch4" : "sketch8";
-  return values_scan == Scan::kRows ? "rows" : "panels";
+std::string kernel_name(Encoding encoding, CpuScan values_scan) {
+  if (encoding != Encoding::kValues) return fmt::format("sketch{}", info(encoding).name);
+  return values_scan == CpuScan::kRows ? "rows" : "panels";
 }
 
 template <typename Workers>
@@ -33,13 +28,10 @@ std::size_t count_started(const Workers& workers) {
   return std::ranges::count_if(workers, [](const auto& worker) { return worker.has_value(); });
 }
 
-class CpuEngine final : public Engine {
+class CpuEngine final : public TileEngine {
  public:
   CpuEngine(std::shared_ptr<CpuResident> resident, const DeviceOptions& options)
-      : resident_{std::move(resident)},
-        source_{resident_->source()},
-        plan_{source_.dims, options},
-        choice_{source_, resident_->sketches(), plan_, options} {}
+      : TileEngine{std::move(resident), options}, choice_{source_, resident_->sketches, plan_, options} {}
 
   void reserve(std::size_t query_count, std::uint64_t /*k*/) override {
     reserve_queries(std::min(query_count, plan_.pass_queries));
@@ -51,33 +43,34 @@ class CpuEngine final : public Engine {
       const std::size_t count = pass.batch.count;
       selection_.start(pass, lists.from(first, batch.k));
       const Stopwatch choice_watch;
-      const unsigned bits = choice_.choose(count, batch.k, parallel_);
+      const Encoding encoding = choice_.choose(count, batch.k, parallel_);
       sketch_seconds_ += choice_watch.seconds();
 
       const RowRange rows = batch.rows & all_rows();
-      const Tally tally = run_pass(rows, [&] { scan(bits, rows, pass); });
-      if (bits != kStoredValues && rows == all_rows() && batch.bounds == nullptr) {
-        choice_.observe(bits, batch.k, static_cast<double>(tally.survivors) / static_cast<double>(count));
+      const PassCounts counts = run_pass(rows, [&] { scan(encoding, rows, pass); });
+      if (encoding != Encoding::kValues && rows == all_rows() && batch.bounds == nullptr) {
+        choice_.observe(encoding, batch.k,
+                        static_cast<double>(counts.survivors) / static_cast<double>(count));
       }
 
       const Stopwatch watch;
       selection_.finish(parallel_, count, plan_.kernels->panel_queries);
       sort_seconds_ += watch.seconds();
-      last_kernel_ = kernel_name(bits, plan_.scan_for(count));
+      last_kernel_ = kernel_name(encoding, plan_.scan_for(count));
     });
   }
 
-  void vote(const Batch& batch, const Poll& poll, std::vector<kernels::Votes>& votes) override {
+  void vote(const Batch& batch, const VoteRule& rule, std::vector<kernels::Votes>& votes) override {
     const RowRange rows = batch.rows & all_rows();
-    ballots_.open(rows);
+    vote_masks_.open(rows);
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
-      ballots_.seat(poll.families.subspan(first));
-      selection_.start(pass, ballots_);
-      const unsigned bits = choice_.choose(pass.batch.count, batch.k, parallel_);
-      run_pass(rows, [&] { scan(bits, rows, pass); });
-      last_kernel_ = kernel_name(bits, plan_.scan_for(pass.batch.count));
+      vote_masks_.set_families(rule.families.subspan(first));
+      selection_.start(pass, vote_masks_);
+      const Encoding encoding = choice_.choose(pass.batch.count, batch.k, parallel_);
+      run_pass(rows, [&] { scan(encoding, rows, pass); });
+      last_kernel_ = kernel_name(encoding, plan_.scan_for(pass.batch.count));
     });
-    ballots_.count(poll.min_votes, votes);
+    vote_masks_.count(rule.min_votes, votes);
   }
 
   void score_all(const Batch& batch, std::span<float> scores) override {
@@ -110,20 +103,15 @@ class CpuEngine final : public Engine {
     rows_rescored_ += lists.rows.size();
   }
 
-  void gather(std::span<const std::uint64_t> rows, std::span<float> values) override {
-    source_.gather(rows, values);
-  }
-
-  [[nodiscard]] Census census() override {
-    if (!census_) {
+  [[nodiscard]] RowStats row_stats() override {
+    if (!row_stats_) {
       run_pass(all_rows(), [&] {
-        for_each_tile(all_rows(), 1, [](const Tile& tile, Worker& worker) { worker.take_census(tile); });
+        for_each_tile(all_rows(), 1,
+                      [](const Tile& tile, Worker& worker) { worker.collect_row_stats(tile); });
       });
     }
-    return census_.value_or(Census{});
+    return row_stats_.value_or(RowStats{});
   }
-
-  [[nodiscard]] std::size_t preferred_batch() const override { return plan_.pass_queries; }
 
   void report(SearchStats& stats) const override {
     if (!last_kernel_.empty()) stats.kernel = fmt::format("{}-{}", last_kernel_, plan_.kernels->name);
@@ -135,28 +123,18 @@ class CpuEngine final : public Engine {
     stats.bytes["workspace"] = PreparedQueries::bytes(plan_, queries_.capacity()) + selection_.sort_bytes() +
                                count_started(workers_) * Worker::bytes(plan_) +
                                count_started(sketch_workers_) * SketchWorker::bytes(plan_);
-    if (const std::uint64_t bytes = resident_->sketches().built_bytes()) {
+    if (const std::uint64_t bytes = resident_->sketches.built_bytes()) {
       stats.seconds["sketch"] = sketch_seconds_;
       stats.bytes["sketch"] = bytes;
     }
   }
 
-  double time_read_control() override {
-    const Stopwatch watch;
+ private:
+  void read_every_row() override {
     for_each_tile(all_rows(), 1, [&](const Tile& tile, Worker&) {
       plan_.kernels->for_rows(tile.values).read_control(tile.values);
     });
-    return watch.seconds();
   }
-
-  double time_scan(const Batch& batch) override { return time_fused_scan(*this, batch, scan_seconds_); }
-
-  [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const override {
-    return plan_.variations(query_count);
-  }
-
- private:
-  [[nodiscard]] RowRange all_rows() const { return {0, source_.rows}; }
 
   void reserve_queries(std::size_t count) {
     queries_.reserve(count);
@@ -175,14 +153,13 @@ class CpuEngine final : public Engine {
   // Calls run(pass, its first query in the batch).
   template <typename Run>
   void for_each_pass(const Batch& batch, const Run& run) {
-    for (std::size_t first = 0; first < batch.count; first += plan_.pass_queries) {
+    batch.for_each_part(plan_.pass_queries, source_.dims, [&](const Batch& part, std::size_t first) {
       const Stopwatch watch;
-      const Batch part = batch.part(first, std::min(plan_.pass_queries, batch.count - first), source_.dims);
       reserve_queries(part.count);
       for_each_panel(part.count, [&](Slice panel) { queries_.prepare_panel(part, panel.begin); });
       prepare_seconds_ += watch.seconds();
       run(Pass{part, queries_}, first);
-    }
+    });
   }
 
   template <typename Work>
@@ -193,11 +170,12 @@ class CpuEngine final : public Engine {
 
   // Each thread calls work(tile, thread) until no task is left, and then finish(thread).
   template <typename Work, typename Finish>
-  void run_tasks(Scan scan, RowRange rows, std::size_t query_count, const Work& work, const Finish& finish) {
+  void run_tasks(CpuScan scan, RowRange rows, std::size_t query_count, const Work& work,
+                 const Finish& finish) {
     if (rows.empty()) return;
     const Tasks tasks{plan_, scan, rows, query_count};
     const auto aligned = [&](std::uint64_t row) {
-      return scan == Scan::kCodes ? segments_.next_group(row) : row;
+      return scan == CpuScan::kCodes ? segments_.next_group(row) : row;
     };
     std::atomic<std::size_t> next_task = 0;
     parallel_.for_each(std::min<std::size_t>(tasks.size(), plan_.threads), [&](std::size_t, unsigned thread) {
@@ -206,8 +184,8 @@ class CpuEngine final : public Engine {
         for (std::uint64_t row = aligned(range.begin), end = aligned(range.end); row < end;) {
           const Tile tile = segments_.locate(row, std::min<std::uint64_t>(plan_.tile_rows(scan), end - row));
           work(tile, thread);
-          // Only now, as the work has brought the rows into the cache.
-          if (scan != Scan::kCodes) tile.values.check();
+          // Verify the rows' checksums after the work, which has brought them into the cache.
+          if (scan != CpuScan::kCodes) tile.values.check();
           row += tile.values.rows;
         }
       }
@@ -215,7 +193,7 @@ class CpuEngine final : public Engine {
     });
   }
 
-  // Of the stored values.
+  // Calls work(tile, worker) on each tile of the stored values.
   template <typename Work>
   void for_each_tile(RowRange rows, std::size_t query_count, const Work& work) {
     run_tasks(
@@ -228,7 +206,7 @@ class CpuEngine final : public Engine {
                   [&](const Tile& tile, Worker& worker) { worker.search(tile, pass, selection_); });
   }
 
-  void scan_codes(const Coverage& coverage, const Part& part, const Pass& pass) {
+  void scan_codes(const SketchCoverage& coverage, const AxisRun& part, const Pass& pass) {
     for_each_panel(pass.batch.count, [&](Slice panel) {
       queries_.encode(pass.batch.metric, part.axis, panel.begin, panel.end);
     });
@@ -236,17 +214,17 @@ class CpuEngine final : public Engine {
       sketch_worker(thread).search(tile, coverage.segments[tile.segment].slice(tile.offset, tile.values.rows),
                                    pass);
     };
-    run_tasks(Scan::kCodes, part.rows, pass.batch.count, search,
+    run_tasks(CpuScan::kCodes, part.rows, pass.batch.count, search,
               [&](unsigned thread) { sketch_worker(thread).finish(pass); });
   }
 
-  void scan(unsigned bits, RowRange rows, const Pass& pass) {
-    if (bits == kStoredValues) {
+  void scan(Encoding encoding, RowRange rows, const Pass& pass) {
+    if (encoding == Encoding::kValues) {
       scan_values(rows, pass);
       return;
     }
-    const Coverage& coverage = resident_->sketches().coverage(bits);
-    for (const Part& part : coverage.parts) {
+    const SketchCoverage& coverage = resident_->sketches.coverage(encoding);
+    for (const AxisRun& part : coverage.parts) {
       const RowRange shared = part.rows & rows;
       if (shared.empty()) continue;
       if (part.axis != nullptr) {
@@ -257,9 +235,9 @@ class CpuEngine final : public Engine {
     }
   }
 
-  // If `run` sees every row, it takes the census.
+  // Runs one pass and adds up the workers' counts. A pass over every row also records the row statistics.
   template <typename Run>
-  Tally run_pass(RowRange rows, const Run& run) {
+  PassCounts run_pass(RowRange rows, const Run& run) {
     const Stopwatch watch;
     try {
       run();
@@ -269,42 +247,35 @@ class CpuEngine final : public Engine {
       for (auto& worker : sketch_workers_) worker.reset();
       throw;
     }
-    Tally total;
+    PassCounts total;
     for (unsigned thread = 0; thread < plan_.threads; ++thread) {
-      if (auto& worker = workers_[thread]) total.add(worker->take_tally());
-      if (auto& worker = sketch_workers_[thread]) total.add(worker->take_tally());
+      if (auto& worker = workers_[thread]) total.add(worker->take_counts());
+      if (auto& worker = sketch_workers_[thread]) total.add(worker->take_counts());
     }
-    if (rows == all_rows()) census_ = total.census;
+    if (rows == all_rows()) row_stats_ = total.row_stats;
     rows_rescored_ += total.rows_rescored;
     scan_seconds_ += watch.seconds();
     return total;
   }
 
-  std::shared_ptr<CpuResident> resident_;
-  const Source& source_;
-  Segments segments_{source_.segments};
-  Plan plan_;
   SketchChoice choice_;
-  Parallel parallel_{plan_.threads};
   // Each is made when its thread first has a task for it.
   std::vector<std::optional<Worker>> workers_{plan_.threads};
   std::vector<std::optional<SketchWorker>> sketch_workers_{plan_.threads};
   PreparedQueries queries_{plan_};
-  Selection selection_;
-  Ballots ballots_;
 
-  std::optional<Census> census_;
-  std::string_view last_kernel_;
+  std::optional<RowStats> row_stats_;
+  std::string last_kernel_;
   std::uint64_t rows_rescored_ = 0;
   double prepare_seconds_ = 0;
   double sketch_seconds_ = 0;
-  double scan_seconds_ = 0;
   double sort_seconds_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> CpuResident::make_engine(const DeviceOptions& options) {
+  if (encoding == Encoding::kBits) return make_bit_engine(shared_from_this(), options);
   return std::make_unique<CpuEngine>(shared_from_this(), options);
 }
 

@@ -1,14 +1,15 @@
-// A thread takes a query through all its lists, so that its table stays in that core's cache.
-#include "backend/cpu/list_scanner.h"
-
+// Scans the lists of an IVF-PQ index on the CPU. One thread takes a query through all its lists, so that the
+// query's table stays in that core's cache.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <vector>
 
+#include "backend/cpu/backend.h"
 #include "backend/cpu/plan.h"
+#include "backend/cpu/top_keys.h"
+#include "backend/list_scanner.h"
 #include "base/aligned_buffer.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/product_codes.h"
@@ -19,36 +20,6 @@ namespace {
 using kernels::Key;
 using kernels::kListGroupRows;
 
-// The best `depth` of the keys that it is offered.
-class Shortlist {
- public:
-  void start(std::size_t depth) {
-    depth_ = depth;
-    floor_ = -kernels::kInfinity;
-    keys_.clear();
-  }
-
-  [[nodiscard]] float floor() const { return floor_; }
-
-  void offer(Key key) {
-    keys_.push_back(key);
-    if (keys_.size() >= 2 * depth_) trim();
-  }
-
-  std::span<const Key> trim() {
-    if (keys_.size() <= depth_) return keys_;
-    std::ranges::nth_element(keys_, keys_.begin() + static_cast<std::ptrdiff_t>(depth_ - 1), std::greater{});
-    keys_.resize(depth_);
-    floor_ = kernels::key_value(keys_.back());
-    return keys_;
-  }
-
- private:
-  std::size_t depth_ = 0;
-  float floor_ = 0;
-  std::vector<Key> keys_;
-};
-
 class CpuListScanner final : public ListScanner {
  public:
   CpuListScanner(const InvertedLists& lists, const Plan& plan)
@@ -58,11 +29,9 @@ class CpuListScanner final : public ListScanner {
         kernels_{kernels::cpu::product_kernels(isa_)},
         parallel_{plan.threads} {}
 
-  [[nodiscard]] std::shared_ptr<Resident> rows() const override { return nullptr; }
-
   void search(const ListBatch& batch, HitLists lists) override {
     parallel_.for_each(batch.batch.count, [&](std::size_t query, unsigned thread) {
-      Worker& worker = workers_[thread];
+      ListWorker& worker = workers_[thread];
       worker.table.reserve(std::size_t{lists_.code_bytes} * kernels::kCodewords);
       kernels_.make_table(batch.batch.queries + query * dims_, batch.scales[query], lists_.codebook.data(),
                           dims_, lists_.code_bytes, worker.table.data());
@@ -71,7 +40,7 @@ class CpuListScanner final : public ListScanner {
         scan(batch.batch, probe, batch.scales[query].unit, worker);
       }
 
-      const std::span keys = worker.shortlist.trim();
+      const std::span keys = worker.shortlist.best();
       lists.counts[query] = keys.size();
       std::ranges::transform(keys, &lists.hits[query * batch.depth],
                              [](Key key) { return Hit{kernels::key_row(key)}; });
@@ -81,18 +50,20 @@ class CpuListScanner final : public ListScanner {
   void report(SearchStats& stats) const override { stats.kernel = fmt::format("ivf-pq-{}", isa_); }
 
  private:
-  struct alignas(kCacheLineBytes) Worker {
+  struct alignas(kCacheLineBytes) ListWorker {
     AlignedBuffer<std::int16_t> table{0};
-    Shortlist shortlist;
+    TopKeys shortlist;
   };
 
-  void scan(const Batch& batch, const kernels::Probe& probe, float unit, Worker& worker) const {
+  void scan(const Batch& batch, const kernels::Probe& probe, float unit, ListWorker& worker) const {
     float estimates[kListGroupRows];
     for (std::size_t first = probe.begin - probe.begin % kListGroupRows; first < probe.end;
          first += kListGroupRows) {
-      std::uint64_t reached = kernels_.scan_group(
-          &lists_.codes[first * lists_.code_bytes], &lists_.terms[first], worker.table.data(),
-          lists_.code_bytes, unit, probe.base, worker.shortlist.floor(), estimates);
+      const Key worst = worker.shortlist.worst();
+      const float floor = worst != 0 ? kernels::key_value(worst) : -kernels::kInfinity;
+      std::uint64_t reached =
+          kernels_.scan_group(&lists_.codes[first * lists_.code_bytes], &lists_.terms[first],
+                              worker.table.data(), lists_.code_bytes, unit, probe.base, floor, estimates);
       for (; reached != 0; reached &= reached - 1) {
         const std::size_t place = first + std::countr_zero(reached);
         if (place < probe.begin || place >= probe.end) continue;
@@ -109,14 +80,15 @@ class CpuListScanner final : public ListScanner {
   std::string_view isa_;
   const kernels::cpu::ProductKernels& kernels_;
   Parallel parallel_;
-  std::vector<Worker> workers_{parallel_.size()};
+  std::vector<ListWorker> workers_{parallel_.size()};
 };
 
 }  // namespace
 
-std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, std::uint32_t dims,
-                                               const DeviceOptions& options) {
-  return lists.code_bytes == 0 ? nullptr : std::make_unique<CpuListScanner>(lists, Plan{dims, options});
+std::unique_ptr<ListScanner> CpuBackend::make_list_scanner(const InvertedLists& lists, const Source& corpus,
+                                                           int /*ordinal*/, const DeviceOptions& options) {
+  return lists.code_bytes == 0 ? nullptr
+                               : std::make_unique<CpuListScanner>(lists, Plan{corpus.dims, options});
 }
 
 }  // namespace hrxdb::backend::cpu

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "backend/cpu/prepared_queries.h"
-#include "backend/cpu/segments.h"
 #include "backend/engine.h"
+#include "backend/segments.h"
+#include "kernels/cpu/kernels.h"
 
 namespace hrxdb::backend::cpu {
 
@@ -19,23 +20,23 @@ struct Pass {
     return !batch.rows.contains(row) || batch.excluded.contains(row);
   }
 
-  // Takes the excluded rows of a tile out of the running.
-  void exclude(const Tile& tile, const kernels::cpu::TileTerms& terms) const {
+  // Gives the excluded rows of a tile coefficients that reach no floor.
+  void exclude(const Tile& tile, const kernels::cpu::TileCoeffs& coeffs) const {
     const RowRange rows{tile.first_row, tile.first_row + tile.values.rows};
     if (!batch.excluded.bitmap() && (rows & batch.rows) == rows) return;
     for (std::size_t row = 0; row < tile.values.rows; ++row) {
-      if (excludes(tile.first_row + row)) terms.set(row, {});
+      if (excludes(tile.first_row + row)) coeffs.set(row, {});
     }
   }
 };
 
-struct Tally {
-  Census census;
+struct PassCounts {
+  RowStats row_stats;
   std::uint64_t rows_rescored = 0;
   std::uint64_t survivors = 0;  // Of a sketch: the rows that even the final floors do not rule out.
 
-  void add(const Tally& other) {
-    census.add(other.census);
+  void add(const PassCounts& other) {
+    row_stats.add(other.row_stats);
     rows_rescored += other.rows_rescored;
     survivors += other.survivors;
   }
@@ -43,23 +44,32 @@ struct Tally {
   // Counts the row if it is bad or zero, and returns whether it has a score. `size` is its norm or its Σx².
   bool inspect(std::uint64_t row, double size, Metric metric) {
     if (!std::isfinite(size)) {
-      census.add({.bad_rows = 1}, row);
+      row_stats.add({.bad_rows = 1}, row);
       return false;
     }
     if (size > 0) return true;
-    ++census.zero_rows;
+    ++row_stats.zero_rows;
     return !kernels::is_cosine(metric);
   }
 };
 
-// What a search adds to the engine's `scan_seconds`. Rescoring and selection are fused with a CPU's scan, so
-// they are part of its time.
-inline double time_fused_scan(Engine& engine, const Batch& batch, const double& scan_seconds) {
-  std::vector<Hit> hits(batch.count * batch.k);
-  std::vector<std::uint64_t> counts(batch.count);
-  const double before = scan_seconds;
-  engine.search(batch, {hits, counts});
-  return scan_seconds - before;
-}
+// The memory behind the TileCoeffs of so many rows.
+class CoeffArrays {
+ public:
+  explicit CoeffArrays(std::size_t rows)
+      : values_(bytes(rows) / sizeof(float)),
+        view_{values_.data(), &values_[rows], &values_[2 * rows], &values_[3 * rows]} {}
+  CoeffArrays(const CoeffArrays&) = delete;
+  CoeffArrays& operator=(const CoeffArrays&) = delete;
+  ~CoeffArrays() = default;
+
+  static std::size_t bytes(std::size_t rows) { return rows * sizeof(kernels::BoundCoeffs); }
+
+  [[nodiscard]] const kernels::cpu::TileCoeffs& view() const { return view_; }
+
+ private:
+  std::vector<float> values_;
+  kernels::cpu::TileCoeffs view_;
+};
 
 }  // namespace hrxdb::backend::cpu

@@ -1,3 +1,4 @@
+// Chooses the kernels, tile sizes, threads and queries per pass from the schedule and the memory budget.
 #include "backend/cpu/plan.h"
 
 #include <fmt/format.h>
@@ -22,12 +23,13 @@ using kernels::cpu::Kernels;
 
 constexpr std::uint64_t kDefaultMemoryBytes = 128 << 20;
 constexpr std::size_t kFewQueries = 8;
-constexpr std::size_t kPassQueries = 1024;  // By then, packing the rows is under 1% of the work.
+constexpr std::size_t kPassQueries = 1024;  // With this many, packing the rows is under 1% of the work.
 constexpr std::size_t kMaxTileRows = 256;
 constexpr std::size_t kRowsTileValues = 24 << 10;
 constexpr std::size_t kPanelsTileValues = 40 << 10;  // Packed, under a third of a 512 KB L2 cache.
 constexpr std::size_t kCodesTileValues = 96 << 10;
-constexpr std::uint64_t kHeldRows = 1 << 18;  // By all threads together.
+// The most candidates that all SketchWorkers together hold back.
+constexpr std::uint64_t kHeldRows = 1 << 18;
 constexpr std::uint64_t kSpareBytesPerHeldRow = 256;
 constexpr std::size_t kStripeValues = 1 << 20;  // About 0.1 ms for one query, which repays a thread.
 
@@ -96,9 +98,9 @@ Plan::Plan(std::uint32_t corpus_dims, const DeviceOptions& options) : dims{corpu
 
 std::vector<std::string> Plan::variations(std::size_t query_count) const {
   std::vector<std::string> schedules;
-  const Scan scan = scan_for(query_count);
+  const CpuScan scan = scan_for(query_count);
   if (query_count <= 4 * kFewQueries) {
-    schedules.emplace_back(scan == Scan::kRows ? "scan=panels" : "scan=rows");
+    schedules.emplace_back(scan == CpuScan::kRows ? "scan=panels" : "scan=rows");
   }
   for (const Kernels* other : kernels::cpu::supported_kernels()) {
     const std::string_view name = other->name;
@@ -116,7 +118,7 @@ std::vector<std::string> Plan::variations(std::size_t query_count) const {
   return schedules;
 }
 
-Tasks::Tasks(const Plan& plan, Scan scan, RowRange range, std::size_t query_count) : rows_{range} {
+Tasks::Tasks(const Plan& plan, CpuScan scan, RowRange range, std::size_t query_count) : rows_{range} {
   const std::uint64_t rows = range.end - range.begin;
   // More queries make shorter tasks, so that no thread is left working alone for long at the end.
   const std::uint64_t tile_rows = plan.tile_rows(scan);

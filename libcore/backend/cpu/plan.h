@@ -15,7 +15,7 @@
 
 namespace hrxdb::backend::cpu {
 
-enum class Scan { kRows, kPanels, kCodes };
+enum class CpuScan { kRows, kPanels, kCodes };
 
 // What stays the same for the life of an engine. Its schedule takes:
 //
@@ -24,12 +24,14 @@ enum class Scan { kRows, kPanels, kCodes };
 struct Plan {
   Plan(std::uint32_t corpus_dims, const DeviceOptions& options);
 
-  // For the stored values.
-  [[nodiscard]] Scan scan_for(std::size_t query_count) const {
-    return query_count <= few_queries ? Scan::kRows : Scan::kPanels;
+  // The scan that reads the stored values for this many queries.
+  [[nodiscard]] CpuScan scan_for(std::size_t query_count) const {
+    return query_count <= few_queries ? CpuScan::kRows : CpuScan::kPanels;
   }
-  [[nodiscard]] std::size_t tile_rows(Scan scan) const {
-    return scan == Scan::kRows ? rows_tile_rows : scan == Scan::kPanels ? panels_tile_rows : codes_tile_rows;
+  [[nodiscard]] std::size_t tile_rows(CpuScan scan) const {
+    return scan == CpuScan::kRows     ? rows_tile_rows
+           : scan == CpuScan::kPanels ? panels_tile_rows
+                                      : codes_tile_rows;
   }
   // Schedules that each differ from this plan in one respect, for a sweep to try.
   [[nodiscard]] std::vector<std::string> variations(std::size_t query_count) const;
@@ -55,10 +57,10 @@ struct Plan {
 // value after a few of them however the rows are sorted. Within a stripe, reading stays sequential.
 class Tasks {
  public:
-  Tasks(const Plan& plan, Scan scan, RowRange range, std::size_t query_count);
+  Tasks(const Plan& plan, CpuScan scan, RowRange range, std::size_t query_count);
 
   [[nodiscard]] std::size_t size() const { return stripes_ * tasks_per_stripe_; }
-  // Empty for those that the last stripe does not need.
+  // The rows of a task. The last stripe may be short, and its spare tasks are empty.
   [[nodiscard]] RowRange operator[](std::size_t task) const;
 
  private:

@@ -1,3 +1,4 @@
+// Converts each query to FP64 for the exact score, and to a unit vector, a panel or a sketch code for scans.
 #include "backend/cpu/prepared_queries.h"
 
 #include <algorithm>
@@ -38,7 +39,7 @@ void PreparedQueries::prepare_panel(const Batch& batch, std::size_t first) {
                    [&](double value) { return static_cast<float>(value * scale); });
   }
 
-  if (plan_.scan_for(batch.count) != Scan::kPanels) return;
+  if (plan_.scan_for(batch.count) != CpuScan::kPanels) return;
   kernels::cpu::Word* words = panels_.data() + first * words_;
   std::fill_n(words, width * words_, 0);
   for (std::size_t column = 0; column < count; ++column) {

@@ -1,7 +1,8 @@
-#include "backend/cpu/primitives.h"
-
+// The CPU's implementation of Primitives, which passes each call on to kernels/cpu.
 #include <algorithm>
 
+#include "backend/cpu/backend.h"
+#include "backend/primitives.h"
 #include "base/aligned_buffer.h"
 #include "base/stopwatch.h"
 #include "kernels/cpu/hash_index.h"
@@ -37,7 +38,7 @@ class CpuPrimitives final : public Primitives {
   void mask(const Array& values, kernels::Predicate predicate, std::uint64_t* mask) override {
     on_cpu::mask(parallel_, values, predicate, mask);
   }
-  void scan(const Array& values, kernels::Scan kind, void* sums) override {
+  void scan(const Array& values, kernels::PrefixSum kind, void* sums) override {
     on_cpu::scan(parallel_, values, kind, sums);
   }
   void compact(const Array& values, const std::uint64_t* mask, void* kept, std::uint64_t* count) override {
@@ -47,7 +48,7 @@ class CpuPrimitives final : public Primitives {
     on_cpu::gather(parallel_, values, places, gathered);
   }
   void sort(const kernels::Sort& job) override { on_cpu::sort(parallel_, job); }
-  void run_length(const Array& values, const kernels::Runs& runs) override {
+  void run_length(const Array& values, const kernels::RunOutputs& runs) override {
     on_cpu::run_length(parallel_, values, runs);
   }
   void histogram(const Array& values, kernels::Bins bins, std::uint64_t* counts) override {
@@ -71,8 +72,8 @@ class CpuPrimitives final : public Primitives {
 
 }  // namespace
 
-std::unique_ptr<Primitives> make_primitives(unsigned threads) {
-  return std::make_unique<CpuPrimitives>(threads);
+std::unique_ptr<Primitives> CpuBackend::make_primitives(int /*ordinal*/, const DeviceOptions& options) {
+  return std::make_unique<CpuPrimitives>(options.threads);
 }
 
 }  // namespace hrxdb::backend::cpu

@@ -1,3 +1,4 @@
+// Keeps each query's best hits in a heap, raises its floor, and sorts the hits at the end of a pass.
 #include "backend/cpu/selection.h"
 
 #include <algorithm>
@@ -49,9 +50,9 @@ void Selection::start(const Pass& pass, HitLists lists) {
   set_floors(pass);
 }
 
-void Selection::start(const Pass& pass, Ballots& ballots) {
+void Selection::start(const Pass& pass, VoteMasks& vote_masks) {
   metric_ = pass.batch.metric;
-  ballots_ = &ballots;
+  vote_masks_ = &vote_masks;
   set_floors(pass);
 }
 
@@ -59,14 +60,14 @@ void Selection::start(const Batch& batch, HitLists lists) {
   metric_ = batch.metric;
   k_ = batch.k;
   lists_ = lists;
-  ballots_ = nullptr;
+  vote_masks_ = nullptr;
   std::fill_n(lists.counts.begin(), batch.count, 0);
 }
 
 void Selection::set_floors(const Pass& pass) {
   const Batch& batch = pass.batch;
   for (std::size_t query = 0; query < batch.count; ++query) {
-    const kernels::Band band = batch.band(query);
+    const kernels::ScoreBand band = batch.band(query);
     const float worst_score = kernels::oriented(metric_, band.worst);
     floors_[query].store(kernels::merit_floor(metric_, worst_score, pass.queries.squares(query)),
                          std::memory_order_relaxed);
@@ -91,8 +92,8 @@ std::optional<Hit> Selection::add_to_heap(std::size_t query, std::span<const Hit
 }
 
 void Selection::offer(std::size_t query, double query_squares, std::span<const Hit> hits) {
-  if (ballots_ != nullptr) {
-    ballots_->cast(query, hits);
+  if (vote_masks_ != nullptr) {
+    vote_masks_->cast(query, hits);
     return;
   }
   const std::lock_guard lock{locks_[query]};

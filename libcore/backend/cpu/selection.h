@@ -6,37 +6,70 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "backend/cpu/ballots.h"
 #include "backend/cpu/pass.h"
+#include "backend/engine.h"
 #include "base/thread_pool.h"
 #include "kernels/contract/key.h"
 
 namespace hrxdb::backend::cpu {
 
+// For each row of a range, a bit for each family that has voted for it. All threads share it.
+class VoteMasks {
+ public:
+  void open(RowRange rows) {
+    first_row_ = rows.begin;
+    voted_.assign(rows.size(), 0);
+  }
+
+  // Sets the family of each query in the next pass.
+  void set_families(std::span<const std::uint8_t> families) { families_ = families; }
+
+  void cast(std::size_t query, std::span<const Hit> hits) {
+    for (const Hit& hit : hits) {
+      std::atomic_ref{voted_[hit.row - first_row_]}.fetch_or(std::uint64_t{1} << families_[query],
+                                                             std::memory_order_relaxed);
+    }
+  }
+
+  void count(unsigned min_votes, std::vector<kernels::Votes>& votes) const {
+    for (std::size_t i = 0; i < voted_.size(); ++i) {
+      if (voted_[i] == 0 || static_cast<unsigned>(std::popcount(voted_[i])) < min_votes) continue;
+      votes.push_back({first_row_ + i, voted_[i]});
+    }
+  }
+
+ private:
+  std::uint64_t first_row_ = 0;
+  std::vector<std::uint64_t> voted_;
+  std::span<const std::uint8_t> families_;
+};
+
 class Selection {
  public:
   void reserve(std::size_t count);
   void start(const Pass& pass, HitLists lists);
-  // Hits become votes instead, and the floors stay at the queries' bounds.
-  void start(const Pass& pass, Ballots& ballots);
-  // With no floors, for a scan that fills the lists itself and only has them put in order.
+  // Starts a pass whose hits become votes. The floors stay at the queries' score bounds.
+  void start(const Pass& pass, VoteMasks& vote_masks);
+  // Starts without floors, for a scan that fills the lists itself and needs them only sorted.
   void start(const Batch& batch, HitLists lists);
 
-  // An old value is merely lower, so reading needs no lock.
+  // Floors only rise, so a stale value is safe and reading needs no lock.
   [[nodiscard]] float floor(std::size_t query) const {
     return floors_[query].load(std::memory_order_relaxed);
   }
 
-  // Whether a row with this score is worth offering, which spares the others the lock. NaN is not, nor
-  // is a score outside the query's bounds.
+  // Whether a row with this score is worth offering, so that other rows need not take the lock. It is false
+  // for NaN, and for a score outside the query's bounds.
   [[nodiscard]] bool may_enter(std::size_t query, float score) const {
-    const kernels::Band band{worst_[query].load(std::memory_order_relaxed), best_[query]};
+    const kernels::ScoreBand band{worst_[query].load(std::memory_order_relaxed), best_[query]};
     return band.admits(kernels::oriented(metric_, score));
   }
 
@@ -45,10 +78,11 @@ class Selection {
 
   // Puts the best first, once all rows have been offered.
   void finish(std::size_t query);
-  // The same for the first `count` queries: short lists so many to a task, and long ones by all threads.
+  // Sorts the first `count` queries' hits: `per_task` short lists to a task, and each long list on all
+  // threads.
   void finish(Parallel& parallel, std::size_t count, std::size_t per_task);
 
-  // The most that sorting a long list has taken.
+  // The most memory that sorting a long list has taken.
   [[nodiscard]] std::uint64_t sort_bytes() const { return sort_bytes_; }
 
  private:
@@ -63,7 +97,7 @@ class Selection {
   std::uint64_t k_ = 0;
   std::uint64_t sort_bytes_ = 0;
   HitLists lists_;
-  Ballots* ballots_ = nullptr;
+  VoteMasks* vote_masks_ = nullptr;
   std::vector<std::atomic<float>> floors_;
   std::vector<std::atomic<float>> worst_;  // The oriented k-th score, or until there is one, the bound.
   std::vector<float> best_;

@@ -1,5 +1,4 @@
-#include "backend/cpu/selector.h"
-
+// The CPU's Selector, which finds the best k scores in each row of a matrix. Each thread takes whole rows.
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -10,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cpu/backend.h"
+#include "backend/selector.h"
 #include "base/aligned_buffer.h"
 #include "base/bytes.h"
 #include "base/schedule.h"
@@ -80,8 +81,8 @@ std::size_t partition_above(std::span<Key> keys, Key pivot) {
   return above;
 }
 
-// Moves the best k of more than k keys to the front, and returns the worst of them. The library's selection
-// is slower, but finishes the job whatever the pivots were.
+// Moves the best k of more than k keys to the front, and returns the worst of them. A few rounds of
+// quickselect come first. std::nth_element is slower, but finishes the job whatever the pivots were.
 Key keep_best(std::span<Key> keys, std::size_t k) {
   for (unsigned round = 0; round < kQuickRounds && keys.size() > kFewKeys; ++round) {
     const std::size_t quarter = keys.size() / 4;
@@ -104,9 +105,9 @@ void sort_by_insertion(std::span<Key> keys) {
 }
 
 // Scores that reach a floor, and the means to order them. Each thread has its own.
-class alignas(kCacheLineBytes) Candidates {
+class alignas(kCacheLineBytes) RowSelector {
  public:
-  explicit Candidates(std::uint64_t asked_slots) : asked_slots_{asked_slots} {}
+  explicit RowSelector(std::uint64_t asked_slots) : asked_slots_{asked_slots} {}
 
   // A floor that about twice k scores reach spares most of the work, and is guessed from a sample. If fewer
   // than k turn out to reach it, the row is read again without one.
@@ -157,15 +158,15 @@ class alignas(kCacheLineBytes) Candidates {
     const Key low = std::ranges::min(keys);
     const Key high = std::ranges::max(keys);
     const int shift = std::max(0, std::countl_zero(keys.size()) - std::countl_zero(high - low));
-    const auto bin_of = [=](Key key) { return (high - key) >> shift; };
-    bin_starts_.assign(bin_of(low) + 1, 0);
-    for (const Key key : keys) ++bin_starts_[bin_of(key)];
+    const auto block_cache_of = [=](Key key) { return (high - key) >> shift; };
+    bin_starts_.assign(block_cache_of(low) + 1, 0);
+    for (const Key key : keys) ++bin_starts_[block_cache_of(key)];
     const bool is_crowded = std::ranges::max(bin_starts_) > kMostKeysInBin;
     std::partial_sum(bin_starts_.begin(), bin_starts_.end(), bin_starts_.begin());
     const std::size_t kept = std::min(k, keys.size());
     const std::size_t contenders = *std::ranges::lower_bound(bin_starts_, kept);
     sorted_.resize(keys.size());
-    for (const Key key : keys) sorted_[--bin_starts_[bin_of(key)]] = key;
+    for (const Key key : keys) sorted_[--bin_starts_[block_cache_of(key)]] = key;
 
     const std::span sorted = std::span{sorted_}.first(contenders);
     if (is_crowded) {
@@ -186,7 +187,8 @@ class CpuSelector final : public Selector {
  public:
   explicit CpuSelector(const DeviceOptions& options)
       : parallel_{options.threads},
-        candidates_(parallel_.size(), Candidates{Schedule{options.schedule, {"slots"}}.number("slots", 0)}) {}
+        candidates_(parallel_.size(), RowSelector{Schedule{options.schedule, {"slots"}}.number("slots", 0)}) {
+  }
 
   void load(const RowBlock& scores) override { matrix_ = scores; }
 
@@ -216,7 +218,7 @@ class CpuSelector final : public Selector {
   }
 
   Parallel parallel_;
-  std::vector<Candidates> candidates_;
+  std::vector<RowSelector> candidates_;
   RowBlock matrix_;
   std::vector<Key> best_;
   std::atomic<std::uint64_t> sink_ = 0;  // Keeps the read control's loads alive.
@@ -224,7 +226,7 @@ class CpuSelector final : public Selector {
 
 }  // namespace
 
-std::unique_ptr<Selector> make_selector(const DeviceOptions& options) {
+std::unique_ptr<Selector> CpuBackend::make_selector(int /*ordinal*/, const DeviceOptions& options) {
   return std::make_unique<CpuSelector>(options);
 }
 

@@ -1,3 +1,4 @@
+// Scans the tiles of a sketch, then screens its candidates in FP32 and gives the rest their exact scores.
 #include "backend/cpu/sketch_worker.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 namespace hrxdb::backend::cpu {
 namespace {
 
-using kernels::cpu::Nominee;
+using kernels::cpu::CodeCandidate;
 using kernels::cpu::padded_dims;
 using kernels::cpu::SketchView;
 
@@ -29,8 +30,8 @@ SketchWorker::SketchWorker(const Plan& plan, const Segments& segments, Selection
     : plan_{plan},
       segments_{segments},
       selection_{selection},
-      terms_{padded_rows(plan.codes_tile_rows)},
-      nominees_{kPanelQueries * plan.codes_tile_rows},
+      coeffs_{padded_rows(plan.codes_tile_rows)},
+      candidates_{kPanelQueries * plan.codes_tile_rows},
       copies_left_{segments.bytes() / kFaultBytes * kCopiesPerFault / plan.threads},
       copied_{plan.dims},
       widened_{padded_dims(plan.dims)} {
@@ -40,35 +41,35 @@ SketchWorker::SketchWorker(const Plan& plan, const Segments& segments, Selection
 }
 
 std::size_t SketchWorker::bytes(const Plan& plan) {
-  return TermArrays::bytes(padded_rows(plan.codes_tile_rows)) +
-         kPanelQueries * plan.codes_tile_rows * sizeof(Nominee) +
+  return CoeffArrays::bytes(padded_rows(plan.codes_tile_rows)) +
+         kPanelQueries * plan.codes_tile_rows * sizeof(CodeCandidate) +
          (plan.held_rows + kQueueRows) * sizeof(Candidate) +
          padded_dims(plan.dims) * (sizeof(float) + sizeof(double)) + sizeof(SketchWorker);
 }
 
-Tally SketchWorker::take_tally() { return std::exchange(tally_, {}); }
+PassCounts SketchWorker::take_counts() { return std::exchange(counts_, {}); }
 
 void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass& pass) {
   const MappedFile* file = tile.values.file;
   if (file != nullptr) file->check(sketch.rows, sketch.count * sizeof(kernels::SketchRow));
-  make_terms(tile, sketch, pass);
-  const auto scan_codes = plan_.kernels->for_width(sketch.bits).scan_codes;
+  make_coeffs(tile, sketch, pass);
+  const auto scan_codes = plan_.kernels->by_sketch[sketch.encoding].scan_codes;
 
   for (std::size_t first = 0; first < pass.batch.count; first += kPanelQueries) {
     const std::size_t count = std::min(kPanelQueries, pass.batch.count - first);
     std::array<float, kPanelQueries> floors{};
     for (std::size_t i = 0; i < count; ++i) floors[i] = floor(first + i, pass);
     const std::size_t found = scan_codes(
-        sketch, terms_.view(), {pass.queries.code(first), &pass.queries.coded(first), floors.data(), count},
-        nominees_.data());
-    rescore_queue(pass);  // The scan has given its rows time to arrive.
+        sketch, coeffs_.view(), {pass.queries.code(first), &pass.queries.coded(first), floors.data(), count},
+        candidates_.data());
+    rescore_queue(pass);  // The queued rows were prefetched, and have had the scan's time to arrive.
 
-    for (const Nominee& nominee : std::span{nominees_.data(), found}) {
-      const auto query = static_cast<std::uint32_t>(first + nominee.query);
+    for (const CodeCandidate& nominated : std::span{candidates_.data(), found}) {
+      const auto query = static_cast<std::uint32_t>(first + nominated.query);
       const float latest = floor(query, pass);
-      if (nominee.bound < latest) continue;
-      const bool promising = nominee.bound - terms_.view().slack[nominee.row] >= latest;
-      const Candidate candidate{tile.first_row + nominee.row, nominee.bound, query, promising};
+      if (nominated.bound < latest) continue;
+      const bool promising = nominated.bound - coeffs_.view().slack[nominated.row] >= latest;
+      const Candidate candidate{tile.first_row + nominated.row, nominated.bound, query, promising};
       if (promising) enqueue(candidate, pass);
       hold(candidate, pass);
     }
@@ -76,27 +77,27 @@ void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass
   // Any bytes are safe to scan as codes, so they are checked now that the scan has brought them into the
   // cache.
   if (file != nullptr)
-    file->check(sketch.codes, kernels::cpu::codes_bytes(sketch.bits, sketch.dims, sketch.count));
+    file->check(sketch.codes, kernels::cpu::codes_bytes(sketch.encoding, sketch.dims, sketch.count));
 }
 
 void SketchWorker::finish(const Pass& pass) {
   rescore_queue(pass);
   drop_losers(pass);
-  tally_.survivors += held_.size();
+  counts_.survivors += held_.size();
   std::erase_if(held_, [](const Candidate& held) { return held.rescored; });
   rescore(held_, pass);
   held_.clear();
 }
 
-void SketchWorker::make_terms(const Tile& tile, const SketchView& sketch, const Pass& pass) {
-  const kernels::cpu::TileTerms& terms = terms_.view();
-  if (!plan_.kernels->make_sketch_terms(pass.batch.metric, sketch, terms)) {
+void SketchWorker::make_coeffs(const Tile& tile, const SketchView& sketch, const Pass& pass) {
+  const kernels::cpu::TileCoeffs& coeffs = coeffs_.view();
+  if (!plan_.kernels->make_sketch_coeffs(pass.batch.metric, sketch, coeffs)) {
     for (std::size_t row = 0; row < sketch.count; ++row) {
-      tally_.inspect(tile.first_row + row, sketch.rows[row].norm, pass.batch.metric);
+      counts_.inspect(tile.first_row + row, sketch.rows[row].norm, pass.batch.metric);
     }
   }
-  for (std::size_t row = sketch.count; row < padded_rows(sketch.count); ++row) terms.set(row, {});
-  pass.exclude(tile, terms);
+  for (std::size_t row = sketch.count; row < padded_rows(sketch.count); ++row) coeffs.set(row, {});
+  pass.exclude(tile, coeffs);
 }
 
 float SketchWorker::floor(std::size_t query, const Pass& pass) const {
@@ -143,15 +144,16 @@ void SketchWorker::rescore(std::span<const Candidate> candidates, const Pass& pa
     selection_.offer(query, pass.queries.squares(query), hits_);
     hits_.clear();
   }
-  tally_.rows_rescored += candidates.size();
+  counts_.rows_rescored += candidates.size();
 }
 
 // Tests the bound of an FP32 estimate. That rules out nearly every candidate, for a third of the work.
 bool SketchWorker::passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const {
   const auto [dot, squares] = plan_.kernels->for_rows(row).estimate_row(row, pass.queries.units(query));
   if (!kernels::cpu::is_ordinary(squares)) return true;
-  const kernels::RowTerms terms = kernels::cpu::rows_precision(plan_.dims).terms(pass.batch.metric, squares);
-  return kernels::merit_bound(dot, terms, *pass.queries.weights(query)) >= selection_.floor(query);
+  const kernels::BoundCoeffs coeffs =
+      kernels::cpu::rows_precision(plan_.dims).coeffs(pass.batch.metric, squares);
+  return kernels::merit_bound(dot, coeffs, *pass.queries.weights(query)) >= selection_.floor(query);
 }
 
 RowBlock SketchWorker::fetch(std::uint64_t row) {

@@ -1,8 +1,8 @@
-// What one thread does with the tiles of a sketch: scan them, and rescore as few nominees as it can.
+// What one thread does with the tiles of a sketch: scan them, and rescore as few candidates as it can.
 //
-// A nominee whose estimate beats the floor will probably raise it, and is rescored at once. The others,
-// which are nearly all, are there only for the width of their bounds. They are held until the floor is final,
-// and that rules out most of them.
+// A candidate whose estimate beats the floor will probably raise it, and is rescored at once. Nearly all
+// candidates, though, reach the floor only by their error margin. They are held until the floor is final,
+// which rules out most of them.
 #pragma once
 
 #include <cstddef>
@@ -12,9 +12,8 @@
 
 #include "backend/cpu/pass.h"
 #include "backend/cpu/plan.h"
-#include "backend/cpu/segments.h"
 #include "backend/cpu/selection.h"
-#include "backend/cpu/term_arrays.h"
+#include "backend/segments.h"
 #include "base/aligned_buffer.h"
 
 namespace hrxdb::backend::cpu {
@@ -31,17 +30,17 @@ class alignas(kCacheLineBytes) SketchWorker {
   void finish(const Pass& pass);
 
   // What it has counted since the last call.
-  Tally take_tally();
+  PassCounts take_counts();
 
  private:
   struct Candidate {
     std::uint64_t row;  // In the corpus.
     float bound;
     std::uint32_t query : 31;
-    std::uint32_t rescored : 1;  // It is held only to be counted.
+    std::uint32_t rescored : 1;  // If set, it is held only to be counted as a survivor.
   };
 
-  void make_terms(const Tile& tile, const kernels::cpu::SketchView& sketch, const Pass& pass);
+  void make_coeffs(const Tile& tile, const kernels::cpu::SketchView& sketch, const Pass& pass);
   [[nodiscard]] float floor(std::size_t query, const Pass& pass) const;
   void hold(const Candidate& candidate, const Pass& pass);
   void drop_losers(const Pass& pass);
@@ -56,8 +55,8 @@ class alignas(kCacheLineBytes) SketchWorker {
   const Segments& segments_;
   Selection& selection_;
 
-  TermArrays terms_;
-  AlignedBuffer<kernels::cpu::Nominee> nominees_;
+  CoeffArrays coeffs_;
+  AlignedBuffer<kernels::cpu::CodeCandidate> candidates_;
   std::vector<Candidate> held_;
   std::vector<Candidate> queue_;  // Their rows are on the way to the cache.
   std::vector<Hit> hits_;
@@ -65,7 +64,7 @@ class alignas(kCacheLineBytes) SketchWorker {
   std::uint64_t copies_left_;
   AlignedBuffer<float> copied_;
   AlignedBuffer<double> widened_;
-  Tally tally_;
+  PassCounts counts_;
 };
 
 }  // namespace hrxdb::backend::cpu

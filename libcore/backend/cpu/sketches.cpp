@@ -1,3 +1,4 @@
+// Finds which rows have a stored sketch, and builds a sketch in memory for the rest.
 #include "backend/cpu/sketches.h"
 
 #include <utility>
@@ -14,26 +15,26 @@ namespace {
 using kernels::SketchRow;
 using kernels::cpu::codes_bytes;
 using kernels::cpu::SketchView;
-using kernels::cpu::width_index;
 
 // Less than this is taken without asking how much is free.
 constexpr std::uint64_t kModestBytes = 16 << 20;
 
 constexpr std::size_t kCheckTaskRows = 1024;
 
-// A file with its own axis costs a round of the threads and the encoding of every query. That does not
-// matter if the file is large or there are few like it, but thousands of small ones share one sketch.
+// Whether to use a file's stored sketch. It has its own axis, so every query must be encoded again and the
+// threads started again. That is cheap for large files or a few files, but thousands of small ones are better
+// served by building one sketch for them all.
 bool repays_own_part(const RowBlock& segment, std::uint64_t corpus_rows) {
   return segment.rows * segment.dims >= 1 << 24 || segment.rows >= corpus_rows / 32;
 }
 
-std::uint64_t sketch_bytes(unsigned bits, const RowBlock& segment) {
-  return codes_bytes(bits, segment.dims, segment.rows) +
+std::uint64_t sketch_bytes(Encoding sketch, const RowBlock& segment) {
+  return codes_bytes(sketch, segment.dims, segment.rows) +
          kernels::round_up<std::uint64_t>(segment.rows * sizeof(SketchRow), kCacheLineBytes);
 }
 
-Coverage cover(unsigned bits, std::span<const RowBlock> segments, std::vector<SketchView> views) {
-  Coverage coverage{std::move(views)};
+SketchCoverage cover(Encoding sketch, std::span<const RowBlock> segments, std::vector<SketchView> views) {
+  SketchCoverage coverage{std::move(views)};
   std::uint64_t row = 0;
   for (std::size_t i = 0; i < segments.size(); ++i) {
     const float* axis = coverage.segments[i].axis;
@@ -41,7 +42,7 @@ Coverage cover(unsigned bits, std::span<const RowBlock> segments, std::vector<Sk
     coverage.parts.back().rows.end = row += segments[i].rows;
     if (axis != nullptr) continue;
     coverage.missing_rows += segments[i].rows;
-    coverage.missing_bytes += sketch_bytes(bits, segments[i]);
+    coverage.missing_bytes += sketch_bytes(sketch, segments[i]);
   }
   return coverage;
 }
@@ -49,47 +50,47 @@ Coverage cover(unsigned bits, std::span<const RowBlock> segments, std::vector<Sk
 }  // namespace
 
 Sketches::Sketches(const Source& source) : source_{source} {
-  for (const unsigned bits : kernels::cpu::kSketchWidths) {
+  for (const Encoding sketch : kernels::kSketches) {
     std::vector<SketchView> views(source.segments.size());
     for (std::size_t i = 0; i < source.sketches.size(); ++i) {
-      if (repays_own_part(source.segments[i], source.rows)) views[i] = source.sketches[i][width_index(bits)];
+      if (repays_own_part(source.segments[i], source.rows)) views[i] = source.sketches[i][sketch];
     }
-    widths_[width_index(bits)].stored = cover(bits, source.segments, std::move(views));
+    states_[sketch].stored = cover(sketch, source.segments, std::move(views));
   }
 }
 
-const Coverage& Sketches::coverage(unsigned bits) const {
+const SketchCoverage& Sketches::coverage(Encoding sketch) const {
   const std::lock_guard lock{mutex_};
-  const Width& width = widths_[width_index(bits)];
-  return width.memory ? width.completed : width.stored;
+  const SketchState& state = states_[sketch];
+  return state.memory ? state.completed : state.stored;
 }
 
-bool Sketches::complete(unsigned bits, std::uint64_t budget_bytes, const kernels::cpu::Kernels& kernels,
+bool Sketches::complete(Encoding sketch, std::uint64_t budget_bytes, const kernels::cpu::Kernels& kernels,
                         Parallel& parallel) {
   const std::lock_guard lock{mutex_};
-  Width& width = widths_[width_index(bits)];
-  const std::uint64_t bytes = width.stored.missing_bytes;
-  if (width.memory || bytes == 0) return true;
+  SketchState& state = states_[sketch];
+  const std::uint64_t bytes = state.stored.missing_bytes;
+  if (state.memory || bytes == 0) return true;
   if (built_bytes_ + bytes > budget_bytes) return false;
   if (bytes > kModestBytes && bytes > available_memory_bytes() / 2) return false;
   std::shared_ptr<std::byte> memory = allocate_pages(bytes);
   if (!memory) return false;
   if (axis_.empty()) axis_ = find_axis(source_.segments, source_.dims);
 
-  std::vector<SketchView> views = width.stored.segments;
+  std::vector<SketchView> views = state.stored.segments;
   std::byte* codes = memory.get();
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (views[i].axis != nullptr) continue;
     const RowBlock& segment = source_.segments[i];
     parallel.for_each_slice(segment.rows, kCheckTaskRows,
                             [&](Slice part, unsigned) { segment.slice(part.begin, part.size()).check(); });
-    auto* rows = reinterpret_cast<SketchRow*>(codes + codes_bytes(bits, segment.dims, segment.rows));
-    kernels::cpu::encode_rows(parallel, kernels, segment, axis_, {bits, rows, codes});
-    views[i] = {bits, segment.dims, segment.rows, axis_.data(), rows, codes};
-    codes += sketch_bytes(bits, segment);
+    auto* rows = reinterpret_cast<SketchRow*>(codes + codes_bytes(sketch, segment.dims, segment.rows));
+    kernels::cpu::encode_rows(parallel, kernels, segment, axis_, {sketch, rows, codes});
+    views[i] = {sketch, segment.dims, segment.rows, axis_.data(), rows, codes};
+    codes += sketch_bytes(sketch, segment);
   }
-  width.completed = cover(bits, source_.segments, std::move(views));
-  width.memory = std::move(memory);
+  state.completed = cover(sketch, source_.segments, std::move(views));
+  state.memory = std::move(memory);
   built_bytes_ += bytes;
   return true;
 }

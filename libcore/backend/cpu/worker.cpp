@@ -1,3 +1,4 @@
+// Scans a tile of stored values, by rows for a few queries or by panels for many, then rescores.
 #include "backend/cpu/worker.h"
 
 #include <algorithm>
@@ -10,11 +11,11 @@
 namespace hrxdb::backend::cpu {
 namespace {
 
-using kernels::RowTerms;
+using kernels::BoundCoeffs;
 using kernels::cpu::padded_dims;
 
-constexpr RowTerms kNotEligible{};
-constexpr RowTerms kAlwaysRescored{0, kernels::kInfinity, 0};
+constexpr BoundCoeffs kNotEligible{};
+constexpr BoundCoeffs kAlwaysRescored{0, kernels::kInfinity, 0};
 
 // score_all widens a few rows at a time, as many as fit the L1 cache, and takes each query past them.
 constexpr std::size_t kMaxWidenedRows = 16;
@@ -40,7 +41,7 @@ Worker::Worker(const Plan& plan)
       packed_{packed_words(plan)},
       widened_{widened_rows(plan) * padded_dims(plan.dims)},
       squares_(stride_),
-      terms_{stride_},
+      coeffs_{stride_},
       hits_(stride_),
       floors_(kernels_.panel_queries),
       dots_(kernels_.panel_queries * stride_),
@@ -54,10 +55,10 @@ std::size_t Worker::bytes(const Plan& plan) {
          tile_stride(plan) * (words_per_row * sizeof(float) + sizeof(Hit)) + sizeof(Worker);
 }
 
-Tally Worker::take_tally() { return std::exchange(tally_, {}); }
+PassCounts Worker::take_counts() { return std::exchange(counts_, {}); }
 
 void Worker::search(const Tile& tile, const Pass& pass, Selection& selection) {
-  if (plan_.scan_for(pass.batch.count) == Scan::kRows) {
+  if (plan_.scan_for(pass.batch.count) == CpuScan::kRows) {
     scan_rows(tile, pass, selection);
   } else {
     scan_panels(tile, pass, selection);
@@ -69,10 +70,10 @@ void Worker::scan_rows(const Tile& tile, const Pass& pass, Selection& selection)
     const std::size_t count = std::min(kernels_.panel_queries, pass.batch.count - first);
     kernels_.for_rows(tile.values)
         .scan_rows(tile.values, pass.queries.units(first), count, squares_.data(), dots_.data(), stride_);
-    if (first == 0) make_terms(tile, pass, kernels::cpu::rows_precision(plan_.dims));
+    if (first == 0) make_coeffs(tile, pass, kernels::cpu::rows_precision(plan_.dims));
 
     for (std::size_t column = 0; column < count; ++column) {
-      const std::size_t found = kernels_.nominate(&dots_[column * stride_], terms_.view(), tile.values.rows,
+      const std::size_t found = kernels_.nominate(&dots_[column * stride_], coeffs_.view(), tile.values.rows,
                                                   pass.queries.weights(first)[column],
                                                   selection.floor(first + column), candidates_.data());
       if (found > 0) rescore(tile, pass, first + column, {candidates_.data(), found}, selection);
@@ -82,14 +83,14 @@ void Worker::scan_rows(const Tile& tile, const Pass& pass, Selection& selection)
 
 void Worker::scan_panels(const Tile& tile, const Pass& pass, Selection& selection) {
   kernels_.for_rows(tile.values).pack_rows(tile.values, squares_.data(), packed_.data());
-  make_terms(tile, pass, kernels_.panel_precision(plan_.dims));
+  make_coeffs(tile, pass, kernels_.panel_precision(plan_.dims));
 
   for (std::size_t first = 0; first < pass.batch.count; first += kernels_.panel_queries) {
     const std::size_t count = std::min(kernels_.panel_queries, pass.batch.count - first);
     for (std::size_t column = 0; column < floors_.size(); ++column) {
       floors_[column] = column < count ? selection.floor(first + column) : kernels::kInfinity;
     }
-    kernels_.scan_panel(packed_.data(), terms_.view(), tile.values.rows, plan_.dims,
+    kernels_.scan_panel(packed_.data(), coeffs_.view(), tile.values.rows, plan_.dims,
                         {pass.queries.panel(first), pass.queries.weights(first), floors_.data(), count},
                         {candidates_.data(), candidate_counts_.data(), stride_});
 
@@ -100,30 +101,30 @@ void Worker::scan_panels(const Tile& tile, const Pass& pass, Selection& selectio
   }
 }
 
-void Worker::make_terms(const Tile& tile, const Pass& pass, kernels::cpu::Precision precision) {
+void Worker::make_coeffs(const Tile& tile, const Pass& pass, kernels::cpu::Precision precision) {
   const Batch& batch = pass.batch;
   const std::size_t rows = tile.values.rows;
-  if (!kernels_.make_terms(batch.metric, precision, squares_.data(), rows, terms_.view())) {
+  if (!kernels_.make_coeffs(batch.metric, precision, squares_.data(), rows, coeffs_.view())) {
     // FP32 cannot tell a bad row from a huge one, or a zero row from a tiny one. FP64 can.
     for (std::size_t row = 0; row < rows; ++row) {
       if (kernels::cpu::is_ordinary(squares_[row])) continue;
       const double squares = widen(tile.values, row, widened_.data());
-      if (!tally_.inspect(tile.first_row + row, squares, batch.metric)) {
-        terms_.view().set(row, kNotEligible);
+      if (!counts_.inspect(tile.first_row + row, squares, batch.metric)) {
+        coeffs_.view().set(row, kNotEligible);
       } else {
-        terms_.view().set(row, squares == 0 ? kernels::row_terms(batch.metric, 0, 1, 0) : kAlwaysRescored);
+        coeffs_.view().set(row, squares == 0 ? kernels::row_coeffs(batch.metric, 0, 1, 0) : kAlwaysRescored);
       }
     }
   }
-  pass.exclude(tile, terms_.view());
+  pass.exclude(tile, coeffs_.view());
 }
 
 void Worker::rescore(const Tile& tile, const Pass& pass, std::size_t query,
                      std::span<const std::uint32_t> rows, Selection& selection) {
   std::size_t count = 0;
   for (const std::uint32_t row : rows) {
-    if (!kernels::is_eligible(terms_.view().get(row))) continue;  // Its bound was NaN.
-    ++tally_.rows_rescored;
+    if (!kernels::is_eligible(coeffs_.view().get(row))) continue;  // Its bound was NaN.
+    ++counts_.rows_rescored;
     const float score = pass.queries.rescore(pass.batch.metric, query, tile.values, row, widened_.data());
     if (selection.may_enter(query, score)) hits_[count++] = {tile.first_row + row, score};
   }
@@ -137,11 +138,11 @@ double Worker::widen(const RowBlock& rows, std::size_t row, double* values) cons
 
 float Worker::score(const RowBlock& row, const Pass& pass, std::size_t query) {
   const double squares = widen(row, 0, widened_.data());
-  if (!Tally{}.inspect(0, squares, pass.batch.metric)) return NAN;
+  if (!PassCounts{}.inspect(0, squares, pass.batch.metric)) return NAN;
   return pass.queries.exact_score(pass.batch.metric, query, widened_.data(), squares);
 }
 
-void Worker::take_census(const Tile& tile) {
+void Worker::collect_row_stats(const Tile& tile) {
   // Any query will do, as only the squares are wanted.
   std::fill_n(widened_.data(), padded_dims(plan_.dims), 0);
   kernels_.for_rows(tile.values)
@@ -149,7 +150,7 @@ void Worker::take_census(const Tile& tile) {
                  dots_.data(), stride_);
   for (std::size_t row = 0; row < tile.values.rows; ++row) {
     if (kernels::cpu::is_ordinary(squares_[row])) continue;
-    tally_.inspect(tile.first_row + row, widen(tile.values, row, widened_.data()), Metric::kCosine);
+    counts_.inspect(tile.first_row + row, widen(tile.values, row, widened_.data()), Metric::kCosine);
   }
 }
 
@@ -165,7 +166,7 @@ void Worker::score_all(const Tile& tile, const Pass& pass, float* scores, std::u
     for (std::size_t i = 0; i < count; ++i) {
       squares[i] = widen(tile.values, first + i, widened(i));
       eligible[i] =
-          tally_.inspect(first_row + i, squares[i], pass.batch.metric) && !pass.excludes(first_row + i);
+          counts_.inspect(first_row + i, squares[i], pass.batch.metric) && !pass.excludes(first_row + i);
     }
     for (std::size_t query = 0; query < pass.batch.count; ++query) {
       float* line = scores + query * corpus_rows + first_row;

@@ -9,7 +9,6 @@
 #include "backend/cpu/plan.h"
 #include "backend/cpu/prepared_queries.h"
 #include "backend/cpu/selection.h"
-#include "backend/cpu/term_arrays.h"
 #include "backend/engine.h"
 #include "base/aligned_buffer.h"
 
@@ -27,17 +26,17 @@ class alignas(kCacheLineBytes) Worker {
   // NaN if the row has no score.
   float score(const RowBlock& row, const Pass& pass, std::size_t query);
   // Only counts the bad and zero rows.
-  void take_census(const Tile& tile);
+  void collect_row_stats(const Tile& tile);
 
   // What it has counted since the last call.
-  Tally take_tally();
+  PassCounts take_counts();
 
  private:
   // Returns Σx².
   double widen(const RowBlock& rows, std::size_t row, double* values) const;
   void scan_rows(const Tile& tile, const Pass& pass, Selection& selection);
   void scan_panels(const Tile& tile, const Pass& pass, Selection& selection);
-  void make_terms(const Tile& tile, const Pass& pass, kernels::cpu::Precision precision);
+  void make_coeffs(const Tile& tile, const Pass& pass, kernels::cpu::Precision precision);
   void rescore(const Tile& tile, const Pass& pass, std::size_t query, std::span<const std::uint32_t> rows,
                Selection& selection);
 
@@ -48,7 +47,7 @@ class alignas(kCacheLineBytes) Worker {
   AlignedBuffer<kernels::cpu::Word> packed_;
   AlignedBuffer<double> widened_;
   std::vector<float> squares_;
-  TermArrays terms_;
+  CoeffArrays coeffs_;
   std::vector<Hit> hits_;
 
   // For each query of a panel.
@@ -57,7 +56,7 @@ class alignas(kCacheLineBytes) Worker {
   std::vector<std::uint32_t> candidates_;
   std::vector<std::uint32_t> candidate_counts_;
 
-  Tally tally_;
+  PassCounts counts_;
 };
 
 }  // namespace hrxdb::backend::cpu

@@ -1,15 +1,15 @@
-// Queues the kernels that kernels/gpu/assign.h describes. The rows stay on the device if the budget holds
-// them, and otherwise pass through in windows for each assignment.
-#include "backend/gpu/assigner.h"
-
+// Assigns rows to centroids for k-means, by queueing the kernels that kernels/gpu/assign.h describes. The
+// rows stay on the device if the budget holds them, and otherwise pass through in windows for each
+// assignment.
 #include <algorithm>
 #include <bit>
 #include <optional>
 #include <utility>
 
+#include "backend/assigner.h"
+#include "backend/gpu/backend.h"
 #include "backend/gpu/resident.h"
-#include "backend/gpu/scan_choice.h"
-#include "backend/gpu/tuning.h"
+#include "backend/gpu/scans.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/assign.h"
 #include "kernels/gpu/primitives.h"
@@ -20,26 +20,27 @@ namespace {
 using kernels::ceil_div;
 using kernels::round_up;
 
-// For the arrays of a pass. With more, the gaps between its kernels no longer show.
+// The most memory for the arrays of one pass. At this size the gaps between kernels no longer matter.
 constexpr std::uint64_t kMaxPassBytes = std::uint64_t{2} << 30;
 
-// What putting a row in order takes: its place, and the sort's scratch.
+// The memory for each row to sort the rows by label: its position, and the sort's scratch.
 constexpr std::uint64_t kSortBytes = 16;
 
-class Assigner final : public backend::Assigner {
+class GpuAssigner final : public backend::Assigner {
  public:
-  Assigner(backend::Source source, Metric metric, int ordinal, const DeviceOptions& options)
+  GpuAssigner(backend::Source source, Metric metric, int ordinal, const DeviceOptions& options)
       : source_{std::move(source)},
         metric_{metric},
         ordinal_{ordinal},
         options_{options},
         stream_{ordinal},
         budget_bytes_{options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes() / 8 * 7},
-        scan_{ScanChoice{ordinal, Tuning::parse(options.schedule).scan, options.warn}.for_assigning(stream_)},
+        scan_{ScanChoice{ordinal, GpuSchedule::parse(options.schedule).scan, options.warn}.for_assigning(
+            stream_)},
         squares_{host_squares_.hold<double>(source_.rows), source_.rows},
         labels_{host_labels_.hold<std::uint32_t>(source_.rows), source_.rows},
         scores_{host_scores_.hold<float>(source_.rows), source_.rows} {
-    for_each_window([&](std::uint64_t first_row, Resident& window) {
+    for_each_window([&](std::uint64_t first_row, GpuResident& window) {
       window.wait_for_tiles(window.tiles());
       stream_.download(&squares_[first_row], window.rows().squares, window.rows().count);
     });
@@ -60,9 +61,9 @@ class Assigner final : public backend::Assigner {
     Assign job = send_centroids(centroids);
     const std::uint32_t pass_rows = lay_out_pass(job);
     std::int64_t* sums = nullptr;
-    for_each_window([&](std::uint64_t first_row, Resident& window) {
+    for_each_window([&](std::uint64_t first_row, GpuResident& window) {
       job.rows = window.rows();
-      job.image = window.full_image();
+      job.encoded = window.full_encoding();
       for (std::uint32_t begin = 0; begin < job.rows.count; begin += pass_rows) {
         job.range = {begin, std::min(begin + pass_rows, job.rows.count)};
         window.wait_for_tiles(ceil_div(job.range.end, kTileRows));
@@ -77,20 +78,14 @@ class Assigner final : public backend::Assigner {
   }
 
  private:
-  // A quarter of the budget is kept for the centroids and a pass.
-  [[nodiscard]] std::uint64_t window_rows() const {
-    const std::uint64_t fitting =
-        std::min(budget_bytes_ / 4 * 3 / RowBytes{source_, backend::Form::kNumbers}.total(), kMaxRows);
-    return std::max<std::uint64_t>(fitting / kTileRows, 1) * kTileRows;
-  }
-
   template <typename Work>
   void for_each_window(const Work& work) {
-    const std::uint64_t step = window_rows();
+    // A quarter of the budget is kept for the centroids and the arrays of a pass.
+    const std::uint64_t step = window_rows(source_, budget_bytes_ / 4 * 3);
     if (step < source_.rows && !recycler_) recycler_ = recycle_blocks(ordinal_);
     for (std::uint64_t first = 0; first < source_.rows; first += step) {
       if (!window_ || step < source_.rows)
-        window_.emplace(source_.slice({first, first + step}), backend::Form::kNumbers, ordinal_, options_);
+        window_.emplace(source_.slice({first, first + step}), Encoding::kValues, ordinal_, options_);
       work(first, *window_);
       stream_.finish();
     }
@@ -104,44 +99,41 @@ class Assigner final : public backend::Assigner {
     const auto pitch = round_up<std::uint32_t>(dims, kStepBytes / sizeof(std::uint16_t));
     const std::size_t values = std::size_t{padded} * pitch;
 
-    const Rows rows{.halves = images_.hold<std::uint16_t>(values),
+    const Rows rows{.halves = centroid_halves_.hold<std::uint16_t>(values),
                     .wide = centroids_.hold<float>(values),
                     .squares = centroid_squares_.hold<double>(count),
                     .count = count,
                     .dims = dims,
                     .pitch = pitch};
     auto* staged = host_centroids_.hold<float>(std::size_t{count} * pitch);
-    parallel_.for_each(padded / kQueryGroup, [&](std::size_t group, unsigned) {
-      for (std::size_t i = group * kQueryGroup; i < std::min<std::size_t>((group + 1) * kQueryGroup, count);
-           ++i) {
-        std::fill(std::copy_n(&centroids[i * dims], dims, staged + i * pitch), staged + (i + 1) * pitch, 0);
-      }
+    parallel_.for_each(count, kQueryGroup, [&](std::size_t i, unsigned) {
+      std::fill(std::copy_n(&centroids[i * dims], dims, staged + i * pitch), staged + (i + 1) * pitch, 0);
     });
     stream_.upload(rows.wide, staged, std::size_t{count} * pitch);
     stream_.fill_with_zeros(rows.halves, values * sizeof *rows.halves);
 
     const Assign job{.metric = metric_,
                      .centroids = rows,
-                     .query_images = reinterpret_cast<std::byte*>(rows.halves),
+                     .query_codes = reinterpret_cast<std::byte*>(rows.halves),
                      .query_count = count,
-                     .centroid_terms = centroid_terms_.hold<RowTerms>(padded),
+                     .centroid_coeffs = centroid_coeffs_.hold<BoundCoeffs>(padded),
                      .bands = padded / kBandCentroids,
                      .sums = sum_count_ != 0 ? sums_.hold<unsigned long long>(sum_count_) : nullptr,
                      .moved = device_moved_.hold<unsigned long long>(1),
                      .scale = scale_};
     stream_.fill_with_zeros(job.moved, sizeof *job.moved);
-    prepare_centroids(queue, job, needs_fp32(source_), odd_centroids_.hold<OddRows>(1));
+    prepare_centroids(queue, job, needs_fp32(source_), centroid_stats_.hold<DeviceRowStats>(1));
     return job;
   }
 
-  // Returns the rows that a pass takes.
+  // Allocates the arrays of a pass, and returns the number of rows that they hold.
   std::uint32_t lay_out_pass(Assign& job) {
     const std::uint64_t row_bytes =
-        job.bands * sizeof(Leaders) + sizeof(PointTerms) + 2 * sizeof(float) + kSortBytes;
+        job.bands * sizeof(Leaders) + sizeof(PointCoeffs) + 2 * sizeof(float) + kSortBytes;
     const std::uint64_t fitting = std::min(budget_bytes_ / 8, kMaxPassBytes) / row_bytes / kTileRows;
     const std::uint64_t rows =
         std::clamp<std::uint64_t>(fitting, 1, ceil_div<std::uint64_t>(source_.rows, kTileRows)) * kTileRows;
-    job.points = points_.hold<PointTerms>(rows);
+    job.points = points_.hold<PointCoeffs>(rows);
     job.leaders = leaders_.hold<Leaders>(rows * job.bands);
     job.labels = pass_labels_.hold<std::uint32_t>(rows);
     job.scores = pass_scores_.hold<float>(rows);
@@ -153,7 +145,7 @@ class Assigner final : public backend::Assigner {
   const std::uint32_t* order_by_label(Queue queue, const Assign& job, std::uint32_t rows) {
     const kernels::Sort by_label{.keys = {job.labels, kernels::Scalar::kU32, rows},
                                  .payload = kernels::positions<std::uint32_t>(rows),
-                                 .sorted_keys = job.scores,  // Which are not written until later.
+                                 .sorted_keys = job.scores,  // Free for use, as the scores are written later.
                                  .sorted_payload = order_.hold<std::uint32_t>(rows),
                                  .key_bits = static_cast<unsigned>(std::bit_width(job.query_count))};
     sort(queue, by_label, sort_scratch_.hold(sort_scratch_bytes(rows, kernels::Scalar::kU32)));
@@ -169,7 +161,7 @@ class Assigner final : public backend::Assigner {
     }
     prepare_points(queue, job);
     scan_.assign(queue, job);
-    settle_rows(queue, job);
+    pick_centroids(queue, job);
     stream_.download(&labels_[first_row], job.labels, rows);
     stream_.download(&scores_[first_row], job.scores, rows);
   }
@@ -181,28 +173,28 @@ class Assigner final : public backend::Assigner {
   Parallel parallel_{options_.threads};
   const Stream stream_;
   const std::uint64_t budget_bytes_;
-  const Scan& scan_;
+  const GpuScan& scan_;
   std::shared_ptr<void> recycler_;  // Lets each window take over the memory of the last.
-  std::optional<Resident> window_;
+  std::optional<GpuResident> window_;
 
   PinnedBuffer host_squares_, host_labels_, host_scores_, host_centroids_, host_sums_;
   const std::span<double> squares_;
   const std::span<std::uint32_t> labels_;
   const std::span<float> scores_;
 
-  DeviceBuffer centroids_, images_, centroid_squares_, centroid_terms_, odd_centroids_;
+  DeviceBuffer centroids_, centroid_halves_, centroid_squares_, centroid_coeffs_, centroid_stats_;
   DeviceBuffer points_, leaders_, pass_labels_, pass_scores_, order_, sort_scratch_;
   DeviceBuffer sums_, device_moved_;
   std::size_t sum_count_ = 0;
   double scale_ = 0;
-  unsigned long long moved_ = 0;  // By the last assignment.
+  unsigned long long moved_ = 0;  // The rows that changed cluster in the last assignment.
 };
 
 }  // namespace
 
-std::unique_ptr<backend::Assigner> make_assigner(backend::Source source, Metric metric, int ordinal,
-                                                 const DeviceOptions& options) {
-  return std::make_unique<Assigner>(std::move(source), metric, ordinal, options);
+std::unique_ptr<backend::Assigner> GpuBackend::make_assigner(backend::Source source, Metric metric,
+                                                             int ordinal, const DeviceOptions& options) {
+  return std::make_unique<GpuAssigner>(std::move(source), metric, ordinal, options);
 }
 
 }  // namespace hrxdb::gpu

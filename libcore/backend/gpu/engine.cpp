@@ -1,13 +1,12 @@
-// Queues the kernels of a search, in the order that kernels/gpu/layout.h describes, and waits once.
-#include "backend/gpu/engine.h"
-
+// The GPU's engine. It queues the kernels of a search in the order that kernels/gpu/layout.h describes, and
+// waits once for each pass.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "backend/gpu/ballots.h"
+#include "backend/gpu/encoding_choice.h"
 #include "backend/gpu/host_scanner.h"
-#include "backend/gpu/image_choice.h"
+#include "backend/gpu/resident.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -27,9 +26,9 @@ std::uint64_t workspace_budget(const DeviceOptions& options) {
   return std::min(options.memory_bytes / (options.sketch == Sketch::kNone ? 1 : 2), kAmpleWorkspaceBytes);
 }
 
-class Engine final : public backend::Engine {
+class GpuEngine final : public backend::Engine {
  public:
-  Engine(std::shared_ptr<Resident> resident, const DeviceOptions& options)
+  GpuEngine(std::shared_ptr<GpuResident> resident, const DeviceOptions& options)
       : resident_{std::move(resident)},
         rows_{resident_->rows()},
         scanner_{resident_->ordinal(), options, workspace_budget(options)},
@@ -42,28 +41,29 @@ class Engine final : public backend::Engine {
 
   void search(const Batch& batch, HitLists lists) override {
     for (std::size_t first = 0; first < batch.count;) {
-      const Search search = queue_pass(
-          batch, first, [&](const Search& covered, Round round) { scanner_.scan(covered, round); });
+      const Search search = queue_pass(batch, first);
       scanner_.collect(search, batch.metric, lists.from(first, batch.k));
       learn_from(search);
       first += search.query_count;
     }
   }
 
-  void vote(const Batch& batch, const backend::Poll& poll, std::vector<kernels::Votes>& votes) override {
+  void vote(const Batch& batch, const backend::VoteRule& rule, std::vector<kernels::Votes>& votes) override {
     if ((batch.rows & RowRange{0, rows_.count}).empty()) return;
-    BallotBox box;
+    VoteBuffers buffers;
     for (std::size_t first = 0; first < batch.count;) {
       if (first != 0) stream_.finish();
-      Search search = scanner_.begin_pass(batch, first, choose_image(batch, first));
-      if (first == 0) box = ballots_.open(stream_, search.range, poll);
+      Search search = scanner_.begin_pass(batch, first, choose_encoding(batch, first));
+      if (first == 0) buffers = clear_votes(search.range, rule);
       scanner_.cover(batch.excluded, search, resident_->wait_for_tiles(search.end_tile()));
       scanner_.scan(search, {.first = search.first_tile(), .tiles = search.end_tile() - search.first_tile()},
                     std::min(search.query_count, kVotingGroup));
-      cast_votes(stream_.enter(), search, box, static_cast<std::uint32_t>(first));
+      cast_votes(stream_.enter(), search, buffers, static_cast<std::uint32_t>(first));
       first += search.query_count;
     }
-    Ballots::count(stream_, box, votes);
+    count_votes(stream_.enter(), buffers);
+    stream_.finish();
+    votes.insert(votes.end(), buffers.winners, buffers.winners + *buffers.winner_count);
   }
 
   void score_all(const Batch& batch, std::span<float> scores) override {
@@ -87,7 +87,7 @@ class Engine final : public backend::Engine {
       std::uint32_t query = 0;
       download_in_pieces(scores.subspan(starts.front(), starts.back() - starts.front()), 1,
                          [&](std::size_t begin, std::uint32_t count, float* piece) {
-                           auto* pairs = pairs_.hold<Pair>(count);
+                           auto* pairs = pairs_.hold<QueryRow>(count);
                            for (std::size_t i = 0, at = starts.front() + begin; i < count; ++i, ++at) {
                              while (at >= starts[query + 1]) ++query;
                              pairs[i] = {query, static_cast<std::uint32_t>(lists.rows[at])};
@@ -111,56 +111,68 @@ class Engine final : public backend::Engine {
                        });
   }
 
-  [[nodiscard]] backend::Census census() override { return resident_->census(); }
+  [[nodiscard]] backend::RowStats row_stats() override { return resident_->row_stats(); }
   [[nodiscard]] std::size_t preferred_batch() const override { return kMaxPassQueries; }
 
   void report(SearchStats& stats) const override {
     resident_->report(stats);
     scanner_.report(stats);
     stats.rows_rescored = rescored_;
-    stats.bytes["workspace"] += ballots_.bytes() + piece_.bytes() + wanted_rows_.bytes();
+    stats.bytes["workspace"] += families_.bytes() + voted_.bytes() + part_counts_.bytes() + winners_.bytes() +
+                                piece_.bytes() + wanted_rows_.bytes();
   }
 
-  double time_read_control() override {
+  backend::Benchmarks benchmarks() override {
+    return {[this] { return time_read_control(); }, [this](const Batch& batch) { return time_scan(batch); },
+            [this](std::size_t count) { return scanner_.schedules(count); },
+            [this] { return scanner_.scan_resources(); }};
+  }
+
+ private:
+  double time_read_control() {
     resident_->wait_for_tiles(resident_->tiles());
     const Queue queue = stream_.enter();
     auto* sink = piece_.hold<std::uint32_t>(1);
     return stream_.time([&] {
-      read_control(queue, resident_->full_image(), resident_->tiles(), scanner_.tuning().shape, sink);
+      read_control(queue, resident_->full_encoding(), resident_->tiles(), scanner_.schedule().shape, sink);
     });
   }
 
-  double time_scan(const Batch& batch) override {
+  double time_scan(const Batch& batch) {
     double seconds = 0;
     for (std::size_t first = 0; first < batch.count;) {
-      first += queue_pass(batch, first, [&](const Search& covered, Round round) {
-                 seconds += stream_.time([&] { scanner_.scan(covered, round); });
-               }).query_count;
+      first += queue_pass(batch, first, &seconds).query_count;
       stream_.finish();
     }
     return seconds;
   }
 
-  [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const override {
-    return scanner_.schedules(query_count);
+  // Readies the vote masks of these rows, of which there is at least one.
+  VoteBuffers clear_votes(RowRun rows, const backend::VoteRule& rule) {
+    const std::uint32_t count = rows.end - rows.begin;
+    auto* families = families_.hold<std::uint8_t>(rule.families.size());
+    stream_.upload(families, rule.families.data(), rule.families.size());
+    const VoteBuffers buffers{.rows = rows,
+                              .families = families,
+                              .voted = voted_.hold<Key>(count),
+                              .min_votes = rule.min_votes,
+                              .part_counts = part_counts_.hold<std::uint32_t>(kVoteParts),
+                              .winners = winners_.hold<kernels::Votes>(count),
+                              .winner_count = winner_count_.hold<std::uint32_t>(1)};
+    stream_.fill_with_zeros(buffers.voted, count * sizeof(Key));
+    return buffers;
   }
 
-  [[nodiscard]] std::optional<backend::KernelResources> scan_resources() const override {
-    return scanner_.scan_resources();
-  }
-
- private:
-  ChosenImage choose_image(const Batch& batch, std::size_t first) {
+  ChosenEncoding choose_encoding(const Batch& batch, std::size_t first) {
     return choice_.choose(std::min<std::size_t>(batch.count - first, kMaxPassQueries), batch.k);
   }
 
   // Queues the whole search of as many of the queries from `first` on as the workspace holds.
-  template <typename ScanRound>
-  Search queue_pass(const Batch& batch, std::size_t first, ScanRound scan_round) {
-    const ChosenImage chosen = choose_image(batch, first);
+  Search queue_pass(const Batch& batch, std::size_t first, double* scan_seconds = nullptr) {
+    const ChosenEncoding chosen = choose_encoding(batch, first);
     Search search = scanner_.begin_pass(batch, first, chosen);
     const std::uint32_t tiles = search.end_tile();
-    const std::uint32_t chunk_rows = scanner_.tuning().chunk_rows;
+    const std::uint32_t chunk_rows = scanner_.schedule().chunk_rows;
     const std::uint32_t window =
         chunk_rows != 0 ? kernels::ceil_div(chunk_rows, kTileRows) : kernels::ceil_div(tiles, kUploadWindows);
 
@@ -169,11 +181,7 @@ class Engine final : public backend::Engine {
       const std::uint32_t ready = resident_->wait_for_tiles(wanted);
       const std::uint32_t end = chunk_rows != 0 ? wanted : std::min(ready, tiles);
       scanner_.cover(batch.excluded, search, end);
-      const std::vector<Round>& rounds = scanner_.plan(search, chosen.survivors, begin, end);
-      for (const Round& round : rounds) {
-        scan_round(search, round);
-        scanner_.rescore(search, round, end < tiles || &round != &rounds.back());
-      }
+      scanner_.run_rounds(search, chosen.survivors, begin, end, scan_seconds);
       begin = end;
     }
     scanner_.close(search);
@@ -189,8 +197,8 @@ class Engine final : public backend::Engine {
       rescored_ += header.rescored;
     }
     const bool typical = search.bands == nullptr && search.range.end - search.range.begin == rows_.count;
-    if (search.image.is_sketch() && typical) {
-      choice_.observe(search.image.bits, search.k, std::exp(log_survivors / search.query_count));
+    if (search.encoded.is_sketch() && typical) {
+      choice_.observe(search.encoded.encoding, search.k, std::exp(log_survivors / search.query_count));
     }
   }
 
@@ -207,12 +215,13 @@ class Engine final : public backend::Engine {
     }
   }
 
-  const std::shared_ptr<Resident> resident_;
+  const std::shared_ptr<GpuResident> resident_;
   const Rows rows_;
   HostScanner scanner_;
   const Stream& stream_ = scanner_.stream();
-  ImageChoice choice_;
-  Ballots ballots_;
+  EncodingChoice choice_;
+  DeviceBuffer families_, voted_, part_counts_;
+  PinnedBuffer winners_, winner_count_;
   DeviceBuffer piece_;
   DeviceBuffer wanted_rows_;
   PinnedBuffer pairs_;
@@ -221,9 +230,8 @@ class Engine final : public backend::Engine {
 
 }  // namespace
 
-std::unique_ptr<backend::Engine> make_engine(std::shared_ptr<Resident> resident,
-                                             const DeviceOptions& options) {
-  return std::make_unique<Engine>(std::move(resident), options);
+std::unique_ptr<backend::Engine> GpuResident::make_engine(const DeviceOptions& options) {
+  return std::make_unique<GpuEngine>(shared_from_this(), options);
 }
 
 }  // namespace hrxdb::gpu

@@ -1,14 +1,14 @@
-// Queues the kernels that kernels/gpu/lists.h describes, and waits once for each pass.
-#include "backend/gpu/list_scanner.h"
-
+// Scans the lists of an IVF index on a GPU. It queues the kernels of kernels/gpu/lists.h, and waits once a
+// pass.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "backend/gpu/device_bitmap.h"
+#include "backend/gpu/backend.h"
 #include "backend/gpu/host_scanner.h"
 #include "backend/gpu/resident.h"
+#include "backend/list_scanner.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/lists.h"
@@ -27,10 +27,10 @@ constexpr std::uint32_t kBlocksPerProcessor = 3;
 constexpr std::uint32_t kMaxParts = 32;
 constexpr std::size_t kTaskQueries = 128;
 
-class ListScanner final : public backend::ListScanner {
+class GpuListScanner final : public backend::ListScanner {
  public:
-  ListScanner(const backend::InvertedLists& lists, backend::Source corpus, int ordinal,
-              const DeviceOptions& options)
+  GpuListScanner(const backend::InvertedLists& lists, backend::Source corpus, int ordinal,
+                 const DeviceOptions& options)
       : is_budget_given_{options.memory_bytes != 0},
         ordinal_{ordinal},
         stream_{ordinal},
@@ -41,14 +41,13 @@ class ListScanner final : public backend::ListScanner {
     workspace_bytes_ = std::clamp(budget / 8, least_workspace_bytes(shape_.dims), kMaxWorkspaceBytes);
     const std::uint64_t list_bytes = lists.rows.size_bytes() + lists.codebook.size_bytes() +
                                      lists.codes.size_bytes() + lists.terms.size_bytes();
-    const std::uint64_t with_rows =
-        list_bytes + corpus.rows * RowBytes{corpus, backend::Form::kNumbers}.total();
+    const std::uint64_t with_rows = list_bytes + corpus.rows * RowBytes{corpus, Encoding::kValues}.total();
     expect_room("the index", (lists.code_bytes == 0 ? with_rows : list_bytes) / 3 * 4, budget);
     if (corpus.rows > kMaxRows)
       throw device_error(fmt::format("{}: a GPU takes at most {} rows", kBackendName, kMaxRows));
 
     if (with_rows / 3 * 4 <= budget) {
-      resident_ = std::make_shared<Resident>(std::move(corpus), backend::Form::kNumbers, ordinal, options);
+      resident_ = std::make_shared<GpuResident>(std::move(corpus), Encoding::kValues, ordinal, options);
     }
     lists_ = {send(list_rows_, lists.rows), lists.code_bytes, send(codebook_, lists.codebook),
               send(codes_, lists.codes), send(terms_, lists.terms)};
@@ -58,10 +57,12 @@ class ListScanner final : public backend::ListScanner {
 
   void search(const ListBatch& batch, HitLists lists) override {
     for (std::size_t first = 0; first < batch.batch.count;) {
-      const ListSearch job = lay_out(batch, batch.batch.count - first);
+      ListSearch job = lay_out(batch, batch.batch.count - first);
       send_queries(batch, first, job);
       queue_kernels(job);
-      collect(job.search, lists.from(first, batch.batch.k));
+      transfer_.receive(job.search, job.search.metric, lists.from(first, batch.batch.k));
+      for (std::size_t query = 0; query < job.search.query_count; ++query)
+        rescored_ += header_of(job.search, query).rescored;
       first += job.search.query_count;
     }
   }
@@ -75,12 +76,8 @@ class ListScanner final : public backend::ListScanner {
 
  private:
   void expect_room(std::string_view what, std::uint64_t needed, std::uint64_t budget) const {
-    if (needed <= budget) return;
-    throw Error{
-        is_budget_given_ ? ErrorKind::kUsage : ErrorKind::kDevice,
-        fmt::format("{}:{}: the memory budget is {} bytes, but {} needs {}", kBackendName, ordinal_, budget,
-                    what, needed),
-        is_budget_given_ ? "raise `memory`, or use `device` cpu" : "free the GPU, or use `device` cpu"};
+    backend::expect_room(fmt::format("{}:{}", kBackendName, ordinal_), what, needed, budget,
+                         is_budget_given_);
   }
 
   template <typename Value>
@@ -90,7 +87,8 @@ class ListScanner final : public backend::ListScanner {
     return device;
   }
 
-  // A pass without its memory. Few queries are split into parts, to fill the chip.
+  // The sizes of a pass, with no memory attached. With few queries, each is split into parts to fill the
+  // chip.
   [[nodiscard]] ListSearch shape(const ListBatch& batch, std::uint32_t count,
                                  std::uint32_t most_parts) const {
     const auto k = static_cast<std::uint32_t>(batch.batch.k);
@@ -114,20 +112,20 @@ class ListScanner final : public backend::ListScanner {
   }
 
   static std::size_t carve(ListSearch& job, std::byte* memory) {
-    Carver carver{memory};
+    Arena arena{memory};
     Search& search = job.search;
     const std::size_t queries = search.query_count;
-    carver.take(search.query_doubles, queries * search.rows.pitch);
-    carver.take(search.query_terms, round_up(search.query_count, kQueryGroup));
-    carver.take(search.states, queries);
-    carver.take(search.overflow_count, 1);
-    carver.take(search.candidates, job.rescores ? queries * search.candidate_slots : 0);
-    carver.take(search.hits, queries * search.hit_slots);
-    carver.take(job.probes, queries * job.probes_each);
-    carver.take(job.scales, queries);
-    carver.take(job.tables, queries * job.table_entries());
-    carver.take(job.keys, queries * job.parts * job.slots());
-    return carver.used_bytes();
+    arena.take(search.query_doubles, queries * search.rows.pitch);
+    arena.take(search.query_coeffs, round_up(search.query_count, kQueryGroup));
+    arena.take(search.states, queries);
+    arena.take(search.overflow_count, 1);
+    arena.take(search.candidates, job.rescores ? queries * search.candidate_slots : 0);
+    arena.take(search.hits, queries * search.hit_slots);
+    arena.take(job.probes, queries * job.probes_each);
+    arena.take(job.scales, queries);
+    arena.take(job.tables, queries * job.table_entries());
+    arena.take(job.keys, queries * job.parts * job.slots());
+    return arena.used_bytes();
   }
 
   // For as many of the queries as the budget holds.
@@ -140,31 +138,17 @@ class ListScanner final : public backend::ListScanner {
     }
     expect_room("one query", 8 * carve(job, nullptr), 8 * workspace_bytes_);
     carve(job, workspace_.hold(carve(job, nullptr)));
-    job.search.queries = queries_.hold<float>(std::size_t{count} * shape_.dims);
-    job.search.bands = batch.batch.bounds != nullptr ? bands_.hold<kernels::Band>(count) : nullptr;
-    job.search.results = results_.hold<Key>(count * (batch.batch.k + 1));
+    transfer_.attach(job.search);
     job.excluded = excluded_.send(stream_, batch.batch.excluded);
     return job;
   }
 
-  template <typename Work>
-  void for_each_query(const Search& search, const Work& work) {
-    const std::size_t count = search.query_count;
-    parallel_.for_each(kernels::ceil_div(count, kTaskQueries), [&](std::size_t task, unsigned) {
-      for (std::size_t query = task * kTaskQueries; query < std::min(count, (task + 1) * kTaskQueries);
-           ++query)
-        work(query);
-    });
-  }
-
-  void send_queries(const ListBatch& batch, std::size_t first, const ListSearch& job) {
+  void send_queries(const ListBatch& batch, std::size_t first, ListSearch& job) {
     const Search& search = job.search;
-    const std::size_t dims = shape_.dims;
+    transfer_.send(batch.batch, first, job.search);
     auto* probes = probes_.hold<Probe>(search.query_count * batch.probes_each);
-    for_each_query(search, [&](std::size_t query) {
-      std::copy_n(batch.batch.queries + (first + query) * dims, dims, search.queries + query * dims);
+    parallel_.for_each(search.query_count, kTaskQueries, [&](std::size_t query, unsigned) {
       std::ranges::copy(batch.probes_of(first + query), probes + query * batch.probes_each);
-      if (search.bands != nullptr) search.bands[query] = batch.batch.band(first + query);
     });
     stream_.upload(job.probes, probes, search.query_count * batch.probes_each);
     stream_.upload(job.scales, batch.scales + first, search.query_count);
@@ -184,12 +168,6 @@ class ListScanner final : public backend::ListScanner {
     stream_.finish();
   }
 
-  void collect(const Search& search, HitLists lists) {
-    for_each_query(search, [&](std::size_t query) { unpack_results(search, query, search.metric, lists); });
-    for (std::size_t query = 0; query < search.query_count; ++query)
-      rescored_ += header_of(search, query).rescored;
-  }
-
   const bool is_budget_given_;
   const int ordinal_;
   const Stream stream_;
@@ -197,21 +175,23 @@ class ListScanner final : public backend::ListScanner {
   Parallel parallel_;
   std::uint64_t workspace_bytes_ = 0;
 
-  std::shared_ptr<Resident> resident_;
+  std::shared_ptr<GpuResident> resident_;
   DeviceBuffer list_rows_, codebook_, codes_, terms_;
   Lists lists_;
   DeviceBitmap excluded_;
   DeviceBuffer workspace_;
-  PinnedBuffer queries_, bands_, probes_, results_;
+  QueryTransfer transfer_{parallel_.size()};
+  PinnedBuffer probes_;
   std::uint64_t rescored_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<backend::ListScanner> make_list_scanner(const backend::InvertedLists& lists,
-                                                        backend::Source corpus, int ordinal,
-                                                        const DeviceOptions& options) {
-  return std::make_unique<ListScanner>(lists, std::move(corpus), ordinal, options);
+std::unique_ptr<backend::ListScanner> GpuBackend::make_list_scanner(const backend::InvertedLists& lists,
+                                                                    const backend::Source& corpus,
+                                                                    int ordinal,
+                                                                    const DeviceOptions& options) {
+  return std::make_unique<GpuListScanner>(lists, corpus, ordinal, options);
 }
 
 }  // namespace hrxdb::gpu

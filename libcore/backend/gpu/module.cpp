@@ -1,20 +1,14 @@
 // The entry point of a GPU module: finds the devices, and loads corpora onto them.
-#include "base/module.h"
-
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "backend/backend.h"
-#include "backend/gpu/assigner.h"
-#include "backend/gpu/details.h"
-#include "backend/gpu/direct.h"
-#include "backend/gpu/list_scanner.h"
-#include "backend/gpu/nominator.h"
-#include "backend/gpu/primitives.h"
+#include "backend/gpu/backend.h"
 #include "backend/gpu/resident.h"
-#include "backend/gpu/selector.h"
+#include "backend/gpu/scans.h"
 #include "base/errors.h"
+#include "base/module.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -48,83 +42,82 @@ DeviceInfo describe(int ordinal) {
   return device;
 }
 
-class Backend final : public backend::Backend {
- public:
-  int device_count() override {
-    DeviceInfo none;
-    return count_devices(none);
-  }
-
-  DeviceInfo device(int ordinal) override {
-    DeviceInfo none;
-    const int count = count_devices(none);
-    if (count == 0) return none;
-    if (ordinal < count) return describe(ordinal);
-    return {.name = fmt::format("{}:{}", kBackendName, ordinal),
-            .problem = fmt::format("the last such device is {}:{}", kBackendName, count - 1),
-            .hint = "hrxdb-info lists the devices"};
-  }
-
-  std::string chip(int ordinal) override { return describe(ordinal).description; }
-
-  std::uint64_t free_bytes(int ordinal) override {
-    check(hipSetDevice(ordinal), "select the device");
-    return free_device_bytes();
-  }
-
-  backend::Footprint footprint(const backend::Source& source, const DeviceOptions& options) override {
-    const std::uint64_t row_bytes = RowBytes{source, backend::form_for(options.expected_metric)}.total();
-    return {row_bytes,
-            least_workspace_bytes(source.dims) + 2 * row_bytes * kTileRows,
-            kMaxRows,
-            {sketch_row_bytes(rows_shape(source), 4), sketch_row_bytes(rows_shape(source), 8)}};
-  }
-
-  std::shared_ptr<backend::Resident> load(backend::Source source, int ordinal,
-                                          const DeviceOptions& options) override {
-    return load_in_any_form(std::move(source), options,
-                            [ordinal](backend::Source rows, backend::Form form, const DeviceOptions& given) {
-                              return std::make_shared<Resident>(std::move(rows), form, ordinal, given);
-                            });
-  }
-
-  std::unique_ptr<backend::Nominator> load_sketch(const backend::Source& source, unsigned bits, int ordinal,
-                                                  const DeviceOptions& options) override {
-    return make_nominator(source, bits, ordinal, options);
-  }
-
-  std::shared_ptr<void> recycle_memory(int ordinal) override { return recycle_blocks(ordinal); }
-
-  std::shared_ptr<backend::Direct> make_direct(int ordinal) override { return gpu::make_direct(ordinal); }
-
-  std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override {
-    return gpu::make_selector(ordinal, options);
-  }
-
-  std::unique_ptr<backend::Primitives> make_primitives(int ordinal,
-                                                       const DeviceOptions& /*options*/) override {
-    return gpu::make_primitives(ordinal);
-  }
-
-  std::unique_ptr<backend::Assigner> make_assigner(backend::Source source, Metric metric, int ordinal,
-                                                   const DeviceOptions& options) override {
-    return gpu::make_assigner(std::move(source), metric, ordinal, options);
-  }
-
-  std::unique_ptr<backend::ListScanner> make_list_scanner(const backend::InvertedLists& lists,
-                                                          const backend::Source& corpus, int ordinal,
-                                                          const DeviceOptions& options) override {
-    return gpu::make_list_scanner(lists, corpus, ordinal, options);
-  }
-
-  backend::GpuDetails gpu_details(int ordinal) override { return details_of(ordinal); }
-};
-
 }  // namespace
+
+int GpuBackend::device_count() {
+  DeviceInfo none;
+  return count_devices(none);
+}
+
+DeviceInfo GpuBackend::device(int ordinal) {
+  DeviceInfo none;
+  const int count = count_devices(none);
+  if (count == 0) return none;
+  if (ordinal < count) return describe(ordinal);
+  return {.name = fmt::format("{}:{}", kBackendName, ordinal),
+          .problem = fmt::format("the last such device is {}:{}", kBackendName, count - 1),
+          .hint = "hrxdb-info lists the devices"};
+}
+
+std::string GpuBackend::chip(int ordinal) { return describe(ordinal).description; }
+
+std::uint64_t GpuBackend::free_bytes(int ordinal) {
+  check(hipSetDevice(ordinal), "select the device");
+  return free_device_bytes();
+}
+
+backend::Footprint GpuBackend::footprint(const backend::Source& source, const DeviceOptions& options) {
+  const std::uint64_t row_bytes = RowBytes{source, kernels::encoding_for(options.expected_metric)}.total();
+  backend::Footprint needs{row_bytes, least_workspace_bytes(source.dims) + 2 * row_bytes * kTileRows,
+                           kMaxRows};
+  for (const Encoding sketch : kernels::kSketches)
+    needs.sketch_row_bytes[sketch] = sketch_row_bytes(rows_shape(source), sketch);
+  return needs;
+}
+
+std::shared_ptr<backend::Resident> GpuBackend::load(backend::Source source, int ordinal,
+                                                    const DeviceOptions& options) {
+  return load_for_any_metric(std::move(source), options,
+                             [ordinal](backend::Source rows, Encoding encoding, const DeviceOptions& given) {
+                               return std::make_shared<GpuResident>(std::move(rows), encoding, ordinal,
+                                                                    given);
+                             });
+}
+
+std::shared_ptr<void> GpuBackend::recycle_memory(int ordinal) { return recycle_blocks(ordinal); }
+
+backend::GpuDetails GpuBackend::gpu_details(int ordinal) {
+  hipDeviceProp_t properties{};
+  int runtime = 0;
+  check(hipSetDevice(ordinal), "select the device");
+  check(hipGetDeviceProperties(&properties, ordinal), "query the device");
+  check(hipRuntimeGetVersion(&runtime), "query the runtime");
+
+  backend::GpuDetails details{.is_integrated = is_integrated(ordinal)};
+#if defined(HRXDB_NVIDIA)
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "query the driver");
+  const auto dotted = [](int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); };
+  details.architecture = fmt::format("sm_{}{}", properties.major, properties.minor);
+  details.runtime = fmt::format("CUDA {}, with a driver for {}", dotted(runtime), dotted(driver));
+#else
+  details.architecture = properties.gcnArchName;
+  details.runtime =
+      fmt::format("HIP {}.{}.{}", runtime / 10'000'000, runtime / 100'000 % 100, runtime % 100'000);
+#endif
+  for (const GpuScan* scan : present_scans()) {
+    details.scans.push_back({.name = std::string{scan->name}, .assigns = scan->is_tiled()});
+    for (const kernels::EncodingInfo& entry : kernels::kEncodings) {
+      if (scan->reads(entry.encoding)) details.scans.back().encodings.push_back(entry.encoding);
+    }
+  }
+  return details;
+}
+
 }  // namespace hrxdb::gpu
 
 HRXDB_MODULE_ENTRY hrxdb::backend::Backend* hrxdb_backend_v2(hrxdb::ThreadPool& pool) {
   hrxdb::share_thread_pool(pool);
-  static hrxdb::gpu::Backend backend;
+  static hrxdb::gpu::GpuBackend backend;
   return &backend;
 }

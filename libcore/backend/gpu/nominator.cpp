@@ -1,33 +1,28 @@
-// Scans a sketch whose rows' values stay on the host.
-#include "backend/gpu/nominator.h"
-
+// The GPU's Nominator. The device holds only a sketch, and finds candidates for the host to score exactly.
 #include <algorithm>
-#include <utility>
 
+#include "backend/gpu/backend.h"
 #include "backend/gpu/host_scanner.h"
+#include "backend/gpu/resident.h"
 #include "base/axis.h"
 
 namespace hrxdb::gpu {
 namespace {
 
-class Nominator final : public backend::Nominator {
+class GpuNominator final : public backend::Nominator {
  public:
-  // `spare_bytes` serve first for the rows on their way through, and then as the workspace.
-  Nominator(const backend::Source& source, unsigned bits, int ordinal, const DeviceOptions& options,
-            std::uint64_t spare_bytes)
+  // `spare_bytes` first hold each window of rows while it is encoded, and then serve as the workspace.
+  GpuNominator(const backend::Source& source, Encoding sketch, int ordinal, const DeviceOptions& options,
+               std::uint64_t spare_bytes)
       : shape_{rows_shape(source)},
         scanner_{ordinal, options, std::min(spare_bytes, kAmpleWorkspaceBytes)},
-        sketch_{find_axis(source.segments, source.dims), shape_, bits, scanner_.stream()} {
+        sketch_{find_axis(source.segments, source.dims), shape_, sketch, scanner_.stream()} {
     const Stopwatch stopwatch;
     const std::shared_ptr<void> recycling = recycle_blocks(ordinal);
-    const std::uint64_t window_rows =
-        std::max<std::uint64_t>(std::min(spare_bytes, kAmpleWorkspaceBytes) /
-                                    RowBytes{source, backend::Form::kNumbers}.total() / kTileRows,
-                                1) *
-        kTileRows;
-    for (std::uint64_t first = 0; first < source.rows; first += window_rows) {
-      Resident window{source.slice({first, first + window_rows}), backend::Form::kNumbers, ordinal, options};
-      census_.add(window.census(), first);
+    const std::uint64_t step = window_rows(source, std::min(spare_bytes, kAmpleWorkspaceBytes));
+    for (std::uint64_t first = 0; first < source.rows; first += step) {
+      GpuResident window{source.slice({first, first + step}), Encoding::kValues, ordinal, options};
+      row_stats_.add(window.row_stats(), first);
       sketch_.encode(window.rows(), first, scanner_.stream());
     }
     seconds_ = stopwatch.seconds();
@@ -45,7 +40,7 @@ class Nominator final : public backend::Nominator {
     }
   }
 
-  [[nodiscard]] backend::Census census() const override { return census_; }
+  [[nodiscard]] backend::RowStats row_stats() const override { return row_stats_; }
 
   void report(SearchStats& stats) const override {
     scanner_.report(stats);
@@ -56,31 +51,27 @@ class Nominator final : public backend::Nominator {
  private:
   Search queue_pass(const backend::Batch& batch, std::size_t first) {
     const auto survivors = static_cast<double>(batch.k);
-    Search search = scanner_.begin_pass(batch, first, {shape_, sketch_.image(), survivors, sketch_.axis()});
-    const Queue queue = scanner_.stream().enter();
+    Search search = scanner_.begin_pass(batch, first, {shape_, sketch_.encoded(), survivors, sketch_.axis()});
     scanner_.cover(batch.excluded, search, search.end_tile());
-    for (const Round& round : scanner_.plan(search, survivors, search.first_tile(), search.end_tile())) {
-      scanner_.scan(search, round);
-      shortlist_candidates(queue, search);
-    }
-    close_shortlists(queue, search);
-    scanner_.sort(search);
+    scanner_.run_rounds(search, survivors, search.first_tile(), search.end_tile());
+    scanner_.close(search);
     return search;
   }
 
   const Rows shape_;
   HostScanner scanner_;
   DeviceSketch sketch_;
-  backend::Census census_;
+  backend::RowStats row_stats_;
   double seconds_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<backend::Nominator> make_nominator(const backend::Source& source, unsigned bits, int ordinal,
-                                                   const DeviceOptions& options) {
-  const std::uint64_t sketch_bytes = source.rows * sketch_row_bytes(rows_shape(source), bits);
-  return std::make_unique<Nominator>(source, bits, ordinal, options, options.memory_bytes - sketch_bytes);
+std::unique_ptr<backend::Nominator> GpuBackend::load_sketch(const backend::Source& source, Encoding sketch,
+                                                            int ordinal, const DeviceOptions& options) {
+  const std::uint64_t sketch_bytes = source.rows * sketch_row_bytes(rows_shape(source), sketch);
+  return std::make_unique<GpuNominator>(source, sketch, ordinal, options,
+                                        options.memory_bytes - sketch_bytes);
 }
 
 }  // namespace hrxdb::gpu

@@ -1,12 +1,13 @@
-#include "backend/gpu/primitives.h"
+// The GPU's implementation of Primitives, which provides scratch memory and queues the kernels.
+#include "backend/gpu/backend.h"
 
 #include <algorithm>
 
 #include "backend/chain.h"
 #include "backend/gpu/resources.h"
 #include "backend/gpu/upload.h"
-#include "kernels/gpu/direct.h"
 #include "kernels/gpu/primitives.h"
+#include "kernels/gpu/stream_api.h"
 #include "kernels/gpu/top_k.h"
 
 namespace hrxdb::gpu {
@@ -14,15 +15,15 @@ namespace {
 
 static_assert(backend::kMaxChainValues <= kMaxArraySize);
 
-// Both the buffers and the lists of the best, with a size that never falls as k grows.
+// The keys that top_k() needs for its buffers and its results. The number never falls as k grows.
 std::size_t top_k_keys(std::size_t rows, std::uint32_t k) {
   const std::uint64_t slots = default_top_k_slots(k);
   return rows * (k + (slots > kMaxSharedSlots ? slots : 0));
 }
 
-class Primitives final : public backend::DirectPrimitives {
+class GpuStreamPrimitives final : public backend::StreamPrimitives {
  public:
-  explicit Primitives(int ordinal) : stream_{ordinal} {}
+  explicit GpuStreamPrimitives(int ordinal) : stream_{ordinal} {}
 
   [[nodiscard]] bool is_host() const override { return false; }
 
@@ -49,7 +50,7 @@ class Primitives final : public backend::DirectPrimitives {
   void mask(const Array& values, kernels::Predicate predicate, std::uint64_t* mask) override {
     gpu::mask(stream_.enter(), values, predicate, mask);
   }
-  void scan(const Array& values, kernels::Scan kind, void* sums) override {
+  void scan(const Array& values, kernels::PrefixSum kind, void* sums) override {
     const Queue queue = stream_.enter();
     gpu::scan(queue, values, kind, sums, scratch_.hold(scan_scratch_bytes(values.size)));
   }
@@ -65,7 +66,7 @@ class Primitives final : public backend::DirectPrimitives {
     const Queue queue = stream_.enter();
     gpu::sort(queue, job, scratch_.hold(sort_scratch_bytes(job.keys.size, job.keys.type)));
   }
-  void run_length(const Array& values, const kernels::Runs& runs) override {
+  void run_length(const Array& values, const kernels::RunOutputs& runs) override {
     const Queue queue = stream_.enter();
     void* scratch = scratch_.hold(run_length_scratch_bytes(values.size));
     gpu::run_length(queue, values, runs, scratch);
@@ -137,8 +138,13 @@ class Primitives final : public backend::DirectPrimitives {
 
 }  // namespace
 
-std::unique_ptr<backend::DirectPrimitives> make_primitives(int ordinal) {
-  return std::make_unique<Primitives>(ordinal);
+std::unique_ptr<backend::StreamPrimitives> make_stream_primitives(int ordinal) {
+  return std::make_unique<GpuStreamPrimitives>(ordinal);
+}
+
+std::unique_ptr<backend::Primitives> GpuBackend::make_primitives(int ordinal,
+                                                                 const DeviceOptions& /*options*/) {
+  return make_stream_primitives(ordinal);
 }
 
 }  // namespace hrxdb::gpu

@@ -1,55 +1,104 @@
+// Allocates a corpus's memory on a GPU, measures the rows as they arrive, and builds their sketches.
 #include "backend/gpu/resident.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "backend/assigner.h"
-#include "backend/gpu/engine.h"
-#include "backend/gpu/tuning.h"
+#include "backend/gpu/scans.h"
+#include "backend/gpu/sizes.h"
 #include "base/axis.h"
 
 namespace hrxdb::gpu {
 
-Resident::Resident(backend::Source source, backend::Form form, int ordinal, const DeviceOptions& options)
+DeviceSketch::DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding,
+                           const Stream& stream)
+    : encoded_{encoded_shape(shape, encoding)}, axis_{axis_memory_.hold<float>(shape.dims)} {
+  encoded_.rows = codes_.hold(padded_rows(shape) * encoded_.row_bytes);
+  encoded_.sketch_rows = sketch_rows_.hold<kernels::SketchRow>(shape.count);
+  stream.fill_with_zeros(encoded_.rows + std::size_t{shape.count} * encoded_.row_bytes,
+                         (padded_rows(shape) - shape.count) * encoded_.row_bytes);
+  stream.upload(axis_, axis.data(), axis.size());
+  stream.finish();
+}
+
+void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Stream& stream) {
+  EncodedRows part = encoded_;
+  part.rows += first_row * part.row_bytes;
+  part.sketch_rows += first_row;
+  const Queue queue = stream.enter();
+  DeviceBuffer scratch;
+  encode_rows(queue, rows, part,
+              {axis_, scratch.hold<float>(sketching_scratch_floats(queue.processors, rows.dims))});
+  stream.finish();
+}
+
+GpuResident::GpuResident(backend::Source source, Encoding encoding, int ordinal, const DeviceOptions& options)
     : source_{std::move(source)},
       ordinal_{ordinal},
       stream_{ordinal},
-      borrowed_{source_, Tuning::parse(options.schedule).in_place},
-      rows_{allocate_rows(form)} {
-  if (borrowed_.halves() == nullptr) {
-    upload_.emplace(source_, rows_, ordinal, options.threads, Tuning::parse(options.schedule).chunk_rows);
+      rows_{allocate_rows(encoding, GpuSchedule::parse(options.schedule).in_place)} {
+  if (!registration_) {
+    upload_.emplace(source_, rows_, ordinal, options.threads,
+                    GpuSchedule::parse(options.schedule).chunk_rows);
   }
   pad_last_tile();
 }
 
-Resident::Resident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal)
+GpuResident::GpuResident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal)
     : source_{.owner = std::move(owner)}, ordinal_{ordinal}, stream_{ordinal}, rows_{with_norms(rows)} {
   pad_last_tile();
 }
 
-Rows Resident::allocate_rows(backend::Form form) {
-  Rows rows = rows_shape(source_, form);
-  if (form == backend::Form::kBits) {
-    rows.packed = image_.hold(padded_rows(rows) * rows.pitch);
+// Lets the device read the host's rows where they lie, and returns their address there. It returns null
+// unless they are one run of FP16 rows, laid out as on the device, and the runtime agrees.
+//
+// That saves a second copy on a GPU that shares the host's memory, but is never the default. It pins every
+// page of the corpus, and AMD's runtime is far slower to pin a mapped file than to copy it.
+std::uint16_t* GpuResident::borrow_rows() {
+  const RowBlock& rows = source_.segments.front();
+  const bool fits = source_.segments.size() == 1 && rows.dtype == DType::kF16 &&
+                    rows.stride_bytes == rows.row_bytes() && rows.row_bytes() % kChunkBytes == 0 &&
+                    reinterpret_cast<std::uintptr_t>(rows.data) % kChunkBytes == 0;
+  if (!fits) return nullptr;
+
+  rows.check();  // The device's own reads will verify no checksum.
+  // A mapped file can only be registered for reading, which not every runtime offers.
+  constexpr unsigned kReadOnly = 8;
+  void* host = const_cast<std::byte*>(rows.data);
+  const std::size_t bytes = rows.rows * rows.row_bytes();
+  if (!succeeded(hipHostRegister(host, bytes, kReadOnly)) && !succeeded(hipHostRegister(host, bytes, 0)))
+    return nullptr;
+  registration_.reset(host);
+  void* device = nullptr;
+  if (succeeded(hipHostGetDevicePointer(&device, host, 0))) return static_cast<std::uint16_t*>(device);
+  registration_.reset();
+  return nullptr;
+}
+
+Rows GpuResident::allocate_rows(Encoding encoding, bool in_place) {
+  Rows rows = rows_shape(source_, encoding);
+  if (encoding == Encoding::kBits) {
+    rows.packed = encoded_.hold(padded_rows(rows) * rows.pitch);
     return rows;
   }
-  rows.halves = borrowed_.halves();
-  if (rows.halves == nullptr) rows.halves = image_.hold<std::uint16_t>(padded_rows(rows) * rows.pitch);
+  if (in_place) rows.halves = borrow_rows();
+  if (rows.halves == nullptr) rows.halves = encoded_.hold<std::uint16_t>(padded_rows(rows) * rows.pitch);
   if (needs_fp32(source_)) rows.wide = wide_.hold<float>(padded_rows(rows) * rows.pitch);
   return with_norms(rows);
 }
 
-Rows Resident::with_norms(Rows rows) {
+Rows GpuResident::with_norms(Rows rows) {
   rows.squares = norms_.hold<double>(padded_rows(rows));
   return rows;
 }
 
-void Resident::pad_last_tile() {
-  const Image image = full_image();
-  const std::size_t row_bytes = image.row_bytes;
-  const std::size_t held = rows_.count - image.tail_row;
-  std::byte* in_place = image.rows + image.tail_row * row_bytes;
-  last_tile_ = is_borrowed() ? image_.hold(kTileRows * row_bytes) : in_place;
+void GpuResident::pad_last_tile() {
+  const EncodedRows encoded = full_encoding();
+  const std::size_t row_bytes = encoded.row_bytes;
+  const std::size_t held = rows_.count - encoded.tail_row;
+  std::byte* in_place = encoded.rows + encoded.tail_row * row_bytes;
+  last_tile_ = is_borrowed() ? encoded_.hold(kTileRows * row_bytes) : in_place;
   if (is_borrowed()) stream_.copy(last_tile_, in_place, held * row_bytes);
 
   const std::size_t spare = kTileRows - held;
@@ -61,8 +110,8 @@ void Resident::pad_last_tile() {
   }
 }
 
-// From the device's copy of the sample, which is the only one that adopted rows have.
-std::vector<float> Resident::find_axis() const {
+// Finds the sketch's axis from a sample of the device's rows, as adopted rows have no copy on the host.
+std::vector<float> GpuResident::find_axis() const {
   std::vector<std::uint64_t> sample;
   for (std::uint64_t row = 0; row < rows_.count; row += axis_sample_stride(rows_.count))
     sample.push_back(row);
@@ -78,11 +127,7 @@ std::vector<float> Resident::find_axis() const {
   return hrxdb::find_axis(backend::source_of(values, rows_.dims).segments, rows_.dims);
 }
 
-std::unique_ptr<backend::Engine> Resident::make_engine(const DeviceOptions& options) {
-  return gpu::make_engine(shared_from_this(), options);
-}
-
-std::uint32_t Resident::wait_for_tiles(std::uint32_t wanted) {
+std::uint32_t GpuResident::wait_for_tiles(std::uint32_t wanted) {
   const std::lock_guard lock{mutex_};
   if (measured_tiles_ >= wanted) return measured_tiles_;
 
@@ -90,63 +135,64 @@ std::uint32_t Resident::wait_for_tiles(std::uint32_t wanted) {
       upload_ ? upload_->wait_for(std::min(wanted * kTileRows, rows_.count)) : rows_.count;
   const std::uint32_t whole_tiles = arrived == rows_.count ? tiles() : arrived / kTileRows;
   const Queue queue = stream_.enter();
-  auto* odd_rows = device_odd_rows_.hold<OddRows>(1);
-  stream_.upload(odd_rows, &odd_rows_, 1);
+  auto* unusual_rows = device_row_stats_.hold<DeviceRowStats>(1);
+  stream_.upload(unusual_rows, &row_stats_, 1);
   if (rows_.packed == nullptr) {
     measure_rows(queue, rows_, {measured_tiles_ * kTileRows, std::min(whole_tiles * kTileRows, rows_.count)},
-                 odd_rows);
+                 unusual_rows);
   }
-  OddRows counted;  // Kept apart until it is whole, or a retry after a failure would count rows twice.
-  stream_.download(&counted, odd_rows, 1);
+  DeviceRowStats counted;  // Stored only on success, or a retry after a failure would count rows twice.
+  stream_.download(&counted, unusual_rows, 1);
   stream_.finish();
-  odd_rows_ = counted;
+  row_stats_ = counted;
   return measured_tiles_ = whole_tiles;
 }
 
-Image Resident::full_image() const {
-  Image image = image_shape(rows_, rows_.packed != nullptr ? 1 : 16);
-  image.rows = rows_.packed != nullptr ? rows_.packed : reinterpret_cast<std::byte*>(rows_.halves);
-  image.tail = last_tile_;
-  image.tail_row = (tiles() - 1) * kTileRows;
-  return image;
+EncodedRows GpuResident::full_encoding() const {
+  EncodedRows encoded = encoded_shape(rows_, rows_.encoding());
+  encoded.rows = rows_.packed != nullptr ? rows_.packed : reinterpret_cast<std::byte*>(rows_.halves);
+  encoded.tail = last_tile_;
+  encoded.tail_row = (tiles() - 1) * kTileRows;
+  return encoded;
 }
 
-bool Resident::has_sketch(unsigned bits) const {
+bool GpuResident::has_sketch(Encoding encoding) const {
   const std::lock_guard lock{mutex_};
-  return sketches_[bits / 8].has_value();
+  return sketches_[encoding].has_value();
 }
 
-const DeviceSketch* Resident::sketch(unsigned bits, std::uint64_t budget_bytes) {
+const DeviceSketch* GpuResident::sketch(Encoding encoding, std::uint64_t budget_bytes) {
   wait_for_tiles(tiles());
   const std::lock_guard lock{mutex_};
-  std::optional<DeviceSketch>& sketch = sketches_[bits / 8];
+  std::optional<DeviceSketch>& sketch = sketches_[encoding];
   if (sketch) return &*sketch;
 
   const Stopwatch stopwatch;
   static_cast<void>(stream_.enter());
-  const std::uint64_t needed = rows_.count * sketch_row_bytes(rows_, bits);
-  const std::uint64_t taken = sketches_[1 - bits / 8] ? rows_.count * sketch_row_bytes(rows_, 12 - bits) : 0;
+  const std::uint64_t needed = rows_.count * sketch_row_bytes(rows_, encoding);
+  std::uint64_t taken = 0;
+  for (const Encoding other : kernels::kSketches)
+    taken += sketches_[other] ? rows_.count * sketch_row_bytes(rows_, other) : 0;
   // A quarter of the free memory is left for workspaces.
   if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 
-  DeviceSketch made{find_axis(), rows_, bits, stream_};
+  DeviceSketch made{find_axis(), rows_, encoding, stream_};
   made.encode(rows_, 0, stream_);
   sketch_bytes_ += made.bytes();
   sketch_seconds_ += stopwatch.seconds();
   return &sketch.emplace(std::move(made));
 }
 
-backend::Census Resident::census() {
+backend::RowStats GpuResident::row_stats() {
   wait_for_tiles(tiles());
-  return {odd_rows_.bad, odd_rows_.bad != 0 ? odd_rows_.first_bad : 0, odd_rows_.zero};
+  return {row_stats_.bad, row_stats_.bad != 0 ? row_stats_.first_bad : 0, row_stats_.zero};
 }
 
-void Resident::report(SearchStats& stats) const {
-  const backend::Form form = rows_.packed != nullptr ? backend::Form::kBits : backend::Form::kNumbers;
-  const std::uint64_t vectors = upload_ ? source_.rows * RowBytes{source_, form}.vector : 0;
+void GpuResident::report(SearchStats& stats) const {
+  const std::uint64_t vectors = upload_ ? source_.rows * RowBytes{source_, rows_.encoding()}.vector : 0;
   stats.seconds["upload"] = upload_ ? upload_->seconds() : 0;
   stats.bytes["vectors"] = vectors;
-  stats.bytes["padding"] = image_.bytes() + wide_.bytes() - vectors;
+  stats.bytes["padding"] = encoded_.bytes() + wide_.bytes() - vectors;
   stats.bytes["norms"] = norms_.bytes();
 
   const std::lock_guard lock{mutex_};

@@ -1,3 +1,4 @@
+// Wraps the GPU runtime's streams, events and queries, and turns its errors into exceptions.
 #include "backend/gpu/resources.h"
 
 #include <fmt/format.h>
@@ -5,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/gpu/ledger.h"
-#include "backend/out_of_memory.h"
+#include "backend/engine.h"
+#include "backend/gpu/memory_tracker.h"
 #include "base/allowance.h"
 #include "base/errors.h"
 
@@ -99,9 +100,9 @@ std::size_t free_device_bytes() {
   std::size_t total = 0;
   check(hipGetDevice(&ordinal), "query the device");
   check(hipMemGetInfo(&free, &total), "query the device's memory");
-  // Such a device reports the share of RAM that it may map, whether or not other programs have taken it.
+  // An integrated GPU reports the share of RAM that it may map, even if other programs have taken it.
   if (is_integrated(ordinal)) free = std::min<std::size_t>(free, available_memory_bytes());
-  return Ledger::of(ordinal).spare_bytes(free);
+  return MemoryTracker::of(ordinal).spare_bytes(free);
 }
 
 }  // namespace hrxdb::gpu

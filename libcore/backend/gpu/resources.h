@@ -5,17 +5,17 @@
 #include <memory>
 #include <type_traits>
 
-#include "backend/gpu/blocks.h"
+#include "backend/gpu/memory_tracker.h"
 #include "kernels/gpu/launch.h"
 #include "kernels/gpu/vendor/runtime.h"
 
 namespace hrxdb::gpu {
 
-// For a call whose failure the caller has an answer to. It clears the runtime's last error, which the next
-// launch would otherwise report as its own.
+// Tests the result of a call whose failure the caller handles. It clears the runtime's last error, which the
+// next launch would otherwise report as its own.
 bool succeeded(hipError_t status);
 
-// For std::unique_ptr. A release that fails has nobody to tell.
+// A deleter for std::unique_ptr. It ignores failure, as a destructor cannot report one.
 template <auto kRelease>
 struct Releaser {
   template <typename Handle>
@@ -31,7 +31,7 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<kRelease>>
 template <Memory kWhere>
 class Buffer {
  public:
-  // Growing loses the contents.
+  // Returns room for `count` values. Growing loses the contents.
   template <typename T = std::byte>
   T* hold(std::size_t count) {
     if (count * sizeof(T) > bytes()) {
@@ -44,7 +44,7 @@ class Buffer {
   [[nodiscard]] std::size_t bytes() const { return block_ ? block_.get_deleter().bytes : 0; }
 
  private:
-  Block block_;
+  MemoryBlock block_;
 };
 
 using DeviceBuffer = Buffer<Memory::kDevice>;
@@ -52,7 +52,7 @@ using PinnedBuffer = Buffer<Memory::kPinnedHost>;
 
 using Event = Owned<hipEvent_t, hipEventDestroy>;
 
-// For the current device. It keeps no time.
+// An event on the current device, for ordering only: it records no time.
 Event make_event();
 
 // An ordered queue of work on one device. Making one also makes that device the thread's current one.
@@ -65,7 +65,8 @@ class Stream {
   // Waits for all queued work, and throws if any of it failed.
   void finish() const;
 
-  // Calls queue_work() with its work going to another stream, after all that went to any before.
+  // Calls queue_work() with its work going to the stream `other`, ordered after the work of earlier such
+  // calls.
   template <typename Work>
   void on(void* other, const Work& queue_work) {
     borrow(other);
@@ -122,7 +123,8 @@ class Stream {
 // Whether the device's memory is the host's, as on Strix Halo.
 bool is_integrated(int ordinal);
 
-// Of the current device: what its budget leaves, with the room of the corpora that are not in use.
+// The bytes that can still be allocated on the current device within its budget, counting those of idle
+// corpora that could be evicted.
 std::size_t free_device_bytes();
 
 }  // namespace hrxdb::gpu

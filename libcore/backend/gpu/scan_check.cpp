@@ -1,6 +1,7 @@
-// Scans one tile of awkward vectors with unit terms and no floor, so that every dot product comes back as
-// a candidate's bound, and compares them with the host's.
-#include "backend/gpu/scan_check.h"
+// Checks a scan's kernel before its first use. It scans one tile of awkward vectors with unit coefficients
+// and no floor, so that every dot product comes back as a candidate's bound, and compares them with the
+// host's.
+#include "backend/gpu/scans.h"
 
 #include <algorithm>
 #include <bit>
@@ -19,27 +20,27 @@ namespace {
 
 constexpr std::uint32_t kVectorBytes = 2 * kStepBytes;
 constexpr std::uint32_t kBands = kQueryGroup / kBandCentroids;
-// Further queries repeat these, which spares the host's arithmetic. Kernels move products about by powers of
-// two, and no such distance is a multiple of this one.
+// Further queries repeat these, which spares the host's arithmetic. A faulty kernel would misplace a product
+// by a power of two, which is never a multiple of 31, so the repeats cannot hide it.
 constexpr std::uint32_t kDistinctQueries = 31;
 
 // All that the kernel reads and writes.
-struct alignas(kStepBytes) Trial {
+struct alignas(kStepBytes) CheckBuffers {
   std::byte rows[kTileRows * kVectorBytes];
   std::byte queries[kQueryGroup * kVectorBytes];
-  RowTerms unit_terms[kQueryGroup];  // Of the rows, or of the centroids.
-  QueryTerms query_terms[kQueryGroup];
-  PointTerms points[kTileRows];
+  BoundCoeffs unit_coeffs[kQueryGroup];  // Of the rows, or of the centroids.
+  QueryCoeffs query_coeffs[kQueryGroup];
+  PointCoeffs points[kTileRows];
   Leaders leaders[kTileRows][kBands];
   QueryState states[kQueryGroup];
   Key candidates[kQueryGroup][kTileRows];  // Last, as only those of the queries go to the device.
 };
 
 // Queries have only the kinds before kTiny, as the bound lets their subnormals be lost.
-enum Kind : std::uint8_t { kNoise, kLarge, kCancelling, kSpike, kTiny, kKinds };
+enum TestPattern : std::uint8_t { kNoise, kLarge, kCancelling, kSpike, kTiny, kKinds };
 
 // Noise makes all vectors and positions differ, so that a product in the wrong place shows.
-std::uint16_t awkward_half(Kind kind, std::uint32_t position, bool at_spike, std::uint32_t noise) {
+std::uint16_t awkward_half(TestPattern kind, std::uint32_t position, bool at_spike, std::uint32_t noise) {
   const std::uint32_t fraction = noise & 0x03FFU;
   const std::uint32_t sign = noise & 0x8000U;
   const auto half = [&](std::uint32_t sign_bit, std::uint32_t exponent) {
@@ -54,7 +55,7 @@ std::uint16_t awkward_half(Kind kind, std::uint32_t position, bool at_spike, std
   }
 }
 
-std::int8_t awkward_byte(Kind kind, std::uint32_t position, bool at_spike, std::uint32_t noise) {
+std::int8_t awkward_byte(TestPattern kind, std::uint32_t position, bool at_spike, std::uint32_t noise) {
   switch (kind) {
     case kNoise: return static_cast<std::int8_t>(noise);
     case kLarge: return at_spike ? INT8_MAX : INT8_MIN;
@@ -65,7 +66,7 @@ std::int8_t awkward_byte(Kind kind, std::uint32_t position, bool at_spike, std::
 }
 
 // A vector as the kernel reads it, and the numbers that it stands for.
-struct Vector {
+struct TestVector {
   std::vector<std::byte> code;
   std::vector<double> values;
 };
@@ -73,7 +74,7 @@ struct Vector {
 std::uint32_t bytes_of_row(unsigned bits) { return bits == 4 ? kVectorBytes / 2 : kVectorBytes; }
 
 // Keeps the high half of each byte, laid out as Int4Code reads it.
-void keep_4_bits(Vector& vector) {
+void keep_4_bits(TestVector& vector) {
   std::vector<std::byte> nibbles(bytes_of_row(4));
   for (std::uint32_t i = 0; i < kVectorBytes; ++i) {
     const std::byte high = vector.code[i] & std::byte{0xF0};
@@ -84,14 +85,14 @@ void keep_4_bits(Vector& vector) {
   vector.code = nibbles;
 }
 
-// Of the first `kinds` kinds in turn.
-std::vector<Vector> make_vectors(std::uint32_t count, unsigned kinds, unsigned bits) {
+// Makes `count` vectors, which cycle through the first `kinds` values of TestPattern.
+std::vector<TestVector> make_vectors(std::uint32_t count, unsigned kinds, unsigned bits) {
   const std::uint32_t dims = bits == 16 ? kVectorBytes / 2 : kVectorBytes;
   std::minstd_rand random{count};
-  std::vector<Vector> vectors(count, {std::vector<std::byte>(kVectorBytes), std::vector<double>(dims)});
+  std::vector<TestVector> vectors(count, {std::vector<std::byte>(kVectorBytes), std::vector<double>(dims)});
   for (std::uint32_t index = 0; index < count; ++index) {
-    Vector& vector = vectors[index];
-    const auto kind = static_cast<Kind>(index % kinds);
+    TestVector& vector = vectors[index];
+    const auto kind = static_cast<TestPattern>(index % kinds);
     for (std::uint32_t i = 0; i < dims; ++i) {
       const auto noise = static_cast<std::uint32_t>(random() >> 8);
       if (bits == 16) {
@@ -109,11 +110,11 @@ std::vector<Vector> make_vectors(std::uint32_t count, unsigned kinds, unsigned b
   return vectors;
 }
 
-double dot(const Vector& a, const Vector& b) {
+double dot(const TestVector& a, const TestVector& b) {
   return std::transform_reduce(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
 }
 
-double shared_ones(const Vector& a, const Vector& b) {
+double shared_ones(const TestVector& a, const TestVector& b) {
   int ones = 0;
   for (std::uint32_t i = 0; i < kVectorBytes; i += sizeof(std::uint64_t)) {
     std::uint64_t words[2];
@@ -124,37 +125,38 @@ double shared_ones(const Vector& a, const Vector& b) {
   return ones;
 }
 
-// The vectors of a trial, and what the host makes of their products.
-class Reference {
+// The vectors of one check, and their products as the host computes them.
+class ExpectedProducts {
  public:
   struct Product {
     double value;
     double tolerance;
   };
 
-  Reference(const ScanKernel& kernel, std::uint32_t query_count)
-      : rows_{make_vectors(kTileRows, kKinds, kernel.bits)},
-        queries_{make_vectors(std::min(query_count, kDistinctQueries), kTiny, std::max(kernel.bits, 8U))} {
+  ExpectedProducts(const ScanKernel& kernel, std::uint32_t query_count)
+      : rows_{make_vectors(kTileRows, kKinds, info(kernel.encoding).bits)},
+        queries_{
+            make_vectors(std::min(query_count, kDistinctQueries), kTiny, info(kernel.encoding).query_bits)} {
     // Sums of bytes or bits are exact, and these are small enough to stay so as floats.
-    const bool rounds = kernel.bits == 16;
+    const bool rounds = kernel.encoding == Encoding::kValues;
     const bool flushes = rounds && kernel.scan->uses_matrix_cores && matrix_tile_flushes_subnormals();
     const double relative = rounds ? fp16_sum_error(kVectorBytes / 2) : 0;
     const double absolute = flushes ? fp16_flush_error(kVectorBytes / 2) : 0;
     std::vector<double> query_lengths;
     query_lengths.reserve(queries_.size());
-    for (const Vector& query : queries_) query_lengths.push_back(std::sqrt(dot(query, query)));
-    for (const Vector& row : rows_) {
+    for (const TestVector& query : queries_) query_lengths.push_back(std::sqrt(dot(query, query)));
+    for (const TestVector& row : rows_) {
       const double error = relative * std::sqrt(dot(row, row)) + absolute;
       for (std::size_t i = 0; i < queries_.size(); ++i)
-        products_.push_back(
-            {(kernel.bits == 1 ? shared_ones : dot)(row, queries_[i]), error * query_lengths[i]});
+        products_.push_back({(kernel.encoding == Encoding::kBits ? shared_ones : dot)(row, queries_[i]),
+                             error * query_lengths[i]});
     }
   }
 
-  void lay_out(Trial& trial, std::uint32_t query_count) const {
-    std::byte* next = trial.rows;
-    for (const Vector& row : rows_) next = std::ranges::copy(row.code, next).out;
-    next = trial.queries;
+  void lay_out(CheckBuffers& buffers, std::uint32_t query_count) const {
+    std::byte* next = buffers.rows;
+    for (const TestVector& row : rows_) next = std::ranges::copy(row.code, next).out;
+    next = buffers.queries;
     for (std::uint32_t i = 0; i < query_count; ++i)
       next = std::ranges::copy(queries_[i % queries_.size()].code, next).out;
   }
@@ -164,60 +166,62 @@ class Reference {
   }
 
  private:
-  std::vector<Vector> rows_;
-  std::vector<Vector> queries_;
+  std::vector<TestVector> rows_;
+  std::vector<TestVector> queries_;
   std::vector<Product> products_;
 };
 
-void queue_search(const ScanKernel& kernel, std::uint32_t query_count, const Image& image, Queue queue,
-                  Trial* device) {
+void queue_search(const ScanKernel& kernel, std::uint32_t query_count, const EncodedRows& encoded,
+                  Queue queue, CheckBuffers* device) {
   const Search search{.rows = {.count = kTileRows},
-                      .image = image,
-                      .row_terms = device->unit_terms,
+                      .encoded = encoded,
+                      .row_coeffs = device->unit_coeffs,
                       .query_count = query_count,
-                      .query_images = device->queries,
-                      .query_terms = device->query_terms,
+                      .query_codes = device->queries,
+                      .query_coeffs = device->query_coeffs,
                       .states = device->states,
                       .candidate_slots = kTileRows,
                       .candidates = device->candidates[0]};
   kernel.scan->search(queue, search, {.tiles = 1}, {});
 }
 
-void queue_assignment(const ScanKernel& kernel, const Image& image, Queue queue, Trial* device) {
+void queue_assignment(const ScanKernel& kernel, const EncodedRows& encoded, Queue queue,
+                      CheckBuffers* device) {
   kernel.scan->assign(queue, {.rows = {.count = kTileRows},
-                              .image = image,
+                              .encoded = encoded,
                               .range = {0, kTileRows},
-                              .query_images = device->queries,
+                              .query_codes = device->queries,
                               .query_count = kQueryGroup,
-                              .centroid_terms = device->unit_terms,
+                              .centroid_coeffs = device->unit_coeffs,
                               .points = device->points,
                               .bands = kBands,
                               .leaders = device->leaders[0]});
 }
 
-void run(const ScanKernel& kernel, std::uint32_t query_count, const Stream& stream, Trial& trial) {
-  std::ranges::fill(trial.unit_terms, RowTerms{.scale = 1, .slack = 0});
-  std::ranges::fill(trial.points, PointTerms{.factor = 1});
-  std::ranges::fill(trial.query_terms, QueryTerms{kernels::kNotANumber, 0, 0});
-  std::fill_n(trial.query_terms, query_count, QueryTerms{kernels::kNoFloor, 0, 0});
+void run(const ScanKernel& kernel, std::uint32_t query_count, const Stream& stream, CheckBuffers& buffers) {
+  std::ranges::fill(buffers.unit_coeffs, BoundCoeffs{.scale = 1, .slack = 0});
+  std::ranges::fill(buffers.points, PointCoeffs{.factor = 1});
+  std::ranges::fill(buffers.query_coeffs, QueryCoeffs{kernels::kNotANumber, 0, 0});
+  std::fill_n(buffers.query_coeffs, query_count, QueryCoeffs{kernels::kNoFloor, 0, 0});
 
   const Queue queue = stream.enter();
-  const std::size_t bytes = offsetof(Trial, candidates) + query_count * sizeof trial.candidates[0];
+  const std::size_t bytes = offsetof(CheckBuffers, candidates) + query_count * sizeof buffers.candidates[0];
   DeviceBuffer memory;
   std::byte* on_device = memory.hold(bytes);
-  auto* device = reinterpret_cast<Trial*>(on_device);
-  const Image image{kernel.bits, bytes_of_row(kernel.bits), kVectorBytes, device->rows};
-  stream.upload(on_device, reinterpret_cast<const std::byte*>(&trial), bytes);
-  queue_search(kernel, query_count, image, queue, device);
-  if (kernel.assigns) queue_assignment(kernel, image, queue, device);
-  stream.download(reinterpret_cast<std::byte*>(&trial), on_device, bytes);
+  auto* device = reinterpret_cast<CheckBuffers*>(on_device);
+  const EncodedRows encoded{kernel.encoding, bytes_of_row(info(kernel.encoding).bits), kVectorBytes,
+                            device->rows};
+  stream.upload(on_device, reinterpret_cast<const std::byte*>(&buffers), bytes);
+  queue_search(kernel, query_count, encoded, queue, device);
+  if (kernel.assigns) queue_assignment(kernel, encoded, queue, device);
+  stream.download(reinterpret_cast<std::byte*>(&buffers), on_device, bytes);
   stream.finish();
 }
 
-bool has_every_product(const Trial& trial, const Reference& reference, std::uint32_t query) {
-  if (trial.states[query].candidates != kTileRows) return false;
+bool has_every_product(const CheckBuffers& buffers, const ExpectedProducts& reference, std::uint32_t query) {
+  if (buffers.states[query].candidates != kTileRows) return false;
   std::bitset<kTileRows> seen;
-  for (const Key key : trial.candidates[query]) {
+  for (const Key key : buffers.candidates[query]) {
     const std::uint32_t row = kernels::key_row(key);
     if (row >= kTileRows) return false;
     const auto [value, tolerance] = reference.product(row, query);
@@ -227,9 +231,9 @@ bool has_every_product(const Trial& trial, const Reference& reference, std::uint
 }
 
 // The first leader must be the product of the centroid that it names, and the second must bound the others.
-bool has_right_leaders(const Trial& trial, const Reference& reference, std::uint32_t row) {
+bool has_right_leaders(const CheckBuffers& buffers, const ExpectedProducts& reference, std::uint32_t row) {
   for (std::uint32_t centroid = 0; centroid < kQueryGroup; ++centroid) {
-    const Leaders leaders = trial.leaders[row][centroid / kBandCentroids];
+    const Leaders leaders = buffers.leaders[row][centroid / kBandCentroids];
     const bool is_first = (std::bit_cast<std::uint32_t>(leaders.first) ^ centroid) % kBandCentroids == 0;
     const double leader = is_first ? leaders.first : leaders.second;
     const auto [value, tolerance] = reference.product(row, centroid);
@@ -246,16 +250,16 @@ bool has_right_leaders(const Trial& trial, const Reference& reference, std::uint
 // same way is checked with it.
 bool keeps_its_bound(const ScanKernel& kernel, const Stream& stream) {
   const std::uint32_t query_count = kernel.assigns ? kQueryGroup : kernel.group;
-  const Reference reference{kernel, query_count};
-  const auto trial = std::make_unique<Trial>();
-  reference.lay_out(*trial, query_count);
-  run(kernel, query_count, stream, *trial);
+  const ExpectedProducts reference{kernel, query_count};
+  const auto buffers = std::make_unique<CheckBuffers>();
+  reference.lay_out(*buffers, query_count);
+  run(kernel, query_count, stream, *buffers);
 
   for (std::uint32_t query = 0; query < query_count; ++query) {
-    if (!has_every_product(*trial, reference, query)) return false;
+    if (!has_every_product(*buffers, reference, query)) return false;
   }
   for (std::uint32_t row = 0; kernel.assigns && row < kTileRows; ++row) {
-    if (!has_right_leaders(*trial, reference, row)) return false;
+    if (!has_right_leaders(*buffers, reference, row)) return false;
   }
   return true;
 }

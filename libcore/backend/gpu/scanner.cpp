@@ -1,17 +1,49 @@
+// Divides a search's tiles into rounds of growing size, and queues the kernels of each round.
 #include "backend/gpu/scanner.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/gpu/long_lists.h"
 
 namespace hrxdb::gpu {
+namespace {
+
+// Fills `rounds` so that they cover tiles [begin, end) once each, after `scanned` others.
+void plan_rounds(std::uint32_t scanned, std::uint32_t begin, std::uint32_t end, RoundSizes round_sizes,
+                 std::vector<Round>& rounds) {
+  const std::uint32_t tiles = end - begin;
+  const double opening =
+      std::max<double>(round_sizes.first_tiles, static_cast<double>(scanned) * (round_sizes.growth - 1));
+  const double ratio = std::max(1.0, tiles / opening);
+  const auto later_rounds = static_cast<unsigned>(std::ceil(std::log(ratio) / std::log(round_sizes.growth)));
+  // The least growth that needs no more rounds.
+  const auto growth =
+      static_cast<std::uint32_t>(std::ceil(std::pow(ratio, 1.0 / std::max(1U, later_rounds))));
+
+  rounds.assign(later_rounds + 1, Round{.first = begin});
+  std::uint32_t stride = 1;
+  std::uint32_t left = tiles;
+  for (unsigned i = later_rounds; i > 0; --i) {
+    const std::uint32_t earlier = kernels::ceil_div(left, growth);
+    rounds[i] = {begin, stride, growth, left - earlier};
+    stride *= growth;
+    left = earlier;
+  }
+  rounds[0] = {begin, stride, 0, left};
+  std::erase_if(rounds, [](const Round& round) { return round.tiles == 0; });
+}
+
+}  // namespace
 
 Scanner::Scanner(int ordinal, const DeviceOptions& options, std::uint64_t workspace_bytes)
-    : tuning_{Tuning::parse(options.schedule)},
+    : schedule_{GpuSchedule::parse(options.schedule)},
       stream_{ordinal},
-      choice_{ordinal, tuning_.scan, options.warn},
-      workspace_{tuning_, stream_.enter().processors, workspace_bytes} {
-  rounds_.reserve(32);  // More than rounds that double can come to.
+      choice_{ordinal, schedule_.scan, options.warn},
+      workspace_{schedule_, stream_.enter().processors, workspace_bytes} {
+  rounds_.reserve(32);  // Enough, as each round at least doubles the rows seen.
   choice_.expect_wanted_scan();
 }
 
@@ -22,26 +54,37 @@ void Scanner::start(Search& search, Metric metric, RowRange rows) {
   }
   const Queue queue = stream_.enter();
   prepare_queries(queue, search);
-  if (search.image.is_sketch()) encode_queries(queue, search);
+  if (search.encoded.is_sketch()) encode_queries(queue, search);
 }
 
-const std::vector<Round>& Scanner::plan(const Search& search, double survivors, std::uint32_t begin,
-                                        std::uint32_t end) {
-  plan_rounds(begin - search.first_tile(), begin, end, workspace_.pace(search, survivors), rounds_);
-  return rounds_;
+void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t begin, std::uint32_t end,
+                         double* scan_seconds) {
+  plan_rounds(begin - search.first_tile(), begin, end, workspace_.round_sizes(search, survivors), rounds_);
+  for (const Round& round : rounds_) {
+    if (scan_seconds != nullptr) {
+      *scan_seconds += stream_.time([&] { scan(search, round); });
+    } else {
+      scan(search, round);
+    }
+    if (search.rows.has_values()) {
+      rescore(search, round, end < search.end_tile() || &round != &rounds_.back());
+    } else {
+      shortlist_candidates(stream_.enter(), search);
+    }
+  }
 }
 
 void Scanner::scan(const Search& search, Round round, std::uint32_t group) {
-  ScanShape shape = tuning_.shape;
+  ScanShape shape = schedule_.shape;
   if (shape.group == 0) shape.group = group;
-  last_bits_ = search.image.bits;
-  last_scan_ = &choice_.for_search(last_bits_, search.query_count, shape.group, stream_);
+  last_encoding_ = search.encoded.encoding;
+  last_scan_ = &choice_.for_search(last_encoding_, search.query_count, shape.group, stream_);
   last_launch_ = last_scan_->search(stream_.enter(), search, round, shape);
 }
 
-void Scanner::check_scans(unsigned bits, std::uint32_t query_count) {
+void Scanner::check_scans(Encoding encoding, std::uint32_t query_count) {
   for (std::uint32_t count = 1; count / 2 < query_count; count *= 2)
-    choice_.for_search(bits, count, tuning_.shape.group, stream_);
+    choice_.for_search(encoding, count, schedule_.shape.group, stream_);
 }
 
 void Scanner::rescore(const Search& search, Round round, bool more_rounds) {
@@ -53,11 +96,11 @@ void Scanner::rescore(const Search& search, Round round, bool more_rounds) {
 }
 
 void Scanner::close(const Search& search) {
-  rescore_candidates(stream_.enter(), search, true);
-  sort(search);
-}
-
-void Scanner::sort(const Search& search) {
+  if (search.rows.has_values()) {
+    rescore_candidates(stream_.enter(), search, true);
+  } else {
+    close_shortlists(stream_.enter(), search);
+  }
   if (std::byte* scratch = workspace_.sort_scratch()) {
     sort_long_results(stream_.enter(), search, scratch);
   } else {
@@ -66,14 +109,27 @@ void Scanner::sort(const Search& search) {
 }
 
 void Scanner::report_scans(SearchStats& stats) const {
-  if (last_scan_ != nullptr) stats.kernel = fmt::format("{}-{}", last_scan_->name, last_bits_);
+  if (last_scan_ != nullptr) stats.kernel = fmt::format("{}-{}", last_scan_->name, info(last_encoding_).name);
   stats.bytes["workspace"] += workspace_.bytes();
 }
 
 std::vector<std::string> Scanner::schedules(std::size_t query_count) const {
-  std::vector<const Scan*> scans = choice_.present();
-  std::erase_if(scans, [&](const Scan* scan) { return last_bits_ == 4 && !scan->reads_4_bits; });
-  return schedules_to_try(query_count, scans);
+  std::vector<std::string> schedules;
+  if (query_count <= kFewQueries) {
+    for (const int threads : {64, 128, 256, 512}) {
+      for (const int lanes : {4, 8, 16, 32})
+        schedules.push_back(fmt::format("threads={},lanes={}", threads, lanes));
+    }
+  }
+  for (const GpuScan* scan : choice_.present()) {
+    if (!scan->is_tiled() || !scan->reads(last_encoding_)) continue;
+    for (std::size_t group = scan->smallest_group; group <= scan->largest_group; group *= 2) {
+      schedules.push_back(fmt::format("scan={},group={}", scan->name, group));
+      if (group >= query_count) break;
+    }
+  }
+  for (const int growth : {3, 8, 24, 64}) schedules.push_back(fmt::format("growth={}", growth));
+  return schedules;
 }
 
 std::optional<backend::KernelResources> Scanner::scan_resources() const {

@@ -8,10 +8,50 @@
 #include <vector>
 
 #include "backend/engine.h"
-#include "backend/gpu/scan_choice.h"
+#include "backend/gpu/resources.h"
+#include "backend/gpu/scans.h"
+#include "backend/gpu/sizes.h"
 #include "backend/gpu/workspace.h"
 
 namespace hrxdb::gpu {
+
+// The rows' BoundCoeffs for each encoding. They are kept while the metric and the exclusions stay the same.
+class CoeffsCache {
+ public:
+  // Gives the search the coefficients of its first `tiles` tiles, and queues a kernel for any that are not
+  // cached. measure_rows() must have seen those tiles.
+  void cover(Queue queue, Search& search, Bitmap excluded, std::uint32_t tiles) {
+    CachedCoeffs& own = cached_[search.encoded.encoding];
+    auto* coeffs = own.memory.hold<BoundCoeffs>(padded_rows(search.rows));
+    if (search.metric != own.metric) own.tiles = 0;
+    own.metric = search.metric;
+    if (tiles > own.tiles) {
+      make_row_coeffs(queue, search, {own.tiles * kTileRows, tiles * kTileRows}, excluded, coeffs);
+      own.tiles = tiles;
+    }
+    search.row_coeffs = coeffs;
+  }
+
+  // For when the exclusions have changed.
+  void forget() {
+    for (CachedCoeffs& coeffs : cached_.all) coeffs.tiles = 0;
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t sum = 0;
+    for (const CachedCoeffs& coeffs : cached_.all) sum += coeffs.memory.bytes();
+    return sum;
+  }
+
+ private:
+  struct CachedCoeffs {
+    DeviceBuffer memory;
+    Metric metric = Metric::kCosine;
+    std::uint32_t tiles = 0;
+  };
+
+  kernels::PerEncoding<CachedCoeffs> cached_;
+};
 
 class Scanner {
  public:
@@ -20,23 +60,23 @@ class Scanner {
 
   [[nodiscard]] Stream& stream() { return stream_; }
   [[nodiscard]] Workspace& workspace() { return workspace_; }
-  [[nodiscard]] const Tuning& tuning() const { return tuning_; }
+  [[nodiscard]] const GpuSchedule& schedule() const { return schedule_; }
 
   // Readies a search that has been laid out and given its queries. Only `rows` can be hits.
   void start(Search& search, Metric metric, RowRange rows);
-  // The rounds for tiles [begin, end) of the search's range. Valid until the next call.
-  const std::vector<Round>& plan(const Search& search, double survivors, std::uint32_t begin,
-                                 std::uint32_t end);
-  // `group` stands in for the schedule's, if that has none.
+  // Queues the rounds that search tiles [begin, end). Call it for consecutive parts of the search's range.
+  // If `scan_seconds` is given, it waits for each scan and adds its time there.
+  void run_rounds(const Search& search, double survivors, std::uint32_t begin, std::uint32_t end,
+                  double* scan_seconds = nullptr);
+  // Queues one round's scan. `group`, the queries for each block, is used if the schedule sets none.
   void scan(const Search& search, Round round, std::uint32_t group = 0);
-  // Checks each kernel that scan() could take for up to so many queries, so that it need never wait to.
-  void check_scans(unsigned bits, std::uint32_t query_count);
+  // Checks now every kernel that scan() could use for up to this many queries, so that scan() need never
+  // wait.
+  void check_scans(Encoding encoding, std::uint32_t query_count);
   // All that follows a round's scan in an exact search.
   void rescore(const Search& search, Round round, bool more_rounds);
   // Rescores the candidates that the rounds have left, and sorts.
   void close(const Search& search);
-  // Puts the best k hits of each query into the results, in order.
-  void sort(const Search& search);
 
   [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const;
   [[nodiscard]] std::optional<backend::KernelResources> scan_resources() const;
@@ -45,15 +85,15 @@ class Scanner {
   void report_scans(SearchStats& stats) const;
 
  private:
-  const Tuning tuning_;
+  const GpuSchedule schedule_;
   Stream stream_;
   const ScanChoice choice_;
 
   Workspace workspace_;
   std::vector<Round> rounds_;
 
-  const Scan* last_scan_ = nullptr;
-  unsigned last_bits_ = 16;
+  const GpuScan* last_scan_ = nullptr;
+  Encoding last_encoding_ = Encoding::kValues;
   Launched last_launch_;
 };
 

@@ -1,17 +1,19 @@
 // The table of GPU scans. A scan estimates the scores of many rows; each entry is another way of doing so.
 #pragma once
 
+#include <compare>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <vector>
 
+#include "backend/gpu/resources.h"
+#include "hrxdb/error.h"
 #include "kernels/gpu/assign.h"
 #include "kernels/gpu/launch.h"
 
 namespace hrxdb::gpu {
 
-struct Scan {
+struct GpuScan {
   std::string_view name;  // As a schedule and the statistics have it.
   bool (*is_present)();   // On the current device, in this build.
   Launched (*search)(Queue, const Search&, Round, ScanShape);
@@ -19,16 +21,70 @@ struct Scan {
   // It has a kernel for each power of two between these: the queries that one block takes.
   std::uint32_t smallest_group;
   std::uint32_t largest_group;
-  bool reads_4_bits = false;
+  bool (*reads)(Encoding);  // Whether it has kernels for that encoding.
   bool uses_matrix_cores = false;
 
   [[nodiscard]] bool is_tiled() const { return assign != nullptr; }
 };
 
-// From the slowest for a batch to the quickest. The first is the quickest for up to kFewQueries.
-std::span<const Scan> all_scans();
+// The scans that the current device has, slowest for a batch first. Every device has "rows" and "plain".
+std::vector<const GpuScan*> present_scans();
 
-// Those that the current device has, in the same order. Every device has the first two.
-std::vector<const Scan*> present_scans();
+// One of the kernels that a scan is compiled to.
+struct ScanKernel {
+  const GpuScan* scan = nullptr;
+  Encoding encoding = Encoding::kValues;
+  std::uint32_t group = 0;  // The queries that a block takes.
+  bool assigns = false;     // Whether it is the one for k-means.
+
+  auto operator<=>(const ScanKernel&) const = default;
+};
+
+// Runs the kernel on one tile of awkward vectors, and waits. False unless every product comes back, in its
+// place and within the error that the bounds allow for.
+bool keeps_its_bound(const ScanKernel& kernel, const Stream& stream);
+
+// Chooses the scan for each search. The first use of a kernel in a process checks it on `stream`, and waits.
+// If the check fails, another scan takes over, with one warning. If none is left, that is a device error.
+class ScanChoice {
+ public:
+  // For the current device. `wanted` is the schedule's scan, or null to choose.
+  ScanChoice(int ordinal, const GpuScan* wanted, WarningHandler on_warning);
+
+  // Throws if the device lacks the schedule's scan.
+  void expect_wanted_scan() const;
+
+  // `group` is ScanShape::group.
+  const GpuScan& for_search(Encoding encoding, std::uint32_t query_count, std::uint32_t group,
+                            const Stream& stream) const;
+  // The quickest tiled scan, up to the schedule's.
+  const GpuScan& for_assigning(const Stream& stream) const;
+
+  [[nodiscard]] const std::vector<const GpuScan*>& present() const { return present_; }
+
+ private:
+  template <typename KernelOf>
+  const GpuScan& first_that_passes(const GpuScan* first, const Stream& stream, KernelOf kernel_of) const;
+  [[nodiscard]] bool passes_check(const ScanKernel& kernel, const Stream& stream) const;
+
+  int ordinal_;
+  const GpuScan* wanted_;
+  WarningHandler warn_;
+  std::vector<const GpuScan*> present_ = present_scans();
+};
+
+// The settings of a GPU's schedule. A number that is 0 is chosen automatically.
+struct GpuSchedule {
+  // Reads DeviceOptions::schedule, in which each member has its own name.
+  static GpuSchedule parse(std::string_view schedule);
+
+  const GpuScan* scan = nullptr;  // Null to choose.
+  ScanShape shape;
+  bool in_place = false;              // Read the host's rows where they lie, in place of an upload.
+  std::uint32_t growth = 0;           // How many times more rows each round has seen than the last.
+  std::uint32_t first_rows = 0;       // The most rows in the first round.
+  std::uint32_t candidate_slots = 0;  // For each query.
+  std::uint32_t chunk_rows = 0;  // Rows in each copy of the upload, and the least that are scanned at once.
+};
 
 }  // namespace hrxdb::gpu

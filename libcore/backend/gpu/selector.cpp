@@ -1,11 +1,12 @@
-#include "backend/gpu/selector.h"
-
+// The GPU's Selector, which uploads a matrix of scores and finds the best k in each row.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
+#include "backend/gpu/backend.h"
 #include "backend/gpu/resources.h"
+#include "backend/selector.h"
 #include "base/errors.h"
 #include "base/schedule.h"
 #include "kernels/contract/top_k.h"
@@ -16,9 +17,9 @@ namespace {
 
 constexpr std::size_t kUploadScores = std::size_t{1} << 22;
 
-class Selector final : public backend::Selector {
+class GpuSelector final : public backend::Selector {
  public:
-  Selector(int ordinal, const Schedule& schedule)
+  GpuSelector(int ordinal, const Schedule& schedule)
       : stream_{ordinal}, asked_slots_{schedule.number("slots", 0)} {
     const std::uint64_t threads = schedule.number("threads", kDefaultTopKThreads);
     if (!std::has_single_bit(threads) || threads < 64 || threads > kMaxTopKThreads) {
@@ -29,8 +30,7 @@ class Selector final : public backend::Selector {
 
   void load(const RowBlock& scores) override {
     static_cast<void>(stream_.enter());
-    const std::size_t pitch =
-        (std::size_t{scores.dims} + kScoresPerLoad - 1) / kScoresPerLoad * kScoresPerLoad;
+    const std::size_t pitch = kernels::round_up<std::size_t>(scores.dims, kScoresPerLoad);
     const std::size_t piece_rows = std::clamp<std::size_t>(kUploadScores / pitch, 1, scores.rows);
     auto* device = scores_.hold<float>(scores.rows * pitch);
     auto* piece = staging_.hold<float>(piece_rows * pitch);
@@ -88,8 +88,8 @@ class Selector final : public backend::Selector {
 
 }  // namespace
 
-std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) {
-  return std::make_unique<Selector>(ordinal, Schedule{options.schedule, {"threads", "slots"}});
+std::unique_ptr<backend::Selector> GpuBackend::make_selector(int ordinal, const DeviceOptions& options) {
+  return std::make_unique<GpuSelector>(ordinal, Schedule{options.schedule, {"threads", "slots"}});
 }
 
 }  // namespace hrxdb::gpu

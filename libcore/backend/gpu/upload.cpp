@@ -1,8 +1,11 @@
+// Sends a corpus to the device in chunks through pinned buffers, with one queue of uploads for each device.
 #include "backend/gpu/upload.h"
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <map>
+#include <thread>
 #include <utility>
 
 #include "base/half.h"
@@ -72,43 +75,86 @@ void stage_chunk(const backend::Source& source, const Rows& rows, RowRun chunk, 
   }
 }
 
-// Puts `own` at the end of the device's line, and returns what was there.
-std::shared_future<void> join_line(int ordinal, std::future<void> own) {
-  static std::mutex mutex;
-  static std::map<int, std::shared_future<void>> last;
-  const std::lock_guard lock{mutex};
-  return std::exchange(last[ordinal], std::move(own));
-}
-
 }  // namespace
+
+// Runs the uploads to one device one after another, on a thread that lasts only while there are any.
+class UploadQueue {
+ public:
+  static std::shared_ptr<UploadQueue> of(int ordinal) {
+    static std::mutex mutex;
+    static std::map<int, std::weak_ptr<UploadQueue>> queues;
+    const std::lock_guard lock{mutex};
+    std::shared_ptr<UploadQueue> queue = queues[ordinal].lock();
+    if (!queue) queues[ordinal] = queue = std::make_shared<UploadQueue>();
+    return queue;
+  }
+
+  void add(Upload* upload) {
+    const std::lock_guard lock{mutex_};
+    if (!is_serving_) {
+      thread_ =
+          {};  // The last thread has let go of the mutex for good, but may still be freeing its buffers.
+      thread_ = std::jthread{[this] { serve(); }};
+      is_serving_ = true;
+    }
+    waiting_.push_back(upload);
+  }
+
+  // Returns once the thread is not using the upload, and never will.
+  void remove(Upload* upload) {
+    std::unique_lock lock{mutex_};
+    std::erase(waiting_, upload);
+    moved_on_.wait(lock, [&] { return current_ != upload; });
+  }
+
+ private:
+  void serve() {
+    std::vector<Upload::Sender> senders;  // Pinning is slow, so one upload's buffers serve the next.
+    while (Upload* upload = take_next()) upload->run(senders);
+  }
+
+  Upload* take_next() {
+    const std::lock_guard lock{mutex_};
+    is_serving_ = !waiting_.empty();
+    current_ = is_serving_ ? waiting_.front() : nullptr;
+    if (is_serving_) waiting_.pop_front();
+    moved_on_.notify_all();
+    return current_;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable moved_on_;
+  std::deque<Upload*> waiting_;
+  Upload* current_ = nullptr;
+  bool is_serving_ = false;
+  std::jthread thread_;  // It is declared last, so that it is joined before the other members go.
+};
 
 Upload::Upload(const backend::Source& source, const Rows& rows, int ordinal, unsigned threads,
                std::uint32_t chunk_rows)
     : source_{source},
       rows_{rows},
+      ordinal_{ordinal},
       chunk_rows_{std::min(
           rows.count,
           chunk_rows != 0 ? chunk_rows : static_cast<std::uint32_t>(kChunkTargetBytes / pitch_bytes(rows)))},
-      turn_{join_line(ordinal, all_claimed_.get_future())} {
-  const unsigned count = std::min({threads != 0 ? threads : available_threads(), kMaxSenders,
-                                   kernels::ceil_div(rows.count, chunk_rows_)});
-  for (unsigned i = 0; i < count; ++i) threads_.emplace_back([this, ordinal] { send_chunks(ordinal); });
+      parallel_{std::min(threads_for(threads), kMaxSenders)},
+      queue_{UploadQueue::of(ordinal)},
+      has_arrived_(kernels::ceil_div(rows.count, chunk_rows_)) {
+  queue_->add(this);
 }
 
 Upload::~Upload() {
-  {
-    const std::lock_guard lock{mutex_};
-    cancelled_ = true;
-  }
-  threads_.clear();
+  is_cancelled_ = true;
+  queue_->remove(this);
 }
 
 std::uint32_t Upload::wait_for(std::uint32_t wanted) {
   std::unique_lock lock{mutex_};
-  const auto arrived = [&] { return under_way_.empty() ? claimed_ : *under_way_.begin(); };
+  const auto arrived = [&] { return std::min<std::size_t>(leading_chunks_ * chunk_rows_, rows_.count); };
   progress_.wait(lock, [&] { return failure_ || arrived() >= wanted; });
   if (arrived() < wanted) std::rethrow_exception(failure_);
-  return arrived();
+  return static_cast<std::uint32_t>(arrived());
 }
 
 double Upload::seconds() const {
@@ -116,51 +162,40 @@ double Upload::seconds() const {
   return seconds_;
 }
 
-void Upload::send_chunks(int ordinal) {
+void Upload::run(std::vector<Sender>& senders) {
   try {
-    const Stream stream{ordinal};
-    const std::size_t pitch = pitch_bytes(rows_);
-    PinnedBuffer buffer;
-    std::byte* staged = buffer.hold(chunk_rows_ * pitch);
-    if (rows_.pitch != rows_.dims) std::memset(staged, 0, buffer.bytes());
-    std::byte* device = stored_values(rows_);
-
-    if (turn_.valid()) turn_.wait();
-    for (RowRun chunk = claim_chunk(); chunk.begin < chunk.end; chunk = claim_chunk()) {
-      stage_chunk(source_, rows_, chunk, staged);
-      stream.upload(device + chunk.begin * pitch, staged, (chunk.end - chunk.begin) * pitch);
-      stream.finish();
-      note_arrival(chunk);
-    }
+    senders.resize(std::max<std::size_t>(senders.size(), parallel_.size()));
+    for (Sender& sender : senders) sender.is_fresh = true;
+    stopwatch_ = {};
+    parallel_.for_each(has_arrived_.size(), [&](std::size_t index, unsigned thread) {
+      if (!is_cancelled_) send_chunk(index, senders[thread]);
+    });
   } catch (...) {
+    senders.clear();  // A stream that has failed may still be reading its buffer.
     const std::lock_guard lock{mutex_};
-    if (!failure_) failure_ = std::current_exception();
-    pass_on_turn();
+    failure_ = std::current_exception();
     progress_.notify_all();
   }
 }
 
-RowRun Upload::claim_chunk() {
-  const std::lock_guard lock{mutex_};
-  if (claimed_ == 0) stopwatch_ = {};
-  if (cancelled_ || failure_ || claimed_ == rows_.count) {
-    pass_on_turn();
-    return {};
-  }
-  const RowRun chunk{claimed_, std::min(claimed_ + chunk_rows_, rows_.count)};
-  claimed_ = chunk.end;
-  under_way_.insert(chunk.begin);
-  return chunk;
-}
+void Upload::send_chunk(std::size_t index, Sender& sender) {
+  const Stream& stream = sender.stream ? *sender.stream : sender.stream.emplace(ordinal_);
+  static_cast<void>(stream.enter());  // This thread of the pool may last have served another device.
+  const std::size_t pitch = pitch_bytes(rows_);
+  const auto begin = static_cast<std::uint32_t>(index * chunk_rows_);
+  const RowRun chunk{begin, std::min(begin + chunk_rows_, rows_.count)};
+  const std::size_t bytes = (chunk.end - chunk.begin) * pitch;
+  std::byte* staged = sender.buffer.hold(chunk_rows_ * pitch);
+  // Staging leaves the padding of each row alone, so it is cleared once for each upload.
+  if (std::exchange(sender.is_fresh, false) && rows_.pitch != rows_.dims)
+    std::memset(staged, 0, sender.buffer.bytes());
+  stage_chunk(source_, rows_, chunk, staged);
+  stream.upload(stored_values(rows_) + chunk.begin * pitch, staged, bytes);
+  stream.finish();
 
-// The caller holds the mutex.
-void Upload::pass_on_turn() {
-  if (!std::exchange(has_passed_on_, true)) all_claimed_.set_value();
-}
-
-void Upload::note_arrival(RowRun chunk) {
   const std::lock_guard lock{mutex_};
-  under_way_.erase(chunk.begin);
+  has_arrived_[index] = true;
+  while (leading_chunks_ < has_arrived_.size() && has_arrived_[leading_chunks_]) ++leading_chunks_;
   seconds_ = stopwatch_.seconds();
   progress_.notify_all();
 }

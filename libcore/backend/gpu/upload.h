@@ -5,21 +5,24 @@
 // Uploads to one device go in the order of their start, as more threads than cores only slow each other.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
-#include <future>
+#include <memory>
 #include <mutex>
-#include <set>
-#include <thread>
+#include <optional>
 #include <vector>
 
 #include "backend/engine.h"
 #include "backend/gpu/resources.h"
 #include "base/stopwatch.h"
+#include "base/thread_pool.h"
 #include "kernels/gpu/layout.h"
 
 namespace hrxdb::gpu {
+
+class UploadQueue;
 
 class Upload {
  public:
@@ -34,31 +37,38 @@ class Upload {
   // Throws what stopped the upload, if anything did.
   std::uint32_t wait_for(std::uint32_t wanted);
 
-  // From its turn until the latest rows arrived.
+  // The time from when this upload left the queue until its latest rows arrived.
   [[nodiscard]] double seconds() const;
 
  private:
-  void send_chunks(int ordinal);
-  RowRun claim_chunk();
-  void pass_on_turn();
-  void note_arrival(RowRun chunk);
+  friend class UploadQueue;
+
+  // What one thread sends its chunks with.
+  struct Sender {
+    std::optional<Stream> stream;
+    PinnedBuffer buffer;
+    bool is_fresh = true;  // Whether it has yet to send a chunk of the present upload.
+  };
+
+  // Sends every chunk, on the threads of the pool. It never throws.
+  void run(std::vector<Sender>& senders);
+  void send_chunk(std::size_t index, Sender& sender);
 
   const backend::Source& source_;
   const Rows rows_;
+  const int ordinal_;
   const std::uint32_t chunk_rows_;
-  std::promise<void> all_claimed_;
-  const std::shared_future<void> turn_;  // The last upload's all_claimed_.
+  const Parallel parallel_;
+  const std::shared_ptr<UploadQueue> queue_;
+  std::atomic<bool> is_cancelled_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable progress_;
-  std::uint32_t claimed_ = 0;
-  std::set<std::uint32_t> under_way_;  // The first rows of the chunks that are claimed and have not arrived.
+  std::vector<bool> has_arrived_;   // For each chunk.
+  std::size_t leading_chunks_ = 0;  // How many have arrived with none missing before them.
   Stopwatch stopwatch_;
   double seconds_ = 0;
   std::exception_ptr failure_;
-  std::vector<std::jthread> threads_;
-  bool cancelled_ = false;
-  bool has_passed_on_ = false;
 };
 
 // Copies any other large array, which may be a mapped file, and waits. The runtime is never given cause to

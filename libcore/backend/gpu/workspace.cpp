@@ -1,10 +1,12 @@
+// Sizes the arrays of a GPU search to fit the budget, and decides how fast its rounds grow.
 #include "backend/gpu/workspace.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "backend/out_of_memory.h"
+#include "backend/engine.h"
 #include "kernels/gpu/long_lists.h"
 
 namespace hrxdb::gpu {
@@ -29,23 +31,23 @@ constexpr std::uint32_t kMaxGrowth = 64;
 
 // Points the search's arrays into `memory`, and returns the bytes that they take. With null, only counts.
 std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors, std::byte* memory) {
-  Carver carver{memory};
+  Arena arena{memory};
   sort_scratch = nullptr;
-  carver.take(sort_scratch, long_list_scratch_bytes(search));  // First, to be aligned as an allocation is.
+  arena.take(sort_scratch, long_list_scratch_bytes(search));  // First, to be aligned as an allocation is.
   const std::size_t queries = search.query_count;
   const std::size_t padded = round_up(search.query_count, kQueryGroup);
-  carver.take(search.query_doubles, queries * search.rows.pitch);
-  carver.take(search.query_images, padded * search.image.query_bytes);
-  carver.take(search.sketching.scratch,
-              search.image.is_sketch() ? sketching_scratch_floats(processors, search.rows.dims) : 0);
-  carver.take(search.query_terms, padded);
-  carver.take(search.states, queries);
-  carver.take(search.overflow_count, 1);
-  carver.take(search.overflowed, queries);
-  carver.take(search.rescan_keys, std::size_t{search.rescan_blocks} * search.rescan_slots);
-  carver.take(search.candidates, queries * search.candidate_slots);
-  carver.take(search.hits, queries * search.hit_slots);
-  return carver.used_bytes();
+  arena.take(search.query_doubles, queries * search.rows.pitch);
+  arena.take(search.query_codes, padded * search.encoded.query_bytes);
+  arena.take(search.basis.scratch,
+             search.encoded.is_sketch() ? sketching_scratch_floats(processors, search.rows.dims) : 0);
+  arena.take(search.query_coeffs, padded);
+  arena.take(search.states, queries);
+  arena.take(search.overflow_count, 1);
+  arena.take(search.overflowed, queries);
+  arena.take(search.rescan_keys, std::size_t{search.rescan_blocks} * search.rescan_slots);
+  arena.take(search.candidates, queries * search.candidate_slots);
+  arena.take(search.hits, queries * search.hit_slots);
+  return arena.used_bytes();
 }
 
 std::uint64_t automatic_budget() {
@@ -54,13 +56,13 @@ std::uint64_t automatic_budget() {
 
 }  // namespace
 
-Workspace::Workspace(const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes)
-    : tuning_{tuning},
+Workspace::Workspace(const GpuSchedule& schedule, unsigned processors, std::uint64_t budget_bytes)
+    : schedule_{schedule},
       processors_{processors},
       is_automatic_{budget_bytes == 0},
       budget_bytes_{is_automatic_ ? automatic_budget() : budget_bytes} {}
 
-Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const {
+Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const ChosenEncoding& chosen) const {
   const std::uint64_t spare_keys = budget_bytes_ / sizeof(Key) / 8;
   const std::uint64_t shared =
       std::min(std::min(kSharedSlots, spare_keys) / query_count, kMaxSharedSlotsEach);
@@ -69,7 +71,7 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
   const std::uint64_t wanted =
       std::max({kSlotsPerSurvivor * std::max<std::uint64_t>(k, survivors), kMinSlots, shared});
   // pick rescores the whole of a list that is half full, so twice the rows is the most that helps.
-  const std::uint64_t slots = std::min({tuning_.candidate_slots != 0 ? tuning_.candidate_slots : wanted,
+  const std::uint64_t slots = std::min({schedule_.candidate_slots != 0 ? schedule_.candidate_slots : wanted,
                                         std::uint64_t{2} * chosen.rows.count, kMaxRows});
   const std::uint64_t rescan_slots =
       slots < chosen.rows.count ? std::uint64_t{k} + std::max(k, 2 * kTileRows) : 1;
@@ -78,12 +80,13 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
 
   return {
       .rows = chosen.rows,
-      .image = chosen.image,
-      .sketching = {chosen.axis},
+      .encoded = chosen.encoded,
+      .basis = {chosen.axis},
       .k = k,
       .query_count = query_count,
       .candidate_slots = static_cast<std::uint32_t>(slots),
-      // The k hits so far, and either a full list or a half-full one and a rescan's parts.
+      // Room for the k hits so far, plus either a full list of candidates or a half-full one and a rescan's
+      // hits.
       .hit_slots = static_cast<std::uint32_t>(
           std::min<std::uint64_t>(slots + std::uint64_t{2} * k, chosen.rows.count)),
       .rescan_blocks = static_cast<std::uint32_t>(rescan_blocks),
@@ -91,7 +94,7 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
       .rescan_slots = static_cast<std::uint32_t>(rescan_slots)};
 }
 
-Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen) {
+Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const ChosenEncoding& chosen) {
   try {
     return fit(query_count, k, chosen);
   } catch (const backend::OutOfMemory&) {
@@ -103,7 +106,7 @@ Search Workspace::lay_out(std::size_t query_count, std::uint32_t k, const Chosen
   return fit(query_count, k, chosen);
 }
 
-Search Workspace::fit(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen) {
+Search Workspace::fit(std::size_t query_count, std::uint32_t k, const ChosenEncoding& chosen) {
   auto count = static_cast<std::uint32_t>(std::min<std::size_t>(query_count, kMaxPassQueries));
   while (true) {
     Search search = shape(count, k, chosen);
@@ -121,7 +124,7 @@ Search Workspace::fit(std::size_t query_count, std::uint32_t k, const ChosenImag
   }
 }
 
-Pace Workspace::pace(const Search& search, double survivors) const {
+RoundSizes Workspace::round_sizes(const Search& search, double survivors) const {
   const std::uint32_t candidates =
       std::min({kRoundCandidates / search.query_count, kRoundCandidatesEach, search.candidate_slots / 4});
   const bool few =
@@ -133,9 +136,9 @@ Pace Workspace::pace(const Search& search, double survivors) const {
   const double growth = std::clamp<double>(candidates / std::max<double>(survivors, search.k),
                                            few ? kMinGrowthForFew : kMinGrowth, kMaxGrowth);
   const auto tuned = [](std::uint32_t given, double planned) { return given != 0 ? given : planned; };
-  return {
-      .first_tiles = static_cast<std::uint32_t>(std::ceil(tuned(tuning_.first_rows, first_rows) / kTileRows)),
-      .growth = std::max(2U, static_cast<std::uint32_t>(tuned(tuning_.growth, growth)))};
+  return {.first_tiles =
+              static_cast<std::uint32_t>(std::ceil(tuned(schedule_.first_rows, first_rows) / kTileRows)),
+          .growth = std::max(2U, static_cast<std::uint32_t>(tuned(schedule_.growth, growth)))};
 }
 
 }  // namespace hrxdb::gpu

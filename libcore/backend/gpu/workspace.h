@@ -4,10 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backend/gpu/image_choice.h"
+#include "backend/gpu/encoding_choice.h"
 #include "backend/gpu/resources.h"
-#include "backend/gpu/rounds.h"
-#include "backend/gpu/tuning.h"
+#include "backend/gpu/scans.h"
 
 namespace hrxdb::gpu {
 
@@ -15,9 +14,9 @@ namespace hrxdb::gpu {
 inline constexpr std::uint32_t kMaxPassQueries = 16384;
 
 // Cuts arrays out of one block of memory. With null for that, it only counts.
-class Carver {
+class Arena {
  public:
-  explicit Carver(std::byte* memory) : memory_{memory} {}
+  explicit Arena(std::byte* memory) : memory_{memory} {}
 
   template <typename T>
   void take(T*& array, std::size_t count) {
@@ -31,20 +30,25 @@ class Carver {
   std::size_t used_bytes_ = 0;
 };
 
+struct RoundSizes {
+  std::uint32_t first_tiles;  // The most tiles to scan with no floor.
+  std::uint32_t growth;       // At least 2.
+};
+
 class Workspace {
  public:
   // `budget_bytes` is 0 to choose from what is free, and again whenever that proves wrong.
-  Workspace(const Tuning& tuning, unsigned processors, std::uint64_t budget_bytes);
+  Workspace(const GpuSchedule& schedule, unsigned processors, std::uint64_t budget_bytes);
 
   // Lays out a search for as many of the queries as the budget holds, growing the memory if need be.
   // Throws OutOfMemory if it does not hold one. The queries, bands and results are left to the caller.
-  Search lay_out(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen);
+  Search lay_out(std::size_t query_count, std::uint32_t k, const ChosenEncoding& chosen);
 
-  // While it is fixed, it takes fewer queries at once rather than grow, unless not even one fits.
-  void fix(bool fixed) { fixed_ = fixed; }
+  // While fixed, the workspace takes fewer queries at once rather than grow, unless not even one fits.
+  void set_fixed_size(bool fixed) { fixed_ = fixed; }
 
   // How fast the search's rounds can grow, for its candidates to fit and to be worth another round.
-  [[nodiscard]] Pace pace(const Search& search, double survivors) const;
+  [[nodiscard]] RoundSizes round_sizes(const Search& search, double survivors) const;
 
   // For sort_long_results(), or null if the lists of the last search laid out are not long.
   [[nodiscard]] std::byte* sort_scratch() const { return sort_scratch_; }
@@ -52,10 +56,10 @@ class Workspace {
   [[nodiscard]] std::size_t bytes() const { return memory_.bytes(); }
 
  private:
-  [[nodiscard]] Search shape(std::uint32_t query_count, std::uint32_t k, const ChosenImage& chosen) const;
-  Search fit(std::size_t query_count, std::uint32_t k, const ChosenImage& chosen);
+  [[nodiscard]] Search shape(std::uint32_t query_count, std::uint32_t k, const ChosenEncoding& chosen) const;
+  Search fit(std::size_t query_count, std::uint32_t k, const ChosenEncoding& chosen);
 
-  Tuning tuning_;
+  GpuSchedule schedule_;
   unsigned processors_;
   bool is_automatic_;
   std::uint64_t budget_bytes_;

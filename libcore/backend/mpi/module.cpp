@@ -1,4 +1,5 @@
-// The mpi module. A call that fails ends the job with MPI's own message, as is its default.
+// The loadable module that implements Ranks with MPI. A failed MPI call ends the whole job with MPI's own
+// message, which is MPI's default.
 #include "base/module.h"
 
 #include <mpi.h>
@@ -20,10 +21,11 @@
 namespace hrxdb::backend {
 namespace {
 
-constexpr std::size_t kSmallBytes = 2048;  // Goes in one piece on any transport.
+constexpr std::size_t kSmallBytes = 2048;  // Any transport sends this much in one piece.
 constexpr std::size_t kMaxMessageBytes = std::size_t{1} << 30;
 constexpr double kMaxNapSeconds = 0.002;
-constexpr double kNapShare = 0.02;  // Of the wait so far, which bounds what a nap can add to it.
+// Each sleep is this share of the wait so far, which limits the added delay.
+constexpr double kNapShare = 0.02;
 
 Ranks::Place place_in(MPI_Comm group) {
   int rank = 0;
@@ -40,7 +42,7 @@ unsigned count_cpus(MPI_Comm group) {
   return CPU_COUNT(&cpus);
 }
 
-// The same number for ranks whose environments pick the same GPUs.
+// A hash of the variables that select GPUs. Ranks that see the same GPUs get the same number.
 int gpu_view() {
   std::string view;
   for (const char* name :
@@ -51,8 +53,8 @@ int gpu_view() {
   return static_cast<int>(std::hash<std::string>{}(view) % INT_MAX);
 }
 
-// MPI's own waits spin, on a core that the rank's other threads could use. These sleep until the other side
-// is there, and spin only while bytes are moving.
+// MPI's blocking calls spin, on a core that the rank's other threads could use. This class sleeps until the
+// peer is ready, and spins only while bytes are moving.
 class MpiRanks final : public Ranks {
  public:
   MpiRanks() {
@@ -78,7 +80,7 @@ class MpiRanks final : public Ranks {
 
   void send(unsigned to, std::span<const std::byte> bytes) override {
     transfer(bytes, [to](const std::byte* data, int size, MPI_Request* request) {
-      // An empty message is a knock, which must wait for the receiver.
+      // An empty message is the handshake before a large one, so it must wait for the receiver.
       (size == 0 ? MPI_Issend : MPI_Isend)(data, size, MPI_BYTE, static_cast<int>(to), 0, MPI_COMM_WORLD,
                                            request);
     });

@@ -1,3 +1,4 @@
+// The reader for binary matrices. It maps rows in place if it can, and otherwise converts a chunk at a time.
 #include "formats/binary/array_reader.h"
 
 #include <fmt/format.h>
@@ -14,18 +15,20 @@
 namespace hrxdb {
 namespace {
 
-// A chunk of a column-major array costs one read for each column, so it has to be tall.
+// Each chunk of a column-major array costs one read per column, so it should hold many rows.
 constexpr std::size_t kColumnMajorChunkBytes = std::size_t{16} << 20;
 constexpr std::size_t kRowsPerCheck = 1 << 14;
-// Its table of columns is made before the file's size can vouch for the header.
+// ArrayLayout::columns is allocated before the header is checked against the file's size, so it
+// needs a limit.
 constexpr std::uint32_t kMaxColumnMajorDims = 1U << 24;
 
 class ArrayReader final : public Reader {
  public:
-  ArrayReader(Payload payload, ArrayLayout layout, SharedIds ids)
+  ArrayReader(Payload payload, ArrayLayout layout, SharedIds ids, std::vector<NextItem> fields)
       : payload_{std::move(payload)},
         layout_{std::move(layout)},
         ids_{std::move(ids)},
+        fields_{std::move(fields)},
         prefix_bytes_{layout_.length_prefix ? sizeof(std::uint32_t) : 0},
         stride_bytes_{prefix_bytes_ + layout_.dims * layout_.type.bytes} {
     if (layout_.rows != 0 || layout_.dims != 0) check_dims(payload_.name, layout_.dims, layout_.max_dims);
@@ -38,6 +41,7 @@ class ArrayReader final : public Reader {
 
   std::optional<MappedRows> map() override {
     if (payload_.stream || !layout_.type.is_native() || !layout_.columns.empty()) return std::nullopt;
+    if (!fields_.empty()) return std::nullopt;  // Only next() can deliver them.
     RowBlock values = view(payload_.part.data(), layout_.rows.value_or(0));
     values.file = payload_.file.get();
     if (layout_.length_prefix) {
@@ -45,12 +49,12 @@ class ArrayReader final : public Reader {
         check_prefixes(values.slice(rows.begin, rows.size()), rows.begin);
       });
     }
-    using Owners = std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>;
-    return MappedRows{values, ids_.view, std::make_shared<Owners>(payload_.file, ids_.owner)};
+    const std::pair owners{payload_.file, ids_.owner};
+    return MappedRows{values, ids_.view, std::make_shared<decltype(owners)>(owners)};
   }
 
-  std::optional<Chunk> next() override {
-    Chunk chunk{.values = payload_.stream ? take_from_stream() : take_from_file(), .first_row = next_row_};
+  std::optional<RowChunk> next() override {
+    RowChunk chunk{.values = payload_.stream ? take_from_stream() : take_from_file(), .first_row = next_row_};
     if (chunk.values.rows == 0) return std::nullopt;
     check_prefixes(chunk.values, next_row_);
     if (!layout_.type.is_native()) convert(chunk);
@@ -59,12 +63,17 @@ class ArrayReader final : public Reader {
       chunk_ids_.set(i, ids_.view[next_row_ + i]);
     }
     chunk.ids = chunk_ids_.view();
+    kept_.clear();
+    for (std::size_t i = 0; i < chunk.values.rows && !fields_.empty(); ++i) {
+      for (const NextItem& field : fields_) kept_.push_back(field ? field() : Datum{});
+    }
+    chunk.kept = fields_.empty() ? nullptr : &kept_;
     next_row_ += chunk.values.rows;
     return chunk;
   }
 
  private:
-  // Until convert() has run, the block's type is the one that the values are going to have.
+  // The block already has the type that convert() will produce, even though its bytes may not.
   RowBlock view(const void* data, std::uint64_t rows) const {
     const std::byte* values = rows == 0 ? nullptr : static_cast<const std::byte*>(data) + prefix_bytes_;
     return {values, rows, static_cast<std::uint32_t>(layout_.dims), layout_.type.dtype(), stride_bytes_};
@@ -114,7 +123,7 @@ class ArrayReader final : public Reader {
     }
   }
 
-  void convert(Chunk& chunk) {
+  void convert(RowChunk& chunk) {
     RowBlock& values = chunk.values;
     converted_.resize((values.rows * values.row_bytes() + sizeof(float) - 1) / sizeof(float));
     auto* const destination = reinterpret_cast<std::byte*>(converted_.data());
@@ -129,13 +138,9 @@ class ArrayReader final : public Reader {
     chunk.bad = bad_;
   }
 
-  [[nodiscard]] std::uint32_t prefix_of(const RowBlock& values, std::uint64_t index) const {
-    return load<std::uint32_t>(values.row(index) - prefix_bytes_);
-  }
-
   void check_prefixes(const RowBlock& values, std::uint64_t first_row) const {
     for (std::uint64_t i = 0; i < values.rows && layout_.length_prefix; ++i) {
-      const std::uint32_t length = prefix_of(values, i);
+      const auto length = load<std::uint32_t>(values.row(i) - prefix_bytes_);
       if (length == values.dims) continue;
       throw data_error(fmt::format("{}: row {} gives its length as {}, but row 0 has {} values",
                                    payload_.name, first_row + i, length, values.dims),
@@ -164,6 +169,7 @@ class ArrayReader final : public Reader {
   Payload payload_;
   ArrayLayout layout_;
   SharedIds ids_;
+  std::vector<NextItem> fields_;
   std::size_t prefix_bytes_;
   std::size_t stride_bytes_;
   std::uint64_t next_row_ = 0;
@@ -171,6 +177,7 @@ class ArrayReader final : public Reader {
   std::vector<float> converted_;
   std::vector<BadRow> bad_;
   IdList chunk_ids_;
+  DatumList kept_;
 };
 
 // In column-major order the first axis varies fastest, but within a flattened row the last one does.
@@ -211,17 +218,20 @@ void Payload::map_stream() {
   part = file->bytes();
 }
 
+std::uint64_t count_values(std::span<const std::uint64_t> shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, saturating_multiply);
+}
+
 ArrayLayout ArrayLayout::from_shape(ValueType type, std::span<const std::uint64_t> shape, bool column_major,
                                     const std::string& name, const ReadRequest& request) {
-  const auto size_of = [](std::span<const std::uint64_t> axes) {
-    return std::accumulate(axes.begin(), axes.end(), std::uint64_t{1}, saturating_multiply);
-  };
-  // A leading axis of 1 is that of a batch with one item, unless the rest is meant to be one row.
+  // A leading axis of length 1 is a batch axis, and is dropped unless the whole array is meant to be one row.
   auto axes = shape;
-  while (axes.size() > 2 && axes.front() == 1 && size_of(axes) != request.options.dims)
+  while (axes.size() > 2 && axes.front() == 1 && count_values(axes) != request.options.dims) {
     axes = axes.subspan(1);
+  }
   const auto row_axes = axes.size() > 1 ? axes.subspan(1) : axes;
-  ArrayLayout layout{.type = type, .rows = axes.size() > 1 ? axes.front() : 1, .dims = size_of(row_axes)};
+  ArrayLayout layout{
+      .type = type, .rows = axes.size() > 1 ? axes.front() : 1, .dims = count_values(row_axes)};
   if (axes.size() == 1 && layout.dims == 0) layout.rows = 0;
   if (layout.rows == 0 && layout.dims == 0) return layout;
 
@@ -246,13 +256,26 @@ SharedIds SharedIds::of(IdList ids) {
   return {owner->view(), owner};
 }
 
-std::unique_ptr<Reader> read_array(Payload payload, ArrayLayout layout, SharedIds ids) {
-  return std::make_unique<ArrayReader>(std::move(payload), std::move(layout), std::move(ids));
+std::unique_ptr<Reader> read_array(Payload payload, ArrayLayout layout, SharedIds ids,
+                                   std::vector<NextItem> fields) {
+  return std::make_unique<ArrayReader>(std::move(payload), std::move(layout), std::move(ids),
+                                       std::move(fields));
+}
+
+std::string_view take_header(Input& input, std::uint64_t bytes, std::uint64_t limit, const char* what) {
+  if (bytes > limit) {
+    throw file_error(input.name(), "the {} has {} bytes, but the limit is {}", what, bytes, limit);
+  }
+  const std::uint64_t end = input.offset() + bytes;
+  const std::string_view header = input.take(bytes);
+  if (header.size() == bytes) return header;
+  throw file_error(input.name(), "found {} bytes, but expected at least {} for the {}", input.offset(), end,
+                   what);
 }
 
 void check_dims(const std::string& name, std::uint64_t dims, std::uint32_t max_dims) {
   if (dims >= 1 && dims <= max_dims) return;
-  throw data_error(fmt::format("{}: rows have {} values, but 1 to {} are expected", name, dims, max_dims));
+  throw file_error(name, "rows have {} values, but 1 to {} are expected", dims, max_dims);
 }
 
 }  // namespace hrxdb

@@ -1,4 +1,4 @@
-// Reads a matrix of fixed-size numbers, which is what every binary format comes down to past its header.
+// Reads a matrix of fixed-size numbers. Most binary formats parse their header and leave the rest to this.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ namespace hrxdb {
 // Where the numbers are: in a part of a mapped file, or else in the rest of a stream.
 struct Payload {
   std::string name;
-  std::uint64_t header_bytes = 0;  // Counted in the sizes that messages give.
+  std::uint64_t header_bytes = 0;  // Added to the file sizes that error messages show.
   std::shared_ptr<const MappedFile> file;
   std::span<const std::byte> part;
   std::unique_ptr<Input> stream;
@@ -31,7 +31,7 @@ struct Payload {
   void map_stream();
 };
 
-// Numbers in their file's own type.
+// An array of any shape, whose numbers have not been converted.
 struct ShapedArray {
   Payload payload;
   ValueType type;
@@ -40,17 +40,17 @@ struct ShapedArray {
 
 struct ArrayLayout {
   ValueType type;
-  std::optional<std::uint64_t> rows;  // If no header says, the payload's size does.
+  std::optional<std::uint64_t> rows;  // If unset, it is computed from the payload's size.
   std::uint64_t dims = 0;
   std::uint32_t max_dims = kMaxDims;
   bool length_prefix = false;  // Each row starts with its dimension, as 32 bits.
-  // For a column-major array: where each of a row's values is among the columns. Otherwise empty.
+  // Empty unless the array is column-major. Then it has the stored column for each of a row's values.
   std::vector<std::uint32_t> columns;
-  std::string size_hint;     // The likely cure if the size is wrong.
-  std::string surplus_hint;  // If set, the same for a file that is too long.
+  std::string size_hint;     // The hint for the error that the file has the wrong size.
+  std::string surplus_hint;  // If set, it replaces size_hint when the file is too long.
 
-  // The first axis counts rows, unless it is the only one. The others are flattened only if all but one
-  // have the length 1, or the request gives their product as its dimensions.
+  // The first axis counts rows, but a one-dimensional array is a single row. Axes of length 1 are ignored.
+  // Rows that are matrices are refused, unless `dims` equals their size, which asks to flatten them.
   static ArrayLayout from_shape(ValueType type, std::span<const std::uint64_t> shape, bool column_major,
                                 const std::string& name, const ReadRequest& request);
 };
@@ -63,8 +63,16 @@ struct SharedIds {
   static SharedIds of(IdList ids);
 };
 
-// A file's size is checked at once, before anything is allocated, and a stream's when it ends.
-std::unique_ptr<Reader> read_array(Payload payload, ArrayLayout layout, SharedIds ids = {});
+// The number of values in an array of this shape, or UINT64_MAX if that overflows.
+std::uint64_t count_values(std::span<const std::uint64_t> shape);
+
+// A file's size is checked at once, before anything is allocated, and a stream's when it ends. `fields`
+// supplies the values for ReadRequest::keep, one per row; a field that the file lacks is null there.
+std::unique_ptr<Reader> read_array(Payload payload, ArrayLayout layout, SharedIds ids = {},
+                                   std::vector<NextItem> fields = {});
+
+// Consumes a header of `bytes` bytes. Throws if it exceeds `limit` or the input ends first. `what` names it.
+std::string_view take_header(Input& input, std::uint64_t bytes, std::uint64_t limit, const char* what);
 
 // Throws unless `dims` is from 1 to `max_dims`.
 void check_dims(const std::string& name, std::uint64_t dims, std::uint32_t max_dims = kMaxDims);

@@ -8,16 +8,14 @@
 #include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
-#include "formats/binary/named_arrays.h"
 
 namespace hrxdb {
 namespace {
 
 constexpr std::string_view kFlatTags = "IxFI IxF2 IxFl IBxF";
 constexpr std::string_view kIdMapTags = "IxMp IxM2 IBMp IBM2";
-constexpr ValueType kIdType{ValueType::Kind::kSigned, 8};
 
-struct IndexHeader {
+struct FaissHeader {
   std::string_view tag;
   std::uint64_t dims = 0;  // In bytes, for a binary index.
   std::uint64_t rows = 0;
@@ -26,12 +24,12 @@ struct IndexHeader {
   [[nodiscard]] bool is_binary() const { return tag.starts_with("IB"); }
 };
 
-class IndexParser {
+class FaissParser {
  public:
-  explicit IndexParser(const MappedFile& file) : file_{file}, rest_{file.bytes()} {}
+  explicit FaissParser(const MappedFile& file) : file_{file}, rest_{file.bytes()} {}
 
-  IndexHeader header() {
-    IndexHeader header{as_chars(take(4))};
+  FaissHeader header() {
+    FaissHeader header{as_chars(take(4))};
     if (!has_word(kFlatTags, header.tag) && !has_word(kIdMapTags, header.tag)) {
       throw data_error(fmt::format("{}: this is a Faiss index of the kind {}, but only flat ones are read",
                                    file_.path(), excerpt(header.tag)),
@@ -46,7 +44,7 @@ class IndexParser {
     return header;
   }
 
-  // A count, then so many items.
+  // Reads a 64-bit count and then that many items.
   std::span<const std::byte> array(std::size_t item_bytes) {
     return take(saturating_multiply(number<std::uint64_t>(), item_bytes));
   }
@@ -55,8 +53,9 @@ class IndexParser {
 
  private:
   std::span<const std::byte> take(std::uint64_t bytes) {
-    if (bytes > rest_.size())
+    if (bytes > rest_.size()) {
       throw data_error(file_.path() + ": the Faiss index is cut short", "copy it again");
+    }
     return std::exchange(rest_, rest_.subspan(bytes)).first(bytes);
   }
 
@@ -69,16 +68,15 @@ class IndexParser {
   std::span<const std::byte> rest_;
 };
 
-// Faiss reports squared distances.
-std::string metric_of(const IndexHeader& header) {
+// Faiss's L2 metric is the squared distance.
+std::string metric_of(const FaissHeader& header) {
   if (header.is_binary()) return "hamming";
-  return header.metric == 0   ? "ip"
-         : header.metric == 1 ? "l2sq"
-                              : fmt::format("Faiss's number {}", header.metric);
+  if (header.metric > 1) return fmt::format("Faiss's number {}", header.metric);
+  return header.metric == 0 ? "ip" : "l2sq";
 }
 
-// Every kind of index opens with a tag of four letters, and nearly all then with the same header. Its two
-// unused numbers are always 2^20.
+// Every index starts with a four-letter tag, and nearly all continue with a common header whose two unused
+// numbers are 2^20. Kinds that are not flat are recognised too, so that the error can name them.
 Evidence probe_faiss(Input& input) {
   using namespace std::string_view_literals;
   if (!input.starts_with("I")) return Evidence::kAgainst;
@@ -94,16 +92,17 @@ Evidence probe_faiss(Input& input) {
 std::unique_ptr<Reader> open_faiss(std::unique_ptr<Input> input, const ReadRequest& /*request*/) {
   if (!input->starts_with("I")) throw not_this_format(*input, "a Faiss index");
   const auto file = input->map_rest();
-  IndexParser parser{*file};
-  IndexHeader header = parser.header();
+  FaissParser parser{*file};
+  FaissHeader header = parser.header();
   const bool has_ids = has_word(kIdMapTags, header.tag);
   if (has_ids) header = parser.header();
   const ValueType type = ValueType::of(header.is_binary() ? DType::kU8 : DType::kF32);
   const std::span<const std::byte> values = parser.array(type.bytes);
 
   IdList ids;
-  const NextItem next_id = numbers_in(has_ids ? parser.array(kIdType.bytes) : values.first(0), kIdType, file);
-  for (Datum id = next_id(); id.kind != Datum::Kind::kAbsent; id = next_id()) ids.push_back(id.text);
+  for (auto rest = has_ids ? parser.array(8) : values.first(0); !rest.empty(); rest = rest.subspan(8)) {
+    ids.push_back(std::to_string(load<std::int64_t>(rest.data())));
+  }
   if (!parser.ended() || (has_ids && ids.size() != header.rows)) {
     throw data_error(file->path() + ": the Faiss index is damaged, or other data follows it");
   }
@@ -116,6 +115,6 @@ std::unique_ptr<Reader> open_faiss(std::unique_ptr<Input> input, const ReadReque
 
 }  // namespace
 
-const Format kFaissFormat{"faiss", ".faiss .index", probe_faiss, open_faiss};
+const InputFormat kFaissFormat{"faiss", ".faiss .index", probe_faiss, open_faiss};
 
 }  // namespace hrxdb

@@ -7,7 +7,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -25,22 +24,15 @@ struct NamedArray {
   bool is_pickle = false;
 };
 
-// Gives an array's next item, which is valid until the next call.
-using NextItem = std::function<Datum()>;
-
 struct ArrayFile {
   std::string name;
   std::vector<NamedArray> arrays;
-  // These take a place in `arrays`. The first is called once, and last.
-  std::function<std::unique_ptr<Reader>(std::size_t array, SharedIds ids)> open_rows;
+  // Both take an index into `arrays`. open_rows is called once, after all calls to open_items.
+  std::function<std::unique_ptr<Reader>(std::size_t array, SharedIds, std::vector<NextItem>)> open_rows;
   std::function<NextItem(std::size_t array)> open_items;
 };
 
-// A file that has both `train` and `test`, as those of ann-benchmarks do, gives the first as a corpus and the
-// second as queries.
+// If the file has both `train` and `test`, as in ann-benchmarks, they are the corpus and the queries.
 std::unique_ptr<Reader> read_named_arrays(const ArrayFile& file, const ReadRequest& request);
-
-// For ArrayFile::open_items: the numbers that lie in `bytes`, which `owner` keeps alive.
-NextItem numbers_in(std::span<const std::byte> bytes, ValueType type, std::shared_ptr<const void> owner);
 
 }  // namespace hrxdb

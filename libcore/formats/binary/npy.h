@@ -1,4 +1,4 @@
-// NumPy's .npy header, which the members of an .npz have too.
+// Parses the header of NumPy's .npy format, which the members of an .npz have too.
 #pragma once
 
 #include <cstdint>
@@ -14,17 +14,6 @@ namespace hrxdb {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Strings of one length, padded with zeros: "|S12" is bytes, and "<U12" is UTF-32.
-struct NpyStringType {
-  std::size_t characters = 0;
-  ValueType character;
-
-  static std::optional<NpyStringType> parse(std::string_view descr);
-
-  [[nodiscard]] std::size_t item_bytes() const { return characters * character.bytes; }
-  [[nodiscard]] std::string decode(std::string_view item) const;
-};
-
 struct NpyHeader {
   std::string descr;  // Such as "<f4"; "structured" for an array of records.
   bool fortran_order = false;
@@ -34,11 +23,18 @@ struct NpyHeader {
   static NpyHeader read(Input& input);
 
   [[nodiscard]] bool is_pickle() const { return descr.find('O') != std::string::npos; }
-  // Nothing unless the values are real numbers. NumPy has no BF16, and saves it as pairs of opaque bytes:
-  // those count if `dtype` says so.
+  // The size of one string, or 0 if the array does not hold strings. "|S12" is 12 bytes, and "<U12" is 12
+  // characters of UTF-32. Both are padded with zeros.
+  [[nodiscard]] std::size_t string_bytes() const;
+  // Returns nothing unless the values are real numbers. NumPy saves BF16 as opaque pairs of bytes, which are
+  // accepted if `dtype` is BF16.
   [[nodiscard]] std::optional<ValueType> value_type(std::optional<DType> dtype = {}) const;
-  // Throws unless they are.
+  // Throws unless the array is a matrix of numbers.
   [[nodiscard]] ArrayLayout layout(const std::string& name, const ReadRequest& request) const;
 };
+
+// Reads the numbers, booleans or strings of an .npy file one at a time, in row-major order. With
+// `must_be_column`, an array with several items per row is refused.
+NextItem read_npy_items(std::shared_ptr<Input> input, bool must_be_column);
 
 }  // namespace hrxdb

@@ -1,6 +1,5 @@
-// PostgreSQL's binary COPY, with a column of pgvector's vector or halfvec. Everything is big-endian, and
-// nothing records a column's type, so the first rows show which column is which.
-#include <fmt/core.h>
+// Reads PostgreSQL's binary COPY format, with a pgvector column of type vector or halfvec. All numbers are
+// big-endian. The format does not record column types, so they are inferred from the first rows.
 
 #include <algorithm>
 #include <bit>
@@ -27,7 +26,7 @@ std::uint64_t big_endian(std::string_view bytes) {
   return value;
 }
 
-// 4 for a vector, 2 for a halfvec and 0 for anything else.
+// Returns 4 if the cell is a vector, 2 if it is a halfvec, and otherwise 0.
 std::size_t bytes_per_value(std::string_view cell) {
   if (cell.size() <= kVectorHeaderBytes || big_endian(cell.substr(2, 2)) != 0) return 0;
   const std::size_t dims = big_endian(cell.substr(0, 2));
@@ -35,31 +34,30 @@ std::size_t bytes_per_value(std::string_view cell) {
   return bytes == 4 * dims || bytes == 2 * dims ? bytes / dims : 0;
 }
 
-// A sparsevec has its dimension, its count of values and four unused bytes, then an index and a value for
-// each.
+// A sparsevec holds its dimension, its number of values, four unused bytes, and then the indexes and values.
 bool is_sparse(std::string_view cell) {
   return cell.size() >= 12 && cell.size() == 12 + 8 * big_endian(cell.substr(4, 4)) &&
          big_endian(cell.substr(8, 4)) == 0 && big_endian(cell.substr(0, 4)) != 0;
 }
 
-Field::Kind kind_of(std::string_view cell) {
-  if (cell.empty()) return Field::Kind::kEmpty;
-  if (bytes_per_value(cell) > 0) return Field::Kind::kVector;
-  if (is_sparse(cell)) return Field::Kind::kSparse;
-  if (is_packed_uuid(cell) || std::ranges::none_of(cell, is_control)) return Field::Kind::kText;
-  return cell.size() == 2 || cell.size() == 4 || cell.size() == 8 ? Field::Kind::kWhole : Field::Kind::kOther;
+FieldKind kind_of(std::string_view cell) {
+  if (cell.empty()) return FieldKind::kEmpty;
+  if (bytes_per_value(cell) > 0) return FieldKind::kVector;
+  if (is_sparse(cell)) return FieldKind::kSparse;
+  if (is_packed_uuid(cell) || std::ranges::none_of(cell, is_control)) return FieldKind::kText;
+  return cell.size() == 2 || cell.size() == 4 || cell.size() == 8 ? FieldKind::kWhole : FieldKind::kOther;
 }
 
-// An integer may happen to look like text, and a bigint like a vector of one value. Neither does in every
-// row.
-Field::Kind common_kind(Field::Kind a, Field::Kind b) {
-  if (a == Field::Kind::kWhole || b == Field::Kind::kWhole) return Field::Kind::kWhole;
+// Combines the kinds of one column in two rows. Integers win, because one may look like text or like a vector
+// of one value by chance, but not in every row.
+FieldKind common_kind(FieldKind a, FieldKind b) {
+  if (a == FieldKind::kWhole || b == FieldKind::kWhole) return FieldKind::kWhole;
   return std::max(a, b);
 }
 
-std::string text_of(std::string_view cell, Field::Kind kind) {
+std::string text_of(std::string_view cell, FieldKind kind) {
   if (is_packed_uuid(cell)) return uuid_text(cell);
-  if (kind != Field::Kind::kWhole || cell.empty() || cell.size() > 8) return std::string{cell};
+  if (kind != FieldKind::kWhole || cell.empty() || cell.size() > 8) return std::string{cell};
   const std::size_t spare_bits = 64 - 8 * cell.size();
   return std::to_string(static_cast<std::int64_t>(big_endian(cell) << spare_bits) >> spare_bits);
 }
@@ -69,32 +67,29 @@ class PgCopyReader final : public Reader {
   PgCopyReader(std::unique_ptr<Input> input, ReadRequest request)
       : input_{std::move(input)}, request_{std::move(request)}, builder_{input_->name(), request_.options} {
     if (!input_->starts_with(kMagic)) throw not_this_format(*input_, "PostgreSQL's binary COPY format");
-    take(kMagic.size() + 4);  // With the flags.
-    take(big_endian(take(4)));
+    take(kMagic.size() + 4);    // Also skips the flags.
+    take(big_endian(take(4)));  // The header extension.
     choose_columns();
   }
 
-  std::optional<Chunk> next() override {
-    for (; !builder_.full() && (!waiting_.empty() || read_row()); waiting_.pop_front())
+  std::optional<RowChunk> next() override {
+    for (; !builder_.full() && (!waiting_.empty() || read_row()); waiting_.pop_front()) {
       add_row(waiting_.front());
+    }
     return builder_.take();
   }
 
  private:
-  using Row = std::vector<std::string>;
+  using CopyRow = std::vector<std::string>;
 
   std::string_view take(std::size_t bytes) {
     row_bytes_ += bytes;
     if (row_bytes_ > kMaxLineBytes) {
-      throw data_error(
-          fmt::format("{}: row {} is longer than {} MiB", input_->name(), rows_read_, kMaxLineBytes >> 20));
+      throw file_error(input_->name(), "row {} is longer than {} MiB", rows_read_, kMaxLineBytes >> 20);
     }
-    const std::string_view part = input_->peek(bytes);
-    if (part.size() < bytes) {
-      throw data_error(fmt::format("{}: the file is cut short in row {}", input_->name(), rows_read_));
-    }
-    input_->consume(bytes);
-    return part;
+    const std::string_view part = input_->take(bytes);
+    if (part.size() == bytes) return part;
+    throw file_error(input_->name(), "the file is cut short in row {}", rows_read_);
   }
 
   bool read_row() {
@@ -113,7 +108,7 @@ class PgCopyReader final : public Reader {
     return true;
   }
 
-  static std::string_view cell(const Row& row, std::optional<std::size_t> column) {
+  static std::string_view cell(const CopyRow& row, std::optional<std::size_t> column) {
     return column && *column < row.size() ? std::string_view{row[*column]} : "";
   }
 
@@ -121,16 +116,19 @@ class PgCopyReader final : public Reader {
     FieldTable table{input_->name()};
     for (std::size_t bytes = 0; waiting_.size() < kSampleRows && bytes < kChunkBytes && read_row();
          bytes += row_bytes_) {
-      const Row& row = waiting_.back();
-      table.fields.resize(std::max(table.fields.size(), row.size()), {.kind = Field::Kind::kEmpty});
-      for (std::size_t i = 0; i < row.size(); ++i)
+      const CopyRow& row = waiting_.back();
+      table.fields.resize(std::max(table.fields.size(), row.size()), {.kind = FieldKind::kEmpty});
+      for (std::size_t i = 0; i < row.size(); ++i) {
         table.fields[i].kind = common_kind(table.fields[i].kind, kind_of(row[i]));
+      }
     }
     if (waiting_.empty()) return;
-    table.sample = [&](std::size_t column) {
+    table.load_sample = [&](std::size_t column) {
       std::vector<std::string> texts;
       texts.reserve(waiting_.size());
-      for (const Row& row : waiting_) texts.push_back(text_of(cell(row, column), table.fields[column].kind));
+      for (const CopyRow& row : waiting_) {
+        texts.push_back(text_of(cell(row, column), table.fields[column].kind));
+      }
       return texts;
     };
     vector_column_ = choose_vector(table, request_);
@@ -139,12 +137,12 @@ class PgCopyReader final : public Reader {
     if (id_column_) id_kind_ = table.fields[*id_column_].kind;
   }
 
-  void add_row(const Row& row) {
+  void add_row(const CopyRow& row) {
     const std::string id = text_of(cell(row, id_column_), id_kind_);
     const std::string_view vector = cell(row, vector_column_);
     const std::size_t width = bytes_per_value(vector);
     if (width == 0) {
-      builder_.add_bad(vector.empty() ? "is null" : "has no vector or halfvec", id);
+      builder_.add({}, vector.empty() ? "is null" : "has no vector or halfvec", id);
       return;
     }
     values_.clear();
@@ -153,7 +151,7 @@ class PgCopyReader final : public Reader {
       values_.push_back(width == 4 ? std::bit_cast<float>(bits)
                                    : half_to_float(static_cast<std::uint16_t>(bits)));
     }
-    builder_.add(values_, id);
+    builder_.add(values_, "", id);
   }
 
   std::unique_ptr<Input> input_;
@@ -162,21 +160,15 @@ class PgCopyReader final : public Reader {
   std::size_t row_bytes_ = 0;
   bool ended_ = false;
   std::uint64_t rows_read_ = 0;
-  std::deque<Row> waiting_;  // Read, but not yet added.
+  std::deque<CopyRow> waiting_;  // Read, but not yet added.
   std::optional<std::size_t> vector_column_;
   std::optional<std::size_t> id_column_;
-  Field::Kind id_kind_ = Field::Kind::kText;
+  FieldKind id_kind_ = FieldKind::kText;
   std::vector<float> values_;
 };
 
-Evidence probe(Input& input) { return input.starts_with(kMagic) ? Evidence::kCertain : Evidence::kAgainst; }
-
-std::unique_ptr<Reader> open(std::unique_ptr<Input> input, const ReadRequest& request) {
-  return std::make_unique<PgCopyReader>(std::move(input), request);
-}
-
 }  // namespace
 
-const Format kPgCopyFormat{"pgcopy", ".pgcopy", probe, open};
+const InputFormat kPgCopyFormat{"pgcopy", ".pgcopy", probe_magic<kMagic>, open_as<PgCopyReader>};
 
 }  // namespace hrxdb

@@ -1,5 +1,6 @@
-// Formats without a magic number: raw values, the .fvecs family and the .fbin family.
-// All that vouches for such a file is its size, so the messages about sizes do the explaining.
+// Reads the formats that have no magic number: raw values, .fvecs and its relatives, and .fbin and its
+// relatives. Only its size can show that such a file is being misread, so the size errors
+// carry detailed hints.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -14,13 +15,13 @@
 namespace hrxdb {
 namespace {
 
-constexpr ValueType kF16{ValueType::Kind::kFloat, 2};
-constexpr ValueType kF32{ValueType::Kind::kFloat, 4};
-constexpr ValueType kU8{ValueType::Kind::kUnsigned, 1};
-constexpr ValueType kI8{ValueType::Kind::kSigned, 1};
-constexpr ValueType kI32{ValueType::Kind::kSigned, 4};
+constexpr ValueType kF16{NumberKind::kFloat, 2};
+constexpr ValueType kF32{NumberKind::kFloat, 4};
+constexpr ValueType kU8{NumberKind::kUnsigned, 1};
+constexpr ValueType kI8{NumberKind::kSigned, 1};
+constexpr ValueType kI32{NumberKind::kSigned, 4};
 
-Evidence no_marks(Input& /*input*/) { return Evidence::kNone; }
+Evidence probe_nothing(Input& /*input*/) { return Evidence::kNone; }
 
 std::unique_ptr<Reader> open_raw(std::unique_ptr<Input> input, const ReadRequest& request) {
   const ReadOptions& options = request.options;
@@ -41,8 +42,8 @@ std::unique_ptr<Reader> open_raw(std::unique_ptr<Input> input, const ReadRequest
                      .size_hint = "check " + needed + ", and that the file is whole"});
 }
 
-// Nameless input passes for .fvecs if what has arrived looks like one row of floats and then another.
-// Small integers, as in .ivecs or an .fbin header, would be subnormal as floats.
+// Input with no suffix is taken for .fvecs if it starts with a length, that many floats, and the same length
+// again. This rules out .ivecs and .fbin, whose small integers would be subnormal as floats.
 Evidence probe_fvecs(Input& input) {
   if (input.buffered().size() < sizeof(std::uint32_t)) return Evidence::kNone;
   const auto dims = load<std::uint32_t>(input.buffered().data());
@@ -64,7 +65,7 @@ std::unique_ptr<Reader> open_xvecs(std::unique_ptr<Input> input, const ReadReque
   if (prefix.size() == sizeof(std::uint32_t)) {
     layout.dims = load<std::uint32_t>(prefix.data());
   } else {
-    layout.rows = 0;  // Right for an empty file, and the size check refuses any other.
+    layout.rows = 0;  // This suits an empty file, and the size check refuses any other.
   }
   layout.size_hint = "the file is cut short, its rows differ in length, or its name gives the wrong type";
   return read_array(Payload::rest_of(std::move(input)), std::move(layout));
@@ -75,7 +76,7 @@ struct BinHeader {
   std::uint64_t rows = 0;
   std::uint64_t dims = 0;
 
-  // Two 32-bit counts, or two 64-bit ones, which the first form would read as rows without values.
+  // The header is two 32-bit counts or two 64-bit ones. Read as the first form, the second has dims == 0.
   static std::optional<BinHeader> peek(Input& input) {
     const std::string_view narrow = input.peek(8);
     if (narrow.size() < 8) return std::nullopt;
@@ -85,7 +86,7 @@ struct BinHeader {
     return BinHeader{16, load<std::uint64_t>(wide.data()), load<std::uint64_t>(&wide[8])};
   }
 
-  // The bytes for each value that make the file's size come out right, or 0.
+  // Returns the value size in bytes that explains the file's size, or 0 if none does.
   [[nodiscard]] std::size_t width_in(const Input& input) const {
     for (const std::size_t width : {1, 2, 4, 8}) {
       const std::uint64_t size =
@@ -96,19 +97,26 @@ struct BinHeader {
   }
 };
 
-BinHeader read_bin_header(Input& input) {
-  const auto header = BinHeader::peek(input);
+// `type` is unset for a .bin file with no `dtype`. That is an error, but the file's size narrows
+// down the hint.
+std::unique_ptr<Reader> read_bin(std::unique_ptr<Input> input, std::optional<ValueType> type,
+                                 const ReadRequest& request) {
+  const auto header = BinHeader::peek(*input);
   if (!header) {
-    throw data_error(
-        fmt::format("{}: found {} bytes, but expected a header of 8", input.name(), input.buffered().size()));
+    throw file_error(input->name(), "found {} bytes, but expected a header of 8", input->buffered().size());
   }
-  input.consume(header->bytes);
-  return *header;
-}
-
-std::unique_ptr<Reader> read_bin(std::unique_ptr<Input> input, const BinHeader& header, ValueType type) {
-  ArrayLayout layout{.type = type, .rows = header.rows, .dims = header.dims};
-  if (const std::size_t width = header.width_in(*input); width == 8 && type.bytes == 4 && type.is_integer()) {
+  input->consume(header->bytes);
+  const std::size_t width = header->width_in(*input);
+  if (!type) {
+    if (width == 0) throw unknown_format(*input, request);
+    const char* types = width == 1 ? "u8 or i8" : (width == 2 ? "f16 or bf16" : (width == 4 ? "f32" : "f64"));
+    throw usage_error(
+        fmt::format("{}: the file holds {} x {} values of {} bits, but does not give their type",
+                    input->name(), header->rows, header->dims, width * 8),
+        fmt::format("give {} {}", request.dtype_option(), types));
+  }
+  ArrayLayout layout{.type = *type, .rows = header->rows, .dims = header->dims};
+  if (width == 8 && type->bytes == 4 && type->is_integer()) {
     layout.size_hint = "this is a big-ann ground truth file: neighbours and their distances, not vectors";
   } else if (width != 0) {
     layout.size_hint = fmt::format("the size would suit {}-bit values", width * 8);
@@ -119,9 +127,8 @@ std::unique_ptr<Reader> read_bin(std::unique_ptr<Input> input, const BinHeader& 
 }
 
 template <const ValueType& kType>
-std::unique_ptr<Reader> open_typed_bin(std::unique_ptr<Input> input, const ReadRequest& /*request*/) {
-  const BinHeader header = read_bin_header(*input);
-  return read_bin(std::move(input), header, kType);
+std::unique_ptr<Reader> open_typed_bin(std::unique_ptr<Input> input, const ReadRequest& request) {
+  return read_bin(std::move(input), kType, request);
 }
 
 Evidence probe_bin(Input& input) {
@@ -132,29 +139,23 @@ Evidence probe_bin(Input& input) {
 }
 
 std::unique_ptr<Reader> open_bin(std::unique_ptr<Input> input, const ReadRequest& request) {
-  const BinHeader header = read_bin_header(*input);
-  if (request.options.dtype) return read_bin(std::move(input), header, ValueType::of(*request.options.dtype));
-  const std::size_t width = header.width_in(*input);
-  if (width == 0) throw unknown_format(*input, request);
-  const char* types = width == 1 ? "u8 or i8" : (width == 2 ? "f16 or bf16" : (width == 4 ? "f32" : "f64"));
-  throw usage_error(fmt::format("{}: the file holds {} x {} values of {} bits, but does not give their type",
-                                input->name(), header.rows, header.dims, width * 8),
-                    fmt::format("give {} {}", request.dtype_option(), types));
+  const std::optional<DType> dtype = request.options.dtype;
+  return read_bin(std::move(input), dtype ? std::optional{ValueType::of(*dtype)} : std::nullopt, request);
 }
 
 }  // namespace
 
-const Format kRawFormat{"raw", ".f16 .bf16 .f32 .f64 .u8 .i8 .raw .bytes", no_marks, open_raw};
+const InputFormat kRawFormat{"raw", ".f16 .bf16 .f32 .f64 .u8 .i8 .raw .bytes", probe_nothing, open_raw};
 
-const Format kFvecsFormat{"fvecs", ".fvecs", probe_fvecs, open_xvecs<kF32>};
-const Format kBvecsFormat{"bvecs", ".bvecs", no_marks, open_xvecs<kU8>};
-const Format kIvecsFormat{"ivecs", ".ivecs", no_marks, open_xvecs<kI32>};
+const InputFormat kFvecsFormat{"fvecs", ".fvecs", probe_fvecs, open_xvecs<kF32>};
+const InputFormat kBvecsFormat{"bvecs", ".bvecs", probe_nothing, open_xvecs<kU8>};
+const InputFormat kIvecsFormat{"ivecs", ".ivecs", probe_nothing, open_xvecs<kI32>};
 
-const Format kFbinFormat{"fbin", ".fbin .f32bin", no_marks, open_typed_bin<kF32>};
-const Format kF16binFormat{"f16bin", ".f16bin .hbin", no_marks, open_typed_bin<kF16>};
-const Format kU8binFormat{"u8bin", ".u8bin", no_marks, open_typed_bin<kU8>};
-const Format kI8binFormat{"i8bin", ".i8bin", no_marks, open_typed_bin<kI8>};
-const Format kIbinFormat{"ibin", ".ibin .i32bin", no_marks, open_typed_bin<kI32>};
-const Format kBinFormat{"bin", ".bin", probe_bin, open_bin};
+const InputFormat kFbinFormat{"fbin", ".fbin .f32bin", probe_nothing, open_typed_bin<kF32>};
+const InputFormat kF16binFormat{"f16bin", ".f16bin .hbin", probe_nothing, open_typed_bin<kF16>};
+const InputFormat kU8binFormat{"u8bin", ".u8bin", probe_nothing, open_typed_bin<kU8>};
+const InputFormat kI8binFormat{"i8bin", ".i8bin", probe_nothing, open_typed_bin<kI8>};
+const InputFormat kIbinFormat{"ibin", ".ibin .i32bin", probe_nothing, open_typed_bin<kI32>};
+const InputFormat kBinFormat{"bin", ".bin", probe_bin, open_bin};
 
 }  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Converts and prints numbers of any width and byte order.
 #include "formats/binary/value_type.h"
 
 #include <algorithm>
@@ -44,7 +45,7 @@ bool convert_each(const std::byte* source, std::size_t count, bool big_endian, s
 // Returns visit(Integer{}), for the C++ type that `type` describes.
 template <typename Visit>
 auto visit_integer(const ValueType& type, Visit visit) {
-  const bool is_signed = type.kind == ValueType::Kind::kSigned;
+  const bool is_signed = type.kind == NumberKind::kSigned;
   switch (type.bytes) {
     case 1: return is_signed ? visit(std::int8_t{}) : visit(std::uint8_t{});
     case 2: return is_signed ? visit(std::int16_t{}) : visit(std::uint16_t{});
@@ -64,16 +65,16 @@ std::string print_float(Float value) {
 
 ValueType ValueType::of(DType dtype) {
   switch (dtype) {
-    case DType::kBF16: return {Kind::kBFloat, 2};
-    case DType::kU8: return {Kind::kUnsigned, 1};
-    case DType::kI8: return {Kind::kSigned, 1};
-    default: return {Kind::kFloat, value_bytes(dtype)};
+    case DType::kBF16: return {NumberKind::kBFloat, 2};
+    case DType::kU8: return {NumberKind::kUnsigned, 1};
+    case DType::kI8: return {NumberKind::kSigned, 1};
+    default: return {NumberKind::kFloat, value_bytes(dtype)};
   }
 }
 
 DType ValueType::dtype() const {
-  if (bytes == 1) return kind == Kind::kSigned ? DType::kI8 : DType::kU8;
-  if (bytes == 2 && !is_integer()) return kind == Kind::kBFloat ? DType::kBF16 : DType::kF16;
+  if (bytes == 1) return kind == NumberKind::kSigned ? DType::kI8 : DType::kU8;
+  if (bytes == 2 && !is_integer()) return kind == NumberKind::kBFloat ? DType::kBF16 : DType::kF16;
   return DType::kF32;
 }
 

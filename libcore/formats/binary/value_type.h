@@ -1,4 +1,4 @@
-// The kinds of number that binary files hold, and how each becomes one of ours.
+// The number types that binary files use, and their conversion to the types that hrxdb searches.
 #pragma once
 
 #include <cstddef>
@@ -10,28 +10,31 @@
 
 namespace hrxdb {
 
-struct ValueType {
-  enum class Kind : std::uint8_t { kFloat, kBFloat, kSigned, kUnsigned };
+enum class NumberKind : std::uint8_t { kFloat, kBFloat, kSigned, kUnsigned };
 
-  Kind kind = Kind::kFloat;
+struct ValueType {
+  NumberKind kind = NumberKind::kFloat;
   std::size_t bytes = 4;  // 1, 2, 4 or 8.
   bool big_endian = false;
 
   static ValueType of(DType dtype);
 
-  [[nodiscard]] bool is_integer() const { return kind == Kind::kSigned || kind == Kind::kUnsigned; }
-  // What the values are read as. FP64 and integers of more than 8 bits become FP32.
+  [[nodiscard]] bool is_integer() const {
+    return kind == NumberKind::kSigned || kind == NumberKind::kUnsigned;
+  }
+  // The type after conversion. FP64 and integers of more than 8 bits become FP32.
   [[nodiscard]] DType dtype() const;
-  // Whether the bytes already are values of dtype().
+  // Whether the values need no conversion.
   [[nodiscard]] bool is_native() const;
-  // "f32", "i64".
+  // A name for messages, such as "f32" or "i64".
   [[nodiscard]] std::string name() const;
 
   // Writes `count` values as dtype(). Returns false if FP32 cannot hold one of the integers exactly.
   bool convert(const std::byte* source, std::size_t count, std::byte* destination) const;
-  // One integer. The largest unsigned ones wrap round.
+  // Reads one integer. Unsigned values of 2^63 or more become negative.
   [[nodiscard]] std::int64_t integer(const std::byte* source) const;
-  // One value, as the shortest decimal that reads back as it. Only a float has a point or an exponent.
+  // Prints one value as the shortest decimal that reads back as it. Floats always have a point
+  // or an exponent.
   [[nodiscard]] std::string print(const std::byte* source) const;
 };
 

@@ -1,3 +1,4 @@
+// The word lists by which field names are recognised as vectors, ids, metadata or query rules.
 #include "formats/fields/field_names.h"
 
 #include <fmt/core.h>
@@ -14,18 +15,16 @@ namespace {
 
 constexpr std::string_view kMetadataWords =
     "id ids token tokens mask masks label labels tag tags row rows columns index indexes indices indptr "
-    "shape "
-    "size dim dims type model version norm offset offsets span spans position positions page pages ranges "
-    "bbox bboxes box boxes coordinates coords lat lon lng latitude longitude neighbors neighbours distances "
-    "score scores price prices rating ratings count counts year date timestamp timestamps";
+    "shape size dim dims type model version norm offset offsets span spans position positions page pages "
+    "ranges bbox bboxes box boxes coordinates coords lat lon lng latitude longitude neighbors neighbours "
+    "distances score scores price prices rating ratings count counts year date timestamp timestamps";
 
-// Rules that other search engines take in a query, and ours that only the command line can give.
+// Keys that other search engines accept in a query, and options of ours that apply only to a whole run.
 constexpr std::string_view kForeignRules =
     "where where_document filter filters top_k topk top_n limit n_results num_results threshold "
-    "score_threshold "
-    "min_similarity max_similarity min_distance max_distance radius metric group_by skip like exclude "
-    "excludes "
-    "excluded include only include_ids include_rows filter_ids allowed_ids excluded_ids exclude_query_id";
+    "score_threshold min_similarity max_similarity min_distance max_distance radius metric group_by skip "
+    "like exclude excludes excluded include only include_ids include_rows filter_ids allowed_ids "
+    "excluded_ids exclude_query_id";
 
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return (c >= 'a' && c <= 'z') || static_cast<unsigned char>(c) >= 0x80; }
@@ -36,7 +35,7 @@ bool is_vector_word(std::string_view word) {
          std::ranges::any_of(split("embedding embeddings vector vectors vec vecs", ' '), ends_it);
 }
 
-// Numbers do not count, so that of "embedding_2" is "embedding".
+// Numbers are ignored, so the last word of "embedding_2" is "embedding".
 std::string last_word(std::string_view name) {
   std::string words = canonical_name(name);
   words.erase(words.find_last_not_of("_0123456789") + 1);
@@ -77,7 +76,8 @@ bool names_metadata(std::string_view name) {
 }
 
 bool names_id(std::string_view name) {
-  const bool may_be_an_id = !name.empty() && is_digit(name.back());  // Such as "id7".
+  // "id7" is more likely an id itself than the name of a field.
+  const bool may_be_an_id = !name.empty() && is_digit(name.back());
   return !may_be_an_id && has_word("id ids uuid docid qid", last_word(name));
 }
 
@@ -91,14 +91,15 @@ std::string rule_key_problem(std::string_view name) {
   if (has_word(keys, name)) return {};
   const std::string words = canonical_name(name);
   std::string_view nearest;
-  std::size_t least = 3;  // Up to two slips of the hand.
+  std::size_t least = 3;  // Up to two typos.
   for (const std::string_view key : split(keys, ' ')) {
     // "k" and "family" are too close to ordinary words for a near miss to mean anything.
-    if (key.find('_') == std::string_view::npos || words.size() > 2 * key.size()) continue;
+    if (!contains(key, '_') || words.size() > 2 * key.size()) continue;
     const std::size_t distance = edit_distance(words, key);
     if (distance < least) std::tie(nearest, least) = std::pair{key, distance};
   }
-  // Data has such names as "line_id" and "store_ids", so a slip in the first word must be the only one.
+  // Ordinary fields such as "line_id" and "store_ids" are close to "like_id" and "score_ids". So a name that
+  // ends in "id" is a typo only if it starts like the rule, or is close to one of the long exclude rules.
   const bool is_other_word = !nearest.empty() && names_id(words) &&
                              !words.starts_with(nearest.substr(0, 3)) && !nearest.starts_with("exclude");
   if (!nearest.empty() && !is_other_word) {

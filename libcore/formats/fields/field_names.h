@@ -7,10 +7,10 @@
 
 namespace hrxdb {
 
-// The names that mean "this row's id" in any table, best first.
+// The names that mean "this row's id" in any table, in order of preference.
 inline constexpr std::string_view kPlainIdNames = "custom_id id";
 
-// The keys with which a query names a corpus row to search with, and those that give it rules of its own.
+// kLikeKeys let a query use a corpus row as its vector. kRuleKeys set per-query rules.
 inline constexpr std::string_view kLikeKeys = "like_row like_id";
 inline constexpr std::string_view kRuleKeys =
     "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids family";
@@ -23,18 +23,17 @@ std::string canonical_name(std::string_view name);
 
 // Whether any word is one like "embedding" or "vec", as in "title_vec" and "embedding_model".
 bool mentions_vector(std::string_view name);
-// Whether the last word is, as in "title_vec" but not "embedding_model".
+// Whether the last word is such a word, as in "title_vec" but not "embedding_model".
 bool names_vector(std::string_view name);
-// Whether it names numbers that are something else than a vector: "input_ids", "bbox", "price" or
-// "metadata.x".
+// Whether the name suggests numbers that are not a vector: "input_ids", "bbox", "price" or "metadata.x".
 bool names_metadata(std::string_view name);
-// Such as "id", "chunk_id" or "qid".
+// Whether the name is one like "id", "chunk_id" or "qid".
 bool names_id(std::string_view name);
-// How data frames head the row labels that they add: "", "Unnamed: 0" or "__index_level_0__".
+// Whether data frames give this name to their index column: "", "Unnamed: 0" or "__index_level_0__".
 bool names_index(std::string_view name);
 
-// What is wrong with a query that has a key of this name, worded to follow "query ". Empty if the key is a
-// rule, or does not look like an attempt at one.
+// Catches misspelt rules, such as "min_scor", and rules of other engines, such as "top_k". Returns the
+// problem, worded to follow "query ", or "" if the key is a valid rule or looks like ordinary data.
 std::string rule_key_problem(std::string_view name);
 
 }  // namespace hrxdb

@@ -1,10 +1,9 @@
-// Chooses the field that gives each row its id; see field_choice.h.
+// Chooses the field that gives each row its id. hrxdb-formats(7) lists the rules, under "The id".
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "base/errors.h"
 #include "base/text.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
@@ -12,9 +11,7 @@
 namespace hrxdb {
 namespace {
 
-using Kind = Field::Kind;
-
-// A chunk lies in a document and a query has a document as its answer, so these come before "doc_id".
+// These are preferred to "doc_id". Several chunks share a document, and a query's "doc_id" is its answer.
 constexpr std::string_view kChunkIdNames = "chunk_id passage_id node_id segment_id sentence_id paragraph_id";
 constexpr std::string_view kQueryIdNames = "query_id qid question_id topic_id";
 constexpr std::string_view kDocumentIdNames = "docid doc_id document_id";
@@ -26,7 +23,7 @@ class IdChooser {
       : table_{table}, request_{request}, vector_{vector} {
     for (const Field& field : table.fields) {
       std::string& name = names_.emplace_back(canonical_name(field.name));
-      if (name == "ids" || name.ends_with("_ids")) name.pop_back();  // Arrays are named in the plural.
+      if (name == "ids" || name.ends_with("_ids")) name.pop_back();  // Arrays often have plural names.
     }
   }
 
@@ -35,22 +32,22 @@ class IdChooser {
     if (const auto id = first_named(kPlainIdNames)) return id;
     if (const auto id = for_queries ? first_named(kQueryIdNames) : std::nullopt) return id;
     if (const auto id = first_named(kChunkIdNames); id && !for_queries) return unique_or_refuse(*id);
-    // Shards must agree, whatever their own samples show.
-    if (const auto id = as_in_earlier_files()) return id;
+    // All shards must use the same field, whatever their own samples suggest.
+    if (const auto id = only([&](std::size_t i) { return is_earlier_id(i); })) return id;
     if (const auto id = only([&](std::size_t i) { return is_labelled_index(i); })) return id;
 
     const auto document = first_named(
         fmt::format("{} {} {}", for_queries ? kChunkIdNames : "", kDocumentIdNames, kQueryIdNames));
     if (document && !repeats(*document)) return document;
-    // Of a query, another id is more likely that of its answer.
+    // In a query, any other id field probably holds the id of the expected answer.
     const auto other = only([&](std::size_t i) {
       return !for_queries && names_id(names_[i]) && !is_kept(table_, request_, i) && !repeats(i);
     });
     if (other || document) return other ? other : document;
 
-    const auto text = only([&](std::size_t i) { return table_.fields[i].kind == Kind::kText; });
+    const auto text = only([&](std::size_t i) { return table_.kind(i) == FieldKind::kText; });
     if (text && !is_kept(table_, request_, *text)) return text;
-    return vector_ && table_.fields[*vector_].name.empty() ? unnamed_whole_numbers() : numbered_index();
+    return vector_ && table_.name(*vector_).empty() ? unnamed_whole_numbers() : numbered_index();
   }
 
  private:
@@ -58,7 +55,7 @@ class IdChooser {
     const Field& field = table_.fields[i];
     const bool is_rule =
         request_.has_rules && (has_word(kRuleKeys, field.name) || has_word(kLikeKeys, field.name));
-    return i != vector_ && field.kind < Kind::kSparse && !is_rule;
+    return i != vector_ && field.kind < FieldKind::kSparse && !is_rule;
   }
 
   template <typename Test>
@@ -72,8 +69,7 @@ class IdChooser {
       const FieldList found = table_.where([&](std::size_t i) { return names_[i] == name && may_be_id(i); });
       if (found.empty()) continue;
       // "id" comes before "_id".
-      return std::ranges::min(found, {},
-                              [&](std::size_t i) { return table_.fields[i].name.starts_with('_'); });
+      return std::ranges::min(found, {}, [&](std::size_t i) { return table_.name(i).starts_with('_'); });
     }
     return std::nullopt;
   }
@@ -85,22 +81,19 @@ class IdChooser {
 
   [[nodiscard]] bool is_labelled_index(std::size_t i) const {
     const Field& field = table_.fields[i];
-    return field.is_index && (field.kind == Kind::kText || !names_index(field.name));
+    return field.is_index && (field.kind == FieldKind::kText || !names_index(field.name));
   }
 
-  [[nodiscard]] std::optional<std::size_t> as_in_earlier_files() const {
-    return only([&](std::size_t i) {
-      return request_.earlier.id_field == id_field_name(table_, i) && request_.earlier.id_field != "";
-    });
+  [[nodiscard]] bool is_earlier_id(std::size_t i) const {
+    return request_.earlier.id_field == id_field_name(table_, i) && request_.earlier.id_field != "";
   }
 
   [[nodiscard]] std::size_t unique_or_refuse(std::size_t i) const {
     if (!repeats(i) || !request_.options.ids_path.empty() || !first_named(kDocumentIdNames)) return i;
-    throw ambiguous(
-        fmt::format("field {} repeats, so it may count the chunks of each document", table_.list({&i, 1})));
+    throw ambiguous("field " + table_.label(i) + " repeats, so it may count the chunks of each document");
   }
 
-  // A data frame's own numbering, 0, 1, 2 and so on, says no more than the row numbers do.
+  // Returns a data frame's index, unless it is just 0, 1, 2 and so on, which adds nothing to the row numbers.
   [[nodiscard]] std::optional<std::size_t> numbered_index() const {
     const auto index = only([&](std::size_t i) { return table_.fields[i].is_index; });
     if (!index || request_.earlier.id_field) return std::nullopt;
@@ -109,10 +102,11 @@ class IdChooser {
     return std::ranges::all_of(table_.sample(*index), is_row_number) ? std::nullopt : index;
   }
 
-  // With no header, as in PostgreSQL's COPY of (id, embedding).
+  // In a table with no header, such as PostgreSQL's COPY of (id, embedding), the only integer column
+  // is the id.
   [[nodiscard]] std::optional<std::size_t> unnamed_whole_numbers() const {
     const FieldList found = table_.where([&](std::size_t i) {
-      return may_be_id(i) && table_.fields[i].kind == Kind::kWhole && !is_kept(table_, request_, i);
+      return may_be_id(i) && table_.kind(i) == FieldKind::kWhole && !is_kept(table_, request_, i);
     });
     if (found.empty() || !request_.options.ids_path.empty()) return std::nullopt;
     if (found.size() == 1 && !repeats(found[0])) return found[0];
@@ -121,9 +115,8 @@ class IdChooser {
   }
 
   [[nodiscard]] Error ambiguous(const std::string& cause) const {
-    return data_error(
-        fmt::format("{}: {}", table_.place, cause),
-        fmt::format("name the ids with {0}, or give {0} {1}", request_.id_option(), kNoIdField));
+    return table_.error(
+        cause, fmt::format("name the ids with {0}, or give {0} {1}", request_.id_option(), kNoIdField));
   }
 
   const FieldTable& table_;
@@ -147,16 +140,16 @@ std::size_t choose_list_field(const FieldTable& table, ListOf items) {
   const auto named = items == ListOf::kRows ? table.find("row") : std::nullopt;
   const auto id = items == ListOf::kIds ? choose_id(table, {}) : std::nullopt;
   if (named) return *named;
-  if (id && (columns.size() != 1 || !names_index(table.fields[*id].name))) return *id;
+  if (id && (columns.size() != 1 || !names_index(table.name(*id)))) return *id;
   if (columns.size() == 1) return columns.front();
-  throw data_error(
-      fmt::format("{}: a list is one column, but this has {}", table.place, table.list_all()),
+  throw table.error(
+      "a list is one column, but this has " + table.list_all(),
       fmt::format("save that column alone, or call it {}", items == ListOf::kIds ? "id" : "row"));
 }
 
 std::string id_field_name(const FieldTable& table, std::optional<std::size_t> id) {
   if (!id) return {};
-  return table.fields[*id].is_index ? std::string{kIndexName} : table.fields[*id].name;
+  return table.fields[*id].is_index ? std::string{kIndexName} : table.name(*id);
 }
 
 }  // namespace hrxdb

@@ -1,5 +1,4 @@
-#include "formats/fields/value_columns.h"
-
+// Finds the vector in a table that has one column for each value, such as a CSV with the header id,e0,e1,e2.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,30 +8,28 @@
 #include <tuple>
 
 #include "base/decimal.h"
-#include "base/errors.h"
 #include "base/printing.h"
 #include "base/text.h"
+#include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
 
 namespace hrxdb {
 namespace {
 
-using Kind = Field::Kind;
-
-// "dim_12_x" is number 12 of the stem "dim__x".
+// Splits a name around its last number: "dim_12_x" has the number 12 and the stem "dim_x".
 struct NumberedName {
   std::string stem;
   std::optional<std::uint64_t> number;
 
   explicit NumberedName(std::string_view name) {
-    const std::size_t end = name.find_last_of("0123456789") + 1;
-    const std::size_t begin = end == 0 ? 0 : name.find_last_not_of("0123456789", end - 1) + 1;
+    const std::size_t end = name.find_last_of(kDecimalDigits) + 1;
+    const std::size_t begin = end == 0 ? 0 : name.find_last_not_of(kDecimalDigits, end - 1) + 1;
     stem = canonical_name(fmt::format("{} {}", name.substr(0, begin), name.substr(end)));
     number = parse_count(name.substr(begin, end - begin));
   }
 };
 
-// pandas tells columns of one name apart as "emb", "emb.1", "emb.2". This gives them that name back.
+// pandas renames repeated columns as "emb", "emb.1", "emb.2". This treats them all as "emb".
 std::vector<NumberedName> numbered_names(const FieldTable& table) {
   std::set<std::string_view> seen;
   std::vector<NumberedName> names;
@@ -54,110 +51,111 @@ class ValueChooser {
 
   void choose() {
     const auto range = parse_range(request_.options.vector_field, table_);
-    std::vector<FieldList> families = range ? std::vector<FieldList>{} : numbered_families(table_);
-    for (FieldList& family : families) std::erase(family, choice_.id);
-    std::erase_if(families, [&](const FieldList& family) {
-      return family.size() < 2 || names_metadata(name(family[0]));
+    std::vector<FieldList> all_series = range ? std::vector<FieldList>{} : numbered_series(table_);
+    for (FieldList& series : all_series) std::erase(series, choice_.id);
+    std::erase_if(all_series, [&](const FieldList& series) {
+      return series.size() < 2 || names_metadata(name(series[0]));
     });
-    if (!families.empty()) {
-      choice_.values = only_family(families);
+    if (!all_series.empty()) {
+      choice_.values = only_series(all_series);
       return;
     }
-    choice_.values = range ? *range : loose_columns();
+    choice_.values = range ? *range : all_numeric_columns();
     match_by_name();
   }
 
  private:
-  [[nodiscard]] const std::string& name(std::size_t i) const { return table_.fields[i].name; }
-  [[nodiscard]] std::string label(std::size_t i) const { return table_.list({&i, 1}); }
+  [[nodiscard]] const std::string& name(std::size_t i) const { return table_.name(i); }
+  // Whether the column is an id, an index or a kept field, and so not a value.
   [[nodiscard]] bool has_role(std::size_t i) const {
     return i == choice_.id || table_.fields[i].is_index || names_id(name(i)) ||
            std::ranges::count(choice_.kept, i) != 0;
   }
-  // The dimensions, where they are known, confirm a reading.
-  [[nodiscard]] bool is_confirmed(const FieldList& columns) const {
+  // If `dims` is known and equals the number of columns, the checks for ambiguity are skipped.
+  [[nodiscard]] bool matches_dims(const FieldList& columns) const {
     return columns.size() == request_.options.dims;
   }
 
-  [[nodiscard]] Error open_choice(const std::string& cause, const FieldList& columns) const {
-    return data_error(fmt::format("{}: {}", table_.place, cause),
-                      "give the vector's columns, as in " + range_option(columns, request_));
+  [[nodiscard]] Error ambiguous(const std::string& cause, const FieldList& columns) const {
+    return table_.error(cause, "give the vector's columns, as in " + range_option(columns, request_));
   }
 
-  [[nodiscard]] FieldList only_family(const std::vector<FieldList>& families) const {
-    const FieldList& family = families.front();
-    const bool is_named = mentions_vector(name(family[0]));
-    if (families.size() > 1 && is_named == mentions_vector(name(families[1][0])) &&
-        (is_named || family.size() < kManyValues * families[1].size())) {
-      throw data_error(fmt::format("{}: the columns from {} and those from {} could each be the vector",
-                                   table_.place, label(family[0]), label(families[1][0])),
-                       fmt::format("choose with {} or {}", range_option(family, request_),
-                                   range_option(families[1], request_)));
+  [[nodiscard]] FieldList only_series(const std::vector<FieldList>& all_series) const {
+    const FieldList& series = all_series.front();
+    const bool is_named = mentions_vector(name(series[0]));
+    if (all_series.size() > 1 && is_named == mentions_vector(name(all_series[1][0])) &&
+        (is_named || series.size() < kManyValues * all_series[1].size())) {
+      throw table_.error(fmt::format("the columns from {} and those from {} could each be the vector",
+                                     table_.label(series[0]), table_.label(all_series[1][0])),
+                         fmt::format("choose with {} or {}", range_option(series, request_),
+                                     range_option(all_series[1], request_)));
     }
-    if (is_confirmed(family)) return family;
-    refuse_gaps(family);
-    if (!is_named) refuse_values_outside(family);
-    if (!is_named && parse_count(name(family[0]))) refuse_possible_id(family);
-    return family;
+    if (matches_dims(series)) return series;
+    refuse_gaps(series);
+    if (!is_named) refuse_values_outside(series);
+    if (!is_named && parse_count(name(series[0]))) refuse_possible_id(series);
+    return series;
   }
 
-  void refuse_gaps(const FieldList& family) const {
+  void refuse_gaps(const FieldList& series) const {
     const std::vector<NumberedName> names = numbered_names(table_);
-    const auto gap = std::ranges::adjacent_find(family, [&](std::size_t a, std::size_t b) {
+    const auto gap = std::ranges::adjacent_find(series, [&](std::size_t a, std::size_t b) {
       return names[a].number ? names[b].number != *names[a].number + 1 : names[b].number.has_value();
     });
-    if (gap == family.end()) return;
-    throw open_choice(fmt::format("column {} follows {}, so a value may be missing or repeated",
-                                  label(*(gap + 1)), label(*gap)),
-                      family);
+    if (gap == series.end()) return;
+    throw ambiguous(fmt::format("column {} follows {}, so a value may be missing or repeated",
+                                table_.label(*(gap + 1)), table_.label(*gap)),
+                    series);
   }
 
-  // Beside "e0" to "e383", a score is no value. Beside "mfcc1" to "mfcc13", a tempo may well be one.
-  void refuse_values_outside(const FieldList& family) const {
-    const std::string stem = NumberedName{name(family[0])}.stem;
+  // Throws if a column outside the series may be a value too. Next to "e0" to "e383" it is surely not one,
+  // but "tempo" next to "mfcc1" to "mfcc13" may well be.
+  void refuse_values_outside(const FieldList& series) const {
+    const std::string stem = NumberedName{name(series[0])}.stem;
     const bool is_plain =
         stem.size() <= 1 || has_word("dim dimension feature feat col column value val pc unnamed", stem);
-    const std::set<std::size_t> members{family.begin(), family.end()};
+    const std::set<std::size_t> members{series.begin(), series.end()};
     for (std::size_t i = 0; i < table_.fields.size(); ++i) {
-      if (table_.fields[i].kind != Kind::kFraction || members.contains(i) || has_role(i)) continue;
+      if (table_.kind(i) != FieldKind::kFraction || members.contains(i) || has_role(i)) continue;
       if (names_metadata(name(i)) || (is_plain && !names_index(name(i)))) continue;
-      throw open_choice(
-          fmt::format("column {} may be a value too, beside those from {}", label(i), label(family[0])),
-          family);
+      throw ambiguous(fmt::format("column {} may be a value too, beside those from {}", table_.label(i),
+                                  table_.label(series[0])),
+                      series);
     }
   }
 
-  [[nodiscard]] FieldList loose_columns() const {
+  [[nodiscard]] FieldList all_numeric_columns() const {
     const std::vector<std::string>& known = request_.earlier.value_names;
     const FieldList columns = table_.where([&](std::size_t i) {
-      return table_.has_loose_values && table_.fields[i].is_number() &&
+      return table_.allows_any_columns && table_.fields[i].is_number() &&
              (!has_role(i) || std::ranges::count(known, canonical_name(name(i))) != 0);
     });
     if (columns.empty()) throw no_vector_error(table_, request_);
     const auto gap =
         std::ranges::adjacent_find(columns, [](std::size_t a, std::size_t b) { return b != a + 1; });
     if (gap != columns.end() && known.size() != columns.size()) {
-      throw open_choice(
-          fmt::format("column {} is not a value, but lies between columns of numbers", label(*gap + 1)),
-          {*(gap + 1), columns.back()});
+      throw ambiguous(fmt::format("column {} is not a value, but lies between columns of numbers",
+                                  table_.label(*gap + 1)),
+                      {*(gap + 1), columns.back()});
     }
-    if (is_confirmed(columns)) return columns;
+    if (matches_dims(columns)) return columns;
 
     const FieldList metadata = table_.where(
         [&](std::size_t i) { return std::ranges::binary_search(columns, i) && names_metadata(name(i)); });
     const bool is_lone = columns.size() == 1 && table_.fields.size() > 1 && !name(columns[0]).empty() &&
                          !parse_count(name(columns[0]));
     if (is_lone || (2 * metadata.size() >= columns.size() && table_.fields.size() > 1)) {
-      throw data_error(
-          fmt::format("{}: no column is named like a vector or holds one; the only numbers are in {}",
-                      table_.place, table_.list(columns)),
+      throw table_.error(
+          fmt::format("no column is named like a vector or holds one; the only numbers are in {}",
+                      table_.list(columns)),
           "if those are the vector, give " + range_option(columns, request_));
     }
     for (const std::size_t i : {columns.front() - 1, columns.back() + 1}) {
-      if (i < table_.fields.size() && table_.fields[i].kind == Kind::kEmpty && !has_role(i) &&
+      if (i < table_.fields.size() && table_.kind(i) == FieldKind::kEmpty && !has_role(i) &&
           !name(i).empty()) {
-        throw open_choice(
-            fmt::format("column {} is empty, and may be a value that the rows have lost", label(i)), columns);
+        throw ambiguous(
+            fmt::format("column {} is empty, and may be a value that the rows have lost", table_.label(i)),
+            columns);
       }
     }
     refuse_possible_id(columns);
@@ -176,17 +174,17 @@ class ValueChooser {
     return numbers.size() >= 3 && std::ranges::adjacent_find(numbers, breaks) == numbers.end();
   }
 
-  // Ids all differ, and labels differ at times.
+  // Whether the column could hold ids, which all differ, or labels, which are at least not constant.
   [[nodiscard]] bool varies(std::size_t i) const {
     const std::vector<float> numbers = numbers_in(i);
     const std::size_t distinct = std::set<float>{numbers.begin(), numbers.end()}.size();
     return distinct > 1 && (distinct == numbers.size() || numbers.size() >= kManyValues);
   }
 
-  // Whole numbers beside fractions, or a count beside other whole numbers, may be ids or labels.
+  // Throws if a column may hold ids or labels: integers among fractions, or the only column that counts up.
   void refuse_possible_id(const FieldList& columns) const {
     FieldList whole = columns;
-    std::erase_if(whole, [&](std::size_t i) { return table_.fields[i].kind != Kind::kWhole; });
+    std::erase_if(whole, [&](std::size_t i) { return table_.kind(i) != FieldKind::kWhole; });
     const bool fractions_prevail = 2 * whole.size() <= columns.size();
     const bool one_counts =
         columns.size() > 1 && std::ranges::count_if(whole, [&](std::size_t i) { return counts_up(i); }) == 1;
@@ -194,14 +192,13 @@ class ValueChooser {
       const bool is_inside = i != columns.front() && i != columns.back();
       if (is_inside && (name(i).empty() || parse_count(name(i)))) continue;
       if (!(fractions_prevail && varies(i)) && !(one_counts && counts_up(i))) continue;
-      throw data_error(
-          fmt::format("{}: column {} holds whole numbers, which may be ids or values", table_.place, i + 1),
-          fmt::format("give {} {} if they are ids, or {} if they are values", request_.id_option(), i + 1,
-                      range_option(columns, request_)));
+      throw table_.error(fmt::format("column {} holds whole numbers, which may be ids or values", i + 1),
+                         fmt::format("give {} {} if they are ids, or {} if they are values",
+                                     request_.id_option(), i + 1, range_option(columns, request_)));
     }
   }
 
-  // "tempo, energy" and "energy, tempo" are the same vector, so the values take the order of earlier files.
+  // Reorders named columns to match earlier files, so that "tempo,energy" and "energy,tempo" are read alike.
   void match_by_name() {
     std::map<std::string, std::size_t> columns;
     std::vector<std::string> names;
@@ -212,17 +209,17 @@ class ValueChooser {
     if (columns.size() < names.size()) return;
     const std::vector<std::string>& known = request_.earlier.value_names;
     choice_.facts.value_names = known.empty() ? names : known;
-    if (known.size() != names.size()) return;  // If the lengths differ, that is reported.
+    if (known.size() != names.size()) return;  // The caller reports the different dimension.
     const auto missing =
         std::ranges::find_if(known, [&](const std::string& word) { return !columns.contains(word); });
     if (missing == known.end()) {
       std::ranges::transform(known, choice_.values.begin(),
                              [&](const std::string& word) { return columns[word]; });
     } else if (request_.options.vector_field.empty()) {
-      throw data_error(fmt::format("{}: there is no column {}, which is one of the corpus's values",
-                                   table_.place, excerpt(*missing)),
-                       "to take the columns in the order in which they stand, give " +
-                           range_option(choice_.values, request_));
+      throw table_.error(
+          fmt::format("there is no column {}, which is one of the corpus's values", excerpt(*missing)),
+          "to take the columns in the order in which they stand, give " +
+              range_option(choice_.values, request_));
     }
   }
 
@@ -233,39 +230,39 @@ class ValueChooser {
 
 }  // namespace
 
-std::vector<FieldList> numbered_families(const FieldTable& table) {
+std::vector<FieldList> numbered_series(const FieldTable& table) {
   const auto is_number = [&](std::size_t i) { return table.fields[i].is_number(); };
   if (table.where(is_number).size() < 2) return {};
   const std::vector<NumberedName> names = numbered_names(table);
   std::map<std::string, FieldList> by_stem;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Field& field = table.fields[i];
-    if (!field.name.empty() && !field.is_index && field.kind <= Kind::kFraction)
+    if (!field.name.empty() && !field.is_index && field.kind <= FieldKind::kFraction) {
       by_stem[names[i].stem].push_back(i);
+    }
   }
-  std::vector<FieldList> families;
+  std::vector<FieldList> all_series;
   for (auto& [stem, columns] : by_stem) {
-    // Text at either end labels the rows, as in a data frame of ids and values whose columns are all
-    // numbered.
-    const auto is_text = [&](std::size_t i) { return table.fields[i].kind == Kind::kText; };
+    // A text column at either end holds row labels, as in a data frame whose columns are simply numbered.
+    const auto is_text = [&](std::size_t i) { return table.kind(i) == FieldKind::kText; };
     columns.erase(std::find_if_not(columns.rbegin(), columns.rend(), is_text).base(), columns.end());
     columns.erase(columns.begin(), std::ranges::find_if_not(columns, is_text));
     if (std::ranges::count_if(columns, is_number) < 2) continue;
     // Sorting a table's columns by name puts e10 before e2.
     std::ranges::sort(columns, {}, [&](std::size_t i) { return std::pair{names[i].number, i}; });
-    families.push_back(std::move(columns));
+    all_series.push_back(std::move(columns));
   }
-  std::ranges::sort(families, {}, [&](const FieldList& family) {
-    return std::tuple{!mentions_vector(table.fields[family[0]].name), -std::ssize(family), family[0]};
+  std::ranges::sort(all_series, {}, [&](const FieldList& series) {
+    return std::tuple{!mentions_vector(table.name(series[0])), -std::ssize(series), series[0]};
   });
-  return families;
+  return all_series;
 }
 
 std::optional<FieldList> parse_range(std::string_view selector, const FieldTable& table) {
   const std::size_t dash = selector.find('-');
   if (dash == std::string_view::npos) return std::nullopt;
   std::size_t width = table.fields.size();
-  while (width > 0 && table.fields[width - 1].kind == Kind::kEmpty) --width;
+  while (width > 0 && table.kind(width - 1) == FieldKind::kEmpty) --width;
   const auto first = parse_count(selector.substr(0, dash));
   const auto last = selector.ends_with('-') ? width : parse_count(selector.substr(dash + 1));
   if (!first || !last || *first < 1 || *first > *last || *last > table.fields.size()) return std::nullopt;

@@ -1,3 +1,4 @@
+// Validates the header and section table of an .hrx or .hrxi file, and verifies its checksums.
 #include "formats/hrx/container.h"
 
 #include <fmt/core.h>
@@ -8,7 +9,7 @@
 #include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/errors.h"
-#include "formats/binary/formats.h"
+#include "formats/format.h"
 #include "formats/hrx/page_checksum.h"
 #include "formats/reader.h"
 
@@ -27,16 +28,16 @@ std::uint64_t checksum_of(const MappedFile& file, std::span<const std::byte> par
   return checksum.value();
 }
 
-Error mismatch(const MappedFile& file, const Section& section, const Kind& kind) {
+Error mismatch(const MappedFile& file, const Section& section, const FileKind& kind) {
   return damaged(file.path(), fmt::format("section '{}' does not match its checksum", section.name.view()),
                  kind);
 }
 
-// Compares pages with the file's table of checksums. Without one, the first read of a section checks all of
-// it.
+// Verifies pages against the file's table of page checksums. An old file has no such table, so there the
+// first read from a section verifies that whole section.
 class SectionChecks final : public PageChecks {
  public:
-  SectionChecks(const MappedFile& file, const Kind& kind, std::vector<Section> sections,
+  SectionChecks(const MappedFile& file, const FileKind& kind, std::vector<Section> sections,
                 std::uint64_t first_page, std::span<const std::uint64_t> table)
       : PageChecks{file.bytes().size()},
         file_{file},
@@ -49,7 +50,7 @@ class SectionChecks final : public PageChecks {
 
   void check(std::uint64_t first, std::uint64_t count, const std::byte* bytes) override {
     for (std::uint64_t page = first; page < first + count; ++page, bytes += kPageBytes) {
-      // The table needs no check of its own: damage to it can only make a sound page fail.
+      // The table itself is not verified: if it is damaged, the worst result is that a good page fails.
       if (table_.empty()) {
         check_section(page);
       } else if (page - first_page_ < table_.size() && page_checksum(bytes) != table_[page - first_page_]) {
@@ -76,7 +77,7 @@ class SectionChecks final : public PageChecks {
   }
 
   const MappedFile& file_;
-  Kind kind_;
+  FileKind kind_;
   std::vector<Section> sections_;
   std::uint64_t first_page_;
   std::span<const std::uint64_t> table_;
@@ -85,7 +86,7 @@ class SectionChecks final : public PageChecks {
 
 }  // namespace
 
-Container::Container(Input& input, const Kind& kind) : kind_{kind} {
+Container::Container(Input& input, const FileKind& kind) : kind_{kind} {
   if (!input.starts_with(kind.magic)) throw not_this_format(input, fmt::format("an {} file", kind.suffix));
   file_ = input.map_rest();
   read_header();
@@ -99,15 +100,16 @@ Container::Container(Input& input, const Kind& kind) : kind_{kind} {
                           sections_.back().offset / kPageBytes != first_page + table.size())) {
     throw damaged("there is not one checksum for each page");
   }
-  if (!sections_.empty())
+  if (!sections_.empty()) {
     file_->set_checks(std::make_unique<SectionChecks>(*file_, kind, sections_, first_page, table));
+  }
 }
 
 void Container::read_header() {
   const auto bytes = file_->bytes();
   if (bytes.size() < sizeof header_) throw wrong_size("at least ", kPageBytes);
   header_ = load<Header>(bytes.data());
-  // Nothing after the version need mean the same in a later one.
+  // The version is checked first, because a later one may change the meaning of the other fields.
   if (header_.version > kind_.version) {
     throw too_new(
         fmt::format("{} version {} (the newest known is {})", kind_.suffix, header_.version, kind_.version));
@@ -181,7 +183,7 @@ void Container::expect_known(const std::function<bool(std::string_view section)>
   }
 }
 
-Error damaged(std::string_view name, std::string_view what, const Kind& kind) {
+Error damaged(std::string_view name, std::string_view what, const FileKind& kind) {
   return data_error(fmt::format("{}: the file is damaged: {}", name, what),
                     fmt::format("copy or {} it again", kind.verb));
 }

@@ -1,30 +1,75 @@
+// Checks that the sections of an .hrx file fit its header, and reads the file like any other input format.
 #include "formats/hrx/hrx_file.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/bytes.h"
-#include "base/errors.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
 
 namespace hrxdb {
-namespace hrx {
 namespace {
 
-constexpr std::array kKnownSections{kVectors, kIdEnds, kIdBytes};
+class HrxReader final : public Reader {
+ public:
+  explicit HrxReader(hrx::HrxFile file) : file_{std::move(file)} {
+    const RowBlock& values = file_.vectors();
+    rows_ = read_array(Payload::part_of(file_.mapping(), {values.data, values.rows * values.row_bytes()}),
+                       {.type = ValueType::of(values.dtype), .rows = values.rows, .dims = values.dims},
+                       {file_.ids(), file_.mapping()});
+    const auto text_of = [&](std::string_view name) {
+      file_.verify(name);
+      return as_chars(file_.find(name).value_or(std::span<const std::byte>{}));
+    };
+    facts.metric = text_of(hrx::kMetric);
+    for (const std::string_view name : split(text_of(hrx::kValueNames), '\n')) {
+      if (!name.empty()) facts.value_names.emplace_back(name);
+    }
+  }
 
-bool is_known(std::string_view section) { return std::ranges::count(kKnownSections, section) != 0; }
+  // A caller that reads every row can afford to verify them all. Otherwise ingest would copy damaged data
+  // into a new file with valid checksums.
+  std::optional<RowChunk> next() override {
+    if (!std::exchange(verified_, true)) file_.verify();
+    return rows_->next();
+  }
+  std::optional<MappedRows> map() override {
+    std::optional<MappedRows> rows = rows_->map();
+    file_.verify(hrx::kRowsChecksum);
+    const auto checksum = file_.find(hrx::kRowsChecksum);
+    if (checksum && checksum->size() == sizeof(std::uint64_t)) {
+      rows->checksum = load<std::uint64_t>(checksum->data());
+    }
+    return rows;
+  }
+  [[nodiscard]] bool declares_bad_rows() const override { return file_.header().bad_rows != 0; }
+  [[nodiscard]] std::optional<std::span<const std::byte>> section(std::string_view name) const override {
+    return file_.find(name);
+  }
+
+ private:
+  hrx::HrxFile file_;
+  std::unique_ptr<Reader> rows_;
+  bool verified_ = false;
+};
+
+Evidence probe_hrx(Input& input) {
+  return input.starts_with(hrx::kCorpusFile.magic) ? Evidence::kCertain : Evidence::kAgainst;
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the table sets the signature.
+std::unique_ptr<Reader> open_hrx(std::unique_ptr<Input> input, const ReadRequest& /*request*/) {
+  return hrx::read_rows(hrx::HrxFile{*input});
+}
 
 }  // namespace
 
-File::File(Input& input) : Container{input, kCorpusFile} {
-  expect_known(is_known);
+hrx::HrxFile::HrxFile(Input& input) : Container{input, kCorpusFile} {
+  expect_known([](std::string_view name) { return name == kVectors || name == kIdEnds || name == kIdBytes; });
   const auto dtype = parse_dtype(header().dtype.view());
   if (!dtype || dtype == DType::kF64) {
     throw too_new(fmt::format("values of type '{}'", header().dtype.view()));
@@ -46,64 +91,8 @@ File::File(Input& input) : Container{input, kCorpusFile} {
   ids_ = {items_in<std::uint64_t>(*ends), as_chars(*text), mapping().get()};
 }
 
-}  // namespace hrx
+std::unique_ptr<Reader> hrx::read_rows(HrxFile file) { return std::make_unique<HrxReader>(std::move(file)); }
 
-namespace {
-
-class HrxReader final : public Reader {
- public:
-  explicit HrxReader(hrx::File file) : file_{std::move(file)} {
-    const RowBlock& values = file_.vectors();
-    rows_ = read_array(Payload::part_of(file_.mapping(), {values.data, values.rows * values.row_bytes()}),
-                       {.type = ValueType::of(values.dtype), .rows = values.rows, .dims = values.dims},
-                       {file_.ids(), file_.mapping()});
-    const auto text_of = [&](std::string_view name) {
-      file_.verify(name);
-      return as_chars(file_.find(name).value_or(std::span<const std::byte>{}));
-    };
-    facts.metric = text_of(hrx::kMetric);
-    for (const std::string_view name : split(text_of(hrx::kValueNames), '\n')) {
-      if (!name.empty()) facts.value_names.emplace_back(name);
-    }
-  }
-
-  // Whoever reads every row can afford the checksums, and ingest must not give damage new ones.
-  std::optional<Chunk> next() override {
-    if (!std::exchange(verified_, true)) file_.verify();
-    return rows_->next();
-  }
-  std::optional<MappedRows> map() override {
-    std::optional<MappedRows> rows = rows_->map();
-    file_.verify(hrx::kRowsChecksum);
-    const auto checksum = file_.find(hrx::kRowsChecksum);
-    if (checksum && checksum->size() == sizeof(std::uint64_t))
-      rows->checksum = load<std::uint64_t>(checksum->data());
-    return rows;
-  }
-  [[nodiscard]] bool declares_bad_rows() const override { return file_.header().bad_rows != 0; }
-  [[nodiscard]] std::optional<std::span<const std::byte>> section(std::string_view name) const override {
-    return file_.find(name);
-  }
-
- private:
-  hrx::File file_;
-  std::unique_ptr<Reader> rows_;
-  bool verified_ = false;
-};
-
-Evidence probe_hrx(Input& input) {
-  return input.starts_with(hrx::kCorpusFile.magic) ? Evidence::kCertain : Evidence::kAgainst;
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the table sets the signature.
-std::unique_ptr<Reader> open_hrx(std::unique_ptr<Input> input, const ReadRequest& /*request*/) {
-  return hrx::read_rows(hrx::File{*input});
-}
-
-}  // namespace
-
-std::unique_ptr<Reader> hrx::read_rows(File file) { return std::make_unique<HrxReader>(std::move(file)); }
-
-const Format kHrxFormat{"hrx", ".hrx", probe_hrx, open_hrx};
+const InputFormat kHrxFormat{"hrx", ".hrx", probe_hrx, open_hrx};
 
 }  // namespace hrxdb

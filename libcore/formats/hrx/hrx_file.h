@@ -1,4 +1,4 @@
-// An open .hrx file.
+// An open .hrx file, with views of its vectors and ids.
 #pragma once
 
 #include <memory>
@@ -11,9 +11,9 @@
 
 namespace hrxdb::hrx {
 
-class File : public Container {
+class HrxFile : public Container {
  public:
-  explicit File(Input& input);
+  explicit HrxFile(Input& input);
 
   [[nodiscard]] const RowBlock& vectors() const { return vectors_; }
   [[nodiscard]] IdView ids() const { return ids_; }
@@ -23,7 +23,7 @@ class File : public Container {
   IdView ids_;
 };
 
-// Its next() verifies the file first.
-std::unique_ptr<Reader> read_rows(File file);
+// The reader's first call to next() verifies the whole file. map() does not.
+std::unique_ptr<Reader> read_rows(HrxFile file);
 
 }  // namespace hrxdb::hrx

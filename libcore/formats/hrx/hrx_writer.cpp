@@ -1,3 +1,5 @@
+// Appends rows to an .hrx file's vectors, counts the bad ones, and rewrites that section when
+// rows are removed.
 #include "formats/hrx/hrx_writer.h"
 
 #include <algorithm>
@@ -38,7 +40,7 @@ SpillBuffer Writer::take_rows(std::size_t row_bytes) {
   return rows;
 }
 
-// In place, as the writing never overtakes the reading.
+// This works in place, because the write position never passes the read position.
 void Writer::drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype) {
   rewind_first_section();
   rows_ = bad_rows_ = 0;

@@ -27,16 +27,16 @@ class Writer : public ContainerWriter {
   // The vectors go straight to the file, so no other section may be begun before the last of these calls.
   // All blocks have one type and dimension. A bad row is all NaN.
   void append(const RowBlock& rows);
-  // Takes out the rows that are marked, and moves the others up. There is a mark for each row.
+  // Removes each row whose flag in `dropped` is set, and closes the gaps.
   void drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype);
-  // Takes all rows back out, so that they can be appended again in another type.
+  // Removes all rows and returns them, so that they can be appended again in another type.
   SpillBuffer take_rows(std::size_t row_bytes);
 
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
-  // Reads some of them back, from this many bytes after their start.
+  // Reads back vectors that have been appended. `offset` counts bytes from the first row.
   void read_vectors(std::uint64_t offset, std::span<std::byte> bytes) { read_first_section(offset, bytes); }
 
-  // The shape is given here as there may be no rows.
+  // `dims` and `dtype` are passed here because the file may have no rows to take them from.
   Header finish(std::uint32_t dims, DType dtype) {
     return ContainerWriter::finish(rows_, dims, dtype, bad_rows_);
   }

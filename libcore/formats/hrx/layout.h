@@ -1,4 +1,4 @@
-// The bytes of .hrx and .hrxi files, as hrxdb(5) specifies them. These structs may never change.
+// The on-disk layout of .hrx and .hrxi files, as hrxdb(5) specifies it. These structs must never change.
 #pragma once
 
 #include <array>
@@ -9,24 +9,24 @@
 namespace hrxdb::hrx {
 
 // The two kinds of file differ in their magic number and in the sections that they hold.
-struct Kind {
-  std::string_view magic;  // As in PNG, any transfer that treats the file as text spoils it.
+struct FileKind {
+  std::string_view magic;  // As in PNG, it has bytes that a text-mode transfer would change.
   std::uint32_t version = 0;
   std::string_view suffix;
-  std::string_view verb;  // For hints: how one is made.
+  std::string_view verb;  // "ingest" or "build", for hints such as "build it again".
 };
-inline constexpr Kind kCorpusFile{"\x89HRX\r\n\x1A\n", 1, ".hrx", "ingest"};
-inline constexpr Kind kIndexFile{"\x89HRI\r\n\x1A\n", 1, ".hrxi", "build"};
+inline constexpr FileKind kCorpusFile{"\x89HRX\r\n\x1A\n", 1, ".hrx", "ingest"};
+inline constexpr FileKind kIndexFile{"\x89HRI\r\n\x1A\n", 1, ".hrxi", "build"};
 
 inline constexpr std::uint64_t kPageBytes = 4096;
 
 // Text padded with zero bytes.
 template <std::size_t kBytes>
-struct Name {
+struct PaddedText {
   std::array<char, kBytes> characters{};
 
-  static Name of(std::string_view text) {
-    Name name;
+  static PaddedText of(std::string_view text) {
+    PaddedText name;
     text.copy(name.characters.data(), kBytes);
     return name;
   }
@@ -37,25 +37,25 @@ struct Name {
 };
 
 struct Header {
-  Name<8> magic;
+  PaddedText<8> magic;
   std::uint32_t version = 0;
-  std::uint32_t header_bytes = 0;  // With the section table and the padding after it.
-  std::uint64_t checksum = 0;      // Of the rest of the header, from kChecksumStart.
+  std::uint32_t header_bytes = 0;  // Includes the section table and the padding after it.
+  std::uint64_t checksum = 0;      // Covers the rest of the header, from kChecksumStart.
   std::uint64_t file_bytes = 0;
   std::uint64_t rows = 0;
-  std::uint64_t bad_rows = 0;  // How many ingest was told to let through.
+  std::uint64_t bad_rows = 0;  // The number of bad rows that `skip_bad` let through.
   std::uint32_t dims = 0;
   std::uint32_t section_count = 0;
-  Name<8> dtype;
+  PaddedText<8> dtype;
 };
 inline constexpr std::size_t kChecksumStart = offsetof(Header, file_bytes);
 
-// Whether a reader that does not know a section may pass over it. It is bit 0 of Section::flags.
+// Whether a reader that does not know a section may ignore it. It is bit 0 of Section::flags.
 enum class Need : std::uint8_t { kSkippable = 0, kRequired = 1 };
 
-// The table of these follows the header.
+// An entry of the section table, which follows the header.
 struct Section {
-  Name<32> name;
+  PaddedText<32> name;
   std::uint64_t flags = 0;
   std::uint64_t offset = 0;  // A multiple of kPageBytes.
   std::uint64_t bytes = 0;
@@ -66,7 +66,7 @@ struct Section {
 
 static_assert(sizeof(Header) == 64 && sizeof(Section) == 64);
 
-// The last section: a checksum for each page between the header and itself. Files of 1.0.0 lack it.
+// The last section, with a checksum for each page between the header and itself. Files from 1.0.0 lack it.
 inline constexpr std::string_view kPages = "pages";
 
 inline constexpr std::string_view kVectors = "vectors";                // rows x dims values, row by row.

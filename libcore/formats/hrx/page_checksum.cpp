@@ -1,3 +1,4 @@
+// Picks the version of the page checksum that suits this CPU.
 #include "formats/hrx/page_checksum.h"
 
 #include "base/checksum.h"

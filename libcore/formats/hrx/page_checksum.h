@@ -1,5 +1,5 @@
-// The checksum of one page of an .hrx or .hrxi file. A scan waits for it, so it uses the widest vectors there
-// are.
+// The checksum of one page of an .hrx or .hrxi file. A first scan waits for it, so it uses the widest SIMD
+// instructions that the CPU has.
 #pragma once
 
 #include <cstddef>
@@ -7,10 +7,10 @@
 
 namespace hrxdb::hrx {
 
-// XXH3 of kPageBytes, as Checksum gives it.
+// The XXH3 hash of kPageBytes bytes. It equals what Checksum computes.
 std::uint64_t page_checksum(const std::byte* page);
 
-// The same from xxHash's code for one instruction set, which the caller must know the CPU to have.
+// The versions for one instruction set. The caller must check that the CPU has it.
 std::uint64_t page_checksum_avx2(const std::byte* page);
 std::uint64_t page_checksum_avx512(const std::byte* page);
 

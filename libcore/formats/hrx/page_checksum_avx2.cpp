@@ -1,5 +1,5 @@
-// Compiled for AVX2, which is how xxHash chooses its code. Nothing else may be defined here: the linker could
-// pick this copy of an inline function for a CPU that cannot run it.
+// The page checksum, compiled for AVX2, since xxHash picks its code by compiler flags. Nothing else may be
+// defined here: the linker could pick this copy of an inline function for a CPU that cannot run it.
 #include "formats/hrx/page_checksum.h"
 
 #define XXH_INLINE_ALL

@@ -1,4 +1,4 @@
-// As page_checksum_avx2.cpp, but compiled for AVX-512.
+// The page checksum, compiled for AVX-512. Nothing else may be defined here; page_checksum_avx2.cpp says why.
 #include "formats/hrx/page_checksum.h"
 
 #define XXH_INLINE_ALL

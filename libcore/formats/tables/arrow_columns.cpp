@@ -1,5 +1,4 @@
-#include "formats/tables/arrow_columns.h"
-
+// Describes an Arrow schema as a FieldTable, chooses the vector, id and kept columns, and checks their types.
 #include <arrow/array.h>
 #include <arrow/extension/fixed_shape_tensor.h>
 #include <arrow/type.h>
@@ -11,41 +10,41 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/errors.h"
-#include "base/printing.h"
 #include "formats/binary/array_reader.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
-#include "formats/tables/arrow_values.h"
+#include "formats/tables/arrow_module.h"
 #include "formats/text/json_tree.h"
 #include "formats/text/numbers.h"
-#include "io/input.h"
 
 namespace hrxdb {
 namespace {
 
 using arrow::Type;
-using Kind = Field::Kind;
 
-Kind kind_of(const arrow::DataType& column) {
-  const arrow::DataType& type = plain(column);
-  if (const auto values = element_type(type))
-    return values->is_integer() && values->bytes > 1 ? Kind::kIntegers : Kind::kVector;
-  if (type.id() == Type::DICTIONARY) {
-    return std::min(kind_of(*static_cast<const arrow::DictionaryType&>(type).value_type()), Kind::kFraction);
+FieldKind kind_of(const arrow::DataType& column) {
+  const arrow::DataType& type = storage_of(column);
+  if (const auto values = element_type(type)) {
+    return values->is_integer() && values->bytes > 1 ? FieldKind::kIntegers : FieldKind::kVector;
   }
-  if (type.id() == Type::MAP && value_type(*static_cast<const arrow::MapType&>(type).item_type()))
-    return Kind::kSparse;
-  if (arrow::is_integer(type.id())) return Kind::kWhole;
-  if (arrow::is_floating(type.id())) return Kind::kFraction;
-  if (type.id() == Type::NA) return Kind::kEmpty;
-  return holds_text(type) || holds_bytes(type) ? Kind::kText : Kind::kOther;
+  if (type.id() == Type::DICTIONARY) {
+    return std::min(kind_of(*static_cast<const arrow::DictionaryType&>(type).value_type()),
+                    FieldKind::kFraction);
+  }
+  if (type.id() == Type::MAP && value_type(*static_cast<const arrow::MapType&>(type).item_type())) {
+    return FieldKind::kSparse;
+  }
+  if (arrow::is_integer(type.id())) return FieldKind::kWhole;
+  if (arrow::is_floating(type.id())) return FieldKind::kFraction;
+  if (type.id() == Type::NA) return FieldKind::kEmpty;
+  return holds_text(type) || holds_bytes(type) ? FieldKind::kText : FieldKind::kOther;
 }
 
 std::int64_t integer_at(const JsonNode& object, std::string_view key) {
   std::int64_t value = 0;
-  if (const JsonNode* member = object.find(key))
+  if (const JsonNode* member = object.find(key)) {
     std::from_chars(member->text.begin(), member->text.end(), value);
+  }
   return value;
 }
 
@@ -53,14 +52,15 @@ class ColumnChooser {
  public:
   ColumnChooser(const ArrowTable& file, const ReadRequest& request)
       : file_{file}, request_{request}, table_{file.name} {
-    // The columns come first, so that they have their own numbers. Members of structs follow.
+    // Columns come first, so that a field's number is its column number. Members of structs follow.
     add_members(file.schema->fields(), {}, "");
     for (std::size_t i = 0; i < paths_.size(); ++i) {
-      if (plain(*types_[i]).id() == Type::STRUCT)
-        add_members(plain(*types_[i]).fields(), ArrowPath{paths_[i]}, table_.fields[i].name + ".");
+      if (storage_of(*types_[i]).id() == Type::STRUCT) {
+        add_members(storage_of(*types_[i]).fields(), ArrowPath{paths_[i]}, table_.name(i) + ".");
+      }
     }
     add_pandas_index();
-    table_.sample = [this](std::size_t i) { return sample(i); };
+    table_.load_sample = [this](std::size_t i) { return sample(i); };
     for (std::size_t i = 0; i < paths_.size(); ++i) refine_text(i);
   }
 
@@ -79,7 +79,7 @@ class ColumnChooser {
     }
     if (choice.id && request_.options.ids_path.empty()) set_id(*choice.id, columns);
     for (const auto i : choice.kept) {
-      if (i && !has_single_values(*types_[*i]) && !(request_.has_rules && is_list(plain(*types_[*i])))) {
+      if (i && !has_single_values(*types_[*i]) && !(request_.has_rules && is_list(storage_of(*types_[*i])))) {
         throw unsuitable(*i, "numbers, booleans or strings are",
                          types_[*i]->id() == Type::STRUCT ? "name one of its fields after a dot" : "");
       }
@@ -92,8 +92,9 @@ class ColumnChooser {
   void add_members(const arrow::FieldVector& members, const ArrowPath& parent, const std::string& prefix) {
     for (std::size_t i = 0; i < members.size(); ++i) {
       Field field{prefix + members[i]->name(), kind_of(*members[i]->type())};
-      if (!parent.empty() && field.kind < Kind::kSparse && !names_vector(field.name))
-        field.kind = Kind::kOther;
+      if (!parent.empty() && field.kind < FieldKind::kSparse && !names_vector(field.name)) {
+        field.kind = FieldKind::kOther;
+      }
       table_.fields.push_back(std::move(field));
       types_.push_back(members[i]->type());
       paths_.push_back(parent);
@@ -104,11 +105,8 @@ class ColumnChooser {
   // pandas says in the schema's metadata which columns are its index.
   void add_pandas_index() {
     if (!file_.schema->metadata()) return;
-    std::string text = file_.schema->metadata()->Get("pandas").ValueOr("null");
-    const std::size_t size = text.size();
-    text.append(Input::kPaddingBytes, ' ');
     JsonTree tree;
-    tree.parse({text.data(), size});
+    tree.parse(tree.hold(file_.schema->metadata()->Get("pandas").ValueOr("null")));
     const JsonNode* levels = tree.problem().empty() ? tree.root().find("index_columns") : nullptr;
     if (levels == nullptr || JsonItems{*levels}.size() != 1 || levels->size == 1) return;
     const JsonNode& index = *levels->begin();
@@ -117,35 +115,32 @@ class ColumnChooser {
       return;
     }
     range_ = {integer_at(index, "start"), integer_at(index, "step")};
-    range_.size =
-        range_.step == 0
-            ? -1
-            : static_cast<std::int64_t>(std::ceil(
-                  (static_cast<long double>(integer_at(index, "stop")) - range_.start) / range_.step));
-    // Each piece of a frame that was split carries the index of the whole.
+    const long double span = static_cast<long double>(integer_at(index, "stop")) - range_.start;
+    range_.size = range_.step == 0 ? -1 : static_cast<std::int64_t>(std::ceil(span / range_.step));
+    // If a data frame was split into files, each one carries the whole frame's index, which is useless.
     if (range_.size != file_.rows.value_or(range_.size)) return;
     const JsonNode* name = index.find("name");
-    const bool is_named = name != nullptr && name->kind == JsonNode::Kind::kString;
-    table_.fields.push_back({is_named ? std::string{name->text} : "", Kind::kWhole, true});
+    const bool is_named = name != nullptr && name->kind == JsonKind::kString;
+    table_.fields.push_back({is_named ? std::string{name->text} : "", FieldKind::kWhole, true});
     types_.push_back(arrow::int64());
     paths_.emplace_back();
   }
 
-  // Only the values show whether a string holds a vector, and only an option what packed bytes are.
+  // A string column may hold printed vectors, which only its values show. A binary column counts by its name.
   void refine_text(std::size_t i) {
     Field& field = table_.fields[i];
-    if (field.kind != Kind::kText) return;
-    if (holds_bytes(plain(*types_[i]))) {
-      if (names_vector(field.name)) field.kind = Kind::kVector;
+    if (field.kind != FieldKind::kText) return;
+    if (holds_bytes(storage_of(*types_[i]))) {
+      if (names_vector(field.name)) field.kind = FieldKind::kVector;
       return;
     }
     const bool has_lists =
         std::ranges::any_of(types_, [](const auto& type) { return element_type(*type).has_value(); });
     if (has_lists && !mentions_vector(field.name)) return;
     const std::vector<std::string> texts = sample(i);
-    if (texts.empty() && names_vector(field.name)) field.kind = Kind::kEmpty;
-    if (!texts.empty() && is_printed_vector(texts[0])) field.kind = Kind::kVector;
-    if (!texts.empty() && is_sparse_text(texts[0])) field.kind = Kind::kSparse;
+    if (texts.empty() && names_vector(field.name)) field.kind = FieldKind::kEmpty;
+    if (!texts.empty() && is_printed_vector(texts[0])) field.kind = FieldKind::kVector;
+    if (!texts.empty() && is_sparse_text(texts[0])) field.kind = FieldKind::kSparse;
   }
 
   [[nodiscard]] std::vector<std::string> sample(std::size_t i) const {
@@ -161,14 +156,14 @@ class ColumnChooser {
   }
 
   void set_vector(std::size_t i, TableColumns& columns) const {
-    const arrow::DataType& type = plain(*types_[i]);
+    const arrow::DataType& type = storage_of(*types_[i]);
     if (holds_bytes(type) && !request_.options.dtype) {
-      throw data_error(fmt::format("{}: column {} holds bytes, which do not give their type", file_.name,
-                                   table_.list({&i, 1})),
-                       fmt::format("give {} f32, or whichever type they are", request_.dtype_option()));
+      throw table_.error("column " + table_.label(i) + " holds bytes, which do not give their type",
+                         fmt::format("give {} f32, or whichever type they are", request_.dtype_option()));
     }
-    if (!element_type(type) && !holds_text(type) && !holds_bytes(type) && type.id() != Type::NA)
+    if (!element_type(type) && !holds_text(type) && !holds_bytes(type) && type.id() != Type::NA) {
       throw unsuitable(i, "a list of numbers is");
+    }
     if (const auto* tensor = dynamic_cast<const arrow::extension::FixedShapeTensorType*>(types_[i].get())) {
       std::vector<std::uint64_t> shape{
           static_cast<std::uint64_t>(std::max<std::int64_t>(file_.rows.value_or(2), 2))};
@@ -176,28 +171,29 @@ class ColumnChooser {
       ArrayLayout::from_shape({}, shape, false, file_.name, request_);  // Refuses a matrix in each row.
     }
     columns.vector = {paths_[i]};
-    const std::string& name = table_.fields[i].name;
+    const std::string& name = table_.name(i);
     const auto indices = table_.find(name.substr(0, name.rfind('.') + 1) + "indices");
     if (indices && name.ends_with(".values")) columns.sparse_indices = paths_[*indices];
   }
 
   void set_id(std::size_t i, TableColumns& columns) const {
-    if (!has_single_values(*types_[i]) || types_[i]->id() == Type::BOOL)
+    if (!has_single_values(*types_[i]) || types_[i]->id() == Type::BOOL) {
       throw unsuitable(i, "for ids, strings or numbers are");
+    }
     columns.id = paths_[i];
-    if (columns.id.empty()) columns.counted_id = range_;
+    if (columns.id.empty()) columns.range_id = range_;
   }
 
   [[nodiscard]] Error unsuitable(std::size_t i, const char* expected, std::string hint = {}) const {
-    return data_error(fmt::format("{}: column '{}' is {}, but {} expected", file_.name, table_.fields[i].name,
-                                  types_[i]->ToString(), expected),
-                      std::move(hint));
+    const std::string type = types_[i]->ToString();
+    return table_.error(fmt::format("column '{}' is {}, but {} expected", table_.name(i), type, expected),
+                        std::move(hint));
   }
 
   const ArrowTable& file_;
   const ReadRequest& request_;
   FieldTable table_;
-  std::vector<ArrowPath> paths_;  // For each field.
+  std::vector<ArrowPath> paths_;  // One entry for each field of table_, as in types_.
   std::vector<std::shared_ptr<arrow::DataType>> types_;
   RangeIndex range_;
 };
@@ -206,16 +202,6 @@ class ColumnChooser {
 
 TableColumns TableColumns::choose(const ArrowTable& table, const ReadRequest& request) {
   return ColumnChooser{table, request}.choose();
-}
-
-void TableColumns::for_each_path(const std::function<void(ArrowPath&)>& visit) {
-  const auto visit_used = [&](ArrowPath& path) {
-    if (!path.empty()) visit(path);
-  };
-  std::ranges::for_each(vector, visit_used);
-  std::ranges::for_each(kept, visit_used);
-  visit_used(sparse_indices);
-  visit_used(id);
 }
 
 }  // namespace hrxdb

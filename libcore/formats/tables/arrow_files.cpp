@@ -1,4 +1,5 @@
-// The arrow module: opens Parquet files, and Arrow's own files (Feather) and streams.
+// The entry points of the arrow module. They open Parquet files, Arrow files (Feather) and Arrow streams.
+// Arrow's own thread pools are never used, so that `threads` limits the whole process.
 #include <arrow/buffer.h>
 #include <arrow/buffer_builder.h>
 #include <arrow/io/interfaces.h>
@@ -15,10 +16,8 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/module.h"
-#include "formats/binary/formats.h"
-#include "formats/tables/arrow_rows.h"
+#include "formats/tables/arrow_module.h"
 #include "formats/tables/arrow_spill.h"
-#include "formats/tables/arrow_values.h"
 #include "formats/tables/modules.h"
 #include "io/input.h"
 
@@ -28,9 +27,7 @@ namespace {
 constexpr std::int64_t kParquetBatchRows = 256;
 
 std::shared_ptr<arrow::io::RandomAccessFile> as_arrow_file(const MappedFile& file) {
-  const auto* data = reinterpret_cast<const std::uint8_t*>(file.bytes().data());
-  return std::make_shared<arrow::io::BufferReader>(
-      std::make_shared<arrow::Buffer>(data, file.bytes().size()));
+  return std::make_shared<arrow::io::BufferReader>(std::make_shared<arrow::Buffer>(as_chars(file.bytes())));
 }
 
 class StreamFromInput final : public arrow::io::InputStream {
@@ -38,15 +35,15 @@ class StreamFromInput final : public arrow::io::InputStream {
   explicit StreamFromInput(std::unique_ptr<Input> input) : input_{std::move(input)} {}
 
   arrow::Result<std::int64_t> Read(std::int64_t bytes, void* out) override {
-    return static_cast<std::int64_t>(input_->read(out, bytes));
+    return static_cast<std::int64_t>(input_->take(bytes).copy(static_cast<char*>(out), bytes));
   }
-  // The size comes from the stream itself, so memory is taken only as the bytes arrive.
+  // The size is whatever the stream claims, so memory is allocated only as the bytes arrive.
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t bytes) override {
     arrow::BufferBuilder buffer{&SpillingPool::instance()};
     while (buffer.length() < bytes && !input_->peek(1).empty()) {
-      const std::string_view part = input_->buffered().substr(0, bytes - buffer.length());
+      const auto part =
+          input_->take(std::min<std::size_t>(bytes - buffer.length(), input_->buffered().size()));
       ARROW_RETURN_NOT_OK(buffer.Append(part.data(), std::ssize(part)));
-      input_->consume(part.size());
     }
     return buffer.Finish(/*shrink_to_fit=*/false);
   }
@@ -60,7 +57,7 @@ class StreamFromInput final : public arrow::io::InputStream {
   std::unique_ptr<Input> input_;
 };
 
-// A column's values are in the leaves of its tree in the Parquet schema.
+// Parquet stores a nested column as one physical column for each leaf of its type.
 void collect_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf()) leaves.push_back(field.column_index);
   for (const auto& child : field.children) collect_leaves(child, leaves);
@@ -70,12 +67,16 @@ void collect_leaves(const parquet::arrow::SchemaField& field, std::vector<int>& 
 std::vector<int> project(const parquet::arrow::FileReader& file, TableColumns& columns) {
   std::vector<int> leaves;
   std::map<int, int> places;
-  const auto keep = [&](int& column) {
-    const auto [place, is_new] = places.try_emplace(column, places.size());
-    if (is_new) collect_leaves(file.manifest().schema_fields.at(column), leaves);
-    column = place->second;
+  const auto keep = [&](ArrowPath& path) {
+    if (path.empty()) return;
+    const auto [place, is_new] = places.try_emplace(path[0], places.size());
+    if (is_new) collect_leaves(file.manifest().schema_fields.at(path[0]), leaves);
+    path[0] = place->second;
   };
-  columns.for_each_path([&](ArrowPath& path) { keep(path.front()); });
+  std::ranges::for_each(columns.vector, keep);
+  std::ranges::for_each(columns.kept, keep);
+  keep(columns.sparse_indices);
+  keep(columns.id);
   return leaves;
 }
 
@@ -92,7 +93,7 @@ Error joined_files_error(const std::string& name) {
                     "keep the files apart, and name them all or their directory");
 }
 
-// The footer of the last of several joined files would be taken for that of the first.
+// If Parquet files were concatenated, the last one's footer would be used to read the first one's data.
 void refuse_joined_files(const parquet::FileMetaData& footer, const MappedFile& file) {
   std::int64_t end = 0;
   for (int group = 0; group < footer.num_row_groups(); ++group) {
@@ -104,11 +105,12 @@ void refuse_joined_files(const parquet::FileMetaData& footer, const MappedFile& 
       end = std::max<std::int64_t>(end, saturating_add(start, chunk->total_compressed_size()));
     }
   }
-  if (as_chars(file.bytes()).find("PAR1PAR1", end) != std::string_view::npos)
+  if (as_chars(file.bytes()).find("PAR1PAR1", end) != std::string_view::npos) {
     throw joined_files_error(file.path());
+  }
 }
 
-// The choice of columns needs the first batch, which is then given again.
+// Reads the first batch to choose the columns, and then hands it to the reader along with the rest.
 std::unique_ptr<Reader> read_arrow(const NextBatch& next, ArrowTable table, const ReadRequest& request,
                                    std::shared_ptr<const MappedFile> file) {
   std::shared_ptr<arrow::RecordBatch> first = next();
@@ -135,7 +137,8 @@ std::unique_ptr<Reader> open_parquet(std::unique_ptr<Input> input, const ReadReq
   checks.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties batching;
   batching.set_batch_size(kParquetBatchRows);
-  batching.set_pre_buffer(false);
+  batching.set_use_threads(false);
+  batching.set_pre_buffer(false);               // It would start Arrow's pool of I/O threads.
   batching.set_arrow_extensions_enabled(true);  // For UUIDs.
   parquet::arrow::FileReaderBuilder builder;
   check(builder.Open(as_arrow_file(*mapping), checks), name);
@@ -163,7 +166,7 @@ std::unique_ptr<Reader> open_parquet(std::unique_ptr<Input> input, const ReadReq
   return read_batches(next, std::move(columns), request, name, mapping);
 }
 
-// The file form ends in an index. The stream form has none, so it can be read from a pipe as it comes.
+// Arrow's file format ends with an index of its batches. Its stream format has none, so a pipe needs no copy.
 std::unique_ptr<Reader> open_arrow(std::unique_ptr<Input> input, const ReadRequest& request) {
   const std::string name = input->name();
   const auto mapping = input->mapping();
@@ -174,8 +177,8 @@ std::unique_ptr<Reader> open_arrow(std::unique_ptr<Input> input, const ReadReque
   if (input->starts_with("ARROW1")) {
     const auto whole = input->map_rest();
     const auto file = checked(arrow::ipc::RecordBatchFileReader::Open(as_arrow_file(*whole), options), name);
-    const auto next = [file, name, index = std::make_shared<int>(),
-                       releasing = start_releasing_pages(whole)] {
+    const auto next = [file, name, whole, index = std::make_shared<int>()] {
+      SpillingPool::instance().set_source(whole);
       return *index < file->num_record_batches() ? checked(file->ReadRecordBatch((*index)++), name) : nullptr;
     };
     return read_arrow(next, {name, file->schema(), checked(file->CountRows(), name)}, request, whole);
@@ -190,7 +193,8 @@ std::unique_ptr<Reader> open_arrow(std::unique_ptr<Input> input, const ReadReque
     source = std::make_shared<StreamFromInput>(std::move(input));
   }
   const auto stream = checked(arrow::ipc::RecordBatchStreamReader::Open(source, options), name);
-  const auto next = [source, stream, name, releasing = start_releasing_pages(mapping)] {
+  const auto next = [source, stream, name, mapping] {
+    SpillingPool::instance().set_source(mapping);
     auto batch = checked(stream->Next(), name);
     if (!batch && checked(source->Read(1), name)->size() != 0) throw joined_files_error(name);
     return batch;

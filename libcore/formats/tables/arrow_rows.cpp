@@ -1,5 +1,4 @@
-#include "formats/tables/arrow_rows.h"
-
+// The reader that turns Arrow record batches into chunks of rows, for Parquet and Arrow files alike.
 #include <arrow/array.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
@@ -11,7 +10,7 @@
 #include "base/half.h"
 #include "formats/binary/value_type.h"
 #include "formats/chunk_builder.h"
-#include "formats/tables/arrow_values.h"
+#include "formats/tables/arrow_module.h"
 #include "formats/text/numbers.h"
 #include "kernels/contract/bits.h"
 
@@ -26,13 +25,13 @@ class BatchReader final : public Reader {
         next_batch_{std::move(next)},
         columns_{std::move(columns)},
         name_{std::move(name)},
-        goes_past_bad_rows_{request.options.skip_bad || request.role == Role::kQueries},
+        allows_bad_rows_{request.options.skip_bad || request.role == Role::kQueries},
         packed_type_{request.options.dtype},
         builder_{name_, request.options} {
     facts = columns_.facts;
   }
 
-  std::optional<Chunk> next() override {
+  std::optional<RowChunk> next() override {
     if (file_) file_->release_pages();
     // A chunk ends with its batch, since the next one may not have been written yet.
     while (has_row()) {
@@ -41,7 +40,7 @@ class BatchReader final : public Reader {
       ++row_;
       if (builder_.full() || (row_ == batch_->num_rows() && builder_.dims() != 0)) break;
     }
-    std::optional<Chunk> chunk = builder_.take();
+    std::optional<RowChunk> chunk = builder_.take();
     if (chunk && chunk->values.dims != 0) narrow(*chunk);
     return chunk;
   }
@@ -49,7 +48,7 @@ class BatchReader final : public Reader {
  private:
   bool has_row() {
     while (!ended_ && (!batch_ || row_ == batch_->num_rows())) {
-      batch_ = nullptr;  // First, so that two are never held.
+      batch_ = nullptr;  // Free the old batch first, so that two are never held at once.
       vector_.clear();
       kept_.clear();
       ids_ = sparse_indices_ = nullptr;
@@ -58,7 +57,7 @@ class BatchReader final : public Reader {
       ended_ = !batch_;
       if (batch_) take_columns();
     }
-    if (ended_ && columns_.counted_id && std::cmp_not_equal(columns_.counted_id->size, builder_.rows())) {
+    if (ended_ && columns_.range_id && std::cmp_not_equal(columns_.range_id->size, builder_.rows())) {
       throw data_error(name_ + ": the data frame's index does not have one label for each row",
                        "to do without ids, give `id_field` none");
     }
@@ -82,7 +81,7 @@ class BatchReader final : public Reader {
   }
 
   std::string id() {
-    if (const auto& index = columns_.counted_id) {
+    if (const auto& index = columns_.range_id) {
       return std::to_string(index->start + index->step * static_cast<std::int64_t>(builder_.rows()));
     }
     if (!ids_) return {};
@@ -91,42 +90,40 @@ class BatchReader final : public Reader {
   }
 
   void add_row() {
-    values_.assign(vector_.empty() ? 1 : 0, 0);
-    for (const auto& column : vector_) {
-      if (std::string fault = append_from(plain(*column)); !fault.empty()) {
-        builder_.add_bad(std::move(fault), id());
-        return;
-      }
+    values_.assign(vector_.empty() ? 1 : 0, 0);  // A list of ids has no vector, so it gets a dummy value.
+    std::string problem;
+    for (std::size_t i = 0; i < vector_.size() && problem.empty(); ++i) {
+      problem = append_from(storage_of(*vector_[i]));
     }
-    builder_.add(values_, id());
+    builder_.add(values_, problem, id());
   }
 
-  // These two return why the row is spoiled, or "".
+  // append_from() and append() add to values_. They return why the row is bad, or "".
   std::string append_from(const arrow::Array& column) {
-    if (column.IsNull(row_) || column.type_id() == arrow::Type::NA)
+    if (column.IsNull(row_) || column.type_id() == arrow::Type::NA) {
       return vector_.size() == 1 ? "is null" : "holds a null";
+    }
     if (sparse_indices_ && sparse_indices_->IsValid(row_)) return kSparseProblem;
-    if (holds_bytes(*column.type()))
+    if (holds_bytes(*column.type())) {
       return parse_packed_vector(bytes_at(column, row_), packed_type_, values_);
+    }
     if (holds_text(*column.type())) return parse_vector_text(bytes_at(column, row_), packed_type_, values_);
-    const Run run = run_at(column, row_);
-    if (!is_list(*run.items->type())) return append(run);
-    // A model's output for one text often keeps the axis of its batch.
-    if (run.count != 1) return fmt::format("holds {} vectors, but one is expected", run.count);
-    return run.items->IsNull(run.first) ? "is null" : append(run_at(*run.items, run.first));
+    const ItemRange list = items_at(column, row_);
+    if (!is_list(*list.items->type())) return append(list);
+    // A model's output for one text often keeps its batch axis, as in [[0.1, 0.2]].
+    if (list.count != 1) return fmt::format("holds {} vectors, but one is expected", list.count);
+    return list.items->IsNull(list.first) ? "is null" : append(items_at(*list.items, list.first));
   }
 
-  std::string append(const Run& run) {
-    if (run.count > std::int64_t{kMaxDims}) {
-      return fmt::format("has {} values, but the limit is {}", run.count, kMaxDims);
+  std::string append(const ItemRange& list) {
+    if (list.count > kMaxDims) return fmt::format("has {} values, but the limit is {}", list.count, kMaxDims);
+    if (list.count == 0) return {};
+    for (std::int64_t i = list.items->null_count() == 0 ? list.count : 0; i < list.count; ++i) {
+      if (list.items->IsNull(list.first + i)) return "holds a null";
     }
-    if (run.count == 0) return {};
-    for (std::int64_t i = run.items->null_count() == 0 ? run.count : 0; i < run.count; ++i) {
-      if (run.items->IsNull(run.first + i)) return "holds a null";
-    }
-    const ValueType type = value_type(*run.items->type()).value_or(ValueType{});
-    const std::byte* source = address_of(*run.items, run.first);
-    const auto count = static_cast<std::uint32_t>(run.count);
+    const ValueType type = value_type(*list.items->type()).value_or(ValueType{});
+    const std::byte* source = address_of(*list.items, list.first);
+    const auto count = static_cast<std::uint32_t>(list.count);
     values_.resize(values_.size() + count);
     float* destination = &values_[values_.size() - count];
     if (type.is_native()) {
@@ -137,9 +134,10 @@ class BatchReader final : public Reader {
     return {};
   }
 
-  // Gives FP16 and 8-bit columns their type back. The latter has no NaN to stand for a bad row.
-  void narrow(Chunk& chunk) {
-    const DType dtype = value_bytes(dtype_) == 1 && goes_past_bad_rows_ ? DType::kF16 : dtype_;
+  // Rows are built as FP32, and this converts FP16 and 8-bit columns back. Integers have no NaN to mark a bad
+  // row, so they become FP16 if bad rows are allowed.
+  void narrow(RowChunk& chunk) {
+    const DType dtype = value_bytes(dtype_) == 1 && allows_bad_rows_ ? DType::kF16 : dtype_;
     if (dtype == DType::kF32) return;
     if (dtype != DType::kF16) chunk.refuse_bad_rows(name_);
     RowBlock& block = chunk.values;
@@ -158,8 +156,8 @@ class BatchReader final : public Reader {
   NextBatch next_batch_;
   TableColumns columns_;
   std::string name_;
-  bool goes_past_bad_rows_;
-  std::optional<DType> packed_type_;  // Of vectors that are bytes or base64.
+  bool allows_bad_rows_;
+  std::optional<DType> packed_type_;  // The value type of vectors that are stored as bytes or base64.
   ChunkBuilder builder_;
 
   std::shared_ptr<arrow::RecordBatch> batch_;

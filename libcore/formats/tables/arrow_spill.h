@@ -1,7 +1,8 @@
-// Keeps Arrow's record batches out of the resident set.
+// A memory pool that keeps Arrow's record batches out of the resident set.
 //
-// Arrow decompresses a batch whole, and pandas writes 65,536 rows to one: 800 MB of 1,536 doubles each.
-// So buffers past a small allowance are temporary files, whose pages the process keeps letting go of.
+// Arrow decompresses a whole batch at once, and pandas writes 65,536 rows per batch, which is 800 MB at 1,536
+// doubles per row. So beyond a small allowance, buffers are mapped temporary files whose pages
+// are dropped often.
 #pragma once
 
 #include <arrow/memory_pool.h>
@@ -11,7 +12,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -25,22 +25,30 @@ namespace hrxdb {
 
 class SpillingPool final : public arrow::ProxyMemoryPool {
  public:
-  // One for the process, as it must outlive every batch.
+  // The pool is never destroyed, because it must outlive every batch and its own thread.
   static SpillingPool& instance() {
-    static SpillingPool pool;
-    return pool;
+    static auto* const pool = new SpillingPool;
+    return *pool;
+  }
+
+  // The file from which a batch is about to be decompressed, or null. Its pages are dropped too.
+  void set_source(const std::shared_ptr<const MappedFile>& source) {
+    const std::lock_guard lock{mutex_};
+    source_ = source;
   }
 
   arrow::Status Allocate(std::int64_t bytes, std::int64_t alignment, std::uint8_t** out) override {
     if (bytes < kSmallBytes || bytes <= kAllowanceBytes - bytes_allocated()) {
       return ProxyMemoryPool::Allocate(bytes, alignment, out);
     }
+    const std::lock_guard lock{mutex_};
     try {
+      if (!is_releasing_) std::thread{&SpillingPool::release_pages, this}.detach();
+      is_releasing_ = true;
       *out = map_temporary_file(static_cast<std::size_t>(bytes));
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       return arrow::Status::IOError(error.what());
     }
-    const std::lock_guard lock{mutex_};
     spilled_[*out] = bytes;
     return arrow::Status::OK();
   }
@@ -64,20 +72,25 @@ class SpillingPool final : public arrow::ProxyMemoryPool {
     }
   }
 
-  // The contents stay in the files. Returns whether there are any.
-  bool release_pages() {
-    const std::lock_guard lock{mutex_};
-    for (const auto& [buffer, bytes] : spilled_) ::madvise(buffer, bytes, MADV_DONTNEED);
-    return !spilled_.empty();
-  }
-
  private:
   static constexpr std::int64_t kSmallBytes = 16 << 10;
   static constexpr std::int64_t kAllowanceBytes = 32 << 20;
 
   SpillingPool() : ProxyMemoryPool{arrow::system_memory_pool()} {}
 
-  // The size is the input's own claim, so the file starts out sparse.
+  // Drops pages every few milliseconds, for as long as any buffer is spilled. Their contents stay in the
+  // files. This needs a thread of its own, because Arrow fills a whole buffer in one call.
+  void release_pages() {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds{5})) {
+      const std::lock_guard lock{mutex_};
+      is_releasing_ = !spilled_.empty();
+      if (!is_releasing_) return;
+      for (const auto& [buffer, bytes] : spilled_) ::madvise(buffer, bytes, MADV_DONTNEED);
+      if (const auto source = source_.lock()) source->release_pages();
+    }
+  }
+
+  // The size comes from the input and may be false, so the file is sparse until it is written.
   static std::uint8_t* map_temporary_file(std::size_t bytes) {
     const Descriptor file = open_temporary_file();
     struct statvfs disk{};
@@ -93,19 +106,8 @@ class SpillingPool final : public arrow::ProxyMemoryPool {
 
   std::mutex mutex_;
   std::map<std::uint8_t*, std::int64_t> spilled_;
+  std::weak_ptr<const MappedFile> source_;
+  bool is_releasing_ = false;  // Whether a thread is running release_pages().
 };
-
-// While it lives, lets go of spilled pages and those of their source, if it is mapped. It takes a thread,
-// as a whole buffer is decompressed in one call.
-inline std::shared_ptr<std::jthread> start_releasing_pages(std::shared_ptr<const MappedFile> source) {
-  return std::make_shared<std::jthread>([source = std::move(source)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock{mutex};
-    std::condition_variable_any timer;
-    while (!timer.wait_for(lock, stop, std::chrono::milliseconds{5}, [&] { return stop.stop_requested(); })) {
-      if (SpillingPool::instance().release_pages() && source) source->release_pages();
-    }
-  });
-}
 
 }  // namespace hrxdb

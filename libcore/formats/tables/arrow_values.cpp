@@ -1,11 +1,11 @@
-#include "formats/tables/arrow_values.h"
+// Classifies Arrow's types, and reads single values from its arrays.
+#include "formats/tables/arrow_module.h"
 
 #include <arrow/array.h>
 #include <arrow/extension_type.h>
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
-#include <fmt/core.h>
 
 #include "base/errors.h"
 
@@ -13,10 +13,9 @@ namespace hrxdb {
 namespace {
 
 using arrow::Type;
-using Kind = Datum::Kind;
 
 template <typename List>
-Run list_run(const arrow::Array& array, std::int64_t row) {
+ItemRange list_items(const arrow::Array& array, std::int64_t row) {
   const auto& list = static_cast<const List&>(array);
   return {list.values().get(), list.value_offset(row), list.value_length(row)};
 }
@@ -30,14 +29,14 @@ bool is_uuid(const arrow::DataType& type) {
 
 void check(const arrow::Status& status, const std::string& name) {
   const std::string& message = status.message();
-  if (!status.ok()) throw data_error(fmt::format("{}: {}", name, message.substr(0, message.find('\n'))));
+  if (!status.ok()) throw file_error(name, "{}", message.substr(0, message.find('\n')));
 }
 
-const arrow::DataType& plain(const arrow::DataType& type) {
+const arrow::DataType& storage_of(const arrow::DataType& type) {
   return type.id() == Type::EXTENSION ? *static_cast<const arrow::ExtensionType&>(type).storage_type() : type;
 }
 
-const arrow::Array& plain(const arrow::Array& array) {
+const arrow::Array& storage_of(const arrow::Array& array) {
   return array.type_id() == Type::EXTENSION ? *static_cast<const arrow::ExtensionArray&>(array).storage()
                                             : array;
 }
@@ -47,8 +46,9 @@ bool is_list(const arrow::DataType& type) {
 }
 
 bool holds_text(const arrow::DataType& type) {
-  if (type.id() == Type::DICTIONARY)
+  if (type.id() == Type::DICTIONARY) {
     return holds_text(*static_cast<const arrow::DictionaryType&>(type).value_type());
+  }
   return arrow::is_string(type.id()) || type.id() == Type::STRING_VIEW;
 }
 
@@ -58,22 +58,22 @@ bool holds_bytes(const arrow::DataType& type) {
 }
 
 bool has_single_values(const arrow::DataType& type) {
-  if (plain(type).id() != Type::DICTIONARY) return plain(type).num_fields() == 0;
-  return has_single_values(*static_cast<const arrow::DictionaryType&>(plain(type)).value_type());
+  if (storage_of(type).id() != Type::DICTIONARY) return storage_of(type).num_fields() == 0;
+  return has_single_values(*static_cast<const arrow::DictionaryType&>(storage_of(type)).value_type());
 }
 
 std::optional<ValueType> element_type(const arrow::DataType& type) {
-  if (!is_list(plain(type))) return std::nullopt;
-  const arrow::DataType& item = *plain(type).field(0)->type();
+  if (!is_list(storage_of(type))) return std::nullopt;
+  const arrow::DataType& item = *storage_of(type).field(0)->type();
   return value_type(is_list(item) ? *item.field(0)->type() : item);
 }
 
 std::optional<ValueType> value_type(const arrow::DataType& type) {
   const auto bytes = static_cast<std::size_t>(type.byte_width());
-  if (arrow::is_floating(type.id())) return ValueType{ValueType::Kind::kFloat, bytes};
+  if (arrow::is_floating(type.id())) return ValueType{NumberKind::kFloat, bytes};
   if (!arrow::is_integer(type.id())) return std::nullopt;
   const bool is_signed = arrow::is_signed_integer(type.id());
-  return ValueType{is_signed ? ValueType::Kind::kSigned : ValueType::Kind::kUnsigned, bytes};
+  return ValueType{is_signed ? NumberKind::kSigned : NumberKind::kUnsigned, bytes};
 }
 
 const std::byte* address_of(const arrow::Array& numbers, std::int64_t index) {
@@ -81,11 +81,11 @@ const std::byte* address_of(const arrow::Array& numbers, std::int64_t index) {
   return numbers.data()->GetValues<std::byte>(1, offset);
 }
 
-Run run_at(const arrow::Array& array, std::int64_t row) {
+ItemRange items_at(const arrow::Array& array, std::int64_t row) {
   switch (array.type_id()) {
-    case Type::LIST: return list_run<arrow::ListArray>(array, row);
-    case Type::LARGE_LIST: return list_run<arrow::LargeListArray>(array, row);
-    case Type::FIXED_SIZE_LIST: return list_run<arrow::FixedSizeListArray>(array, row);
+    case Type::LIST: return list_items<arrow::ListArray>(array, row);
+    case Type::LARGE_LIST: return list_items<arrow::LargeListArray>(array, row);
+    case Type::FIXED_SIZE_LIST: return list_items<arrow::FixedSizeListArray>(array, row);
     default: return {&array, row, 1};
   }
 }
@@ -94,7 +94,8 @@ std::shared_ptr<arrow::Array> follow_path(std::shared_ptr<arrow::Array> column, 
                                           const std::string& name) {
   check(column->ValidateFull(), name);
   for (const int member : path.subspan(1)) {
-    column = checked(static_cast<const arrow::StructArray&>(plain(*column)).GetFlattenedField(member), name);
+    column =
+        checked(static_cast<const arrow::StructArray&>(storage_of(*column)).GetFlattenedField(member), name);
   }
   return column;
 }
@@ -106,20 +107,23 @@ std::string_view bytes_at(const arrow::Array& array, std::int64_t row) {
     return bytes_at(*codes.dictionary(), codes.GetValueIndex(row));
   }
   if (arrow::is_binary_like(type)) return static_cast<const arrow::BinaryArray&>(array).GetView(row);
-  if (arrow::is_large_binary_like(type))
+  if (arrow::is_large_binary_like(type)) {
     return static_cast<const arrow::LargeBinaryArray&>(array).GetView(row);
+  }
   if (arrow::is_binary_view_like(type)) return static_cast<const arrow::BinaryViewArray&>(array).GetView(row);
   return static_cast<const arrow::FixedSizeBinaryArray&>(array).GetView(row);
 }
 
 Datum DatumReader::at(const arrow::Array& column, std::int64_t row) {
-  const arrow::Array& array = plain(column);
+  const arrow::Array& array = storage_of(column);
   const arrow::DataType& type = *array.type();
-  if (array.IsNull(row)) return {Kind::kNull};
-  if (const auto number = value_type(type))
-    return {Kind::kNumber, text_ = number->print(address_of(array, row))};
+  if (array.IsNull(row)) return {DatumKind::kNull};
+  if (const auto number = value_type(type)) {
+    return {DatumKind::kNumber, text_ = number->print(address_of(array, row))};
+  }
   if (type.id() == Type::BOOL) {
-    return {Kind::kBoolean, static_cast<const arrow::BooleanArray&>(array).Value(row) ? "true" : "false"};
+    return {DatumKind::kBoolean,
+            static_cast<const arrow::BooleanArray&>(array).Value(row) ? "true" : "false"};
   }
   if (type.id() == Type::DICTIONARY) {
     const auto& codes = static_cast<const arrow::DictionaryArray&>(array);
@@ -128,16 +132,18 @@ Datum DatumReader::at(const arrow::Array& column, std::int64_t row) {
   if (holds_text(type) || holds_bytes(type)) {
     const std::string_view bytes = bytes_at(array, row);
     const bool is_packed = holds_bytes(type) && (is_uuid(*column.type()) || is_packed_uuid(bytes));
-    return {Kind::kString, is_packed ? text_ = uuid_text(bytes) : bytes};
+    return {DatumKind::kString, is_packed ? text_ = uuid_text(bytes) : bytes};
   }
   if (is_list(type)) {
-    const Run run = run_at(array, row);
+    const ItemRange list = items_at(array, row);
     list_.clear();
-    for (std::int64_t i = 0; i < run.count; ++i) list_.add(DatumReader{}.at(*run.items, run.first + i));
+    for (std::int64_t i = 0; i < list.count; ++i) list_.add(DatumReader{}.at(*list.items, list.first + i));
     return list_.datum();
   }
   text_ = checked(array.GetScalar(row), type.ToString())->ToString();
-  return {arrow::is_decimal(type.id()) || type.id() == Type::DURATION ? Kind::kNumber : Kind::kString, text_};
+  return {
+      arrow::is_decimal(type.id()) || type.id() == Type::DURATION ? DatumKind::kNumber : DatumKind::kString,
+      text_};
 }
 
 }  // namespace hrxdb

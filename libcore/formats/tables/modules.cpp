@@ -1,4 +1,4 @@
-// The part of each table format that every build has: how to know it, and how to get its reader.
+// Detects Parquet, Arrow and HDF5 files, and loads the module that reads them. This part is in every build.
 #include "formats/tables/modules.h"
 
 #include <fmt/core.h>
@@ -12,31 +12,30 @@
 namespace hrxdb {
 namespace {
 
-struct Provider {
+struct ReaderSymbol {
   const char* title;
   const char* module;
-  const char* entry;
+  const char* symbol;
 };
 
-constexpr Provider kParquet{"Parquet", "arrow", "hrxdb_parquet_reader_v1"};
-constexpr Provider kArrow{"Arrow", "arrow", "hrxdb_arrow_reader_v1"};
-constexpr Provider kHdf5{"HDF5", "hdf5", "hrxdb_hdf5_reader_v1"};
-constexpr Provider kHdf5Arrays{"HDF5", "hdf5", "hrxdb_hdf5_array_v1"};
+constexpr ReaderSymbol kParquet{"Parquet", "arrow", "hrxdb_parquet_reader_v1"};
+constexpr ReaderSymbol kArrow{"Arrow", "arrow", "hrxdb_arrow_reader_v1"};
+constexpr ReaderSymbol kHdf5{"HDF5", "hdf5", "hrxdb_hdf5_reader_v1"};
+constexpr ReaderSymbol kHdf5Arrays{"HDF5", "hdf5", "hrxdb_hdf5_array_v1"};
 
-// `name` is that of the file that needs it.
+// `name` is the file that needs the module, for the error message.
 template <typename Function>
-Function load_function(const Provider& provider, const std::string& name) {
-  const ModuleSymbol symbol = load_module(provider.module, provider.entry);
+Function load_function(const ReaderSymbol& entry, const std::string& name) {
+  const ModuleSymbol symbol = load_module(entry.module, entry.symbol);
   if (symbol.address == nullptr) {
-    throw data_error(fmt::format("{}: cannot read {}: {}", name, provider.title, symbol.problem),
-                     symbol.hint);
+    throw data_error(fmt::format("{}: cannot read {}: {}", name, entry.title, symbol.problem), symbol.hint);
   }
   return reinterpret_cast<Function (*)()>(symbol.address)();
 }
 
-template <const Provider& kProvider>
+template <const ReaderSymbol& kEntry>
 std::unique_ptr<Reader> open_with(std::unique_ptr<Input> input, const ReadRequest& request) {
-  const auto open = load_function<OpenReader>(kProvider, input->name());
+  const auto open = load_function<OpenReader>(kEntry, input->name());
   return open(std::move(input), request);
 }
 
@@ -46,23 +45,24 @@ Evidence probe_parquet(Input& input) {
   return input.starts_with("PAR1\x15") ? Evidence::kCertain : Evidence::kPlausible;
 }
 
-// Only the file form has a magic number. A stream starts with a marker, unless it is from before 2019.
+// Only Arrow's file format has a magic number. A stream starts with 0xFFFFFFFF, unless it is
+// from before 2019.
 Evidence probe_arrow(Input& input) {
   using namespace std::string_view_literals;
   if (input.starts_with("ARROW1\0\0"sv)) return Evidence::kCertain;
   return input.starts_with("\xFF\xFF\xFF\xFF") ? Evidence::kPlausible : Evidence::kNone;
 }
 
-// The signature may also come later, after a block of the user's own.
+// The signature may also come later, after a "user block", so its absence proves nothing.
 Evidence probe_hdf5(Input& input) {
   return input.starts_with("\x89HDF\r\n\x1A\n") ? Evidence::kCertain : Evidence::kNone;
 }
 
 }  // namespace
 
-const Format kParquetFormat{"parquet", ".parquet .pq", probe_parquet, open_with<kParquet>};
-const Format kArrowFormat{"arrow", ".arrow .arrows .feather .ipc", probe_arrow, open_with<kArrow>};
-const Format kHdf5Format{"hdf5", ".hdf5 .h5", probe_hdf5, open_with<kHdf5>};
+const InputFormat kParquetFormat{"parquet", ".parquet .pq", probe_parquet, open_with<kParquet>};
+const InputFormat kArrowFormat{"arrow", ".arrow .arrows .feather .ipc", probe_arrow, open_with<kArrow>};
+const InputFormat kHdf5Format{"hdf5", ".hdf5 .h5", probe_hdf5, open_with<kHdf5>};
 
 std::optional<ShapedArray> read_hdf5_array(const std::shared_ptr<const MappedFile>& file,
                                            const std::string& name) {

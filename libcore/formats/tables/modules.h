@@ -1,4 +1,5 @@
-// Parquet, Arrow and HDF5 are read by modules: their libraries take tens of milliseconds to load.
+// Parquet, Arrow and HDF5 are read by modules, which are loaded only when a file needs them. Linking their
+// libraries would add tens of milliseconds to the start of every tool.
 #pragma once
 
 #include "formats/binary/array_reader.h"
@@ -6,13 +7,12 @@
 
 namespace hrxdb {
 
-// A module exports a function that returns one of these for each format that it reads:
-// hrxdb_FORMAT_reader_v1.
-using OpenReader = decltype(Format::open);
+// For each format, its module exports a function hrxdb_FORMAT_reader_v1() that returns one of these.
+using OpenReader = decltype(InputFormat::open);
 
-extern const Format kParquetFormat, kArrowFormat, kHdf5Format;
+extern const InputFormat kParquetFormat, kArrowFormat, kHdf5Format;
 
-// The data set of that name, or nothing if the file has no numbers under it.
+// Returns the data set of that name, or nothing if there is none or it does not hold numbers.
 std::optional<ShapedArray> read_hdf5_array(const std::shared_ptr<const MappedFile>& file,
                                            const std::string& name);
 using ReadArray = decltype(&read_hdf5_array);

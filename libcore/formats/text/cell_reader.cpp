@@ -1,3 +1,5 @@
+// Splits records into cells. It tolerates the common departures from RFC 4180, such as Spark's \" and the
+// unquoted quotes in TSV.
 #include "formats/text/cell_reader.h"
 
 #include <fmt/core.h>
@@ -14,6 +16,17 @@ constexpr std::size_t kNone = std::string::npos;
 constexpr const char* kQuoteHint = "double each quote inside a quoted cell";
 
 }  // namespace
+
+std::size_t unescape_in_place(std::span<char> text, char mark, std::string_view letters,
+                              std::string_view meanings) {
+  std::size_t size = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::size_t escape = text[at] == mark && at + 1 < text.size() ? letters.find(text[at + 1]) : kNone;
+    text[size++] = escape == kNone ? text[at] : meanings[escape];
+    if (escape != kNone) ++at;
+  }
+  return size;
+}
 
 void CellReader::try_as(Dialect dialect) {
   dialect_ = dialect;
@@ -57,19 +70,19 @@ bool CellReader::next() {
     }
   }
   cells_.clear();
-  for (const Extent& extent : extents_) cells_.push_back(unescape(extent));
+  for (const CellExtent& extent : extents_) cells_.push_back(unescape(extent));
   return true;
 }
 
 bool CellReader::is_blank() const {
-  return std::ranges::all_of(extents_, [](const Extent& extent) { return extent.begin == extent.end; });
+  return std::ranges::all_of(extents_, [](const CellExtent& extent) { return extent.begin == extent.end; });
 }
 
-// Returns where the cell's delimiter is, or the record's end.
+// Records the cell that starts at `begin`, and returns the position of its delimiter or of the record's end.
 std::size_t CellReader::take_cell(std::size_t begin) {
-  const bool pads = dialect_.escapes != Dialect::Escapes::kBackslashes;
+  const bool pads = dialect_.escapes != Escapes::kBackslashes;
   while (pads && record_[begin] == ' ') ++begin;
-  if (dialect_.escapes == Dialect::Escapes::kQuotes && record_[begin] == '"' && !is_stray_quote(begin)) {
+  if (dialect_.escapes == Escapes::kQuotes && record_[begin] == '"' && !is_stray_quote(begin)) {
     if (const auto end = take_quoted_cell(begin)) return *end;
   }
   const std::size_t end = std::min(record_.find(dialect_.delimiter, bracketed_end(begin)), record_.size());
@@ -108,8 +121,8 @@ std::optional<std::size_t> CellReader::take_quoted_cell(std::size_t begin) {
   return end;
 }
 
-// Spark escapes a quote with a backslash. In RFC 4180 a backslash is text, so the first such quote of a cell
-// counts only where it could neither close the cell nor be doubled.
+// Spark escapes a quote with a backslash, but in RFC 4180 a backslash is ordinary text. So a cell's first \"
+// is taken as an escape only if that quote could neither close the cell nor be the first of a pair.
 bool CellReader::is_escaped_quote(std::size_t at, char escape) const {
   const std::size_t backslashes = at - 1 - record_.find_last_not_of('\\', at - 1);
   if (backslashes % 2 == 0) return false;
@@ -117,8 +130,8 @@ bool CellReader::is_escaped_quote(std::size_t at, char escape) const {
   return escape == '\\' || (next != kNone && record_[next] != dialect_.delimiter && record_[at + 1] != '"');
 }
 
-// Many programs quote nothing in TSV, where a word may be a lone quote. That shows when the line has
-// just as many cells as the one before if the quote is taken for text.
+// Many programs write TSV without quoting, so a cell may start with a quote that never closes. The quote is
+// taken as plain text if the line then has as many cells as the previous one.
 bool CellReader::is_stray_quote(std::size_t at) const {
   if (dialect_.delimiter != '\t') return false;
   const std::string_view rest = std::string_view{record_}.substr(at);
@@ -128,32 +141,25 @@ bool CellReader::is_stray_quote(std::size_t at) const {
   return width == cells_.size() || cells_.empty();
 }
 
-// The end of the numbers in brackets that start at `begin`, or else `begin`.
+// If a vector such as [1,2] or {1,2} starts at `begin`, returns where it closes. Otherwise returns `begin`.
 std::size_t CellReader::bracketed_end(std::size_t begin) const {
   if (dialect_.delimiter == '\t' || (record_[begin] != '[' && record_[begin] != '{')) return begin;
   const std::size_t end = begin + 1 + std::strspn(&record_[begin + 1], "0123456789.,; eE+-nNaifI");
   return record_[end] == (record_[begin] == '[' ? ']' : '}') ? end : begin;
 }
 
-// Works in place, as text only shrinks.
-std::string_view CellReader::unescape(const Extent& extent) {
+std::string_view CellReader::unescape(const CellExtent& extent) {
   char* const first = record_.data() + extent.begin;
   const std::string_view cell{first, extent.end - extent.begin};
   const bool is_quoted = extent.escape != '\0';
   if (!is_quoted && cell == "\\N") return {};
-  if (!is_quoted && dialect_.escapes != Dialect::Escapes::kBackslashes) return cell;
+  if (!is_quoted && dialect_.escapes != Escapes::kBackslashes) return cell;
   const char mark = is_quoted ? extent.escape : '\\';
   if (cell.find(mark) == kNone) return cell;
 
   const std::string_view letters = !is_quoted ? "\\bfnrtv" : mark == '"' ? "\"" : "\"\\";
   const std::string_view meanings = is_quoted ? letters : "\\\b\f\n\r\t\v";
-  std::size_t size = 0;
-  for (std::size_t at = 0; at < cell.size(); ++at) {
-    const std::size_t escape = cell[at] == mark && at + 1 < cell.size() ? letters.find(cell[at + 1]) : kNone;
-    first[size++] = escape == kNone ? cell[at] : meanings[escape];
-    if (escape != kNone) ++at;
-  }
-  return {first, size};
+  return {first, unescape_in_place({first, cell.size()}, mark, letters, meanings)};
 }
 
 Error CellReader::failure(const std::string& problem, std::string hint) const {

@@ -1,4 +1,5 @@
-// JSON Lines, JSON arrays and API responses, as rows.
+// The reader for JSON Lines, JSON arrays and API responses. JsonSplitter cuts the input into records,
+// JsonTree parses each one, and JsonRows finds the rows in it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -17,16 +18,15 @@
 namespace hrxdb {
 namespace {
 
-// Parsing is most of the work, so threads share it, a round of records at a time. The rest of the work
-// stays on one thread, which more than a few helpers would only wait for.
+// Records are parsed in parallel, a round at a time. Everything else runs on one thread, so more than a few
+// parsing threads would only wait for it.
 constexpr unsigned kMaxParsingThreads = 4;
 constexpr std::size_t kRecordsPerRound = 128;
 constexpr std::size_t kRecordsPerTask = 4;
 constexpr std::size_t kLargeRecordBytes = 128 << 10;
 
-struct Slot {
+struct RecordSlot {
   JsonRecord record;
-  std::string copy;  // Of the record's text, which the splitter does not keep.
   JsonTree tree;
 };
 
@@ -38,12 +38,13 @@ class JsonReader final : public Reader {
         builder_{splitter_.input().name(), request.options},
         keep_{request.keep} {}
 
-  std::optional<Chunk> next() override {
+  std::optional<RowChunk> next() override {
     while (!builder_.full() && (next_slot_ < filled_slots_ || parse_round())) {
-      std::unique_ptr<Slot>& slot = slots_.at(next_slot_++);
+      std::unique_ptr<RecordSlot>& slot = slots_.at(next_slot_++);
       line_ = slot->record.line;
       rows_.read(slot->tree);
-      if (slot->record.text.size() >= kLargeRecordBytes) slot.reset();  // Or all slots might grow so large.
+      // Otherwise every slot could end up this large.
+      if (slot->record.text.size() >= kLargeRecordBytes) slot.reset();
     }
     return builder_.take();
   }
@@ -52,15 +53,15 @@ class JsonReader final : public Reader {
   // Returns whether there were any records left.
   bool parse_round() {
     next_slot_ = filled_slots_ = 0;
-    for (std::unique_ptr<Slot>& slot : slots_) {
+    for (std::unique_ptr<RecordSlot>& slot : slots_) {
       const auto record = splitter_.next(Wait::kYes);
       if (!record) break;
-      if (!slot) slot = std::make_unique<Slot>();
+      if (!slot) slot = std::make_unique<RecordSlot>();
       slot->record = *record;
       ++filled_slots_;
-      if (record->text.size() >= kLargeRecordBytes) break;  // As the last, it needs no copy.
-      slot->copy.assign(record->text).append(Input::kPaddingBytes, ' ');
-      slot->record.text = {slot->copy.data(), record->text.size()};
+      // The splitter's next call invalidates the text. A large record ends the round instead of being copied.
+      if (record->text.size() >= kLargeRecordBytes) break;
+      slot->record.text = slot->tree.hold(record->text);
     }
     parallel_.for_each(filled_slots_, kRecordsPerTask,
                        [&](std::size_t i, unsigned) { slots_[i]->tree.parse(slots_[i]->record.text); });
@@ -72,17 +73,13 @@ class JsonReader final : public Reader {
     std::vector<const JsonTree*> records(filled_slots_);
     std::transform(slots_.begin(), slots_.begin() + filled_slots_, records.begin(),
                    [](const auto& slot) { return &slot->tree; });
-    // A round of one record is all of the input, or else a record so large that it may be a table by itself.
+    // A round has one record only if that is the whole input or is very large. Either may be a keyed object.
     rows_.choose_keys(records, true, slots_.front()->record.line);
     facts.id_field = rows_.id_field();
   }
 
   void add(const JsonRow& row) {
-    if (row.problem.empty()) {
-      builder_.add(row.values, row.id.value_or(""), line_);
-    } else {
-      builder_.add_bad(row.problem, row.id.value_or(""), line_);
-    }
+    builder_.add(row.values, row.problem, row.id.value_or(""), line_);
     for (const KeptField& field : keep_) builder_.keep(kept(row, field.name));
   }
 
@@ -90,17 +87,17 @@ class JsonReader final : public Reader {
     const JsonNode* node = row.place.field(path);
     if (node == nullptr) return {};
     switch (node->kind) {
-      case JsonNode::Kind::kNull: return {Datum::Kind::kNull};
-      case JsonNode::Kind::kBoolean: return {Datum::Kind::kBoolean, node->text};
-      case JsonNode::Kind::kNumber: return {Datum::Kind::kNumber, node->text};
-      case JsonNode::Kind::kString: return {Datum::Kind::kString, node->text};
+      case JsonKind::kNull: return {DatumKind::kNull};
+      case JsonKind::kBoolean: return {DatumKind::kBoolean, node->text};
+      case JsonKind::kNumber: return {DatumKind::kNumber, node->text};
+      case JsonKind::kString: return {DatumKind::kString, node->text};
       default: break;
     }
-    const bool has_keys = node->kind == JsonNode::Kind::kObject && node->size > 1;
+    const bool has_keys = node->kind == JsonKind::kObject && node->size > 1;
     throw data_error(
         fmt::format("{}:{}: {} holds {}, but a column holds numbers, booleans or strings",
                     splitter_.input().name(), line_, excerpt(path),
-                    node->kind == JsonNode::Kind::kObject ? "an object" : "a list"),
+                    node->kind == JsonKind::kObject ? "an object" : "a list"),
         has_keys ? fmt::format("keep one of its keys, as in `keep` {}.{}", path, (*node->begin()).key) : "");
   }
 
@@ -109,7 +106,7 @@ class JsonReader final : public Reader {
   ChunkBuilder builder_;
   std::vector<KeptField> keep_;
   Parallel parallel_{std::min(available_threads(), kMaxParsingThreads)};
-  std::array<std::unique_ptr<Slot>, kRecordsPerRound> slots_;
+  std::array<std::unique_ptr<RecordSlot>, kRecordsPerRound> slots_;
   std::size_t filled_slots_ = 0;
   std::size_t next_slot_ = 0;
   std::uint64_t line_ = 0;
@@ -121,17 +118,17 @@ Evidence probe_json(Input& input) {
     return input.suffix().empty() || input.suffix() == ".txt" ? Evidence::kPlausible : Evidence::kNone;
   }
   if (kind != TextKind::kJson) return Evidence::kAgainst;
-  // So much ASCII with a key in it is no run of raw values, whatever the file is called.
+  // This much ASCII with a quoted key in it cannot be raw values, whatever the file's suffix is.
   constexpr std::size_t kProofBytes = 32;
   const std::string_view head = input.buffered().substr(0, kProofBytes);
   const bool is_ascii = std::ranges::all_of(head, is_plain_ascii);
-  const bool is_proven = head.size() == kProofBytes && is_ascii && head.find("\":") != std::string_view::npos;
+  const bool is_proven = head.size() == kProofBytes && is_ascii && contains(head, "\":");
   return is_proven ? Evidence::kCertain : Evidence::kPlausible;
 }
 
 }  // namespace
 
-const Format kJsonlFormat{"jsonl", ".jsonl .ndjson", probe_json, open_as<JsonReader>};
-const Format kJsonFormat{"json", ".json", probe_json, open_as<JsonReader>};
+const InputFormat kJsonlFormat{"jsonl", ".jsonl .ndjson", probe_json, open_as<JsonReader>};
+const InputFormat kJsonFormat{"json", ".json", probe_json, open_as<JsonReader>};
 
 }  // namespace hrxdb

@@ -1,35 +1,32 @@
+// Chooses the id's key in JSON records, and converts each vector, which may be an array or a string, to FP32.
 #include "formats/text/json_rows.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
 #include "formats/fields/field_choice.h"
-#include "formats/fields/field_names.h"
 #include "formats/text/numbers.h"
 
 namespace hrxdb {
 namespace {
 
-using Kind = JsonNode::Kind;
-
-// What APIs and hrxdb-gather say about a vector. These are never taken for an id.
-constexpr std::string_view kRemarkKeys = "model object index row fields";
-// For a record that lacks the key which the first ones have.
+// Keys that APIs and hrxdb-gather write next to a vector. They are never chosen as "the only text field".
+constexpr std::string_view kNonIdKeys = "model object index row fields";
+// These are tried for a record that lacks the chosen id key.
 constexpr std::string_view kUsualIdKeys = "custom_id id _id";
 constexpr std::size_t kMaxFields = 1000;
 
 void collect_objects(const JsonNode& item, std::vector<const JsonNode*>& objects) {
-  if (item.kind == Kind::kObject) objects.push_back(&item);
+  if (item.kind == JsonKind::kObject) objects.push_back(&item);
   if (!is_list(item)) return;
   for (const JsonNode& child : item) {
     if (objects.size() < kSampleRows) collect_objects(child, objects);
   }
 }
 
-// Records with fields have the same keys again. Those that are keyed by id do not.
+// Ordinary records repeat their keys, whereas two records that are keyed by id have none in common.
 bool share_a_key(const JsonNode& a, const JsonNode& b) {
   std::size_t tried = 0;
   for (const JsonNode& member : a) {
@@ -40,60 +37,45 @@ bool share_a_key(const JsonNode& a, const JsonNode& b) {
 }
 
 std::optional<std::string_view> text_of(const JsonNode* id) {
-  while (id != nullptr && id->kind == Kind::kObject && id->size == 2) ++id;  // MongoDB's {"$oid": "..."}.
-  return id != nullptr && id->is_scalar() && id->kind != Kind::kNull ? std::optional{id->text} : std::nullopt;
+  while (id != nullptr && id->kind == JsonKind::kObject && id->size == 2) ++id;  // MongoDB's {"$oid": "..."}.
+  return id != nullptr && id->is_scalar() && id->kind != JsonKind::kNull ? std::optional{id->text}
+                                                                         : std::nullopt;
 }
 
-// The fields that lie beside the vectors of the first rows.
-class IdFields {
- public:
-  IdFields(std::string place, bool text_may_name) : table_{std::move(place)}, text_may_name_{text_may_name} {
-    table_.sample = [this](std::size_t i) { return samples_[i]; };
+void add_sample(FieldTable& table, const Field& seen, std::optional<std::string_view> value) {
+  const std::size_t i = std::ranges::find(table.fields, seen.name, &Field::name) - table.fields.begin();
+  if (i == kMaxFields) return;
+  Field& field = i < table.fields.size() ? table.fields[i] : table.fields.emplace_back(seen);
+  if (field.kind == FieldKind::kEmpty || (seen.is_index && seen.kind == FieldKind::kText)) {
+    field.kind = seen.kind;
+    field.is_index = seen.is_index;
   }
+  if (value) field.sample.emplace_back(*value);
+}
 
-  void add(const JsonPlace& row) {
-    if (rows_++ >= kSampleRows) return;
-    row.for_each_field([&](std::string_view name, const JsonNode& value) {
-      const bool is_column = row.collection != nullptr && row.owner == row.collection->parent();
-      if (name == "index" && is_column && text_of(&value)) {
-        add({"index", kind_of(name, value), true}, value.text);  // pandas's, with orient="split".
-      } else {
-        add({std::string{name}, &value == row.vector ? Field::Kind::kVector : kind_of(name, value)},
-            text_of(&value));
-      }
-    });
-    if (row.key) add({"", parse_count(*row.key) ? Field::Kind::kWhole : Field::Kind::kText, true}, row.key);
-  }
-
-  [[nodiscard]] const FieldTable& table() const { return table_; }
-
- private:
-  [[nodiscard]] Field::Kind kind_of(std::string_view name, const JsonNode& value) const {
-    if (value.kind == Kind::kNull) return Field::Kind::kEmpty;
-    // A list is no id, but one that is called "id" should spoil its row rather than be passed over.
-    if (!text_of(&value)) return has_word(kUsualIdKeys, name) ? Field::Kind::kOther : Field::Kind::kVector;
-    const bool is_text = value.kind == Kind::kString && text_may_name_ && !has_word(kRemarkKeys, name);
-    return is_text ? Field::Kind::kText : Field::Kind::kOther;
-  }
-
-  void add(const Field& field, std::optional<std::string_view> value) {
-    std::vector<Field>& fields = table_.fields;
-    const std::size_t i = std::ranges::find(fields, field.name, &Field::name) - fields.begin();
-    if (i == kMaxFields) return;
-    if (i == fields.size()) {
-      fields.push_back(field);
-      samples_.emplace_back();
+// Adds the fields next to one row's vector to the table from which the id is chosen. `text_may_be_id` lets a
+// text field be chosen whatever its name is.
+void add_id_candidates(FieldTable& table, const JsonPlace& row, bool text_may_be_id) {
+  const auto kind_of = [&](std::string_view name, const JsonNode& value) {
+    if (value.kind == JsonKind::kNull) return FieldKind::kEmpty;
+    // A list cannot be an id. If it is called "id" it stays a candidate, so that the row is reported as bad.
+    if (!text_of(&value)) return has_word(kUsualIdKeys, name) ? FieldKind::kOther : FieldKind::kVector;
+    const bool is_text = value.kind == JsonKind::kString && text_may_be_id && !has_word(kNonIdKeys, name);
+    return is_text ? FieldKind::kText : FieldKind::kOther;
+  };
+  const bool has_columns = row.collection != nullptr && row.owner == row.collection->parent();
+  row.for_each_field([&](std::string_view name, const JsonNode& value) {
+    if (name == "index" && has_columns && text_of(&value)) {  // As pandas writes with orient="split".
+      add_sample(table, {"index", kind_of(name, value), true}, value.text);
+    } else {
+      const FieldKind kind = &value == row.vector ? FieldKind::kVector : kind_of(name, value);
+      add_sample(table, {std::string{name}, kind}, text_of(&value));
     }
-    if (fields[i].kind == Field::Kind::kEmpty || (field.is_index && field.kind == Field::Kind::kText))
-      fields[i] = field;
-    if (value) samples_[i].emplace_back(*value);
+  });
+  if (row.key) {
+    add_sample(table, {"", parse_count(*row.key) ? FieldKind::kWhole : FieldKind::kText, true}, row.key);
   }
-
-  FieldTable table_;
-  bool text_may_name_;
-  std::vector<std::vector<std::string>> samples_;
-  std::size_t rows_ = 0;
-};
+}
 
 }  // namespace
 
@@ -112,42 +94,41 @@ void JsonRows::choose_keys(std::span<const JsonTree* const> records, bool is_who
 
 void JsonRows::choose_id_key(std::span<const JsonNode* const> objects, const std::string& place) {
   const std::string& selector = request_.options.id_field;
-  // A query's stray text is not made its name.
-  IdFields fields{place, request_.role == Role::kCorpus};
+  const bool text_may_be_id = request_.role == Role::kCorpus;  // A query's text is not its id.
+  FieldTable table{place};
+  std::size_t rows = 0;
   bool is_selector_found = false;
   for (const JsonNode* object : objects) {
     walk_rows(*object, *path_, [&](const JsonPlace& row) {
-      if (row.vector != nullptr) fields.add(row);
+      if (row.vector != nullptr && rows++ < kSampleRows) add_id_candidates(table, row, text_may_be_id);
       is_selector_found = is_selector_found || (!selector.empty() && row.field(selector) != nullptr);
     });
   }
   id_key_ = selector;
   id_field_ = selector;
-  const FieldTable& table = fields.table();
-  // One query may go without an id while the next has one.
-  if (is_selector_found || table.fields.empty() ||
-      (request_.role == Role::kQueries && !selector.empty() && !table.find(selector)))
-    return;
+  // One query may have no id while the next has one, so for queries a missing field is not an error.
+  const bool may_be_missing = request_.role == Role::kQueries && !selector.empty() && !table.find(selector);
+  if (is_selector_found || table.fields.empty() || may_be_missing) return;
   const auto id = choose_id(table, request_);
-  if (id) id_key_ = table.fields[*id].name;
+  if (id) id_key_ = table.name(*id);
   id_field_ = id_field_name(table, id);
 }
 
 const JsonNode* JsonRows::id_at(const JsonPlace& place) const {
   const JsonNode* id = id_key_.empty() ? nullptr : place.field(id_key_);
   if (id != nullptr || !request_.options.id_field.empty() || place.owner == nullptr || place.key) return id;
-  for (std::string_view keys = kUsualIdKeys; id == nullptr && !keys.empty();)
+  for (std::string_view keys = kUsualIdKeys; id == nullptr && !keys.empty();) {
     id = place.owner->find(take_word(keys));
+  }
   return id != nullptr ? id : place.record->find("custom_id");
 }
 
 std::optional<std::string_view> JsonRows::id_of(const JsonNode& object) const {
-  const JsonPlace place{.record = &object, .owner = &object};
-  IdFields fields{name_, false};
-  fields.add(place);
+  FieldTable table{name_};
+  add_id_candidates(table, {.record = &object, .owner = &object}, false);
   const std::string& selector = request_.options.id_field;
-  const auto id = selector.empty() ? choose_id(fields.table(), request_) : std::nullopt;
-  return text_of(object.find(id ? fields.table().fields[*id].name : selector));
+  const auto id = selector.empty() ? choose_id(table, request_) : std::nullopt;
+  return text_of(object.find(id ? table.name(*id) : selector));
 }
 
 void JsonRows::read(const JsonTree& record) {
@@ -161,7 +142,7 @@ void JsonRows::read(const JsonTree& record) {
 void JsonRows::read_item(const JsonTree& tree, const JsonNode& item) {
   if (is_list(item)) {
     for (const JsonNode& child : item) read_item(tree, child);
-  } else if (item.kind != Kind::kObject) {
+  } else if (item.kind != JsonKind::kObject) {
     emit(tree, {.vector = &item});
   } else if (path_) {
     walk_rows(item, *path_, [&](const JsonPlace& place) { emit(tree, place); });
@@ -176,7 +157,7 @@ void JsonRows::emit(const JsonTree& tree, const JsonPlace& place) {
   const JsonNode* id = id_at(place);
   JsonRow row{.id = text_of(id), .problem = place.problem, .place = place};
   if (id_key_.empty() && place.key) row.id = place.key;
-  if (id != nullptr && id->kind != Kind::kNull && !row.id) {
+  if (id != nullptr && id->kind != JsonKind::kNull && !row.id) {
     row.problem = fmt::format("has {} as its id, where a string or number should be", spelling(*id));
   } else if (place.vector != nullptr) {
     row.problem = parse(tree, *place.vector, row);
@@ -187,18 +168,19 @@ void JsonRows::emit(const JsonTree& tree, const JsonPlace& place) {
 // Sets the row's values, or returns its problem.
 std::string JsonRows::parse(const JsonTree& tree, const JsonNode& vector, JsonRow& row) {
   switch (vector.kind) {
-    case Kind::kVector: row.values = tree.values(vector); return {};
-    case Kind::kString: {
+    case JsonKind::kVector: row.values = tree.values(vector); return {};
+    case JsonKind::kString: {
       values_.clear();
       std::string problem = parse_vector_text(vector.text, request_.options.dtype, values_);
       row.values = values_;
       return problem;
     }
-    case Kind::kObject:
-      if (!is_typed_array(vector))
+    case JsonKind::kObject:
+      if (!is_typed_array(vector)) {
         return "has an object, as a sparse vector does, where an array of numbers should be";
+      }
       [[fallthrough]];
-    case Kind::kArray:  // Some databases export numbers in quotes.
+    case JsonKind::kArray:  // Some databases export numbers in quotes.
       values_.clear();
       for (const JsonNode& item : vector) {
         const auto value =
@@ -208,7 +190,7 @@ std::string JsonRows::parse(const JsonTree& tree, const JsonNode& vector, JsonRo
       }
       row.values = values_;
       return {};
-    case Kind::kNull: return "is null";
+    case JsonKind::kNull: return "is null";
     default: return fmt::format("has {} where an array of numbers should be", spelling(vector).substr(0, 40));
   }
 }

@@ -1,4 +1,4 @@
-// Turns JSON records into rows: a bare array, an object, or a response or keyed object with many.
+// Extracts rows, each with its values and id, from parsed JSON records. Corpora and queries both use it.
 #pragma once
 
 #include <functional>
@@ -23,18 +23,18 @@ struct JsonRow {
 
 class JsonRows {
  public:
-  using Emit = std::function<void(const JsonRow& row)>;
+  using RowHandler = std::function<void(const JsonRow& row)>;
 
-  JsonRows(std::string name, ReadRequest request, Emit emit)
+  JsonRows(std::string name, ReadRequest request, RowHandler emit)
       : name_{std::move(name)}, request_{std::move(request)}, emit_{std::move(emit)} {}
 
-  // Chooses the keys of the vector and the id from some records, for all that are read until the next call.
-  // `is_whole` says that the input has no others. Throws if the choice is open.
+  // Chooses the vector's and the id's keys from a sample of records. They apply until the next call.
+  // `is_whole` says that the input has no other records. Throws if the choice is ambiguous.
   void choose_keys(std::span<const JsonTree* const> records, bool is_whole, std::uint64_t line);
   [[nodiscard]] bool has_keys() const { return path_.has_value(); }
   [[nodiscard]] const std::optional<std::string>& id_field() const { return id_field_; }
 
-  // Emits at least one row.
+  // Passes each of the record's rows to the handler. A record with no vector gives one row with a problem.
   void read(const JsonTree& record);
 
   // The id of an object that holds no vector.
@@ -49,13 +49,13 @@ class JsonRows {
 
   std::string name_;
   ReadRequest request_;
-  Emit emit_;
+  RowHandler emit_;
 
   std::optional<JsonPath> path_;
-  std::string id_key_ =
-      request_.options.id_field;         // If empty, a row's id is its own key or has a usual name.
-  std::optional<std::string> id_field_;  // For FileFacts.
-  std::vector<float> values_;            // Of a vector that came as a string.
+  // If this is empty, a row's id is its key in a keyed object, or a field such as "id".
+  std::string id_key_ = request_.options.id_field;
+  std::optional<std::string> id_field_;  // For FileFacts::id_field.
+  std::vector<float> values_;            // Holds a vector that was written as a string.
 };
 
 }  // namespace hrxdb

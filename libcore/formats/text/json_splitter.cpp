@@ -1,3 +1,4 @@
+// Finds where JSON records start and end by tracking only strings, brackets and line endings.
 #include "formats/text/json_splitter.h"
 
 #include <fmt/core.h>
@@ -33,12 +34,12 @@ std::optional<JsonRecord> JsonSplitter::next(Wait wait) {
       if (!end && input_->ended()) end = input_->buffered().size();
       if (end) {
         const JsonRecord record = take_record(*end);
-        if (outer_ == Outer::kNone && starts_as_comment(record.text)) continue;
-        if (outer_ != Outer::kNone) outer_ = Outer::kComma;
+        if (outer_ == OuterArray::kNone && starts_as_comment(record.text)) continue;
+        if (outer_ != OuterArray::kNone) outer_ = OuterArray::kComma;
         return record;
       }
     } else if (input_->ended()) {
-      if (outer_ != Outer::kNone) fail("the input ends before its outer array is closed with ]");
+      if (outer_ != OuterArray::kNone) fail("the input ends before its outer array is closed with ]");
       return std::nullopt;
     }
     if (input_->buffered().size() > kMaxJsonRecordBytes) {
@@ -75,38 +76,39 @@ bool JsonSplitter::find_start() {
     const std::string_view text = input_->buffered();
     if (text.empty()) return false;
 
-    if (outer_ != Outer::kNone) {
-      if (outer_ == Outer::kElement && text.front() != ']' && text.front() != ',') return true;
-      if (text.front() != ']' && (text.front() != ',' || outer_ == Outer::kElement)) {
+    if (outer_ != OuterArray::kNone) {
+      if (outer_ == OuterArray::kElement && text.front() != ']' && text.front() != ',') return true;
+      if (text.front() != ']' && (text.front() != ',' || outer_ == OuterArray::kElement)) {
         fail("the outer array has " + excerpt(text) + " where one comma or ] should be");
       }
-      outer_ = text.front() == ']' ? Outer::kNone : Outer::kElement;
+      outer_ = text.front() == ']' ? OuterArray::kNone : OuterArray::kElement;
     } else {
       const auto opens = opens_outer_array(text);
       if (opens != true) return opens.has_value();
-      outer_ = Outer::kElement;
+      outer_ = OuterArray::kElement;
     }
     advance(1);
   }
 }
 
-// Only its first element tells an array of records from a vector. Returns nothing until that arrives.
+// Whether a [ opens an array of records rather than a vector. That depends on the first element, so this
+// returns nothing until it has arrived.
 std::optional<bool> JsonSplitter::opens_outer_array(std::string_view text) const {
   if (source_ == JsonSource::kQueryLines || text.front() != '[') return false;
   constexpr std::size_t kLookBytes = 4096;
   const std::string_view inner = trim(text.substr(1, kLookBytes));
-  const bool may_be_empty = at_first_record_ && inner == "]";  // As all of a file, [] is no rows.
+  const bool may_be_empty = at_first_record_ && inner == "]";  // A file that is just [] has no rows.
   if (!inner.empty() && !may_be_empty) return is_opener(inner.front());
   if (text.size() > kLookBytes) return false;
   return input_->ended() ? std::optional{may_be_empty} : std::nullopt;
 }
 
-// Goes on from where the last call stopped. Returns nothing if it needs more input.
+// Continues the search where the last call stopped. Returns nothing if it needs more input.
 std::optional<std::size_t> JsonSplitter::find_end() {
   at_first_record_ = false;
   const std::string_view text = input_->buffered();
   for (std::size_t& at = scan_.bytes;; ++at) {
-    at += std::strcspn(text.data() + at, marks(text));  // The padding after the buffer stops it.
+    at += std::strcspn(text.data() + at, marks(text));  // The zeros after the buffer stop it.
     if (at == text.size()) return std::nullopt;
 
     if (text[at] == '"') {
@@ -130,12 +132,12 @@ std::optional<std::size_t> JsonSplitter::find_end() {
 const char* JsonSplitter::marks(std::string_view record) const {
   if (scan_.in_string) return "\"\\\r\n";
   if (is_opener(record.front())) return "\"{}[]\r\n";
-  return outer_ != Outer::kNone ? "\",]\r\n" : "\r\n";
+  return outer_ != OuterArray::kNone ? "\",]\r\n" : "\r\n";
 }
 
-// Counts a bracket. Returns the record's end, if this shows it.
+// Updates the depth for a bracket. Returns the record's end, if this character shows where that is.
 std::optional<std::size_t> JsonSplitter::pass_punctuation(char mark, std::size_t at) {
-  const bool is_element = outer_ != Outer::kNone;
+  const bool is_element = outer_ != OuterArray::kNone;
   if (is_opener(mark)) {
     if (scan_.depth == 0 && at > 0) return at;  // Responses often come with no newline between.
     ++scan_.depth;
@@ -148,10 +150,10 @@ std::optional<std::size_t> JsonSplitter::pass_punctuation(char mark, std::size_t
   return std::nullopt;
 }
 
-// Returns nothing if that depends on a line which has not arrived.
+// Whether the line ending at `at` ends the record. Returns nothing if that depends on a line yet to arrive.
 std::optional<bool> JsonSplitter::ends_at_line_end(std::string_view text, std::size_t at) {
   if (scan_.depth == 0) return true;
-  if (outer_ != Outer::kNone) return false;
+  if (outer_ != OuterArray::kNone) return false;
   const bool goes_on = scan_.spans_lines || (!scan_.in_string && is_opener(trim(text.substr(0, at)).back()));
   if (!goes_on && source_ == JsonSource::kQueryLines) return true;
   const std::size_t next = at + (text.substr(at).starts_with("\r\n") ? 2 : 1);
@@ -159,7 +161,7 @@ std::optional<bool> JsonSplitter::ends_at_line_end(std::string_view text, std::s
   return goes_on ? text[next] == '{' : text[next] != ' ' && text[next] != '\t';
 }
 
-// Consumes bytes that may hold line endings.
+// Consumes bytes, and counts the lines in them.
 void JsonSplitter::advance(std::size_t bytes) {
   for (const char c : input_->buffered().substr(0, bytes)) {
     if (c == '\r' || (c == '\n' && !after_return_)) ++line_;

@@ -1,11 +1,11 @@
-// Cuts a stream of JSON into records that can be parsed one at a time, and keeps a broken record from
-// swallowing the ones after it.
+// Cuts a stream of JSON into records that can be parsed one at a time, so that a broken record does not
+// swallow the ones after it.
 //
-// A record is a line that does not start with #. It goes on past that only if the line ends in { or [, as
-// pretty-printed JSON does, and then until its brackets close or an unindented { starts the next record.
+// Normally each line is a record, and lines that start with # are skipped. If a line ends in { or [, as in
+// pretty-printed JSON, the record continues until its brackets close or an unindented { starts the next one.
 //
-// Files get two more freedoms: an indented line also continues a record, and the elements of an outer
-// array are records of their own, so that an array of any size is read in bounded memory.
+// Two more rules apply to files but not to query lines. An indented line continues the record before it. And
+// each element of a top-level array is a record, so that an array of any size is read in bounded memory.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +22,7 @@ namespace hrxdb {
 // Room for the largest response of OpenAI's API: 2,048 vectors of 3,072 values, pretty-printed.
 inline constexpr std::size_t kMaxJsonRecordBytes = std::size_t{160} << 20;
 
-// Query lines are answered one for one as they arrive, so nothing may depend on the lines to come.
+// Query lines are answered as they arrive, so where a record ends must not depend on the next line.
 enum class JsonSource : std::uint8_t { kFile, kQueryLines };
 
 struct JsonRecord {
@@ -37,22 +37,21 @@ class JsonSplitter {
   // The next record, valid until the next call. Returns nothing at the end and, with Wait::kNo, if no
   // whole record has arrived.
   std::optional<JsonRecord> next(Wait wait);
-  // Whether nothing but blanks follows `record`, which next() has just given. It waits to know, and that may
-  // move the record.
+  // Whether only white space follows `record`, which next() has just returned. Finding out may read more
+  // input, so `record` is changed to point to a copy.
   bool is_last(std::string_view& record);
-  [[nodiscard]] bool ended() const { return input_->ended() && input_->buffered().empty(); }
   [[nodiscard]] const Input& input() const { return *input_; }
 
  private:
-  // How far the search for the current record's end has come.
-  struct Scan {
+  // The state of the search for the current record's end, which resumes when more input arrives.
+  struct RecordScan {
     std::size_t bytes = 0;
     std::size_t depth = 0;
     bool in_string = false;
     bool spans_lines = false;
   };
-  // What an outer array allows next.
-  enum class Outer : std::uint8_t { kNone, kElement, kComma };
+  // What the top-level array expects next. kNone if the input is not within one.
+  enum class OuterArray : std::uint8_t { kNone, kElement, kComma };
 
   bool find_start();
   [[nodiscard]] std::optional<bool> opens_outer_array(std::string_view text) const;
@@ -66,9 +65,9 @@ class JsonSplitter {
 
   std::unique_ptr<Input> input_;
   JsonSource source_;
-  Scan scan_;
-  std::string held_;  // The record that is_last() was asked about.
-  Outer outer_ = Outer::kNone;
+  RecordScan scan_;
+  std::string held_;  // The copy that is_last() makes.
+  OuterArray outer_ = OuterArray::kNone;
   std::uint64_t line_ = 1;
   bool after_return_ = false;  // The last byte consumed was CR, so an LF starts no new line.
   bool at_first_record_ = true;

@@ -1,3 +1,4 @@
+// Builds a JsonTree with simdjson, and looks up paths in it.
 #include "formats/text/json_tree.h"
 
 #include <fmt/core.h>
@@ -12,12 +13,11 @@ namespace hrxdb {
 namespace {
 
 namespace json = simdjson::ondemand;
-using Kind = JsonNode::Kind;
 
 static_assert(Input::kPaddingBytes >= simdjson::SIMDJSON_PADDING);
 
-// Stops a parse. Its text follows "row 7 ".
-class Flaw : public std::runtime_error {
+// Thrown to stop a parse. Its message is worded to follow "row 7 ".
+class InvalidJson : public std::runtime_error {
  public:
   using runtime_error::runtime_error;
 };
@@ -35,42 +35,44 @@ std::string describe(simdjson::error_code error) {
 
 }  // namespace
 
-// Uses simdjson's On Demand interface, as it shows how a number was written: rounding to FP32 by way of
-// a double can miss by one place, and ids must keep all their digits.
-class JsonTree::Parser {
+// Uses simdjson's On Demand interface, because that gives the source text of each number. Rounding to FP32
+// through a double can be off by one ulp, and numeric ids must keep all their digits.
+class JsonTree::NodeParser {
  public:
-  Parser(JsonTree& tree, std::size_t max_nodes)
+  NodeParser(JsonTree& tree, std::size_t max_nodes)
       : max_nodes_{max_nodes}, nodes_{tree.nodes_}, values_{tree.values_} {}
 
   void parse(std::string_view text) {
     end_ = text.data() + text.size();
     if (!text.starts_with('{') && !text.starts_with('[')) {
-      if (text != "null") throw Flaw{"is not a JSON object or array: it starts " + excerpt(text)};
+      if (text != "null") throw InvalidJson{"is not a JSON object or array: it starts " + excerpt(text)};
       nodes_.emplace_back();
       return;
     }
     // simdjson runs past the end of a value whose brackets do not close, unless the last one matches.
     if (text.back() != (text.front() == '{' ? '}' : ']')) {
-      throw Flaw{fmt::format("is not valid JSON: it opens with {} but ends with {}", text.front(),
-                             excerpt(text.substr(text.size() - 1)))};
+      throw InvalidJson{fmt::format("is not valid JSON: it opens with {} but ends with {}", text.front(),
+                                    excerpt(text.substr(text.size() - 1)))};
     }
     json::document document = parser_.iterate(text.data(), text.size(), text.size() + Input::kPaddingBytes);
     add(document.get_value(), {}, 0);
     if (document.current_location().error() != simdjson::OUT_OF_BOUNDS) {
-      throw Flaw{"is not valid JSON: more text follows the value"};
+      throw InvalidJson{"is not valid JSON: more text follows the value"};
     }
   }
 
  private:
   void add(json::value value, std::string_view key, unsigned depth) {
     const std::size_t index = nodes_.size();
-    if (depth >= kMaxJsonDepth) throw Flaw{fmt::format("is nested more than {} levels deep", kMaxJsonDepth)};
-    if (index >= max_nodes_) throw Flaw{fmt::format("has more than {} keys and items", max_nodes_)};
+    if (depth >= kMaxJsonDepth) {
+      throw InvalidJson{fmt::format("is nested more than {} levels deep", kMaxJsonDepth)};
+    }
+    if (index >= max_nodes_) throw InvalidJson{fmt::format("has more than {} keys and items", max_nodes_)};
     nodes_.push_back({.key = key});
     const std::string_view token = token_of(value);
     switch (token.front()) {
       case '{':
-        nodes_[index].kind = Kind::kObject;
+        nodes_[index].kind = JsonKind::kObject;
         for (json::field field : value.get_object()) {
           const std::string_view name = field.unescaped_key();
           add(field.value(), name, depth + 1);
@@ -78,8 +80,8 @@ class JsonTree::Parser {
         break;
       case '[': add_array(value.get_array(), index, depth); break;
       case '"':
-        nodes_[index].kind = Kind::kString;
-        // Half a surrogate pair in some passage, as JavaScript leaves it, should not cost the row.
+        nodes_[index].kind = JsonKind::kString;
+        // JavaScript can leave half a surrogate pair in a text. That should not make the row bad.
         if (value.get_string().get(nodes_[index].text) != simdjson::SUCCESS) {
           nodes_[index].text = token.substr(1, token.size() - 2);
         }
@@ -89,7 +91,7 @@ class JsonTree::Parser {
     nodes_[index].size = static_cast<std::uint32_t>(nodes_.size() - index);
   }
 
-  // An array that opens with numbers keeps those as its values, whatever follows.
+  // An array's leading numbers are stored as values. From the first other item on, each gets a node.
   void add_array(json::array array, std::size_t index, unsigned depth) {
     const std::size_t first = values_.size();
     std::size_t count = 0;
@@ -105,24 +107,24 @@ class JsonTree::Parser {
         add(element, {}, depth + 1);
       }
     }
-    nodes_[index].kind = only_numbers ? Kind::kVector : Kind::kArray;
+    nodes_[index].kind = only_numbers ? JsonKind::kVector : JsonKind::kArray;
     nodes_[index].text = numbers;
     nodes_[index].first_value = static_cast<std::uint32_t>(first);
     nodes_[index].value_count = static_cast<std::uint32_t>(count);
   }
 
-  // The value's first token, which is all of a scalar.
+  // The value's first token. For a scalar, that is the whole value.
   std::string_view token_of(json::value& value) const {
     const std::string_view token = value.raw_json_token();
-    if (token.data() >= end_) throw Flaw{describe(simdjson::TAPE_ERROR)};
+    if (token.data() >= end_) throw InvalidJson{describe(simdjson::TAPE_ERROR)};
     return trim(token);
   }
 
-  static Kind scalar_kind(std::string_view token) {
-    if (token == "null") return Kind::kNull;
-    if (token == "true" || token == "false") return Kind::kBoolean;
-    if (parse_number(token)) return Kind::kNumber;
-    throw Flaw{"is not valid JSON: it has " + excerpt(token) + " where a value should be"};
+  static JsonKind scalar_kind(std::string_view token) {
+    if (token == "null") return JsonKind::kNull;
+    if (token == "true" || token == "false") return JsonKind::kBoolean;
+    if (parse_number(token)) return JsonKind::kNumber;
+    throw InvalidJson{"is not valid JSON: it has " + excerpt(token) + " where a value should be"};
   }
 
   json::parser parser_;
@@ -133,7 +135,7 @@ class JsonTree::Parser {
 };
 
 const JsonNode* JsonNode::step(std::string_view& path) const {
-  if (kind != Kind::kObject) return nullptr;
+  if (kind != JsonKind::kObject) return nullptr;
   const JsonNode* best = nullptr;  // A key may hold dots itself, so the longest wins, then the exact case.
   for (const JsonNode& member : *this) {
     const std::size_t length = member.key.size();
@@ -156,19 +158,23 @@ const JsonNode* JsonNode::find(std::string_view path) const {
 JsonItems::JsonItems(const JsonNode& array) {
   if (array.value_count > 0) {
     for (const std::string_view number : split(array.text, ',')) {
-      numbers_.push_back({.kind = Kind::kNumber, .text = trim(number)});
+      numbers_.push_back({.kind = JsonKind::kNumber, .text = trim(number)});
     }
   }
   for (const JsonNode& item : array) others_.push_back(&item);
 }
 
 std::string_view spelling(const JsonNode& node) {
-  if (node.kind == Kind::kObject) return "{...}";
+  if (node.kind == JsonKind::kObject) return "{...}";
   return node.is_array() ? "[...]" : node.text;
 }
 
-JsonTree::JsonTree(std::size_t max_nodes) : parser_{std::make_unique<Parser>(*this, max_nodes)} {}
+JsonTree::JsonTree(std::size_t max_nodes) : parser_{std::make_unique<NodeParser>(*this, max_nodes)} {}
 JsonTree::~JsonTree() = default;
+
+std::string_view JsonTree::hold(std::string_view text) {
+  return {held_.assign(text).append(Input::kPaddingBytes, ' ').data(), text.size()};
+}
 
 void JsonTree::parse(std::string_view text) {
   nodes_.clear();
@@ -176,7 +182,7 @@ void JsonTree::parse(std::string_view text) {
   problem_.clear();
   try {
     parser_->parse(trim(text));
-  } catch (const Flaw& flaw) {
+  } catch (const InvalidJson& flaw) {
     problem_ = flaw.what();
   } catch (const simdjson::simdjson_error& error) {
     problem_ = describe(error.error());

@@ -15,36 +15,38 @@ inline constexpr unsigned kMaxJsonDepth = 64;
 // Arrays of numbers count as one. With the limit on a record's bytes, this bounds a tree's memory.
 inline constexpr std::size_t kMaxJsonNodes = std::size_t{1} << 21;
 
+// kVector is an array that holds only numbers, and kArray is any other array.
+enum class JsonKind : std::uint8_t { kObject, kArray, kVector, kString, kNumber, kBoolean, kNull };
+
 // A node's descendants follow it in memory, so `for (const JsonNode& child : node)` walks its children.
 struct JsonNode {
-  enum class Kind : std::uint8_t { kObject, kArray, kVector, kString, kNumber, kBoolean, kNull };
-
-  Kind kind = Kind::kNull;
-  std::uint32_t size = 1;         // The nodes in its subtree.
-  std::string_view key;           // In an object.
-  std::string_view text;          // A string's content. As written: any other scalar, or an array's values.
-  std::uint32_t first_value = 0;  // A vector's place among the tree's values.
+  JsonKind kind = JsonKind::kNull;
+  std::uint32_t size = 1;  // The number of nodes in its subtree, including itself.
+  std::string_view key;    // Set if its parent is an object.
+  // A string's unescaped content. For other scalars, and for an array's leading numbers, the source text.
+  std::string_view text;
+  std::uint32_t first_value = 0;  // Where an array's leading numbers are; see JsonTree::values().
   std::uint32_t value_count = 0;
 
-  [[nodiscard]] bool is_array() const { return kind == Kind::kArray || kind == Kind::kVector; }
-  [[nodiscard]] bool is_scalar() const { return kind != Kind::kObject && !is_array(); }
+  [[nodiscard]] bool is_array() const { return kind == JsonKind::kArray || kind == JsonKind::kVector; }
+  [[nodiscard]] bool is_scalar() const { return kind != JsonKind::kObject && !is_array(); }
 
-  struct Iterator {
+  struct ChildIterator {
     const JsonNode* node;
     const JsonNode& operator*() const { return *node; }
     void operator++() { node += node->size; }
-    bool operator==(const Iterator&) const = default;
+    bool operator==(const ChildIterator&) const = default;
   };
-  [[nodiscard]] Iterator begin() const { return {this + 1}; }
-  [[nodiscard]] Iterator end() const { return {this + size}; }
+  [[nodiscard]] ChildIterator begin() const { return {this + 1}; }
+  [[nodiscard]] ChildIterator end() const { return {this + size}; }
 
-  // A path is keys in any letter case, joined by dots. step() takes the first key off it and returns that
-  // member; find() goes all the way. Both return null if this is not an object with such a key.
+  // A path is a list of keys joined by dots, in any letter case. step() removes the first key from it and
+  // returns that member, and find() follows the whole path. Both return null if there is no such member.
   const JsonNode* step(std::string_view& path) const;
   [[nodiscard]] const JsonNode* find(std::string_view path) const;
 };
 
-// The items of an array by their places. Its numbers get nodes of their own, which hold them as written.
+// Random access to an array's items. It makes nodes for the leading numbers, which the tree stores as FP32.
 class JsonItems {
  public:
   explicit JsonItems(const JsonNode& array);
@@ -55,25 +57,26 @@ class JsonItems {
   }
 
  private:
-  std::vector<JsonNode> numbers_;  // Those that open the array.
+  std::vector<JsonNode> numbers_;
   std::vector<const JsonNode*> others_;
 };
 
 // For messages: a scalar's text, "{...}" or "[...]".
 std::string_view spelling(const JsonNode& node);
 
-// Beyond strict JSON it takes NaN and Infinity, which Python writes.
+// It also accepts NaN and Infinity, which Python writes although they are not valid JSON.
 class JsonTree {
  public:
   explicit JsonTree(std::size_t max_nodes = kMaxJsonNodes);
-  JsonTree(const JsonTree&) = delete;
-  JsonTree& operator=(const JsonTree&) = delete;
   ~JsonTree();
 
-  // Input::kPaddingBytes after `text` must be readable. The nodes are valid while it is, until the next call.
+  // Input::kPaddingBytes after `text` must be readable. The nodes point into `text`, and are valid until
+  // the next call.
   void parse(std::string_view text);
+  // Returns a padded copy of `text`, for parse(). It is valid until the next call.
+  std::string_view hold(std::string_view text);
 
-  // What is wrong with the text, worded to follow "row 7 ". If there is nothing, there is a root.
+  // Why the text is invalid, worded to follow "row 7 ". root() may be used only if this is empty.
   [[nodiscard]] const std::string& problem() const { return problem_; }
   [[nodiscard]] const JsonNode& root() const { return nodes_.front(); }
   [[nodiscard]] std::span<const float> values(const JsonNode& vector) const {
@@ -81,11 +84,12 @@ class JsonTree {
   }
 
  private:
-  class Parser;
-  std::unique_ptr<Parser> parser_;
+  class NodeParser;
+  std::unique_ptr<NodeParser> parser_;
   std::vector<JsonNode> nodes_;
   std::vector<float> values_;
   std::string problem_;
+  std::string held_;
 };
 
 }  // namespace hrxdb

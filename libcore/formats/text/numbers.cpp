@@ -1,11 +1,10 @@
+// Parses vectors as Python, NumPy, PyTorch and PostgreSQL print them, and as base64.
 #include "formats/text/numbers.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <limits>
 
 #include "base/names.h"
 #include "base/printing.h"
@@ -15,19 +14,11 @@
 namespace hrxdb {
 namespace {
 
-bool skip(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
-bool skip_blanks(std::string_view& text) {
-  const std::size_t size = text.size();
+void skip_blanks(std::string_view& text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  return text.size() < size;
 }
 
-// What lies between the brackets, or all of `text` if it has none. Nothing if they do not close.
+// Returns the text inside the brackets, or all of it if there are none. Returns nothing if they do not close.
 std::optional<std::string_view> strip_brackets(std::string_view text) {
   if (text.starts_with("array([") || text.starts_with("tensor([")) {
     const std::size_t open = text.find('[');
@@ -44,14 +35,14 @@ std::optional<std::string_view> strip_brackets(std::string_view text) {
   return text;
 }
 
-// Takes one number, or one of NumPy's scalars, off the front of `text`.
+// Consumes one number, which may be wrapped as in "np.float32(0.5)". Returns false if there is none.
 bool take_value(std::string_view& text, float& value) {
   std::string_view rest = text;
-  const bool wrapped = rest.starts_with("np.") && rest.find('(') != std::string_view::npos;
+  const bool wrapped = rest.starts_with("np.") && contains(rest, '(');
   if (wrapped) rest.remove_prefix(rest.find('(') + 1);
   const std::size_t length = read_number(rest, value);
   rest.remove_prefix(length);
-  if (length == 0 || (wrapped && !skip(rest, ")"))) return false;
+  if (length == 0 || (wrapped && !skip_prefix(rest, ")"))) return false;
   if (!rest.empty() && !is_blank(rest.front()) && rest.front() != ',') return false;
   text = rest;
   return true;
@@ -70,7 +61,7 @@ std::string parse_values(std::string_view text, std::vector<float>& values) {
     }
     values.push_back(value);
     skip_blanks(text);
-    const bool comma = skip(text, ",");
+    const bool comma = skip_prefix(text, ",");
     skip_blanks(text);
     if (position == 0) commas = comma;
     // "0,5 1,5" is more likely two numbers than four.
@@ -88,12 +79,12 @@ constexpr auto kBase64Digits = [] {
   return digits;
 }();
 
-// Any short word is made of base64's digits, so one counts only if it is padded.
+// Any short word is valid base64, so short text is accepted only if it ends in "=".
 std::optional<std::string> decode_base64(std::string_view text) {
   constexpr std::size_t kLongWord = 16;
   const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
   if ((text.size() < kLongWord && digits == text) || digits.size() % 4 == 1) return std::nullopt;
-  std::string bytes(digits.size() * 6 / 8 + 3, '\0');  // The last group may spill over.
+  std::string bytes(digits.size() * 6 / 8 + 3, '\0');  // The last group may write past the real end.
   char* out = bytes.data();
   for (std::size_t at = 0; at < digits.size(); at += 4) {
     std::uint32_t group = 0;
@@ -116,8 +107,8 @@ std::string parse_vector(std::string_view text, std::vector<float>& values) {
   if (is_sparse_text(text)) return kSparseProblem;
   const auto inner = strip_brackets(trim(text));
   if (!inner) return "has an opening bracket but does not end with its closing one";
-  const char separator = inner->find('|') != std::string_view::npos ? '|' : ';';
-  if (inner->find(separator) == std::string_view::npos) return parse_values(*inner, values);
+  const char separator = contains(*inner, '|') ? '|' : ';';
+  if (!contains(*inner, separator)) return parse_values(*inner, values);
   std::string respelled{*inner};
   std::ranges::replace(respelled, ',', '.');
   std::ranges::replace(respelled, separator, ',');
@@ -138,7 +129,7 @@ std::string parse_packed_vector(std::string_view bytes, std::optional<DType> dty
 }
 
 std::string parse_vector_text(std::string_view text, std::optional<DType> dtype, std::vector<float>& values) {
-  const bool is_bracketed = text.starts_with('[');  // The usual case, which spares an attempt.
+  const bool is_bracketed = text.starts_with('[');  // The usual case, which cannot be base64.
   const auto bytes = is_bracketed || parse_number(text) ? std::nullopt : decode_base64(text);
   return bytes ? parse_packed_vector(*bytes, dtype, values) : parse_vector(text, values);
 }

@@ -1,8 +1,7 @@
-// Vectors in text. NaN and infinity are left for the consumer of a row to refuse.
+// Parses a vector that is written as text. NaN and infinity are accepted here, and refused by later checks.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,21 +20,21 @@ namespace hrxdb {
 // Returns what is wrong with it, worded to follow "row 7 ", or "".
 [[nodiscard]] std::string parse_vector(std::string_view text, std::vector<float>& values);
 
-// The same for little-endian values as they lie in memory. They are FP32 unless `dtype` is set.
+// Like parse_vector(), for raw little-endian values. They are FP32 unless `dtype` is set.
 [[nodiscard]] std::string parse_packed_vector(std::string_view bytes, std::optional<DType> dtype,
                                               std::vector<float>& values);
 
-// The same for a string that holds either a printed vector or base64 of a packed one.
+// Like parse_vector(), but the text may also be base64 of raw values.
 [[nodiscard]] std::string parse_vector_text(std::string_view text, std::optional<DType> dtype,
                                             std::vector<float>& values);
 
-// Whether it is a whole vector in square brackets, which no other text would be.
+// Whether the text is a valid vector in square brackets, which ordinary text is unlikely to be.
 bool is_printed_vector(std::string_view text);
-// Whether it is printed as pgvector or Spark print a sparse vector: "{1:0.5,3:2}/5" or "(5,[0,2],[0.5,2])".
+// Whether the text is a sparse vector as pgvector or Spark prints it: "{1:0.5,3:2}/5" or "(5,[0,2],[0.5,2])".
 bool is_sparse_text(std::string_view text);
 inline constexpr const char* kSparseProblem = "is a sparse vector, but only dense ones can be searched";
 
-// "has "abc" where value 3 should be", for a position that counts from 0.
+// Words a problem such as `has "abc" where value 3 should be`. `position` counts from 0.
 std::string not_a_number(std::string_view found, std::size_t position);
 
 }  // namespace hrxdb

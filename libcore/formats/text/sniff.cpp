@@ -1,3 +1,4 @@
+// The rules that tell JSON, word2vec, GloVe, plain numbers and tables apart by their first two lines.
 #include "formats/text/sniff.h"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ namespace {
 constexpr std::size_t kHeadBytes = 128 << 10;  // A line of several thousand values.
 constexpr std::size_t kNone = std::string_view::npos;
 
-// The start of what has arrived, as UTF-8.
+// Returns the start of the buffered input, converted to UTF-8.
 std::string decoded_head(const Input& input) {
   std::string head;
   try {
@@ -29,13 +30,14 @@ std::string decoded_head(const Input& input) {
 }
 
 bool is_text(std::string_view head) {
-  // The first bytes count even past a line ending: a binary header may start with the number 10.
+  // At least 16 bytes are checked, because a binary header may start with the number 10, which is
+  // a line feed.
   constexpr std::size_t kMinBytes = 16;
   const std::string_view line = head.substr(0, std::max(head.find('\n'), kMinBytes));
   return std::ranges::none_of(line, is_control);
 }
 
-// Takes the first line that is neither blank nor a comment off `text`.
+// Consumes and returns the first line that is neither blank nor a comment.
 std::string_view take_line(std::string_view& text) {
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
@@ -45,7 +47,7 @@ std::string_view take_line(std::string_view& text) {
   }
 }
 
-// A table may open with a vector too, and a word list with a bracket.
+// A bracket is not enough: a table's row may start with a vector, and a GloVe word may be "[CLS]".
 bool starts_json(std::string_view line) {
   const std::string_view inner = trim(line.substr(1));
   if (line.front() == '{') return inner.empty() || inner.front() == '"' || inner.front() == '}';
@@ -53,20 +55,20 @@ bool starts_json(std::string_view line) {
   const std::size_t close = inner.find_first_of("[]{");
   if (close != kNone && inner[close] != ']') return true;
   const std::string_view values = trim(inner.substr(0, close));
-  if (values.find(' ') != kNone && values.find(',') == kNone) return false;
+  if (contains(values, ' ') && !contains(values, ',')) return false;
   const std::string_view rest = close == kNone ? "" : trim(inner.substr(close + 1));
   return rest.empty() || rest.front() == '[';
 }
 
-// How many words come before the numbers that end a line, and how many of those there are.
-struct Words {
+// The number of words before the run of numbers that ends a line, and the length of that run.
+struct WordCounts {
   std::size_t labels = 0;
   std::size_t numbers = 0;
 };
 
-Words count_words(std::string_view line) {
-  constexpr std::size_t kEnough = 16;  // The head may end within a later one.
-  Words words;
+WordCounts count_words(std::string_view line) {
+  constexpr std::size_t kEnough = 16;  // Stop early, because the line may be cut off within a later number.
+  WordCounts words;
   while (!line.empty() && words.numbers < kEnough) {
     if (parse_number(take_word(line))) {
       ++words.numbers;
@@ -77,20 +79,20 @@ Words count_words(std::string_view line) {
   return words;
 }
 
-// "id,0.1 0.2" is not the word "id,0.1" and one value, but "1,000 0.2" is a word and a value. Nor is
-// "1,2,3,doc 7" a word and a value.
+// Whether the line is a word and its values, and not a table's row that contains a space. "1,000 0.2" is one,
+// but "id,0.1 0.2" and "1,2,3,doc 7" are not.
 bool is_glove_row(std::string_view line) {
-  const Words words = count_words(line);
+  const WordCounts words = count_words(line);
   const std::string_view word = take_word(line);
   const std::size_t mark = word.find_last_of(",;:|");
   const std::string_view tail = mark == kNone ? "" : word.substr(mark + 1);
   const std::size_t marks = std::ranges::count(word, ',') + std::ranges::count(word, ';');
-  const bool holds_cells = word.find('\t') != kNone || marks > words.numbers + 1 ||
-                           (tail.find('.') != kNone && parse_number(tail));
+  const bool holds_cells =
+      contains(word, '\t') || marks > words.numbers + 1 || (contains(tail, '.') && parse_number(tail));
   return words.labels <= 1 && words.numbers > 0 && !holds_cells;
 }
 
-// Returns nothing if it takes more lines to tell.
+// Returns nothing if more input is needed. `is_all` says that no more will be read.
 std::optional<TextKind> classify(std::string_view head, bool is_all, const std::string& suffix) {
   std::string_view rest = head;
   std::string_view first = take_line(rest);
@@ -107,18 +109,19 @@ std::optional<TextKind> classify(std::string_view head, bool is_all, const std::
 
   const std::string_view second = take_line(rest);
   if (shape && (is_all || !rest.empty())) {
-    const Words words = count_words(second);
+    const WordCounts words = count_words(second);
     const bool are_values = second.empty() ? shape->rows > 0 : words.labels == 0 && words.numbers == 2;
     return are_values ? TextKind::kNumbers : TextKind::kWord2vec;
   }
   if (!is_all) return std::nullopt;
-  // Above JSON, a broken line is for its reader to name, and must not pass for a table's header.
+  // If the second line is JSON, the first is probably broken JSON. It should be reported, not taken
+  // for a header.
   const bool may_be_header = has_word(".csv .tsv", suffix) || mentions_vector(first);
   if (!second.empty() && starts_json(second) && (second.front() == '{' || !may_be_header)) {
     return TextKind::kJson;
   }
   if (is_glove_row(first) && (second.empty() || is_glove_row(second))) return TextKind::kGlove;
-  const bool has_cells = std::ranges::any_of(head, is_digit) && head.find_first_of(",;:|\t [") != kNone;
+  const bool has_cells = std::ranges::any_of(head, is_digit) && contains_any(head, ",;:|\t [");
   return has_cells ? TextKind::kTable : TextKind::kOther;
 }
 

@@ -1,4 +1,4 @@
-// Tells the text formats apart by their first bytes, consuming none.
+// Detects the kind of a text file from its first bytes, without consuming them.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,9 @@ enum class TextKind : std::uint8_t {
   kBinary,
   kBlank,
   kJson,
-  kWord2vec,  // A line with the shape, then rows in text or binary.
-  kGlove,     // A word, then numbers, between spaces.
-  kNumbers,   // Only numbers, between spaces.
+  kWord2vec,  // A line with the row count and the dimension, then rows in text or binary.
+  kGlove,     // A word and then numbers, separated by spaces.
+  kNumbers,   // Only numbers, separated by spaces.
   kTable,     // Other text with digits and delimiters.
   kOther,
 };
@@ -29,17 +29,17 @@ struct StatedShape {
 // Reads word2vec's header, a line of two counts.
 std::optional<StatedShape> parse_shape(std::string_view line);
 
-// Whether the bytes that have arrived, at least one, start with a line of text.
+// Whether the input starts with a line of text. It waits for one byte, and judges by what has arrived.
 bool starts_as_text(Input& input);
 
 // Whether every other byte is zero. Such text is refused, since only a byte-order mark can name an encoding.
 bool is_unmarked_utf16(std::string_view head);
 Error unmarked_utf16_error(const std::string& name);
 
-// Waits for no more than the first line if that could be a query.
+// If the first line could be a query, it decides without waiting for a second.
 TextKind sniff_text(Input& input);
 
-// A probe for the table of formats.
+// An InputFormat::probe for one kind of text.
 template <TextKind kKind>
 Evidence probe_text(Input& input) {
   const TextKind kind = sniff_text(input);

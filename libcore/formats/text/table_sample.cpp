@@ -1,4 +1,5 @@
-#include "formats/text/table_sample.h"
+// Classifies the cells of a table's first records, and scores each dialect by how much data it finds in them.
+#include "formats/text/table_detection.h"
 
 #include <fmt/core.h>
 
@@ -17,26 +18,26 @@ namespace {
 constexpr std::size_t kSampleBytes = 512 << 10;
 constexpr std::size_t kFewestSampleRecords = 4;
 
-// A spoiled vector counts too, so that its reader gets to say what is wrong with it.
+// An invalid vector counts too, so that its row can later report what is wrong with it.
 bool looks_like_vector(std::string_view text) {
   if (is_sparse_text(text)) return true;
   std::vector<float> values;
   const bool is_whole = parse_vector(text, values).empty();
   if (text.starts_with('[') || text.starts_with('{')) {
     float first = 0;
-    const bool is_cut = text.find_first_of("]}") == std::string_view::npos;
+    const bool is_cut = !contains_any(text, "]}");
     return is_whole || !values.empty() || (is_cut && read_number(trim(text.substr(1)), first) > 0);
   }
   if (text.starts_with("array(") || text.starts_with("tensor(")) return !values.empty();
-  const bool is_tuple = text.starts_with('(') && text.find(',') != std::string_view::npos;
+  const bool is_tuple = text.starts_with('(') && contains(text, ',');
   return is_whole && (is_tuple || values.size() >= 3);  // "1.234,5" is no vector.
 }
 
-Cell::Kind kind_of(std::string_view text) {
+CellKind kind_of(std::string_view text) {
   text = trim(text);
-  if (is_null_cell(text)) return Cell::Kind::kNull;
-  if (parse_cell(text, false) || parse_cell(text, true)) return Cell::Kind::kNumber;
-  return looks_like_vector(text) ? Cell::Kind::kVector : Cell::Kind::kText;
+  if (is_null_cell(text)) return CellKind::kNull;
+  if (parse_cell(text, false) || parse_cell(text, true)) return CellKind::kNumber;
+  return looks_like_vector(text) ? CellKind::kVector : CellKind::kText;
 }
 
 void read_sample(CellReader& reader, TableSample& sample) {
@@ -52,26 +53,23 @@ void read_sample(CellReader& reader, TableSample& sample) {
   }
 }
 
-std::pair<bool, std::size_t> merit(const TableSample& sample) {
+std::pair<bool, std::size_t> dialect_score(const TableSample& sample) {
   std::size_t bytes = 0;
   for (const SampleRecord& record : sample.records) {
-    // Under a delimiter that never occurs, a line of numbers would pass for one vector.
+    // If the delimiter never occurs, a whole line of numbers parses as one vector. That must score low.
     const std::string_view first = record.cells.front().text;
-    const bool is_unsplit = record.cells.size() == 1 && first.find_first_of("[{(") == std::string_view::npos;
+    const bool is_unsplit = record.cells.size() == 1 && !contains_any(first, "[{(");
     bytes += is_unsplit ? std::min<std::size_t>(record.data_bytes, 1) : 2 * record.data_bytes;
   }
-  // A title holds spaces and colons too.
-  const SampleRecord* heading =
-      std::string_view{" :"}.find(sample.dialect.delimiter) == std::string_view::npos
-          ? sample.vector_heading()
-          : nullptr;
+  // A heading proves nothing when split at spaces or colons, because a title has those too.
+  const SampleRecord* heading = contains(" :", sample.dialect.delimiter) ? nullptr : sample.vector_heading();
   return {heading != nullptr && heading->cells.size() > 1, bytes};
 }
 
-// A vector with no brackets, in a record that has more cells.
+// Returns the record's vector if it has no brackets and the record has other cells too. Otherwise null.
 const Cell* bare_vector_in(const SampleRecord& record) {
-  const auto cell = std::ranges::find(record.cells, Cell::Kind::kVector, &Cell::kind);
-  const bool is_bare = cell != record.cells.end() && cell->text.find_first_of("[{(") == std::string::npos;
+  const auto cell = std::ranges::find(record.cells, CellKind::kVector, &Cell::kind);
+  const bool is_bare = cell != record.cells.end() && !contains_any(cell->text, "[{(");
   return is_bare && record.cells.size() > 1 ? &*cell : nullptr;
 }
 
@@ -81,7 +79,8 @@ std::size_t count_in(const SampleRecord& record, char mark) {
   return count;
 }
 
-// Whether every vector starts with a whole number, not always 0, and fractions follow.
+// Whether every vector starts with an integer, not always 0, and some have fractions. The integer is then
+// probably the end of an id such as "doc 7".
 bool start_with_counts(std::span<const SampleRecord> rows, char mark) {
   bool has_fractions = false;
   bool has_counts = false;
@@ -91,12 +90,12 @@ bool start_with_counts(std::span<const SampleRecord> rows, char mark) {
     const auto first = parse_count(std::string_view{vector->text}.substr(0, vector->text.find(mark)));
     if (!first) return false;
     has_counts |= *first != 0;
-    has_fractions |= vector->text.find_first_of(mark == ',' ? "." : ".,") != std::string::npos;
+    has_fractions |= contains_any(vector->text, mark == ',' ? "." : ".,");
   }
   return has_counts && has_fractions;
 }
 
-// Whether some vector starts with a number that would hardly end an id: a negative one, or one below 1.
+// Whether some vector starts with a negative number or one like 0.5, which is unlikely to be part of an id.
 bool start_with_values(std::span<const SampleRecord> rows) {
   return std::ranges::any_of(rows, [](const SampleRecord& row) {
     const Cell* vector = bare_vector_in(row);
@@ -104,10 +103,10 @@ bool start_with_values(std::span<const SampleRecord> rows) {
   });
 }
 
-// Whether only their vectors tell the rows apart, which leaves them with no ids worth having.
+// Whether all rows have the same text outside their vectors. That text cannot then be the whole id.
 bool share_labels(std::span<const SampleRecord> rows) {
   const auto alike = [](const Cell& a, const Cell& b) {
-    return a.kind == Cell::Kind::kVector || a.text == b.text;
+    return a.kind == CellKind::kVector || a.text == b.text;
   };
   return rows.size() > 1 && std::ranges::all_of(rows, [&](const SampleRecord& row) {
            return std::ranges::equal(row.cells, rows.front().cells, alike);
@@ -135,9 +134,9 @@ TableSample sample_table(CellReader& reader, std::span<const Dialect> dialects) 
     try {
       read_sample(reader, sample);
     } catch (const Error&) {
-      problem = std::current_exception();  // It may be the wrong dialect, or the right one and a bad file.
+      problem = std::current_exception();  // It is rethrown only if this dialect turns out to be the best.
     }
-    if (!best || merit(sample) > merit(*best)) {
+    if (!best || dialect_score(sample) > dialect_score(*best)) {
       best = std::move(sample);
       failure = problem;
     }
@@ -152,9 +151,9 @@ bool is_one_column(const TableSample& sample, std::uint32_t dims, const std::str
   bool is_sure = false;
   for (const SampleRecord& record : sample.records) {
     const std::vector<Cell>& cells = record.cells;
-    if (cells.size() == 1) continue;  // A heading, or a whole number.
-    if (cells.size() > 2 || cells[0].text.find('.') != std::string::npos || !parse_count(cells[1].text) ||
-        cells[0].kind != Cell::Kind::kNumber) {
+    if (cells.size() == 1) continue;  // A line with no comma is a heading or an integer.
+    if (cells.size() > 2 || contains(cells[0].text, '.') || !parse_count(cells[1].text) ||
+        cells[0].kind != CellKind::kNumber) {
       return false;
     }
     if (pair == nullptr) pair = &record;
@@ -172,9 +171,8 @@ std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uin
   const auto row = std::ranges::find_if(sample.records, bare_vector_in);
   if (row == sample.records.end()) return std::nullopt;
   const std::string& vector = bare_vector_in(*row)->text;
-  const auto holds = [&](char mark) { return vector.find(mark) != std::string::npos; };
-  const char mark = holds('\t') ? '\t' : holds(';') ? ';' : ',';
-  if (!holds(mark) || mark == sample.dialect.delimiter) return std::nullopt;
+  const char mark = contains(vector, '\t') ? '\t' : contains(vector, ';') ? ';' : ',';
+  if (!contains(vector, mark) || mark == sample.dialect.delimiter) return std::nullopt;
 
   if (row != sample.records.begin()) {
     const SampleRecord& above = *std::prev(row);
@@ -183,7 +181,7 @@ std::optional<char> delimiter_within_vectors(const TableSample& sample, std::uin
     if (fits_as_split != fits_by_mark) return fits_by_mark ? std::optional{mark} : std::nullopt;
   }
   const std::span rows{row, sample.records.end()};
-  const bool is_common_in_ids = std::string_view{" :|,"}.find(sample.dialect.delimiter) != std::string::npos;
+  const bool is_common_in_ids = contains(" :|,", sample.dialect.delimiter);
   const bool is_suspect = sample.dialect.delimiter == ';' && start_with_counts(rows, mark);
   if (!is_common_in_ids && !is_suspect) return std::nullopt;
   const std::size_t fewer = std::ranges::count(vector, mark);
@@ -203,13 +201,13 @@ bool is_null_cell(std::string_view text) {
 
 std::optional<float> parse_cell(std::string_view text, bool decimal_comma) {
   constexpr std::string_view kMinusSign = "\u2212";  // As spreadsheets write it in some languages.
-  constexpr std::size_t kMaxBytes = 400;             // Spares copying a vector.
+  constexpr std::size_t kMaxBytes = 400;             // Longer text is no number, and is not worth copying.
   text = trim(text);
   if (text.starts_with(kMinusSign) && text.size() <= kMaxBytes) {
     return parse_cell("-" + std::string{text.substr(kMinusSign.size())}, decimal_comma);
   }
   if (!decimal_comma) return parse_number(text);
-  if (text.size() > kMaxBytes || text.find('.') != std::string_view::npos) return std::nullopt;
+  if (text.size() > kMaxBytes || contains(text, '.')) return std::nullopt;
   std::string respelled{text};
   std::ranges::replace(respelled, ',', '.');
   return parse_number(respelled);

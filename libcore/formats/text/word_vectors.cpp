@@ -1,11 +1,11 @@
-// word2vec in text and binary, fastText's .vec and GloVe: a word and its values in each row.
+// Reads word embeddings, in which each row is a word and its values: word2vec in text or binary, fastText's
+// .vec, and GloVe.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/errors.h"
-#include "base/printing.h"
 #include "base/text.h"
 #include "formats/chunk_builder.h"
 #include "formats/text/formats.h"
@@ -21,8 +21,8 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 std::uint32_t checked_dims(const StatedShape& shape, const std::string& name) {
   if (shape.dims == 0 || shape.dims > kMaxDims) {
-    throw data_error(fmt::format("{}: the header states {} dimensions, but they must be from 1 to {}", name,
-                                 shape.dims, kMaxDims));
+    throw file_error(name, "the header states {} dimensions, but they must be from 1 to {}", shape.dims,
+                     kMaxDims);
   }
   return static_cast<std::uint32_t>(shape.dims);
 }
@@ -33,7 +33,8 @@ Error wrong_count(const std::string& name, std::uint64_t stated, const std::stri
                     std::move(hint));
 }
 
-// Takes the word off a line, which leaves its values. Some of GloVe's words hold spaces: ". . .".
+// Removes the word from the start of a line, and returns it. A few of GloVe's words hold spaces, such as
+// ". . .".
 std::string_view take_label(std::string_view& line) {
   const auto end_of = [&](std::size_t from) {
     return std::min(line.find_first_of(" \t", from), line.size());
@@ -56,7 +57,7 @@ class WordTextReader final : public Reader {
         builder_{lines_.name(), request.options},
         expects_header_{request.options.format != kGloveFormat.name} {}
 
-  std::optional<Chunk> next() override {
+  std::optional<RowChunk> next() override {
     while (!builder_.full()) {
       const auto line = lines_.next();
       if (!line) break;
@@ -82,14 +83,10 @@ class WordTextReader final : public Reader {
   void add_row(std::string_view line) {
     const std::string_view word = take_label(line);
     values_.clear();
-    std::string problem = parse_vector(line, values_);
+    const std::string problem = parse_vector(line, values_);
     // "#" and "#love" are words too, so a line is a comment only if it is not a whole row.
     if (starts_as_comment(word) && (!problem.empty() || values_.empty())) return;
-    if (problem.empty()) {
-      builder_.add(values_, word, lines_.line());
-    } else {
-      builder_.add_bad(std::move(problem), word, lines_.line());
-    }
+    builder_.add(values_, problem, word, lines_.line());
   }
 
   LineReader lines_;
@@ -99,7 +96,8 @@ class WordTextReader final : public Reader {
   std::vector<float> values_;
 };
 
-// Values may hold any byte, so rows are read by count. The C tool ends each with a newline; gensim does not.
+// Values may hold any byte, so rows are read by length. The C tool ends each row with a newline;
+// gensim does not.
 class WordBinaryReader final : public Reader {
  public:
   WordBinaryReader(std::unique_ptr<Input> input, const StatedShape& shape)
@@ -108,7 +106,7 @@ class WordBinaryReader final : public Reader {
         builder_{input_->name(), {.dims = checked_dims(shape, input_->name())}},
         values_(shape.dims) {}
 
-  std::optional<Chunk> next() override {
+  std::optional<RowChunk> next() override {
     while (!builder_.full() && builder_.rows() < rows_) add_row();
     auto chunk = builder_.take();
     if (!chunk && !trim(input_->peek(kMaxWordBytes)).empty()) {
@@ -124,14 +122,14 @@ class WordBinaryReader final : public Reader {
     const std::string_view head = input_->peek(kMaxWordBytes + value_bytes);
     const std::size_t space = head.substr(0, kMaxWordBytes).find(' ');
     if (space == kNone && head.size() >= kMaxWordBytes) {
-      throw data_error(fmt::format("{}: row {} starts with a word of more than {} bytes", input_->name(),
-                                   builder_.rows(), kMaxWordBytes - 1));
+      throw file_error(input_->name(), "row {} starts with a word of more than {} bytes", builder_.rows(),
+                       kMaxWordBytes - 1);
     }
     if (space == kNone || head.size() < space + 1 + value_bytes) {
       throw wrong_count(input_->name(), rows_, fmt::format("only {} whole ones", builder_.rows()));
     }
     std::memcpy(values_.data(), &head[space + 1], value_bytes);
-    builder_.add(values_, head.substr(0, space));
+    builder_.add(values_, "", head.substr(0, space));
     input_->consume(space + 1 + value_bytes);
   }
 
@@ -141,13 +139,14 @@ class WordBinaryReader final : public Reader {
   std::vector<float> values_;
 };
 
-// Both forms have the same header. They differ in what follows the first word.
+// Text and binary word2vec have the same header, so this looks at what follows the first word.
 bool is_binary(std::string_view rows, std::uint64_t dims) {
   const std::size_t space = rows.find(' ');
   if (space == kNone) return false;
   const std::string_view rest = rows.substr(space + 1);
   const std::string_view line = rest.substr(0, rest.find('\n'));
-  // Each value takes two bytes of text at least. A stray newline in binary comes much sooner, or after junk.
+  // A line of text needs at least two bytes per value. In binary data, a byte that happens to be a newline
+  // comes much sooner, or after bytes that are not text.
   if (line.size() + 1 >= 2 * dims && std::ranges::all_of(line, is_plain_ascii)) {
     std::vector<float> values;
     if (parse_vector(line, values).empty() || line.size() > 4 * dims) return false;
@@ -168,7 +167,7 @@ std::unique_ptr<Reader> open_word2vec(std::unique_ptr<Input> input, const ReadRe
 
 }  // namespace
 
-const Format kWord2vecFormat{"word2vec", ".vec .bin", probe_text<TextKind::kWord2vec>, open_word2vec};
-const Format kGloveFormat{"glove", "", probe_text<TextKind::kGlove>, open_as<WordTextReader>};
+const InputFormat kWord2vecFormat{"word2vec", ".vec .bin", probe_text<TextKind::kWord2vec>, open_word2vec};
+const InputFormat kGloveFormat{"glove", "", probe_text<TextKind::kGlove>, open_as<WordTextReader>};
 
 }  // namespace hrxdb

@@ -25,6 +25,28 @@ struct IdMatches {
   std::vector<std::size_t> unknown;  // The places in the list of the ids that no row has.
 };
 
+// A column for rows in memory. Its values must all have one type, apart from nulls.
+struct MemoryColumn {
+  std::string name;
+  std::span<const Value> values;  // One for each row.
+};
+
+// Rows in the caller's memory. The ids and the columns are copied. The values are used in place, unless they
+// are FP64 or those of a row are not adjacent.
+struct MemoryRows {
+  const void* values = nullptr;  // The first value of the first row, at any alignment.
+  DType dtype = DType::kF32;
+  std::uint64_t rows = 0;
+  std::uint32_t dims = 0;
+  // The bytes from one row to the next, and from one value to the next. By default there are no gaps.
+  std::optional<std::int64_t> row_stride;
+  std::optional<std::int64_t> value_stride;
+  std::span<const std::string_view> ids;  // Empty, or one for each row. An empty id is none.
+  std::vector<MemoryColumn> columns;
+  bool skip_bad = false;              // As in ReadOptions.
+  std::shared_ptr<const void> owner;  // Released when the values are no longer needed.
+};
+
 // One or more files of vectors, numbered as one table. Immutable; a copy shares the rows, on any thread.
 // One that has been moved from can only be assigned to or destroyed, as with a Searcher or an Index.
 class HRXDB_API Corpus {
@@ -37,6 +59,8 @@ class HRXDB_API Corpus {
   // and unchanged until the last copy of the corpus is gone, at which point `owner` is released.
   static Corpus from_memory(const void* values, DType dtype, std::uint64_t rows, std::uint32_t dims,
                             std::shared_ptr<const void> owner = {});
+  // The same for rows that have strides, ids or columns.
+  static Corpus from_memory(const MemoryRows& rows);
 
   // The rows of all parts, in order, without copying them.
   static Corpus concatenate(std::span<const Corpus> parts);
@@ -48,6 +72,9 @@ class HRXDB_API Corpus {
   [[nodiscard]] DType dtype() const;
   // What messages call it: the first file's name.
   [[nodiscard]] const std::string& name() const;
+
+  // The metric that its files name, as an HDF5 file or a Faiss index may. Throws if that is not one of ours.
+  [[nodiscard]] std::optional<Metric> metric() const;
 
   [[nodiscard]] bool has_ids() const;
   // The row's id, if it has one. Valid while any copy of the corpus lives.

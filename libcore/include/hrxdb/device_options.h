@@ -40,6 +40,9 @@ struct SearchStats {
   std::uint64_t rows_rescored = 0;
   std::map<std::string, double> seconds;       // By phase.
   std::map<std::string, std::uint64_t> bytes;  // By purpose.
+  // These two are set only by jobs.
+  std::string schedule;
+  std::string profile;  // The file that the schedule came from, if any.
 };
 
 }  // namespace hrxdb

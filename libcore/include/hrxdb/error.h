@@ -11,8 +11,8 @@
 
 namespace hrxdb {
 
-// The values are the tools' exit statuses.
-enum class ErrorKind { kData = 1, kUsage = 2, kDevice = 3 };
+// The first three values are the tools' exit statuses.
+enum class ErrorKind { kData = 1, kUsage = 2, kDevice = 3, kCancelled };
 
 // what() is one line: the place, what was found and what was expected. hint() is the cure, or empty.
 class HRXDB_API Error : public std::runtime_error {

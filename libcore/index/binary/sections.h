@@ -1,4 +1,4 @@
-// The sections of a binary index, as hrxdb(5) specifies them.
+// The sections of a binary index's file, which hrxdb(5) specifies, and the index type's entry points.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "backend/engine.h"
-#include "index/index_file.h"
+#include "index/index_type.h"
 #include "kernels/contract/sketch.h"
 
 namespace hrxdb::index::binary {
@@ -21,7 +20,7 @@ inline constexpr std::string_view kTierPrefix = "binary.tier";
 
 inline std::string tier_section(std::size_t tier) { return std::string{kTierPrefix} + std::to_string(tier); }
 
-struct Shape {
+struct BinaryShape {
   std::uint64_t code_bytes = 0;
 };
 
@@ -31,20 +30,29 @@ constexpr bool is_code_size(std::uint64_t bytes) {
   return bytes != 0 && bytes % 8 == 0 && bytes <= kMaxCodeBytes;
 }
 
-// Candidates are scattered, so each row's 8-bit code lies right behind its SketchRow.
+// A record is a row's SketchRow followed by its 8-bit code. They are adjacent because candidates are read in
+// scattered order.
 constexpr std::size_t sketch_record_bytes(std::uint32_t dims) {
   return sizeof(kernels::SketchRow) + kernels::sketch_dims(dims);
 }
 
 // Views into a file's mapping, which `codes` keeps alive.
-struct Sections {
-  // Throws if they do not fit together.
-  explicit Sections(const File& file);
+struct BinarySections {
+  // Throws if the sections are inconsistent.
+  explicit BinarySections(const File& file);
 
   std::span<const float> axis;
   backend::Source codes;
-  std::span<const std::byte> sketch;
+  RowBlock sketch;                          // A record of sketch_record_bytes() for each row.
   std::span<const std::uint64_t> unscored;  // A bit for each row that has no score.
 };
+
+// The candidates that a query re-ranks unless its Effort says otherwise.
+std::uint64_t default_rerank(std::uint64_t rows, std::uint64_t k);
+
+std::unique_ptr<IndexEngine> make_engine(const File& file, const Corpus& corpus,
+                                         const DeviceOptions& options);
+
+extern const Type kType;
 
 }  // namespace hrxdb::index::binary

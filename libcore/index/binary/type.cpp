@@ -1,5 +1,4 @@
-#include "index/binary/type.h"
-
+// Builds, describes and opens a binary index, and defines its entry in the table of index types.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,25 +6,23 @@
 #include <cstring>
 #include <vector>
 
-#include "backend/cpu/segments.h"
+#include "backend/segments.h"
 #include "base/axis.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
-#include "index/binary/cascade.h"
 #include "index/binary/sections.h"
 #include "index/binary/sign_encoder.h"
 #include "kernels/contract/bits.h"
 #include "kernels/cpu/sketch_encoder.h"
 #include "store/corpus_impl.h"
 
-namespace hrxdb::index {
-namespace binary {
+namespace hrxdb::index::binary {
 namespace {
 
-// Fewer bits than these tell too little, however short the rows.
+// Shorter codes rank too poorly, however few the dimensions.
 constexpr std::uint32_t kLeastDefaultCodeBytes = 32;
 constexpr std::size_t kBlockBytes = 32 << 20;
-constexpr std::size_t kTaskRows = 512;  // Whole words of the bitmap.
+constexpr std::size_t kTaskRows = 512;  // A multiple of 64, so that no two tasks share a word of the bitmap.
 
 std::uint32_t choose_code_bytes(const Corpus& corpus, const IndexOptions& options) {
   if (options.metric == Metric::kHamming) {
@@ -43,9 +40,9 @@ std::uint32_t choose_code_bytes(const Corpus& corpus, const IndexOptions& option
 }
 
 // Encodes the corpus a block at a time.
-class Builder {
+class BinaryBuilder {
  public:
-  Builder(const Corpus& corpus, const IndexOptions& options, unsigned threads)
+  BinaryBuilder(const Corpus& corpus, const IndexOptions& options, unsigned threads)
       : options_{options},
         code_bytes_{choose_code_bytes(corpus, options)},
         rows_{corpus.rows()},
@@ -55,7 +52,7 @@ class Builder {
         parallel_{threads} {}
 
   void write(hrx::ContainerWriter& writer) {
-    writer.write_section(kShape, std::array{Shape{code_bytes_}});
+    writer.write_section(kShape, std::array{BinaryShape{code_bytes_}});
     writer.write_section(kAxis, axis_);
     writer.begin_section(kSketch, hrx::Need::kRequired);
     SpillBuffer& unscored = writer.add_section(kUnscored, hrx::Need::kRequired);
@@ -70,13 +67,13 @@ class Builder {
       encode_block(first, count);
       writer.write(records_.data(), records_.size());
       unscored.write(unscored_.data(), std::span{unscored_}.size_bytes());
-      for (const Tier& tier : tiers_) tier.spill->write(tier.block.data(), tier.block.size());
+      for (const TierOutput& tier : tiers_) tier.spill->write(tier.block.data(), tier.block.size());
       if (options_.on_rows) options_.on_rows(count);
     }
   }
 
  private:
-  struct Tier {
+  struct TierOutput {
     std::uint32_t begin;
     std::uint32_t end;
     SpillBuffer* spill;
@@ -86,7 +83,7 @@ class Builder {
   void encode_block(std::uint64_t first, std::size_t count) {
     records_.resize(count * record_bytes_);
     unscored_.assign(kernels::ceil_div<std::size_t>(count, 64), 0);
-    for (Tier& tier : tiers_) tier.block.resize(count * (tier.end - tier.begin));
+    for (TierOutput& tier : tiers_) tier.block.resize(count * (tier.end - tier.begin));
 
     parallel_.for_each_slice(count, kTaskRows, [&](Slice slice, unsigned) {
       SignEncoder signs{kernels_, axis_, options_.seed, code_bytes_};
@@ -95,16 +92,16 @@ class Builder {
         const RowBlock row = segments_.tile_at(first + i, 1).values;
         store_code(i, signs.encode(row, 0));
         std::int8_t* record = &records_[i * record_bytes_];
-        const kernels::SketchRow terms = sketches.encode_alone(row, 0, record + sizeof terms);
-        std::memcpy(record, &terms, sizeof terms);
-        const bool scored = kernels::is_cosine(options_.metric) ? terms.norm > 0 : terms.norm >= 0;
+        const kernels::SketchRow sketch_row = sketches.encode_alone(row, 0, record + sizeof sketch_row);
+        std::memcpy(record, &sketch_row, sizeof sketch_row);
+        const bool scored = kernels::is_cosine(options_.metric) ? sketch_row.norm > 0 : sketch_row.norm >= 0;
         if (!scored) unscored_[i / 64] |= std::uint64_t{1} << i % 64;
       }
     });
   }
 
   void store_code(std::size_t index, std::span<const std::uint8_t> code) {
-    for (Tier& tier : tiers_) {
+    for (TierOutput& tier : tiers_) {
       const std::size_t bytes = tier.end - tier.begin;
       std::ranges::copy(code.subspan(tier.begin, bytes), &tier.block[index * bytes]);
     }
@@ -115,19 +112,19 @@ class Builder {
   const std::uint64_t rows_;
   const std::size_t record_bytes_;
   const std::vector<RowBlock> blocks_;
-  const backend::cpu::Segments segments_{blocks_};
+  const backend::Segments segments_{blocks_};
   const std::vector<float> axis_;
   const kernels::cpu::Kernels& kernels_ = *kernels::cpu::supported_kernels().front();
   Parallel parallel_;
 
-  std::vector<Tier> tiers_;
+  std::vector<TierOutput> tiers_;
   std::vector<std::int8_t> records_;
   std::vector<std::uint64_t> unscored_;
 };
 
 std::string build(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
                   hrx::ContainerWriter& writer) {
-  Builder{corpus, options, device.threads}.write(writer);
+  BinaryBuilder{corpus, options, device.threads}.write(writer);
   return "cpu";
 }
 
@@ -137,7 +134,7 @@ bool knows(std::string_view section) {
 }
 
 Parameters describe(const File& file) {
-  const Sections sections{file};
+  const BinarySections sections{file};
   return {{"code_bytes", sections.codes.dims},
           {"tiers", 1 + sections.codes.later_tiers.size()},
           {"rerank", default_rerank(file.rows(), SearchOptions{}.k)}};
@@ -145,13 +142,13 @@ Parameters describe(const File& file) {
 
 }  // namespace
 
-Sections::Sections(const File& file)
-    : axis{file.array<float>(kAxis, file.dims())},
-      sketch{
-          file.array<std::byte>(kSketch, saturating_multiply(file.rows(), sketch_record_bytes(file.dims())))},
-      unscored{file.array<std::uint64_t>(kUnscored, kernels::ceil_div<std::uint64_t>(file.rows(), 64))} {
+BinarySections::BinarySections(const File& file) : axis{file.array<float>(kAxis, file.dims())} {
+  const auto record = static_cast<std::uint32_t>(sketch_record_bytes(file.dims()));
+  const std::span records = file.array<std::byte>(kSketch, saturating_multiply(file.rows(), record));
+  sketch = {records.data(), file.rows(), record, DType::kI8, record};
+  unscored = file.array<std::uint64_t>(kUnscored, kernels::ceil_div<std::uint64_t>(file.rows(), 64));
   for (const std::string_view section : {kShape, kAxis, kUnscored}) file.verify(section);
-  const std::uint64_t code_bytes = file.array<Shape>(kShape, 1).front().code_bytes;
+  const std::uint64_t code_bytes = file.array<BinaryShape>(kShape, 1).front().code_bytes;
   if (!is_code_size(code_bytes)) throw file.damaged(fmt::format("no sign code has {} bytes", code_bytes));
   if (!is_axis(axis)) throw file.damaged("the axis does not have a length of 1");
 
@@ -166,15 +163,6 @@ Sections::Sections(const File& file)
   }
 }
 
-}  // namespace binary
+const Type kType{IndexType::kBinary, "binary", false, true, knows, build, describe, make_engine};
 
-constinit const Type kBinary{.type = IndexType::kBinary,
-                             .name = "binary",
-                             .has_probes = false,
-                             .has_rerank = true,
-                             .knows = binary::knows,
-                             .build = binary::build,
-                             .describe = binary::describe,
-                             .make_engine = binary::make_cascade};
-
-}  // namespace hrxdb::index
+}  // namespace hrxdb::index::binary

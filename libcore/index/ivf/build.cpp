@@ -1,7 +1,8 @@
-// sample ─▶ k-means ─▶ every row's list ─▶ sample of residuals ─▶ codewords ─▶ every row's codes
+// Builds an IVF index, flat or with product quantisation:
 //
-// Every constant here shapes the bytes of an index, so none may depend on the device or its budget.
-#include "index/ivf/build.h"
+//   sample ─▶ k-means ─▶ every row's list ─▶ sample of residuals ─▶ codewords ─▶ every row's codes
+//
+// The constants here affect the bytes of an index, so none may depend on the device or its memory budget.
 
 #include <fmt/core.h>
 
@@ -14,7 +15,7 @@
 #include <numeric>
 #include <utility>
 
-#include "backend/cpu/plan.h"
+#include "backend/backend.h"
 #include "base/aligned_buffer.h"
 #include "base/errors.h"
 #include "base/random.h"
@@ -33,11 +34,11 @@ constexpr std::uint64_t kSamplesPerCentroid = 256;
 constexpr std::uint64_t kMinSamplesPerCentroid = 8;
 constexpr std::uint64_t kMaxSampleValues = std::uint64_t{1} << 29;
 constexpr std::uint64_t kMinRowsPerList = 32;
-constexpr std::uint32_t kMaxDefaultCodeBytes = 96;  // Their table fits every GPU's shared memory.
+constexpr std::uint32_t kMaxDefaultCodeBytes = 96;  // The lookup table then fits any GPU's shared memory.
 constexpr std::size_t kTaskRows = 16 * kListGroupRows;
 constexpr std::size_t kWriteRows = 256 * kTaskRows;
 
-// Unrelated sequences from one seed.
+// Selects one of several independent random sequences from the same seed.
 enum Draw : std::uint8_t { kListSample, kListStarts, kResidualSample, kCodewordStarts };
 
 std::uint32_t choose_lists(std::uint64_t rows, const IndexOptions& options) {
@@ -46,7 +47,7 @@ std::uint32_t choose_lists(std::uint64_t rows, const IndexOptions& options) {
   return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(rows / kMinRowsPerList, 1, root));
 }
 
-Shape choose_shape(const Points& points, const IndexOptions& options) {
+IvfShape choose_shape(const Points& points, const IndexOptions& options) {
   const std::uint64_t rows = points.usable_rows;
   if (rows < std::max(options.lists, 1U)) {
     throw data_error(
@@ -79,20 +80,20 @@ void check_options(const Corpus& corpus, const IndexOptions& options) {
 }
 
 // The corpus and a sample of it are on the device together.
-Load load_of(const Corpus& corpus, const IndexOptions& options) {
+MemoryNeeds memory_needs(const Corpus& corpus, const IndexOptions& options) {
   return {.centroids = choose_lists(corpus.rows(), options), .sharers = 2};
 }
 
-class Builder {
+class IvfBuilder {
  public:
-  Builder(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device)
+  IvfBuilder(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device)
       : options_{options},
         device_{device},
         parallel_{device.threads},
         dims_{corpus.dims()},
         points_{place_points(
             corpus, kernels::is_cosine(options.metric) ? Metric::kCosineDistance : Metric::kL2Squared,
-            load_of(corpus, options), device_)},
+            memory_needs(corpus, options), device_)},
         shape_{choose_shape(points_, options)} {
     device_.device = points_.device;
   }
@@ -118,11 +119,6 @@ class Builder {
   }
 
  private:
-  template <typename Work>
-  void for_each_run(std::size_t count, std::size_t step, const Work& work) {
-    parallel_.for_each_slice(count, step, [&](Slice slice, unsigned) { work(slice.begin, slice.size()); });
-  }
-
   [[nodiscard]] std::vector<std::uint64_t> sample_for(std::uint64_t centroids, Draw draw) const {
     const std::uint64_t count = std::clamp(kMaxSampleValues / dims_, centroids * kMinSamplesPerCentroid,
                                            centroids * kSamplesPerCentroid);
@@ -144,24 +140,25 @@ class Builder {
   void train_centroids() {
     const std::vector<std::uint64_t> rows = sample_for(shape_.lists, kListSample);
     AlignedBuffer<float> values{rows.size() * dims_};
-    for_each_run(rows.size(), kTaskRows, [&](std::size_t first, std::size_t count) {
-      points_.gather({&rows[first], count}, {values.data() + first * dims_, count * dims_});
+    parallel_.for_each_slice(rows.size(), kTaskRows, [&](Slice run, unsigned) {
+      points_.gather({&rows[run.begin], run.size()}, {values.data() + run.begin * dims_, run.size() * dims_});
     });
     Points sample =
         place_points(Corpus::from_memory(values.data(), DType::kF32, rows.size(), points_.corpus.dims()),
-                     points_.metric, load_of(points_.corpus, options_), device_);
-    Clustering clustering = cluster(sample,
-                                    {.k = shape_.lists,
-                                     .rounds = kRounds,
-                                     .starts = Starts::kSample,
-                                     .seed = random_word(options_.seed, kListStarts)},
-                                    parallel_);
+                     points_.metric, memory_needs(points_.corpus, options_), device_);
+    KMeansResult clustering = cluster(sample,
+                                      {.k = shape_.lists,
+                                       .rounds = kRounds,
+                                       .starts = Starts::kSample,
+                                       .seed = random_word(options_.seed, kListStarts)},
+                                      parallel_);
     centroids_ = std::move(clustering.centroids);
     if (kernels::is_cosine(points_.metric)) shorten_centroids(clustering);
   }
 
-  // Takes each from the sphere to the mean of its unit rows. Its cosines stay, and the residuals shrink.
-  void shorten_centroids(const Clustering& clustering) {
+  // Scales each unit-length centroid towards the mean of its unit rows. Its cosines stay the same, and the
+  // residuals get smaller.
+  void shorten_centroids(const KMeansResult& clustering) {
     constexpr double kShortest = 0x1p-10;
     std::vector<double> distances(shape_.lists);
     std::vector<double> sizes(shape_.lists);
@@ -196,34 +193,34 @@ class Builder {
   ProductQuantiser train_codewords() {
     const std::vector<std::uint64_t> rows = sample_for(kernels::kCodewords, kResidualSample);
     std::vector<float> residuals(rows.size() * dims_);
-    for_each_run(rows.size(), kTaskRows, [&](std::size_t first, std::size_t count) {
-      gather_residuals({&rows[first], count}, {&residuals[first * dims_], count * dims_});
+    parallel_.for_each_slice(rows.size(), kTaskRows, [&](Slice run, unsigned) {
+      gather_residuals({&rows[run.begin], run.size()}, {&residuals[run.begin * dims_], run.size() * dims_});
     });
-    const backend::cpu::Plan plan{points_.corpus.dims(),
-                                  {.schedule = points_.device == "cpu" ? device_.schedule : ""}};
+    const std::string_view isa =
+        backend::cpu_instruction_set(points_.device == "cpu" ? device_.schedule : "");
     return {residuals,
             points_.corpus.dims(),
             shape_.code_bytes,
             random_word(options_.seed, kCodewordStarts),
-            kernels::cpu::product_kernels(plan.kernels->name),
+            kernels::cpu::product_kernels(isa),
             parallel_};
   }
 
-  // In the order of the corpus, which may be larger than memory.
+  // Encodes the rows in corpus order rather than list order, because the corpus may be larger than memory.
   void encode(const ProductQuantiser& quantiser) {
     codes_.reserve(labels_.size() * shape_.code_bytes);
     terms_.resize(labels_.size());
     std::mutex reporting;
-    for_each_run(labels_.size(), kTaskRows, [&](std::size_t first, std::size_t count) {
+    parallel_.for_each_slice(labels_.size(), kTaskRows, [&](Slice run, unsigned) {
       std::vector<std::uint64_t> rows;
-      for (std::uint64_t row = first; row < first + count; ++row) {
+      for (std::uint64_t row = run.begin; row < run.end; ++row) {
         if (labels_[row] != backend::kNoCluster) rows.push_back(row);
-        if (rows.size() < kListGroupRows && row + 1 < first + count) continue;
+        if (rows.size() < kListGroupRows && row + 1 < run.end) continue;
         encode_group(quantiser, rows);
         rows.clear();
       }
       const std::scoped_lock lock{reporting};
-      if (options_.on_rows) options_.on_rows(count);
+      if (options_.on_rows) options_.on_rows(run.size());
     });
   }
 
@@ -239,7 +236,7 @@ class Builder {
     }
   }
 
-  // As kernels/contract/product_code.h defines it.
+  // The row's query-independent part of an estimated score, as kernels/contract/product_code.h defines it.
   [[nodiscard]] float term_of(std::span<const float> centroid, const float* residual) const {
     if (options_.metric == Metric::kInnerProduct) return 0;
     const bool cosine = kernels::is_cosine(options_.metric);
@@ -259,17 +256,15 @@ class Builder {
     writer.begin_section(kCodes, hrx::Need::kRequired);
     for (std::size_t done = 0; done < rows_.size(); done += kWriteRows) {
       groups.assign(std::min(kWriteRows, terms.size() - done) * code_bytes, 0);
-      for_each_run(std::min(kWriteRows, rows_.size() - done), kTaskRows,
-                   [&](std::size_t first, std::size_t count) {
-                     for (std::size_t place = first; place < first + count; ++place) {
-                       const std::size_t row = rows_[done + place];
-                       const std::uint8_t* code = codes_.data() + row * code_bytes;
-                       std::uint8_t* column =
-                           &groups[(place - place % kListGroupRows) * code_bytes + place % kListGroupRows];
-                       for (std::size_t i = 0; i < code_bytes; ++i) column[i * kListGroupRows] = code[i];
-                       terms[done + place] = terms_[row];
-                     }
-                   });
+      parallel_.for_each(
+          std::min(kWriteRows, rows_.size() - done), kTaskRows, [&](std::size_t place, unsigned) {
+            const std::size_t row = rows_[done + place];
+            const std::uint8_t* code = codes_.data() + row * code_bytes;
+            std::uint8_t* column =
+                &groups[(place - place % kListGroupRows) * code_bytes + place % kListGroupRows];
+            for (std::size_t i = 0; i < code_bytes; ++i) column[i * kListGroupRows] = code[i];
+            terms[done + place] = terms_[row];
+          });
       writer.write(groups.data(), groups.size());
     }
     writer.write_section(kTerms, terms);
@@ -280,7 +275,7 @@ class Builder {
   Parallel parallel_;
   const std::size_t dims_;
   Points points_;
-  const Shape shape_;
+  const IvfShape shape_;
 
   std::vector<float> centroids_;
   std::vector<std::uint32_t> starts_;
@@ -299,7 +294,7 @@ std::string build(const Corpus& corpus, const IndexOptions& options, const Devic
   DeviceOptions sized = device;
   sized.expected_queries =
       options.lists != 0 ? options.lists : static_cast<std::uint64_t>(4 * std::sqrt(corpus.rows()));
-  Builder builder{corpus, options, sized};
+  IvfBuilder builder{corpus, options, sized};
   builder.write(writer);
   return builder.device();
 }

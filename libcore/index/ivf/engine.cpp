@@ -1,46 +1,95 @@
-#include "index/ivf/engine.h"
-
+// Searches an IVF index:
+//
+//   choose lists ─▶ estimate their rows' scores ─▶ score the best exactly ─▶ probe more, if hits are too few
+//
+// The lists are chosen by an exact search of the centroids. A flat index makes no estimates, and scores every
+// row of the lists.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
 #include "base/stopwatch.h"
-#include "index/ivf/host_ranker.h"
-#include "index/ivf/router.h"
-#include "search/placement.h"
+#include "base/thread_pool.h"
+#include "index/ivf/sections.h"
+#include "search/list_search.h"
 
 namespace hrxdb::index::ivf {
 namespace {
 
 using backend::Batch;
 using backend::HitLists;
-using backend::ListScanner;
+using kernels::kCodewords;
 
 constexpr std::size_t kBatchQueries = 16384;
 constexpr std::size_t kMaxPartProbes = 1 << 21;
-// For `auto`: about how much less work a search is than an exact one.
-constexpr std::uint64_t kTypicalSaving = 16;
+constexpr std::size_t kTaskQueries = 64;
 
 std::uint64_t default_rerank(std::uint64_t k) { return 4 * k + 60; }
 
-class Engine final : public IndexEngine {
+struct VectorSize {
+  double length = 0;
+  float largest = 0;
+};
+
+VectorSize size_of(std::span<const float> values) {
+  // Several partial sums are quicker than one, and the order of additions is still fixed.
+  constexpr std::size_t kSums = 8;
+  std::array<double, kSums> squares{};
+  std::array<float, kSums> largest{};
+  for (std::size_t first = 0; first < values.size(); first += kSums) {
+    for (std::size_t i = 0; i < std::min(kSums, values.size() - first); ++i) {
+      const float value = values[first + i];
+      squares[i] += static_cast<double>(value) * value;
+      largest[i] = std::max(largest[i], std::abs(value));
+    }
+  }
+  double sum = 0;
+  for (const double part : squares) sum += part;
+  return {std::sqrt(sum), std::ranges::max(largest)};
+}
+
+// The largest L1 norm of any codeword. It bounds the entries of a query's lookup table.
+double reach_of(const backend::InvertedLists& lists, std::uint32_t dims) {
+  double reach = 0x1p-100;  // Not 0, so that dividing by it cannot overflow.
+  for (std::uint32_t subspace = 0; subspace < lists.code_bytes; ++subspace) {
+    std::array<double, kCodewords> sums{};
+    const std::size_t end = kernels::subspace_begin(subspace + 1, lists.code_bytes, dims);
+    for (std::size_t i = kernels::subspace_begin(subspace, lists.code_bytes, dims); i < end; ++i) {
+      for (std::size_t word = 0; word < kCodewords; ++word) {
+        sums[word] += std::abs(lists.codebook[i * kCodewords + word]);
+      }
+    }
+    reach = std::max(reach, std::ranges::max(sums));
+  }
+  return reach;
+}
+
+// The metric for searching the centroids. A centroid's score under it is the base of its rows' estimates.
+Metric routing_metric(Metric metric) {
+  return kernels::is_cosine(metric)      ? Metric::kCosine
+         : kernels::is_euclidean(metric) ? Metric::kL2Squared
+                                         : metric;
+}
+
+class IvfEngine final : public IndexEngine {
  public:
-  Engine(const File& index, const Sections& sections, const Device& device,
-         std::unique_ptr<ListScanner> scanner, std::unique_ptr<backend::Engine> rows,
-         const DeviceOptions& options)
-      : IndexEngine{index, device.name, std::move(rows)},
+  IvfEngine(const File& index, const IvfSections& sections, ListEngines engines, unsigned threads)
+      : IndexEngine{index, engines.device, std::move(engines.exact)},
         sections_{sections},
-        parallel_{options.threads},
-        router_{sections_, device, options, parallel_},
-        scanner_{std::move(scanner)},
-        host_{sections_.lists, index.dims(), exact(), parallel_} {}
+        centroids_{std::move(engines.centroids)},
+        scanner_{std::move(engines.lists)},
+        parallel_{threads} {
+    for (std::size_t list = 0; list < sections.shape.lists; ++list) {
+      lengths_.push_back(size_of(sections.centroids.subspan(list * dims_, dims_)).length);
+    }
+  }
 
   [[nodiscard]] std::size_t preferred_batch() const override { return kBatchQueries; }
 
   void report(SearchStats& stats) const override {
-    exact().report(stats);
-    stats.kernel = "ivf-flat";
-    if (scanner_) scanner_->report(stats);
+    inner().report(stats);
+    scanner_->report(stats);
     stats.seconds["choose_lists"] = route_seconds_;
     stats.seconds["scan_lists"] = scan_seconds_;
   }
@@ -58,53 +107,61 @@ class Engine final : public IndexEngine {
 
   void search_index(const Batch& batch, Effort effort, HitLists lists) override {
     const std::size_t step = std::max<std::size_t>(kMaxPartProbes / effort.probes, 1);
-    for (std::size_t first = 0; first < batch.count; first += step) {
-      scan(batch.part(first, std::min(step, batch.count - first), file().dims()), effort,
-           lists.from(first, batch.k));
+    batch.for_each_part(step, dims_, [&](const Batch& part, std::size_t first) {
+      const Stopwatch route_watch;
+      route({part.queries, part.count, routing_metric(part.metric), effort.probes});
+      route_seconds_ += route_watch.seconds();
+
+      const Stopwatch scan_watch;
+      const auto depth = static_cast<std::uint32_t>(effort.rerank);
+      scanner_->search({part, effort.probes, probes_.data(), scales_.data(), depth},
+                       lists.from(first, batch.k));
+      scan_seconds_ += scan_watch.seconds();
+    });
+  }
+
+  // Fills `probes_` with each query's batch.k nearest lists, and `scales_` with the scale of its table.
+  void route(const Batch& batch) {
+    hits_.resize(batch.count * batch.k);
+    counts_.resize(batch.count);
+    probes_.resize(batch.count * batch.k);
+    scales_.resize(batch.count);
+    centroids_->search(batch, {hits_, counts_});
+    parallel_.for_each(batch.count, kTaskQueries,
+                       [&](std::size_t query, unsigned) { route_query(batch, query); });
+  }
+
+  void route_query(const Batch& batch, std::size_t query) {
+    const bool cosine = batch.metric == Metric::kCosine;
+    const VectorSize extent = size_of({batch.queries + query * dims_, dims_});
+    const double factor = kernels::kLargestEntry / reach_ / (extent.largest > 0 ? extent.largest : 1);
+    scales_[query] = {factor, static_cast<float>(1 / factor / (cosine ? extent.length : 1))};
+
+    const std::span probes = std::span{probes_}.subspan(query * batch.k, batch.k);
+    std::ranges::fill(probes, kernels::Probe{});
+    for (std::size_t i = 0; i < counts_[query]; ++i) {
+      const auto [list, score] = hits_[query * batch.k + i];
+      const double multiplier = cosine ? lengths_[list] : batch.metric == Metric::kL2Squared ? -0.5 : 1;
+      probes[i] = {sections_.starts[list], sections_.starts[list + 1],
+                   static_cast<float>(score * multiplier)};
     }
   }
 
-  void scan(const Batch& batch, Effort effort, HitLists lists) {
-    const Stopwatch route_watch;
-    backend::ListBatch routed = router_.route(batch, effort.probes);
-    routed.depth = static_cast<std::uint32_t>(effort.rerank);
-    route_seconds_ += route_watch.seconds();
-
-    const Stopwatch scan_watch;
-    if (scanner_ && scanner_->rows()) {
-      scanner_->search(routed, lists);
-    } else {
-      host_.search(routed, scanner_.get(), lists);
-    }
-    scan_seconds_ += scan_watch.seconds();
-  }
-
-  const Sections sections_;
+  const IvfSections sections_;
+  const std::uint32_t dims_ = file().dims();
+  const double reach_ = reach_of(sections_.lists, dims_);
+  const std::unique_ptr<backend::Engine> centroids_;
+  const std::unique_ptr<backend::ListScanner> scanner_;
   Parallel parallel_;
-  Router router_;
-  std::unique_ptr<ListScanner> scanner_;  // Null for a flat index on the CPU.
-  HostRanker host_;
+  std::vector<double> lengths_;  // The Euclidean length of each centroid.
+
+  std::vector<Hit> hits_;
+  std::vector<std::uint64_t> counts_;
+  std::vector<kernels::Probe> probes_;
+  std::vector<kernels::TableScale> scales_;
   double route_seconds_ = 0;
   double scan_seconds_ = 0;
 };
-
-std::unique_ptr<IndexEngine> make_engine_on(const Device& device, const File& file, const Sections& sections,
-                                            const Corpus& corpus, const DeviceOptions& options) {
-  if (!device.is_cpu()) sections.check_rows(file);
-  auto scanner =
-      device.backend->make_list_scanner(sections.lists, source_of(corpus), device.ordinal, options);
-  DeviceOptions exact = options;
-  std::unique_ptr<backend::Engine> rows;
-  if (scanner && scanner->rows()) {
-    rows = scanner->rows()->make_engine(beside_index(options, corpus.dims()));
-  } else {
-    if (!device.is_cpu()) exact = {.device = "cpu", .threads = options.threads, .warn = options.warn};
-    exact.device = "cpu";
-    exact.expected_queries = 0;
-    rows = place(corpus, exact).engine;
-  }
-  return std::make_unique<Engine>(file, sections, device, std::move(scanner), std::move(rows), options);
-}
 
 }  // namespace
 
@@ -114,16 +171,10 @@ std::uint32_t default_probes(std::uint32_t lists) {
 
 std::unique_ptr<IndexEngine> make_engine(const File& file, const Corpus& corpus,
                                          const DeviceOptions& options) {
-  const Sections sections{file};
-  DeviceOptions sized = options;
-  sized.expected_queries /= kTypicalSaving;
-  const Device device = choose_device(corpus, sized);
-  try {
-    return make_engine_on(device, file, sections, corpus, options);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kData || options.device != "auto") throw;
-  }
-  return make_engine_on(Device::cpu(options.threads), file, sections, corpus, options);
+  const IvfSections sections{file};
+  ListEngines engines =
+      place_lists(corpus, sections.lists, sections.centroids, options, [&] { sections.check_rows(file); });
+  return std::make_unique<IvfEngine>(file, sections, std::move(engines), options.threads);
 }
 
 }  // namespace hrxdb::index::ivf

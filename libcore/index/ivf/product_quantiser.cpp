@@ -1,3 +1,4 @@
+// Trains each subspace with the shared k-means code, one subspace to a thread.
 #include "index/ivf/product_quantiser.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ using kernels::cpu::ProductKernels;
 
 constexpr std::uint32_t kRounds = 25;
 
-// Up to kListGroupRows rows, as encode_group takes them.
+// Transposes up to kListGroupRows rows into the layout that encode_group takes.
 std::vector<float> columns_of(std::span<const float> rows, std::size_t dims) {
   std::vector<float> columns(dims * kListGroupRows);
   for (std::size_t row = 0; row < rows.size() / dims; ++row) {
@@ -26,7 +27,8 @@ std::vector<float> columns_of(std::span<const float> rows, std::size_t dims) {
   return columns;
 }
 
-// Assigns short vectors by the very sums that will encode them, in place of the exact score.
+// An Assigner for one subspace. It uses the same distance kernel that will encode the rows, rather than the
+// exact score.
 class SubspaceAssigner final : public backend::Assigner {
  public:
   SubspaceAssigner(std::span<const float> values, std::uint32_t length, const ProductKernels& kernels)

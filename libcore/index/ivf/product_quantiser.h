@@ -13,15 +13,15 @@ namespace hrxdb::index::ivf {
 
 class ProductQuantiser {
  public:
-  // Runs k-means in each subspace of at least one residual.
+  // Trains the codewords by k-means in each subspace. There must be at least one residual.
   ProductQuantiser(std::span<const float> residuals, std::uint32_t dims, std::uint32_t code_bytes,
                    std::uint64_t seed, const kernels::cpu::ProductKernels& kernels, Parallel& parallel);
 
-  // Writes code_bytes codes for each of up to kListGroupRows residuals.
-  // Each residual is replaced by what its codes stand for.
+  // Writes code_bytes codes for each of up to kListGroupRows residuals, and replaces each residual with its
+  // reconstruction from those codes.
   void quantise(std::span<float> residuals, std::span<std::uint8_t> codes) const;
 
-  // As an index stores it: a line for each dimension.
+  // The codewords as an index stores them: kCodewords values for each dimension.
   [[nodiscard]] std::vector<float> codebook() const;
 
  private:
@@ -32,7 +32,9 @@ class ProductQuantiser {
 
   std::uint32_t dims_;
   const kernels::cpu::ProductKernels& kernels_;
-  std::vector<std::vector<float>> codewords_;  // For each subspace, a row for each. Few residuals have fewer.
+  // For each subspace, its codewords row by row. There are fewer than kCodewords if there were fewer
+  // residuals.
+  std::vector<std::vector<float>> codewords_;
 };
 
 }  // namespace hrxdb::index::ivf

@@ -1,13 +1,34 @@
+// Opens, validates and describes an IVF index, and defines the table entries of its two types.
 #include "index/ivf/sections.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
-#include "index/index_type.h"
-
 namespace hrxdb::index::ivf {
+namespace {
 
-Sections::Sections(const File& file) : shape{file.array<Shape>(kShape, 1).front()} {
+bool knows(std::string_view section) {
+  constexpr std::array kNames{kShape, kCentroids, kStarts, kRows, kCodebook, kCodes, kTerms};
+  return std::ranges::count(kNames, section) != 0;
+}
+
+Parameters describe(const File& file) {
+  const IvfSections sections{file};
+  std::uint32_t longest = 0;
+  for (std::size_t list = 0; list < sections.shape.lists; ++list) {
+    longest = std::max(longest, sections.starts[list + 1] - sections.starts[list]);
+  }
+  Parameters parameters{{"lists", sections.shape.lists},
+                        {"longest_list", longest},
+                        {"probes", default_probes(sections.shape.lists)}};
+  if (sections.shape.code_bytes != 0) parameters.emplace_back("code_bytes", sections.shape.code_bytes);
+  return parameters;
+}
+
+}  // namespace
+
+IvfSections::IvfSections(const File& file) : shape{file.array<IvfShape>(kShape, 1).front()} {
   for (const std::string_view name : {kShape, kCentroids, kStarts, kRows, kCodebook}) file.verify(name);
   const bool flat = file.type().type == IndexType::kIvfFlat;
   if (shape.lists == 0 || (shape.code_bytes == 0) != flat || shape.code_bytes > file.dims() ||
@@ -30,7 +51,7 @@ Sections::Sections(const File& file) : shape{file.array<Shape>(kShape, 1).front(
   lists.terms = file.array<float>(kTerms, places);
 }
 
-void Sections::check_rows(const File& file) const {
+void IvfSections::check_rows(const File& file) const {
   std::vector<bool> seen(file.rows());
   for (const std::uint32_t row : lists.rows) {
     if (row >= file.rows() || seen[row]) {
@@ -39,5 +60,8 @@ void Sections::check_rows(const File& file) const {
     seen[row] = true;
   }
 }
+
+const Type kPqType{IndexType::kIvfPq, "ivf-pq", true, true, knows, build, describe, make_engine};
+const Type kFlatType{IndexType::kIvfFlat, "ivf-flat", true, false, knows, build, describe, make_engine};
 
 }  // namespace hrxdb::index::ivf

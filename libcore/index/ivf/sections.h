@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "backend/list_scanner.h"
-#include "index/index_file.h"
+#include "index/index_type.h"
 
 namespace hrxdb::index::ivf {
 
@@ -21,24 +21,36 @@ inline constexpr std::string_view kTerms = "pq.terms";
 // Rows are numbered in 32 bits, with room for a scan to step past the last.
 inline constexpr std::uint64_t kMaxRows = 4'000'000'000;
 
-struct Shape {
+struct IvfShape {
   std::uint32_t lists = 0;
   std::uint32_t code_bytes = 0;  // 0 in a flat index.
 };
 
-// Valid as long as the file.
-struct Sections {
-  // Verifies all but the codes and their terms, which are most of the file. Whatever those hold, a search is
-  // safe and its scores are exact.
-  explicit Sections(const File& file);
+// Views of the sections, valid as long as the file.
+struct IvfSections {
+  // Verifies the checksums of all sections but the codes and their terms, which are most of the file. Even if
+  // those are damaged, a search is safe and its scores are exact.
+  explicit IvfSections(const File& file);
 
   // Throws unless the lists' rows are distinct rows of the corpus, which a GPU's selection relies on.
   void check_rows(const File& file) const;
 
-  Shape shape;
+  IvfShape shape;
   std::span<const float> centroids;
-  std::span<const std::uint32_t> starts;  // Of each list, and then the end of the last.
+  std::span<const std::uint32_t> starts;  // Where each list starts, and then where the last ends.
   backend::InvertedLists lists;
 };
+
+// The lists that a query scans unless its Effort says otherwise.
+std::uint32_t default_probes(std::uint32_t lists);
+
+// These are Type::build and Type::make_engine for both types.
+std::string build(const Corpus& corpus, const IndexOptions& options, const DeviceOptions& device,
+                  hrx::ContainerWriter& writer);
+std::unique_ptr<IndexEngine> make_engine(const File& file, const Corpus& corpus,
+                                         const DeviceOptions& options);
+
+extern const Type kPqType;
+extern const Type kFlatType;
 
 }  // namespace hrxdb::index::ivf

@@ -1,9 +1,10 @@
-// The connected components of the pairs, by union-find.
+// Finds the connected components of the close pairs, by union-find.
 //
-// A search takes each batch against the rows up to its end. That would be quadratic in a *crowd*, such as a
-// million copies of one row, so lists are cut off, and a full one sets off a search of the crowd as a whole.
-// Its members are connected already, so they are hidden from each other; and once each has met all other
-// rows, no later search needs them.
+// Each batch of rows is searched against all rows up to the batch's end. In a dense cluster, such as a
+// million copies of one row, that would find a quadratic number of pairs. So lists are limited to
+// kDenseCluster hits, and a full list triggers a search of its whole cluster. The cluster's members are
+// already connected, so they are hidden (excluded from the hits). Once each member has been searched against
+// all other rows, no later search needs them.
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -17,50 +18,49 @@
 namespace hrxdb::jobs {
 namespace {
 
-// With this many members, a crowd's pairs cost about as much as the few passes that would avoid them.
-constexpr std::uint64_t kCrowd = 1024;
+// At this size, listing a cluster's pairs costs about as much as the extra passes of search_dense_cluster().
+constexpr std::uint64_t kDenseCluster = 1024;
 constexpr std::size_t kLinesPerWrite = 1 << 18;
 
-class Components final : public PairGraph {
+class ComponentBuilder final : public GraphBuilder {
  public:
-  Components(const Corpus& corpus, const SearchOptions& options, GraphWriter& out)
-      : options_{options},
-        rows_{options.rows & RowRange{0, corpus.rows()}},
+  ComponentBuilder(Job& job, Sink<ComponentRecord>& out)
+      : job_{job},
+        rows_{job.options.rows & RowRange{0, job.corpus.rows()}},
         out_{out},
         parents_(rows_.size()),
-        hidden_{options.excluded, corpus.rows()} {
+        hidden_{job.options.excluded, job.corpus.rows()} {
     std::iota(parents_.begin(), parents_.end(), rows_.begin);
   }
 
-  void search(GraphJob& job, RowRange rows) override {
-    Parallel parallel{job.threads};
-    RowBatches batches{job, rows, fixed_batch(job)};
-    while (RowBatches::Batch* batch = batches.next(job.searcher.preferred_batch(kCrowd))) {
+  void search(RowRange rows) override {
+    RowBatches batches{job_, rows, fixed_batch(job_)};
+    while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kDenseCluster))) {
       RowQueries& queries = batch->queries;
       queries.erase_if([this](std::uint64_t row) { return hidden_.contains(row); });
-      connect(job, queries, {rows_.begin, batch->range.end}, kCrowd);
+      connect(queries, {rows_.begin, batch->range.end}, kDenseCluster);
 
-      std::map<std::uint64_t, std::vector<std::uint64_t>> crowds;  // By component.
+      std::map<std::uint64_t, std::vector<std::uint64_t>> clusters;  // By component.
       for (std::size_t query = 0; query < results_.size(); ++query) {
         const std::uint64_t row = queries.rows[query];
-        if (results_.hits(query).size() == kCrowd) crowds[root(row)].push_back(row);
+        if (results_.hits(query).size() == kDenseCluster) clusters[root(row)].push_back(row);
       }
-      for (auto& [component, members] : crowds) search_crowd(job, parallel, std::move(members));
-      job.on_progress(batch->range.size());
+      for (auto& [component, members] : clusters) search_dense_cluster(std::move(members));
+      job_.control.advance(batch->range.size());
     }
   }
 
   void finish() override {
-    std::vector<RowPair> lines;
+    std::vector<ComponentRecord> lines;
     for (std::uint64_t row = rows_.begin; row < rows_.end; ++row) {
-      if (!options_.excluded.contains(row)) lines.push_back({row, root(row)});
+      if (!job_.options.excluded.contains(row)) lines.push_back({row, root(row)});
       if (lines.size() < kLinesPerWrite && row + 1 < rows_.end) continue;
       out_.write(lines);
       lines.clear();
     }
   }
 
-  // Hidden rows only save time, so they are not kept.
+  // Hiding rows only saves time, so the checkpoint does not record which are hidden.
   [[nodiscard]] std::vector<std::uint64_t> state() const override { return parents_; }
 
   void restore(std::span<const std::uint64_t> state) override {
@@ -75,7 +75,7 @@ class Components final : public PairGraph {
  private:
   std::uint64_t& parent(std::uint64_t row) { return parents_[row - rows_.begin]; }
 
-  // The lowest row of the component. Halves the path to it.
+  // Returns the lowest row of the row's component, and halves the path to it.
   std::uint64_t root(std::uint64_t row) {
     while (parent(row) != row) row = parent(row) = parent(parent(row));
     return row;
@@ -87,35 +87,38 @@ class Components final : public PairGraph {
     parent(std::max(a, b)) = std::min(a, b);
   }
 
-  // Joins each query to its best k among the rows that are not hidden, and leaves those in results_.
-  void connect(GraphJob& job, const RowQueries& queries, RowRange rows, std::uint64_t k) {
-    SearchOptions options = options_;
+  // Joins each query to its best k rows that are not hidden, and leaves the hits in results_.
+  void connect(const RowQueries& queries, RowRange rows, std::uint64_t k) {
+    SearchOptions options = job_.options;
     options.k = k;
     options.rows = hidden_.trim(rows);
     options.excluded = hidden_.snapshot();
-    queries.search(job, options, results_);
+    queries.search(job_, options, results_);
     for (std::size_t query = 0; query < results_.size(); ++query) {
       for (const Hit& hit : results_.hits(query)) join(queries.rows[query], hit.row);
     }
   }
 
-  // `waiting` holds rows of one component whose lists were full. Only the hits of such lists join the crowd,
-  // since following a thin chain would take a pass over the corpus for every few rows.
-  void search_crowd(GraphJob& job, Parallel& parallel, std::vector<std::uint64_t> waiting) {
+  // Searches and hides all members of a dense cluster. `waiting` holds rows of one component whose lists were
+  // full. Only the hits of full lists are added, since following a thin chain of rows would cost a pass over
+  // the corpus for every few rows.
+  void search_dense_cluster(std::vector<std::uint64_t> waiting) {
     std::erase_if(waiting, [this](std::uint64_t row) { return !hidden_.insert(row); });
-    const std::size_t limit = fixed_batch(job) != 0 ? fixed_batch(job) : job.searcher.preferred_batch(kCrowd);
+    const std::size_t limit =
+        fixed_batch(job_) != 0 ? fixed_batch(job_) : job_.searcher().preferred_batch(kDenseCluster);
     RowQueries queries;
-    // After a full list, its row goes alone and with no limit, which hides what made the others' full too.
+    // A row whose list was full is searched alone, with no limit on k. That also hides most of the rows that
+    // filled the other lists.
     for (bool alone = true; !waiting.empty();) {
       const std::size_t count = alone ? 1 : std::min(waiting.size(), limit);
       queries.rows.assign(waiting.end() - static_cast<std::ptrdiff_t>(count), waiting.end());
       waiting.resize(waiting.size() - count);
-      queries.gather(job, parallel);
-      connect(job, queries, rows_, alone ? kAllRows : kCrowd);
+      queries.gather(job_, Parallel{job_.given.device.threads});
+      connect(queries, rows_, alone ? kAllRows : kDenseCluster);
 
       std::vector<std::uint64_t> cut_off;
       for (std::size_t query = 0; query < count; ++query) {
-        if (!alone && results_.hits(query).size() < kCrowd) continue;
+        if (!alone && results_.hits(query).size() < kDenseCluster) continue;
         if (!alone) cut_off.push_back(queries.rows[query]);
         for (const Hit& hit : results_.hits(query)) {
           if (hidden_.insert(hit.row)) waiting.push_back(hit.row);
@@ -126,20 +129,21 @@ class Components final : public PairGraph {
     }
   }
 
-  const SearchOptions options_;
+  Job& job_;
   const RowRange rows_;
-  GraphWriter& out_;
+  Sink<ComponentRecord>& out_;
 
-  std::vector<std::uint64_t> parents_;  // Of rows_. A row's parent is never a later row.
-  RowMarks hidden_;                     // Excluded from the start, or in a crowd.
+  std::vector<std::uint64_t> parents_;  // The union-find forest over rows_. A parent is never a later row.
+  RowMarks hidden_;                     // Excluded from the start, or in a dense cluster.
   Results results_;
 };
 
 }  // namespace
-
-std::unique_ptr<PairGraph> make_components(const Corpus& corpus, const SearchOptions& options,
-                                           GraphWriter& out) {
-  return std::make_unique<Components>(corpus, options, out);
-}
-
 }  // namespace hrxdb::jobs
+
+hrxdb::SearchStats hrxdb::find_components(const Corpus& corpus, const JobOptions& options,
+                                          Sink<ComponentRecord>& out, const JobControl& control) {
+  jobs::Job job{JobKind::kComponents, corpus, options, out, control, nullptr};
+  jobs::ComponentBuilder builder{job, out};
+  return build_graph(JobKind::kComponents, job, builder);
+}

@@ -1,7 +1,9 @@
-// A row is dropped if an earlier kept row is within the bounds, and the best of those is its twin.
+// Finds duplicates. A row is dropped if an earlier kept row is within the score bounds; the most similar such
+// row is its twin.
 //
-// Only the pairs of kept rows matter, so a search finds few others. Each batch first asks for its best twins
-// among the kept rows before it, with k = 1. The rows that have none are then searched against the batch.
+// Only pairs with a kept row matter, so this avoids finding the others. Each batch is first searched against
+// the kept rows before it, with k = 1. The rows that find no twin there are then searched against the batch
+// itself.
 #include <algorithm>
 #include <deque>
 #include <utility>
@@ -15,36 +17,36 @@
 namespace hrxdb::jobs {
 namespace {
 
-// Within a batch, lists are cut off here. Among many copies most of them are never read, as their rows
-// are dropped first; a kept row whose list is full is searched again.
+// The k of the search within a batch. Among many copies of a row, most lists are never read because their
+// rows are dropped first. A kept row whose list is full is searched again with no limit.
 constexpr std::uint64_t kShortList = 128;
 
-class Duplicates final : public PairGraph {
+class DedupBuilder final : public GraphBuilder {
  public:
-  Duplicates(const Corpus& corpus, const SearchOptions& options, GraphWriter& out)
-      : options_{options},
-        rows_{options.rows & RowRange{0, corpus.rows()}},
+  DedupBuilder(Job& job, Sink<DedupRecord>& out)
+      : job_{job},
+        rows_{job.options.rows & RowRange{0, job.corpus.rows()}},
         out_{out},
-        not_kept_{options.excluded, corpus.rows()},
+        not_kept_{job.options.excluded, job.corpus.rows()},
         open_row_{rows_.begin} {}
 
-  void search(GraphJob& job, RowRange rows) override {
-    Stage writing;
-    RowBatches batches{job, rows, fixed_batch(job)};
-    while (RowBatches::Batch* batch = batches.next(job.searcher.preferred_batch(kShortList))) {
-      search_earlier_rows(job, batch->queries);
+  void search(RowRange rows) override {
+    BackgroundTask writing;
+    RowBatches batches{job_, rows, fixed_batch(job_)};
+    while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kShortList))) {
+      search_earlier_rows(batch->queries);
       batch->queries.erase_if([this](std::uint64_t row) { return not_kept_.contains(row); });
-      search_within(job, *batch);
-      writing.start([this, &job, lines = take_lines(batch->range.end)] {
-        const Timed timed{job.seconds.writing};
+      search_within(*batch);
+      writing.start([this, lines = take_lines(batch->range.end)] {
+        const ScopedTimer timer{job_.writing_seconds};
         out_.write(lines);
       });
-      job.on_progress(batch->range.size());
+      job_.control.advance(batch->range.size());
     }
     writing.wait();
   }
 
-  // The open row, and the words of the bitmap. No twin is open between searches.
+  // The state is open_row_ and then the bitmap not_kept_. twins_ is empty between calls of search().
   [[nodiscard]] std::vector<std::uint64_t> state() const override {
     std::vector<std::uint64_t> words{open_row_};
     words.insert(words.end(), not_kept_.words().begin(), not_kept_.words().end());
@@ -61,46 +63,46 @@ class Duplicates final : public PairGraph {
   }
 
  private:
-  // Applies the definition to one pair. Whether `a` is kept must be settled by now, and the pairs of any one
-  // `b` must come in rising order of `a`.
-  void add(const RowPair& pair) {
+  // Drops pair.b if pair.a is kept, and remembers its best twin. Whether `a` is kept must already be decided,
+  // and the pairs of any one `b` must come in rising order of `a`.
+  void add(const PairRecord& pair) {
     if (not_kept_.contains(pair.a)) return;
     const std::size_t place = pair.b - open_row_;
-    if (place >= twins_.size()) twins_.resize(place + 1, {.row = kNoTwin});
-    const auto merit = [this](float score) { return kernels::oriented(options_.metric, score); };
-    if (not_kept_.insert(pair.b) || merit(pair.score) > merit(twins_[place].score)) {
-      twins_[place] = {pair.a, pair.score};
+    if (place >= twins_.size()) twins_.resize(place + 1);
+    const auto merit = [this](float score) { return kernels::oriented(job_.options.metric, score); };
+    if (not_kept_.insert(pair.b) || merit(pair.score) > merit(twins_[place]->score)) {
+      twins_[place] = Hit{pair.a, pair.score};
     }
   }
 
-  std::vector<RowPair> take_lines(std::uint64_t end) {
-    std::vector<RowPair> lines;
+  std::vector<DedupRecord> take_lines(std::uint64_t end) {
+    std::vector<DedupRecord> lines;
     for (; open_row_ < end; ++open_row_) {
-      const Hit twin = twins_.empty() ? Hit{.row = kNoTwin} : twins_.front();
+      const std::optional<Hit> twin = twins_.empty() ? std::nullopt : twins_.front();
       if (!twins_.empty()) twins_.pop_front();
-      if (!options_.excluded.contains(open_row_)) lines.push_back({open_row_, twin.row, twin.score});
+      if (!job_.options.excluded.contains(open_row_)) lines.push_back({open_row_, twin});
     }
     return lines;
   }
 
-  void search_earlier_rows(GraphJob& job, const RowQueries& queries) {
-    SearchOptions options = options_;
+  void search_earlier_rows(const RowQueries& queries) {
+    SearchOptions options = job_.options;
     options.k = 1;
     options.rows = not_kept_.trim({rows_.begin, open_row_});
     if (options.rows.empty()) return;
     options.excluded = not_kept_.snapshot();
-    queries.search(job, options, results_);
+    queries.search(job_, options, results_);
     for (std::size_t query = 0; query < results_.size(); ++query) {
       for (const Hit& hit : results_.hits(query)) add({hit.row, queries.rows[query], hit.score});
     }
   }
 
-  // Dropped rows can be hits here, as they may yet find a better twin.
-  void search_within(GraphJob& job, const RowBatches::Batch& batch) {
-    SearchOptions options = options_;
+  // Rows that have been dropped are not excluded here, as the batch may hold a better twin for them.
+  void search_within(const RowBatches::RowBatch& batch) {
+    SearchOptions options = job_.options;
     options.k = kShortList;
     options.rows = batch.range;
-    batch.queries.search(job, options, results_);
+    batch.queries.search(job_, options, results_);
 
     options.k = kAllRows;
     for (std::size_t query = 0; query < results_.size(); ++query) {
@@ -109,7 +111,7 @@ class Duplicates final : public PairGraph {
       std::span hits = results_.hits(query);
       if (hits.size() == kShortList) {
         options.rows.begin = row + 1;
-        batch.queries.only(query).search(job, options, long_list_);
+        batch.queries.only(query).search(job_, options, long_list_);
         hits = long_list_.hits(0);
       }
       for (const Hit& hit : hits) {
@@ -118,22 +120,23 @@ class Duplicates final : public PairGraph {
     }
   }
 
-  const SearchOptions options_;
+  Job& job_;
   const RowRange rows_;
-  GraphWriter& out_;
+  Sink<DedupRecord>& out_;
 
-  RowMarks not_kept_;       // Dropped, or excluded from the start.
-  std::uint64_t open_row_;  // The first row without a line.
-  std::deque<Hit> twins_;   // The best so far, from that row on.
+  RowMarks not_kept_;                     // Dropped, or excluded from the start.
+  std::uint64_t open_row_;                // The first row without a record.
+  std::deque<std::optional<Hit>> twins_;  // The best twin so far of each row from open_row_ on.
   Results results_;
   Results long_list_;
 };
 
 }  // namespace
-
-std::unique_ptr<PairGraph> make_duplicates(const Corpus& corpus, const SearchOptions& options,
-                                           GraphWriter& out) {
-  return std::make_unique<Duplicates>(corpus, options, out);
-}
-
 }  // namespace hrxdb::jobs
+
+hrxdb::SearchStats hrxdb::deduplicate(const Corpus& corpus, const JobOptions& options, Sink<DedupRecord>& out,
+                                      const JobControl& control) {
+  jobs::Job job{JobKind::kDedup, corpus, options, out, control, nullptr};
+  jobs::DedupBuilder builder{job, out};
+  return build_graph(JobKind::kDedup, job, builder);
+}

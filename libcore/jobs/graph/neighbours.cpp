@@ -1,11 +1,10 @@
-// The k-NN graph: each row's answer as a query, with the row itself left out or put first.
+// Builds the k-NN graph: each row is a query, and is left out of its own list or put first in it.
 #include <string>
 #include <utility>
 
 #include "base/errors.h"
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
-#include "records/output/result_sink.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {
@@ -13,32 +12,34 @@ namespace {
 
 constexpr std::size_t kAnswersPerWrite = 1 << 16;
 
-// For each query, the row itself as its one scored row, if it can be a hit.
-Results score_selves(GraphJob& job, const RowQueries& queries) {
+// Scores each row against itself. The result is in Results::scored(), which is empty for a row outside the
+// searched range.
+Results score_selves(Job& job, const RowQueries& queries) {
   std::vector<QueryRules> rules(queries.rows.size());
   for (std::size_t query = 0; query < rules.size(); ++query) {
     if (job.options.rows.contains(queries.rows[query])) rules[query].scored_rows = {queries.rows[query]};
   }
   Results selves;
-  job.searcher.search(queries.values, rules, {.metric = job.options.metric, .k = 1, .rows = {0, 0}}, selves);
+  job.searcher().search(queries.values, rules, {.metric = job.options.metric, .k = 1, .rows = {0, 0}},
+                        selves);
   return selves;
 }
 
-// Turns pages into answers, and gives an empty one to each row that was no query.
+// Turns pages of results into answers. A row that was excluded, and so never searched, gets an empty one.
 class ListWriter {
  public:
-  ListWriter(const GraphJob& job, std::uint64_t first_row, ResultWriter& out)
-      : job_{job}, corpus_{job.searcher.corpus()}, out_{out}, next_row_{first_row} {}
+  ListWriter(Job& job, std::uint64_t first_row, Sink<Answer>& out)
+      : job_{job}, out_{out}, next_row_{first_row} {}
 
-  // `selves` is of the whole batch, or else empty.
+  // `selves` is the result of score_selves() for the whole batch, or empty without `self_first`.
   void write(std::span<const std::uint64_t> rows, const Results& page, const Results& selves) {
     std::size_t most_hits = page.size();
     for (std::size_t query = 0; query < page.size(); ++query) most_hits += page.hits(query).size();
     hits_.clear();
-    if (selves.size() > 0) hits_.reserve(most_hits);  // Answers point into it.
+    if (selves.size() > 0) hits_.reserve(most_hits);  // Answers point into hits_, so it must not reallocate.
 
     for (std::size_t query = 0; query < page.size(); ++query) {
-      pass_over_rows_before(rows[query]);
+      add_empty_answers_before(rows[query]);
       Answer answer = answer_of(rows[query]);
       answer.hits = page.hits(query);
       answer.error = page.error(query);
@@ -50,13 +51,15 @@ class ListWriter {
   }
 
   void finish(std::uint64_t end) {
-    pass_over_rows_before(end);
+    add_empty_answers_before(end);
     flush();
   }
 
  private:
   [[nodiscard]] Answer answer_of(std::uint64_t row) const {
-    return {.number = row + out_.options().row_offset, .id = corpus_.id(row), .earlier_hits = earlier_hits_};
+    return {.query = row + job_.given.filter.row_offset.value_or(0),
+            .query_id = job_.corpus.id(row),
+            .earlier_hits = earlier_hits_};
   }
 
   void put_self_first(Answer& answer, const Results& selves, std::size_t query) {
@@ -73,15 +76,16 @@ class ListWriter {
     answer.hits = std::span{hits_}.subspan(begin);
   }
 
-  // The answer is for next_row_.
+  // Adds the answer, or part of the answer, for next_row_.
   void add(Answer answer) {
     if (!answer.error.empty()) {
       if (answer.is_continued) return;
       answer.hits = {};
       if (cannot_match(job_, next_row_)) {
         answer.error = {};
-      } else if (const BadQueryHandler& complain = out_.options().on_bad_query) {
-        complain(data_error(corpus_.impl().place(next_row_) + ": " + std::string{answer.error}));
+      } else {
+        job_.report_bad_query(
+            data_error(job_.corpus.impl().place(next_row_) + ": " + std::string{answer.error}));
       }
     }
     answers_.push_back(answer);
@@ -90,7 +94,7 @@ class ListWriter {
     if (answers_.size() == kAnswersPerWrite) flush();
   }
 
-  void pass_over_rows_before(std::uint64_t end) {
+  void add_empty_answers_before(std::uint64_t end) {
     while (next_row_ < end) add(answer_of(next_row_));
   }
 
@@ -99,35 +103,49 @@ class ListWriter {
     answers_.clear();
   }
 
-  const GraphJob& job_;
-  const Corpus& corpus_;
-  ResultWriter& out_;
-  std::uint64_t next_row_;        // The first whose list is not complete.
-  std::size_t earlier_hits_ = 0;  // Of that list.
+  Job& job_;
+  Sink<Answer>& out_;
+  std::uint64_t next_row_;        // The first row whose list is not complete.
+  std::size_t earlier_hits_ = 0;  // How many hits of that row's list have been added.
   std::vector<Answer> answers_;
   std::vector<Hit> hits_;
 };
 
-}  // namespace
-
-void write_neighbours(GraphJob& job, RowRange rows, Self self, ResultWriter& out) {
+void write_neighbours(Job& job, RowRange rows, Sink<Answer>& out) {
   ListWriter lists{job, rows.begin, out};
   PageStage writing;
   RowBatches batches{job, rows};
-  while (const RowBatches::Batch* batch = batches.next(job.searcher.preferred_batch(1))) {
+  while (const RowBatches::RowBatch* batch = batches.next(job.searcher().preferred_batch(1))) {
     const RowQueries& queries = batch->queries;
     const auto selves =
-        std::make_shared<Results>(self == Self::kFirst ? score_selves(job, queries) : Results{});
+        std::make_shared<Results>(job.given.self_first ? score_selves(job, queries) : Results{});
     const auto write = [&job, &lists, selves](std::span<const std::uint64_t> page_rows, const Results& page) {
-      const Timed timed{job.seconds.writing};
+      const ScopedTimer timer{job.writing_seconds};
       lists.write(page_rows, page, *selves);
     };
-    job.searcher.search_in_pages(queries.values, queries.rules, job.options,
-                                 [&](Results& page) { writing.start(queries, page, write); });
-    job.on_progress(batch->range.size());
+    job.searcher().search_in_pages(queries.values, queries.rules, job.options,
+                                   [&](Results& page) { writing.start(queries, page, write); });
+    job.control.advance(batch->range.size());
   }
   writing.wait();
   lists.finish(rows.end);
 }
 
+struct NeighbourBuilder final : GraphBuilder {
+  NeighbourBuilder(Job& its_job, Sink<Answer>& sink) : job{its_job}, out{sink} {}
+
+  void search(RowRange rows) override { write_neighbours(job, rows, out); }
+
+  Job& job;
+  Sink<Answer>& out;
+};
+
+}  // namespace
 }  // namespace hrxdb::jobs
+
+hrxdb::SearchStats hrxdb::knn_graph(const Corpus& corpus, const JobOptions& options, Sink<Answer>& out,
+                                    const JobControl& control) {
+  jobs::Job job{JobKind::kGraph, corpus, options, out, control, nullptr};
+  jobs::NeighbourBuilder builder{job, out};
+  return build_graph(JobKind::kGraph, job, builder);
+}

@@ -1,5 +1,6 @@
-// Each batch of rows is searched against the rows after its first, so a pair is scored twice only if both of
-// its rows are in one batch. Where there are many of those, the batches shrink.
+// Finds all close pairs. Each batch of rows is searched against the rows after its first, so a pair is found
+// twice only if both of its rows are in one batch. The second find is a wasted hit; if there are many, the
+// batches shrink.
 #include <algorithm>
 #include <utility>
 
@@ -12,26 +13,24 @@ namespace {
 
 constexpr std::size_t kFirstBatch = 1024;
 constexpr std::size_t kLeastBatch = 64;
-// The hits that a batch may find in vain. They cost about as much as starting a search on a GPU ten times.
+// The wasted hits that a batch may have. They cost about as much as starting a search on a GPU ten times.
 constexpr std::size_t kWastedHits = 1 << 17;
 constexpr std::size_t kSortTaskPairs = 1 << 13;
 
-// Takes pairs with a < b, ordered by a and then b. It is called on any thread, one call at a time.
-using PairHandler = std::function<void(std::span<const RowPair> pairs)>;
-
-// Halving a batch quarters its waste.
+// Halving a batch quarters its wasted hits.
 std::size_t next_limit(std::size_t limit, std::size_t wasted_hits) {
   if (wasted_hits > kWastedHits) return std::max(limit / 2, kLeastBatch);
   return wasted_hits < kWastedHits / 4 ? limit * 2 : limit;
 }
 
-// Turns pages of hits, which come best first, into pairs in order.
+// Turns pages of hits, which are sorted by score, into pairs sorted by row.
 class PairSorter {
  public:
   explicit PairSorter(unsigned threads) : parallel_{threads} {}
 
-  void pass_on(std::span<const std::uint64_t> rows, const Results& page, const PairHandler& handler) {
-    // Tasks end between rows. The last row waits if the next page has more of its hits.
+  void pass_on(std::span<const std::uint64_t> rows, const Results& page, Sink<PairRecord>& out) {
+    // Split the pairs into sorting tasks at row boundaries. Hold back the last row if its hits continue on
+    // the next page.
     std::vector<std::size_t> cuts{0};
     std::size_t whole = 0;
     for (std::size_t query = 0; query < page.size(); ++query) {
@@ -45,14 +44,14 @@ class PairSorter {
 
     parallel_.for_each(cuts.size() - 1, [&](std::size_t task, unsigned /*thread*/) {
       std::ranges::sort(std::span{pairs_}.subspan(cuts[task], cuts[task + 1] - cuts[task]), {},
-                        [](const RowPair& pair) { return std::pair{pair.a, pair.b}; });
+                        [](const PairRecord& pair) { return std::pair{pair.a, pair.b}; });
     });
-    if (whole > 0) handler(std::span{pairs_}.first(whole));
+    if (whole > 0) out.write(std::span{pairs_}.first(whole));
     pairs_.erase(pairs_.begin(), pairs_.begin() + static_cast<std::ptrdiff_t>(whole));
   }
 
  private:
-  std::vector<RowPair> pairs_;
+  std::vector<PairRecord> pairs_;
   Parallel parallel_;
 };
 
@@ -65,56 +64,53 @@ std::size_t count_wasted(std::span<const std::uint64_t> rows, const Results& pag
   return wasted;
 }
 
-// Finds the pairs within the job's bounds whose `a` is one of `rows`, and whose `b` is one of the options'.
-void find_pairs(GraphJob& job, RowRange rows, const PairHandler& handler) {
+// Writes the pairs whose `a` is one of `rows`.
+void write_pairs(Job& job, RowRange rows, Sink<PairRecord>& out) {
   SearchOptions options = job.options;
   options.k = kAllRows;
-  const std::size_t most = job.searcher.preferred_batch(1);
-  // Each hit in vain has a twin that counts, so they cost less than more passes over a streamed corpus.
-  const bool adapts = !job.searcher.impl().engine || !job.searcher.impl().engine->is_streamed();
+  const std::size_t most = job.searcher().preferred_batch(1);
+  // Do not shrink batches over a streamed corpus. Wasted hits never outnumber the pairs, so they cost less
+  // than extra passes would.
+  const bool adapts = !job.searcher().impl().engine || !job.searcher().impl().engine->is_streamed();
   std::size_t limit = adapts ? std::min(kFirstBatch, most) : most;
 
-  PairSorter sorter{job.threads};
+  PairSorter sorter{job.given.device.threads};
   const auto pass_on = [&](std::span<const std::uint64_t> page_rows, const Results& page) {
-    const Timed timed{job.seconds.writing};
-    sorter.pass_on(page_rows, page, handler);
+    const ScopedTimer timer{job.writing_seconds};
+    sorter.pass_on(page_rows, page, out);
   };
   PageStage sorting;
   RowBatches batches{job, rows, fixed_batch(job)};
-  while (const RowBatches::Batch* batch = batches.next(limit)) {
+  while (const RowBatches::RowBatch* batch = batches.next(limit)) {
     const RowQueries& queries = batch->queries;
     options.rows = job.options.rows & RowRange{.begin = batch->range.begin + 1};
     std::size_t wasted = 0;
-    job.searcher.search_in_pages(queries.values, queries.rules, options, [&](Results& page) {
+    job.searcher().search_in_pages(queries.values, queries.rules, options, [&](Results& page) {
       require_answers(job, queries.rows, page);
       wasted += count_wasted(queries.rows, page);
       sorting.start(queries, page, pass_on);
     });
     if (adapts) limit = std::min(next_limit(limit, wasted), most);
-    job.on_progress(batch->range.size());
+    job.control.advance(batch->range.size());
   }
   sorting.wait();
 }
 
-class PairList final : public PairGraph {
- public:
-  explicit PairList(GraphWriter& out) : out_{out} {}
+struct PairBuilder final : GraphBuilder {
+  PairBuilder(Job& its_job, Sink<PairRecord>& sink) : job{its_job}, out{sink} {}
 
-  void search(GraphJob& job, RowRange rows) override {
-    find_pairs(job, rows, [this](std::span<const RowPair> pairs) { out_.write(pairs); });
-  }
+  void search(RowRange rows) override { write_pairs(job, rows, out); }
 
- private:
-  GraphWriter& out_;
+  Job& job;
+  Sink<PairRecord>& out;
 };
 
 }  // namespace
-
-std::unique_ptr<PairGraph> make_pair_graph(const Corpus& corpus, const SearchOptions& options,
-                                           GraphWriter& out) {
-  if (out.lines() == GraphLines::kDuplicates) return make_duplicates(corpus, options, out);
-  if (out.lines() == GraphLines::kComponents) return make_components(corpus, options, out);
-  return std::make_unique<PairList>(out);
-}
-
 }  // namespace hrxdb::jobs
+
+hrxdb::SearchStats hrxdb::find_pairs(const Corpus& corpus, const JobOptions& options, Sink<PairRecord>& out,
+                                     const JobControl& control) {
+  jobs::Job job{JobKind::kPairs, corpus, options, out, control, nullptr};
+  jobs::PairBuilder builder{job, out};
+  return build_graph(JobKind::kPairs, job, builder);
+}

@@ -1,4 +1,4 @@
-// A set of rows that grows, and that searches exclude.
+// A growing set of rows that a graph job excludes from its searches.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +34,8 @@ class RowMarks {
   }
 
   [[nodiscard]] const RowSet::Bitmap& words() const { return words_; }
-  // The same set until the next new row, so that a searcher prepares it only once.
+  // The rows as a RowSet. It is the same object until a row is inserted, so that a searcher can cache its
+  // work on it.
   const RowSet& snapshot() { return snapshot_ ? *snapshot_ : snapshot_.emplace(RowSet::from_bitmap(words_)); }
 
  private:

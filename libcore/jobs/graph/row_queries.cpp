@@ -1,3 +1,4 @@
+// Gathers batches of rows in the background, and tells harmless errors of a row from fatal ones.
 #include "jobs/graph/row_queries.h"
 
 #include <algorithm>
@@ -13,18 +14,18 @@ namespace hrxdb::jobs {
 namespace {
 
 constexpr std::size_t kTaskValues = 1 << 17;
-// Counts excluded rows too, as jobs keep something for each row of a batch's range.
+// The longest range of a batch. It counts excluded rows too, as jobs keep state for each row of the range.
 constexpr std::uint64_t kMostBatchRows = 1 << 18;
 constexpr std::uint64_t kFixedBatchRows = 1 << 13;
 constexpr std::uint64_t kFixedBatchValues = 1 << 23;
 
-// A batch is gathered just as the search of the last one starts, which needs threads at once. This can wait.
+// Gathering gets a quarter of the threads, because it starts together with a search, which is more urgent.
 unsigned gathering_threads(unsigned threads) { return kernels::ceil_div(threads_for(threads), 4U); }
 
 }  // namespace
 
-void RowQueries::gather(const GraphJob& job, Parallel& parallel) {
-  const Corpus& corpus = job.searcher.corpus();
+void RowQueries::gather(const Job& job, const Parallel& parallel) {
+  const Corpus& corpus = job.corpus;
   const std::size_t dims = corpus.dims();
   values.resize(rows.size() * dims);
   rules.resize(rows.size());
@@ -33,7 +34,7 @@ void RowQueries::gather(const GraphJob& job, Parallel& parallel) {
     corpus.gather(std::span{rows}.subspan(slice.begin, slice.size()),
                   std::span{values}.subspan(slice.begin * dims, slice.size() * dims));
     for (std::size_t query = slice.begin; query < slice.end; ++query) {
-      const auto id = job.exclude_own_id ? corpus.id(rows[query]) : std::nullopt;
+      const auto id = job.given.exclude_query_id ? corpus.id(rows[query]) : std::nullopt;
       if (id) {
         rules[query].excluded_rows = corpus.rows_of(*id);
       } else {
@@ -67,16 +68,16 @@ RowQueries RowQueries::only(std::size_t query) const {
   return {{rows[query]}, {own.begin(), own.end()}, {rules[query]}};
 }
 
-void RowQueries::search(GraphJob& job, const SearchOptions& options, Results& results) const {
-  job.searcher.search(values, rules, options, results);
+void RowQueries::search(Job& job, const SearchOptions& options, Results& results) const {
+  job.searcher().search(values, rules, options, results);
   require_answers(job, rows, results);
 }
 
-bool cannot_match(const GraphJob& job, std::uint64_t row) {
-  const Corpus& corpus = job.searcher.corpus();
+bool cannot_match(const Job& job, std::uint64_t row) {
+  const Corpus& corpus = job.corpus;
   std::vector<float> values(corpus.dims());
   corpus.gather({&row, 1}, values);
-  if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+  if (all_finite(values)) {
     return kernels::is_cosine(job.options.metric) &&
            std::ranges::all_of(values, [](float value) { return value == 0; });
   }
@@ -84,27 +85,27 @@ bool cannot_match(const GraphJob& job, std::uint64_t row) {
   throw corpus.impl().bad_row_error(row);
 }
 
-void require_answers(const GraphJob& job, std::span<const std::uint64_t> rows, const Results& results) {
+void require_answers(const Job& job, std::span<const std::uint64_t> rows, const Results& results) {
   for (std::size_t query = 0; query < results.size(); ++query) {
     const std::uint64_t row = rows[results.first_query() + query];
     if (!results.error(query).empty() && !cannot_match(job, row)) {
-      throw data_error(job.searcher.corpus().impl().place(row) + ": " + results.error(query));
+      throw data_error(job.corpus.impl().place(row) + ": " + results.error(query));
     }
   }
 }
 
-std::uint64_t fixed_batch(const GraphJob& job) {
-  if (!job.searcher.impl().is_approximate) return 0;
-  return std::min(kFixedBatchRows, kFixedBatchValues / std::max(job.searcher.corpus().dims(), 1U));
+std::uint64_t fixed_batch(const Job& job) {
+  if (!job.searcher().impl().is_approximate) return 0;
+  return std::min(kFixedBatchRows, kFixedBatchValues / std::max(job.corpus.dims(), 1U));
 }
 
-RowBatches::RowBatches(GraphJob& job, RowRange rows, std::uint64_t fixed)
-    : job_{job}, left_{rows}, fixed_{fixed}, parallel_{gathering_threads(job.threads)} {}
+RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed)
+    : job_{job}, left_{rows}, fixed_{fixed}, parallel_{gathering_threads(job.given.device.threads)} {}
 
-RowBatches::Batch* RowBatches::next(std::size_t limit) {
+RowBatches::RowBatch* RowBatches::next(std::size_t limit) {
   if (started_ == 0) start_gathering(limit);
   gathering_.wait();
-  Batch& ready = batches_[(started_ - 1) % 2];
+  RowBatch& ready = batches_[(started_ - 1) % 2];
   if (ready.range.empty()) return nullptr;
   start_gathering(limit);
   return &ready;
@@ -112,7 +113,7 @@ RowBatches::Batch* RowBatches::next(std::size_t limit) {
 
 void RowBatches::start_gathering(std::size_t limit) {
   gathering_.start([this, limit, &batch = batches_[started_++ % 2]] {
-    const Timed timed{job_.seconds.reading};
+    const ScopedTimer timer{job_.reading_seconds};
     const std::uint64_t begin = left_.begin;
     const std::uint64_t cut = fixed_ != 0 ? kernels::round_up(begin + 1, fixed_) : begin + kMostBatchRows;
     std::vector<std::uint64_t>& rows = batch.queries.rows;

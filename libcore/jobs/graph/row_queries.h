@@ -1,4 +1,4 @@
-// Rows of the corpus, as queries against it.
+// Uses rows of the corpus as queries against it, and pipelines their batches. All graph jobs share this.
 #pragma once
 
 #include <array>
@@ -9,59 +9,60 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "jobs/background_task.h"
 #include "jobs/graph/graph.h"
-#include "jobs/stage.h"
 
 namespace hrxdb::jobs {
 
 struct RowQueries {
   std::vector<std::uint64_t> rows;
   std::vector<float> values;
-  std::vector<QueryRules> rules;  // No row is its own neighbour.
+  std::vector<QueryRules> rules;  // Each row excludes itself.
 
   // Fills in the values and rules of `rows`.
-  void gather(const GraphJob& job, Parallel& parallel);
+  void gather(const Job& job, const Parallel& parallel);
   void erase_if(const std::function<bool(std::uint64_t row)>& unwanted);
   [[nodiscard]] RowQueries only(std::size_t query) const;
   // Searches, and then calls require_answers().
-  void search(GraphJob& job, const SearchOptions& options, Results& results) const;
+  void search(Job& job, const SearchOptions& options, Results& results) const;
 };
 
-// Whether the error that a row got as a query only says that it cannot match, which is legal: it is zero
-// under a cosine metric, or bad in a corpus that skips those. Any other bad row throws.
-bool cannot_match(const GraphJob& job, std::uint64_t row);
+// Given a row that failed as a query, returns whether that is harmless because the row cannot match: it is
+// zero under a cosine metric, or bad in a corpus with skip_bad. Throws for any other bad row.
+bool cannot_match(const Job& job, std::uint64_t row);
 
-// Throws if one of the rows has any other error, as pairs would be missing. Takes a page too.
-void require_answers(const GraphJob& job, std::span<const std::uint64_t> rows, const Results& results);
+// Throws if a row failed as a query and cannot_match() is false, as pairs would then be missing. `results`
+// may be one page.
+void require_answers(const Job& job, std::span<const std::uint64_t> rows, const Results& results);
 
-// Which pairs an index misses depends on where batches end. So with one, they end at the multiples of this
-// number, which is the same on every device. 0 for an exact search.
-std::uint64_t fixed_batch(const GraphJob& job);
+// The batch size that a job with an index must use, or 0 for an exact search. Which pairs an index misses
+// depends on where batches end, so they end at multiples of this number on every device.
+std::uint64_t fixed_batch(const Job& job);
 
-// A range of rows in batches. While the caller searches one, the next is gathered.
+// Splits a range of rows into batches. While the caller searches one, a thread gathers the next.
 class RowBatches {
  public:
-  struct Batch {
+  struct RowBatch {
     RowRange range;
     RowQueries queries;  // The rows of the range that the job does not exclude. There may be none.
   };
 
-  // Unless it is 0, `fixed` overrides every limit.
-  RowBatches(GraphJob& job, RowRange rows, std::uint64_t fixed = 0);
+  // If `fixed` is not 0, batches end at its multiples and the limit of next() is ignored.
+  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0);
 
   // Null at the end. The batch is valid until the next call. A change of `limit` takes effect a batch late.
-  Batch* next(std::size_t limit);
+  RowBatch* next(std::size_t limit);
 
  private:
   void start_gathering(std::size_t limit);
 
-  GraphJob& job_;
+  Job& job_;
   RowRange left_;
   std::uint64_t fixed_;
-  std::array<Batch, 2> batches_;
+  std::array<RowBatch, 2> batches_;
   std::size_t started_ = 0;
   Parallel parallel_;
-  Stage gathering_;
+  BackgroundTask gathering_;
 };
 
 // Works on each page of a search on another thread, while the search goes on.
@@ -70,14 +71,14 @@ class PageStage {
   // `rows` are the page's own queries.
   using Work = std::function<void(std::span<const std::uint64_t> rows, const Results& page)>;
 
-  // Takes the page, in exchange for one that is done with.
+  // Starts `work` on the page. Swaps `page` with an earlier one that is finished, for reuse.
   void start(const RowQueries& queries, Results& page, Work work);
   void wait() { stage_.wait(); }
 
  private:
   std::vector<std::uint64_t> rows_;
   Results page_;
-  Stage stage_;
+  BackgroundTask stage_;
 };
 
 }  // namespace hrxdb::jobs

@@ -1,3 +1,4 @@
+// Buffers each column's values, and replays them twice: to infer the type, and then to write them.
 #include "jobs/ingest/column_collector.h"
 
 #include <fmt/core.h>
@@ -15,14 +16,14 @@
 namespace hrxdb {
 namespace {
 
-// In a spill a datum is a word of its size and kind, then its text.
+// A buffered value is a Tag, which packs its size and kind, followed by its text.
 using Tag = std::uint32_t;
 constexpr unsigned kKindBits = 3;
 constexpr std::size_t kMaxTextBytes = std::size_t{1} << 28;
 
-class SpoolSource final : public ByteSource {
+class SpillSource final : public ByteSource {
  public:
-  explicit SpoolSource(SpillBuffer& spill) : spill_{spill} { spill.finish(); }
+  explicit SpillSource(SpillBuffer& spill) : spill_{spill} { spill.finish(); }
 
   std::optional<std::size_t> read(std::span<char> room, Wait /*wait*/) override {
     const std::size_t bytes = std::min<std::uint64_t>(room.size(), spill_.size() - offset_);
@@ -40,12 +41,12 @@ Datum take_datum(Input& spill) {
   const auto tag = load<Tag>(spill.peek(sizeof(Tag)).data());
   const std::string_view bytes = spill.peek(sizeof tag + (tag >> kKindBits));
   spill.consume(bytes.size());
-  return {static_cast<Datum::Kind>(tag % (1 << kKindBits)), bytes.substr(sizeof tag)};
+  return {static_cast<DatumKind>(tag % (1 << kKindBits)), bytes.substr(sizeof tag)};
 }
 
 Datum datum_of(const Value& value, std::string& text) {
-  using enum Datum::Kind;
-  constexpr std::array kKinds{kNull, kBoolean, kNumber, kNumber, kString};  // As in the variant.
+  using enum DatumKind;
+  constexpr std::array kKinds{kNull, kBoolean, kNumber, kNumber, kString};  // Indexed like Value.
   text.clear();
   append_value(text, value);
   return {kKinds.at(value.index()), text};
@@ -60,12 +61,12 @@ void ColumnCollector::Pending::add(const Datum& datum) {
   const auto tag = static_cast<Tag>(datum.text.size() << kKindBits | static_cast<Tag>(datum.kind));
   data.write(&tag, sizeof tag);
   data.write(datum.text);
-  is_in_file = is_in_file || datum.kind != Datum::Kind::kAbsent;
+  is_in_file = is_in_file || datum.kind != DatumKind::kAbsent;
 }
 
 template <typename Read>
 void ColumnCollector::Pending::replay(const std::vector<bool>& dropped, const Read& read) {
-  Input spill{name, std::make_unique<SpoolSource>(data)};
+  Input spill{name, std::make_unique<SpillSource>(data)};
   std::uint64_t row = 0;
   const auto take_row = [&] { return row++ < first_row ? Datum{} : take_datum(spill); };
   read([&] {
@@ -95,7 +96,7 @@ ColumnCollector::ColumnCollector(ColumnOptions options, WarningHandler on_warnin
   }
 }
 
-void ColumnCollector::carry_on(const std::vector<StoredColumn>& stored) {
+void ColumnCollector::adopt_columns(const std::vector<StoredColumn>& stored) {
   for (const StoredColumn& column : stored) {
     Pending& pending = column_named(column.name);
     if (pending.field || pending.file) continue;
@@ -123,7 +124,7 @@ void ColumnCollector::begin_file(const std::string& name, std::optional<std::vec
   for (const StoredColumn& column : *stored_) column_named(column.name).stored = &column;
 }
 
-void ColumnCollector::add(const Chunk& chunk) {
+void ColumnCollector::add(const RowChunk& chunk) {
   if (!stored_ && !options_.fields.empty() && chunk.kept == nullptr) {
     throw usage_error(fmt::format("`keep` needs fields, but the format of {} has none", file_),
                       "give the values in a file of their own, with `column` NAME=FILE");
@@ -206,7 +207,7 @@ std::vector<ColumnSummary> ColumnCollector::write(hrx::Writer& writer, const std
   std::vector<ColumnSummary> summaries;
   for (Pending& column : columns_) {
     const ColumnType type = type_of(column, dropped);
-    // A column's number means nothing in another file.
+    // A field given by its position would mean nothing in another file, so record the column's name instead.
     std::string source = column.field ? fields_[*column.field].name : column.name;
     if (parse_count(source) || source.find('\n') != std::string::npos) source = column.name;
     column.replay(dropped, [&](const auto& next) {

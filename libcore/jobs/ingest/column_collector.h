@@ -1,5 +1,5 @@
-// Gathers the columns of all that ingest reads. A column's type is known only after its last row, so until
-// then its values wait in a spill, as text.
+// Collects the values of the columns during ingest. A column's type is known only after its last row, so
+// until then its values are buffered as text.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@
 #include "formats/column_file.h"
 #include "formats/hrx/hrx_writer.h"
 #include "formats/reader.h"
+#include "hrxdb/ingest.h"
 #include "io/spill_buffer.h"
-#include "jobs/ingest/ingest.h"
 #include "jobs/ingest/type_inference.h"
 #include "store/stored_column.h"
 
@@ -20,41 +20,42 @@ namespace hrxdb {
 
 class ColumnCollector {
  public:
-  // Opens the files of columns.
+  // Opens the files that hold columns.
   ColumnCollector(ColumnOptions options, WarningHandler on_warning);
 
-  // Before any file is read: has the other inputs fill the columns of an .hrx input, where they have the
-  // fields.
-  void carry_on(const std::vector<StoredColumn>& stored);
+  // Adopts the columns of an .hrx input, so that the other inputs fill them too if they have the fields. Call
+  // it before reading any file.
+  void adopt_columns(const std::vector<StoredColumn>& stored);
   // For ReadRequest::keep.
   [[nodiscard]] const std::vector<KeptField>& fields() const { return fields_; }
 
-  // For each input in turn. An .hrx file has no fields, and passes on its `stored` columns instead.
+  // Call begin_file() for each input in turn, and add() for its chunks. An .hrx file has no fields, and
+  // supplies its `stored` columns instead.
   void begin_file(const std::string& name, std::optional<std::vector<StoredColumn>> stored);
-  void add(const Chunk& chunk);
+  void add(const RowChunk& chunk);
 
-  // Throws unless each column that was asked for has been found, whole. `input` is for messages.
+  // Throws if a requested column was not found or has the wrong length. `input` is for messages.
   void finish(const std::string& input);
-  // After finish(): throws if a row of the second file, put in the place of one of the first, would lack a
-  // column.
+  // Throws if replacing a row of `old_file` with one of `new_file` would lose a column's value. Call it after
+  // finish().
   void refuse_loss(const std::string& old_file, const std::string& new_file) const;
-  // `dropped` marks the rows read that the file does not have, and may be shorter.
+  // `dropped` marks the input rows that are left out of the file. Rows past its end are kept.
   std::vector<ColumnSummary> write(hrx::Writer& writer, const std::vector<bool>& dropped);
 
  private:
   struct Pending {
     std::string name;
-    std::optional<ColumnFile> file;        // If set, the only source.
-    std::optional<std::size_t> field;      // Otherwise its place in fields(),
-    const StoredColumn* stored = nullptr;  // or its column in the current input, if that is an .hrx file.
+    std::optional<ColumnFile> file;        // If set, all values come from this file.
+    std::optional<std::size_t> field;      // Otherwise, its index in fields().
+    const StoredColumn* stored = nullptr;  // Its column in the current input, if that is an .hrx file.
 
-    std::uint64_t first_row = 0;  // The rows before came from files without the column.
+    std::uint64_t first_row = 0;  // Earlier rows came from files without the column.
     SpillBuffer data{std::size_t{1} << 20};
     bool is_in_file = false;
     std::vector<std::string> files_without;
 
     void add(const Datum& datum);
-    // Calls read(next), where next() gives the datum of each row in turn that is not dropped.
+    // Calls read(next), where each call of next() returns the value of the next row that is not dropped.
     template <typename Read>
     void replay(const std::vector<bool>& dropped, const Read& read);
   };
@@ -68,7 +69,7 @@ class ColumnCollector {
   std::deque<Pending> columns_;
   std::vector<KeptField> fields_;
   std::uint64_t rows_ = 0;
-  std::vector<std::string> files_;  // Those with rows, so far.
+  std::vector<std::string> files_;  // The inputs so far that had rows.
   std::string file_;
   std::uint64_t file_start_ = 0;
   std::optional<std::vector<StoredColumn>> stored_;

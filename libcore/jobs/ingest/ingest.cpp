@@ -1,8 +1,10 @@
-// Reader ──▶ RowPacker ──▶ hrx::Writer
+// The ingest job: converts input files of any format to one .hrx file.
 //
-// Vectors go straight to the file, while ids and columns wait in spills. Only when all ids are known is it
-// clear which rows stay. The others are then taken out, so an ingest that drops none pays nothing for it.
-#include "jobs/ingest/ingest.h"
+//   Reader ──▶ RowPacker ──▶ hrx::Writer
+//
+// Vectors go straight to the file, while ids and columns wait in SpillBuffers. Which rows stay is known only
+// after all ids have been read. The others are removed then, so an ingest that drops none pays nothing extra.
+#include "hrxdb/ingest.h"
 
 #include <fmt/core.h>
 
@@ -21,6 +23,7 @@
 #include "formats/list_file.h"
 #include "io/file_lock.h"
 #include "io/input.h"
+#include "jobs/files.h"
 #include "jobs/ingest/column_collector.h"
 #include "jobs/ingest/ingested_ids.h"
 #include "jobs/ingest/row_packer.h"
@@ -37,7 +40,7 @@ class Ingester {
  public:
   Ingester(const std::vector<std::string>& files, const std::string& output, const IngestOptions& options)
       : options_{options}, writer_{output}, columns_{options.columns, options.read.warn} {
-    // All are opened first, so that a mistyped name does not cost a long read.
+    // Open all side files first, so that a mistyped name is reported before a long read.
     if (!options.read.ids_path.empty()) id_file_.emplace(options.read.ids_path);
     for (const std::string& path : options.excluded_id_paths) excluded_ids_.emplace_back(path, ListOf::kIds);
     for (const std::string& path : options.excluded_row_paths) read_excluded_rows(path);
@@ -45,21 +48,21 @@ class Ingester {
     for (const std::string& path : files) {
       if (!is_hrx_file(path)) continue;
       const auto reader = open_reader(path, {});
-      if (const auto rows = reader->map()) columns_.carry_on(find_columns(*reader, rows->values, path));
+      if (const auto rows = reader->map()) columns_.adopt_columns(find_columns(*reader, rows->values, path));
     }
   }
 
-  void add_file(const std::string& path) {
+  void add_file(const std::string& path, const JobControl& control) {
     auto input = std::make_unique<Input>(path);
     const std::string name = input->name();
     ReadRequest request = dims_.request(options_.read, facts_);
     request.keep = columns_.fields();
-    const Format& format = detect_format(*input, request);
+    const InputFormat& format = detect_format(*input, request);
     const auto reader = format.open(std::move(input), request);
     formats_.push_back(&format);
     const bool is_hrx = &format == &kHrxFormat;
     const auto mapped = reader->map();
-    // Even a file without rows may have a shape to pass on.
+    // Even a file without rows may state a dimension and a type.
     if (mapped && mapped->values.rows == 0) {
       dims_.admit(mapped->values, name);
       if (!packer_) empty_type_ = type_for(mapped->values, is_hrx);
@@ -73,9 +76,9 @@ class Ingester {
       add_ids(*chunk);
       columns_.add(*chunk);
       writer_.append(packer_for(chunk->values, name, is_hrx).pack(*chunk, name, skip_bad));
-      // Ids and columns are read through the mapping.
+      // Reading ids and columns maps pages of the input. Release them, to keep memory use flat.
       if (is_hrx && mapped && mapped->values.file != nullptr) mapped->values.file->release_pages();
-      if (options_.on_rows_read) options_.on_rows_read(chunk->values.rows);
+      control.advance(chunk->values.rows);
     }
     merge_facts(facts_, reader->facts);
   }
@@ -128,7 +131,7 @@ class Ingester {
     if (!names.empty()) writer_.write_section(hrx::kValueNames, names, hrx::Need::kSkippable);
   }
 
-  void add_ids(const Chunk& chunk) {
+  void add_ids(const RowChunk& chunk) {
     if (id_file_) id_file_->read(writer_.rows(), chunk.values.rows, listed_ids_);
     const IdView ids = id_file_ ? listed_ids_.view() : chunk.ids;
     for (std::size_t i = 0; i < ids.size(); ++i) {
@@ -137,7 +140,8 @@ class Ingester {
     }
   }
 
-  // First takes the rows that are ruled out back out of the file. Returns the marks of those.
+  // Removes the excluded and duplicate rows from the file, and writes the ids of the rest. Returns a flag for
+  // each row read that tells whether it was removed, or nothing if none was.
   std::vector<bool> write_ids(const std::string& name, IngestSummary& summary) {
     IngestedIds ids{std::move(ids_), writer_.rows(), excluded_rows_};
     if (ids.empty() && writer_.rows() != 0 &&
@@ -163,7 +167,7 @@ class Ingester {
     return ids.dropped();
   }
 
-  // The narrowest type that keeps these rows, unless the options choose.
+  // The type to store: the one that the options ask for, or else the narrowest that holds these rows exactly.
   [[nodiscard]] DType type_for(const RowBlock& values, bool is_hrx) const {
     if (options_.store) return *options_.store;
     if (options_.normalize) return DType::kF32;
@@ -179,7 +183,7 @@ class Ingester {
     const DType before = packer_->stored();
     if (common_type(before, wanted) == before) return *packer_;
 
-    // The rows so far are stored again, in a type that holds these too. That loses nothing.
+    // Rewrite the rows so far in a wider type that also holds the new ones. That loses nothing.
     packer_.emplace(common_type(before, wanted), dims, false);
     const std::size_t row_bytes = dims * value_bytes(before);
     const SpillBuffer earlier = writer_.take_rows(row_bytes);
@@ -196,20 +200,21 @@ class Ingester {
   const IngestOptions& options_;
   hrx::Writer writer_;
   ColumnCollector columns_;
-  std::map<std::uint64_t, std::string> files_;  // By their first rows.
-  std::vector<const Format*> formats_;
+  std::map<std::uint64_t, std::string> files_;  // Input names, keyed by their first row.
+  std::vector<const InputFormat*> formats_;
   CommonDims dims_{options_.read.dims};
-  std::optional<RowPacker> packer_;  // From the first row on.
+  std::optional<RowPacker> packer_;  // Created at the first row.
   DType empty_type_ = options_.store.value_or(DType::kF16);
   std::optional<IdFile> id_file_;
   IdList listed_ids_;
-  IdSpool ids_;
+  IdBuffer ids_;
   std::vector<ListReader> excluded_ids_;
   std::vector<std::uint64_t> excluded_rows_;  // In order.
   FileFacts facts_;
 };
 
-// An empty input is most often a pipe from a program that has failed.
+// Throws rather than replace a file that has rows with an empty one. An empty input usually means that an
+// earlier program in a pipeline failed.
 void check_empty_input(const std::string& name, const std::string& output, const WarningHandler& handler) {
   if (const std::uint64_t rows = is_hrx_file(output) ? Corpus::open({output}).rows() : 0; rows > 0) {
     throw data_error(fmt::format("{} has no rows, but would replace the {} of {}", name, rows, output),
@@ -220,14 +225,8 @@ void check_empty_input(const std::string& name, const std::string& output, const
 
 }  // namespace
 
-bool is_hrx_file(const std::string& path) {
-  std::error_code missing;
-  return path != "-" && std::filesystem::is_regular_file(path, missing) &&
-         Input{path}.starts_with(hrx::kCorpusFile.magic);
-}
-
 IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& output,
-                     const IngestOptions& options) {
+                     const IngestOptions& options, const JobControl& control) {
   if (options.store && options.store != DType::kF16 && options.store != DType::kF32) {
     throw usage_error(
         fmt::format("rows can be stored as f16 or f32, but not as {}", name_of(*options.store)));
@@ -239,8 +238,9 @@ IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& 
       expand_paths(inputs, listing, column_files.empty() ? "" : column_files[0].source);
   // Two appends at once would each start from the old file, and the later would undo the earlier.
   const Descriptor lock = lock_file(output);
+  control.begin({"ingesting", "rows"});
   Ingester ingester{files, output, options};
-  for (const std::string& path : files) ingester.add_file(path);
+  for (const std::string& path : files) ingester.add_file(path, control);
   const std::string name = files.size() == 1 && files[0] != "-" ? files[0] : "the input";
   if (ingester.rows() == 0) check_empty_input(name, output, options.read.warn);
   return ingester.commit(name);

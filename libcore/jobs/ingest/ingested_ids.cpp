@@ -1,3 +1,4 @@
+// Finds excluded and duplicate ids with a hash index, which is rebuilt for the file if rows were dropped.
 #include "jobs/ingest/ingested_ids.h"
 
 #include <fmt/core.h>
@@ -13,13 +14,13 @@
 
 namespace hrxdb {
 
-IngestedIds::IngestedIds(IdSpool spill, std::uint64_t rows, std::span<const std::uint64_t> excluded)
+IngestedIds::IngestedIds(IdBuffer spill, std::uint64_t rows, std::span<const std::uint64_t> excluded)
     : rows_read_{rows} {
   index(std::move(spill), rows);
   for (const std::uint64_t row : excluded) drop(row);
 }
 
-void IngestedIds::index(IdSpool spill, std::uint64_t rows) {
+void IngestedIds::index(IdBuffer spill, std::uint64_t rows) {
   index_.reset();
   spill_ = std::move(spill);
   ids_ = spill_.finish(rows);
@@ -62,7 +63,7 @@ std::uint64_t IngestedIds::settle_duplicates(Duplicates rule, const Place& place
                                              const WarningHandler& on_warning) {
   std::uint64_t count = 0;
   std::uint64_t first_repeat = UINT64_MAX;
-  // Of the ids with the current key, nearly always one: the latest row so far, by the earliest.
+  // For each id with the current hash key (nearly always one), maps its first row to its latest row so far.
   std::map<std::uint64_t, std::uint64_t> latest;
   std::uint64_t current_key = 0;
   for (const auto& [key, row] : index_->repeats) {
@@ -92,7 +93,7 @@ std::uint64_t IngestedIds::settle_duplicates(Duplicates rule, const Place& place
 
 bool IngestedIds::write(hrx::Writer& writer) {
   if (!dropped_.empty()) {
-    IdSpool left;
+    IdBuffer left;
     std::uint64_t rows = 0;
     for (std::uint64_t row = 0; row < dropped_.size(); ++row) {
       if (!dropped_[row]) left.set(rows++, ids_[row]);

@@ -1,3 +1,4 @@
+// Passes rows through if they need no change, and otherwise normalises or rounds them and checks the error.
 #include "jobs/ingest/row_packer.h"
 
 #include <algorithm>
@@ -15,7 +16,7 @@
 namespace hrxdb {
 namespace {
 
-// Normal FP16 values are within 2^-11 of their source, so only a row of tiny values can exceed this.
+// Normal FP16 values have a relative error of at most 2^-11, so only a row of tiny values can exceed this.
 constexpr double kMaxRoundingError = 0x1p-10;
 
 // BF16 is the upper half of FP32.
@@ -35,7 +36,7 @@ void fill_with_nan(std::byte* row, std::size_t dims, DType dtype) {
 RowPacker::RowPacker(DType stored, std::uint32_t dims, bool normalize)
     : stored_{stored}, dims_{dims}, normalize_{normalize}, row_(dims) {}
 
-RowBlock RowPacker::pack(const Chunk& chunk, const std::string& name, bool skip_bad) {
+RowBlock RowPacker::pack(const RowChunk& chunk, const std::string& name, bool skip_bad) {
   const RowBlock& source = chunk.values;
   if (source.dtype == stored_ && !normalize_ && chunk.bad.empty() && all_finite(source)) return source;
 
@@ -78,7 +79,8 @@ RowPacker::Fault RowPacker::pack_row(const RowBlock& source, std::size_t index, 
 RowPacker::Fault RowPacker::round(const std::byte* values, std::uint16_t* halves) {
   const RoundingSums sums = round_row(values, dims_, halves);
   double error = std::sqrt(double{sums.error} / sums.row);
-  // The estimate clears an ordinary row. Any other is judged in FP64, which all CPUs do alike.
+  // The FP32 estimate is enough to accept an ordinary row. Others are checked in FP64, so that the verdict is
+  // the same on every CPU.
   if (!(sums.row > 0x1p-60F && error < 0.9 * kMaxRoundingError)) {
     if (!all_finite(values, dims_, DType::kF32)) return Fault::kNotFinite;
     double row_squares = 0;

@@ -1,4 +1,4 @@
-// Turns the rows that ingest reads into the rows that it stores, and refuses those that would suffer.
+// Converts the rows that ingest reads to the type that it stores, and refuses rows that FP16 would distort.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +14,11 @@ class RowPacker {
   // `stored` is FP16, FP32, or another type that holds the values of every chunk exactly.
   RowPacker(DType stored, std::uint32_t dims, bool normalize);
 
-  // The rows are valid as long as the chunk, and until the next call. Skipped ones are all NaN.
-  RowBlock pack(const Chunk& chunk, const std::string& name, bool skip_bad);
+  // The result is valid until the next call, and no longer than the chunk. Skipped rows are filled with NaN.
+  RowBlock pack(const RowChunk& chunk, const std::string& name, bool skip_bad);
 
   [[nodiscard]] DType stored() const { return stored_; }
-  // The furthest that rounding has moved a row, as a share of its length.
+  // The largest rounding error of any row so far, relative to the row's length.
   [[nodiscard]] double max_error() const { return max_error_; }
 
  private:

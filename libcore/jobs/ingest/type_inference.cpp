@@ -1,3 +1,4 @@
+// Classifies each value as null, boolean, integer, float or string, and picks the type from the counts.
 #include "jobs/ingest/type_inference.h"
 
 #include <algorithm>
@@ -10,9 +11,9 @@
 namespace hrxdb {
 namespace {
 
-using Kind = Datum::Kind;
+using Kind = DatumKind;
 
-// Among numbers these are nulls. Among strings they are strings: NA is Namibia.
+// These words are nulls in a column of numbers, but not in one of strings: NA may be Namibia.
 bool is_missing_word(std::string_view text) {
   return text.empty() || has_word("nan null none na n/a <na> #n/a", text);
 }
@@ -28,13 +29,14 @@ bool is_whole(std::string_view number) {
   return !number.empty() && std::ranges::all_of(number, is_digit);
 }
 
-// "007" and "+44" are codes, which would not come back from a number as they were.
+// Text such as "007" or "+44" is a code, which storing it as a number would change.
 bool may_be_number(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   return text.size() < 2 || text[0] != '0' || !is_digit(text[1]);
 }
 
-// Null unless all of `text` is a number that fits. If `is_known` to be one, it may round to 0 or infinity.
+// Returns null unless all of `text` is a number in range. With `is_known`, the text is known to be a number,
+// and one out of range becomes 0 or infinity.
 Value parse_number(std::string_view text, bool is_known) {
   if (is_whole(text)) {
     std::int64_t integer = 0;
@@ -49,7 +51,7 @@ Value parse_number(std::string_view text, bool is_known) {
   return (text.starts_with('-') ? -1 : 1) * (is_tiny ? 0 : std::numeric_limits<double>::infinity());
 }
 
-// What the datum is on its own.
+// The datum's value in the type that suits it alone, regardless of its column.
 Value natural_value(const Datum& datum) {
   if (is_null(datum)) return {};
   if (datum.kind == Kind::kString) return datum.text;
@@ -61,7 +63,7 @@ Value natural_value(const Datum& datum) {
   Value number;
   if (datum.kind != Kind::kCommaText) {
     number = parse_number(text, datum.kind == Kind::kNumber);
-  } else if (text.find('.') == std::string_view::npos) {  // There a point would group thousands.
+  } else if (text.find('.') == std::string_view::npos) {  // With a decimal comma, a point groups thousands.
     std::string respelled{text};
     std::ranges::replace(respelled, ',', '.');
     number = parse_number(respelled, false);

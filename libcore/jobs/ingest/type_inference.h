@@ -1,4 +1,4 @@
-// Which type a column gets. It is the narrowest that loses nothing of any value, which may be string.
+// Infers a column's type from its values: the narrowest type that loses nothing, or else string.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ class TypeInference {
   void add(const Datum& datum);
 
   [[nodiscard]] ColumnType type() const;
-  // If most values are numbers or booleans, but the type is string: one of those that are to blame.
+  // If the type is string although most values are numbers or booleans, returns a value that forced that.
   [[nodiscard]] std::optional<std::string> culprit() const;
 
  private:
@@ -33,7 +33,7 @@ class TypeInference {
   Tally wide_;  // Those of integers_ that a double cannot hold.
 };
 
-// The value that a datum has in a column whose type was inferred with it.
+// Converts a datum to the type that was inferred for its column.
 Value value_as(ColumnType type, const Datum& datum);
 
 }  // namespace hrxdb

@@ -1,12 +1,13 @@
-// Lets a job that was stopped in any way go on where it was.
+// Lets a job that was stopped in any way resume where it was.
 //
-// The job opens its outputs here, and *marks* its position whenever they hold whole answers; that costs next
-// to nothing. Now and then another thread *saves* the latest mark: first the outputs reach the disk, and then
-// a file that says how much of them is good. Until the first save nothing has a name.
+// The job opens its outputs here, and calls mark() whenever they hold only whole answers; that costs almost
+// nothing. Now and then another thread calls save() for the latest mark. It syncs the outputs to disk, and
+// then writes a file that says how much of each is valid. Until the first save, nothing appears on disk.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -28,68 +29,66 @@ class PartialFile;
 
 class Checkpoint {
  public:
-  enum class Mode : std::uint8_t {
-    kWatch,   // Keeps nothing, and only sees to it that the inputs do not change.
-    kStart,   // Leaves an older checkpoint alone until it saves one.
-    kResume,  // The same as kStart, if there is none.
-  };
-
-  // The files that it keeps beside an output.
+  // The paths of the checkpoint file and of the unfinished output, which lie beside the output.
   static std::string path_for(const std::string& output_path);
   static std::string partial_path(const std::string& output_path);
 
-  Checkpoint(JobIdentity identity, const std::string& output_path, Mode mode, double interval_seconds);
+  // Loads the earlier checkpoint if the options say to resume, and otherwise leaves it alone until the first
+  // save. If an input or output is not a regular file, it keeps nothing, but still notices an input that
+  // changes. Without options it keeps nothing either. `output` is null for a sink that did not come from open_output().
+  Checkpoint(JobIdentity identity, const std::optional<CheckpointOptions>& wanted, const OutputOptions* output);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] bool is_kept() const { return mode_ != Mode::kWatch; }
-  // How often it is to be saved. Infinite if it is not kept.
+  [[nodiscard]] bool is_kept() const { return journal_ != nullptr; }
+  // The time between saves. Infinite if !is_kept().
   [[nodiscard]] double interval_seconds() const { return interval_seconds_; }
   // Where the job is to start.
   [[nodiscard]] const JobPosition& start() const { return start_.position; }
-  // What remains of about so many queries or rows. 0, for an unknown number, stays so.
+  // How many of `total` queries or rows remain to be done. A total of 0 means unknown, and gives 0.
   [[nodiscard]] std::uint64_t left_of(std::uint64_t total) const {
     return total - std::min(total, start().done);
   }
-  // How many have been counted, in earlier runs too.
+  // The number of bad queries so far, including those of earlier runs.
   [[nodiscard]] std::uint64_t bad_queries() const { return bad_queries_; }
 
-  // Null if it is not kept.
+  // Null if !is_kept().
   [[nodiscard]] JournalFolder* journal() const { return journal_.get(); }
 
   // For the job, on one thread at a time.
 
-  // Each run opens the same outputs in the same order. One that goes on has a size() already.
-  // `header_bytes` at its start are written again at the end.
+  // Opens an output. Every run must open the same outputs in the same order; a resumed one already has
+  // content. The first `header_bytes` may be rewritten at the end.
   std::shared_ptr<OutputFile> open(const std::string& path, OutputFile::Content content,
                                    std::uint64_t header_bytes = 0);
   void count_bad_query() { ++bad_queries_; }
-  // Throws if an input has changed, or a save has failed.
+  // Records that the outputs are complete up to `position`. Throws if an input has changed or a save has
+  // failed.
   void mark(JobPosition position);
-  // Calls `commit`, which makes the outputs appear, and then removes what was kept.
+  // Calls `commit`, which makes the outputs appear, and then removes the checkpoint's files.
   void finish(const std::function<void()>& commit);
 
   // For any thread.
 
-  // Returns how much is done and safe on disk, by this run or by the one that it goes on from.
+  // Saves the latest mark. Returns how many queries or rows are safe on disk, including those of earlier
+  // runs.
   std::uint64_t save();
-  // Whether a save would replace the checkpoint of another run, which this one has not taken up.
-  [[nodiscard]] bool has_stranger() const { return has_stranger_; }
+  // Whether a save would overwrite an earlier run's checkpoint, which this run did not resume from.
+  [[nodiscard]] bool would_replace_older() const { return would_replace_older_; }
 
  private:
   void write(CheckpointFile latest);
 
   const JobIdentity identity_;
-  const std::string path_;
-  const Mode mode_;
-  const double interval_seconds_;
+  std::string path_;
+  double interval_seconds_ = INFINITY;
   std::unique_ptr<JournalFolder> journal_;
   CheckpointFile start_;
   std::uint64_t bad_queries_ = 0;
   Stopwatch since_check_;
-  std::atomic<bool> has_stranger_ = false;
+  std::atomic<bool> would_replace_older_ = false;
 
   std::mutex mark_mutex_;  // Held only for moments, so that the job never waits for the disk.
   std::optional<CheckpointFile> unsaved_;
@@ -100,9 +99,5 @@ class Checkpoint {
   std::vector<JobIdentity::Fact> facts_;  // Empty until they are needed.
   std::uint64_t saved_ = 0;
 };
-
-// An output that belongs to `checkpoint`, if that is not null.
-std::shared_ptr<OutputFile> open_output(Checkpoint* checkpoint, const std::string& path,
-                                        OutputFile::Content content, std::uint64_t header_bytes = 0);
 
 }  // namespace hrxdb

@@ -1,3 +1,4 @@
+// Reads and writes a checkpoint file, and explains how a job differs from the one that wrote it.
 #include "jobs/resume/checkpoint_file.h"
 
 #include <fmt/core.h>
@@ -19,7 +20,7 @@ namespace {
 using Fact = JobIdentity::Fact;
 using Word = std::uint64_t;
 
-// The first line is this, and the version.
+// The first line is this title followed by the version.
 constexpr std::string_view kTitle = "hrxdb checkpoint ";
 constexpr unsigned kVersion = 1;
 
@@ -45,7 +46,7 @@ void expect_facts(const std::string& path, std::string_view lines, std::span<con
     const std::vector<std::string_view> cells = split(line, '\t');
     saved.push_back({std::string{cells.front()}, std::string{cells.back()}});
   }
-  // Both come in one order, so the first that is not in the other list is at the first difference.
+  // Both lists are in the same order, so the first mismatch shows which fact was added, dropped or changed.
   const auto same = [](const Fact& a, const Fact& b) { return a.name == b.name && a.value == b.value; };
   const auto [then, now] = std::ranges::mismatch(saved, facts, same);
   if (then == saved.end() && now == facts.end()) return;
@@ -98,7 +99,7 @@ CheckpointFile CheckpointFile::read(const std::string& path, std::span<const Fac
 
 void CheckpointFile::write(const std::string& path, std::span<const Fact> facts) const {
   OutputFile file{path, OutputFile::Content::kBinary};
-  file.make_private();  // It quotes the command line, and may hold hits.
+  file.make_private();  // It quotes the job's options, and may hold hits.
   Checksum checksum;
   const auto put = [&](std::string_view bytes) {
     checksum.add(bytes.data(), bytes.size());

@@ -1,3 +1,4 @@
+// Lists the facts that identify a job, and takes the checksums of its input files.
 #include "jobs/resume/job_identity.h"
 
 #include <fmt/core.h>
@@ -12,7 +13,8 @@
 namespace hrxdb {
 namespace {
 
-// For all files that are read whole. A script may well write a list of queries or ids anew for each attempt.
+// Files are checksummed whole up to this total. That ignores their modification time, which matters because a
+// script may rewrite a list of queries or ids for each attempt.
 constexpr std::uint64_t kWholeBytes = 64 << 20;
 constexpr std::uint64_t kSamples = 4;
 constexpr std::uint64_t kSampleBytes = 4096;
@@ -40,12 +42,12 @@ void JobIdentity::add_option(const std::string& name, const std::string& value) 
   options_.push_back({name, on_one_line(value)});
 }
 
-void JobIdentity::add_files(const std::string& role, std::span<const std::string> paths) {
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (const auto status = FileStamp::of(paths[i])) {
-      files_.push_back({i == 0 ? role : fmt::format("{} {}", role, i + 1), paths[i], *status});
-    } else if (paths[i] != "-" && ::access(paths[i].c_str(), F_OK) != 0) {
-      throw io_error(paths[i], "open");
+void JobIdentity::add_files(const std::string& role, std::span<const StampedFile> files) {
+  for (std::size_t i = 0; const auto& [path, stamp] : files) {
+    if (stamp) {
+      files_.push_back({++i == 1 ? role : fmt::format("{} {}", role, i), path, *stamp});
+    } else if (path != "-" && ::access(path.c_str(), F_OK) != 0) {
+      throw io_error(path, "open");
     } else {
       piped_input_ = role;
     }
@@ -53,7 +55,7 @@ void JobIdentity::add_files(const std::string& role, std::span<const std::string
 }
 
 void JobIdentity::check_unchanged() const {
-  for (const File& file : files_) file.status.expect_unchanged(file.path, FileStamp::Renames::kRefused);
+  for (const InputFile& file : files_) file.status.expect_unchanged(file.path, FileStamp::Renames::kRefused);
 }
 
 std::vector<JobIdentity::Fact> JobIdentity::facts() const {

@@ -1,3 +1,4 @@
+// Stores each journal entry as a CheckpointFile named after its key.
 #include "jobs/resume/journal_folder.h"
 
 #include <fmt/format.h>
@@ -40,7 +41,7 @@ void JournalFolder::on_mark() {
   closed_.clear();
 }
 
-// What cannot be removed only takes up room.
+// Errors are ignored, because a leftover entry only takes up room.
 void JournalFolder::on_save() {
   const std::scoped_lock lock{mutex_};
   std::error_code ignored;

@@ -26,7 +26,7 @@ class JournalFolder final : public Journal {
   void put(std::uint64_t key, Entry entry) override;
   void close(std::uint64_t key) override;
 
-  // The checkpoint calls these, so that closed entries are deleted once it covers them.
+  // Checkpoint calls these, so that a closed entry is deleted once a saved mark covers its output.
   void on_mark();
   void on_save();
   void remove_all();

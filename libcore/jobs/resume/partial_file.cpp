@@ -1,3 +1,4 @@
+// Locks, verifies and names the partial output files.
 #include "jobs/resume/partial_file.h"
 
 #include <fcntl.h>
@@ -38,7 +39,7 @@ PartialFile::PartialFile(const std::string& path, OutputFile::Content content, s
   if (saved == nullptr || !partial) file_ = std::make_shared<OutputFile>(path_, content);
   if (saved == nullptr) return;
 
-  // A run that was killed at its very end may have given the file its own name already.
+  // A run that was killed at its very end may already have renamed the file to its final name.
   is_named_ = static_cast<bool>(partial);
   if (!is_named_) partial = Descriptor{::open(path_.c_str(), O_RDONLY | O_CLOEXEC)};
   const bool long_enough =
@@ -48,8 +49,8 @@ PartialFile::PartialFile(const std::string& path, OutputFile::Content content, s
     throw cannot_resume(partial_path_, is_named_ ? "it has been changed or cut short" : "it is missing");
   }
   if (is_named_) {
-    file_ = std::make_shared<OutputFile>(path_,
-                                         OutputFile::Kept{partial_path_, std::move(partial), saved->bytes});
+    file_ = std::make_shared<OutputFile>(
+        path_, OutputFile::UnfinishedFile{partial_path_, std::move(partial), saved->bytes});
   }
 }
 

@@ -1,4 +1,5 @@
-// One output of a job that keeps checkpoints.
+// One unfinished output file of a job with checkpoints. It tracks the checksum of the part that has been
+// saved.
 #pragma once
 
 #include <cstdint>
@@ -14,22 +15,23 @@ namespace hrxdb {
 // A running job holds a lock on its partial files, so that no other run can take them for leftovers.
 class PartialFile {
  public:
-  // Goes on from `saved` if that is not null, and throws unless the file starts with it.
-  // The first `header_bytes` are not vouched for, as they are written again at the end.
+  // If `saved` is not null, resumes the earlier file, and throws unless its start matches `saved`. The first
+  // `header_bytes` are not checksummed, as they are rewritten at the end.
   PartialFile(const std::string& path, OutputFile::Content content, std::uint64_t header_bytes,
               const CheckpointFile::Prefix* saved);
 
   [[nodiscard]] const std::shared_ptr<OutputFile>& file() const { return file_; }
 
-  // Puts this much of the file on disk, under a name that outlasts the process. The bytes have been flushed,
-  // and another thread may be adding to them.
+  // Syncs the first `bytes` to disk, under a name that outlasts the process. They must have been flushed;
+  // another thread may be appending more.
   CheckpointFile::Prefix keep(std::uint64_t bytes);
 
-  // Removes the file under that name, unless another run is writing it. Returns whether it is gone.
+  // Removes the named partial file, unless another run is writing it. Returns whether it is gone.
   bool remove();
 
  private:
-  // Adds to the checksum what `source` has up to `end`, and writes that to `copy` too, if it is not null.
+  // Adds the bytes of `source` up to `end` to the checksum, and also writes them to `copy` if that is not
+  // null.
   void read_up_to(int source, std::uint64_t end, OutputFile* copy = nullptr);
 
   std::string path_;

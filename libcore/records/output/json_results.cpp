@@ -1,3 +1,5 @@
+// Prints the keys of an answer's JSON line, including the hashes with which a merge checks that partial
+// results belong together.
 #include "records/output/json_results.h"
 
 #include <fmt/format.h>
@@ -7,6 +9,8 @@
 #include "base/digest.h"
 #include "base/names.h"
 #include "base/printing.h"
+#include "records/queries/queries.h"
+#include "records/results/labelled_hits.h"
 
 namespace hrxdb {
 namespace {
@@ -22,7 +26,7 @@ void print_labelled(std::string& out, const LabelledHits& list, std::size_t inde
   out += '}';
 }
 
-// Of up to so many rows, spread over the corpus, and their ids.
+// Hashes the values and ids of up to `count` rows, evenly spread over the corpus.
 std::uint64_t digest_of_rows(const Corpus& corpus, std::uint64_t count) {
   Digest digest;
   std::vector<float> values(corpus.dims());
@@ -35,8 +39,8 @@ std::uint64_t digest_of_rows(const Corpus& corpus, std::uint64_t count) {
   return digest.value() >> 32;
 }
 
-// Runs that share a corpus can also be held to cover it, and to leave out the same rows. One that has grown
-// since still has its first row.
+// The keys with which a merge checks that the parts cover the corpus and exclude the same rows. The hash of
+// the first row still matches if rows were appended to the corpus between two parts.
 std::string describe_whole(const Corpus& corpus, const RowSet& excluded) {
   constexpr std::uint64_t kSampledRows = 1024;
   std::string keys = fmt::format(R"(,"of":{},"first":"{:08x}","corpus":"{:08x}")", corpus.rows(),
@@ -48,41 +52,30 @@ std::string describe_whole(const Corpus& corpus, const RowSet& excluded) {
 
 }  // namespace
 
-void append_json_fields(std::string& out, std::span<const Column> columns, std::uint64_t row) {
-  for (const Column& column : columns) {
-    append_json_string(out += &column == &columns.front() ? '{' : ',', column.name());
-    append_json_value(out += ':', column[row]);
-  }
-  out += '}';
-}
-
-JsonResults::JsonResults(const ResultOptions& options, const Corpus& corpus, const SearchOptions& search)
-    : corpus_{corpus},
-      corpus_rows_{corpus.rows()},
-      has_ids_{corpus.has_ids()},
-      row_offset_{options.row_offset},
-      k_{search.k},
-      self_first_{options.self_first} {
-  if (options.names_part) {
-    const std::uint64_t end = std::min(search.rows.end, corpus_rows_);
-    part_ = fmt::format(R"(,"part":{{"rows":[{},{}],"metric":"{}","k":)",
-                        row_offset_ + std::min(search.rows.begin, end), row_offset_ + end,
-                        name_of(search.metric));
-    Digest digest;
-    digest.add(search.bounds.min).add(search.bounds.max).add_list(options.group_column);
-    for (const std::string& name : options.shown_columns) digest.add_list(name);
-    for (const std::string& rule : options.shared_rules) digest.add_list(rule);
-    digest_ = digest.value();
-    if (row_offset_ == 0) whole_ = describe_whole(corpus, search.excluded);
-  }
-  if (!options.group_column.empty()) group_.emplace(corpus, options.group_column);
-  fields_ = columns_named(corpus, options.shown_columns);
+JsonResults::JsonResults(const OutputOptions& options, const OutputContext& context)
+    : rows_{options, context},
+      corpus_rows_{context.corpus.rows()},
+      k_{context.search.k},
+      self_first_{context.self_first} {
+  if (!context.group_by.empty()) group_.emplace(context.corpus, context.group_by);
+  if (!context.is_part) return;
+  const SearchOptions& search = context.search;
+  const std::uint64_t end = std::min(search.rows.end, corpus_rows_);
+  part_ = fmt::format(R"(,"part":{{"rows":[{},{}],"metric":"{}","k":)",
+                      context.row_offset + std::min(search.rows.begin, end), context.row_offset + end,
+                      name_of(search.metric));
+  Digest digest;
+  digest.add(search.bounds.min).add(search.bounds.max).add_list(context.group_by);
+  for (const std::string& name : options.show) digest.add_list(name);
+  for (const std::string& rule : context.shared_rules) digest.add_list(rule);
+  digest_ = digest.value();
+  if (context.row_offset == 0) whole_ = describe_whole(context.corpus, search.excluded);
 }
 
 void JsonResults::print(std::string& out, const Answer& answer, std::size_t begin, std::size_t end) const {
   if (answer.earlier_hits + begin == 0) {
-    append_integer(out += R"({"query":)", answer.number);
-    if (answer.id) append_json_string(out += R"(,"query_id":)", *answer.id);
+    append_integer(out += R"({"query":)", answer.query);
+    if (answer.query_id) append_json_string(out += R"(,"query_id":)", *answer.query_id);
     if (answer.error.empty()) {
       out += R"(,"hits":[)";
     } else {
@@ -100,19 +93,13 @@ void JsonResults::print_hit(std::string& out, std::span<const Hit> hits, std::si
                             const LabelledHits* labels) const {
   const Hit& hit = hits[index];
   if (labels != nullptr) return print_labelled(out, *labels, index);
-  const bool is_ours = hit.row < corpus_rows_;  // A row to score may be another shard's.
-  append_integer(out += R"({"row":)", hit.row + row_offset_);
-  if (const auto id = has_ids_ && is_ours ? corpus_.id(hit.row) : std::nullopt) {
-    append_json_string(out += R"(,"id":)", *id);
-  }
+  rows_.print_name(out, hit.row);
   append_decimal(out += R"(,"score":)", hit.score);
-  if (is_ours) print_columns(out, hit.row);
+  if (hit.row < corpus_rows_) {  // A row that a query asks to have scored may be another shard's.
+    if (group_) append_json_value(out += R"(,"group":)", (*group_)[hit.row]);
+    rows_.print_fields(out, hit.row);
+  }
   out += '}';
-}
-
-void JsonResults::print_columns(std::string& out, std::uint64_t row) const {
-  if (group_) append_json_value(out += R"(,"group":)", (*group_)[row]);
-  if (!fields_.empty()) append_json_fields(out += R"(,"fields":)", fields_, row);
 }
 
 void JsonResults::print_ending(std::string& out, const Answer& answer) const {
@@ -125,21 +112,21 @@ void JsonResults::print_ending(std::string& out, const Answer& answer) const {
   out += "}\n";
 }
 
-// All that hrxdb-merge needs to know.
+// Prints the "part" key: everything that a merge needs to know about this partial result.
 void JsonResults::print_part(std::string& out, const Answer& answer) const {
-  out += part_ + spell_k(answer.k.value_or(k_));
-  if (answer.k) out += R"(,"run_k":)" + spell_k(k_);
-  if (answer.query != nullptr && answer.query->lifts_cap) out += R"(,"lifted":true)";
+  out += part_ + spell_k(answer.own_k.value_or(k_));
+  if (answer.own_k) out += R"(,"run_k":)" + spell_k(k_);
+  if (answer.source != nullptr && answer.source->lifts_cap) out += R"(,"lifted":true)";
   out += whole_;
   if (self_first_) out += R"(,"self":"first")";
-  if (answer.query != nullptr && !answer.query->scored_places.empty()) {
-    out += fmt::format(R"(,"scored":[{}])", fmt::join(answer.query->scored_places, ","));
+  if (answer.source != nullptr && !answer.source->scored_places.empty()) {
+    out += fmt::format(R"(,"scored":[{}])", fmt::join(answer.source->scored_places, ","));
   }
-  if (answer.query != nullptr && answer.query->lists_digest != 0) {
-    out += fmt::format(R"(,"lists":"{:08x}")", answer.query->lists_digest >> 32);
+  if (answer.source != nullptr && answer.source->lists_digest != 0) {
+    out += fmt::format(R"(,"lists":"{:08x}")", answer.source->lists_digest >> 32);
   }
   const std::uint64_t digest =
-      Digest{digest_}.add(answer.query != nullptr ? answer.query->digest : 0).value();
+      Digest{digest_}.add(answer.source != nullptr ? answer.source->digest : 0).value();
   out += fmt::format(R"(,"check":"{:08x}"}})", digest >> 32);
 }
 

@@ -1,3 +1,4 @@
+// Writes the header of each matrix layout, and patches in the number of rows at the end.
 #include "records/output/matrix_file.h"
 
 #include <fmt/core.h>
@@ -5,7 +6,6 @@
 #include <array>
 
 #include "base/errors.h"
-#include "jobs/resume/checkpoint.h"
 
 namespace hrxdb {
 namespace {
@@ -15,7 +15,7 @@ OutputFile::Content content_of(MatrixLayout layout) {
   return states_height ? OutputFile::Content::kPatched : OutputFile::Content::kBinary;
 }
 
-// Version 1, always 128 bytes long, so that any shape can replace any other.
+// A version 1 .npy header. It is always 128 bytes long, so that it can be overwritten with the final shape.
 std::string npy_header(std::string_view descr, std::string_view shape) {
   using namespace std::string_literals;
   const std::string fields =
@@ -26,12 +26,12 @@ std::string npy_header(std::string_view descr, std::string_view shape) {
 }  // namespace
 
 MatrixFile::MatrixFile(const std::string& path, MatrixLayout layout, std::string_view descr,
-                       std::uint64_t columns, Checkpoint* checkpoint)
+                       std::uint64_t columns, const OutputOpener& opener)
     : layout_{layout},
       descr_{descr},
       columns_{columns},
-      file_{open_output(checkpoint, path, content_of(layout), header().size())} {
-  if (checkpoint != nullptr) rows_ = checkpoint->start().done;
+      file_{opener.open(path, content_of(layout), header().size())} {
+  rows_ = opener.done;
   if (rows_ == 0) file_->write(header());
 }
 

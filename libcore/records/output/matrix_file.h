@@ -1,8 +1,9 @@
-// A binary matrix that is written before its height is known.
+// Writes a binary matrix, such as an .npy or .fvecs file, whose height is not known until the end.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,7 +13,17 @@
 
 namespace hrxdb {
 
-class Checkpoint;
+// How a job opens its output files. A job with checkpoints replaces `open` with one that keeps unfinished
+// files for a later run.
+struct OutputOpener {
+  // `header_bytes` is the size of a header that is rewritten when the file is finished.
+  std::function<std::shared_ptr<OutputFile>(const std::string& path, OutputFile::Content content,
+                                            std::uint64_t header_bytes)>
+      open = [](const std::string& path, OutputFile::Content content, std::uint64_t /*header_bytes*/) {
+        return std::make_shared<OutputFile>(path, content);
+      };
+  std::uint64_t done = 0;  // When resuming, how many queries or rows the files already hold.
+};
 
 enum class MatrixLayout : std::uint8_t {
   kNpy,
@@ -29,9 +40,9 @@ void write_fillers(OutputFile& file, std::uint64_t count, Value filler) {
 
 class MatrixFile {
  public:
-  // `descr` is NumPy's name for the values' type, such as "<f4". A checkpoint may give it rows to start with.
+  // `descr` is NumPy's name for the values' type, such as "<f4".
   MatrixFile(const std::string& path, MatrixLayout layout, std::string_view descr, std::uint64_t columns,
-             Checkpoint* checkpoint = nullptr);
+             const OutputOpener& opener = {});
 
   // Adds a row that starts with `values` and is filled up with `filler`.
   template <typename Value>
@@ -39,7 +50,8 @@ class MatrixFile {
     add_piece(values, 0);
     add_fillers(columns_ - values.size(), filler);
   }
-  // The same in steps: the pieces, of which only the last may be empty, and then the fillers.
+  // Adds a row in steps: add_piece() for each part of it, of which only the last may be empty, and then
+  // add_fillers().
   template <typename Value>
   void add_piece(std::span<const Value> values, std::uint64_t first_column) {
     if (first_column == 0) start_row();

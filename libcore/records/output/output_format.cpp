@@ -1,3 +1,4 @@
+// Matches format names and suffixes, and refuses a suffix that contradicts the chosen format.
 #include "records/output/output_format.h"
 
 #include <fmt/format.h>
@@ -12,15 +13,16 @@
 namespace hrxdb {
 namespace {
 
-// Readers go by the suffix where a format has no marks, and would take the bytes for other numbers.
+// Refuses a path whose suffix belongs to another format. Readers trust the suffix for formats with no magic
+// number, and would misread the file.
 void refuse_other_suffix(std::span<const OutputFormat> formats, const OutputFormat& chosen,
                          const std::string& path) {
   const std::string suffix = output_suffix(path);
-  // big-ann-benchmarks calls its truth files .ibin, and .bin promises nothing.
+  // big-ann-benchmarks names its ground-truth files .ibin, and .bin implies no format.
   if (suffix.empty() || has_word(chosen.suffixes, suffix) || suffix == ".bin" ||
       (chosen.name == "bigann" && suffix == ".ibin"))
     return;
-  const auto is_read_as = [&](const Format* format) { return has_suffix(*format, suffix); };
+  const auto is_read_as = [&](const InputFormat* format) { return has_suffix(*format, suffix); };
   const auto reader = std::ranges::find_if(all_formats(), is_read_as);
   const bool is_written = std::ranges::any_of(
       formats, [&](const OutputFormat& format) { return has_word(format.suffixes, suffix); });

@@ -1,4 +1,4 @@
-// How an option, or else a file's name, chooses among the forms that a writer offers.
+// Chooses an output format by its name or by the suffix of the output file.
 #pragma once
 
 #include <cstddef>
@@ -21,10 +21,11 @@ std::vector<std::string> names_of(std::span<const OutputFormat> formats);
 std::size_t choose_output_format(std::span<const OutputFormat> formats, const std::string& name,
                                  const std::string& path, std::size_t fallback = 0);
 
-// In lower case, with the dot. Unlike an input's, it counts ".gz": output is never compressed.
+// The path's last suffix, in lower case and with the dot. Unlike Input::suffix(), it does not skip ".gz",
+// because output is never compressed.
 std::string output_suffix(const std::string& path);
 
-// Whether two outputs would be one file.
+// Whether two output paths refer to the same file.
 bool same_place(const std::string& a, const std::string& b);
 
 }  // namespace hrxdb

@@ -1,4 +1,4 @@
-// Results as matrices of queries x k: npy, ivecs, ibin and the big-ann-benchmarks truth layout.
+// Writes answers as matrices of queries x k: npy, ivecs, ibin and the truth layout of big-ann-benchmarks.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,10 +7,8 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "jobs/resume/checkpoint.h"
-#include "records/output/matrix_file.h"
+#include "records/output/answer_output.h"
 #include "records/output/output_format.h"
-#include "records/output/result_sink.h"
 
 namespace hrxdb {
 namespace {
@@ -41,34 +39,39 @@ void append_tail(OutputFile& tail, OutputFile& file) {
 
 // `Row` is the integer type of a row number in the file.
 template <typename Row>
-class MatrixSink final : public ResultSink {
+class MatrixWriter final : public Sink<Answer> {
  public:
-  MatrixSink(ResultFormat format, const ResultOptions& options, std::uint64_t k)
-      : k_{k},
-        row_offset_{options.row_offset},
-        rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k, options.checkpoint} {
+  MatrixWriter(ResultFormat format, const OutputOptions& options, const OutputContext& context)
+      : k_{context.search.k},
+        row_offset_{context.row_offset},
+        warn_{context.warn},
+        rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k_, context.opener} {
     if (!options.scores_path.empty()) {
-      scores_file_.emplace(options.scores_path, scores_layout(options.scores_path, format), "<f4", k,
-                           options.checkpoint);
+      scores_file_.emplace(options.scores_path, scores_layout(options.scores_path, format), "<f4", k_,
+                           context.opener);
     }
     if (format == ResultFormat::kBigann) {
-      tail_ = open_output(options.checkpoint, options.path + ".scores", OutputFile::Content::kScratch);
+      tail_ = context.opener.open(options.path + ".scores", OutputFile::Content::kScratch, 0);
     }
   }
 
   void write(std::span<const Answer> answers) override {
     for (const Answer& answer : answers) {
-      const std::uint64_t column = std::min<std::uint64_t>(answer.earlier_hits, k_);
-      const std::size_t count = std::min<std::uint64_t>(answer.hits.size(), k_ - column);
-      add_piece(answer.hits.first(count), column);
-      if (!answer.is_continued) add_fillers(k_ - column - count);
+      warn_of_scored_rows(answer, warn_);
+      const std::uint64_t end = answer.earlier_hits + answer.hits.size();
+      if (end > k_) {
+        throw data_error(fmt::format("query {} has more hits than the matrix's {} columns", answer.query, k_),
+                         "give a larger `k`, or use `format` jsonl or tsv");
+      }
+      add_piece(answer.hits, answer.earlier_hits);
+      if (!answer.is_continued) add_fillers(k_ - end);
     }
   }
 
   void finish() override {
     OutputFile& rows = rows_file_.finish();
     if (tail_) append_tail(*tail_, rows);
-    rows.sync();  // A full disk then costs neither of the old files.
+    rows.sync();  // Sync before committing either file, so that a full disk leaves both old files.
     if (scores_file_) scores_file_->finish().commit();
     rows.commit();
   }
@@ -98,24 +101,28 @@ class MatrixSink final : public ResultSink {
 
   std::uint64_t k_;
   std::uint64_t row_offset_;
+  WarningHandler warn_;
   MatrixFile rows_file_;
   std::optional<MatrixFile> scores_file_;
-  std::shared_ptr<OutputFile> tail_;  // In bigann all scores follow all rows.
+  // The scores of a bigann file, held back because they follow all the rows.
+  std::shared_ptr<OutputFile> tail_;
   std::vector<Row> rows_;
   std::vector<float> scores_;
 };
 
 }  // namespace
 
-std::unique_ptr<ResultSink> make_matrix_sink(ResultFormat format, const ResultOptions& options,
-                                             const Corpus& corpus, std::uint64_t k) {
-  if (format == ResultFormat::kNpy) return std::make_unique<MatrixSink<std::int64_t>>(format, options, k);
-  if (const std::uint64_t end = options.row_offset + corpus.rows(); end > std::uint64_t{INT32_MAX} + 1) {
+std::unique_ptr<Sink<Answer>> make_matrix_writer(ResultFormat format, const OutputOptions& options,
+                                                 const OutputContext& context) {
+  if (format == ResultFormat::kNpy)
+    return std::make_unique<MatrixWriter<std::int64_t>>(format, options, context);
+  if (const std::uint64_t end = context.row_offset + context.corpus.rows();
+      end > std::uint64_t{INT32_MAX} + 1) {
     throw usage_error(fmt::format("{} ends at row {}, but this output format has 32-bit row numbers",
-                                  corpus.name(), end - 1),
+                                  context.corpus.name(), end - 1),
                       "use `format` npy");
   }
-  return std::make_unique<MatrixSink<std::int32_t>>(format, options, k);
+  return std::make_unique<MatrixWriter<std::int32_t>>(format, options, context);
 }
 
 }  // namespace hrxdb

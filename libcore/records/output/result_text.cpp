@@ -1,4 +1,4 @@
-// Results as JSON Lines, TSV and TREC runs.
+// Writes answers as JSON Lines, as TSV or as a TREC run.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,11 +8,11 @@
 #include "base/printing.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
-#include "io/output_file.h"
-#include "jobs/resume/checkpoint.h"
 #include "kernels/contract/exact_score.h"
+#include "records/output/answer_output.h"
 #include "records/output/json_results.h"
-#include "records/output/result_sink.h"
+#include "records/queries/queries.h"
+#include "records/results/labelled_hits.h"
 
 namespace hrxdb {
 namespace {
@@ -21,19 +21,18 @@ namespace {
 constexpr std::size_t kHitsPerTask = 8192;
 constexpr std::size_t kTasksPerWrite = 64;
 
-// Hits [begin, end) of one answer. A long list is cut up so that its text is never held whole.
-struct Piece {
+// Hits [begin, end) of one answer. A long list is split, so that its whole text is never in memory.
+struct HitRange {
   const Answer* answer = nullptr;
   std::size_t begin = 0;
   std::size_t end = 0;
 };
 
-struct Task {
-  std::vector<Piece> pieces;
+struct PrintTask {
+  std::vector<HitRange> pieces;
   std::string text;
 };
 
-// Where an id is missing, a number stands in for it only if it cannot be taken for another's id.
 Error mixed_names(const char* what) {
   return data_error(
       fmt::format("only some {} have an id, and the number of one without could be taken for another's id",
@@ -50,22 +49,22 @@ void append_trec_cell(std::string& out, std::string_view id) {
   out += id;
 }
 
-class TextSink final : public ResultSink {
+class TextWriter final : public Sink<Answer> {
  public:
-  TextSink(ResultFormat format, const ResultOptions& options, const Corpus& corpus,
-           const SearchOptions& search)
+  TextWriter(ResultFormat format, const OutputOptions& options, const OutputContext& context)
       : format_{format},
-        corpus_{corpus},
-        has_ids_{corpus.has_ids()},
-        lower_is_better_{kernels::lower_is_better(search.metric)},
-        row_offset_{options.row_offset},
-        json_{options, corpus, search},
+        corpus_{context.corpus},
+        has_ids_{corpus_.has_ids()},
+        lower_is_better_{kernels::lower_is_better(context.search.metric)},
+        row_offset_{context.row_offset},
+        warn_{context.warn},
+        json_{options, context},
         trec_ending_{" " + options.run_name + "\n"},
-        file_{open_output(options.checkpoint, options.path, OutputFile::Content::kText)},
-        parallel_{options.threads} {}
+        file_{context.opener.open(options.path, OutputFile::Content::kText, 0)},
+        parallel_{context.threads} {}
 
   void write(std::span<const Answer> answers) override {
-    if (format_ != ResultFormat::kJsonl) see_names(answers);
+    if (format_ != ResultFormat::kJsonl) check_names(answers);
     std::size_t task = 0;
     std::size_t room = kHitsPerTask;
     for (const Answer& answer : answers) {
@@ -87,14 +86,16 @@ class TextSink final : public ResultSink {
   void finish() override { file_->commit(); }
 
  private:
-  // Nothing says beforehand which queries have ids, or whether the rows of merged results do.
-  void see_names(std::span<const Answer> answers) {
+  // TSV and TREC print a query's or row's number if it has no id. Throws if that could be mistaken for
+  // another's id. It is not known in advance which queries or merged rows have ids, so each batch is checked.
+  void check_names(std::span<const Answer> answers) {
     const bool had_ids = has_ids_;
     bool has_hits = false;
     for (const Answer& answer : answers) {
+      warn_of_scored_rows(answer, warn_);
       if (answer.hits.empty()) continue;
       has_hits = true;
-      const std::string_view id = answer.id ? *answer.id : std::string_view{};
+      const std::string_view id = answer.query_id ? *answer.query_id : std::string_view{};
       has_unnamed_query_ = has_unnamed_query_ || id.empty();
       has_numeric_query_id_ = has_numeric_query_id_ || parse_count(id);
       for (std::size_t i = 0; answer.hit_labels != nullptr && i < answer.hits.size(); ++i)
@@ -107,7 +108,8 @@ class TextSink final : public ResultSink {
 
   template <typename AppendCell>
   static void append_query_name(std::string& out, const Answer& answer, AppendCell append_cell) {
-    answer.id && !answer.id->empty() ? append_cell(out, *answer.id) : append_integer(out, answer.number);
+    answer.query_id && !answer.query_id->empty() ? append_cell(out, *answer.query_id)
+                                                 : append_integer(out, answer.query);
   }
 
   template <typename AppendCell>
@@ -119,27 +121,27 @@ class TextSink final : public ResultSink {
 
   void print(std::size_t task_count) {
     parallel_.for_each(task_count, [&](std::size_t task, unsigned /*thread*/) {
-      // Neighbouring tasks share cache lines, so the text is built out of place.
+      // Build the text in a local, because neighbouring tasks share cache lines.
       std::string text = std::move(tasks_[task].text);
       text.clear();
-      for (const Piece& piece : tasks_[task].pieces) {
+      for (const HitRange& piece : tasks_[task].pieces) {
         if (format_ == ResultFormat::kJsonl) json_.print(text, *piece.answer, piece.begin, piece.end);
         if (format_ == ResultFormat::kTsv) print_tsv(text, piece);
         if (format_ == ResultFormat::kTrec) print_trec(text, piece);
       }
       tasks_[task].text = std::move(text);
     });
-    for (Task& task : std::span{tasks_}.first(task_count)) {
+    for (PrintTask& task : std::span{tasks_}.first(task_count)) {
       file_->write(task.text);
       task.pieces.clear();
     }
   }
 
-  void print_tsv(std::string& out, const Piece& piece) const {
+  void print_tsv(std::string& out, const HitRange& piece) const {
     const Answer& answer = *piece.answer;
     for (std::size_t rank = piece.begin; rank < piece.end; ++rank) {
       const Hit& hit = answer.hits[rank];
-      append_integer(out, answer.number);
+      append_integer(out, answer.query);
       append_query_name(out += '\t', answer, append_tsv_cell);
       append_integer(out += '\t', answer.earlier_hits + rank + 1);
       append_integer(out += '\t', hit.row + row_offset_);
@@ -149,7 +151,7 @@ class TextSink final : public ResultSink {
     }
   }
 
-  void print_trec(std::string& out, const Piece& piece) const {
+  void print_trec(std::string& out, const HitRange& piece) const {
     const Answer& answer = *piece.answer;
     for (std::size_t rank = piece.begin; rank < piece.end; ++rank) {
       const Hit& hit = answer.hits[rank];
@@ -174,18 +176,19 @@ class TextSink final : public ResultSink {
   bool has_numeric_query_id_ = false;
   bool lower_is_better_;
   std::uint64_t row_offset_;
+  WarningHandler warn_;
   JsonResults json_;
   std::string trec_ending_;
   std::shared_ptr<OutputFile> file_;
   Parallel parallel_;
-  std::vector<Task> tasks_{kTasksPerWrite};
+  std::vector<PrintTask> tasks_{kTasksPerWrite};
 };
 
 }  // namespace
 
-std::unique_ptr<ResultSink> make_text_sink(ResultFormat format, const ResultOptions& options,
-                                           const Corpus& corpus, const SearchOptions& search) {
-  return std::make_unique<TextSink>(format, options, corpus, search);
+std::unique_ptr<Sink<Answer>> make_text_writer(ResultFormat format, const OutputOptions& options,
+                                               const OutputContext& context) {
+  return std::make_unique<TextWriter>(format, options, context);
 }
 
 }  // namespace hrxdb

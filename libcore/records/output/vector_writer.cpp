@@ -1,5 +1,4 @@
-#include "records/output/vector_writer.h"
-
+// Writes gathered rows, as JSON Lines or as a binary matrix, and the centroids and labels of k-means.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,8 +11,7 @@
 #include "base/printing.h"
 #include "base/row_block.h"
 #include "kernels/contract/bits.h"
-#include "records/output/json_results.h"
-#include "records/output/matrix_file.h"
+#include "records/output/line_writer.h"
 #include "records/output/output_format.h"
 
 namespace hrxdb {
@@ -38,9 +36,10 @@ MatrixLayout layout_of(VectorFormat format) {
   }
 }
 
-// The type of the file's values, given that `exact` holds them. Nothing is ever rounded.
+// The type in which values of the type `exact` are written. Throws if the path asks for one that would round
+// them.
 DType written_dtype(VectorFormat format, const std::string& path, DType exact) {
-  if (format == VectorFormat::kNpy) return exact == DType::kBF16 ? DType::kF32 : exact;  // NumPy lacks it.
+  if (format == VectorFormat::kNpy) return exact == DType::kBF16 ? DType::kF32 : exact;  // NumPy lacks BF16.
   const std::string suffix = output_suffix(path);
   if (format != VectorFormat::kRaw) return DType::kF32;
   // A reader takes the type of a headerless file from its suffix.
@@ -63,88 +62,104 @@ std::string_view numpy_descr(DType dtype) {
 
 std::uint16_t to_bfloat(float value) { return std::bit_cast<std::uint32_t>(value) >> 16; }
 
-}  // namespace
+void print_json(std::string& out, const RowPrinter& rows, const RowRecord& record) {
+  rows.print_name(out, record.row);
+  rows.print_fields(out, record.row);
+  out += R"(,"vector":[)";
+  for (const float& value : record.values) {
+    if (&value != record.values.data()) out += ',';
+    append_decimal(out, value);
+  }
+  out += "]}";
+}
 
-std::vector<std::string> vector_formats() { return names_of(kFormats); }
-
-class VectorWriter::Impl {
+class RowMatrixWriter final : public Sink<RowRecord> {
  public:
-  Impl(const VectorOptions& options, const Corpus& corpus)
-      : corpus_{corpus}, shown_{options.shown}, row_offset_{options.row_offset} {
-    const auto format =
-        static_cast<VectorFormat>(choose_output_format(kFormats, options.format, options.path));
-    if (format == VectorFormat::kJsonl) {
-      text_.emplace(options.path, OutputFile::Content::kText);
-    } else if (!shown_.empty()) {
-      throw usage_error("`show` needs jsonl: a matrix has no room for columns");
-    } else {
-      dtype_ = written_dtype(format, options.path, options.dtype.value_or(corpus.dtype()));
-      matrix_.emplace(options.path, layout_of(format), numpy_descr(dtype_), corpus.dims());
+  RowMatrixWriter(VectorFormat format, const std::string& path, const OutputContext& context)
+      : dtype_{written_dtype(format, path, context.dtype.value_or(context.corpus.dtype()))},
+        file_{path, layout_of(format), numpy_descr(dtype_), context.corpus.dims(), context.opener} {}
+
+  void write(std::span<const RowRecord> records) override {
+    for (const auto& [row, values] : records) {
+      switch (dtype_) {
+        case DType::kF16: add_as(values, halves_, float_to_half); break;
+        case DType::kBF16: add_as(values, halves_, to_bfloat); break;
+        case DType::kU8:
+        case DType::kI8: add_as(values, bytes_, kernels::byte_of); break;
+        default: file_.add_row(values);
+      }
     }
   }
 
-  void write(std::span<const std::uint64_t> rows, std::span<const float> values) {
-    const std::size_t dims = corpus_.dims();
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (text_) text_->write(json_line(rows[i], values.subspan(i * dims, dims)));
-      if (matrix_) add_row(*matrix_, values.subspan(i * dims, dims));
-    }
-    if (text_) text_->flush();
-  }
-
-  void finish() {
-    if (text_) text_->commit();
-    if (matrix_) matrix_->finish().commit();
-  }
+  void finish() override { file_.finish().commit(); }
 
  private:
-  const std::string& json_line(std::uint64_t row, std::span<const float> values) {
-    append_integer(line_ = R"({"row":)", row + row_offset_);
-    if (const auto id = corpus_.id(row)) append_json_string(line_ += R"(,"id":)", *id);
-    if (!shown_.empty()) append_json_fields(line_ += R"(,"fields":)", shown_, row);
-    line_ += R"(,"vector":[)";
-    for (const float& value : values) {
-      if (&value != values.data()) line_ += ',';
-      append_decimal(line_, value);
-    }
-    return line_ += "]}\n";
+  template <typename Stored, typename Convert>
+  void add_as(std::span<const float> values, std::vector<Stored>& stored, Convert convert) {
+    stored.resize(values.size());
+    std::ranges::transform(values, stored.begin(), convert);
+    file_.add_row<Stored>(stored);
   }
 
-  void add_row(MatrixFile& matrix, std::span<const float> values) {
-    const auto add_as = [&]<typename Stored>(std::vector<Stored>& stored, auto convert) {
-      stored.resize(values.size());
-      std::ranges::transform(values, stored.begin(), convert);
-      matrix.add_row<Stored>(stored);
-    };
-    switch (dtype_) {
-      case DType::kF16: add_as(halves_, float_to_half); break;
-      case DType::kBF16: add_as(halves_, to_bfloat); break;
-      case DType::kU8:
-      case DType::kI8: add_as(bytes_, kernels::byte_of); break;
-      default: matrix.add_row(values);
-    }
-  }
-
-  Corpus corpus_;
-  std::vector<Column> shown_;
-  std::uint64_t row_offset_;
-  DType dtype_ = DType::kF32;
-  std::optional<OutputFile> text_;  // Exactly one of these two is open.
-  std::optional<MatrixFile> matrix_;
-  std::string line_;
+  DType dtype_;
+  MatrixFile file_;
   std::vector<std::uint16_t> halves_;
   std::vector<std::uint8_t> bytes_;
 };
 
-VectorWriter::VectorWriter(const VectorOptions& options, const Corpus& corpus)
-    : impl_{std::make_unique<Impl>(options, corpus)} {}
+class ClusteringWriter final : public Sink<Clustering> {
+ public:
+  ClusteringWriter(const OutputOptions& options, const OutputContext& context)
+      : dims_{context.corpus.dims()}, centroids_{options.path, MatrixLayout::kNpy, "<f4", dims_} {
+    if (!options.labels_path.empty())
+      labels_.emplace(options.labels_path, MatrixLayout::kNpyColumn, "<i4", 1);
+  }
 
-VectorWriter::~VectorWriter() = default;
+  void write(std::span<const Clustering> records) override {
+    const Clustering& clustering = records.front();
+    centroids_.add_rows(clustering.centroids.data(), clustering.centroids.size() / dims_, sizeof(float));
+    if (labels_) labels_->add_rows(clustering.labels.data(), clustering.labels.size(), sizeof(std::uint32_t));
+  }
 
-void VectorWriter::write(std::span<const std::uint64_t> rows, std::span<const float> values) {
-  impl_->write(rows, values);
+  void finish() override {
+    OutputFile& file = centroids_.finish();
+    file.sync();  // Sync before committing either file, so that a full disk leaves both old files.
+    if (labels_) labels_->finish().commit();
+    file.commit();
+  }
+
+ private:
+  std::size_t dims_;
+  MatrixFile centroids_;
+  std::optional<MatrixFile> labels_;
+};
+
+}  // namespace
+
+std::vector<std::string> output_formats(std::type_identity<RowRecord> /*record*/) {
+  return names_of(kFormats);
 }
 
-void VectorWriter::finish() { impl_->finish(); }
+std::unique_ptr<Sink<RowRecord>> open_output(const OutputOptions& options,
+                                             std::type_identity<RowRecord> /*record*/) {
+  const auto format = static_cast<VectorFormat>(choose_output_format(kFormats, options.format, options.path));
+  if (format != VectorFormat::kJsonl && !options.show.empty()) {
+    throw usage_error("`show` needs jsonl: a matrix has no room for columns");
+  }
+  return deferred_sink<RowRecord>(
+      options,
+      [format](const OutputOptions& given, const OutputContext& context) -> std::unique_ptr<Sink<RowRecord>> {
+        constexpr std::size_t kRowsPerTask = 16;
+        if (format != VectorFormat::kJsonl)
+          return std::make_unique<RowMatrixWriter>(format, given.path, context);
+        return std::make_unique<LineWriter<RowRecord>>(given, context, print_json, kRowsPerTask);
+      });
+}
+
+std::unique_ptr<Sink<Clustering>> open_output(const OutputOptions& options,
+                                              std::type_identity<Clustering> /*record*/) {
+  return deferred_sink<Clustering>(
+      options, [](const auto&... arguments) { return std::make_unique<ClusteringWriter>(arguments...); });
+}
 
 }  // namespace hrxdb

@@ -18,31 +18,30 @@ namespace hrxdb {
 
 struct Query {
   std::optional<std::string> id;
-  std::string_view file;   // Its input's name, which lives as long as the reader.
+  std::string_view file;   // The input's name. It lives as long as the reader.
   std::uint64_t line = 0;  // Where it starts, counting from 1; 0 in a binary input.
   std::string error;       // Why it could not be read, or empty.
-  std::string message;     // A fuller form of `error` for stderr, if any. Unlike output, it may name files.
+  std::string message;  // A fuller form of `error` for the user, if any. It may name files; `error` may not.
   std::string hint;
-  std::optional<std::string> family;  // Of an anchor.
-  std::uint64_t digest = 0;           // Of its vector, id and bounds, which all shards of a corpus see alike.
-  std::uint64_t lists_digest = 0;  // Of its lists of rows and ids as they were written, or 0 if it has none.
-  // In a shard, which leaves out the others' ids: for each row to score, its place in the query's lists.
+  std::optional<std::string> family;  // For an anchor of a vote, its family.
+  std::uint64_t digest = 0;           // A hash of its vector, id and bounds. It is the same on every shard.
+  // A hash of its lists of rows and ids as they were written, or 0 if it has none.
+  std::uint64_t lists_digest = 0;
+  // For each row to score, its position in the query's score_rows and score_ids. A shard skips the ids that
+  // it lacks, so a merge needs these positions to restore the order.
   std::vector<std::uint64_t> scored_places;
-  bool lifts_cap = false;  // Its k is kAllRows only because it has a bound, and the run has no k.
+  bool lifts_cap = false;  // True if its k became kAllRows because it has a score bound and no k was given.
 };
-
-// Told of each bad query, with its place, in input order.
-using BadQueryHandler = std::function<void(const Error& error)>;
 
 struct Queries {
   std::uint64_t first = 0;  // The number of entries[0] in the input.
   std::vector<Query> entries;
-  std::vector<float> values;      // For Searcher. A query that could not be read holds NaN.
-  std::vector<QueryRules> rules;  // Empty, or one for each.
+  std::vector<float> values;      // The vectors, row by row. A query that could not be read holds NaN.
+  std::vector<QueryRules> rules;  // Empty, or one for each query.
 
   [[nodiscard]] std::size_t size() const { return entries.size(); }
 
-  // The first call gives all queries rules.
+  // Returns a query's rules. The first call creates default rules for all queries.
   QueryRules& rules_of(std::size_t index) {
     rules.resize(size());
     return rules[index];
@@ -75,7 +74,7 @@ struct Queries {
     return entries[index].error.empty() ? search_error : entries[index].error;
   }
 
-  // The same with its place, for stderr: "q.jsonl:17: query has ...", or "q.npy: query 3: ...".
+  // The same error with its location, for the user: "q.jsonl:17: query has ...", or "q.npy: query 3: ...".
   [[nodiscard]] Error located(std::size_t index, const std::string& search_error) const {
     const Query& query = entries[index];
     std::string place = query.line > 0 ? ":" : ": query ";

@@ -1,3 +1,4 @@
+// Parses and checks each per-query rule, and converts rules from table cells to JSON.
 #include "records/queries/query_keys.h"
 
 #include <fmt/core.h>
@@ -18,7 +19,7 @@
 namespace hrxdb {
 namespace {
 
-using Kind = JsonNode::Kind;
+using Kind = JsonKind;
 using Rows = std::vector<std::uint64_t>;
 
 BadQueryKey wrong_value(const JsonNode& member, std::string_view expected) {
@@ -29,8 +30,8 @@ BadQueryKey wrong_value(const JsonNode& member, std::string_view expected) {
 
 bool is_name(const JsonNode& node) { return node.kind == Kind::kString || node.kind == Kind::kNumber; }
 
-// The items of a list as they were written, since FP32 holds neither a large row number nor a numeric id.
-// A lone item needs no brackets.
+// The items of a list as they were written, since FP32 holds neither a large row number nor a numeric id. A
+// single item needs no brackets.
 std::vector<std::string_view> items_of(const JsonNode& list) {
   if (is_name(list)) return {list.text};
   if (!list.is_array()) throw wrong_value(list, "a list");
@@ -77,7 +78,7 @@ void check_bounds(const QueryRules& rules) {
                                 *rules.min_score, *rules.max_score));
 }
 
-// Keeps only the rows that are in every allow-list.
+// Intersects the allowed rows with another only_rows or only_ids list.
 void narrow(std::optional<Rows>& allowed, Rows rows) {
   if (allowed) {
     std::ranges::sort(*allowed);
@@ -86,8 +87,8 @@ void narrow(std::optional<Rows>& allowed, Rows rows) {
   allowed = std::move(rows);
 }
 
-// A list in a cell of text is printed as JSON, Python, NumPy or PostgreSQL print one: ["a", "b"], ['a' 'b']
-// or {a,b}. Appends it as JSON.
+// Appends, as JSON, a list from a text cell that is written in the style of JSON, Python, NumPy or
+// PostgreSQL: ["a", "b"], ['a' 'b'] or {a,b}.
 void append_printed_list(std::string& json, std::string_view text) {
   const bool has_commas = text.find(',') != std::string_view::npos;
   ListDatum list;
@@ -100,7 +101,7 @@ void append_printed_list(std::string& json, std::string_view text) {
     };
     for (; at < text.size() && !is_end(text[at]); ++at)
       item += text[at] == '\\' && at + 1 < text.size() ? text[++at] : text[at];
-    list.add({Datum::Kind::kString, quote != '\0' ? item : trim(item)});
+    list.add({DatumKind::kString, quote != '\0' ? item : trim(item)});
     text.remove_prefix(std::min(at + 1, text.size()));
     if (quote != '\0' && text.starts_with(',')) text.remove_prefix(1);
   }
@@ -109,11 +110,11 @@ void append_printed_list(std::string& json, std::string_view text) {
 
 void append_rule(std::string& json, std::string_view key, const Datum& datum) {
   const std::string_view text = datum.text;
-  if (datum.kind == Datum::Kind::kList) {
+  if (datum.kind == DatumKind::kList) {
     json += text;
   } else if (is_list_key(key) && text.size() > 1 &&
              has_word("[] {} ()", std::string{text.front(), text.back()})) {
-    // JSON has escapes that the others lack.
+    // Try JSON first, because it has escapes that the other styles lack.
     const std::string padded = fmt::format("{}{:{}}", text, "", Input::kPaddingBytes);
     JsonTree tree;
     tree.parse({padded.data(), text.size()});
@@ -123,7 +124,7 @@ void append_rule(std::string& json, std::string_view key, const Datum& datum) {
       append_printed_list(json, text);
     }
   } else if (std::string number{trim(text)}; key.ends_with("_score")) {
-    if (datum.kind == Datum::Kind::kCommaText || text.find('.') == std::string_view::npos)
+    if (datum.kind == DatumKind::kCommaText || text.find('.') == std::string_view::npos)
       std::ranges::replace(number, ',', '.');
     if (parse_number(number))
       json += number;
@@ -157,7 +158,7 @@ std::string rules_as_json(std::span<const KeptField> fields, const DatumList& ke
     const Datum datum = kept[row * fields.size() + i];
     // pandas fills the gaps in a column of numbers with NaN.
     const bool is_gap = datum.text.empty() ||
-                        (datum.kind != Datum::Kind::kString && has_word("nan -nan null none na", datum.text));
+                        (datum.kind != DatumKind::kString && has_word("nan -nan null none na", datum.text));
     if (is_gap) continue;
     json += fmt::format("{}\"{}\":", json.empty() ? '{' : ',', fields[i].name);
     append_rule(json, fields[i].name, datum);
@@ -174,7 +175,7 @@ QueryKeyReader::QueryKeyReader(const QueryOptions& options, Corpus corpus)
       row_offset_{options.row_offset},
       uncapped_metric_{options.uncapped_metric},
       are_anchors_{options.are_anchors},
-      warn_{options.read.warn} {}
+      warn_{options.input.read.warn} {}
 
 QueryKeys QueryKeyReader::read_like(const JsonNode& object) const {
   QueryKeys keys;
@@ -264,7 +265,7 @@ std::uint64_t QueryKeyReader::row_numbered(std::string_view text) const {
     throw BadQueryKey(fmt::format("query names row {}, but the corpus has {} rows", *number, corpus_.rows()),
                       "rows count from 0");
   }
-  return *number - row_offset_.value_or(0);  // An earlier shard's row wraps around, and back when printed.
+  return *number - row_offset_.value_or(0);  // Wraps around for an earlier shard; printing undoes that.
 }
 
 Rows QueryKeyReader::rows_numbered(const JsonNode& list) const {

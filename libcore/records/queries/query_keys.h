@@ -1,4 +1,5 @@
-// What a query says besides its vector, with its row numbers and ids turned into rows of the corpus.
+// Reads the keys of a query other than its vector, such as k, min_score and exclude_ids, and resolves its row
+// numbers and ids to rows of the corpus.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/reader.h"
 #include "formats/text/json_tree.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/rules.h"
@@ -18,39 +20,40 @@ namespace hrxdb {
 
 struct QueryKeys {
   std::optional<QueryRules> rules;
-  std::optional<std::uint64_t> like_row;  // To search with. The rules exclude it, unless it is an anchor's.
+  // A corpus row to use as the vector. It is excluded from the hits, except for an anchor.
+  std::optional<std::uint64_t> like_row;
   std::optional<std::string> family;
-  // As in Query.
+  // See the members of Query with the same names.
   std::vector<std::uint64_t> scored_places;
   bool lifts_cap = false;
   std::uint64_t lists_digest = 0;
 };
 
-// An error that spoils one query, and no others.
+// An error that affects only one query.
 class BadQueryKey : public Error {
  public:
   explicit BadQueryKey(const std::string& message, std::string hint = {})
       : Error{ErrorKind::kData, message, std::move(hint)} {}
 };
 
-// Its functions throw BadQueryKey.
+// The methods throw BadQueryKey for an invalid key or value.
 class QueryKeyReader {
  public:
   QueryKeyReader(const QueryOptions& options, Corpus corpus);
 
-  // The file and line are for the warning of an unknown id, which is given once.
+  // `file` and `line` are for the warning about an unknown id, which is given only once.
   QueryKeys read(const JsonNode& object, const std::string& file, std::uint64_t line);
-  // A line that names a row.
+  // Reads a query that is just the id or number of a corpus row.
   [[nodiscard]] QueryKeys read_name(QueriesBy by, std::string_view name) const;
 
  private:
   [[nodiscard]] QueryKeys read_like(const JsonNode& object) const;
   void read_rule(const JsonNode& member, QueryRules& rules);
-  // The corpus's row for a number in a query. It is past the last row if it is another shard's.
+  // Converts a row number in a query to a row of this corpus. A row of another shard maps past the last row.
   [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;
   [[nodiscard]] std::vector<std::uint64_t> rows_numbered(const JsonNode& list) const;
   std::vector<std::uint64_t> rows_with_ids(const JsonNode& list);
-  // Those of the id in any spelling.
+  // The rows with this id. If there are none, it tries other spellings of the id; see recover_id().
   [[nodiscard]] std::vector<std::uint64_t> rows_with_id(std::string_view id) const;
   [[nodiscard]] std::vector<std::uint64_t> scored_places(const JsonNode& object) const;
   void require_ids() const;
@@ -67,12 +70,13 @@ class QueryKeyReader {
 // Whether the object names a corpus row to search with, in place of a vector.
 bool is_like_query(const JsonNode& object);
 
-// The JSON object for a query whose rules came as the fields of a table: one for each of rule_fields(). Empty
-// if all are null.
+// In a table of queries, rules come as fields. rule_fields() lists the fields to read, and rules_as_json()
+// turns one row's values into the JSON object that QueryKeyReader takes, or "" if all are null.
 std::vector<KeptField> rule_fields();
 std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t row);
 
-// Whether these bounds, and no k, ask for every hit.
+// Whether a query that has these bounds and no k gets every row within them. That needs a bound on the worse
+// side: `min_score` for a similarity, or `max_score` for a distance.
 bool lifts_cap(Metric metric, bool has_min_score, bool has_max_score);
 
 }  // namespace hrxdb

@@ -1,37 +1,36 @@
-// Where queries come from, and how their own rules are read.
+// What the readers of queries need to know: the input, and the parts of the job that affect a query's rules.
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "formats/reader.h"
-#include "hrxdb/corpus.h"
-#include "hrxdb/types.h"
+#include "base/mapped_file.h"
+#include "hrxdb/queries.h"
 
 namespace hrxdb {
 
-// What a line of the input holds: a vector, or the number or id of a corpus row to search with.
-enum class QueriesBy : std::uint8_t { kVector, kRow, kId };
-
 struct QueryOptions {
-  std::string path = "-";  // "-" is stdin, and a directory stands for its vector files.
-  ReadOptions read;        // ids_path names the queries; dims and skip_bad do not apply.
-  std::shared_ptr<const MappedFile>
-      kept;  // If set, a copy of the stream at `path`, so that it can be read twice.
-  QueriesBy by = QueriesBy::kVector;
-  RowRange numbers;  // Only these queries are handed over. They keep their numbers.
-
-  // Set if the corpus is one shard of many: what queries call its row 0. They may name other shards' rows.
+  QueryInput input;
+  RowRange numbers;  // Only these queries are read. They keep their numbers.
+  // For a corpus that is one shard of many: the number that queries give to its first row.
   std::optional<std::uint64_t> row_offset;
   bool exclude_own_id = false;
-  bool ignore_rules = false;  // Keys and columns such as "k" are then only data.
-  FileFacts corpus_facts;     // A table of queries is read to agree with these.
-  // Whether the queries vote. They then have no rules but their bounds, and leave out no row.
+  // Whether the queries are anchors for a vote. Those have no rules but their bounds, and exclude no row.
   bool are_anchors = false;
-  // Set if the user gave no k: a query with no k, and a bound on this metric's worse side, gets all its hits.
+  // The job's metric, set only if the job has no k. A query that has no k either, but has a bound such as
+  // `min_score`, then gets every row within the bound.
   std::optional<Metric> uncapped_metric;
+  // If set, a copy of the pipe that the input names, so that it can be read twice.
+  std::shared_ptr<const MappedFile> copy;
+
+  // Whether the queries can be read only once.
+  [[nodiscard]] bool is_piped() const {
+    std::error_code missing;
+    return !input.vectors && (input.path == "-" || is_other(std::filesystem::status(input.path, missing)));
+  }
 };
 
 }  // namespace hrxdb

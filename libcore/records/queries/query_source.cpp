@@ -1,3 +1,4 @@
+// The QuerySource for each kind of input, and the choice among them.
 #include "records/queries/query_source.h"
 
 #include <fmt/core.h>
@@ -17,6 +18,7 @@
 #include "formats/text/numbers.h"
 #include "formats/text/sniff.h"
 #include "records/queries/query_keys.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb {
 namespace {
@@ -26,7 +28,7 @@ constexpr const char* kBothProblem = "has both a vector and a row to search with
 constexpr const char* kNotNumbersHint =
     "a query is a vector, so embed text first; ids need `by` id, and a table on stdin `query_format`";
 
-// Judges by the length of the lines that have been read so far.
+// Estimates the number of queries in a text file from the length of the lines buffered so far.
 std::optional<std::uint64_t> estimate_lines(const Input& input, std::uint32_t dims) {
   if (!input.mapping()) return std::nullopt;
   constexpr std::size_t kTypicalValueBytes = 12;
@@ -36,7 +38,8 @@ std::optional<std::uint64_t> estimate_lines(const Input& input, std::uint32_t di
   return input.mapping()->bytes().size() / (is_one_query ? line_bytes : kTypicalValueBytes * dims + 1) + 1;
 }
 
-// Bare numbers need no look at later lines, as a table would, if the first line is just one vector.
+// Whether the first line is exactly one vector. If so, the input can be read line by line, without the
+// look-ahead that a table needs.
 bool starts_with_query(Input& input, std::uint32_t dims) {
   input.decode_text();
   std::string_view head = trim(input.buffered());
@@ -45,7 +48,7 @@ bool starts_with_query(Input& input, std::uint32_t dims) {
   return parse_vector(head.substr(0, head.find_first_of("\r\n")), values).empty() && values.size() == dims;
 }
 
-// Gives the newest entry its values and rules.
+// Stores the values and rules of the last entry in `queries`.
 void complete(Queries& queries, const Corpus& corpus, std::span<const float> values, QueryKeys keys) {
   const bool is_good = queries.entries.back().error.empty();
   std::vector<float> row(is_good && keys.like_row ? corpus.dims() : 0);
@@ -66,7 +69,7 @@ void complete(Queries& queries, const Corpus& corpus, std::span<const float> val
   if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
 }
 
-// What read() returns. If it throws, that is the query's error.
+// Returns read(). If that throws BadQueryKey, records it as the query's error.
 template <typename Read>
 QueryKeys keys_or_error(Query& query, const Read& read) {
   try {
@@ -78,12 +81,19 @@ QueryKeys keys_or_error(Query& query, const Read& read) {
   }
 }
 
+Error wrong_dims(const std::string& name, std::uint32_t dims, const Corpus& corpus) {
+  return data_error(
+      fmt::format("{}: queries have {} values, but {} has {}", name, dims, corpus.name(), corpus.dims()),
+      kWrongModelHint);
+}
+
+// Reads a list of ids or row numbers, and uses those rows of the corpus as the queries.
 class NameSource final : public QuerySource {
  public:
   NameSource(std::unique_ptr<Input> input, const QueryOptions& options, Corpus corpus, Queries& queries)
       : corpus_{std::move(corpus)},
         queries_{queries},
-        by_{options.by},
+        by_{options.input.by},
         keys_{options, corpus_},
         names_{std::move(input), by_ == QueriesBy::kId ? ListOf::kIds : ListOf::kRows} {}
 
@@ -113,6 +123,7 @@ class NameSource final : public QuerySource {
   ListReader names_;
 };
 
+// Reads one JSON record or line of numbers at a time, so that each query can be answered as it arrives.
 class LineSource final : public QuerySource {
  public:
   LineSource(std::unique_ptr<Input> input, const ReadRequest& request, JsonSource source, QueryKeyReader keys,
@@ -144,12 +155,12 @@ class LineSource final : public QuerySource {
   [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return estimate_; }
 
  private:
-  // Each record has its own keys, so that nothing depends on the lines to come.
+  // Picks the vector and id keys anew for each record, so that nothing depends on later lines.
   void read_json(std::string_view text) {
     const bool is_whole = std::exchange(may_be_whole_, false) && splitter_.is_last(text);
     tree_.parse(text);
     const JsonNode* object =
-        tree_.problem().empty() && tree_.root().kind == JsonNode::Kind::kObject ? &tree_.root() : nullptr;
+        tree_.problem().empty() && tree_.root().kind == JsonKind::kObject ? &tree_.root() : nullptr;
     try {
       rows_.choose_keys(std::array{&std::as_const(tree_)}, is_whole, line_);
     } catch (const Error& error) {
@@ -165,13 +176,14 @@ class LineSource final : public QuerySource {
     }
     const JsonNode* vector =
         object->find("vector") != nullptr ? object->find("vector") : object->find("embedding");
-    const bool has_both = vector != nullptr && vector->kind != JsonNode::Kind::kNull;
+    const bool has_both = vector != nullptr && vector->kind != JsonKind::kNull;
     add({.id = rows_.id_of(*object),
          .problem = has_both ? kBothProblem : "",
          .place = {.record = object, .owner = object}});
   }
 
-  // Rules beside a response hold for each of its vectors, and one of its items may have its own.
+  // Finds the JSON object that holds a vector's rules. A record may hold several vectors, as an embedding
+  // API's response does; its rules then apply to all of them, or each item may have its own.
   const JsonNode* rules_of(const JsonPlace& place) const {
     const auto has_rule = [](const JsonNode& object) {
       bool found = false;
@@ -185,7 +197,7 @@ class LineSource final : public QuerySource {
         throw BadQueryKey("query has rules of its own, and so has the record around it");
       return place.owner;
     }
-    // The keys of a keyed record are ids.
+    // In a record that maps ids to vectors, the keys are ids and not rules.
     return place.key && place.collection->parent() == nullptr ? nullptr : place.record;
   }
 
@@ -221,14 +233,15 @@ class LineSource final : public QuerySource {
   JsonTree tree_;
   JsonRows rows_;
   bool has_rules_;
-  bool may_be_whole_;  // Whether the next record may be all that the input has.
+  bool may_be_whole_;  // True until the first record, which might be the whole input.
   std::vector<float> numbers_;
   std::uint64_t line_ = 0;
 };
 
+// Reads queries through the Reader of any input format.
 class ReaderSource final : public QuerySource {
  public:
-  ReaderSource(std::unique_ptr<Input> input, const Format& format, const ReadRequest& request,
+  ReaderSource(std::unique_ptr<Input> input, const InputFormat& format, const ReadRequest& request,
                QueryKeyReader keys, Corpus corpus, Queries& queries)
       : corpus_{std::move(corpus)},
         queries_{queries},
@@ -283,7 +296,7 @@ class ReaderSource final : public QuerySource {
   [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return estimate_; }
 
  private:
-  QueryKeys read_rules(const Chunk& chunk, std::size_t index, std::uint64_t line) {
+  QueryKeys read_rules(const RowChunk& chunk, std::size_t index, std::uint64_t line) {
     std::string json = chunk.kept == nullptr ? "" : rules_as_json(rule_fields_, *chunk.kept, index);
     if (json.empty()) return {};
     const std::size_t size = json.size();
@@ -292,20 +305,18 @@ class ReaderSource final : public QuerySource {
     return keys_.read(rules_.root(), name_, line);
   }
 
-  // A reader cannot seek, so after a skip the rows come from where they lie.
-  [[nodiscard]] std::optional<Chunk> next_mapped() const {
+  // A Reader cannot seek, so after skip() the rows are taken from the mapped file.
+  [[nodiscard]] std::optional<RowChunk> next_mapped() const {
     const std::uint64_t left = mapped_->values.rows - next_row_;
     if (left == 0) return std::nullopt;
     const std::size_t most = kChunkBytes / (sizeof(float) * std::max(corpus_.dims(), 1U));
-    return Chunk{mapped_->values.slice(next_row_, std::min<std::uint64_t>(left, most))};
+    return RowChunk{mapped_->values.slice(next_row_, std::min<std::uint64_t>(left, most))};
   }
 
-  // Every query of a matrix would have the same error, so it is said once.
+  // Throws once for a wrong dimension, because every query of a matrix would have the same error.
   void check_dims(const RowBlock& values) const {
     if (values.rows == 0 || values.dims == 0 || values.dims == corpus_.dims()) return;
-    throw data_error(fmt::format("{}: queries have {} values, but {} has {}", name_, values.dims,
-                                 corpus_.name(), corpus_.dims()),
-                     kWrongModelHint);
+    throw wrong_dims(name_, values.dims, corpus_);
   }
 
   Corpus corpus_;
@@ -324,29 +335,61 @@ class ReaderSource final : public QuerySource {
   std::optional<std::uint64_t> estimate_;
 };
 
+// Takes the queries from rows in memory.
+class MemorySource final : public QuerySource {
+ public:
+  MemorySource(const QueryInput& input, const Corpus& corpus, Queries& queries)
+      : vectors_{*input.vectors}, rules_{input.rules}, queries_{queries} {
+    if (vectors_.dims() != corpus.dims()) throw wrong_dims("the queries", vectors_.dims(), corpus);
+    if (!rules_.empty() && rules_.size() != vectors_.rows()) {
+      throw usage_error(
+          fmt::format("there are {} queries, but rules for {}", vectors_.rows(), rules_.size()));
+    }
+  }
+
+  bool read(Wait /*wait*/) override {
+    if (next_ == vectors_.rows()) return false;
+    queries_.entries.push_back({.id = std::optional<std::string>{vectors_.id(next_)}});
+    queries_.values.resize(queries_.size() * vectors_.dims());
+    vectors_.gather({&next_, 1}, std::span{queries_.values}.last(vectors_.dims()));
+    if (!rules_.empty()) queries_.rules.push_back(rules_[next_]);
+    ++next_;
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return vectors_.rows(); }
+
+ private:
+  Corpus vectors_;
+  std::span<const QueryRules> rules_;
+  Queries& queries_;
+  std::uint64_t next_ = 0;
+};
+
 }  // namespace
 
 std::unique_ptr<QuerySource> open_query_source(const std::string& path, const QueryOptions& options,
                                                const Corpus& corpus, Queries& queries) {
-  ReadRequest request{options.read, Role::kQueries};
+  if (options.input.vectors) return std::make_unique<MemorySource>(options.input, corpus, queries);
+  ReadRequest request{options.input.read, Role::kQueries};
   request.options.dims = corpus.dims();
-  request.has_rules = !options.ignore_rules;
+  request.has_rules = !options.input.ignore_rules;
   if (request.has_rules) request.keep = rule_fields();
-  request.earlier.value_names = options.corpus_facts.value_names;
-  auto input = std::make_unique<Input>(options.kept ? Input::replay(options.kept) : Input{path});
-  if (options.by != QueriesBy::kVector)
+  request.earlier.value_names = corpus.impl().facts.value_names;
+  auto input = std::make_unique<Input>(options.copy ? Input::replay(options.copy) : Input{path});
+  if (options.input.by != QueriesBy::kVector)
     return std::make_unique<NameSource>(std::move(input), options, corpus, queries);
   const auto lines = [&](JsonSource source) {
     return std::make_unique<LineSource>(std::move(input), request, source, QueryKeyReader{options, corpus},
                                         corpus, queries);
   };
 
-  const bool unaided = options.read.format.empty() && !options.read.dtype;
+  const bool unaided = options.input.read.format.empty() && !options.input.read.dtype;
   if (unaided && path == "-" && starts_as_text(*input)) return lines(JsonSource::kQueryLines);
-  const Format& format = detect_format(*input, request);
+  const InputFormat& format = detect_format(*input, request);
   warn_of_idle_options(std::array{&format}, request, input->name());
   if (&format == &kJsonlFormat || &format == &kJsonFormat) return lines(JsonSource::kFile);
-  if (&format == &kTextFormat && unaided && !options.read.has_header &&
+  if (&format == &kTextFormat && unaided && !options.input.read.has_header &&
       starts_with_query(*input, corpus.dims())) {
     return lines(JsonSource::kFile);
   }

@@ -1,4 +1,5 @@
-// Where QueryReader gets its queries: from lines and JSON, from names of rows, or from any Reader.
+// The interface through which QueryReader reads one input: lines of numbers or JSON, a list of row ids or
+// numbers, or a file in any format that has a Reader.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +21,8 @@ class QuerySource {
   QuerySource& operator=(const QuerySource&) = delete;
   virtual ~QuerySource() = default;
 
-  // Adds the next few queries to the list that it was opened with, and returns whether it did. It does
-  // not at the end and, with Wait::kNo, when it might have to wait.
+  // Appends the next few queries to the Queries that the source was opened with. Returns false at the end of
+  // the input or, with Wait::kNo, if reading might block.
   virtual bool read(Wait wait) = 0;
 
   // Passes over up to `most` queries, if it can without reading them, and returns how many.
@@ -29,7 +30,7 @@ class QuerySource {
 
   // How many queries there are in all, where the input says so.
   [[nodiscard]] virtual std::optional<std::uint64_t> stated_count() const { return std::nullopt; }
-  // The same from the input's size, where that is known.
+  // An estimate of that count from the input's size, if the size is known.
   [[nodiscard]] virtual std::optional<std::uint64_t> estimated_count() const = 0;
 };
 

@@ -1,4 +1,4 @@
-// Hits that come from a file of results, with what it says of them in place of a corpus.
+// Hits read from a file of results, with the ids and columns that would otherwise come from a corpus.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace hrxdb {
 
-// Each list of text is indexed as the hits are.
+// `ids`, `groups` and `fields` are indexed like `hits`.
 struct LabelledHits {
   std::vector<Hit> hits;  // A score is NaN where the file has none.
   IdList ids;

@@ -1,4 +1,4 @@
-// Results as JSON Lines. Keys may come in any order, and unknown ones are passed over.
+// Reads search results from JSON Lines. Keys may come in any order, and unknown ones are ignored.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -16,12 +16,12 @@
 namespace hrxdb {
 namespace {
 
-using Kind = JsonNode::Kind;
+using Kind = JsonKind;
 
-// A list with no cap may hold every row, so only the parser's 32-bit offsets limit a line.
+// A list with no k may hold every row, so only the parser's 32-bit offsets limit the length of a line.
 constexpr std::size_t kMaxListBytes = UINT32_MAX;
 
-// Gives back the very text of a value that hrxdb wrote.
+// Appends a parsed value as JSON. For a value that hrxdb wrote, this reproduces the text exactly.
 void append_json(std::string& out, const JsonNode& node) {
   if (node.kind == Kind::kString) {
     append_json_string(out, node.text);

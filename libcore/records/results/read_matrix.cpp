@@ -1,4 +1,5 @@
-// Results as matrices of queries x k. Unlike vectors, row numbers must not pass through FP32.
+// Reads search results from binary matrices of queries x k. It cannot use the vector readers, because FP32
+// cannot hold large row numbers.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -14,8 +15,8 @@
 namespace hrxdb {
 namespace {
 
-constexpr ValueType kI32{ValueType::Kind::kSigned, 4};
-constexpr ValueType kF32{ValueType::Kind::kFloat, 4};
+constexpr ValueType kI32{NumberKind::kSigned, 4};
+constexpr ValueType kF32{NumberKind::kFloat, 4};
 constexpr std::size_t kWordBytes = 4;
 
 class Matrix {
@@ -93,7 +94,8 @@ Matrices read_hdf5(Input& input) {
   return matrices;
 }
 
-// The .fbin family, the same with a second matrix of scores, or the .fvecs family: the size tells which.
+// Reads a file laid out like .fbin, like .fbin followed by a matrix of scores, or like .fvecs. Its suffix and
+// size tell which.
 Matrices read_headerless(Input& input, ValueType type) {
   const auto file = input.map_rest();
   const std::span<const std::byte> bytes = file->bytes();
@@ -148,7 +150,7 @@ class MatrixReader final : public ResultReader {
     list.query = query_++;
     for (std::uint64_t rank = 0; rank < rows_.width(); ++rank) {
       const std::int64_t row = rows_.type().integer(rows_.at(list.query, rank));
-      if (row < 0) continue;  // A filler.
+      if (row < 0) continue;  // Padding in a short list.
       float score = NAN;
       if (scores_) {
         scores_->type().convert(scores_->at(list.query, rank), 1, reinterpret_cast<std::byte*>(&score));

@@ -1,4 +1,4 @@
-// What open_results() chooses among.
+// The readers of search results for each format. open_results() chooses among them.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,5 @@
-// How a file of results finds its reader, and the two forms that have a line for each hit: TSV and TREC.
+// Detects the format of a file of results, and reads the two formats with one line for each hit: TSV and
+// TREC.
 #include "records/results/result_reader.h"
 
 #include <fmt/core.h>
@@ -25,7 +26,7 @@ struct HitLine {
   std::string id;
 };
 
-// Undoes append_tsv_cell(). A cell that repeats the number before it stands for no id.
+// Undoes append_tsv_cell(). A cell that equals `number` means that there is no id.
 std::string id_in_tsv(std::string_view cell, std::string_view number) {
   std::string id;
   for (std::size_t i = 0; i < cell.size() && cell != number; ++i) {
@@ -77,7 +78,7 @@ class HitLineReader final : public ResultReader {
     list.line = lines_.line();
     list.query = ahead_->query;
     if (!ahead_->query_id.empty()) list.query_id = ahead_->query_id;
-    // Neighbouring queries of a TREC run may share an id. Then only the ranks part them, by starting again.
+    // Consecutive queries of a TREC run may share an id. A new one then begins where the ranks start again.
     const std::uint64_t first_rank = ahead_->rank;
     std::uint64_t rank = 0;
     do {
@@ -109,7 +110,7 @@ class HitLineReader final : public ResultReader {
   std::optional<HitLine> ahead_;
 };
 
-// Each binary form but HDF5 has zeros in its first bytes. Text has none, and UTF-16 has no two together.
+// Every binary format but HDF5 has a zero byte near its start. Text has none, and UTF-16 has no two in a row.
 bool is_binary(Input& input) {
   using namespace std::string_view_literals;
   const bool has_mark = input.starts_with("\xFF\xFE") || input.starts_with("\xFE\xFF");

@@ -1,4 +1,5 @@
-// Reads results back, a query at a time: every form that hrxdb writes, and ann-benchmarks' HDF5 truth.
+// Reads search results back, one query at a time, from any format that hrxdb writes or from the HDF5 ground
+// truth of ann-benchmarks.
 #pragma once
 
 #include <cstdint>
@@ -14,18 +15,19 @@
 
 namespace hrxdb {
 
-// What a run over some of the rows says of itself.
+// The "part" key of a result line. It describes a search of some of the rows, for a later merge.
 struct ResultPart {
   RowRange rows;
   Metric metric = Metric::kCosine;
   std::uint64_t k = 0;
-  std::optional<std::uint64_t> run_k;  // The command line's, if `k` is the query's own.
-  bool lifts_cap = false;              // As in Query.
+  std::optional<std::uint64_t> run_k;  // The job's k, if `k` is the query's own.
+  bool lifts_cap = false;              // See Query::lifts_cap.
   bool self_first = false;
-  std::vector<std::uint64_t> scored_places;  // As in Query.
-  std::optional<std::uint64_t> corpus_rows;  // Unknown to a later shard.
-  std::string filter;                        // With those, a hash of the rows that were left out, if any.
-  std::string first_row;                     // And hashes of the first row and of a sample of them all.
+  std::vector<std::uint64_t> scored_places;  // See Query::scored_places.
+  std::optional<std::uint64_t> corpus_rows;  // Unset for a shard with a row offset, as are the next three.
+  std::string filter;                        // A hash of the excluded rows, if any.
+  std::string first_row;                     // A hash of the corpus's first row.
+  // A hash of a sample of the corpus's rows.
   std::string corpus;
   std::string lists;  // A hash of the query's own lists of rows and ids, if it has any.
   std::string check;  // Differs between runs that had other queries, bounds or columns.
@@ -41,7 +43,7 @@ struct ResultList {
   LabelledHits scored;
   std::optional<ResultPart> part;
 
-  // Keeps the memory of the hits.
+  // Resets the list, but keeps the memory of `best` for reuse.
   void clear() {
     best.clear();
     *this = {.best = std::move(best)};
@@ -52,10 +54,11 @@ class ResultReader {
  public:
   struct Traits {
     std::string name;  // The path, or "stdin".
-    // A TREC run has no numbers, only ids. Those stand for numbers where it was written without ids.
+    // False for a TREC run, which has only ids. If it was written from a corpus without ids, they are row
+    // numbers.
     bool has_numbers = true;
     bool lists_empty_queries = true;
-    std::optional<std::uint64_t> columns;  // Of a matrix.
+    std::optional<std::uint64_t> columns;  // Set only for a matrix.
   };
 
   explicit ResultReader(Traits traits) : traits_{std::move(traits)} {}
@@ -77,7 +80,8 @@ class ResultReader {
   Traits traits_;
 };
 
-// The content tells the format. `scores` may go with a matrix of rows, as `scores_out` writes them.
+// Detects the format from the content. `scores` is the optional file that `scores_out` wrote beside a matrix
+// of rows.
 std::unique_ptr<ResultReader> open_results(std::unique_ptr<Input> input,
                                            std::unique_ptr<Input> scores = nullptr);
 

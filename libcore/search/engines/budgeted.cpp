@@ -1,85 +1,90 @@
-// Keeps a corpus on one device in the best form that its budget holds.
+// The engine that keeps a search within a device's memory budget. The device holds all the rows if they fit,
+// and otherwise a sketch of them, or a window of rows at a time.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <type_traits>
 #include <utility>
 
-#include "backend/out_of_memory.h"
+#include "backend/break_even.h"
+#include "backend/engine.h"
+#include "base/errors.h"
 #include "search/engines/engines.h"
-#include "search/engines/parts.h"
 
 namespace hrxdb::engines {
 namespace {
 
 using backend::Batch;
+using backend::Encoding;
+using kernels::kSketches;
 
-// A larger window would gain nothing, and the first one is read with nothing to overlap.
+// A larger window would gain nothing, and would lengthen the first load, which no search overlaps.
 constexpr std::uint64_t kAmpleWindowBytes = std::uint64_t{8} << 30;
 constexpr std::uint64_t kAmpleCpuWindowBytes = 256 << 20;
 
-// A 4-bit sketch is scanned once for every four queries. Between these sizes of batch, either form will do.
+// A 4-bit sketch is scanned once for every four queries, so it suits small batches and windows suit large
+// ones. Between these two batch sizes, the engine keeps whichever form it has.
 constexpr std::size_t kFewQueries = 64;
 constexpr std::size_t kManyQueries = 1024;
 
-// Whole groups of stored codes and whole tiles, where there are that many.
+// Rows up to this size are assumed to fit in host memory, because asking the system how much is free takes a
+// noticeable share of a small job's time.
+constexpr std::uint64_t kModestBytes = 64 << 20;
+constexpr std::uint64_t kUsefulWorkspaceBytes = 256 << 20;
+
+// Windows are a multiple of this many rows where possible, so that they split no tile or group of codes.
 constexpr std::uint64_t kWindowGrain = 128;
 
-class Budgeted final : public Delegate {
+class BudgetedEngine final : public ForwardingEngine {
  public:
-  Budgeted(backend::Source source, Device device, const Budget& budget, DeviceOptions options)
-      : Delegate{nullptr},
+  BudgetedEngine(backend::Source source, Device device, const Budget& budget, DeviceOptions options)
+      : ForwardingEngine{nullptr},
         source_{std::move(source)},
         device_{std::move(device)},
         budget_{budget},
         options_{std::move(options)} {
-    // What is free varies, and a resumed job must cut the same windows.
+    // Round a budget based on free memory down to a power of two, because free memory varies and a resumed
+    // job must use the same windows.
     const std::uint64_t bytes =
         std::min(options_.memory_bytes != 0 ? budget.quarter() : std::bit_floor(budget.quarter()),
                  device_.is_cpu() ? kAmpleCpuWindowBytes : kAmpleWindowBytes);
     window_rows_ = std::min({bytes / std::max<std::uint64_t>(budget.footprint.row_bytes, 1),
                              budget.footprint.most_rows, source_.rows});
-    form_ = budget.holds(source_.rows) ? Form::kWhole : forced_form();
-    persist([] {});
+    form_ = budget.holds(source_.rows) ? kWhole : forced_form();
+    retry_on_oom([] {});
   }
 
   void reserve(std::size_t query_count, std::uint64_t k) override {
-    persist([&] { inner().reserve(query_count, k); });
+    retry_on_oom([&] { inner().reserve(query_count, k); });
   }
 
   void search(const Batch& batch, backend::HitLists lists) override {
     choose_form(batch);
-    const bool was_whole = form_ == Form::kWhole;
-    persist([&] { inner().search(batch, lists); });
-    if (was_whole && form_ != Form::kWhole) whole_depth_ = batch.k / 2;
+    const bool was_whole = form_ == kWhole;
+    retry_on_oom([&] { inner().search(batch, lists); });
+    if (was_whole && form_ != kWhole) whole_depth_ = batch.k / 2;
   }
 
   void score_all(const Batch& batch, std::span<float> scores) override {
-    persist([&] { inner().score_all(batch, scores); });
+    retry_on_oom([&] { inner().score_all(batch, scores); });
   }
 
   void score_rows(const Batch& batch, backend::RowLists lists, std::span<float> scores) override {
-    persist([&] { inner().score_rows(batch, lists, scores); });
+    retry_on_oom([&] { inner().score_rows(batch, lists, scores); });
   }
 
-  void vote(const Batch& batch, const backend::Poll& poll, std::vector<kernels::Votes>& votes) override {
-    if (form_ != Form::kWhole) change_to(Form::kWindows);
-    persist([&] { inner().vote(batch, poll, votes); });
+  void vote(const Batch& batch, const backend::VoteRule& rule, std::vector<kernels::Votes>& votes) override {
+    if (form_ != kWhole) change_to(kWindows);
+    retry_on_oom([&] { inner().vote(batch, rule, votes); });
   }
 
   void gather(std::span<const std::uint64_t> rows, std::span<float> values) override {
-    persist([&] { inner().gather(rows, values); });
+    retry_on_oom([&] { inner().gather(rows, values); });
   }
 
-  [[nodiscard]] backend::Census census() override {
-    return persist([&] { return inner().census(); });
-  }
-
-  double time_read_control() override {
-    return persist([&] { return inner().time_read_control(); });
-  }
-
-  double time_scan(const Batch& batch) override {
-    return persist([&] { return inner().time_scan(batch); });
+  [[nodiscard]] backend::RowStats row_stats() override {
+    return retry_on_oom([&] { return inner().row_stats(); });
   }
 
   void report(SearchStats& stats) const override {
@@ -88,41 +93,49 @@ class Budgeted final : public Delegate {
   }
 
  private:
-  // In order of the memory that they take.
-  enum class Form { kWindows, kSketch4, kSketch8, kWhole };
+  // The form in which the device holds the rows. A higher number takes more memory: windows come first, then
+  // each of kSketches in turn, and then all the values.
+  using Form = std::size_t;
+  static constexpr Form kWindows = 0;
+  static constexpr Form kWhole = kSketches.size() + 1;
+
+  static Encoding sketch_of(Form form) { return kSketches[form - 1]; }
 
   [[nodiscard]] Form fitting_sketch() const {
-    if (budget_.holds_sketch(source_.rows, 8)) return Form::kSketch8;
-    return budget_.holds_sketch(source_.rows, 4) ? Form::kSketch4 : Form::kWindows;
+    Form form = kWhole - 1;
+    while (form != kWindows && !budget_.holds_sketch(source_.rows, sketch_of(form))) --form;
+    return form;
   }
 
+  // The sketch that the options ask for, if it fits, and otherwise windows.
   [[nodiscard]] Form forced_form() const {
-    if (options_.expected_metric == Metric::kHamming) return Form::kWindows;
-    const Form form = options_.sketch == Sketch::k4Bits   ? Form::kSketch4
-                      : options_.sketch == Sketch::k8Bits ? Form::kSketch8
-                                                          : Form::kWindows;
-    return form <= largest_sketch_ ? form : Form::kWindows;
+    if (options_.expected_metric == Metric::kHamming) return kWindows;
+    Form form = largest_sketch_;
+    while (form != kWindows && info(sketch_of(form)).option != options_.sketch) --form;
+    return form;
   }
 
-  // Loading a larger form takes a whole pass, so it waits until it would have spared more than one.
+  // Loading a larger form costs a pass over all rows, so switch only after that many rows have been searched
+  // in a slower form.
   void choose_form(const Batch& batch) {
-    if (form_ == Form::kWhole) return;
+    if (form_ == kWhole) return;
     const Form best = best_form(batch);
-    if (best > form_ && (best == Form::kWhole || options_.sketch == Sketch::kAuto)) {
-      missed_rows_ += (batch.rows & RowRange{0, source_.rows}).size();
-      if (missed_rows_ <= source_.rows) return;
-      missed_rows_ = 0;
+    if (best > form_ && (best == kWhole || options_.sketch == Sketch::kAuto)) {
+      const auto rows = static_cast<double>((batch.rows & RowRange{0, source_.rows}).size());
+      if (!loading_.pays(rows, static_cast<double>(source_.rows))) return;
+      loading_ = {};
     }
     change_to(best);
   }
 
   [[nodiscard]] Form best_form(const Batch& batch) const {
-    if (batch.k <= whole_depth_ && budget_.holds(source_.rows)) return Form::kWhole;
-    if (batch.metric == Metric::kHamming) return Form::kWindows;
+    if (batch.k <= whole_depth_ && budget_.holds(source_.rows)) return kWhole;
+    if (batch.metric == Metric::kHamming) return kWindows;
     if (options_.sketch != Sketch::kAuto) return forced_form();
-    if (largest_sketch_ != Form::kSketch4) return largest_sketch_;
-    return batch.count <= (form_ == Form::kSketch4 ? kManyQueries : kFewQueries) ? Form::kSketch4
-                                                                                 : Form::kWindows;
+    if (largest_sketch_ == kWindows || info(sketch_of(largest_sketch_)).suits_matrix_cores())
+      return largest_sketch_;
+    return batch.count <= (form_ == largest_sketch_ ? kManyQueries : kFewQueries) ? largest_sketch_
+                                                                                  : kWindows;
   }
 
   void change_to(Form form) {
@@ -132,13 +145,13 @@ class Budgeted final : public Delegate {
 
   // Runs `work` on the present form, and on ever smaller ones for as long as memory runs out.
   template <typename Work>
-  std::invoke_result_t<Work> persist(const Work& work) {
+  std::invoke_result_t<Work> retry_on_oom(const Work& work) {
     while (true) {
       try {
         if (!loaded_) load();
         return work();
       } catch (const backend::OutOfMemory&) {
-        if (form_ == Form::kWindows && window_rows_ <= 1) throw;
+        if (form_ == kWindows && window_rows_ <= 1) throw;
         shrink();
       }
     }
@@ -146,39 +159,39 @@ class Budgeted final : public Delegate {
 
   void shrink() {
     unload();
-    if (form_ == Form::kWindows) {
+    if (form_ == kWindows) {
       window_rows_ /= 2;
       budget_.bytes = std::max(budget_.bytes / 2, 4 * budget_.footprint.least_workspace_bytes);
       largest_sketch_ = std::min(largest_sketch_, fitting_sketch());
-    } else if (form_ != Form::kWhole) {
-      largest_sketch_ = form_ == Form::kSketch8 ? Form::kSketch4 : Form::kWindows;
+    } else if (form_ != kWhole) {
+      largest_sketch_ = form_ - 1;
     }
-    form_ = form_ == Form::kWhole ? forced_form() : Form::kWindows;
+    form_ = form_ == kWhole ? forced_form() : kWindows;
   }
 
   void load() {
     DeviceOptions options = options_;
-    if (form_ == Form::kWhole) {
+    if (form_ == kWhole) {
       // With no budget given, the engine goes by what is free once the rows are there.
       if (options.memory_bytes != 0) {
         options.memory_bytes = budget_.bytes - source_.rows * budget_.footprint.row_bytes;
       }
       replace_inner(device_.load(source_, options)->make_engine(options));
-    } else if (form_ == Form::kWindows) {
+    } else if (form_ == kWindows) {
       options.memory_bytes = budget_.quarter();
       const std::uint64_t rows =
           window_rows_ > kWindowGrain ? window_rows_ / kWindowGrain * kWindowGrain : window_rows_;
       replace_inner(in_windows(source_, device_, std::max<std::uint64_t>(rows, 1), options));
     } else {
-      const unsigned bits = form_ == Form::kSketch4 ? 4 : 8;
+      const Encoding sketch = sketch_of(form_);
       options.memory_bytes = budget_.bytes;
-      replace_inner(rescoring(source_, device_.backend->load_sketch(source_, bits, device_.ordinal, options),
-                              bits, options));
+      replace_inner(rescoring(
+          source_, device_.backend->load_sketch(source_, sketch, device_.ordinal, options), sketch, options));
     }
     loaded_ = true;
   }
 
-  // The host stands in until the next form is loaded.
+  // Frees the device's memory. A CPU engine takes the inner engine's place until the next load().
   void unload() {
     if (!std::exchange(loaded_, false)) return;
     SearchStats stats = stats_of(*replace_inner(host_engine(source_, options_.threads)));
@@ -192,11 +205,11 @@ class Budgeted final : public Delegate {
   DeviceOptions options_;
   std::uint64_t window_rows_ = 0;
   Form largest_sketch_ = fitting_sketch();
-  Form form_ = Form::kWindows;
+  Form form_ = kWindows;
   bool loaded_ = false;
-  std::uint64_t missed_rows_ = 0;  // Searched in a smaller form than the best.
-  std::uint64_t whole_depth_ = 0;  // After a deep search has ousted the whole rows: the k that may still fit.
-  SearchStats earlier_;            // Of the forms before this one.
+  backend::BreakEven loading_;     // Counts the rows that were searched in a slower form than the best.
+  std::uint64_t whole_depth_ = 0;  // After a deep search ran out of memory in kWhole, a k that may fit.
+  SearchStats earlier_;            // Accumulated from the forms that were unloaded.
 };
 
 }  // namespace
@@ -205,7 +218,46 @@ EnginePtr within_budget(const backend::Source& source, const Device& device, con
                         const DeviceOptions& options) {
   DeviceOptions for_copy = options;
   for_copy.memory_bytes = budget.copy_bytes;
-  return compacting(source, std::make_unique<Budgeted>(source, device, budget, options), device, for_copy);
+  return compacting(source, std::make_unique<BudgetedEngine>(source, device, budget, options), device,
+                    for_copy);
+}
+
+Budget::Budget(const backend::Source& source, const Device& device, const DeviceOptions& options,
+               std::uint64_t sharers)
+    : footprint{device.backend->footprint(source, options)}, bytes{options.memory_bytes} {
+  const std::uint64_t rows_bytes = source.rows * footprint.row_bytes;
+  if (bytes == 0) {
+    const bool modest = device.is_cpu() && rows_bytes <= kModestBytes;
+    // Rows that another searcher has loaded are no longer among the free bytes.
+    bytes = modest ? 4 * kModestBytes
+                   : device.backend->free_bytes(device.ordinal) / 16 * 15 / sharers +
+                         (device.holds(source) ? rows_bytes : 0);
+  } else {
+    copy_bytes = std::max<std::uint64_t>(bytes / 16, 1);
+    // Reserve it only if a copy could fit.
+    if (copy_bytes >= footprint.least_workspace_bytes) bytes -= copy_bytes;
+  }
+  const std::uint64_t needed = footprint.least_workspace_bytes * (footprint.row_bytes != 0 ? 4 : 1);
+  if (bytes >= needed || holds(source.rows)) return;
+  if (options.memory_bytes == 0) {
+    throw device_error(fmt::format("{}: {} bytes are free, but a search of {} dimensions needs {}",
+                                   device.name, bytes, source.dims, needed),
+                       device.is_cpu() ? "" : "free the GPU, or use `device` cpu");
+  }
+  throw usage_error(fmt::format("the memory budget is {} bytes, but a search of {} dimensions needs {}",
+                                bytes, source.dims, needed));
+}
+
+bool Budget::holds(std::uint64_t rows) const {
+  const std::uint64_t workspace =
+      std::max(footprint.least_workspace_bytes, std::min(quarter(), kUsefulWorkspaceBytes));
+  return rows <= footprint.most_rows && rows * footprint.row_bytes + workspace <= bytes;
+}
+
+bool Budget::holds_sketch(std::uint64_t rows, Encoding sketch) const {
+  const std::uint64_t row_bytes = footprint.sketch_row_bytes[sketch];
+  const std::uint64_t workspace = std::max(footprint.least_workspace_bytes, bytes / 32);
+  return row_bytes != 0 && rows <= footprint.most_rows && rows * row_bytes + workspace <= bytes;
 }
 
 }  // namespace hrxdb::engines

@@ -1,15 +1,16 @@
-// A filter that leaves few rows is served from a copy of those, so that a search costs only their share.
+// The engine for selective filters. If a filter leaves few rows, it copies them and searches the copy, so
+// that the cost depends only on the rows that are left.
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "backend/out_of_memory.h"
+#include "backend/break_even.h"
+#include "backend/engine.h"
 #include "base/allowance.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/primitives.h"
 #include "search/engines/engines.h"
-#include "search/engines/parts.h"
 
 namespace hrxdb::engines {
 namespace {
@@ -21,7 +22,7 @@ constexpr double kLargestShare = 0.25;
 constexpr double kCopyBytesPerSecond = 4e9;
 constexpr std::size_t kTaskRows = 1024;
 
-// The listed rows, which ascend, in memory of their own. Each keeps its type.
+// Copies the listed rows, which must be in ascending order, to new memory. Each row keeps its type.
 Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std::size_t row_bytes,
                  Parallel& parallel) {
   const std::shared_ptr<std::byte> memory = allocate_pages(rows.size() * row_bytes);
@@ -50,10 +51,10 @@ Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std:
   return copy;
 }
 
-class Compacting final : public Delegate {
+class CompactingEngine final : public ForwardingEngine {
  public:
-  Compacting(Source source, EnginePtr whole, Device device, DeviceOptions options)
-      : Delegate{std::move(whole)},
+  CompactingEngine(Source source, EnginePtr whole, Device device, DeviceOptions options)
+      : ForwardingEngine{std::move(whole)},
         source_{std::move(source)},
         device_{std::move(device)},
         options_{std::move(options)},
@@ -71,14 +72,20 @@ class Compacting final : public Delegate {
     }
     if (used_copy_) return;
     inner().search(batch, lists);
-    // Streaming a row is about as slow as copying it. The first pass is not wasted, as it takes the census.
+    // Streaming a row is about as slow as copying it, so count the excluded rows as time that a copy would
+    // have saved. The first full pass is needed anyway, to collect the RowStats.
     if (batch.excluded.bitmap() && inner().is_streamed()) {
-      filter_.missed_seconds += copy_seconds(excluded_rows(batch));
+      filter_.copying.add(copy_seconds(excluded_rows(batch)));
     }
   }
 
-  double time_scan(const Batch& batch) override {
-    return has_copy_for(batch) ? filter_.engine->time_scan(localise(batch)) : inner().time_scan(batch);
+  backend::Benchmarks benchmarks() override {
+    backend::Benchmarks own = inner().benchmarks();
+    own.time_scan = [this](const Batch& batch) {
+      if (!has_copy_for(batch)) return inner().benchmarks().time_scan(batch);
+      return filter_.engine->benchmarks().time_scan(localise(batch));
+    };
+    return own;
   }
 
   void report(SearchStats& stats) const override {
@@ -96,7 +103,7 @@ class Compacting final : public Delegate {
     RowSet excluded;
     RowSet eligible;  // Empty if no copy is to be made.
     std::uint64_t count = 0;
-    double missed_seconds = 0;  // For want of a copy.
+    backend::BreakEven copying;
     std::vector<std::uint64_t> rows;
     EnginePtr engine;
   };
@@ -107,10 +114,10 @@ class Compacting final : public Delegate {
     if (batch.excluded.bitmap() != filter_.excluded.bitmap()) adopt(batch.excluded);
     if (!filter_.eligible.bitmap()) return filter_.engine != nullptr;
 
-    filter_.missed_seconds +=
+    const double saving =
         device_.speed.pass_seconds(excluded_rows(batch), source_.dims, static_cast<double>(batch.count));
     const double cost = device_.speed.load_seconds + copy_seconds(static_cast<double>(filter_.count));
-    if (filter_.missed_seconds < cost) return false;
+    if (!filter_.copying.pays(saving, cost)) return false;
     try {
       make_copy();
     } catch (const backend::OutOfMemory&) {
@@ -180,7 +187,8 @@ class Compacting final : public Delegate {
   void search_copy(const Batch& batch, backend::HitLists lists) {
     const Batch local = localise(batch);
     filter_.engine->search(local, lists);
-    // The copy's lists may lie closer together than the caller's. Going backwards, they move apart safely.
+    // The hits were written with a stride of local.k, which may be less than batch.k. Spread them out from
+    // the last to the first, so that none is overwritten.
     for (std::size_t query = batch.count; query-- > 0;) {
       for (std::size_t rank = lists.counts[query]; rank-- > 0;) {
         const Hit hit = lists.hits[query * local.k + rank];
@@ -193,8 +201,8 @@ class Compacting final : public Delegate {
   Device device_;
   DeviceOptions options_;
   Parallel parallel_;
-  std::size_t row_bytes_ = 0;  // Of the widest type.
-  Filter filter_;              // The latest.
+  std::size_t row_bytes_ = 0;  // For the widest type among the segments.
+  Filter filter_;              // The filter of the latest batch that had one.
   bool used_copy_ = false;
 };
 
@@ -202,7 +210,7 @@ class Compacting final : public Delegate {
 
 EnginePtr compacting(const Source& source, EnginePtr whole, const Device& device,
                      const DeviceOptions& options) {
-  return std::make_unique<Compacting>(source, std::move(whole), device, options);
+  return std::make_unique<CompactingEngine>(source, std::move(whole), device, options);
 }
 
 }  // namespace hrxdb::engines

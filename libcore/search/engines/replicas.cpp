@@ -1,4 +1,4 @@
-// The same rows on several devices, which split the queries.
+// The engine for several devices that each hold all the rows. It splits each batch of queries among them.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -6,21 +6,20 @@
 #include "base/stopwatch.h"
 #include "base/thread_pool.h"
 #include "search/engines/engines.h"
-#include "search/engines/parts.h"
 
 namespace hrxdb::engines {
 namespace {
 
 using backend::Batch;
 
-// The time of fewer queries than this says more of fixed costs than of speed.
-constexpr std::size_t kTellingQueries = 64;
+// A replica's speed is measured only on at least this many queries. With fewer, fixed costs dominate.
+constexpr std::size_t kMinQueriesToMeasure = 64;
 
-class Replicas final : public Delegate {
+class ReplicatedEngine final : public ForwardingEngine {
  public:
-  // The first is the fastest, and does whatever is not worth splitting.
-  Replicas(const backend::Source& source, std::vector<Replica> replicas)
-      : Delegate{std::move(replicas[0].engine)},
+  // replicas[0] must be the fastest. It handles the calls that are not split.
+  ReplicatedEngine(const backend::Source& source, std::vector<Replica> replicas)
+      : ForwardingEngine{std::move(replicas[0].engine)},
         rows_{source.rows},
         dims_{source.dims},
         replicas_{std::move(replicas)},
@@ -48,15 +47,15 @@ class Replicas final : public Delegate {
     });
   }
 
-  // A row's votes come from all the queries, so here the rows are split.
-  void vote(const Batch& batch, const backend::Poll& poll, std::vector<kernels::Votes>& votes) override {
+  // A row's votes come from all the queries, so this splits the rows instead of the queries.
+  void vote(const Batch& batch, const backend::VoteRule& rule, std::vector<kernels::Votes>& votes) override {
     const RowRange rows = batch.rows & RowRange{0, rows_};
     const std::vector<std::size_t> starts = deal(rows.size());
     std::vector<std::vector<kernels::Votes>> shares(replicas_.size());
     for_each_share(starts, [&](std::size_t i, std::size_t count) {
       Batch own = batch;
       own.rows = {rows.begin + starts[i], rows.begin + starts[i] + count};
-      engine(i).vote(own, poll, shares[i]);
+      engine(i).vote(own, rule, shares[i]);
     });
     for (const auto& share : shares) votes.insert(votes.end(), share.begin(), share.end());
   }
@@ -76,7 +75,8 @@ class Replicas final : public Delegate {
  private:
   [[nodiscard]] Engine& engine(std::size_t i) const { return i == 0 ? inner() : *replicas_[i].engine; }
 
-  // Where each replica's share starts, and where the last one's ends.
+  // Divides `count` items in proportion to speed. Returns where each replica's share starts, and then
+  // `count`.
   [[nodiscard]] std::vector<std::size_t> deal(std::size_t count) const {
     double total = 0;
     for (const Replica& replica : replicas_) total += replica.speed;
@@ -91,7 +91,7 @@ class Replicas final : public Delegate {
     return starts;
   }
 
-  // Calls work(replica, the size of its share) for all that have one, at once.
+  // Calls work(replica, size of its share) in parallel, for each replica whose share is not empty.
   template <typename Work>
   void for_each_share(const std::vector<std::size_t>& starts, const Work& work) {
     parallel_.for_each(replicas_.size(), [&](std::size_t i, unsigned) {
@@ -99,11 +99,12 @@ class Replicas final : public Delegate {
     });
   }
 
-  // Those that were given enough queries to tell redivide the share that they had between them.
+  // Moves each speed halfway to its measured value. Only replicas that had enough queries are updated, and
+  // the sum of their speeds stays the same.
   void learn_speeds(const std::vector<std::size_t>& starts) {
     const auto measured = [&](std::size_t i) {
       const std::size_t count = starts[i + 1] - starts[i];
-      return count >= kTellingQueries ? static_cast<double>(count) / seconds_[i] : 0;
+      return count >= kMinQueriesToMeasure ? static_cast<double>(count) / seconds_[i] : 0;
     };
     double believed = 0;
     double seen = 0;
@@ -127,7 +128,7 @@ class Replicas final : public Delegate {
 
 EnginePtr in_replicas(const backend::Source& source, std::vector<Replica> replicas) {
   std::ranges::sort(replicas, std::greater{}, &Replica::speed);
-  return std::make_unique<Replicas>(source, std::move(replicas));
+  return std::make_unique<ReplicatedEngine>(source, std::move(replicas));
 }
 
 }  // namespace hrxdb::engines

@@ -1,6 +1,8 @@
-// A corpus too large for its device passes through it in windows.
+// The engine for a corpus that is too large for its device. It streams the rows through in windows.
 //
-// Passes go forwards and backwards in turn, so that each starts with the two windows that the last one left.
+// Passes alternate between forwards and backwards, so that each starts with the two windows that are still
+// loaded. A pass reads the same bytes however many queries share it, so batches should be as large as
+// possible.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -9,8 +11,8 @@
 #include "base/allowance.h"
 #include "io/read_ahead.h"
 #include "search/engines/engines.h"
-#include "search/engines/headway.h"
-#include "search/engines/split.h"
+#include "search/engines/scan_checkpoint.h"
+#include "search/engines/sharded.h"
 
 namespace hrxdb::engines {
 namespace {
@@ -18,37 +20,42 @@ namespace {
 // A pass costs the same reading however many queries share it, so the more the better.
 constexpr std::size_t kEndlessBatch = std::size_t{1} << 24;
 
-class Windows final : public Split {
+class WindowedEngine final : public ShardedEngine {
  public:
-  Windows(const backend::Source& source, Device device, std::uint64_t window_rows, DeviceOptions options)
-      : Split{source, options.threads},
+  WindowedEngine(const backend::Source& source, Device device, std::uint64_t window_rows,
+                 DeviceOptions options)
+      : ShardedEngine{source, options.threads},
         source_{source},
         device_{std::move(device)},
         window_rows_{window_rows},
         options_{std::move(options)},
         batch_bytes_{std::bit_floor(std::min(options_.memory_bytes / 8, available_memory_bytes() / 32))} {
-    // Stored codes would have to be read as well as the rows, and a GPU's upload hides the time of its scan.
+    // Do not use stored sketches, which would have to be read as well as the rows. A GPU needs no sketch at
+    // all, because the upload takes longer than the scan.
     source_.sketches.clear();
     options_.sketch = device_.is_cpu() && options_.sketch != Sketch::kNone ? Sketch::kAuto : Sketch::kNone;
     options_.expected_queries = 0;
-    load(0).resident->make_engine(options_);  // Refuses a bad schedule now.
+    // Report an invalid schedule now, rather than at the first search.
+    load(0).resident->make_engine(options_);
   }
 
   void search(const backend::Batch& batch, backend::HitLists lists) override {
-    if (batch.journal == nullptr) return Split::search(batch, lists);
+    if (batch.journal == nullptr) return ShardedEngine::search(batch, lists);
     BestLists best{batch, lists};
-    Headway headway{batch, source_, window_rows_, lists, best};
+    ScanCheckpoint checkpoint{batch, source_, window_rows_, lists, best};
     backend::Batch rest = batch;
-    rest.rows = headway.left();
-    search_into(rest, best, [&](Shard& window) { headway.advance(window.rows(), window.engine().census()); });
-    if ((batch.rows & RowRange{0, source_.rows}).size() == source_.rows) set_census(headway.census());
+    rest.rows = checkpoint.left();
+    search_into(rest, best,
+                [&](Shard& window) { checkpoint.advance(window.rows(), window.engine().row_stats()); });
+    if ((batch.rows & RowRange{0, source_.rows}).size() == source_.rows)
+      set_row_stats(checkpoint.row_stats());
   }
 
   void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
   [[nodiscard]] std::size_t preferred_batch() const override { return kEndlessBatch; }
   [[nodiscard]] bool is_streamed() const override { return true; }
   [[nodiscard]] std::size_t batch_bytes() const override {
-    return std::max(batch_bytes_, Split::batch_bytes());
+    return std::max(batch_bytes_, ShardedEngine::batch_bytes());
   }
 
   void report(SearchStats& stats) const override {
@@ -73,11 +80,14 @@ class Windows final : public Split {
 
     for (std::uint64_t step = 0; step < count; ++step) {
       const std::uint64_t index = index_of(step);
-      // The last window keeps its neighbour, which the next pass will want second.
+      // At the last window, keep the one before it loaded, because the next pass needs that one second.
       const std::uint64_t next =
           index_of(step + 1 < count ? step + 1 : step - std::min<std::uint64_t>(step, 1));
       std::erase_if(loaded_, [&](const auto& entry) { return entry.first != index && entry.first != next; });
       const Window& window = load(index);
+      // Finish reading this window before starting on the next, so that the disk does not seek between the
+      // two.
+      if (window.pages && !loaded_.contains(next)) window.pages->wait();
       load(next);
       Shard shard{window.rows, window.resident->make_engine(options_)};
       visit(shard);
@@ -95,7 +105,8 @@ class Windows final : public Split {
                              device_.backend->load(std::move(slice), device_.ordinal, options_)};
   }
 
-  // Times add up. Bytes are the most at any moment, with the rows of the other loaded window among them.
+  // Adds a window's statistics. Times are summed. Bytes are the peak, including the other loaded window's
+  // rows.
   void record(SearchStats window) {
     for (const char* purpose : {"vectors", "padding", "norms"}) window.bytes[purpose] *= loaded_.size();
     for (const auto& [purpose, bytes] : std::exchange(window.bytes, {})) {
@@ -108,7 +119,7 @@ class Windows final : public Split {
   Device device_;
   std::uint64_t window_rows_;
   DeviceOptions options_;
-  std::size_t batch_bytes_;  // Round, so that a resumed job makes the same batches.
+  std::size_t batch_bytes_;  // A power of two, so that a resumed job makes the same batches.
   std::shared_ptr<void> recycling_ = device_.backend->recycle_memory(device_.ordinal);
   std::map<std::uint64_t, Window> loaded_;
   SearchStats stats_;
@@ -118,7 +129,7 @@ class Windows final : public Split {
 
 EnginePtr in_windows(const backend::Source& source, const Device& device, std::uint64_t window_rows,
                      const DeviceOptions& options) {
-  return std::make_unique<Windows>(source, device, window_rows, options);
+  return std::make_unique<WindowedEngine>(source, device, window_rows, options);
 }
 
 }  // namespace hrxdb::engines

@@ -1,4 +1,4 @@
-// Remote makes the calls, and Server answers them.
+// The wire protocol between ranks: RemoteEngine sends the requests, and serve_engine() answers them.
 #include "search/ranks/remote.h"
 
 #include <algorithm>
@@ -6,10 +6,9 @@
 #include <numeric>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "search/engines/parts.h"
+#include "search/engines/engines.h"
 
 namespace hrxdb::ranks {
 namespace {
@@ -17,7 +16,7 @@ namespace {
 using backend::Batch;
 using backend::HitLists;
 
-struct Wishes {
+struct BatchLimits {
   std::size_t preferred_batch = 0;
   std::size_t batch_bytes = 0;
 };
@@ -31,7 +30,7 @@ struct BatchHeader {
   bool has_new_excluded = false;
 };
 
-// Most of the room for a threshold search's lists stays empty, so they travel end to end.
+// The lists of a threshold search are mostly far shorter than k, so they are packed end to end for sending.
 void send_lists(const Link& link, std::uint64_t k, HitLists lists) {
   std::size_t end = 0;
   for (std::size_t query = 0; query < lists.counts.size(); end += lists.counts[query++]) {
@@ -68,13 +67,13 @@ void receive_figures(const Link& link, std::map<std::string, Figure>& figures) {
   }
 }
 
-class Remote final : public backend::Delegate {
+class RemoteEngine final : public backend::ForwardingEngine {
  public:
-  Remote(const Link& link, const backend::Source& source, unsigned threads)
-      : Delegate{engines::host_engine(source, threads)},
+  RemoteEngine(const Link& link, const backend::Source& source, unsigned threads)
+      : ForwardingEngine{engines::host_engine(source, threads)},
         link_{link},
         dims_{source.dims},
-        wishes_{link.receive<Wishes>()} {}
+        limits_{link.receive<BatchLimits>()} {}
 
   void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
 
@@ -88,10 +87,10 @@ class Remote final : public backend::Delegate {
     link_.receive_values(scores);
   }
 
-  [[nodiscard]] backend::Census census() override {
-    if (census_) return *census_;
-    link_.send(Call::kCensus);
-    return census_.emplace(link_.receive<backend::Census>());
+  [[nodiscard]] backend::RowStats row_stats() override {
+    if (row_stats_) return *row_stats_;
+    link_.send(Call::kRowStats);
+    return row_stats_.emplace(link_.receive<backend::RowStats>());
   }
 
   void report(SearchStats& stats) const override {
@@ -102,8 +101,8 @@ class Remote final : public backend::Delegate {
     receive_figures(link_, stats.bytes);
   }
 
-  [[nodiscard]] std::size_t preferred_batch() const override { return wishes_.preferred_batch; }
-  [[nodiscard]] std::size_t batch_bytes() const override { return wishes_.batch_bytes; }
+  [[nodiscard]] std::size_t preferred_batch() const override { return limits_.preferred_batch; }
+  [[nodiscard]] std::size_t batch_bytes() const override { return limits_.batch_bytes; }
 
  private:
   void send(Call call, const Batch& batch) {
@@ -120,86 +119,64 @@ class Remote final : public backend::Delegate {
 
   Link link_;
   std::uint32_t dims_;
-  Wishes wishes_;
-  RowSet excluded_;  // The set that the other rank has.
-  std::optional<backend::Census> census_;
-};
-
-class Server {
- public:
-  Server(const Link& link, backend::Engine& engine, const backend::Source& source)
-      : link_{link}, engine_{engine}, source_{source} {}
-
-  void run() {
-    link_.send(Wishes{engine_.preferred_batch(), engine_.batch_bytes()});
-    while (true) {
-      switch (link_.receive<Call>()) {
-        case Call::kSearch: search(receive_batch()); break;
-        case Call::kScoreAll: score_all(receive_batch()); break;
-        case Call::kCensus: link_.send(engine_.census()); break;
-        case Call::kReport: report(engines::stats_of(engine_)); break;
-        default: return;
-      }
-    }
-  }
-
- private:
-  Batch receive_batch() {
-    const auto header = link_.receive<BatchHeader>();
-    queries_.resize(header.count * source_.dims);
-    bounds_.resize(header.has_bounds ? header.count : 0);
-    link_.receive_values(std::span{queries_});
-    link_.receive_values(std::span{bounds_});
-    if (header.has_new_excluded) excluded_ = RowSet::from_bitmap(link_.receive_list<RowSet::Bitmap>());
-    return {.queries = queries_.data(),
-            .count = header.count,
-            .metric = header.metric,
-            .k = header.k,
-            .excluded = excluded_,
-            .rows = header.rows,
-            .bounds = header.has_bounds ? bounds_.data() : nullptr};
-  }
-
-  void search(const Batch& batch) {
-    hits_.resize(batch.count * batch.k);
-    counts_.resize(batch.count);
-    engine_.search(batch, {hits_, counts_});
-    send_lists(link_, batch.k, {hits_, counts_});
-  }
-
-  void score_all(const Batch& batch) {
-    std::vector<float> scores(batch.count * source_.rows);
-    engine_.score_all(batch, scores);
-    link_.send_values(std::span{scores});
-  }
-
-  void report(const SearchStats& stats) const {
-    link_.send_list(stats.kernel);
-    link_.send(stats.rows_rescored);
-    send_figures(link_, stats.seconds);
-    send_figures(link_, stats.bytes);
-  }
-
-  Link link_;
-  backend::Engine& engine_;
-  const backend::Source& source_;
-  RowSet excluded_;
-  // Kept between calls for their memory.
-  std::vector<float> queries_;
-  std::vector<ScoreBounds> bounds_;
-  std::vector<Hit> hits_;
-  std::vector<std::uint64_t> counts_;
+  BatchLimits limits_;
+  RowSet excluded_;  // The set that was last sent to the other rank.
+  std::optional<backend::RowStats> row_stats_;
 };
 
 }  // namespace
 
 std::unique_ptr<backend::Engine> remote_engine(const Link& link, const backend::Source& source,
                                                unsigned threads) {
-  return std::make_unique<Remote>(link, source, threads);
+  return std::make_unique<RemoteEngine>(link, source, threads);
 }
 
 void serve_engine(const Link& link, backend::Engine& engine, const backend::Source& source) {
-  Server{link, engine, source}.run();
+  // These live across requests, to reuse their memory and because `excluded` is sent only when it changes.
+  RowSet excluded;
+  std::vector<float> queries;
+  std::vector<ScoreBounds> bounds;
+  std::vector<Hit> hits;
+  std::vector<std::uint64_t> counts;
+  const auto receive_batch = [&] {
+    const auto header = link.receive<BatchHeader>();
+    queries.resize(header.count * source.dims);
+    bounds.resize(header.has_bounds ? header.count : 0);
+    link.receive_values(std::span{queries});
+    link.receive_values(std::span{bounds});
+    if (header.has_new_excluded) excluded = RowSet::from_bitmap(link.receive_list<RowSet::Bitmap>());
+    return Batch{queries.data(),
+                 header.count,
+                 header.metric,
+                 header.k,
+                 excluded,
+                 header.rows,
+                 header.has_bounds ? bounds.data() : nullptr};
+  };
+
+  link.send(BatchLimits{engine.preferred_batch(), engine.batch_bytes()});
+  for (Call call = link.receive<Call>(); call != Call::kEnd; call = link.receive<Call>()) {
+    if (call == Call::kSearch) {
+      const Batch batch = receive_batch();
+      hits.resize(batch.count * batch.k);
+      counts.resize(batch.count);
+      engine.search(batch, {hits, counts});
+      send_lists(link, batch.k, {hits, counts});
+    } else if (call == Call::kScoreAll) {
+      const Batch batch = receive_batch();
+      std::vector<float> scores(batch.count * source.rows);
+      engine.score_all(batch, scores);
+      link.send_values(std::span{scores});
+    } else if (call == Call::kRowStats) {
+      link.send(engine.row_stats());
+    } else if (call == Call::kReport) {
+      const SearchStats stats = engines::stats_of(engine);
+      link.send_list(stats.kernel);
+      link.send(stats.rows_rescored);
+      send_figures(link, stats.seconds);
+      send_figures(link, stats.bytes);
+    }
+  }
 }
 
 }  // namespace hrxdb::ranks

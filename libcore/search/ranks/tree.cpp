@@ -1,3 +1,4 @@
+// Joins the MPI job, gives each rank a device and a share of the work, and combines their engines.
 #include "search/ranks/tree.h"
 
 #include <fmt/core.h>
@@ -7,12 +8,12 @@
 #include <cstdlib>
 #include <utility>
 
-#include "backend/loader.h"
 #include "base/allowance.h"
 #include "base/errors.h"
 #include "base/module.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "search/device.h"
 #include "search/engines/engines.h"
 #include "search/ranks/remote.h"
 #include "search/searcher_impl.h"
@@ -24,7 +25,7 @@ namespace {
 using Place = backend::Ranks::Place;
 
 // What a child is to load. The names of its files follow.
-struct Assignment {
+struct LoadRequest {
   RowRange rows;  // Counted from the start of those files.
   std::uint64_t file_rows = 0;
   std::size_t files = 0;
@@ -49,7 +50,8 @@ backend::Ranks& join() {
   const ModuleSymbol symbol = load_module("mpi", backend::kRanksEntryName);
   if (symbol.address == nullptr) throw device_error("cannot use MPI: " + symbol.problem, symbol.hint);
   backend::Ranks& ranks = *reinterpret_cast<backend::RanksEntry*>(symbol.address)();
-  // Under the launcher of another MPI, each process believes that it is alone, and would do the whole job.
+  // Under the launcher of a different MPI implementation, each process believes that it is alone, and would
+  // do the whole job.
   if (launched > 1 && ranks.in_job().count == 1) {
     ranks.finish();
     throw device_error(
@@ -65,33 +67,34 @@ void assign(const Link& child, const Corpus& corpus, RowRange rows, Split split,
   const std::span files{&corpus.impl().segment_of(rows.begin), &corpus.impl().segment_of(rows.end - 1) + 1};
   const std::uint64_t first = files.front().first_row;
   child.send(Call::kLoad);
-  child.send(Assignment{.rows = {rows.begin - first, rows.end - first},
-                        .file_rows = files.back().first_row + files.back().values.rows - first,
-                        .files = files.size(),
-                        .dims = corpus.dims(),
-                        .skip_bad = corpus.impl().skip_bad,
-                        .split = split,
-                        .expected_queries = expected_queries});
+  child.send(LoadRequest{.rows = {rows.begin - first, rows.end - first},
+                         .file_rows = files.back().first_row + files.back().values.rows - first,
+                         .files = files.size(),
+                         .dims = corpus.dims(),
+                         .skip_bad = corpus.impl().skip_bad,
+                         .split = split,
+                         .expected_queries = expected_queries});
   for (const Segment& file : files) child.send_list(file.name);
 }
 
-Corpus open_assigned(const Link& parent, const Assignment& assignment, ReadOptions options) {
-  std::vector<std::string> paths(assignment.files);
+Corpus open_assigned(const Link& parent, const LoadRequest& request, ReadOptions options) {
+  std::vector<std::string> paths(request.files);
   for (std::string& path : paths) path = parent.receive_list();
-  options.dims = assignment.dims;
-  options.skip_bad = assignment.skip_bad;
+  options.dims = request.dims;
+  options.skip_bad = request.skip_bad;
   options.ids_path.clear();
-  options.warn = {};  // Rank 0 has said it all.
+  options.warn = {};  // Rank 0 has already given the same warnings.
   Corpus corpus = Corpus::open(paths, options);
-  if (corpus.rows() != assignment.file_rows) {
+  if (corpus.rows() != request.file_rows) {
     throw data_error(fmt::format("{}: found {} rows from this file on, but rank 0 found {}", corpus.name(),
-                                 corpus.rows(), assignment.file_rows),
+                                 corpus.rows(), request.file_rows),
                      "every host must have the same files under the same names");
   }
   return corpus;
 }
 
-// The row after the shares of the first `ranks` of `count`. Stored sketches can be cut only between groups.
+// Divides `rows` among `count` ranks, and returns where the first `ranks` shares end. It is rounded down to a
+// group of sketch codes, as stored sketches cannot be split within a group.
 std::uint64_t cut(const Corpus& corpus, RowRange rows, unsigned ranks, unsigned count) {
   if (ranks == count) return rows.end;
   const std::uint64_t row = rows.begin + rows.size() / count * ranks + rows.size() % count * ranks / count;
@@ -99,7 +102,8 @@ std::uint64_t cut(const Corpus& corpus, RowRange rows, unsigned ranks, unsigned 
                   row - (row - corpus.impl().segment_of(row).first_row) % kernels::cpu::kCodeGroupRows);
 }
 
-// The ranks of a host take the named devices in turn, and the GPUs in turn where no number is given.
+// Picks a rank's device. A host's ranks take the listed devices round-robin, and likewise the usable GPUs if
+// a name has no ordinal.
 Device own_device(const std::string& names, Place host, unsigned threads) {
   const std::vector<std::string_view> list = split(names, ',');
   const std::string name{list[host.rank % list.size()]};
@@ -107,7 +111,7 @@ Device own_device(const std::string& names, Place host, unsigned threads) {
   if (first.is_cpu() || name.find(':') != std::string::npos) return first;
   const std::string kind = first.name.substr(0, first.name.find(':'));
   std::vector<std::size_t> usable;
-  for (std::size_t ordinal = 0; const DeviceInfo& info : backend::devices_of(kind)) {
+  for (std::size_t ordinal = 0; const DeviceInfo& info : devices_of(kind)) {
     if (info.problem.empty()) usable.push_back(ordinal);
     ++ordinal;
   }
@@ -128,24 +132,18 @@ unsigned count_sharers(const Device& device, const std::string& names, const bac
 Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks, DeviceOptions options) {
   const Place host = ranks.on_host();
   if (options.threads == 0) {
-    // A launcher may bind a rank to a core, or leave all the host's ranks the same ones. A quota is for them
-    // all.
+    // A launcher may bind each rank to its own cores, or let all of a host's ranks share them. A CPU quota is
+    // always shared.
     options.threads =
         std::clamp(std::min(ranks.host_cpus(), cpu_quota()) / host.count, 1U, available_threads());
   }
-  const auto place_on = [&](const std::string& names) -> Placement {
-    const Device device = own_device(names, host, options.threads);
-    const backend::Source source = source_of(corpus).slice(rows);
-    const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
-    return {device.name, engines::within_budget(source, device, budget, options)};
-  };
-  if (options.device != "auto") return place_on(options.device);
-  try {
-    if (repays_gpu(corpus, options, rows)) return place_on("gpu");
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kData) throw;
-  }
-  return place_on("cpu");
+  return with_cpu_fallback(
+      options, repays_gpu(corpus, options, rows), [&](const std::string& names) -> Placement {
+        const Device device = own_device(names, host, options.threads);
+        const backend::Source source = source_of(corpus).slice(rows);
+        const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
+        return {device.name, engines::within_budget(source, device, budget, options)};
+      });
 }
 
 }  // namespace
@@ -177,7 +175,7 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
   };
   std::erase_if(members, [&](const Branch& member) { return rows_of(member).empty(); });
 
-  // All children first, so that they load while this rank does.
+  // Send the children their shares first, so that they load while this rank does.
   for (const Branch& member : members) {
     if (member.first != rank()) {
       assign({ranks_, member.first}, corpus, rows_of(member), split, queries_of(member));
@@ -215,11 +213,7 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   if (rows.empty()) return {corpus, rows, options};
   const Stopwatch watch;
   Placement placement = spread(corpus, rows, split, options);
-  if (rows.size() < corpus.rows()) {
-    std::vector<engines::Shard> only;
-    only.emplace_back(rows, std::move(placement.engine));
-    placement.engine = engines::in_shards(source_of(corpus), std::move(only), options);
-  }
+  placement.engine = engines::at_rows(source_of(corpus), rows, std::move(placement.engine), options);
   Searcher searcher = searcher_around(corpus, std::move(placement), options);
   searcher.impl().rows = rows;
   searcher.impl().stats.seconds["start"] = watch.seconds();
@@ -229,12 +223,12 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
 void Tree::serve(ReadOptions read, DeviceOptions options) {
   const Link parent{ranks_, rank() & (rank() - 1)};
   if (parent.receive<Call>() == Call::kEnd) return;
-  const auto assignment = parent.receive<Assignment>();
-  const Corpus corpus = open_assigned(parent, assignment, std::move(read));
-  options.expected_queries = assignment.expected_queries;
-  const Placement placement = spread(corpus, assignment.rows, assignment.split, options);
+  const auto request = parent.receive<LoadRequest>();
+  const Corpus corpus = open_assigned(parent, request, std::move(read));
+  options.expected_queries = request.expected_queries;
+  const Placement placement = spread(corpus, request.rows, request.split, options);
   parent.send_list(placement.device);
-  serve_engine(parent, *placement.engine, source_of(corpus).slice(assignment.rows));
+  serve_engine(parent, *placement.engine, source_of(corpus).slice(request.rows));
 }
 
 void Tree::finish() {

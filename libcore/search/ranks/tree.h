@@ -1,8 +1,8 @@
-// The ranks of an MPI job as one searcher.
+// Makes the ranks of an MPI job act as one Searcher.
 //
-// They form a binomial tree. Each rank's engine is made of its own device and of a stand-in for each child,
-// as if those were more devices, so batches spread and lists merge in log2(ranks) steps. Rules, errors and
-// output are all rank 0's, and so are those of a plain run.
+// The ranks form a binomial tree. Each rank's engine combines its own device with a remote engine for each
+// child, as if those were more devices, so batches spread and hits merge in log2(ranks) steps. Rank 0 alone
+// applies per-query rules, reports errors and writes output, so these are the same as without MPI.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@
 
 namespace hrxdb::ranks {
 
-// What each rank takes a share of.
+// Whether the ranks divide the rows or the queries among themselves.
 enum class Split : std::uint8_t { kRows, kQueries };
 
 class Tree {
@@ -27,22 +27,22 @@ class Tree {
 
   // For rank 0, at most once. Like Searcher's constructor, it loads only these rows.
   Searcher make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options);
-  // For the other ranks. Opens the files that rank 0 names, and returns when that has called finish().
+  // For the other ranks. Opens the files that rank 0 names, and answers requests until rank 0 calls finish().
   void serve(ReadOptions read, DeviceOptions options);
 
-  // Every rank calls one of them last.
+  // Every rank must call finish() or abort() last.
   void finish();
   void abort(int status) { ranks_.abort(status); }
 
  private:
-  // A child and the ranks below it, which are the next ones.
+  // A subtree: the child rank `first` and its descendants, which have the next rank numbers.
   struct Branch {
     unsigned first = 0;
     unsigned count = 0;
   };
 
   [[nodiscard]] std::vector<Branch> branches() const;
-  // The engine numbers the rows from 0.
+  // Divides the work between this rank and its children. The returned engine numbers `rows` from 0.
   Placement spread(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options);
 
   backend::Ranks& ranks_;

@@ -1,90 +1,70 @@
+// ListedRows: exact scores of the rows that queries name, with no scan.
 #include "search/rules/listed_rows.h"
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
-#include "kernels/contract/better.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb {
-namespace {
 
-using Lists = std::vector<std::vector<Hit>>;
-
-// Sorting a row costs as much as going through this many values.
-constexpr std::size_t kSortValues = 16;
-
-std::size_t mean_size(const Lists& lists) {
-  std::size_t total = 0;
-  for (const std::vector<Hit>& list : lists) total += list.size();
-  return total / std::max<std::size_t>(lists.size(), 1);
-}
-
-// Fills in the scores of the rows of lists[i], for queries[i].
-void score(const Request& request, std::span<const std::size_t> queries, Lists& lists) {
-  Searcher::Impl& searcher = request.searcher();
-  const auto is_held = [&](const Hit& hit) { return searcher.rows.contains(hit.row); };
-
-  std::vector<std::size_t> starts{0};
-  std::vector<std::uint64_t> rows;
-  for (const std::vector<Hit>& list : lists) {
-    for (const Hit& hit : list) {
-      if (is_held(hit)) rows.push_back(hit.row);
-    }
-    starts.push_back(rows.size());
+// Asking the engine for its RowStats would read the whole corpus, so only the listed rows are checked.
+void ListedRows::score(const backend::Batch& batch, Reranker& candidates) {
+  if (candidates.rows.empty()) return;
+  candidates.score(*searcher_.engine, batch);
+  std::vector<float> values(searcher_.corpus.dims());
+  for (std::size_t i = 0; i < candidates.rows.size(); ++i) {
+    const std::uint64_t row = candidates.rows[i];
+    if (!std::isnan(candidates.scores[i]) || !unscored_.insert(row).second) continue;
+    searcher_.corpus.gather({&row, 1}, values);
+    stats_.add(all_finite(values) ? backend::RowStats{.zero_rows = 1} : backend::RowStats{.bad_rows = 1},
+               row);
   }
-
-  std::vector<float> scores(rows.size());
-  searcher.score_rows(request.batch(queries, 1), {starts, rows}, scores);
-  searcher.for_each(lists.size(), mean_size(lists), [&](std::size_t i, unsigned) {
-    std::size_t next = starts[i];
-    for (Hit& hit : lists[i]) hit.score = is_held(hit) ? scores[next++] : NAN;
-  });
+  if (!searcher_.corpus.impl().skip_bad && stats_.bad_rows > 0) finish();  // Throws the bad-row error.
 }
 
-}  // namespace
-
-Lists rank_allowed_rows(const Request& request, std::span<const std::size_t> queries) {
-  const SearchOptions& options = request.options();
-  Lists lists(queries.size());
-  for (std::size_t i = 0; i < queries.size(); ++i) lists[i].resize(request.allowed_rows(queries[i]).size());
-  const std::size_t values_each = mean_size(lists) * kSortValues;
-
-  request.searcher().for_each(queries.size(), values_each, [&](std::size_t i, unsigned) {
-    lists[i].clear();
-    for (const std::uint64_t row : request.allowed_rows(queries[i])) {
-      if (request.rows().contains(row) && !options.excluded.contains(row)) lists[i].push_back({row});
+ListedRows::Lists ListedRows::rank_allowed(std::span<const std::size_t> queries) {
+  Reranker candidates;
+  for (const std::size_t query : queries) {
+    for (const std::uint64_t row : request_.allowed_rows(query)) {
+      if (request_.rows().contains(row) && !request_.options().excluded.contains(row))
+        candidates.rows.push_back(row);
     }
-  });
-  score(request, queries, lists);
-  request.searcher().for_each(queries.size(), values_each, [&](std::size_t i, unsigned) {
-    std::vector<Hit>& list = lists[i];
-    const kernels::Band band = request.band(queries[i]);
-    std::erase_if(list,
-                  [&](const Hit& hit) { return !band.admits(kernels::oriented(options.metric, hit.score)); });
-    std::ranges::sort(list, kernels::Better{options.metric});
-    list.erase(std::ranges::unique(list).begin(), list.end());
-  });
+    candidates.end_query();
+  }
+  const backend::Batch batch = request_.batch(queries, 1);
+  score(batch, candidates);
+
+  constexpr std::size_t kSortValues = 16;  // Sorting a row costs as much as reading this many values.
+  Lists lists(queries.size());
+  searcher_.for_each(lists.size(), candidates.rows.size() / lists.size() * kSortValues,
+                     [&](std::size_t i, unsigned) {
+                       lists[i] = candidates.best(batch, i, kAllRows);
+                       lists[i].erase(std::ranges::unique(lists[i]).begin(), lists[i].end());
+                     });
   return lists;
 }
 
-Lists score_named_rows(const Request& request) {
+ListedRows::Lists ListedRows::score_named() {
   std::vector<std::size_t> queries;
-  Lists lists;
-  for (const std::size_t query : request.good_queries(0, request.size())) {
-    const std::vector<std::uint64_t>& rows = request.own(query).scored_rows;
-    if (rows.empty()) continue;
+  Reranker candidates;
+  for (const std::size_t query : request_.good_queries(0, request_.size())) {
+    if (request_.own(query).scored_rows.empty()) continue;
     queries.push_back(query);
-    std::vector<Hit>& list = lists.emplace_back();
-    list.reserve(rows.size());
-    for (const std::uint64_t row : rows) list.push_back({row});
+    for (const std::uint64_t row : request_.own(query).scored_rows) {
+      if (searcher_.rows.contains(row)) candidates.rows.push_back(row);
+    }
+    candidates.end_query();
   }
-  score(request, queries, lists);
+  score(request_.batch(queries, 1), candidates);
 
-  Lists scored(request.size());
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    request.check_scores(queries[i], lists[i]);
-    scored[queries[i]] = std::move(lists[i]);
+  Lists scored(request_.size());
+  std::size_t next = 0;
+  for (const std::size_t query : queries) {
+    for (const std::uint64_t row : request_.own(query).scored_rows) {
+      scored[query].push_back({row, searcher_.rows.contains(row) ? candidates.scores[next++] : NAN});
+    }
+    request_.check_scores(query, scored[query]);
   }
   return scored;
 }

@@ -1,3 +1,4 @@
+// Tests that the memory and CPU limits are read from control groups, using a fake /proc and /sys.
 #include "base/allowance.h"
 
 #include <doctest/doctest.h>
@@ -11,7 +12,7 @@
 namespace hrxdb {
 namespace {
 
-// A system with 1,024,000 bytes to spare.
+// A fake system with 1,024,000 bytes of memory available.
 class System {
  public:
   explicit System(const std::string& own_groups) {

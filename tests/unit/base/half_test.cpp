@@ -1,3 +1,4 @@
+// Tests the FP16 conversions on every finite value and on every rounding boundary.
 #include "base/half.h"
 
 #include <doctest/doctest.h>

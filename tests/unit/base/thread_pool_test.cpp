@@ -1,3 +1,4 @@
+// Tests that a parallel loop runs every task exactly once, even if no thread can be started.
 #include "base/thread_pool.h"
 
 #include <doctest/doctest.h>

@@ -10,9 +10,7 @@
 
 #include "bench/check.h"
 #include "bench/generator.h"
-#include "bench/reference.h"
 #include "bench/report.h"
-#include "bench/rounding.h"
 #include "bench/timing.h"
 #include "sweep/winner.h"
 
@@ -60,7 +58,7 @@ TEST_CASE("generated values depend on the seed and the stream, and not on thread
   CHECK((values_of(again.get(2, kDims, one)) == start));
   CHECK((values_of(GeneratedCorpora{{.seed = 7}}.get(2, kDims, one)) == start));
   CHECK((values_of(GeneratedCorpora{{.seed = 8}}.get(2, kDims, one)) != start));
-  CHECK((QuerySource::gaussian({.seed = 7}, kDims).first(2, one) != start));
+  CHECK((QueryGenerator::gaussian({.seed = 7}, kDims).first(2, one) != start));
 }
 
 TEST_CASE("vectors like a file's depend neither on threads nor on those made beside them") {
@@ -74,7 +72,7 @@ TEST_CASE("vectors like a file's depend neither on threads nor on those made bes
   CHECK((values_of(GeneratedCorpora{like}.get(kRows, kDims, one)) ==
          values_of(GeneratedCorpora{again}.get(kRows, kDims, three))));
 
-  const GaussianVectors vectors{like, Stream::kRows, kDims};
+  const GaussianVectors vectors{like, RandomStream::kRows, kDims};
   std::vector<std::uint16_t> together(std::size_t{9} * kDims);
   std::vector<std::uint16_t> alone(together.size());
   vectors.write(0, 9, together.data());
@@ -85,7 +83,7 @@ TEST_CASE("vectors like a file's depend neither on threads nor on those made bes
 TEST_CASE("the query that rows are arranged against leads every batch") {
   Parallel parallel;
   const std::vector<float> queries{10, 11, 12, 13, 14, 15, 16};
-  const auto source = QuerySource::rows_in_order(view(queries, 1), "");
+  const auto source = QueryGenerator::rows_in_order(view(queries, 1), "");
   CHECK((source.with_first_in_each(3).first(7, parallel) == std::vector<float>{10, 11, 12, 10, 14, 15, 10}));
   CHECK((source.with_first_in_each(1).first(2, parallel) == std::vector<float>{10, 10}));
 }
@@ -149,7 +147,8 @@ TEST_CASE("a verdict notices any difference") {
 TEST_CASE("wrong answers from the timed searcher fail the check and the tool") {
   Parallel parallel;
   const Corpus corpus = GeneratedCorpora{{.seed = 1}}.get(500, 16, parallel);
-  const Trial trial{{.batch = 5, .warmups = 1, .samples = 4}, corpus, QuerySource::gaussian({.seed = 1}, 16)};
+  const Trial trial{
+      {.batch = 5, .warmups = 1, .samples = 4}, corpus, QueryGenerator::gaussian({.seed = 1}, 16)};
   const AnswerKey key{trial, 6, parallel};
 
   Measurement measurement;
@@ -176,7 +175,7 @@ TEST_CASE("the effect of rounding counts lost hits, changed scores and overflow"
   const std::vector<float> query{1};
   const Trial trial{{.k = 2, .metric = Metric::kInnerProduct, .samples = 1},
                     view(rows, 1),
-                    QuerySource::rows_in_order(view(query, 1), "one")};
+                    QueryGenerator::rows_in_order(view(query, 1), "one")};
   Searcher searcher{trial.corpus, {.device = "cpu"}};
   const RoundingEffect effect = measure_rounding(trial, searcher, {.device = "cpu"}, parallel);
   CHECK(effect.hits == 2);

@@ -1,3 +1,4 @@
+// Tests the JSON reader on each shape of record, on broken records, and at its limits.
 #include <doctest/doctest.h>
 
 #include "formats/text/json_splitter.h"

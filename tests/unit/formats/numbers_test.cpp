@@ -1,3 +1,4 @@
+// Tests the parsing and printing of numbers, vectors and JSON strings.
 #include "formats/text/numbers.h"
 
 #include <doctest/doctest.h>
@@ -43,7 +44,7 @@ std::string json_string(std::string_view text) {
 }  // namespace
 
 TEST_CASE("decimals are rounded once to FP32, however close to a tie") {
-  // By way of a double, this would become the tie, and then 1.
+  // Rounded to a double first, this would become an exact tie, and then round to 1.
   CHECK(parse_number("1.00000005960464477539062500000001") == 1 + 0x1p-23F);
   std::mt19937 random{1};
   for (int i = 0; i < 20000; ++i) {

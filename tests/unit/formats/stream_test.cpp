@@ -1,4 +1,4 @@
-// Input, LineReader and QueryReader on pipes, where it matters when bytes arrive.
+// Tests Input, LineReader and QueryReader on pipes, where it matters when the bytes arrive.
 #include <doctest/doctest.h>
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ using doctest::Contains;
 
 namespace {
 
-// Stands in for stdin. A read that waits when it must not hangs the test, as nobody else writes.
+// Replaces stdin with a pipe. Nothing else writes to it, so a read that wrongly waits hangs the test.
 class StdinPipe {
  public:
   StdinPipe() {
@@ -61,7 +61,7 @@ doctest::String queries_in(std::string_view text, const ReadOptions& options = {
   StdinPipe pipe;
   pipe.send(text);
   pipe.close();
-  return show(QueryReader{{.read = options}, two_dims()}.next_batch(100));
+  return show(QueryReader{{.input = {.read = options}}, two_dims()}.next(100));
 }
 
 }  // namespace
@@ -74,27 +74,26 @@ TEST_CASE("a line is handed over as soon as it ends, however it ends") {
   pipe.send("\n\nb");
   CHECK(lines.next(Wait::kNo) == "");
   CHECK(lines.next(Wait::kNo) == std::nullopt);
-  CHECK_FALSE(lines.ended());
   pipe.close();
   CHECK(lines.next() == "b");
   CHECK(lines.place() == "stdin:3");
-  CHECK(lines.ended());
+  CHECK(lines.next() == std::nullopt);
 }
 
 TEST_CASE("queries are handed over as they arrive, up to a limit") {
   StdinPipe pipe;
   QueryReader reader{{}, two_dims()};
   pipe.send("1 2\n[3,");
-  CHECK(show(reader.next_arrived(9)) == "0@1:1,2");
+  CHECK(show(reader.next(9, Wait::kNo)) == "0@1:1,2");
   pipe.send("4]\n\n{\"embeddings\":[[5,6],[7,8]]}\n{\n  \"vector\": [9,\n");
-  CHECK(show(reader.next_arrived(2)) == "1@2:3,4 2@4:5,6");
-  CHECK(show(reader.next_arrived(9)) == "3@4:7,8");
+  CHECK(show(reader.next(2, Wait::kNo)) == "1@2:3,4 2@4:5,6");
+  CHECK(show(reader.next(9, Wait::kNo)) == "3@4:7,8");
   pipe.send("0]\n}\n");
-  CHECK(show(reader.next_arrived(9)) == "4@5:9,0");
+  CHECK(show(reader.next(9, Wait::kNo)) == "4@5:9,0");
   pipe.send("{\"vector\": [1,\n");
-  CHECK(show(reader.next_arrived(9)) == Contains{"5@9:<query is not valid JSON"});
+  CHECK(show(reader.next(9, Wait::kNo)) == Contains{"5@9:<query is not valid JSON"});
   pipe.close();
-  CHECK(reader.next_arrived(9) == nullptr);
+  CHECK(reader.next(9, Wait::kNo) == nullptr);
 }
 
 TEST_CASE("a bad query keeps its place, its id and its line") {

@@ -1,3 +1,4 @@
+// Tests the readers of CSV, TSV and other text tables, and of word2vec and GloVe.
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
@@ -218,4 +219,8 @@ TEST_CASE("binary word2vec is read by count, with or without newlines") {
   CHECK(fixture::rows_of("f.bin", "1 2\na " + values) == "a=1.0009778,2");
   CHECK(table("2 2\na " + values + "b " + values.substr(1)) == Contains{"has only 1 whole ones"});
   CHECK(table("1 2\na " + values + "b " + values) == Contains{"but the file has more"});
+}
+
+TEST_CASE("a comment above the rows may be indented with the delimiter") {
+  CHECK(table("\t# note\n1.5\t2.5\t3.5\n4.5\t5.5\t6.5\n") == "1.5,2.5,3.5 4.5,5.5,6.5");
 }

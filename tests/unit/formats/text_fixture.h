@@ -13,7 +13,7 @@
 
 namespace hrxdb::fixture {
 
-// A slow pipe: a few bytes at a time, so that every boundary falls inside something.
+// A slow pipe that delivers a few bytes at a time, so that reads end in the middle of every kind of token.
 class Trickle final : public ByteSource {
  public:
   Trickle(std::string_view bytes, std::size_t step) : bytes_{bytes}, step_{step} {}

@@ -116,7 +116,7 @@ TEST_CASE("a row survives a floor that ties with it, given the lowest estimate t
         if (std::isnan(oracle::score(metric, query, row))) continue;
         INFO(dims, " dims, pair ", pair, ", metric ", metric);
         const float bound =
-            merit_bound(std::nextafter(estimate, -kInfinity), row_terms(metric, norm, unit, 0x1p-22F),
+            merit_bound(std::nextafter(estimate, -kInfinity), row_coeffs(metric, norm, unit, 0x1p-22F),
                         query_weight(metric, squares_of(query)));
         REQUIRE(bound >= tie_floor(metric, query, row));
       }
@@ -149,16 +149,16 @@ TEST_CASE("the CPU's estimates are within their error, and its scans keep a row 
     for (const Metric metric : kMetrics) {
       if (is_cosine(metric) && query_squares == 0) continue;
       std::array<Column, 4> fields{};
-      const cpu::TileTerms terms{fields[0].data(), fields[1].data(), fields[2].data(), fields[3].data()};
+      const cpu::TileCoeffs coeffs{fields[0].data(), fields[1].data(), fields[2].data(), fields[3].data()};
 
       const Column weights{query_weight(metric, query_squares)};
       const Column floors{tie_floor(metric, query, row)};
       std::array<std::uint32_t, 32> listed{};
       std::array<std::uint32_t, 32> counts{};
-      kernels.make_terms(metric, cpu::rows_precision(stored.dims), squares.data(), 1, terms);
-      REQUIRE(kernels.nominate(dots.data(), terms, 1, weights[0], floors[0], listed.data()) == 1);
-      kernels.make_terms(metric, kernels.panel_precision(stored.dims), packed_squares.data(), 1, terms);
-      kernels.scan_panel(packed.data(), terms, 1, stored.dims,
+      kernels.make_coeffs(metric, cpu::rows_precision(stored.dims), squares.data(), 1, coeffs);
+      REQUIRE(kernels.nominate(dots.data(), coeffs, 1, weights[0], floors[0], listed.data()) == 1);
+      kernels.make_coeffs(metric, kernels.panel_precision(stored.dims), packed_squares.data(), 1, coeffs);
+      kernels.scan_panel(packed.data(), coeffs, 1, stored.dims,
                          {panel.data(), weights.data(), floors.data(), 1}, {listed.data(), counts.data(), 1});
       REQUIRE(counts[0] == 1);
     }

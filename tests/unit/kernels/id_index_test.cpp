@@ -39,7 +39,7 @@ TEST_CASE("the stored form of the id index never changes") {
   slots[5] = {0xC59AE47E609C7684U, 2};
   slots[6] = {0xD1271C7E32AF299FU, 0};
   CHECK((index.slots == slots));
-  CHECK((index.repeats == std::vector<cpu::Repeat>{{0xC2074E99B3C51EEEU, 3}}));
+  CHECK((index.repeats == std::vector<cpu::RepeatedKey>{{0xC2074E99B3C51EEEU, 3}}));
 }
 
 TEST_CASE("every row of an id is found, and none of another id with the same key") {

@@ -41,13 +41,13 @@ std::vector<float> rotated_basis_vector(const Kernels& table, std::uint32_t leng
 }
 
 struct Encoded {
-  Encoded(const Kernels& table, const Matrix& values, std::span<const float> axis, unsigned bits,
+  Encoded(const Kernels& table, const Matrix& values, std::span<const float> axis, Encoding encoding,
           unsigned threads = 1)
       : rows(values.rows()),
-        codes(codes_bytes(bits, values.dims, values.rows()), std::byte{0x55}),
-        view{bits, values.dims, values.rows(), axis.data(), rows.data(), codes.data()} {
+        codes(codes_bytes(encoding, values.dims, values.rows()), std::byte{0x55}),
+        view{encoding, values.dims, values.rows(), axis.data(), rows.data(), codes.data()} {
     Parallel parallel{threads};
-    encode_rows(parallel, table, block_of(values), axis, {bits, rows.data(), codes.data()});
+    encode_rows(parallel, table, block_of(values), axis, {encoding, rows.data(), codes.data()});
   }
 
   std::vector<SketchRow> rows;
@@ -67,16 +67,16 @@ struct Scanned {
                                                                           code.data());
 
     const std::size_t rows = values.size() / 4;
-    terms = {values.data(), &values[rows], &values[2 * rows], &values[3 * rows]};
-    for (std::size_t row = 0; row < rows; ++row) terms.set(row, {});
-    table.make_sketch_terms(metric, sketch, terms);
-    nominees.resize(table.for_width(sketch.bits)
-                        .scan_codes(sketch, terms, {code.data(), &coded, &kNoFloor, 1}, nominees.data()));
+    coeffs = {values.data(), &values[rows], &values[2 * rows], &values[3 * rows]};
+    for (std::size_t row = 0; row < rows; ++row) coeffs.set(row, {});
+    table.make_sketch_coeffs(metric, sketch, coeffs);
+    nominees.resize(table.by_sketch[sketch.encoding].scan_codes(
+        sketch, coeffs, {code.data(), &coded, &kNoFloor, 1}, nominees.data()));
   }
 
   std::vector<float> values;
-  std::vector<Nominee> nominees;
-  TileTerms terms;
+  std::vector<CodeCandidate> nominees;
+  TileCoeffs coeffs;
   CodedQuery coded;
   double squares = 0;
 };
@@ -112,7 +112,7 @@ void check_bounds(const Kernels& table, const Encoded& sketch, const Matrix& row
       // Here the slack is the bound on the error, which must hold on both sides.
       const long double cosine =
           inner(query, rows.row(row)) / std::sqrt(inner(query, query) * inner(rows.row(row), rows.row(row)));
-      const float slack = scan.terms.slack[row];
+      const float slack = scan.coeffs.slack[row];
       REQUIRE(std::fabs(bound - slack - scan.coded.zoom * cosine) <= slack);
     }
   }
@@ -153,10 +153,11 @@ TEST_CASE("a sketch's estimate is within its bound, for hostile rows and queries
       queries.append(fixture::hostile_rows(8, dims, dims + 1, DType::kF32));
       queries.append(fixture::constant(1, dims, 0));
       for (const Kernels* table : supported_kernels()) {
-        for (const unsigned bits : kSketchWidths) {
-          const Encoded sketch{*table, rows, axis, bits};
+        for (const Encoding encoding : kSketches) {
+          const Encoded sketch{*table, rows, axis, encoding};
           for (std::size_t query = 0; query < queries.rows(); ++query) {
-            INFO(std::string{table->name}, ", ", dims, " dims, ", bits, " bits, query ", query);
+            INFO(std::string{table->name}, ", ", dims, " dims, ", info(encoding).bits, " bits, query ",
+                 query);
             check_bounds(*table, sketch, rows, queries.row(query));
           }
         }
@@ -172,7 +173,7 @@ TEST_CASE("the bound holds for a query that points along a row's rounding error"
   const RowBlock block = block_of(rows);
   const std::vector<float> axis = find_axis({&block, 1}, kDims);
   const Kernels& table = *supported_kernels().front();
-  const Encoded sketch{table, rows, axis, 4};
+  const Encoded sketch{table, rows, axis, Encoding::kSketch4};
 
   Matrix errors = fixture::constant(rows.rows(), kDims, 0);
   for (std::size_t i = 0; i < kDims; ++i) {
@@ -180,7 +181,7 @@ TEST_CASE("the bound holds for a query that points along a row's rounding error"
     probe[i] = 1;
     const Scanned scan{table, sketch.view, Metric::kCosine, probe};
     for (const auto [row, column, bound] : scan.nominees) {
-      const float estimate = (bound - scan.terms.slack[row]) / scan.coded.zoom;
+      const float estimate = (bound - scan.coeffs.slack[row]) / scan.coded.zoom;
       errors.row(row)[i] = oracle::score(Metric::kCosine, probe, rows.row(row)) - estimate;
     }
   }
@@ -188,7 +189,7 @@ TEST_CASE("the bound holds for a query that points along a row's rounding error"
     check_bounds(table, sketch, rows, errors.row(row));
     const Scanned scan{table, sketch.view, Metric::kCosine, errors.row(row)};
     const float merit = scan.coded.zoom * oracle::score(Metric::kCosine, errors.row(row), rows.row(row));
-    CHECK(scan.nominees[row].bound - merit < 0.5 * scan.terms.slack[row]);
+    CHECK(scan.nominees[row].bound - merit < 0.5 * scan.coeffs.slack[row]);
   }
 }
 
@@ -198,23 +199,25 @@ TEST_CASE("the largest codes multiply without saturating or overflowing") {
   std::vector<float> zeros(kCodeBlockRows);
   std::vector<float> slacks(kCodeBlockRows, -kInfinity);
   slacks[0] = 0;
-  const TileTerms terms{ones.data(), slacks.data(), zeros.data(), zeros.data()};
+  const TileCoeffs coeffs{ones.data(), slacks.data(), zeros.data(), zeros.data()};
   struct Extreme {
-    unsigned bits;
+    Encoding encoding;
     std::byte stored;
     int level;
   };
   for (const Kernels* table : supported_kernels()) {
-    for (const auto [bits, stored, level] :
-         {Extreme{8, std::byte{255}, 127}, Extreme{8, std::byte{1}, -127}, Extreme{4, std::byte{255}, 120},
-          Extreme{4, std::byte{0}, -120}}) {
-      const std::vector codes(codes_bytes(bits, kDims, 1), stored);
+    for (const auto [encoding, stored, level] :
+         {Extreme{Encoding::kSketch8, std::byte{255}, 127}, Extreme{Encoding::kSketch8, std::byte{1}, -127},
+          Extreme{Encoding::kSketch4, std::byte{255}, 120},
+          Extreme{Encoding::kSketch4, std::byte{0}, -120}}) {
+      const std::vector codes(codes_bytes(encoding, kDims, 1), stored);
       for (const int value : {127, -127}) {
         const std::vector query(kDims, static_cast<std::int8_t>(value));
         const CodedQuery coded{.sum = value * int{kDims}};
-        Nominee nominee{};
-        REQUIRE(table->for_width(bits).scan_codes({bits, kDims, 1, nullptr, nullptr, codes.data()}, terms,
-                                                  {query.data(), &coded, &kNoFloor, 1}, &nominee) == 1);
+        CodeCandidate nominee{};
+        REQUIRE(table->by_sketch[encoding].scan_codes({encoding, kDims, 1, nullptr, nullptr, codes.data()},
+                                                      coeffs, {query.data(), &coded, &kNoFloor, 1},
+                                                      &nominee) == 1);
         CHECK(nominee.bound == static_cast<float>(level * coded.sum));
       }
     }
@@ -227,12 +230,12 @@ TEST_CASE("a sketch has the same bytes with every instruction set and any number
   rows.row(9)[50] = kInfinity;
   const RowBlock block = block_of(rows);
   const std::vector<float> axis = find_axis({&block, 1}, rows.dims);
-  for (const unsigned bits : kSketchWidths) {
-    const Encoded expected{kPortable, rows, axis, bits};
+  for (const Encoding encoding : kSketches) {
+    const Encoded expected{kPortable, rows, axis, encoding};
     CHECK(expected.rows[7].norm == 0);
     CHECK(std::isnan(expected.rows[9].norm));
     for (const Kernels* table : supported_kernels()) {
-      const Encoded found{*table, rows, axis, bits, 3};
+      const Encoded found{*table, rows, axis, encoding, 3};
       CHECK(found.codes == expected.codes);
       CHECK(
           std::ranges::equal(std::as_bytes(std::span{found.rows}), std::as_bytes(std::span{expected.rows})));

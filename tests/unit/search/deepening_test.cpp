@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "backend/delegate.h"
+#include "backend/forwarding_engine.h"
 #include "search/searcher_impl.h"
 #include "support/fixture.h"
 
@@ -19,13 +19,13 @@ constexpr std::size_t kQueries = 20;
 // The queries and the depth of each search.
 using Passes = std::vector<std::pair<std::size_t, std::uint64_t>>;
 
-class Recorder final : public backend::Delegate {
+class Recorder final : public backend::ForwardingEngine {
  public:
-  using Delegate::Delegate;
+  using ForwardingEngine::ForwardingEngine;
 
   void search(const backend::Batch& batch, backend::HitLists lists) override {
     passes.emplace_back(batch.count, batch.k);
-    Delegate::search(batch, lists);
+    ForwardingEngine::search(batch, lists);
   }
   [[nodiscard]] bool is_streamed() const override { return streamed; }
 

@@ -1,7 +1,7 @@
 // When the CPU builds a sketch, which one it scans, and the model that it goes by.
 #include <doctest/doctest.h>
 
-#include "backend/sketching.h"
+#include "backend/pruning_model.h"
 #include "hrxdb/hrxdb.h"
 #include "support/fixture.h"
 
@@ -9,6 +9,7 @@ namespace hrxdb {
 namespace {
 
 using backend::PruningModel;
+using enum kernels::Encoding;
 
 constexpr std::uint32_t kDims = 128;
 
@@ -35,26 +36,26 @@ TEST_CASE("more rows survive a narrower code, a larger k and more dimensions") {
   for (const std::uint32_t dims : {1, 100, 384, 65536}) {
     const PruningModel model{1'000'000, dims};
     for (const std::uint64_t k : {1, 10, 1000, 1'000'000}) {
-      CHECK(model.survivors(16, k) >= 0.99 * static_cast<double>(k));
-      CHECK(model.survivors(8, k) >= model.survivors(16, k));
-      CHECK(model.survivors(4, k) >= model.survivors(8, k));
-      CHECK(model.survivors(4, k) <= 1'000'000);
+      CHECK(model.survivors(kValues, k) >= 0.99 * static_cast<double>(k));
+      CHECK(model.survivors(kSketch8, k) >= model.survivors(kValues, k));
+      CHECK(model.survivors(kSketch4, k) >= model.survivors(kSketch8, k));
+      CHECK(model.survivors(kSketch4, k) <= 1'000'000);
     }
-    CHECK(model.survivors(8, 100) > model.survivors(8, 10));
-    CHECK(PruningModel{1'000'000, 2 * dims}.survivors(8, 10) > model.survivors(8, 10));
+    CHECK(model.survivors(kSketch8, 100) > model.survivors(kSketch8, 10));
+    CHECK(PruningModel{1'000'000, 2 * dims}.survivors(kSketch8, 10) > model.survivors(kSketch8, 10));
   }
 }
 
 TEST_CASE("the model learns what it is told, and survives being told the extremes") {
   PruningModel model{1'000'000, 1024};
-  const double at_8_bits = model.survivors(8, 10);
-  for (int search = 0; search < 30; ++search) model.observe(4, 10, 500);
-  CHECK(model.survivors(4, 10) == doctest::Approx(500).epsilon(0.02));
-  CHECK(model.survivors(8, 10) < at_8_bits);
+  const double at_8_bits = model.survivors(kSketch8, 10);
+  for (int search = 0; search < 30; ++search) model.observe(kSketch4, 10, 500);
+  CHECK(model.survivors(kSketch4, 10) == doctest::Approx(500).epsilon(0.02));
+  CHECK(model.survivors(kSketch8, 10) < at_8_bits);
 
   for (const double survivors : {0.0, 1e6}) {
-    for (int search = 0; search < 30; ++search) model.observe(4, 10, survivors);
-    CHECK(model.survivors(4, 10) == doctest::Approx(std::max(survivors, 10.0)).epsilon(0.02));
+    for (int search = 0; search < 30; ++search) model.observe(kSketch4, 10, survivors);
+    CHECK(model.survivors(kSketch4, 10) == doctest::Approx(std::max(survivors, 10.0)).epsilon(0.02));
   }
 }
 
@@ -62,7 +63,7 @@ TEST_CASE("the model predicts how well Gaussian rows prune") {
   Searcher searcher = on_cpu({.threads = 1, .sketch = Sketch::k4Bits});
   for (int query = 0; query < 20; ++query) scan_for(searcher, 1, 10);
   const double rescored = static_cast<double>(searcher.stats().rows_rescored) / 20;
-  const double predicted = PruningModel{gaussian_corpus().rows(), kDims}.survivors(4, 10);
+  const double predicted = PruningModel{gaussian_corpus().rows(), kDims}.survivors(kSketch4, 10);
   CHECK(rescored > predicted / 1.5);
   CHECK(rescored < predicted * 1.5);
 }

@@ -15,7 +15,8 @@
 #include "formats/hrx/hrx_file.h"
 #include "formats/hrx/hrx_writer.h"
 #include "formats/input_paths.h"
-#include "jobs/ingest/ingest.h"
+#include "hrxdb/column.h"
+#include "hrxdb/ingest.h"
 #include "store/corpus_impl.h"
 #include "store/round_row.h"
 #include "support/folder.h"
@@ -247,7 +248,7 @@ TEST_CASE("a section can be written beside the vectors, and be larger than its s
   writer.commit();
 
   Input input{folder.path("a.hrx")};
-  const hrx::File file{input};
+  const hrx::HrxFile file{input};
   file.verify();
   CHECK(file.vectors().rows == 3);
   const bool same = as_chars(file.find("codes").value()) == code + row + code + row + code + row;

@@ -1,3 +1,4 @@
+// Lists the checks for each device, measures its speed, and compares each job's output with the reference.
 #include "bench/self_test/self_test.h"
 
 #include <fmt/format.h>
@@ -5,57 +6,68 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "base/allowance.h"
 #include "base/errors.h"
 #include "base/stopwatch.h"
 #include "bench/self_test/jobs.h"
-#include "bench/self_test/speed.h"
 #include "cli/tool.h"
 #include "hrxdb/devices.h"
-#include "search/device.h"
+#include "search/searcher_impl.h"
 
 namespace hrxdb::self_test {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The full sample has a batch for each kernel of each scan, and rows enough for several rounds. A device that
-// multiplies more slowly than kSlowProductsPerSecond, as an emulated one does, would take many minutes over
-// it.
-const SampleSize kFullSample{20'000, 200, {1, 2, 3, 30, 60, 120, 300}};
-const SampleSize kSmallSample{300, 72, {1, 9}};
+// The full sample has a batch size for each kernel of each scan, and enough rows for several rounds. A device
+// slower than kSlowProductsPerSecond, such as an emulated one, would need many minutes for it, and so gets
+// the small sample.
+const TestSize kFullSample{20'000, 200, {1, 2, 3, 30, 60, 120, 300}};
+const TestSize kSmallSample{300, 72, {1, 9}};
 constexpr double kSlowProductsPerSecond = 5e9;
 
+// For the test of speed.
+constexpr std::uint32_t kDims = 384;
+constexpr std::uint64_t kFewestRows = 256;
+constexpr std::uint64_t kMostRows = std::uint64_t{1} << 20;
+constexpr std::uint64_t kGrowth = 8;
+constexpr double kLongSearchSeconds = 0.003;  // The corpus stops growing once a query takes this long.
+constexpr std::size_t kBatch = 256;
+constexpr std::size_t kCheckedQueries = 2;
+
 struct Check {
-  const Job* job;
+  const TestJob* job;
   std::string schedule;
   Sketch sketch = Sketch::kAuto;
   std::string kernel;  // The scan that must run, without the instruction set that a CPU adds to its name.
 };
 
 std::vector<Check> cpu_scan_checks() {
-  return {{&kSearchJob, "scan=rows", Sketch::kNone, "rows"},
-          {&kSearchJob, "scan=panels", Sketch::kNone, "panels"},
-          {&kSearchJob, "", Sketch::k8Bits, "sketch8"},
-          {&kSearchJob, "", Sketch::k4Bits, "sketch4"},
-          {&kHammingJob, "scan=rows", Sketch::kNone, "bitrows"},
-          {&kHammingJob, "scan=panels", Sketch::kNone, "bitpanels"},
-          {&kKMeansJob}};
+  std::vector<Check> checks{{&kSearchJob, "scan=rows", Sketch::kNone, "rows"},
+                            {&kSearchJob, "scan=panels", Sketch::kNone, "panels"}};
+  for (const kernels::EncodingInfo& entry : kernels::kEncodings) {
+    if (entry.is_sketch())
+      checks.push_back({&kSearchJob, "", entry.option, fmt::format("sketch{}", entry.name)});
+  }
+  checks.insert(checks.end(), {{&kHammingJob, "scan=rows", Sketch::kNone, "bitrows"},
+                               {&kHammingJob, "scan=panels", Sketch::kNone, "bitpanels"},
+                               {&kKMeansJob}});
+  return checks;
 }
 
-std::vector<Check> gpu_scan_checks(const std::vector<std::string>& scans) {
+std::vector<Check> gpu_scan_checks(const std::vector<backend::ScanDetails>& scans) {
   std::vector<Check> checks;
-  for (const std::string& scan : scans) {
-    const std::string schedule = "scan=" + scan;
-    checks.push_back({&kSearchJob, schedule, Sketch::kNone, scan + "-16"});
-    checks.push_back({&kSearchJob, schedule, Sketch::k8Bits, scan + "-8"});
-    checks.push_back({&kHammingJob, schedule, Sketch::kNone, scan + "-1"});
-    checks.push_back(scan == "rows" ? Check{&kSearchJob, schedule, Sketch::k4Bits, "rows-4"}
-                                    : Check{&kKMeansJob, schedule});
+  for (const backend::ScanDetails& scan : scans) {
+    const std::string schedule = "scan=" + scan.name;
+    for (const kernels::Encoding encoding : scan.encodings) {
+      checks.push_back({encoding == kernels::Encoding::kBits ? &kHammingJob : &kSearchJob, schedule,
+                        info(encoding).option, fmt::format("{}-{}", scan.name, info(encoding).name)});
+    }
+    if (scan.assigns) checks.push_back({&kKMeansJob, schedule});
   }
   return checks;
 }
@@ -74,34 +86,68 @@ std::string system_name() {
   return ::uname(&system) == 0 ? fmt::format("{} {} {}", system.sysname, system.release, system.machine) : "";
 }
 
-// A sample, with the reference's answers, which all devices share.
-class Reference {
- public:
-  explicit Reference(const SampleSize& size) : sample{size} {}
+// The median of up to five timings, after one warm-up. Slow work is timed only once.
+template <typename Time>
+double median_seconds(Time time) {
+  time();
+  std::vector<double> samples;
+  for (const Stopwatch watch; samples.empty() || (samples.size() < 5 && watch.seconds() < 0.2);)
+    samples.push_back(time());
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
 
-  const std::string& answer_to(const Job& job) {
+double time_search(Searcher& searcher, std::span<const float> queries, Results& results) {
+  return median_seconds([&] {
+    const Stopwatch watch;
+    searcher.search(queries, {}, results);
+    return watch.seconds();
+  });
+}
+
+// Grows a corpus until one query takes kLongSearchSeconds, up to 768 MiB, so that it exceeds the device's
+// caches.
+Corpus largest_quick_corpus(const DeviceOptions& options, std::span<const float> query) {
+  const Device device = find_devices(options.device, options.threads).front();
+  const std::uint64_t room = std::min(device.backend->free_bytes(device.ordinal), available_memory_bytes());
+  const std::uint64_t most_rows = std::min(kMostRows, room / 3 / (kDims * sizeof(std::uint16_t)));
+  for (std::uint64_t rows = kFewestRows;; rows *= kGrowth) {
+    Corpus corpus = random_corpus(DType::kF16, rows, kDims, 13);
+    if (rows * kGrowth > most_rows) return corpus;
+    Searcher searcher{corpus, {.device = options.device, .sketch = Sketch::kNone, .warn = options.warn}};
+    Results results;
+    if (time_search(searcher, query, results) > kLongSearchSeconds) return corpus;
+  }
+}
+
+// A sample, with the reference's answers, which all devices share.
+class ReferenceOutputs {
+ public:
+  explicit ReferenceOutputs(const TestSize& size) : sample{size} {}
+
+  const std::string& answer_to(const TestJob& job) {
     if (!answers_.contains(&job)) answers_[&job] = job.run(sample, reference_options()).bytes;
     return answers_[&job];
   }
 
-  const Sample sample;
+  const TestData sample;
 
  private:
-  std::map<const Job*, std::string> answers_;
+  std::map<const TestJob*, std::string> answers_;
 };
 
-// The lines of one device.
+// Runs the checks on one device, and prints a line for each.
 class DeviceTest {
  public:
   explicit DeviceTest(DeviceInfo info) : info_{std::move(info)} {}
 
-  bool run(Reference& full, Reference& small) {
+  bool run(ReferenceOutputs& full, ReferenceOutputs& small) {
     const Stopwatch watch;
     std::vector<Check> checks;
     attempt({{"check", "start"}}, [&](Json& line) { checks = describe(line); });
     if (failed_ == 0) {
       for (const std::span jobs : {search_jobs(), array_jobs()}) {
-        for (const Job& job : jobs) {
+        for (const TestJob& job : jobs) {
           if (!job.is_for_gpus || info_.name != "cpu") checks.push_back({&job});
         }
       }
@@ -117,8 +163,8 @@ class DeviceTest {
   }
 
  private:
-  // work(line) adds to the line, and throws if the check fails. A warning fails it too, as a scan that has
-  // given way to another only warns.
+  // Runs one check and prints its line. work(line) adds fields, and throws if the check fails. A warning also
+  // fails it, because falling back to another scan only warns.
   template <typename Work>
   void attempt(Json line, const Work& work) {
     problems_.clear();
@@ -142,7 +188,7 @@ class DeviceTest {
             }};
   }
 
-  // Returns the checks of the device's scans.
+  // Adds the device's description to `line`, and returns the checks for its scans.
   std::vector<Check> describe(Json& line) const {
     line.update({{"version", version()},
                  {"system", system_name()},
@@ -152,40 +198,61 @@ class DeviceTest {
     const Device device = find_devices(info_.name, 0).front();
     if (device.is_cpu()) return cpu_scan_checks();
     const backend::GpuDetails gpu = device.backend->gpu_details(device.ordinal);
-    line.update({{"architecture", gpu.architecture},
-                 {"integrated", gpu.is_integrated},
-                 {"runtime", gpu.runtime},
-                 {"scans", gpu.scans}});
+    line.update(
+        {{"architecture", gpu.architecture}, {"integrated", gpu.is_integrated}, {"runtime", gpu.runtime}});
+    for (const backend::ScanDetails& scan : gpu.scans) line["scans"].push_back(scan.name);
     return gpu_scan_checks(gpu.scans);
   }
 
-  // Returns the multiply-adds that the device does in a second.
+  // Times one query and a batch, without and with a sketch, beside the time that it takes just to read the
+  // rows. Returns the multiply-adds a second of the last batch.
   double time(Json& line) {
-    const SpeedReport speed = measure_speed(options());
-    line.update({{"rows", speed.rows},
-                 {"dims", speed.dims},
-                 {"read_control",
-                  {{"ms", rounded(speed.read_seconds * 1e3)},
-                   {"gb_per_s", rounded(speed.read_bytes_per_second() / 1e9)}}}});
-    for (const SearchSpeed& search : speed.searches) {
-      line["searches"].push_back({{"queries", search.queries},
-                                  {"kernel", search.kernel},
-                                  {"ms", rounded(search.seconds * 1e3)},
-                                  {"times_read_control", rounded(search.seconds / speed.read_seconds)}});
-      if (!search.is_right)
-        problems_.push_back(fmt::format("the hits of {} are not the CPU's", search.kernel));
+    const std::vector<float> values = random_queries(DType::kF32, kBatch, kDims, 14);
+    const auto queries = [&](std::size_t count) { return std::span{values}.first(count * kDims); };
+    DeviceOptions device = options();
+    const Corpus corpus = largest_quick_corpus(device, queries(1));
+    const auto corpus_values = static_cast<double>(corpus.rows() * kDims);
+    Results expected;
+    Searcher{corpus, reference_options()}.search(queries(kCheckedQueries), {}, expected);
+
+    const std::size_t batch = corpus.rows() > kGrowth * kGrowth * kFewestRows ? kBatch : 8;
+    double read_seconds = 0;
+    double seconds = 0;
+    for (const Sketch sketch : {Sketch::kNone, Sketch::k8Bits}) {
+      device.sketch = sketch;
+      Searcher searcher{corpus, device};
+      if (sketch == Sketch::kNone) {
+        read_seconds = median_seconds(searcher.impl().engine->benchmarks().time_read_control);
+        const Json read{{"ms", rounded(read_seconds * 1e3)},
+                        {"gb_per_s", rounded(2 * corpus_values / read_seconds / 1e9)}};
+        line.update({{"rows", corpus.rows()}, {"dims", kDims}, {"read_control", read}});
+      }
+      for (const std::size_t count : {std::size_t{1}, batch}) {
+        Results results;
+        seconds = time_search(searcher, queries(count), results);
+        const std::string kernel = searcher.stats().kernel;
+        line["searches"].push_back({{"queries", count},
+                                    {"kernel", kernel},
+                                    {"ms", rounded(seconds * 1e3)},
+                                    {"times_read_control", rounded(seconds / read_seconds)}});
+        for (std::size_t query = 0; query < std::min(count, kCheckedQueries); ++query) {
+          if (std::ranges::equal(results.hits(query), expected.hits(query))) continue;
+          problems_.push_back(fmt::format("the hits of {} are not the CPU's", kernel));
+          break;
+        }
+      }
     }
-    return speed.products_per_second();
+    return corpus_values * static_cast<double>(batch) / seconds;
   }
 
-  void compare(const Check& check, Reference& reference) {
+  void compare(const Check& check, ReferenceOutputs& reference) {
     Json fields{{"check", check.job->name}, {"rows", reference.sample.size.rows}};
     if (!check.schedule.empty()) fields["schedule"] = check.schedule;
     attempt(fields, [&](Json& line) {
       DeviceOptions device = options();
       device.schedule = check.schedule;
       device.sketch = check.sketch;
-      const Answer answer = check.job->run(reference.sample, device);
+      const JobOutput answer = check.job->run(reference.sample, device);
       if (!answer.kernel.empty()) line["kernel"] = answer.kernel;
       if (!check.kernel.empty() && !(answer.kernel + "-").starts_with(check.kernel + "-"))
         problems_.push_back(fmt::format("{} ran in place of {}", answer.kernel, check.kernel));
@@ -199,7 +266,7 @@ class DeviceTest {
 
   DeviceInfo info_;
   std::mutex mutex_;                   // Warnings may come from any thread.
-  std::vector<std::string> problems_;  // Of the check that is running.
+  std::vector<std::string> problems_;  // Those of the check that is running.
   unsigned checks_ = 0;
   unsigned failed_ = 0;
 };
@@ -217,8 +284,8 @@ std::vector<DeviceInfo> devices_named(const std::string& names) {
 }  // namespace
 
 void run(const std::string& device_names) {
-  Reference full{kFullSample};
-  Reference small{kSmallSample};
+  ReferenceOutputs full{kFullSample};
+  ReferenceOutputs small{kSmallSample};
   std::vector<std::string> failed;
   for (const DeviceInfo& device : devices_named(device_names)) {
     // A back end that finds no GPU has nothing to fail, but the report should say why.

@@ -5,8 +5,8 @@
 
 namespace hrxdb::self_test {
 
-// Prints a JSON line as each step ends, so that a crash leaves a report too. `device_names` is as --device
-// takes it, or empty for all. If any check fails, it ends with a device error.
+// Prints a JSON line as each step ends, so that even a crash leaves a report. `device_names` is the value of
+// --device, or empty for all devices. If any check fails, it throws a device error at the end.
 void run(const std::string& device_names);
 
 }  // namespace hrxdb::self_test

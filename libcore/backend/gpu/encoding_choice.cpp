@@ -1,0 +1,111 @@
+// The GPU's cost model: estimates a search's time in each encoding, and decides when to build a sketch.
+#include "backend/gpu/encoding_choice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backend/engine.h"
+
+namespace hrxdb::gpu {
+namespace {
+
+// As measured on an H100. Only their ratios matter, and those are much the same on other cards.
+constexpr double kBytesPerSecond = 3.0e12;
+constexpr double kScatteredBytesPerSecond = 1.5e12;
+constexpr double kMatrixBytesPerSecond = 6.0e14;  // Bytes of row multiplied by a query, whatever their code.
+constexpr double kBoundTestSeconds = 0.5e-12;     // To test one bound; it overlaps the multiplication.
+constexpr double kCandidateSeconds = 0.1e-9;
+constexpr double kEncodeSecondsPerValue = 5e-12;
+constexpr double kSketchSeconds = 20e-6;  // To encode the queries, and for a round or so more.
+
+// For each survivor, the rounds nominate several rows that a later floor rules out.
+constexpr double kCandidatesPerSurvivor = 8;
+
+}  // namespace
+
+EncodingChoice::EncodingChoice(GpuResident& resident, const DeviceOptions& options,
+                               std::uint64_t sketch_budget_bytes)
+    : resident_{resident},
+      forced_{options.sketch},
+      budget_bytes_{sketch_budget_bytes},
+      model_{resident.rows().count, resident.rows().dims},
+      queries_to_come_{options.expected_queries} {}
+
+double EncodingChoice::search_seconds(Encoding encoding, std::size_t query_count, std::uint64_t k) const {
+  const Rows& rows = resident_.rows();
+  const EncodedRows shape = encoded_shape(rows, encoding);
+  const auto queries = static_cast<double>(query_count);
+  // Without matrix cores only the row scan is left, which reads the rows again for every few queries.
+  const double passes = info(encoding).suits_matrix_cores() ? 1 : std::ceil(queries / kFewQueries);
+  const double read = passes * (shape.row_bytes + sizeof(BoundCoeffs)) / kBytesPerSecond;
+  const double multiply = queries * std::max(shape.query_bytes / kMatrixBytesPerSecond, kBoundTestSeconds);
+  const double rescore = rows.pitch * (rows.wide != nullptr ? 4.0 : 2.0) / kScatteredBytesPerSecond;
+  const double nominate = kCandidateSeconds * kCandidatesPerSurvivor;
+  return rows.count * std::max(read, multiply) +
+         queries * model_.survivors(encoding, k) * info(encoding).survivor_margin * (rescore + nominate) +
+         (info(encoding).is_sketch() ? kSketchSeconds : 0);
+}
+
+bool EncodingChoice::repays(Encoding encoding, double saving, std::size_t query_count) {
+  if (resident_.has_sketch(encoding)) return true;
+  if (!resident_.has_arrived()) return false;  // The upload hides the time of any scan.
+  const double to_come = saving * static_cast<double>(queries_to_come_) / static_cast<double>(query_count);
+  const Rows& rows = resident_.rows();
+  return building_[encoding].pays(saving, kEncodeSecondsPerValue * rows.count * rows.dims, to_come);
+}
+
+// Null if the sketch is not worth building, or has no room.
+const DeviceSketch* EncodingChoice::find(Encoding encoding, double saving, std::size_t query_count) {
+  const DeviceSketch*& found = found_[encoding];
+  if (found == nullptr && !settled_ && (forced_ != Sketch::kAuto || repays(encoding, saving, query_count))) {
+    found = resident_.sketch(encoding, budget_bytes_);
+  }
+  return found;
+}
+
+ChosenEncoding EncodingChoice::with(const DeviceSketch* sketch, std::uint64_t k) const {
+  if (sketch == nullptr)
+    return {resident_.rows(), resident_.full_encoding(), model_.survivors(Encoding::kValues, k)};
+  return {resident_.rows(), sketch->encoded(), model_.survivors(sketch->encoded().encoding, k),
+          sketch->axis()};
+}
+
+ChosenEncoding EncodingChoice::choose(std::size_t query_count, std::uint64_t k) {
+  queries_to_come_ -= std::min<std::uint64_t>(queries_to_come_, query_count);
+  if (resident_.rows().packed != nullptr) return full(k);
+  const DeviceSketch* best = nullptr;
+
+  if (const Encoding forced = kernels::forced_by(forced_); forced != Encoding::kValues) {
+    best = find(forced, 0, query_count);
+    if (best == nullptr) {
+      throw backend::OutOfMemory(
+          fmt::format("{}:{}: the sketch does not fit beside the corpus", kBackendName, resident_.ordinal()));
+    }
+  } else if (forced_ == Sketch::kAuto) {
+    const auto seconds = [&](Encoding encoding) { return search_seconds(encoding, query_count, k); };
+    const double plain = seconds(Encoding::kValues);
+    for (const auto& [own, sketch] : backend::rank_sketches(seconds)) {
+      if (best == nullptr && own < plain) best = find(sketch, plain - own, query_count);
+    }
+  }
+  return with(best, k);
+}
+
+std::vector<ChosenEncoding> EncodingChoice::build_and_freeze(std::size_t query_count, std::uint64_t k) {
+  settled_ = false;
+  queries_to_come_ = UINT64_MAX;
+  for (std::size_t count = 1; count < query_count; count *= 2) choose(count, k);
+  std::vector<ChosenEncoding> encodings{choose(query_count, k)};
+  settled_ = true;
+  if (forced_ != Sketch::kAuto || resident_.rows().packed != nullptr) return encodings;
+
+  encodings = {with(nullptr, k)};
+  for (const Encoding sketch : kernels::kSketches) {
+    if (found_[sketch] != nullptr) encodings.push_back(with(found_[sketch], k));
+  }
+  return encodings;
+}
+
+}  // namespace hrxdb::gpu

@@ -1,0 +1,57 @@
+// Chooses the encoding that a GPU search scans: FP16, or a sketch of 8 or 4 bits.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/break_even.h"
+#include "backend/engine.h"
+#include "backend/gpu/resident.h"
+#include "backend/pruning_model.h"
+
+namespace hrxdb::gpu {
+
+struct ChosenEncoding {
+  Rows rows;
+  EncodedRows encoded;
+  double survivors;             // How many rows each query is expected to leave above its final floor.
+  const float* axis = nullptr;  // Of a sketch.
+};
+
+class EncodingChoice {
+ public:
+  EncodingChoice(GpuResident& resident, const DeviceOptions& options, std::uint64_t sketch_budget_bytes);
+
+  // The cheapest encoding for a pass of this size. A sketch is built once it would have saved, or is expected
+  // to save, more time than building it takes.
+  ChosenEncoding choose(std::size_t query_count, std::uint64_t k);
+
+  // Builds every sketch that passes of up to this size could use, and returns the encodings now available.
+  // After this, choose() builds nothing more.
+  std::vector<ChosenEncoding> build_and_freeze(std::size_t query_count, std::uint64_t k);
+
+  [[nodiscard]] ChosenEncoding full(std::uint64_t k) const {
+    return {resident_.rows(), resident_.full_encoding(), static_cast<double>(k)};
+  }
+
+  void observe(Encoding encoding, std::uint64_t k, double survivors) {
+    model_.observe(encoding, k, survivors);
+  }
+
+ private:
+  [[nodiscard]] double search_seconds(Encoding encoding, std::size_t query_count, std::uint64_t k) const;
+  [[nodiscard]] ChosenEncoding with(const DeviceSketch* sketch, std::uint64_t k) const;
+  const DeviceSketch* find(Encoding encoding, double saving, std::size_t query_count);
+  bool repays(Encoding encoding, double saving, std::size_t query_count);
+
+  GpuResident& resident_;
+  Sketch forced_;
+  std::uint64_t budget_bytes_;
+  backend::PruningModel model_;
+  std::uint64_t queries_to_come_;
+  kernels::PerEncoding<backend::BreakEven> building_;
+  kernels::PerEncoding<const DeviceSketch*> found_;
+  bool settled_ = false;
+};
+
+}  // namespace hrxdb::gpu

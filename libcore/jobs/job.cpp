@@ -1,0 +1,143 @@
+// Sets up a job's checkpoint, output and searcher. The searcher may be exact, go through an index, or be
+// spread over MPI ranks.
+#include "jobs/job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/errors.h"
+#include "jobs/background_task.h"
+#include "jobs/profile.h"
+#include "jobs/recall_tuning.h"
+#include "jobs/resume/journal_folder.h"
+#include "records/output/file_output.h"
+#include "search/ranks/tree.h"
+#include "search/searcher_impl.h"
+#include "store/corpus_impl.h"
+
+namespace hrxdb {
+
+struct MpiJob::Impl {
+  ranks::Tree tree;
+};
+
+MpiJob::MpiJob() : impl_{std::make_unique<Impl>()} {}
+MpiJob::~MpiJob() = default;
+unsigned MpiJob::rank() const { return impl_->tree.rank(); }
+void MpiJob::serve(const ReadOptions& read, const DeviceOptions& device) { impl_->tree.serve(read, device); }
+void MpiJob::finish() { impl_->tree.finish(); }
+void MpiJob::abort(int status) { impl_->tree.abort(status); }
+
+}  // namespace hrxdb
+
+namespace hrxdb::jobs {
+namespace {
+
+void require_shared_files(const Corpus& corpus) {
+  const std::vector<CorpusOrigin>& origins = corpus.impl().origins;
+  if (origins.size() != 1 || origins[0].files.empty()) {
+    throw usage_error("with `mpi` each rank opens the corpus, so it must come from one call of Corpus::open");
+  }
+  for (const auto& [path, stamp] : origins[0].files) {
+    if (stamp && !path.starts_with("/dev/fd/") && path != "/dev/stdin") continue;
+    throw usage_error(path + ": with `mpi` each rank opens the corpus, so it cannot come from a stream");
+  }
+}
+
+JobCheckpoint checked_start(JobKind kind, const Corpus& corpus, JobOptions options, SinkBase& out,
+                         const JobControl& control, const QueryInput* input) {
+  if (!options.metric && !options.index) options.metric = corpus.metric().value_or(Metric::kCosine);
+  check_job(kind, options, out);
+  if (options.mpi != nullptr) require_shared_files(corpus);
+  if (input != nullptr && input->by == QueriesBy::kId) require_ids(corpus, "`by` id");
+  return {control, out, [&] { return identify_job(kind, corpus, options, input); }};
+}
+
+}  // namespace
+
+Job::Job(JobKind kind, const Corpus& rows, const JobOptions& given_options, SinkBase& out,
+         const JobControl& job_control, const QueryInput* input)
+    : corpus{rows},
+      given{given_options},
+      control{job_control},
+      checkpoint{checked_start(kind, corpus, given, out, control, input)},
+      options{resolve_options(given, corpus, control.warn)},
+      out_{out} {
+  if (input == nullptr) return;
+  queries = query_options(*input, given, options.metric);
+  if (given.recall != 0) prepare_for_sampling(*queries);
+}
+
+Job::~Job() {
+  if (searcher_) searcher_->impl().journal = nullptr;  // The caller may keep the searcher.
+}
+
+void Job::open_output() {
+  OutputContext context{.corpus = corpus,
+                        .search = options,
+                        .row_offset = given.filter.row_offset.value_or(0),
+                        .threads = given.device.threads,
+                        .warn = control.warn,
+                        .opener = checkpoint.opener(),
+                        .group_by = given.group_by,
+                        .self_first = given.self_first && !queries,
+                        .is_part = given.filter.row_offset || given.filter.rows,
+                        .shared_rules = given.filter.where};
+  // These strings are only hashed. Existing partial results have hashes of this spelling, so it must not
+  // change.
+  if (given.exclude_query_id) context.shared_rules.push_back(fmt::format("--{}", "exclude-query-id"));
+  if (given.index) context.shared_rules.push_back(fmt::format("--{}", "index"));
+  open_files(out_, context);
+}
+
+void Job::start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch) {
+  DeviceOptions device = given.device;
+  device.expected_queries = expected_queries;
+  device.expected_metric = options.metric;
+  searcher_ = control.share([&] {
+    if (given.mpi != nullptr) {
+      const auto split = queries ? ranks::Split::kRows : ranks::Split::kQueries;
+      return given.mpi->impl().tree.make_searcher(corpus, options.rows, split, device);
+    }
+    if (!given.index) return Searcher{corpus, options.rows, device};
+    if (given.recall != 0) return tuned_searcher(corpus, queries, given, options, device, control).searcher;
+    Searcher searcher = given.index->searcher(corpus, given.effort, device);
+    if (given.effort == Effort{})
+      warn(control.warn, "the index may miss hits, and only `recall` measures how many");
+    return searcher;
+  }());
+  searcher_->impl().stats.schedule = device.schedule;
+  if (given.use_profile && given.mpi == nullptr && !given.index)
+    apply_profile(*searcher_, device, batch, options.k);
+  Searcher::Impl& impl = searcher_->impl();
+  impl.rows = impl.rows & options.rows;  // An index holds all the rows.
+  impl.row_offset = given.filter.row_offset.value_or(0);
+  impl.journal = checkpoint.journal();
+}
+
+StepSizer Job::step_sizer(std::uint64_t batch, std::uint64_t most) const {
+  // A search over a streamed corpus saves its progress in the journal, so a long batch loses no more than a
+  // short one.
+  const backend::Engine* engine = searcher_->impl().engine.get();
+  return {batch, most, checkpoint.interval_seconds(), engine != nullptr && engine->is_streamed()};
+}
+
+void Job::report_bad_query(const Error& error) {
+  checkpoint.count_bad_query();
+  control.report(error);
+}
+
+SearchStats Job::finish() {
+  {
+    const ScopedTimer timer{writing_seconds};
+    checkpoint.finish([&] { out_.finish(); });
+  }
+  SearchStats stats = searcher_->stats();
+  stats.seconds["read_queries"] = reading_seconds;
+  stats.seconds["write_results"] = writing_seconds;
+  return stats;
+}
+
+}  // namespace hrxdb::jobs

@@ -1,0 +1,64 @@
+// The steps that search, vote and graph jobs have in common. Each goes through them in this order:
+//
+//   Job job{kind, corpus, options, out, control, queries};  // Resolves options and loads any checkpoint.
+//   job.open_output();
+//   job.start_searcher(...);
+//   ...its own loop, which marks the checkpoint as it goes...
+//   return job.finish();
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "hrxdb/jobs.h"
+#include "hrxdb/searcher.h"
+#include "jobs/resume/job_checkpoint.h"
+#include "jobs/resume/step_sizer.h"
+#include "records/queries/query_options.h"
+
+namespace hrxdb::jobs {
+
+// The metric, k, bounds, excluded rows and groups that the options ask for. It reads the filter's files.
+SearchOptions resolve_options(const JobOptions& options, const Corpus& corpus, const WarningHandler& warn);
+QueryOptions query_options(const QueryInput& input, const JobOptions& options, Metric metric);
+// Throws a usage error that names `option` if the corpus has rows but no ids.
+void require_ids(const Corpus& corpus, const char* option);
+
+class Job {
+ public:
+  // `input` is null if the corpus's own rows are the queries.
+  Job(JobKind kind, const Corpus& rows, const JobOptions& given_options, SinkBase& out,
+      const JobControl& job_control, const QueryInput* input);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
+
+  void open_output();
+  // `expected_queries` guides device `auto`. `batch` selects the schedule from the device's profile, and is
+  // empty if queries are answered as they arrive.
+  void start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch);
+  [[nodiscard]] Searcher& searcher() const { return *searcher_; }
+  // Makes a StepSizer whose first step is `batch` queries or rows, and whose largest is `most`.
+  [[nodiscard]] StepSizer step_sizer(std::uint64_t batch, std::uint64_t most) const;
+  void report_bad_query(const Error& error);
+  // Finishes the output, removes the checkpoint, and returns the totals.
+  SearchStats finish();
+
+  const Corpus corpus;
+  const JobOptions& given;
+  const JobControl& control;
+  // Declared before `options`, as it must stamp the filter's files before they are read.
+  JobCheckpoint checkpoint;
+  const SearchOptions options;
+  std::optional<QueryOptions> queries;
+  // The time spent outside the searcher. Reading includes waiting for the input.
+  double reading_seconds = 0;
+  double writing_seconds = 0;
+
+ private:
+  SinkBase& out_;
+  std::shared_ptr<Searcher> searcher_;
+};
+
+}  // namespace hrxdb::jobs

@@ -218,10 +218,11 @@ int main(int argc, char** argv) {
   ArrayOptions args;
   bool stats = false;
   tool.section("Operation");
-  cli::Option& operation = tool.operands("OP FILE", operands,
-                "The operation and its input (default: stdin). mask, compact, scan, sort, run-length, "
-                "histogram, sum, min, max, argmin, argmax and join read a 1-D array from an .npy or text "
-                "file; topk and fwht read a matrix");
+  cli::Option& operation =
+      tool.operands("OP FILE", operands,
+                    "The operation and its input (default: stdin). mask, compact, scan, sort, run-length, "
+                    "histogram, sum, min, max, argmin, argmax and join read a 1-D array from an .npy or text "
+                    "file; topk and fwht read a matrix");
   operation.operand_usage = "OP [FILE...]";
   operation.value.suggestions = operation_names();
   declare_operations(tool, args, stats);

@@ -35,7 +35,8 @@ int main(int argc, char** argv) {
   std::vector<std::string> paths;
   EvalOptions options;
   tool.operands("RESULTS", paths,
-                "The one result file to evaluate: jsonl, tsv, trec, npy, ivecs, ibin or bigann").operand_usage = "RESULTS";
+                "The one result file to evaluate: jsonl, tsv, trec, npy, ivecs, ibin or bigann")
+      .operand_usage = "RESULTS";
   tool.option("--truth FILE", cli::path(options.truth),
               "The ground truth, in any result format or as ann-benchmarks HDF5")
       .required = true;

@@ -70,6 +70,7 @@ Json to_json(const FileDescription& file, bool verified) {
   if (file.version == 0) return json;
   json["version"] = file.version;
   json["sketches"] = file.sketch_bits;
+  if (file.head_length != 0) json["head"] = file.head_length;
   json["columns"] = Json::array();
   for (const ColumnDescription& column : file.columns) {
     json["columns"].push_back(

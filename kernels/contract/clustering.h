@@ -12,7 +12,7 @@ HRXDB_SHARED constexpr bool has_score(Metric metric, double squares) {
   return is_cosine(metric) ? squares > 0 : squares >= 0;
 }
 
-// What a row's values are multiplied by. Under the cosine metrics, the row counts at length 1.
+// The factor that converts a row to fixed point: `scale`, divided by the row's norm under a cosine metric.
 HRXDB_SHARED double fixed_point_factor(Metric metric, double scale, double row_squares) {
   return is_cosine(metric) ? scale / std::sqrt(row_squares) : scale;
 }

@@ -10,6 +10,8 @@
 #include <string_view>
 
 #include "hrxdb/device_options.h"
+#include "kernels/contract/head.h"
+#include "kernels/contract/sketch.h"
 
 namespace hrxdb::kernels {
 
@@ -18,6 +20,14 @@ enum class Encoding : std::uint32_t {
   kSketch8,  // The 8-bit code of sketch.h.
   kBits,     // Rows of bytes, read as packed bits. This is the only encoding for the Hamming metric.
   kSketch4,  // The 4-bit code of sketch.h.
+  // The head sketches of head.h, by their length.
+  kHead32,
+  kHead64,
+  kHead128,
+  kHead192,
+  kHead256,
+  kHead384,
+  kHead512,
 };
 
 struct EncodingInfo {
@@ -31,38 +41,54 @@ struct EncodingInfo {
   // A GPU's cost model multiplies the expected survivors by this. With a coarse code their number rises
   // steeply with any error of the model, and differs widely between queries.
   double survivor_margin = 1;
+  std::uint32_t head_length = 0;  // The number of values in a head, or 0 if this is not one.
 
-  [[nodiscard]] constexpr bool is_sketch() const { return option != Sketch::kNone; }
+  [[nodiscard]] constexpr bool is_head() const { return head_length != 0; }
+  [[nodiscard]] constexpr bool is_sketch() const { return option != Sketch::kNone || is_head(); }
+  // The encoding whose kernels scan this one.
+  [[nodiscard]] constexpr Encoding code() const { return is_head() ? Encoding::kSketch8 : encoding; }
   // Matrix cores multiply only values of equal size.
   [[nodiscard]] constexpr bool suits_matrix_cores() const { return bits == query_bits; }
 };
+
+constexpr EncodingInfo head_info(Encoding encoding, std::string_view name, std::uint32_t length) {
+  return {encoding, name, 8, 8, Sketch::kNone, 0.016, 1, length};
+}
 
 // In the order of the enum.
 inline constexpr EncodingInfo kEncodings[] = {{Encoding::kValues, "16", 16, 16, Sketch::kNone, 0.0006},
                                               {Encoding::kSketch8, "8", 8, 8, Sketch::k8Bits, 0.018},
                                               {Encoding::kBits, "1", 1, 1},
-                                              {Encoding::kSketch4, "4", 4, 8, Sketch::k4Bits, 0.118, 2}};
+                                              {Encoding::kSketch4, "4", 4, 8, Sketch::k4Bits, 0.118, 2},
+                                              head_info(Encoding::kHead32, "head32", 32),
+                                              head_info(Encoding::kHead64, "head64", 64),
+                                              head_info(Encoding::kHead128, "head128", 128),
+                                              head_info(Encoding::kHead192, "head192", 192),
+                                              head_info(Encoding::kHead256, "head256", 256),
+                                              head_info(Encoding::kHead384, "head384", 384),
+                                              head_info(Encoding::kHead512, "head512", 512)};
 
 constexpr const EncodingInfo& info(Encoding encoding) {
   return kEncodings[static_cast<std::size_t>(encoding)];
 }
 
-// The encodings that are sketches, from the smallest up.
-inline constexpr auto kSketches = [] {
-  constexpr std::size_t kCount = [] {
-    std::size_t count = 0;
-    for (const EncodingInfo& entry : kEncodings) count += entry.is_sketch() ? 1 : 0;
-    return count;
-  }();
-  std::array<Encoding, kCount> sketches{};
-  std::size_t next = 0;
-  for (unsigned bits = 1; next < kCount; ++bits) {
-    for (const EncodingInfo& entry : kEncodings) {
-      if (entry.is_sketch() && entry.bits == bits) sketches[next++] = entry.encoding;
-    }
-  }
-  return sketches;
-}();
+// The sketches of whole rows, and then the heads, each from the smallest up.
+inline constexpr std::array kSketches{Encoding::kSketch4, Encoding::kSketch8};
+inline constexpr std::array kHeads{Encoding::kHead32,  Encoding::kHead64,  Encoding::kHead128,
+                                   Encoding::kHead192, Encoding::kHead256, Encoding::kHead384,
+                                   Encoding::kHead512};
+
+// The number of values in a sketch's code, for rows of this many dimensions.
+constexpr std::uint32_t code_length(Encoding sketch, std::uint32_t dims) {
+  return info(sketch).is_head() ? info(sketch).head_length : sketch_dims(dims);
+}
+
+// Whether a head is enough shorter than the rows to be worth having. The shortest is always allowed, so that
+// tests can force it on rows of any length.
+constexpr bool head_suits(Encoding head, std::uint32_t dims) {
+  return dims <= kMaxHeadedDims &&
+         (head == kHeads.front() || 3 * info(head).head_length <= 2 * sketch_dims(dims));
+}
 
 // The sketch that an option forces, or kValues if it forces none.
 constexpr Encoding forced_by(Sketch option) {

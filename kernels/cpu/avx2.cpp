@@ -18,7 +18,7 @@ struct Avx2 {
   static constexpr std::size_t kPanelVectors = 2;
   static constexpr std::size_t kCodeVectors = 2;
   static constexpr std::size_t kCodeQueries = 4;
-  static constexpr bool kUnsignedBytes = false;
+  static constexpr bool kUnsignedBytes = true;
 
   HRXDB_KERNEL static Floats from_f16(const std::byte* from) { return _mm256_cvtph_ps(load<Bytes16>(from)); }
   HRXDB_KERNEL static Floats from_bf16(const std::byte* from) {
@@ -46,12 +46,10 @@ struct Avx2 {
     return reinterpret_cast<Ints>(_mm256_add_epi32(raw(c), _mm256_madd_epi16(raw(a), raw(b))));
   }
 
-  // maddubs saturates at 16 bits, which two products of 255 and 127 would pass. With the sign moved from
-  // `a` to `b`, they reach 2 * 127 * 127 at most.
-  HRXDB_KERNEL static Ints add_byte_products(Ints a, Ints b, Ints c) {
-    return c + widen_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(raw(a)), _mm256_sign_epi8(raw(b), raw(a))));
-  }
-  HRXDB_KERNEL static Ints add_nibble_products(Ints a, Ints b, Ints c, Ints d, Ints e) {
+  // Multiplications limit the scan of codes. With the rows' signs moved to the query, and with each product
+  // widened by itself, it would take twice as many. SketchEncoder gives no query a code that could overflow
+  // here.
+  HRXDB_KERNEL static Ints add_short_products(Ints a, Ints b, Ints c, Ints d, Ints e) {
     return e + widen_pairs(_mm256_add_epi16(_mm256_maddubs_epi16(raw(a), raw(b)),
                                             _mm256_maddubs_epi16(raw(c), raw(d))));
   }
@@ -76,6 +74,6 @@ struct Avx2 {
 
 }  // namespace
 
-constinit const Kernels kAvx2 = make_kernels<Avx2>("avx2", {.rows = 20e9, .panel = 55e9, .codes = 50e9});
+constinit const Kernels kAvx2 = make_kernels<Avx2>("avx2", {.rows = 20e9, .panel = 55e9, .codes = 90e9});
 
 }  // namespace hrxdb::kernels::cpu

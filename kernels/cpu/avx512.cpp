@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 
+#include "kernels/cpu/scan_amx.h"
 #include "kernels/cpu/table.h"
 
 namespace hrxdb::kernels::cpu {
@@ -64,5 +65,16 @@ struct Avx512 {
 
 constinit const Kernels kAvx512 =
     make_kernels<Avx512>("avx512", {.rows = 35e9, .panel = 120e9, .codes = 240e9});
+
+// The queries' codes have room for a whole panel, all of which AMX reads.
+static_assert(Avx512::kPanelVectors * Avx512::kLanes % kAmxQueries == 0);
+
+constinit const Kernels kAmx = [] {
+  Kernels table = make_kernels<Avx512>("amx", {.rows = 35e9, .panel = 120e9, .codes = 600e9});
+  table.code_panel_queries = kAmxQueries;
+  table.by_sketch[Encoding::kSketch8].scan_codes = scan_codes_amx<Avx512>;
+  table.rates.nibbles = 240e9;
+  return table;
+}();
 
 }  // namespace hrxdb::kernels::cpu

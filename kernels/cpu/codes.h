@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "kernels/contract/encoding.h"
 #include "kernels/contract/sketch.h"
@@ -24,7 +25,8 @@ inline constexpr std::size_t kCodeLineBytes = 64;
 
 // The room for the codes of so many rows.
 constexpr std::uint64_t codes_bytes(Encoding encoding, std::uint32_t dims, std::uint64_t rows) {
-  return round_up<std::uint64_t>(rows, kCodeGroupRows) * (sketch_dims(dims) * info(encoding).bits / 8);
+  return round_up<std::uint64_t>(rows, kCodeGroupRows) *
+         (code_length(encoding, dims) * info(encoding).bits / 8);
 }
 
 // The sketch of some rows, at one width.
@@ -35,10 +37,22 @@ struct SketchView {
   const float* axis = nullptr;
   const SketchRow* rows = nullptr;
   const std::byte* codes = nullptr;
+  const float* directions = nullptr;  // Only a head has these two.
+  HeadStats stats;
+
+  [[nodiscard]] std::uint32_t length() const { return code_length(encoding, dims); }
+  // The arguments that SketchEncoder takes.
+  [[nodiscard]] std::span<const float> axis_values() const {
+    return {axis, directions != nullptr ? length() : dims};
+  }
+  [[nodiscard]] std::span<const float> direction_values() const {
+    return {directions, directions != nullptr ? std::size_t{length()} * dims : 0};
+  }
 
   // `first` starts a group.
-  [[nodiscard]] SketchView slice(std::uint64_t first, std::uint64_t length) const {
-    return {encoding, dims, length, axis, rows + first, codes + codes_bytes(encoding, dims, first)};
+  [[nodiscard]] SketchView slice(std::uint64_t first, std::uint64_t slice_rows) const {
+    return {encoding,   dims, slice_rows, axis, rows + first, codes + codes_bytes(encoding, dims, first),
+            directions, stats};
   }
 };
 

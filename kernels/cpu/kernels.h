@@ -119,6 +119,16 @@ struct Rotated {
   float squares = 0;
 };
 
+// The arguments of project().
+struct Projection {
+  const float* vectors = nullptr;  // vector_count x dims.
+  std::size_t vector_count = 0;
+  const float* directions = nullptr;  // In panels; see contract/head.h.
+  std::size_t direction_count = 0;    // A whole number of panels.
+  std::size_t dims = 0;
+  float* products = nullptr;  // vector_count x direction_count.
+};
+
 // What is kept beside a query's code.
 struct CodedQuery {
   float zoom = 1;
@@ -129,7 +139,7 @@ struct CodedQuery {
 
 // Queries for scan_codes, one after another.
 struct CodePanel {
-  const std::int8_t* codes = nullptr;
+  const std::int8_t* codes = nullptr;  // If there are several, with room for Kernels::code_panel_queries.
   const CodedQuery* queries = nullptr;
   const float* floors = nullptr;  // Already multiplied by each query's zoom.
   std::size_t count = 0;
@@ -144,6 +154,7 @@ struct CodeCandidate {
 
 // scan_codes reads the coefficients of a multiple of this many rows, so their arrays must be padded.
 inline constexpr std::size_t kCodeBlockRows = 64;
+inline constexpr std::size_t kMostCodePanelQueries = 32;
 
 // The kernels for one width of code.
 struct CodeKernels {
@@ -159,6 +170,7 @@ struct Rates {
   double rows = 0;
   double panel = 0;
   double codes = 0;
+  double nibbles = codes;  // For 4-bit codes.
 };
 
 // A row's dot product with a query, and its Σx², both accurate to rows_precision().
@@ -187,6 +199,11 @@ struct Kernels {
   std::size_t panel_queries;
   std::size_t group_rows;  // How many rows scan_panel takes at a time.
   std::size_t values_per_word;
+  std::size_t code_panel_queries;  // How many queries scan_codes should be given at a time.
+  // Whether scan_codes adds four products of 8-bit codes in 16 bits: those of the values 0, 1, 4 and 5 of
+  // every eight, and those of the others. A stored byte is at most 255, so such a sum is right if the query's
+  // positive values among the four add up to at most 128, and likewise its negative ones.
+  bool has_short_sums;
   Rates rates;
   std::array<RowKernels, 6> by_dtype;  // None for FP64.
   PerEncoding<CodeKernels> by_sketch;
@@ -207,6 +224,7 @@ struct Kernels {
 
   // Rotates values * shrink - along * axis, in a scratch of twice the frame's length.
   Rotated (*rotate)(const double* values, double shrink, double along, const Frame& frame, float* scratch);
+  void (*project)(const Projection& job);
   // Writes the coefficients of every row, and returns whether none is bad or zero.
   bool (*make_sketch_coeffs)(Metric metric, const SketchView& tile, TileCoeffs coeffs);
 
@@ -218,19 +236,28 @@ struct Kernels {
   [[nodiscard]] std::size_t packed_words(std::uint32_t dims) const {
     return padded_dims(dims) / values_per_word;
   }
+  [[nodiscard]] const CodeKernels& for_sketch(Encoding sketch) const {
+    return by_sketch[info(sketch).code()];
+  }
   [[nodiscard]] const RowKernels& for_rows(const RowBlock& rows) const {
     return by_dtype[static_cast<std::size_t>(rows.dtype)];
   }
 };
 
 // Each table is defined only in a build for its own architecture.
+extern const Kernels kAmx;
 extern const Kernels kAvx512;
 extern const Kernels kAvx2;
+extern const Kernels kNeonMatrix;
 extern const Kernels kNeonDot;
 extern const Kernels kNeon;
 extern const Kernels kPortable;
 
 // The tables that this CPU can run, fastest first.
-std::vector<const Kernels*> supported_kernels();
+const std::vector<const Kernels*>& supported_kernels();
+
+// Scans a small tile of extreme codes with each of the table's scan_codes, and compares every product with
+// plain arithmetic. Tables for instructions that few machines have run are used only if they pass.
+bool multiplies_codes_rightly(const Kernels& table);
 
 }  // namespace hrxdb::kernels::cpu

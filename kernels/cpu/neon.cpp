@@ -60,8 +60,21 @@ struct NeonDot : Neon {
   }
 };
 
+struct NeonMatrix : NeonDot {
+  static Ints add_matrix_products(Ints a, Ints b, Ints c) {
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    return vusmmlaq_s32(c, vreinterpretq_u8_s32(a), vreinterpretq_s8_s32(b));
+#else
+    asm(".arch armv8.2-a+dotprod+i8mm\n\tusmmla %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));
+    return c;
+#endif
+  }
+};
+
 }  // namespace
 
+constinit const Kernels kNeonMatrix =
+    make_kernels<Neon, NeonMatrix>("neonmatrix", {.rows = 12e9, .panel = 20e9, .codes = 130e9});
 constinit const Kernels kNeonDot =
     make_kernels<Neon, NeonDot>("neondot", {.rows = 12e9, .panel = 20e9, .codes = 80e9});
 constinit const Kernels kNeon = make_kernels<Neon>("neon", {.rows = 8e9, .panel = 12e9, .codes = 14e9});

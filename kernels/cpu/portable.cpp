@@ -18,6 +18,7 @@ struct Portable {
   static constexpr std::size_t kCodeVectors = 4;
   static constexpr std::size_t kCodeQueries = 2;
   static constexpr bool kUnsignedBytes = false;
+  static constexpr bool kRoundsProducts = true;
 
   static Floats from_f16(const std::byte* from) {
     // half_to_float(), on all lanes at once.

@@ -209,7 +209,7 @@ constexpr ProductKernels kAvx512{encode_avx512, make_table_avx512, scan_group_av
 
 const ProductKernels& product_kernels([[maybe_unused]] std::string_view isa) {
 #if defined(__x86_64__)
-  if (isa == "avx512") return kAvx512;
+  if (isa == "avx512" || isa == "amx") return kAvx512;
   if (isa == "avx2") return kAvx2;
 #endif
   return kPortable;

@@ -2,6 +2,7 @@
 #include "kernels/cpu/sketch_encoder.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -10,40 +11,88 @@ namespace hrxdb::kernels::cpu {
 
 static_assert(padded_dims(1) == sketch_dims(1), "a padded vector is as long as its code");
 
-SketchEncoder::SketchEncoder(const Kernels& kernels, std::span<const float> axis)
+namespace {
+
+// Rows are projected this many at a time, which is a whole number of groups and of most kernels' blocks.
+constexpr std::size_t kBatchRows = 3 * kCodeGroupRows;
+
+// See Kernels::has_short_sums. Making a code pass takes about a fifth off its zoom.
+bool suits_short_sums(const std::int8_t* code, std::uint32_t length) {
+  for (std::uint32_t i = 0; i < length; i += i % 8 == 0 ? 2 : 6) {
+    const int sum = code[i] + code[i + 1] + code[i + 4] + code[i + 5];
+    const int size =
+        std::abs(code[i]) + std::abs(code[i + 1]) + std::abs(code[i + 4]) + std::abs(code[i + 5]);
+    if (size + std::abs(sum) > 2 * 128) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+SketchEncoder::SketchEncoder(const Kernels& kernels, std::span<const float> axis,
+                             std::span<const float> directions)
     : kernels_{kernels},
-      dims_{static_cast<std::uint32_t>(axis.size())},
-      length_{sketch_dims(dims_)},
+      directions_{directions},
+      dims_{static_cast<std::uint32_t>(directions.empty() ? axis.size() : directions.size() / axis.size())},
+      length_{sketch_dims(static_cast<std::uint32_t>(axis.size()))},
       axis_{length_},
       signs_{length_},
-      row_{length_},
+      row_{std::max<std::size_t>(length_, padded_dims(dims_))},
       scratch_{2 * std::size_t{length_}},
-      code_{length_} {
+      code_{length_},
+      units_{directions.empty() ? 0 : dims_},
+      heads_{directions.empty() ? 0 : length_} {
   const double scale = rotation_scale(length_);
   for (std::uint32_t i = 0; i < length_; ++i) {
-    axis_.data()[i] = i < dims_ ? axis[i] : 0;
+    axis_.data()[i] = i < axis.size() ? axis[i] : 0;
     signs_.data()[i] = flips_sign(i) ? -scale : scale;
   }
 }
 
+// Widens the row into row_, and returns its norm. A bad row becomes zeros, and has the norm NaN.
+double SketchEncoder::read_row(const RowBlock& block, std::uint64_t index) {
+  kernels_.for_rows(block).widen_row(block, index, row_.data());
+  const double norm = std::sqrt(kernels_.exact_dot(row_.data(), row_.data(), dims_));
+  if (std::isfinite(norm)) return norm;
+  std::fill_n(row_.data(), dims_, 0);
+  return kNotANumber;
+}
+
+void SketchEncoder::set_unit(std::size_t index, const double* values, double norm) {
+  std::transform(
+      values, values + dims_, units_.data() + index * dims_,
+      [shrink = norm > 0 ? 1 / norm : 0](double value) { return static_cast<float>(value * shrink); });
+}
+
+void SketchEncoder::project_units(std::size_t count) {
+  kernels_.project({units_.data(), count, directions_.data(), length_, dims_, heads_.data()});
+}
+
 SketchEncoder::AxisSplit SketchEncoder::split(const double* values, double norm) {
   const double shrink = norm > 0 ? 1 / norm : 0;
-  const double along = kernels_.exact_dot(values, axis_.data(), dims_) * shrink;
+  const double along = kernels_.exact_dot(values, axis_.data(), length_) * shrink;
   return {along,
           kernels_.rotate(values, shrink, along, {axis_.data(), signs_.data(), length_}, scratch_.data())};
 }
 
-// Encodes the row in row_, and leaves its code in code_.
-SketchRow SketchEncoder::encode_row(Encoding encoding) {
-  const double norm = std::sqrt(kernels_.exact_dot(row_.data(), row_.data(), dims_));
-  if (!std::isfinite(norm)) {
+// For a vector that project_units() has projected. The tail's length takes the place of the last product.
+SketchEncoder::AxisSplit SketchEncoder::split_head(std::size_t index) {
+  double* const head = row_.data();
+  double* const tail = std::copy_n(heads_.data() + index * length_, length_ - 1, head);
+  *tail = 0;
+  *tail = tail_length(kernels_.exact_dot(head, head, length_), dims_, length_);
+  return split(head, 1);
+}
+
+// Writes to code_.
+SketchRow SketchEncoder::write_row_code(Encoding encoding, double norm, const AxisSplit& parts) {
+  if (std::isnan(norm)) {
     std::fill_n(code_.data(), length_, 0);
     return {.norm = kNotANumber};
   }
-  const auto [along, rest] = split(row_.data(), norm);
-  const float step = row_step(info(encoding).bits, rest.largest, rest.squares, length_);
-  const CodeSquares squares = kernels_.by_sketch[encoding].write_code(rest, 1 / step, code_.data());
-  return sketch_row(norm, along, step, squares.residual, squares.code, length_);
+  const float step = row_step(info(encoding).bits, parts.rest.largest, parts.rest.squares, length_);
+  const CodeSquares squares = kernels_.for_sketch(encoding).write_code(parts.rest, 1 / step, code_.data());
+  return sketch_row(norm, parts.along, step, squares.residual, squares.code, length_);
 }
 
 void SketchEncoder::store_code(unsigned bits, std::byte* column) const {
@@ -62,32 +111,59 @@ void SketchEncoder::store_code(unsigned bits, std::byte* column) const {
 
 void SketchEncoder::encode_rows(const RowBlock& block, std::uint64_t first, std::uint64_t end,
                                 const SketchOutput& output) {
-  for (; first < end; first += kCodeGroupRows) {
-    const std::size_t count = std::min<std::uint64_t>(kCodeGroupRows, end - first);
-    std::byte* group = output.codes + codes_bytes(output.encoding, dims_, first);
-    std::memset(group, 0, codes_bytes(output.encoding, dims_, count));
+  const Encoding encoding = output.encoding;
+  if (!directions_.empty()) {
+    units_.reserve(kBatchRows * dims_);
+    heads_.reserve(kBatchRows * length_);
+  }
+  const auto read = [&](std::uint64_t row) {
+    if (row + 1 < end) prefetch_row(block, row + 1);
+    return read_row(block, row);
+  };
+  const auto write = [&](std::uint64_t row, double norm, const AxisSplit& parts) {
+    output.rows[row] = write_row_code(encoding, norm, parts);
+    const std::size_t lane = row % kCodeGroupRows;
+    store_code(info(encoding).bits,
+               output.codes + codes_bytes(encoding, dims_, row - lane) + lane * sizeof(std::uint32_t));
+  };
+
+  for (; first < end; first += kBatchRows) {
+    const std::size_t count = std::min<std::uint64_t>(kBatchRows, end - first);
+    std::memset(output.codes + codes_bytes(encoding, dims_, first), 0, codes_bytes(encoding, dims_, count));
+    std::array<double, kBatchRows> norms{};
     for (std::size_t i = 0; i < count; ++i) {
-      if (first + i + 1 < end) prefetch_row(block, first + i + 1);
-      kernels_.for_rows(block).widen_row(block, first + i, row_.data());
-      output.rows[first + i] = encode_row(output.encoding);
-      store_code(info(output.encoding).bits, group + i * sizeof(std::uint32_t));
+      norms[i] = read(first + i);
+      if (directions_.empty()) {
+        write(first + i, norms[i], split(row_.data(), norms[i]));
+      } else {
+        set_unit(i, row_.data(), norms[i]);
+      }
     }
+    if (directions_.empty()) continue;
+    project_units(count);
+    for (std::size_t i = 0; i < count; ++i) write(first + i, norms[i], split_head(i));
   }
 }
 
 SketchRow SketchEncoder::encode_alone(const RowBlock& block, std::uint64_t index, std::int8_t* code) {
-  kernels_.for_rows(block).widen_row(block, index, row_.data());
-  const SketchRow row = encode_row(Encoding::kSketch8);
+  const double norm = read_row(block, index);
+  const SketchRow row = write_row_code(Encoding::kSketch8, norm, split(row_.data(), norm));
   std::copy_n(code_.data(), length_, code);
   return row;
 }
 
-CodedQuery SketchEncoder::encode_query(Metric metric, const double* query, double squares,
+CodedQuery SketchEncoder::encode_query(Encoding sketch, Metric metric, const double* query, double squares,
                                        std::int8_t* code) {
-  const auto [along, rest] = split(query, std::sqrt(squares));
+  if (!directions_.empty()) {
+    set_unit(0, query, std::sqrt(squares));
+    project_units(1);
+  }
+  const auto [along, rest] = directions_.empty() ? split(query, std::sqrt(squares)) : split_head(0);
   const auto write_code = kernels_.by_sketch[Encoding::kSketch8].write_code;
+  const bool has_short_sums = kernels_.has_short_sums && info(sketch).bits == 8;
   float zoom = first_zoom(rest.largest, rest.squares, length_);
-  while (!query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_)) {
+  while (!query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_) ||
+         (has_short_sums && !suits_short_sums(code, length_))) {
     zoom *= kZoomRetry;
   }
   return {.zoom = zoom,
@@ -97,14 +173,14 @@ CodedQuery SketchEncoder::encode_query(Metric metric, const double* query, doubl
 }
 
 void encode_rows(Parallel& parallel, const Kernels& kernels, const RowBlock& block,
-                 std::span<const float> axis, const SketchOutput& output) {
+                 std::span<const float> axis, const SketchOutput& output, std::span<const float> directions) {
   // Long tasks keep threads off each other's huge pages while the system clears them.
   constexpr std::uint64_t kTasksPerThread = 16;
   constexpr std::uint64_t kLeastTaskRows = 8 * kCodeGroupRows;
   const std::uint64_t task_rows =
       round_up(block.rows / (kTasksPerThread * parallel.size()) + 1, kLeastTaskRows);
   parallel.for_each_slice(block.rows, task_rows, [&](Slice slice, unsigned) {
-    SketchEncoder{kernels, axis}.encode_rows(block, slice.begin, slice.end, output);
+    SketchEncoder{kernels, axis, directions}.encode_rows(block, slice.begin, slice.end, output);
   });
 }
 

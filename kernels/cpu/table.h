@@ -6,6 +6,7 @@
 #include "kernels/cpu/encode.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/nominate.h"
+#include "kernels/cpu/project.h"
 #include "kernels/cpu/rescore.h"
 #include "kernels/cpu/scan_codes.h"
 #include "kernels/cpu/scan_panel.h"
@@ -40,6 +41,8 @@ constexpr Kernels make_kernels(std::string_view name, Rates rates) {
           .panel_queries = Isa::kPanelVectors * Isa::kLanes,
           .group_rows = Isa::kGroupRows,
           .values_per_word = PanelFormat<Isa>::kValuesPerWord,
+          .code_panel_queries = 12,  // A whole number of the blocks of any `CodeIsa`.
+          .has_short_sums = CodeSums<CodeIsa, 8, 1>::kHasShortSums,
           .rates = rates,
           .by_dtype = make_row_kernels<Isa, kF16, kBF16, kF32, kU8, kI8>(),
           .by_sketch = make_code_kernels<Isa, CodeIsa>(std::make_index_sequence<kSketches.size()>{}),
@@ -49,9 +52,10 @@ constexpr Kernels make_kernels(std::string_view name, Rates rates) {
           .panel_precision = panel_precision<Isa>,
           .scan_panel = scan_panel<Isa>,
           .rotate = rotate<Isa>,
+          .project = project<Isa>,
           .make_sketch_coeffs = make_sketch_coeffs<Isa>,
           .exact_dot = exact_sum<Isa, false>,
-          .exact_distance = exact_sum<Isa, true>};
+          .exact_distance = exact_sum<Isa, true>};  // namespace hrxdb::kernels::cpu
 }
 
 }  // namespace hrxdb::kernels::cpu

@@ -8,7 +8,8 @@
 //   kCodeVectors, kCodeQueries    the same for scan_codes
 //   from_f16, _bf16, _u8, _i8     kLanes stored values at any alignment, as Floats
 //   widen_low, widen_high         each half of Floats, as Doubles
-//   fma(a, b, c)                  a * b + c, which must be fused for Doubles
+//   fma(a, b, c)                  a * b + c, which is fused for Doubles, and for Floats too unless
+//                                 the traits define kRoundsProducts
 //   sum(v)                        the total of the lanes
 //   not_below(a, b)               a bit for each lane in which a < b is false
 //   add_byte_products(a, b, c)    c, plus the products of each lane's four bytes; no signed one is -128
@@ -19,9 +20,14 @@
 //   round_to_int16(v)             half a register of the nearest 16-bit integers
 //   add_pair_products(a, b, c)    c, plus the products of the two 16-bit halves of each lane
 //
-// and, if that beats two calls of add_byte_products:
+// and, in place of add_byte_products, if sums of 16 bits are quicker (see Kernels::has_short_sums):
 //
-//   add_nibble_products(a, b, c, d, e)    e, plus those of a with b and c with d, where a and c hold 0 to 15
+//   add_short_products(a, b, c, d, e)    e, plus the products of the bytes of a with b, and of c with d
+//
+// and, if it has matrix instructions for vectors of four lanes:
+//
+//   add_matrix_products(a, b, c)    c, plus the 2 x 2 products of the halves of a (unsigned) and of b
+//   (signed)
 //
 // The file that defines them first defines HRXDB_KERNEL, which lets a function use those instructions.
 // A compiler flag would let shared inline functions use them too, and the linker might keep that copy.

@@ -177,10 +177,10 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 }  // namespace
 
-void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, DeviceRowStats* odd) {
+void prepare_centroids(Queue queue, const Assign& job, bool rows_are_rounded, DeviceRowStats* row_stats) {
   static_assert(kQueryGroup % kThreads == 0);
   const std::uint32_t padded = job.bands * kBandCentroids;
-  measure_rows(queue, job.centroids, {0, job.centroids.count}, odd);
+  measure_rows(queue, job.centroids, {0, job.centroids.count}, row_stats);
   launch(centroid_coeffs_kernel, {padded / kThreads, kThreads}, queue, job, rows_are_rounded);
 }
 

@@ -86,11 +86,11 @@ struct BitCode : Int8Code {
 // Calls use(Code{}) with the Code that multiplies this encoding. Every scan finds its kernel through here.
 template <typename Use>
 void with_code(Encoding encoding, const Use& use) {
-  switch (encoding) {
+  switch (info(encoding).code()) {
     case Encoding::kValues: return use(Fp16Code{});
-    case Encoding::kSketch8: return use(Int8Code{});
     case Encoding::kBits: return use(BitCode{});
     case Encoding::kSketch4: return use(Int4Code{});
+    default: return use(Int8Code{});
   }
 }
 

@@ -70,6 +70,18 @@ HRXDB_DEVICE TeamRotated rotate(const Value* values, std::uint32_t dims, double 
   return {in, length, along, team_max(largest), team_sum(squares)};
 }
 
+// Rotates the vector itself or, for a head, its products with the directions and the length of its tail.
+template <typename Value>
+HRXDB_DEVICE TeamRotated rotate_for_code(const Value* values, std::uint32_t dims, double norm,
+                                         std::size_t index, std::uint32_t length, const SketchBasis& basis) {
+  if (basis.directions == nullptr) return rotate(values, dims, norm, basis);
+  float* const head = basis.heads + index * length;
+  const double squares = team_exact_dot(head, head, length - 1);
+  if (lane_index() == 0) head[length - 1] = kernels::tail_length(squares, dims, length);
+  team_sync();
+  return rotate(head, length, 1, basis);
+}
+
 // Writes the code of the rotated vector times `to_steps`, in the layout that codes.h reads.
 template <unsigned kBits>
 HRXDB_DEVICE CodeSquares write_code(const TeamRotated& vector, float to_steps, std::byte* code) {
@@ -103,8 +115,9 @@ __global__ void __launch_bounds__(kMaxTeams* kTeamLanes)
     rows_kernel(const Rows rows, const EncodedRows encoded, const SketchBasis basis) {
   for (std::size_t row = team_in_grid(); row < rows.count; row += teams_in_grid()) {
     const double norm = std::sqrt(rows.squares[row]);
-    const TeamRotated vector =
-        with_row(rows, row, [&](const auto* values) { return rotate(values, rows.dims, norm, basis); });
+    const TeamRotated vector = with_row(rows, row, [&](const auto* values) {
+      return rotate_for_code(values, rows.dims, norm, row, encoded.code_length, basis);
+    });
     const float step = kernels::row_step(kBits, vector.largest, vector.squares, vector.length);
     const CodeSquares squares = write_code<kBits>(vector, 1 / step, encoded.rows + row * encoded.row_bytes);
     if (lane_index() == 0) {
@@ -119,7 +132,8 @@ __global__ void __launch_bounds__(kMaxTeams* kTeamLanes) queries_kernel(const Se
   for (std::size_t query = team_in_grid(); query < search.query_count; query += teams_in_grid()) {
     QueryState& state = search.states[query];
     const TeamRotated vector =
-        rotate(search.doubles_of(query), search.rows.dims, std::sqrt(state.squares), search.basis);
+        rotate_for_code(search.doubles_of(query), search.rows.dims, std::sqrt(state.squares), query,
+                        search.encoded.code_length, search.basis);
     const float step = kernels::query_step(vector.length);
     std::byte* code = search.query_codes + query * search.encoded.query_bytes;
 
@@ -154,12 +168,14 @@ std::size_t sketching_scratch_floats(unsigned processors, std::uint32_t dims) {
 }
 
 void encode_rows(Queue queue, const Rows& rows, const EncodedRows& encoded, SketchBasis basis) {
+  if (basis.directions != nullptr) project_rows(queue, rows, basis, encoded.code_length);
   launch(info(encoded.encoding).bits == 8 ? rows_kernel<8> : rows_kernel<4>,
-         grid_for(queue, rows.dims, rows.count), queue, rows, encoded, basis);
+         grid_for(queue, encoded.code_length, rows.count), queue, rows, encoded, basis);
 }
 
 void encode_queries(Queue queue, const Search& search) {
-  launch(queries_kernel, grid_for(queue, search.rows.dims, search.query_count), queue, search);
+  if (search.scans_head()) project_queries(queue, search);
+  launch(queries_kernel, grid_for(queue, search.encoded.code_length, search.query_count), queue, search);
 }
 
 }  // namespace hrxdb::gpu

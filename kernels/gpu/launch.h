@@ -16,6 +16,10 @@ void measure_rows(Queue queue, const Rows& rows, RowRun range, DeviceRowStats* r
 void make_row_coeffs(Queue queue, const Search& search, RowRun range, Bitmap excluded, BoundCoeffs* coeffs);
 void prepare_queries(Queue queue, const Search& search);
 
+// project.hip. Each writes SketchBasis::heads.
+void project_rows(Queue queue, const Rows& rows, SketchBasis basis, std::uint32_t length);
+void project_queries(Queue queue, const Search& search);
+
 // encode.hip
 std::size_t sketching_scratch_floats(unsigned processors, std::uint32_t dims);
 void encode_rows(Queue queue, const Rows& rows, const EncodedRows& encoded, SketchBasis basis);
@@ -26,6 +30,8 @@ struct ScanShape {
   std::uint32_t threads = 0;  // scan_rows: for each block. A multiple of 64, up to kMaxScanThreads.
   std::uint32_t lanes = 0;    // scan_rows: that share a row, each loading 16 bytes. 4, 8, 16 or 32.
   std::uint32_t group = 0;    // The other scans: queries for each block, rounded to a size that they have.
+  bool prefilters =
+      false;  // scan_pipelined: whether large groups of 8-bit codes pass vendor/prefilter.h first.
 };
 inline constexpr std::uint32_t kMaxScanThreads = 512;
 

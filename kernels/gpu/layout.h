@@ -6,7 +6,12 @@
 //   pick     chooses the most promising candidates, as they are the ones that can raise the floor;
 //   rescore  gives those their exact scores, which makes them hits;
 //   rescan   scores the whole round exactly for any query whose candidates did not fit;
+//            (with a head, pick abandons such a query instead, and the host searches it again)
 //   merge    keeps the best k hits, raises the floor and makes room by dropping candidates under it.
+//
+// For a deep list, the early rounds may instead keep far fewer than k hits: as many as their sample should
+// hold of the final k, and a margin. The floor is then a guess. It was right if k hits beat it in the end,
+// and otherwise the query is abandoned too.
 //
 // The candidates left after the last round are rescored too. The host decides nothing along the way.
 #pragma once
@@ -72,6 +77,11 @@ struct Rows {
 
   // False if the device holds only a sketch of the rows, and so cannot score them exactly.
   [[nodiscard]] bool has_values() const { return halves != nullptr || packed != nullptr; }
+  // Some of the rows, which have values.
+  [[nodiscard]] Rows slice(std::uint32_t first, std::uint32_t length) const {
+    const std::size_t offset = std::size_t{first} * pitch;
+    return {halves + offset, wide != nullptr ? wide + offset : nullptr, squares + first, length, dims, pitch};
+  }
   [[nodiscard]] Encoding encoding() const { return packed != nullptr ? Encoding::kBits : Encoding::kValues; }
 };
 
@@ -87,6 +97,7 @@ struct EncodedRows {
   // last tile is read from this padded copy.
   const std::byte* tail = nullptr;
   std::uint32_t tail_row = UINT32_MAX;
+  std::uint32_t code_length = 0;  // The number of values in a sketch's code.
 
   [[nodiscard]] bool is_sketch() const { return info(encoding).is_sketch(); }
 };
@@ -94,16 +105,22 @@ struct EncodedRows {
 // The sizes of the rows in an encoding, with no memory attached.
 inline EncodedRows encoded_shape(const Rows& rows, Encoding encoding) {
   const kernels::EncodingInfo& entry = info(encoding);
-  const std::uint32_t values = entry.is_sketch()             ? kernels::sketch_dims(rows.dims)
+  const std::uint32_t values = entry.is_sketch()             ? code_length(encoding, rows.dims)
                                : encoding == Encoding::kBits ? 8 * rows.pitch
                                                              : rows.pitch;
-  return {encoding, values * entry.bits / 8, kernels::round_up(values * entry.query_bits / 8, kStepBytes)};
+  return {.encoding = encoding,
+          .row_bytes = values * entry.bits / 8,
+          .query_bytes = kernels::round_up(values * entry.query_bits / 8, kStepBytes),
+          .code_length = values};
 }
 
 // What it takes to encode a vector.
 struct SketchBasis {
   const float* axis = nullptr;
   float* scratch = nullptr;  // Only for vectors too long for shared memory.
+  // Only for a head: its directions, and room for each vector's products with them.
+  const float* directions = nullptr;
+  float* heads = nullptr;
 };
 
 // Row r is bit r % 64 of word r / 64.
@@ -176,8 +193,8 @@ struct ListHeader {
   std::uint32_t rescored;
 };
 
-// A value of `survivors`. It means that the query's candidates overflowed, so its shortlist is incomplete.
-inline constexpr std::uint32_t kOverflowed = UINT32_MAX;
+// As a query's survivors: it was abandoned, so its list means nothing.
+inline constexpr std::uint32_t kAbandoned = UINT32_MAX;
 
 struct Search {
   Rows rows;
@@ -186,6 +203,8 @@ struct Search {
   const BoundCoeffs* row_coeffs = nullptr;
   Metric metric = Metric::kCosine;
   std::uint32_t k = 0;
+  std::uint32_t picks = 0;  // How many of the most promising candidates each round rescores; at least k.
+  bool guesses_floors = false;
   RowRun range;  // Scans take whole tiles, so they may nominate rows just outside it.
 
   std::uint32_t query_count = 0;
@@ -209,6 +228,7 @@ struct Search {
   std::uint32_t rescan_slots = 0;  // For each block; at least k + kTileRows.
   Key* rescan_keys = nullptr;
 
+  [[nodiscard]] HRXDB_SHARED bool scans_head() const { return basis.directions != nullptr; }
   [[nodiscard]] std::uint32_t first_tile() const { return range.begin / kTileRows; }
   [[nodiscard]] std::uint32_t end_tile() const { return kernels::ceil_div(range.end, kTileRows); }
   [[nodiscard]] HRXDB_SHARED Key* candidates_of(std::size_t query) const {
@@ -221,6 +241,7 @@ struct Search {
   // The floor that a scan compares bounds with. Until there are k hits, it comes from the worst score that
   // the query allows.
   [[nodiscard]] HRXDB_SHARED float floor_of(const QueryState& state) const {
+    if (state.survivors == kAbandoned) return kernels::kNotANumber;
     if (metric == Metric::kHamming) {
       const kernels::BitMerit merit{rows.count, rows.dims};
       return state.worst_hit != 0 ? merit.floor(state.worst_hit) : merit.floor(state.band);

@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(kThreads)
   } else if (search.encoded.encoding == Encoding::kValues) {
     coeffs[row] = fp16_coeffs(search.rows, search.metric, std::sqrt(search.rows.squares[row]));
   } else {
-    const float query_step = kernels::query_step(kernels::sketch_dims(search.rows.dims));
+    const float query_step = kernels::query_step(search.encoded.code_length);
     coeffs[row] = kernels::sketch_coeffs(search.metric, search.encoded.sketch_rows[row], query_step);
   }
 }

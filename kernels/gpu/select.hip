@@ -34,11 +34,14 @@ __global__ void __launch_bounds__(kMaxBlockThreads) pick_kernel(const Search sea
   // A list that is half full is rescored whole. That is how equal rows, which no floor separates, leave it.
   const Key cut = count > search.candidate_slots / 2
                       ? 1
-                      : promising_cut(search.candidates_of(query), count, search.k, scratch);
+                      : promising_cut(search.candidates_of(query), count, search.picks, scratch);
   __syncthreads();
   if (threadIdx.x != 0) return;
   state.cut = larger(state.cut, cut);
-  if (count > search.candidate_slots) {
+  if (count > search.candidate_slots && search.scans_head()) {
+    state.candidates = 0;
+    state.survivors = kAbandoned;
+  } else if (count > search.candidate_slots) {
     state.candidates = state.carried;
     search.overflowed[atomicAdd(search.overflow_count, 1U)] = query;
   }
@@ -77,7 +80,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads) shortlist_kernel(const Searc
   if (threadIdx.x != 0) return;
   search.states[query].candidates = overflowed ? 0 : search.k;
   search.query_coeffs[query].floor = overflowed ? kernels::kNotANumber : kernels::key_value(worst);
-  if (overflowed) search.states[query].survivors = kOverflowed;
+  if (overflowed) search.states[query].survivors = kAbandoned;
 }
 
 // Turns a bound on zoom * merit into a bound on the merit, rounded up.
@@ -107,7 +110,8 @@ HRXDB_DEVICE std::uint32_t settle_hits(const Search& search, std::uint32_t query
   const QueryState state = search.states[query];
   const std::uint32_t count = smaller(state.hits, search.k);
   if (state.hits > search.k) keep_best(search.hits_of(query), state.hits, search.k, scratch);
-  const ListHeader header{larger(count, state.survivors), state.rescored};
+  const bool guessed_too_high = state.worst_hit != 0 && count < search.k;
+  const ListHeader header{guessed_too_high ? kAbandoned : larger(count, state.survivors), state.rescored};
   if (threadIdx.x == 0) *results_of(search, query) = kernels::bits_as<Key>(header);
   return count;
 }

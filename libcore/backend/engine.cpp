@@ -21,7 +21,8 @@ Source Source::slice(RowRange range) const {
     // A stored sketch can be sliced only at a multiple of kCodeGroupRows.
     kernels::cpu::SketchViews& views = part.sketches.emplace_back();
     if (sketches.empty() || offset % kernels::cpu::kCodeGroupRows != 0) continue;
-    for (const Encoding sketch : kernels::kSketches) {
+    for (const kernels::EncodingInfo& entry : kernels::kEncodings) {
+      const Encoding sketch = entry.encoding;
       if (sketches[i][sketch].count != 0) views[sketch] = sketches[i][sketch].slice(offset, shared.size());
     }
   }

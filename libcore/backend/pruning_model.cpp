@@ -6,9 +6,7 @@
 #include <numbers>
 
 namespace hrxdb::backend {
-namespace {
 
-// The share of a normal distribution that lies more than `deviations` above its mean.
 double share_above(double deviations) { return std::erfc(deviations / std::numbers::sqrt2) / 2; }
 
 double deviations_for(double share) {
@@ -17,8 +15,6 @@ double deviations_for(double share) {
   while (high - low > 1e-3) (share_above((low + high) / 2) > share ? low : high) = (low + high) / 2;
   return low;
 }
-
-}  // namespace
 
 PruningModel::PruningModel(std::uint64_t rows, std::uint32_t dims)
     : rows_{static_cast<double>(rows)}, gap_per_error_{std::sqrt(dims)} {}

@@ -10,6 +10,11 @@
 
 namespace hrxdb::backend {
 
+// The share of a normal distribution that lies more than `deviations` above its mean, and the inverse of
+// that.
+double share_above(double deviations);
+double deviations_for(double share);
+
 // Predicts how many rows survive a scan of a sketch and must be rescored exactly.
 //
 // Scores are assumed to be normally distributed. A row survives if its score is within the sketch's error

@@ -16,4 +16,15 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+// Adds its own lifetime, in seconds, to a total.
+class ScopedTimer {
+ public:
+  explicit ScopedTimer(double& total_seconds) : total_seconds_{total_seconds} {}
+  ~ScopedTimer() { total_seconds_ += stopwatch_.seconds(); }
+
+ private:
+  double& total_seconds_;
+  Stopwatch stopwatch_;
+};
+
 }  // namespace hrxdb

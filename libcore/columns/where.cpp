@@ -49,8 +49,8 @@ std::optional<DateTime> time_in(std::string_view text) {
   return is_whole ? time : std::nullopt;
 }
 
-// If a column's first strings are all dates or times, refuses a literal that is not one. It would be compared
-// byte by byte, which gives wrong answers.
+// If a column's first strings are all dates or times, refuses a literal that is not one. Such a literal would
+// be compared byte by byte, which gives wrong answers.
 void check_time_literals(const Condition& test, const StoredColumn& column, std::string_view text) {
   constexpr std::size_t kSampleStrings = 100;
   std::optional<DateTime> example;
@@ -58,14 +58,15 @@ void check_time_literals(const Condition& test, const StoredColumn& column, std:
     example = time_in(column.strings[i]);
     if (!example) return;
   }
-  const bool takes_period = test.kind == Kind::kCompare && (test.comparison == Comparison::kLess ||
-                                                            test.comparison == Comparison::kGreaterOrEqual);
+  const bool allows_year_or_month =
+      test.kind == Kind::kCompare &&
+      (test.comparison == Comparison::kLess || test.comparison == Comparison::kGreaterOrEqual);
   for (const Literal& literal : test.literals) {
     const std::string& given = std::get<std::string>(literal.value);
     const auto time = DateTime::parse(given);
     if (!example || given.empty()) continue;
     if (time && time->compare(*example) != std::partial_ordering::unordered &&
-        (takes_period || time->form != DateTimeForm::kPeriod))
+        (allows_year_or_month || time->form != DateTimeForm::kPeriod))
       continue;
     throw condition_error(
         text, literal.offset,

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/sub_batch.h"
 #include "base/errors.h"
 #include "base/names.h"
 #include "index/index_type.h"
 #include "kernels/contract/exact_score.h"
-#include "search/sub_batch.h"
 
 namespace hrxdb::index {
 namespace {

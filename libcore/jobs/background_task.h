@@ -35,15 +35,4 @@ class BackgroundTask {
   std::thread thread_;
 };
 
-// Adds its own lifetime, in seconds, to a total.
-class ScopedTimer {
- public:
-  explicit ScopedTimer(double& total_seconds) : total_seconds_{total_seconds} {}
-  ~ScopedTimer() { total_seconds_ += stopwatch_.seconds(); }
-
- private:
-  double& total_seconds_;
-  Stopwatch stopwatch_;
-};
-
 }  // namespace hrxdb::jobs

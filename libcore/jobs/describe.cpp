@@ -46,6 +46,9 @@ void describe_sections(const Reader& reader, const RowBlock& rows, FileDescripti
   for (const kernels::Encoding sketch : kernels::kSketches) {
     if (sketches[sketch].count != 0) file.sketch_bits.push_back(info(sketch).bits);
   }
+  for (const kernels::Encoding head : kernels::kHeads) {
+    if (sketches[head].count != 0) file.head_length = info(head).head_length;
+  }
   for (const StoredColumn& column : find_columns(reader, rows, file.name)) {
     file.columns.push_back({column.name, column.type, column.nulls});
   }
@@ -62,7 +65,8 @@ void describe_sections(const Reader& reader, const RowBlock& rows, FileDescripti
 }
 
 const char* purpose_of(std::string_view section) {
-  if (section.starts_with("sketch")) return section.ends_with(".rows") ? "norms" : "sketch";
+  if (section.starts_with("sketch") || section.starts_with("head"))
+    return section.ends_with(".rows") ? "norms" : "sketch";
   if (section == hrx::kPages || section == hrx::kRowsChecksum) return "checksums";
   if (section.starts_with("column")) return "columns";
   return section.starts_with("ids") ? "ids" : section == hrx::kVectors ? "vectors" : "other";

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "base/unit_length.h"
 #include "jobs/job.h"
+#include "jobs/resume/job_checkpoint.h"
 #include "jobs/row_filter.h"
 #include "records/output/file_output.h"
-#include "jobs/resume/job_checkpoint.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb {
@@ -79,10 +79,11 @@ void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>&
       jobs::resolve_options({.metric = Metric::kCosine, .filter = options.filter}, corpus, control.warn);
   open_files(out, {.corpus = corpus,
                    .row_offset = options.filter.row_offset.value_or(0),
-.opener = checkpoint.opener(),
+                   .opener = checkpoint.opener(),
                    .dtype = options.normalize ? std::optional{DType::kF32} : std::nullopt});
   const bool is_counted = options.list.empty() && !filter.excluded.bitmap();
-  control.begin({"writing", "rows", is_counted ? checkpoint.left_of((filter.rows & RowRange{0, corpus.rows()}).size()) : 0});
+  control.begin({"writing", "rows",
+                 is_counted ? checkpoint.left_of((filter.rows & RowRange{0, corpus.rows()}).size()) : 0});
 
   RowPicker picker{corpus, options, filter};
   const std::size_t dims = corpus.dims();

@@ -47,7 +47,7 @@ void require_shared_files(const Corpus& corpus) {
 }
 
 JobCheckpoint checked_start(JobKind kind, const Corpus& corpus, JobOptions options, SinkBase& out,
-                         const JobControl& control, const QueryInput* input) {
+                            const JobControl& control, const QueryInput* input) {
   if (!options.metric && !options.index) options.metric = corpus.metric().value_or(Metric::kCosine);
   check_job(kind, options, out);
   if (options.mpi != nullptr) require_shared_files(corpus);

@@ -16,9 +16,9 @@
 #include "base/printing.h"
 #include "columns/groups.h"
 #include "hrxdb/jobs.h"
+#include "jobs/resume/job_checkpoint.h"
 #include "kernels/contract/better.h"
 #include "records/output/file_output.h"
-#include "jobs/resume/job_checkpoint.h"
 #include "records/results/result_reader.h"
 
 namespace hrxdb {
@@ -293,7 +293,7 @@ void merge(std::span<const std::string> parts, const MergeOptions& options, Sink
   const ResultPart first = more ? readers.all().front().first : ResultPart{.k = SearchOptions{}.k};
   open_files(out, {.search = {.metric = first.metric, .k = options.k.value_or(first.run_k.value_or(first.k))},
                    .warn = control.warn,
-.opener = checkpoint.opener()});
+                   .opener = checkpoint.opener()});
   if (!more) refuse_to_empty(out, "the parts have no queries");
 
   std::uint64_t done = 0;

@@ -15,7 +15,6 @@ namespace hrxdb {
 namespace {
 
 using jobs::Job;
-using jobs::ScopedTimer;
 
 // The memory for one batch of dense scores, unless a single query needs more.
 constexpr std::size_t kDenseBytes = 48 << 20;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/engine.h"
+#include "backend/sub_batch.h"
 #include "base/aligned_buffer.h"
 #include "base/thread_pool.h"
 #include "hrxdb/corpus.h"
@@ -17,7 +18,6 @@
 #include "search/placement.h"
 #include "search/rules/depth_estimates.h"
 #include "search/rules/post_filter.h"
-#include "search/sub_batch.h"
 
 namespace hrxdb {
 

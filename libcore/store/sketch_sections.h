@@ -12,8 +12,8 @@
 
 namespace hrxdb {
 
-// Reads back the rows written so far, and adds a sketch of each bit width. Rows of under 32 values get none,
-// as their codes would be no shorter.
+// Reads back the rows written so far, and adds two sketches, of which one may be a head. Rows of under 32
+// values get none, as their codes would be no shorter.
 void write_sketches(hrx::Writer& writer, std::uint32_t dims, DType dtype);
 
 // The sketches stored in the file. They are valid as long as its mapped rows.

@@ -17,7 +17,8 @@ using Run = std::function<void(const std::string& output, const JobControl& cont
 
 Corpus random_corpus(std::uint64_t rows, std::uint32_t dims) {
   const auto values = std::make_shared<std::vector<float>>(rows * dims);
-  for (std::uint32_t state = 1; float& value : *values) value = static_cast<float>((state *= 69069) >> 20) - 2048;
+  for (std::uint32_t state = 1; float& value : *values)
+    value = static_cast<float>((state *= 69069) >> 20) - 2048;
   return Corpus::from_memory(values->data(), DType::kF32, rows, dims, values);
 }
 
@@ -26,14 +27,16 @@ std::string content_of(const std::string& path) {
   return {std::istreambuf_iterator<char>{file}, {}};
 }
 
-// Returns whether the job ended before it was cancelled, which is once it has reported progress `reports` times.
+// Returns whether the job ended before it was cancelled, which is once it has reported progress `reports`
+// times.
 bool run_for(const Run& run, const std::string& output, int reports, std::uint64_t& saved) {
   std::atomic<int> seen = 0;
-  const JobControl control{.on_progress = [&](std::uint64_t) { ++seen; },
-                           .is_cancelled = [&] { return seen >= reports; },
-                           .checkpoint = {{.resume = true,
-                                           .interval_seconds = 1e-4,
-                                           .on_cancelled = [&](std::uint64_t done) { saved = done; }}}};
+  const JobControl control{
+      .on_progress = [&](std::uint64_t) { ++seen; },
+      .is_cancelled = [&] { return seen >= reports; },
+      .checkpoint = {{.resume = true, .interval_seconds = 1e-4, .on_cancelled = [&](std::uint64_t done) {
+                        saved = done;
+                      }}}};
   const auto error = refusal([&] { run(output, control); });
   REQUIRE(error.value_or(ErrorKind::kCancelled) == ErrorKind::kCancelled);
   return !error;
@@ -106,7 +109,8 @@ TEST_CASE_FIXTURE(Resuming, "resume k-means") {
   expect_resumable(".npy", [&](const std::string& out, const JobControl& control) {
     kmeans(corpus, {.k = 20, .rounds = 5, .on_round = on_round}, *file<Clustering>(out), control);
   });
-  // The first six are of the run that went through. The others report the same, but may repeat the last round.
+  // The first six are of the run that went through. The others report the same, but may repeat the last
+  // round.
   REQUIRE(moved.size() >= 12);
   CHECK(std::equal(moved.begin(), moved.begin() + 6, moved.begin() + 6));
 }
@@ -120,8 +124,10 @@ TEST_CASE_FIXTURE(Resuming, "resume gather") {
 
 TEST_CASE_FIXTURE(Resuming, "resume a merge") {
   const std::vector<std::string> parts{"low.jsonl", "high.jsonl"};
-  search(corpus, {.vectors = corpus}, {.k = 20, .filter = {.rows = RowRange{0, 50}}}, *file<Answer>(parts[0]));
-  search(corpus, {.vectors = corpus}, {.k = 20, .filter = {.rows = RowRange{50, 6000}}}, *file<Answer>(parts[1]));
+  search(corpus, {.vectors = corpus}, {.k = 20, .filter = {.rows = RowRange{0, 50}}},
+         *file<Answer>(parts[0]));
+  search(corpus, {.vectors = corpus}, {.k = 20, .filter = {.rows = RowRange{50, 6000}}},
+         *file<Answer>(parts[1]));
   expect_resumable(".tsv", [&](const std::string& out, const JobControl& control) {
     merge(parts, {}, *file<Answer>(out), control);
   });

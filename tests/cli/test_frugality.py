@@ -40,11 +40,15 @@ def test_threads_n_means_n_workers_and_at_most_four_others(job):
 
 def test_only_rows_reads_only_those_rows():
     """Pages of a mapped file count as the process's memory once it has touched them."""
-    rows = np.lib.format.open_memmap("rows.npy", "w+", np.float16, (4_000_000, 128))  # 1 GB, nearly all holes.
+    rows = np.lib.format.open_memmap(
+        "rows.npy", "w+", np.float16, (4_000_000, 128)
+    )  # 1 GB, nearly all holes.
     rows[[5, 2_000_000, 3_999_999], 0] = [1, 3, 2]
     rows.flush()
     query = json_lines([{"vector": [1] + [0] * 127, "only_rows": [5, 2_000_000, 3_999_999]}]).encode()
 
     line, peak_kb = run_measured("query", "rows.npy", "--metric", "ip", stdin=query)
-    assert line == '{"query":0,"hits":[{"row":2000000,"score":3},{"row":3999999,"score":2},{"row":5,"score":1}]}'
+    assert (
+        line == '{"query":0,"hits":[{"row":2000000,"score":3},{"row":3999999,"score":2},{"row":5,"score":1}]}'
+    )
     assert_memory_under(peak_kb, 100_000)

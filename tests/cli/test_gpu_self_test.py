@@ -3,7 +3,10 @@
 import pytest
 from harness import refused, run
 
-KERNELS = {f"{scan}-{bits}" for scan in ("rows", "plain", "mma") for bits in (16, 8, 1)} | {"rows-4"}
+KERNELS = {f"{scan}-{bits}" for scan in ("rows", "plain", "mma") for bits in (16, 8, 1)} | {
+    "rows-4",
+    "plain-head32",
+}
 
 
 def self_test(device, fault="", status=0):

@@ -7,6 +7,7 @@ add_executable(conformance-test
   gpu_primitives_test.cpp
   gpu_search_test.cpp
   hash_index_test.cpp
+  heads_test.cpp
   known_answer_test.cpp
   primitives_test.cpp
   rules_test.cpp

@@ -38,7 +38,7 @@ hrxdb::DeviceOptions without_warnings(const Variant& variant) {
 void check_scans(const Matrix& rows, DType dtype, Metric metric, const std::vector<std::size_t>& batches) {
   const Corpus corpus = corpus_of(rows, {{dtype}});
   for (const Variant& variant : variants()) {
-    if (variant.device == "cpu") continue;
+    if (variant.device == "cpu" || mentions(variant.schedule, "head=")) continue;
     Searcher searcher{corpus, without_warnings(variant)};
     for (const std::size_t count : batches) {
       INFO(variant.name(), ", ", count, " queries");

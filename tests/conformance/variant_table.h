@@ -13,13 +13,16 @@ inline std::vector<Variant> variant_table() {
   std::vector<Variant> table;
 
   Size largest = kHuge;
-  for (const std::string isa : {"isa=avx512", "isa=avx2", "isa=neondot", "isa=neon", "isa=portable"}) {
+  for (const std::string isa :
+       {"isa=amx", "isa=avx512", "isa=avx2", "isa=neonmatrix", "isa=neondot", "isa=neon", "isa=portable"}) {
     if (isa == "isa=portable") largest = kLarge;
     for (const unsigned bits : {4, 8}) {
       table.push_back({"cpu", isa, isa == "isa=portable" ? kSmall : kLarge, 0, bits});
       table.push_back({"cpu", isa + ",tile_rows=29,held_rows=5,pass_queries=50", kSmall, 3, bits});
     }
-    if (isa == "isa=neondot") continue;  // Its other kernels are NEON's.
+    table.push_back({"cpu", isa + ",head=64,tile_rows=29,held_rows=50", kSmall, 3});
+    // Their other kernels are those of AVX-512 and NEON.
+    if (isa == "isa=amx" || isa == "isa=neonmatrix" || isa == "isa=neondot") continue;
     table.push_back({"cpu", isa, largest});
     table.push_back({"cpu", isa + ",scan=rows,tile_rows=7,pass_queries=50", kSmall, 3, 16});
     table.push_back({"cpu", isa + ",scan=panels,tile_rows=29", kSmall, 1, 16});
@@ -32,6 +35,10 @@ inline std::vector<Variant> variant_table() {
     table.push_back({gpu, "scan=auto", kHuge});
     table.push_back({gpu, "scan=auto" + cramped, kLarge});
     table.push_back({gpu, "scan=auto,in_place=1", kSmall});
+    table.push_back({gpu, "scan=auto,head=192", kLarge});
+    table.push_back({gpu, "scan=wgmma,group=256,prefilter=1", kLarge, 0, 8});
+    table.push_back({gpu, "scan=wgmma,group=256,prefilter=1,head=128", kLarge});
+    table.push_back({gpu, "scan=auto,head=32" + cramped, kSmall});
     table.push_back({gpu, "scan=auto" + hasty, kLarge, 0, 4});
     table.push_back({gpu, "scan=rows,threads=512,lanes=4", kLarge, 0, 16});
     table.push_back({gpu, "scan=rows,threads=64,lanes=32", kLarge, 0, 8});
@@ -46,6 +53,7 @@ inline std::vector<Variant> variant_table() {
   table.push_back({"emulator32", "scan=auto" + hasty, kSmall, 0, 16});
   table.push_back({"emulator32", "scan=mma" + cramped, kSmall, 0, 8});
   table.push_back({"emulator32", "scan=auto", kSmall, 0, 4});
+  table.push_back({"emulator32", "scan=auto,head=32", kSmall});
   table.push_back({"emulator32", "scan=plain,in_place=1", kSmall, 0, 16});
   table.push_back({"emulator64", "scan=auto" + hasty, kSmall, 0, 8});
   table.push_back({"emulator64", "scan=mma" + cramped, kSmall, 0, 16});

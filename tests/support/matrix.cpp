@@ -66,6 +66,21 @@ Matrix random_rows(std::size_t rows, std::uint32_t dims, std::uint64_t seed, DTy
   return matrix;
 }
 
+Matrix structured_rows(std::size_t rows, std::uint32_t dims, std::uint64_t seed) {
+  constexpr std::uint32_t kFactors = 12;
+  const Matrix directions = random_rows(kFactors + 1, dims, 0);
+  const Matrix factors = random_rows(rows, kFactors, seed);
+  Matrix matrix = random_rows(rows, dims, ~seed);
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::uint32_t i = 0; i < dims; ++i) {
+      float value = 2 * directions.row(kFactors)[i] + 0.7F * matrix.row(row)[i];
+      for (std::uint32_t f = 0; f < kFactors; ++f) value += factors.row(row)[f] * directions.row(f)[i];
+      matrix.row(row)[i] = representable(value, DType::kF16);
+    }
+  }
+  return matrix;
+}
+
 Matrix near_duplicates(std::size_t rows, std::uint32_t dims, std::uint64_t seed) {
   const Matrix original = random_rows(1, dims, seed);
   Random random{seed + 1};

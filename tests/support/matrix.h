@@ -52,6 +52,10 @@ Matrix constant(std::size_t rows, std::uint32_t dims, float value);
 // Values that the type holds exactly; for the 8-bit types, spread over their whole range.
 Matrix random_rows(std::size_t rows, std::uint32_t dims, std::uint64_t seed,
                    hrxdb::DType dtype = hrxdb::DType::kF16);
+// FP16 rows that lie, as real embeddings do, near a space of few dimensions. That space is the same for every
+// seed.
+Matrix structured_rows(std::size_t rows, std::uint32_t dims, std::uint64_t seed);
+
 // Copies of one random FP16 row, each with a value or two moved by about a unit in its last place.
 Matrix near_duplicates(std::size_t rows, std::uint32_t dims, std::uint64_t seed);
 // Rows that strain an error bound, one kind after another: a single huge value, tiny and huge norms,

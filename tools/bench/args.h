@@ -66,6 +66,7 @@ struct Args : TrialArgs {
 
 // For workloads that are not searches. Throws if an option was given that is neither in `options` nor common
 // to all workloads.
+// `options` has names with spaces between them, such as "--batch -k".
 void allow_only(const cli::Tool& tool, const Workload& workload, const std::string& options);
 
 }  // namespace hrxdb::bench

@@ -1,4 +1,5 @@
-// Makes each value from a counter-based random word and a table of normal quantiles, so that threads agree.
+// Makes each value from a counter-based random word and a table of normal quantiles, so the values do not
+// depend on the number of threads.
 #include "bench/generator.h"
 
 #include <fmt/core.h>

@@ -33,9 +33,9 @@ struct Value {
 };
 
 struct Option {
-  std::string short_name;  // "-o", or empty.
-  std::string long_name;   // "--output", or empty.
-  std::string value_name;  // "FILE"; empty for a flag.
+  std::string short_name;     // "-o", or empty.
+  std::string long_name;      // "--output", or empty.
+  std::string value_name;     // "FILE"; empty for a flag.
   std::string operand_usage;  // How the usage line shows operands, such as "CORPUS...".
   std::string help;
   std::string section;

@@ -38,7 +38,9 @@ class CpuBoundedReranker final : public BoundedReranker {
       selection_.reserve(pass.count);
       parallel_.for_each_slice(pass.count, width, [&](Slice panel, unsigned) {
         queries_.prepare_panel(pass, panel.begin);
-        queries_.encode(pass.metric, axis_.data(), panel.begin, panel.end);
+        queries_.encode(pass.metric,
+                        {.encoding = Encoding::kSketch8, .dims = plan_.dims, .axis = axis_.data()},
+                        panel.begin, panel.end);
       });
       selection_.start({pass, queries_}, lists.from(first, batch.k));
       const auto candidates_of = [&](std::size_t query) {
@@ -70,7 +72,7 @@ class CpuBoundedReranker final : public BoundedReranker {
   // Replaces each score by a bound on the row's merit.
   void bound(Metric metric, std::size_t query, std::span<Hit> candidates) const {
     const std::uint32_t length = kernels::sketch_dims(plan_.dims);
-    const std::vector<std::int16_t> code(queries_.code(query), queries_.code(query) + length);
+    const std::vector<std::int16_t> code(queries_.code(query, length), queries_.code(query, length) + length);
     const kernels::cpu::CodedQuery& coded = queries_.coded(query);
     const float query_step = kernels::query_step(length);
 

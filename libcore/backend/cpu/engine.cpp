@@ -11,6 +11,7 @@
 #include "backend/cpu/sketch_worker.h"
 #include "backend/cpu/tile_engine.h"
 #include "backend/cpu/worker.h"
+#include "backend/sub_batch.h"
 
 namespace hrxdb::backend::cpu {
 namespace {
@@ -19,6 +20,7 @@ constexpr std::size_t kScoreTaskRows = 1024;
 constexpr std::size_t kRowsInFlight = 8;
 
 std::string kernel_name(Encoding encoding, CpuScan values_scan) {
+  if (info(encoding).is_head()) return std::string{info(encoding).name};
   if (encoding != Encoding::kValues) return fmt::format("sketch{}", info(encoding).name);
   return values_scan == CpuScan::kRows ? "rows" : "panels";
 }
@@ -39,24 +41,14 @@ class CpuEngine final : public TileEngine {
   }
 
   void search(const Batch& batch, HitLists lists) override {
-    for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
-      const std::size_t count = pass.batch.count;
-      selection_.start(pass, lists.from(first, batch.k));
-      const Stopwatch choice_watch;
-      const Encoding encoding = choice_.choose(count, batch.k, parallel_);
-      sketch_seconds_ += choice_watch.seconds();
-
-      const RowRange rows = batch.rows & all_rows();
-      const PassCounts counts = run_pass(rows, [&] { scan(encoding, rows, pass); });
-      if (encoding != Encoding::kValues && rows == all_rows() && batch.bounds == nullptr) {
-        choice_.observe(encoding, batch.k,
-                        static_cast<double>(counts.survivors) / static_cast<double>(count));
+    batch.for_each_part(plan_.pass_queries, source_.dims, [&](const Batch& part, std::size_t first) {
+      choice_.expect(part.count);
+      const HitLists own = lists.from(first, batch.k);
+      if (const auto head = timed_choice([&] { return choice_.choose_head(part); })) {
+        search_head(*head, part, own);
+      } else {
+        search_whole_rows(part, own);
       }
-
-      const Stopwatch watch;
-      selection_.finish(parallel_, count, plan_.kernels->panel_queries);
-      sort_seconds_ += watch.seconds();
-      last_kernel_ = kernel_name(encoding, plan_.scan_for(count));
     });
   }
 
@@ -66,7 +58,8 @@ class CpuEngine final : public TileEngine {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       vote_masks_.set_families(rule.families.subspan(first));
       selection_.start(pass, vote_masks_);
-      const Encoding encoding = choice_.choose(pass.batch.count, batch.k, parallel_);
+      choice_.expect(pass.batch.count);
+      const Encoding encoding = choice_.choose(pass.batch.count, batch.k);
       run_pass(rows, [&] { scan(encoding, rows, pass); });
       last_kernel_ = kernel_name(encoding, plan_.scan_for(pass.batch.count));
     });
@@ -134,6 +127,49 @@ class CpuEngine final : public TileEngine {
     for_each_tile(all_rows(), 1, [&](const Tile& tile, Worker&) {
       plan_.kernels->for_rows(tile.values).read_control(tile.values);
     });
+  }
+
+  // Choosing may build a sketch.
+  template <typename Choose>
+  std::invoke_result_t<Choose> timed_choice(const Choose& choose) {
+    const ScopedTimer timer{sketch_seconds_};
+    return choose();
+  }
+
+  // The batch fits one pass.
+  PassCounts search_pass(Encoding encoding, const Batch& batch, HitLists lists, std::uint64_t most_rescored) {
+    PassCounts counts;
+    for_each_pass(batch, [&](const Pass& pass, std::size_t) {
+      selection_.start(pass, lists);
+      selection_.limit_rescoring(most_rescored);
+      const RowRange rows = batch.rows & all_rows();
+      counts = run_pass(rows, [&] { scan(encoding, rows, pass); });
+    });
+    const ScopedTimer timer{sort_seconds_};
+    selection_.finish(parallel_, batch.count, plan_.kernels->panel_queries);
+    last_kernel_ = kernel_name(encoding, plan_.scan_for(batch.count));
+    return counts;
+  }
+
+  void search_whole_rows(const Batch& batch, HitLists lists) {
+    const Encoding encoding = timed_choice([&] { return choice_.choose(batch.count, batch.k); });
+    const PassCounts counts = search_pass(encoding, batch, lists, UINT64_MAX);
+    if (encoding != Encoding::kValues && (batch.rows & all_rows()) == all_rows() && batch.bounds == nullptr) {
+      choice_.observe(encoding, batch.k,
+                      static_cast<double>(counts.survivors) / static_cast<double>(batch.count));
+    }
+  }
+
+  void search_head(const ChosenHead& head, const Batch& batch, HitLists lists) {
+    const auto most_rescored = static_cast<std::uint64_t>(std::max(head.affordable, 2 * head.rescored));
+    const PassCounts counts = search_pass(head.encoding, batch, lists, most_rescored);
+    std::vector<std::size_t> abandoned;
+    for (std::size_t query = 0; query < batch.count; ++query) {
+      if (selection_.is_abandoned(query)) abandoned.push_back(query);
+    }
+    choice_.observe_head(head, batch, counts.rows_rescored, abandoned.size());
+    search_again(batch, abandoned, source_.dims, lists, std::bind_front(&CpuEngine::search_whole_rows, this));
+    if (2 * abandoned.size() <= batch.count) last_kernel_ = info(head.encoding).name;
   }
 
   void reserve_queries(std::size_t count) {
@@ -208,7 +244,7 @@ class CpuEngine final : public TileEngine {
 
   void scan_codes(const SketchCoverage& coverage, const AxisRun& part, const Pass& pass) {
     for_each_panel(pass.batch.count, [&](Slice panel) {
-      queries_.encode(pass.batch.metric, part.axis, panel.begin, panel.end);
+      queries_.encode(pass.batch.metric, part.sketch, panel.begin, panel.end);
     });
     const auto search = [&](const Tile& tile, unsigned thread) {
       sketch_worker(thread).search(tile, coverage.segments[tile.segment].slice(tile.offset, tile.values.rows),
@@ -227,8 +263,8 @@ class CpuEngine final : public TileEngine {
     for (const AxisRun& part : coverage.parts) {
       const RowRange shared = part.rows & rows;
       if (shared.empty()) continue;
-      if (part.axis != nullptr) {
-        scan_codes(coverage, {{segments_.group_of(shared.begin), shared.end}, part.axis}, pass);
+      if (part.sketch.axis != nullptr) {
+        scan_codes(coverage, {{segments_.group_of(shared.begin), shared.end}, part.sketch}, pass);
       } else {
         scan_values(shared, pass);
       }

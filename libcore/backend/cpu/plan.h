@@ -19,8 +19,8 @@ enum class CpuScan { kRows, kPanels, kCodes };
 
 // What stays the same for the life of an engine. Its schedule takes:
 //
-//   isa=avx512|avx2|neon|portable   scan=auto|rows|panels
-//   tile_rows=N   stripe_rows=N   pass_queries=N   held_rows=N
+//   isa=amx|avx512|avx2|neonmatrix|neondot|neon|portable   scan=auto|rows|panels
+//   tile_rows=N   stripe_rows=N   pass_queries=N   held_rows=N   head=N
 struct Plan {
   Plan(std::uint32_t corpus_dims, const DeviceOptions& options);
 
@@ -45,6 +45,7 @@ struct Plan {
   std::size_t held_rows = 1;        // The most that a SketchWorker holds back.
   std::size_t stripe_rows = 0;      // The most rows that are read in order; see Tasks.
   std::size_t pass_queries = 0;
+  std::uint64_t head_length = 0;  // Of a head that every search must scan, or 0 to choose.
   unsigned threads = 0;
   std::uint64_t least_bytes = 0;                   // The smallest budget that would do.
   std::uint64_t sketch_budget_bytes = UINT64_MAX;  // What the workspace leaves of a given budget.

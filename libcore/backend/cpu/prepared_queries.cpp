@@ -47,11 +47,12 @@ void PreparedQueries::prepare_panel(const Batch& batch, std::size_t first) {
   }
 }
 
-void PreparedQueries::encode(Metric metric, const float* axis, std::size_t first, std::size_t end) {
-  kernels::cpu::SketchEncoder encoder{*plan_.kernels, {axis, plan_.dims}};
+void PreparedQueries::encode(Metric metric, const kernels::cpu::SketchView& sketch, std::size_t first,
+                             std::size_t end) {
+  kernels::cpu::SketchEncoder encoder{*plan_.kernels, sketch.axis_values(), sketch.direction_values()};
   for (std::size_t query = first; query < end; ++query) {
-    coded_[query] =
-        encoder.encode_query(metric, exact(query), squares_[query], codes_.data() + query * stride_);
+    coded_[query] = encoder.encode_query(sketch.encoding, metric, exact(query), squares_[query],
+                                         codes_.data() + query * sketch.length());
   }
 }
 

@@ -26,8 +26,8 @@ class PreparedQueries {
   // prepare different panels at once.
   void prepare_panel(const Batch& batch, std::size_t first);
 
-  // Encodes prepared queries for a sketch with this axis. Threads may encode different ones at once.
-  void encode(Metric metric, const float* axis, std::size_t first, std::size_t end);
+  // Encodes prepared queries for this sketch. Threads may encode different ones at once.
+  void encode(Metric metric, const kernels::cpu::SketchView& sketch, std::size_t first, std::size_t end);
 
   // The exact score of a padded row, whose Σx² only the cosine metrics need.
   [[nodiscard]] float exact_score(Metric metric, std::size_t query, const double* row,
@@ -43,7 +43,9 @@ class PreparedQueries {
     return panels_.data() + first * words_;
   }
   [[nodiscard]] const float* weights(std::size_t first) const { return &weights_[first]; }
-  [[nodiscard]] const std::int8_t* code(std::size_t first) const { return codes_.data() + first * stride_; }
+  [[nodiscard]] const std::int8_t* code(std::size_t first, std::size_t length) const {
+    return codes_.data() + first * length;
+  }
   [[nodiscard]] const kernels::cpu::CodedQuery& coded(std::size_t query) const { return coded_[query]; }
   // The floor for bounds on zoom * merit, rounded down.
   [[nodiscard]] float zoomed(std::size_t query, float floor) const {

@@ -42,6 +42,7 @@ void Selection::reserve(std::size_t count) {
   floors_ = std::vector<std::atomic<float>>(count);
   worst_ = std::vector<std::atomic<float>>(count);
   best_.resize(count);
+  rescored_ = std::vector<std::atomic<std::uint64_t>>(count);
   locks_ = std::vector<std::mutex>(count);
 }
 
@@ -66,6 +67,7 @@ void Selection::start(const Batch& batch, HitLists lists) {
 
 void Selection::set_floors(const Pass& pass) {
   const Batch& batch = pass.batch;
+  most_rescored_ = UINT64_MAX;
   for (std::size_t query = 0; query < batch.count; ++query) {
     const kernels::ScoreBand band = batch.band(query);
     const float worst_score = kernels::oriented(metric_, band.worst);
@@ -73,6 +75,7 @@ void Selection::set_floors(const Pass& pass) {
                          std::memory_order_relaxed);
     worst_[query].store(band.worst, std::memory_order_relaxed);
     best_[query] = band.best;
+    rescored_[query].store(0, std::memory_order_relaxed);
   }
 }
 
@@ -104,6 +107,12 @@ void Selection::offer(std::size_t query, double query_squares, std::span<const H
   if (raised <= floor(query)) return;
   floors_[query].store(raised, std::memory_order_relaxed);
   worst_[query].store(kernels::oriented(metric_, worst->score), std::memory_order_relaxed);
+}
+
+void Selection::charge(std::size_t query, std::uint64_t rows) {
+  if (rescored_[query].fetch_add(rows, std::memory_order_relaxed) + rows <= most_rescored_) return;
+  const std::lock_guard lock{locks_[query]};
+  floors_[query].store(kernels::kInfinity, std::memory_order_relaxed);
 }
 
 void Selection::finish(std::size_t query) { std::ranges::sort(hits_of(query), Better{metric_}); }

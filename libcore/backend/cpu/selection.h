@@ -76,6 +76,13 @@ class Selection {
   // Takes exactly scored rows that may enter, in any order.
   void offer(std::size_t query, double query_squares, std::span<const Hit> hits);
 
+  // Limits the rows that each query of the pass may score exactly. start() lifts the limit.
+  void limit_rescoring(std::uint64_t rows) { most_rescored_ = rows; }
+  // Counts rows that a query has scored. One that passes the limit is abandoned: it gets a floor that no row
+  // reaches, and its hits mean nothing.
+  void charge(std::size_t query, std::uint64_t rows);
+  [[nodiscard]] bool is_abandoned(std::size_t query) const { return rescored_[query] > most_rescored_; }
+
   // Puts the best first, once all rows have been offered.
   void finish(std::size_t query);
   // Sorts the first `count` queries' hits: `per_task` short lists to a task, and each long list on all
@@ -101,6 +108,8 @@ class Selection {
   std::vector<std::atomic<float>> floors_;
   std::vector<std::atomic<float>> worst_;  // The oriented k-th score, or until there is one, the bound.
   std::vector<float> best_;
+  std::vector<std::atomic<std::uint64_t>> rescored_;
+  std::uint64_t most_rescored_ = UINT64_MAX;
   std::vector<std::mutex> locks_;
 };
 

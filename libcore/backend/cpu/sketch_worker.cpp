@@ -14,7 +14,9 @@ using kernels::cpu::CodeCandidate;
 using kernels::cpu::padded_dims;
 using kernels::cpu::SketchView;
 
-constexpr std::size_t kPanelQueries = 12;  // A whole number of every kernel's blocks.
+constexpr std::uint8_t kChargeRows = 32;
+// A head's bound takes the two tails to be parallel. Those of a row that will be a hit are partly so.
+constexpr float kUnlikelyTailShare = 0.8F;
 constexpr std::size_t kQueueRows = 8;
 
 // A page fault maps about this much of a file, and takes as long as several reads through its descriptor.
@@ -31,7 +33,7 @@ SketchWorker::SketchWorker(const Plan& plan, const Segments& segments, Selection
       segments_{segments},
       selection_{selection},
       coeffs_{padded_rows(plan.codes_tile_rows)},
-      candidates_{kPanelQueries * plan.codes_tile_rows},
+      candidates_{plan.kernels->code_panel_queries * plan.codes_tile_rows},
       copies_left_{segments.bytes() / kFaultBytes * kCopiesPerFault / plan.threads},
       copied_{plan.dims},
       widened_{padded_dims(plan.dims)} {
@@ -42,25 +44,32 @@ SketchWorker::SketchWorker(const Plan& plan, const Segments& segments, Selection
 
 std::size_t SketchWorker::bytes(const Plan& plan) {
   return CoeffArrays::bytes(padded_rows(plan.codes_tile_rows)) +
-         kPanelQueries * plan.codes_tile_rows * sizeof(CodeCandidate) +
+         plan.kernels->code_panel_queries * plan.codes_tile_rows * sizeof(CodeCandidate) +
          (plan.held_rows + kQueueRows) * sizeof(Candidate) +
          padded_dims(plan.dims) * (sizeof(float) + sizeof(double)) + sizeof(SketchWorker);
 }
 
-PassCounts SketchWorker::take_counts() { return std::exchange(counts_, {}); }
+PassCounts SketchWorker::take_counts() {
+  uncharged_.clear();
+  return std::exchange(counts_, {});
+}
 
 void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass& pass) {
   const MappedFile* file = tile.values.file;
   if (file != nullptr) file->check(sketch.rows, sketch.count * sizeof(kernels::SketchRow));
   make_coeffs(tile, sketch, pass);
-  const auto scan_codes = plan_.kernels->by_sketch[sketch.encoding].scan_codes;
+  const auto scan_codes = plan_.kernels->for_sketch(sketch.encoding).scan_codes;
+  const std::size_t panel_queries = plan_.kernels->code_panel_queries;
+  const float unlikely_tails = kUnlikelyTailShare * sketch.stats.tail;
+  uncharged_.resize(pass.batch.count);
 
-  for (std::size_t first = 0; first < pass.batch.count; first += kPanelQueries) {
-    const std::size_t count = std::min(kPanelQueries, pass.batch.count - first);
-    std::array<float, kPanelQueries> floors{};
+  for (std::size_t first = 0; first < pass.batch.count; first += panel_queries) {
+    const std::size_t count = std::min(panel_queries, pass.batch.count - first);
+    std::array<float, kernels::cpu::kMostCodePanelQueries> floors{};
     for (std::size_t i = 0; i < count; ++i) floors[i] = floor(first + i, pass);
     const std::size_t found = scan_codes(
-        sketch, coeffs_.view(), {pass.queries.code(first), &pass.queries.coded(first), floors.data(), count},
+        sketch, coeffs_.view(),
+        {pass.queries.code(first, sketch.length()), &pass.queries.coded(first), floors.data(), count},
         candidates_.data());
     rescore_queue(pass);  // The queued rows were prefetched, and have had the scan's time to arrive.
 
@@ -68,7 +77,10 @@ void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass
       const auto query = static_cast<std::uint32_t>(first + nominated.query);
       const float latest = floor(query, pass);
       if (nominated.bound < latest) continue;
-      const bool promising = nominated.bound - coeffs_.view().slack[nominated.row] >= latest;
+      const float size = kernels::is_cosine(pass.batch.metric) ? 1 : sketch.rows[nominated.row].norm;
+      const float doubt =
+          coeffs_.view().slack[nominated.row] + unlikely_tails * size * pass.queries.coded(query).zoom;
+      const bool promising = nominated.bound - doubt >= latest;
       const Candidate candidate{tile.first_row + nominated.row, nominated.bound, query, promising};
       if (promising) enqueue(candidate, pass);
       hold(candidate, pass);
@@ -134,17 +146,24 @@ void SketchWorker::rescore(std::span<const Candidate> candidates, const Pass& pa
       if (!copies(later)) kernels::cpu::prefetch_row(later, 0);
     }
     const std::size_t query = candidates[i].query;
-    if (const RowBlock row = fetch(candidates[i].row); passes_screen(row, query, pass)) {
-      const float score = pass.queries.rescore(pass.batch.metric, query, row, 0, widened_.data());
-      if (selection_.may_enter(query, score)) hits_.push_back({candidates[i].row, score});
-    }
+    if (candidates[i].bound >= floor(query, pass)) score(candidates[i], pass);
 
     const bool query_ends = i + 1 == candidates.size() || candidates[i + 1].query != query;
     if (hits_.size() < (query_ends ? 1 : kQueueRows)) continue;
     selection_.offer(query, pass.queries.squares(query), hits_);
     hits_.clear();
   }
-  counts_.rows_rescored += candidates.size();
+}
+
+// Adds the candidate to hits_ if its exact score could make it one.
+void SketchWorker::score(const Candidate& candidate, const Pass& pass) {
+  const std::size_t query = candidate.query;
+  ++counts_.rows_rescored;
+  if (++uncharged_[query] == kChargeRows) selection_.charge(query, std::exchange(uncharged_[query], 0));
+  const RowBlock row = fetch(candidate.row);
+  if (!passes_screen(row, query, pass)) return;
+  const float exact = pass.queries.rescore(pass.batch.metric, query, row, 0, widened_.data());
+  if (selection_.may_enter(query, exact)) hits_.push_back({candidate.row, exact});
 }
 
 // Tests the bound of an FP32 estimate. That rules out nearly every candidate, for a third of the work.

@@ -47,6 +47,7 @@ class alignas(kCacheLineBytes) SketchWorker {
   void enqueue(const Candidate& candidate, const Pass& pass);
   void rescore_queue(const Pass& pass);
   void rescore(std::span<const Candidate> candidates, const Pass& pass);
+  void score(const Candidate& candidate, const Pass& pass);
   [[nodiscard]] bool passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const;
   RowBlock fetch(std::uint64_t row);
   [[nodiscard]] bool copies(const RowBlock& row) const { return row.file != nullptr && copies_left_ > 0; }
@@ -60,6 +61,9 @@ class alignas(kCacheLineBytes) SketchWorker {
   std::vector<Candidate> held_;
   std::vector<Candidate> queue_;  // Their rows are on the way to the cache.
   std::vector<Hit> hits_;
+  // For each query, the rescored rows that the Selection has not yet been told of. Telling it of each one
+  // would make the threads fight over its counters.
+  std::vector<std::uint8_t> uncharged_;
 
   std::uint64_t copies_left_;
   AlignedBuffer<float> copied_;

@@ -38,7 +38,8 @@ SketchCoverage cover(Encoding sketch, std::span<const RowBlock> segments, std::v
   std::uint64_t row = 0;
   for (std::size_t i = 0; i < segments.size(); ++i) {
     const float* axis = coverage.segments[i].axis;
-    if (i == 0 || axis != coverage.parts.back().axis) coverage.parts.push_back({{row, row}, axis});
+    if (i == 0 || axis != coverage.parts.back().sketch.axis)
+      coverage.parts.push_back({{row, row}, coverage.segments[i]});
     coverage.parts.back().rows.end = row += segments[i].rows;
     if (axis != nullptr) continue;
     coverage.missing_rows += segments[i].rows;
@@ -50,7 +51,9 @@ SketchCoverage cover(Encoding sketch, std::span<const RowBlock> segments, std::v
 }  // namespace
 
 Sketches::Sketches(const Source& source) : source_{source} {
-  for (const Encoding sketch : kernels::kSketches) {
+  for (const kernels::EncodingInfo& entry : kernels::kEncodings) {
+    if (!entry.is_sketch()) continue;
+    const Encoding sketch = entry.encoding;
     std::vector<SketchView> views(source.segments.size());
     for (std::size_t i = 0; i < source.sketches.size(); ++i) {
       if (repays_own_part(source.segments[i], source.rows)) views[i] = source.sketches[i][sketch];
@@ -75,7 +78,15 @@ bool Sketches::complete(Encoding sketch, std::uint64_t budget_bytes, const kerne
   if (bytes > kModestBytes && bytes > available_memory_bytes() / 2) return false;
   std::shared_ptr<std::byte> memory = allocate_pages(bytes);
   if (!memory) return false;
-  if (axis_.empty()) axis_ = find_axis(source_.segments, source_.dims);
+  SketchView view{sketch, source_.dims};
+  if (basis_ && info(sketch).is_head()) {
+    view.axis = basis_->axes[sketch].data();
+    view.directions = basis_->directions.data();
+    view.stats = basis_->stats[sketch];
+  } else {
+    if (axis_.empty()) axis_ = find_axis(source_.segments, source_.dims);
+    view.axis = axis_.data();
+  }
 
   std::vector<SketchView> views = state.stored.segments;
   std::byte* codes = memory.get();
@@ -85,14 +96,26 @@ bool Sketches::complete(Encoding sketch, std::uint64_t budget_bytes, const kerne
     parallel.for_each_slice(segment.rows, kCheckTaskRows,
                             [&](Slice part, unsigned) { segment.slice(part.begin, part.size()).check(); });
     auto* rows = reinterpret_cast<SketchRow*>(codes + codes_bytes(sketch, segment.dims, segment.rows));
-    kernels::cpu::encode_rows(parallel, kernels, segment, axis_, {sketch, rows, codes});
-    views[i] = {sketch, segment.dims, segment.rows, axis_.data(), rows, codes};
+    kernels::cpu::encode_rows(parallel, kernels, segment, view.axis_values(), {sketch, rows, codes},
+                              view.direction_values());
+    views[i] = view;
+    views[i].count = segment.rows;
+    views[i].rows = rows;
+    views[i].codes = codes;
     codes += sketch_bytes(sketch, segment);
   }
   state.completed = cover(sketch, source_.segments, std::move(views));
   state.memory = std::move(memory);
   built_bytes_ += bytes;
   return true;
+}
+
+const HeadBasis* Sketches::learn_basis(bool is_forced, const Parallel& parallel) {
+  const std::lock_guard lock{mutex_};
+  const RowSampler sampler{source_.rows, source_.dims, std::bind_front(&Source::gather, &source_)};
+  if (!basis_ && (is_forced || has_structure(sampler, parallel)))
+    basis_ = learn_head_basis(sampler, parallel);
+  return basis_ ? &*basis_ : nullptr;
 }
 
 std::uint64_t Sketches::built_bytes() const {

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "backend/engine.h"
+#include "backend/head_basis.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/codes.h"
 #include "kernels/cpu/kernels.h"
@@ -16,7 +18,7 @@ namespace hrxdb::backend::cpu {
 // Consecutive segments whose sketches share an axis, and so the queries' codes.
 struct AxisRun {
   RowRange rows;
-  const float* axis = nullptr;  // Null if they have no sketch.
+  kernels::cpu::SketchView sketch;  // That of the first segment. Its axis is null if they have no sketch.
 };
 
 // Which rows have a sketch of one width, and where it lies. It never changes.
@@ -39,6 +41,10 @@ class Sketches {
   bool complete(Encoding sketch, std::uint64_t budget_bytes, const kernels::cpu::Kernels& kernels,
                 Parallel& parallel);
 
+  // Learns the basis for heads, which complete() needs for those. Returns null if the rows have no structure,
+  // unless `is_forced`. Valid as long as this object.
+  const HeadBasis* learn_basis(bool is_forced, const Parallel& parallel);
+
   [[nodiscard]] std::uint64_t built_bytes() const;
 
  private:
@@ -52,6 +58,7 @@ class Sketches {
   mutable std::mutex mutex_;
   PerEncoding<SketchState> states_;
   std::vector<float> axis_;  // The axis of the sketches that are built here.
+  std::optional<HeadBasis> basis_;
   std::uint64_t built_bytes_ = 0;
 };
 

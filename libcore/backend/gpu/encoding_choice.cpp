@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "backend/engine.h"
+#include "backend/gpu/scans.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -15,10 +16,12 @@ namespace {
 constexpr double kBytesPerSecond = 3.0e12;
 constexpr double kScatteredBytesPerSecond = 1.5e12;
 constexpr double kMatrixBytesPerSecond = 6.0e14;  // Bytes of row multiplied by a query, whatever their code.
-constexpr double kBoundTestSeconds = 0.5e-12;     // To test one bound; it overlaps the multiplication.
+constexpr double kBoundTestSeconds = 0.5e-12;     // For a row and a query; it overlaps the multiplication.
 constexpr double kCandidateSeconds = 0.1e-9;
 constexpr double kEncodeSecondsPerValue = 5e-12;
-constexpr double kSketchSeconds = 20e-6;  // To encode the queries, and for a round or so more.
+constexpr double kProjectSecondsPerProduct = 0.07e-12;
+constexpr double kHostProductsPerSecond = 10e9;  // For each thread that learns a basis.
+constexpr double kSketchSeconds = 20e-6;         // To encode the queries, and for a round or so more.
 
 // For each survivor, the rounds nominate several rows that a later floor rules out.
 constexpr double kCandidatesPerSurvivor = 8;
@@ -27,13 +30,20 @@ constexpr double kCandidatesPerSurvivor = 8;
 
 EncodingChoice::EncodingChoice(GpuResident& resident, const DeviceOptions& options,
                                std::uint64_t sketch_budget_bytes)
-    : resident_{resident},
+    : HeadChoice{resident.rows().count, resident.rows().dims, GpuSchedule::parse(options.schedule).head},
+      resident_{resident},
+      parallel_{options.threads},
+      chooses_heads_{GpuSchedule::parse(options.schedule).chooses_heads},
       forced_{options.sketch},
       budget_bytes_{sketch_budget_bytes},
       model_{resident.rows().count, resident.rows().dims},
       queries_to_come_{options.expected_queries} {}
 
 double EncodingChoice::search_seconds(Encoding encoding, std::size_t query_count, std::uint64_t k) const {
+  return scan_seconds(encoding, query_count, model_.survivors(encoding, k) * info(encoding).survivor_margin);
+}
+
+double EncodingChoice::scan_seconds(Encoding encoding, std::size_t query_count, double rescored) const {
   const Rows& rows = resident_.rows();
   const EncodedRows shape = encoded_shape(rows, encoding);
   const auto queries = static_cast<double>(query_count);
@@ -43,8 +53,7 @@ double EncodingChoice::search_seconds(Encoding encoding, std::size_t query_count
   const double multiply = queries * std::max(shape.query_bytes / kMatrixBytesPerSecond, kBoundTestSeconds);
   const double rescore = rows.pitch * (rows.wide != nullptr ? 4.0 : 2.0) / kScatteredBytesPerSecond;
   const double nominate = kCandidateSeconds * kCandidatesPerSurvivor;
-  return rows.count * std::max(read, multiply) +
-         queries * model_.survivors(encoding, k) * info(encoding).survivor_margin * (rescore + nominate) +
+  return rows.count * std::max(read, multiply) + queries * rescored * (rescore + nominate) +
          (info(encoding).is_sketch() ? kSketchSeconds : 0);
 }
 
@@ -69,7 +78,44 @@ ChosenEncoding EncodingChoice::with(const DeviceSketch* sketch, std::uint64_t k)
   if (sketch == nullptr)
     return {resident_.rows(), resident_.full_encoding(), model_.survivors(Encoding::kValues, k)};
   return {resident_.rows(), sketch->encoded(), model_.survivors(sketch->encoded().encoding, k),
-          sketch->axis()};
+          sketch->basis()};
+}
+
+double EncodingChoice::head_build_seconds(Encoding head) const {
+  if (!resident_.has_arrived()) return kernels::kInfinity;
+  const Rows& rows = resident_.rows();
+  return static_cast<double>(rows.count) * info(head).head_length *
+         (kEncodeSecondsPerValue + rows.dims * kProjectSecondsPerProduct);
+}
+
+double EncodingChoice::learning_seconds() const {
+  return backend::learning_work(resident_.rows().dims) / (parallel_.size() * kHostProductsPerSecond);
+}
+
+const backend::HeadBasis* EncodingChoice::learn_basis(bool is_forced) {
+  // The sample passes through the device's memory.
+  if (!is_forced && resident_.sketch_bytes() + backend::learning_bytes(resident_.rows().dims) > budget_bytes_)
+    return nullptr;
+  return resident_.learn_basis(is_forced, parallel_);
+}
+
+ChosenEncoding EncodingChoice::choose_any(const backend::Batch& pass) {
+  const auto without_head = [&] {
+    ChosenEncoding chosen = choose(pass.count, pass.k);
+    chosen.may_abandon = true;
+    return chosen;
+  };
+  if (forced_ != Sketch::kAuto || resident_.rows().packed != nullptr || !(chooses_heads_ || forces_head()))
+    return without_head();
+  const auto seconds = [&](Encoding encoding) { return search_seconds(encoding, pass.count, pass.k); };
+  const double rival = std::min(seconds(Encoding::kValues), backend::rank_sketches(seconds).front().first);
+  const std::uint64_t to_come = queries_to_come_ - std::min<std::uint64_t>(queries_to_come_, pass.count);
+  const std::optional<backend::ChosenHead> head = choose_head(pass, rival, to_come);
+  if (!head || (head->seconds >= rival && !forces_head())) return without_head();
+
+  queries_to_come_ = to_come;
+  const DeviceSketch& sketch = *resident_.sketch(head->encoding, budget_bytes_);
+  return {resident_.rows(), sketch.encoded(), head->rescored, sketch.basis(), head, true};
 }
 
 ChosenEncoding EncodingChoice::choose(std::size_t query_count, std::uint64_t k) {

@@ -1,4 +1,4 @@
-// Chooses the encoding that a GPU search scans: FP16, or a sketch of 8 or 4 bits.
+// Chooses the encoding that a GPU search scans: FP16, a sketch of 8 or 4 bits, or a head.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include "backend/break_even.h"
 #include "backend/engine.h"
 #include "backend/gpu/resident.h"
+#include "backend/head_choice.h"
 #include "backend/pruning_model.h"
 
 namespace hrxdb::gpu {
@@ -14,15 +15,19 @@ namespace hrxdb::gpu {
 struct ChosenEncoding {
   Rows rows;
   EncodedRows encoded;
-  double survivors;             // How many rows each query is expected to leave above its final floor.
-  const float* axis = nullptr;  // Of a sketch.
+  double survivors;   // How many rows each query is expected to leave above its final floor.
+  SketchBasis basis;  // Of a sketch.
+  std::optional<backend::ChosenHead> head;
+  bool may_abandon = false;  // Whether the caller will search abandoned queries again.
 };
 
-class EncodingChoice {
+class EncodingChoice final : public backend::HeadChoice {
  public:
   EncodingChoice(GpuResident& resident, const DeviceOptions& options, std::uint64_t sketch_budget_bytes);
 
-  // The cheapest encoding for a pass of this size. A sketch is built once it would have saved, or is expected
+  // The cheapest encoding of all. The caller must search any abandoned queries again, after choose().
+  ChosenEncoding choose_any(const backend::Batch& pass);
+  // The cheapest that is not a head. A sketch is built once it would have saved, or is expected
   // to save, more time than building it takes.
   ChosenEncoding choose(std::size_t query_count, std::uint64_t k);
 
@@ -40,11 +45,25 @@ class EncodingChoice {
 
  private:
   [[nodiscard]] double search_seconds(Encoding encoding, std::size_t query_count, std::uint64_t k) const;
+  [[nodiscard]] double scan_seconds(Encoding encoding, std::size_t query_count, double rescored) const;
   [[nodiscard]] ChosenEncoding with(const DeviceSketch* sketch, std::uint64_t k) const;
   const DeviceSketch* find(Encoding encoding, double saving, std::size_t query_count);
   bool repays(Encoding encoding, double saving, std::size_t query_count);
 
+  [[nodiscard]] double head_seconds(Encoding head, std::size_t query_count, double rescored) const override {
+    return scan_seconds(head, query_count, rescored);
+  }
+  [[nodiscard]] double head_build_seconds(Encoding head) const override;
+  [[nodiscard]] double learning_seconds() const override;
+  [[nodiscard]] std::optional<kernels::HeadStats> ready_head(Encoding head) const override {
+    return resident_.head_stats(head);
+  }
+  const backend::HeadBasis* learn_basis(bool is_forced) override;
+  bool build_head(Encoding head) override { return resident_.sketch(head, budget_bytes_) != nullptr; }
+
   GpuResident& resident_;
+  Parallel parallel_;
+  bool chooses_heads_;
   Sketch forced_;
   std::uint64_t budget_bytes_;
   backend::PruningModel model_;

@@ -7,6 +7,7 @@
 #include "backend/gpu/encoding_choice.h"
 #include "backend/gpu/host_scanner.h"
 #include "backend/gpu/resident.h"
+#include "backend/sub_batch.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -41,10 +42,8 @@ class GpuEngine final : public backend::Engine {
 
   void search(const Batch& batch, HitLists lists) override {
     for (std::size_t first = 0; first < batch.count;) {
-      const Search search = queue_pass(batch, first);
-      scanner_.collect(search, batch.metric, lists.from(first, batch.k));
-      learn_from(search);
-      first += search.query_count;
+      const Batch pass = next_pass(batch, first);
+      first += search_pass(pass, choice_.choose_any(pass), lists.from(first, batch.k));
     }
   }
 
@@ -53,7 +52,8 @@ class GpuEngine final : public backend::Engine {
     VoteBuffers buffers;
     for (std::size_t first = 0; first < batch.count;) {
       if (first != 0) stream_.finish();
-      Search search = scanner_.begin_pass(batch, first, choose_encoding(batch, first));
+      Search search =
+          scanner_.begin_pass(batch, first, choice_.choose(next_pass(batch, first).count, batch.k));
       if (first == 0) buffers = clear_votes(search.range, rule);
       scanner_.cover(batch.excluded, search, resident_->wait_for_tiles(search.end_tile()));
       scanner_.scan(search, {.first = search.first_tile(), .tiles = search.end_tile() - search.first_tile()},
@@ -141,7 +141,8 @@ class GpuEngine final : public backend::Engine {
   double time_scan(const Batch& batch) {
     double seconds = 0;
     for (std::size_t first = 0; first < batch.count;) {
-      first += queue_pass(batch, first, &seconds).query_count;
+      const Batch pass = next_pass(batch, first);
+      first += queue_pass(pass, choice_.choose_any(pass), &seconds).query_count;
       stream_.finish();
     }
     return seconds;
@@ -163,14 +164,42 @@ class GpuEngine final : public backend::Engine {
     return buffers;
   }
 
-  ChosenEncoding choose_encoding(const Batch& batch, std::size_t first) {
-    return choice_.choose(std::min<std::size_t>(batch.count - first, kMaxPassQueries), batch.k);
+  [[nodiscard]] Batch next_pass(const Batch& batch, std::size_t first) const {
+    return batch.part(first, std::min<std::size_t>(batch.count - first, kMaxPassQueries), rows_.dims);
   }
 
-  // Queues the whole search of as many of the queries from `first` on as the workspace holds.
-  Search queue_pass(const Batch& batch, std::size_t first, double* scan_seconds = nullptr) {
-    const ChosenEncoding chosen = choose_encoding(batch, first);
-    Search search = scanner_.begin_pass(batch, first, chosen);
+  // Searches as many of the first queries as the workspace holds, and returns their number.
+  std::size_t search_pass(const Batch& pass, const ChosenEncoding& chosen, HitLists lists) {
+    const Search search = queue_pass(pass, chosen);
+    scanner_.collect(search, pass.metric, lists);
+    const std::uint64_t rescored_before = rescored_;
+    learn_from(search);
+
+    if (!chosen.head && !search.guesses_floors) return search.query_count;
+
+    std::vector<std::size_t> abandoned;
+    for (std::size_t query = 0; query < search.query_count; ++query) {
+      if (header_of(search, query).survivors == kAbandoned) abandoned.push_back(query);
+    }
+    if (chosen.head)
+      choice_.observe_head(*chosen.head, pass.part(0, search.query_count, rows_.dims),
+                           rescored_ - rescored_before, abandoned.size());
+    search_again(pass, abandoned, rows_.dims, lists,
+                 std::bind_front(&GpuEngine::search_without_shortcuts, this));
+    if (2 * abandoned.size() <= search.query_count) scanner_.credit(chosen.encoded.encoding);
+    return search.query_count;
+  }
+
+  void search_without_shortcuts(const Batch& batch, HitLists lists) {
+    for (std::size_t first = 0; first < batch.count;) {
+      const Batch pass = next_pass(batch, first);
+      first += search_pass(pass, choice_.choose(pass.count, pass.k), lists.from(first, batch.k));
+    }
+  }
+
+  // Queues the whole search of as many of the first queries as the workspace holds.
+  Search queue_pass(const Batch& batch, const ChosenEncoding& chosen, double* scan_seconds = nullptr) {
+    Search search = scanner_.begin_pass(batch, 0, chosen);
     const std::uint32_t tiles = search.end_tile();
     const std::uint32_t chunk_rows = scanner_.schedule().chunk_rows;
     const std::uint32_t window =
@@ -193,11 +222,12 @@ class GpuEngine final : public backend::Engine {
     double log_survivors = 0;
     for (std::size_t query = 0; query < search.query_count; ++query) {
       const ListHeader header = header_of(search, query);
-      log_survivors += std::log(static_cast<float>(std::max(header.survivors, 1U)));
+      log_survivors += std::log(
+          static_cast<float>(header.survivors == kAbandoned ? search.k : std::max(header.survivors, 1U)));
       rescored_ += header.rescored;
     }
     const bool typical = search.bands == nullptr && search.range.end - search.range.begin == rows_.count;
-    if (search.encoded.is_sketch() && typical) {
+    if (search.encoded.is_sketch() && !search.scans_head() && typical) {
       choice_.observe(search.encoded.encoding, search.k, std::exp(log_survivors / search.query_count));
     }
   }

@@ -108,7 +108,8 @@ backend::GpuDetails GpuBackend::gpu_details(int ordinal) {
   for (const GpuScan* scan : present_scans()) {
     details.scans.push_back({.name = std::string{scan->name}, .assigns = scan->is_tiled()});
     for (const kernels::EncodingInfo& entry : kernels::kEncodings) {
-      if (scan->reads(entry.encoding)) details.scans.back().encodings.push_back(entry.encoding);
+      if (!entry.is_head() && scan->reads(entry.encoding))
+        details.scans.back().encodings.push_back(entry.encoding);
     }
   }
   return details;

@@ -33,7 +33,7 @@ class GpuNominator final : public backend::Nominator {
       const Search search = queue_pass(batch, first);
       scanner_.collect(search, Metric::kInnerProduct, lists.from(first, batch.k));
       for (std::size_t i = 0; i < search.query_count; ++i, ++first) {
-        ceilings[first] = header_of(search, i).survivors == kOverflowed ? kernels::kInfinity
+        ceilings[first] = header_of(search, i).survivors == kAbandoned ? kernels::kInfinity
                           : lists.counts[first] == batch.k ? lists.hits[(first + 1) * batch.k - 1].score
                                                            : -kernels::kInfinity;
       }
@@ -51,7 +51,8 @@ class GpuNominator final : public backend::Nominator {
  private:
   Search queue_pass(const backend::Batch& batch, std::size_t first) {
     const auto survivors = static_cast<double>(batch.k);
-    Search search = scanner_.begin_pass(batch, first, {shape_, sketch_.encoded(), survivors, sketch_.axis()});
+    Search search =
+        scanner_.begin_pass(batch, first, {shape_, sketch_.encoded(), survivors, sketch_.basis()});
     scanner_.cover(batch.excluded, search, search.end_tile());
     scanner_.run_rounds(search, survivors, search.first_tile(), search.end_tile());
     scanner_.close(search);

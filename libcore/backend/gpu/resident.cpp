@@ -10,26 +10,45 @@
 #include "base/axis.h"
 
 namespace hrxdb::gpu {
+namespace {
+
+// A head is built this many rows at a time, which fills a large GPU and keeps their products in its cache.
+constexpr std::uint32_t kProjectedRows = 1 << 15;
+
+}  // namespace
 
 DeviceSketch::DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding,
-                           const Stream& stream)
-    : encoded_{encoded_shape(shape, encoding)}, axis_{axis_memory_.hold<float>(shape.dims)} {
+                           const Stream& stream, std::span<const float> directions)
+    : encoded_{encoded_shape(shape, encoding)} {
   encoded_.rows = codes_.hold(padded_rows(shape) * encoded_.row_bytes);
   encoded_.sketch_rows = sketch_rows_.hold<kernels::SketchRow>(shape.count);
   stream.fill_with_zeros(encoded_.rows + std::size_t{shape.count} * encoded_.row_bytes,
                          (padded_rows(shape) - shape.count) * encoded_.row_bytes);
-  stream.upload(axis_, axis.data(), axis.size());
+  const auto send = [&](DeviceBuffer& buffer, std::span<const float> values) {
+    auto* copy = buffer.hold<float>(values.size());
+    stream.upload(copy, values.data(), values.size());
+    return copy;
+  };
+  basis_.axis = send(axis_, axis);
+  if (!directions.empty()) basis_.directions = send(directions_, directions);
   stream.finish();
 }
 
 void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Stream& stream) {
-  EncodedRows part = encoded_;
-  part.rows += first_row * part.row_bytes;
-  part.sketch_rows += first_row;
   const Queue queue = stream.enter();
+  const bool is_head = basis_.directions != nullptr;
+  const std::uint32_t step = is_head ? std::min(rows.count, kProjectedRows) : rows.count;
   DeviceBuffer scratch;
-  encode_rows(queue, rows, part,
-              {axis_, scratch.hold<float>(sketching_scratch_floats(queue.processors, rows.dims))});
+  DeviceBuffer heads;
+  SketchBasis basis = basis_;
+  basis.scratch = scratch.hold<float>(sketching_scratch_floats(queue.processors, encoded_.code_length));
+  basis.heads = heads.hold<float>(is_head ? std::size_t{step} * encoded_.code_length : 0);
+  for (std::uint32_t first = 0; first < rows.count; first += step) {
+    EncodedRows part = encoded_;
+    part.rows += (first_row + first) * part.row_bytes;
+    part.sketch_rows += first_row + first;
+    encode_rows(queue, rows.slice(first, std::min(step, rows.count - first)), part, basis);
+  }
   stream.finish();
 }
 
@@ -110,21 +129,41 @@ void GpuResident::pad_last_tile() {
   }
 }
 
-// Finds the sketch's axis from a sample of the device's rows, as adopted rows have no copy on the host.
+// Reads the device's copy, which is the only one that adopted rows have.
+void GpuResident::gather(std::span<const std::uint64_t> wanted, std::span<float> values) const {
+  const Queue queue = stream_.enter();
+  DeviceBuffer rows_memory;
+  DeviceBuffer values_memory;
+  auto* rows = rows_memory.hold<std::uint64_t>(wanted.size());
+  auto* gathered = values_memory.hold<float>(values.size());
+  stream_.upload(rows, wanted.data(), wanted.size());
+  gather_rows(queue, rows_, rows, static_cast<std::uint32_t>(wanted.size()), gathered);
+  stream_.download(values.data(), gathered, values.size());
+  stream_.finish();
+}
+
 std::vector<float> GpuResident::find_axis() const {
   std::vector<std::uint64_t> sample;
   for (std::uint64_t row = 0; row < rows_.count; row += axis_sample_stride(rows_.count))
     sample.push_back(row);
   std::vector<float> values(sample.size() * rows_.dims);
-  DeviceBuffer sample_memory;
-  DeviceBuffer values_memory;
-  auto* wanted = sample_memory.hold<std::uint64_t>(sample.size());
-  auto* gathered = values_memory.hold<float>(values.size());
-  stream_.upload(wanted, sample.data(), sample.size());
-  gather_rows(stream_.enter(), rows_, wanted, static_cast<std::uint32_t>(sample.size()), gathered);
-  stream_.download(values.data(), gathered, values.size());
-  stream_.finish();
+  gather(sample, values);
   return hrxdb::find_axis(backend::source_of(values, rows_.dims).segments, rows_.dims);
+}
+
+const backend::HeadBasis* GpuResident::learn_basis(bool is_forced, const Parallel& parallel) {
+  wait_for_tiles(tiles());
+  const std::lock_guard lock{mutex_};
+  const ScopedTimer timer{sketch_seconds_};
+  const backend::RowSampler sampler{rows_.count, rows_.dims, std::bind_front(&GpuResident::gather, this)};
+  if (!basis_ && (is_forced || has_structure(sampler, parallel)))
+    basis_ = learn_head_basis(sampler, parallel);
+  return basis_ ? &*basis_ : nullptr;
+}
+
+std::optional<kernels::HeadStats> GpuResident::head_stats(Encoding head) const {
+  const std::lock_guard lock{mutex_};
+  return basis_ && sketches_[head] ? std::optional{basis_->stats[head]} : std::nullopt;
 }
 
 std::uint32_t GpuResident::wait_for_tiles(std::uint32_t wanted) {
@@ -169,14 +208,24 @@ const DeviceSketch* GpuResident::sketch(Encoding encoding, std::uint64_t budget_
 
   const Stopwatch stopwatch;
   static_cast<void>(stream_.enter());
-  const std::uint64_t needed = rows_.count * sketch_row_bytes(rows_, encoding);
+  const auto kept_bytes = [&](Encoding kept) {
+    return rows_.count * sketch_row_bytes(rows_, kept) +
+           std::uint64_t{info(kept).head_length} * rows_.dims * sizeof(float);
+  };
+  // While a head is built, it also needs room for the products of some rows.
+  const std::uint64_t needed = kept_bytes(encoding) + std::uint64_t{info(encoding).head_length} *
+                                                          std::min(rows_.count, kProjectedRows) *
+                                                          sizeof(float);
   std::uint64_t taken = 0;
-  for (const Encoding other : kernels::kSketches)
-    taken += sketches_[other] ? rows_.count * sketch_row_bytes(rows_, other) : 0;
+  for (const kernels::EncodingInfo& other : kernels::kEncodings)
+    taken += sketches_[other.encoding] ? kept_bytes(other.encoding) : 0;
   // A quarter of the free memory is left for workspaces.
   if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 
-  DeviceSketch made{find_axis(), rows_, encoding, stream_};
+  DeviceSketch made =
+      basis_ && info(encoding).is_head()
+          ? DeviceSketch{basis_->axes[encoding], rows_, encoding, stream_, basis_->directions_of(encoding)}
+          : DeviceSketch{find_axis(), rows_, encoding, stream_};
   made.encode(rows_, 0, stream_);
   sketch_bytes_ += made.bytes();
   sketch_seconds_ += stopwatch.seconds();

@@ -14,6 +14,7 @@
 #include "backend/gpu/resources.h"
 #include "backend/gpu/sizes.h"
 #include "backend/gpu/upload.h"
+#include "backend/head_basis.h"
 
 namespace hrxdb::gpu {
 
@@ -21,21 +22,25 @@ namespace hrxdb::gpu {
 class DeviceSketch {
  public:
   // Makes room for the codes.
-  DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding, const Stream& stream);
+  DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding, const Stream& stream,
+               std::span<const float> directions = {});
 
   // Encodes `rows` into the sketch from `first_row` on, and waits. measure_rows() must have seen them.
   void encode(const Rows& rows, std::uint64_t first_row, const Stream& stream);
 
   [[nodiscard]] const EncodedRows& encoded() const { return encoded_; }
-  [[nodiscard]] const float* axis() const { return axis_; }
-  [[nodiscard]] std::uint64_t bytes() const { return codes_.bytes() + sketch_rows_.bytes(); }
+  [[nodiscard]] SketchBasis basis() const { return basis_; }
+  [[nodiscard]] std::uint64_t bytes() const {
+    return codes_.bytes() + sketch_rows_.bytes() + directions_.bytes();
+  }
 
  private:
   DeviceBuffer codes_;
   DeviceBuffer sketch_rows_;
-  DeviceBuffer axis_memory_;
+  DeviceBuffer axis_;
+  DeviceBuffer directions_;
   EncodedRows encoded_;
-  float* axis_;
+  SketchBasis basis_;
 };
 
 class GpuResident final : public backend::Resident, public std::enable_shared_from_this<GpuResident> {
@@ -65,10 +70,16 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
 
   // The rows as FP16, or their packed bits.
   [[nodiscard]] EncodedRows full_encoding() const;
-  // Builds the sketch of 4 or 8 bits if need be, after the upload. Null if there is no room for it, or if
+  // Builds the sketch if need be, after the upload. Null if there is no room for it, or if
   // the sketches would then take more than the budget.
   const DeviceSketch* sketch(Encoding encoding, std::uint64_t budget_bytes);
   [[nodiscard]] bool has_sketch(Encoding encoding) const;
+  [[nodiscard]] std::uint64_t sketch_bytes() const { return sketch_bytes_; }
+  // Learns the basis for heads, which sketch() needs for those. Returns null if the rows have no structure,
+  // unless `is_forced`.
+  const backend::HeadBasis* learn_basis(bool is_forced, const Parallel& parallel);
+  // Those of a head that has been built.
+  [[nodiscard]] std::optional<kernels::HeadStats> head_stats(Encoding head) const;
 
   [[nodiscard]] backend::RowStats row_stats();
   void report(SearchStats& stats) const;
@@ -78,6 +89,7 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
   Rows allocate_rows(Encoding encoding, bool in_place);
   Rows with_norms(Rows rows);
   void pad_last_tile();
+  void gather(std::span<const std::uint64_t> wanted, std::span<float> values) const;
   [[nodiscard]] std::vector<float> find_axis() const;
 
   const backend::Source source_;  // For adopted rows, only its `owner` is set.
@@ -95,6 +107,7 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
   std::uint32_t measured_tiles_ = 0;
   DeviceRowStats row_stats_;
   kernels::PerEncoding<std::optional<DeviceSketch>> sketches_;
+  std::optional<backend::HeadBasis> basis_;
   std::atomic<std::uint64_t> sketch_bytes_ = 0;
   double sketch_seconds_ = 0;
 

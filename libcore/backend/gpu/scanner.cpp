@@ -36,6 +36,15 @@ void plan_rounds(std::uint32_t scanned, std::uint32_t begin, std::uint32_t end, 
   std::erase_if(rounds, [](const Round& round) { return round.tiles == 0; });
 }
 
+// How many hits to keep after scanning this share of the rows. The final k hold more of that share's rows
+// only if they are four deviations off. Rows that are near each other in a file are often alike, so the
+// deviation is that of hits that come in clumps.
+std::uint32_t guessed_depth(std::uint32_t k, double share) {
+  constexpr double kClump = 16;
+  const double expected = k * share;
+  return std::min(k, static_cast<std::uint32_t>(expected + 4 * std::sqrt(expected * kClump) + 2 * kClump));
+}
+
 }  // namespace
 
 Scanner::Scanner(int ordinal, const DeviceOptions& options, std::uint64_t workspace_bytes)
@@ -60,6 +69,9 @@ void Scanner::start(Search& search, Metric metric, RowRange rows) {
 void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t begin, std::uint32_t end,
                          double* scan_seconds) {
   plan_rounds(begin - search.first_tile(), begin, end, workspace_.round_sizes(search, survivors), rounds_);
+  // Only the rounds of a whole range are fair samples of it.
+  const bool guesses = search.guesses_floors && begin == search.first_tile() && end == search.end_tile();
+  double scanned_tiles = 0;
   for (const Round& round : rounds_) {
     if (scan_seconds != nullptr) {
       *scan_seconds += stream_.time([&] { scan(search, round); });
@@ -67,7 +79,10 @@ void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t b
       scan(search, round);
     }
     if (search.rows.has_values()) {
-      rescore(search, round, end < search.end_tile() || &round != &rounds_.back());
+      Search shallower = search;
+      scanned_tiles += round.tiles;
+      if (guesses) shallower.k = shallower.picks = guessed_depth(search.k, scanned_tiles / (end - begin));
+      rescore(shallower, round, end < search.end_tile() || &round != &rounds_.back());
     } else {
       shortlist_candidates(stream_.enter(), search);
     }

@@ -78,6 +78,9 @@ class Scanner {
   // Rescores the candidates that the rounds have left, and sorts.
   void close(const Search& search);
 
+  // Makes the statistics name this encoding, which did most of the work, although another was scanned last.
+  void credit(Encoding encoding) { last_encoding_ = encoding; }
+
   [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const;
   [[nodiscard]] std::optional<backend::KernelResources> scan_resources() const;
 

@@ -108,7 +108,7 @@ const GpuScan& ScanChoice::for_search(Encoding encoding, std::uint32_t query_cou
       wanted_ != nullptr ? wanted_ : fitting, stream, [&](const GpuScan& scan) -> std::optional<ScanKernel> {
         if (!scan.reads(encoding)) return std::nullopt;
         const std::uint32_t queries = group != 0 && scan.is_tiled() ? group : query_count;
-        return ScanKernel{&scan, encoding,
+        return ScanKernel{&scan, info(encoding).code(),
                           std::clamp(std::bit_ceil(queries), scan.smallest_group, scan.largest_group)};
       });
 }
@@ -150,12 +150,12 @@ bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) co
 
 GpuSchedule GpuSchedule::parse(std::string_view schedule) {
   const Schedule values{schedule,
-                        {"scan", "threads", "lanes", "group", "growth", "first_rows", "candidate_slots",
-                         "chunk_rows", "in_place"}};
+                        {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "head",
+                         "choose_heads", "picks", "candidate_slots", "chunk_rows", "in_place"}};
   const auto number = [&](const char* name) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(values.number(name, 0), 1U << 30));
   };
-  const ScanShape shape{number("threads"), number("lanes"), number("group")};
+  const ScanShape shape{number("threads"), number("lanes"), number("group"), number("prefilter") != 0};
   if (shape.threads % 64 != 0 || shape.threads > kMaxScanThreads) {
     throw usage_error(fmt::format("schedule has threads={}, but a multiple of 64 up to {} is expected",
                                   shape.threads, kMaxScanThreads));
@@ -168,6 +168,9 @@ GpuSchedule GpuSchedule::parse(std::string_view schedule) {
           .in_place = number("in_place") != 0,
           .growth = number("growth"),
           .first_rows = number("first_rows"),
+          .head = number("head"),
+          .chooses_heads = number("choose_heads") != 0,
+          .picks = number("picks"),
           .candidate_slots = number("candidate_slots"),
           .chunk_rows = number("chunk_rows")};
 }

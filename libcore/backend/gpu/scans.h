@@ -80,9 +80,14 @@ struct GpuSchedule {
 
   const GpuScan* scan = nullptr;  // Null to choose.
   ScanShape shape;
-  bool in_place = false;              // Read the host's rows where they lie, in place of an upload.
-  std::uint32_t growth = 0;           // How many times more rows each round has seen than the last.
-  std::uint32_t first_rows = 0;       // The most rows in the first round.
+  bool in_place = false;         // Read the host's rows where they lie, in place of an upload.
+  std::uint32_t growth = 0;      // How many times more rows each round has seen than the last.
+  std::uint32_t first_rows = 0;  // The most rows in the first round.
+  std::uint32_t head = 0;        // The length of a head that every search must scan.
+  // Whether the cost model may choose a head. It is off by default: in a large batch one block rescores all
+  // of a query's candidates, so the few queries that a head prunes badly take longer than the head saves.
+  bool chooses_heads = false;
+  std::uint32_t picks = 0;            // The candidates that each round rescores, if more than k.
   std::uint32_t candidate_slots = 0;  // For each query.
   std::uint32_t chunk_rows = 0;  // Rows in each copy of the upload, and the least that are scanned at once.
 };

@@ -21,6 +21,14 @@ constexpr std::uint64_t kSlotsPerSurvivor = 16;
 constexpr std::uint64_t kSharedSlots = 1 << 22;
 constexpr std::uint64_t kMaxSharedSlotsEach = 1 << 21;
 
+// The rows with the highest bounds from a head are often only those with long tails, so a round rescores
+// more.
+constexpr std::uint32_t kSparePicks = 8;
+
+// Guessing floors saves too little on shorter lists, or for fewer queries, to be worth searching some twice.
+constexpr std::uint32_t kLeastGuessedDepth = 128;
+constexpr std::uint32_t kLeastGuessingQueries = 64;
+
 // A round has a fixed cost of about this many candidates, summed over the batch, or for any one query.
 constexpr std::uint32_t kRoundCandidates = 1 << 20;
 constexpr std::uint32_t kRoundCandidatesEach = 1 << 15;
@@ -38,8 +46,10 @@ std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors,
   const std::size_t padded = round_up(search.query_count, kQueryGroup);
   arena.take(search.query_doubles, queries * search.rows.pitch);
   arena.take(search.query_codes, padded * search.encoded.query_bytes);
-  arena.take(search.basis.scratch,
-             search.encoded.is_sketch() ? sketching_scratch_floats(processors, search.rows.dims) : 0);
+  arena.take(search.basis.scratch, search.encoded.is_sketch()
+                                       ? sketching_scratch_floats(processors, search.encoded.code_length)
+                                       : 0);
+  arena.take(search.basis.heads, search.scans_head() ? queries * search.encoded.code_length : 0);
   arena.take(search.query_coeffs, padded);
   arena.take(search.states, queries);
   arena.take(search.overflow_count, 1);
@@ -81,8 +91,12 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
   return {
       .rows = chosen.rows,
       .encoded = chosen.encoded,
-      .basis = {chosen.axis},
+      .basis = chosen.basis,
       .k = k,
+      .picks = std::max(k, schedule_.picks != 0 ? schedule_.picks
+                           : chosen.head        ? k + kSparePicks
+                                                : 0),
+      .guesses_floors = chosen.may_abandon && k >= kLeastGuessedDepth && query_count >= kLeastGuessingQueries,
       .query_count = query_count,
       .candidate_slots = static_cast<std::uint32_t>(slots),
       // Room for the k hits so far, plus either a full list of candidates or a half-full one and a rescan's
@@ -132,7 +146,8 @@ RoundSizes Workspace::round_sizes(const Search& search, double survivors) const 
   // Every row of the first round is a candidate. The row scan appends them by the team, the others singly.
   const std::uint32_t affordable = few ? std::min(2 * candidates, search.candidate_slots / 8)
                                        : std::min(candidates / 2, kFirstRowsForMany);
-  const double first_rows = std::max<double>(affordable, 4.0 * search.k);
+  const double first_rows =
+      std::max<double>(affordable, 4.0 * (search.guesses_floors ? kLeastGuessedDepth : search.k));
   const double growth = std::clamp<double>(candidates / std::max<double>(survivors, search.k),
                                            few ? kMinGrowthForFew : kMinGrowth, kMaxGrowth);
   const auto tuned = [](std::uint32_t given, double planned) { return given != 0 ? given : planned; };

@@ -66,6 +66,7 @@ struct FileDescription {
   std::uint64_t file_bytes = 0;
   std::vector<SectionDescription> sections;
   std::vector<unsigned> sketch_bits;
+  unsigned head_length = 0;  // 0 if it has no head sketch.
   std::vector<ColumnDescription> columns;
   Figures id_index;
   std::optional<IndexDescription> index;

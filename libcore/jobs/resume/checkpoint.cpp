@@ -43,8 +43,8 @@ std::string Checkpoint::partial_path(const std::string& output_path) {
   return OutputFile::target_of(output_path).value_or(output_path) + ".hrxdb-partial";
 }
 
-
-Checkpoint::Checkpoint(JobIdentity identity, const std::optional<CheckpointOptions>& wanted, const OutputOptions* output)
+Checkpoint::Checkpoint(JobIdentity identity, const std::optional<CheckpointOptions>& wanted,
+                       const OutputOptions* output)
     : identity_{std::move(identity)} {
   if (!wanted) return;
   const CheckpointOptions& options = *wanted;

@@ -35,8 +35,10 @@ class Checkpoint {
 
   // Loads the earlier checkpoint if the options say to resume, and otherwise leaves it alone until the first
   // save. If an input or output is not a regular file, it keeps nothing, but still notices an input that
-  // changes. Without options it keeps nothing either. `output` is null for a sink that did not come from open_output().
-  Checkpoint(JobIdentity identity, const std::optional<CheckpointOptions>& wanted, const OutputOptions* output);
+  // changes. Without options it keeps nothing either. `output` is null for a sink that did not come from
+  // open_output().
+  Checkpoint(JobIdentity identity, const std::optional<CheckpointOptions>& wanted,
+             const OutputOptions* output);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();

@@ -49,8 +49,8 @@ class JobIdentity {
   std::optional<std::string> piped_input_;
 };
 
-// Every option that can change a job's output is part of its identity. The device, the MPI ranks and the paths
-// are not. `queries` may be null.
+// Every option that can change a job's output is part of its identity. The device, the MPI ranks and the
+// paths are not. `queries` may be null.
 JobIdentity identify_job(JobKind kind, const Corpus& corpus, const JobOptions& options,
                          const QueryInput* queries);
 JobIdentity identify_job(const Corpus& corpus, const GatherOptions& options);

@@ -10,12 +10,12 @@
 
 #include "backend/engine.h"
 #include "backend/pruning_model.h"
+#include "backend/sub_batch.h"
 #include "base/stopwatch.h"
 #include "kernels/contract/bound.h"
 #include "search/engines/best_lists.h"
 #include "search/engines/engines.h"
 #include "search/reranker.h"
-#include "search/sub_batch.h"
 
 namespace hrxdb::engines {
 namespace {

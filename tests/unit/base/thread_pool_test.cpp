@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <vector>
@@ -16,16 +18,22 @@ TEST_CASE("slices cover each item once") {
   }
 }
 
+// The pool keeps its threads, so this runs in a child process, whose pool starts empty.
 TEST_CASE("the work is done even if the system refuses to start a thread") {
-  pthread_attr_t usual;
-  pthread_attr_t impossible;
-  REQUIRE(::pthread_getattr_default_np(&usual) == 0);
-  ::pthread_attr_init(&impossible);
-  ::pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
-  REQUIRE(::pthread_setattr_default_np(&impossible) == 0);
-  std::atomic<int> on_caller = 0;
-  const auto work = [&](std::size_t, unsigned thread) { on_caller += thread == 0 ? 1 : 0; };
-  CHECK_NOTHROW(hrxdb::Parallel{4}.for_each(9, work));
-  ::pthread_setattr_default_np(&usual);
-  CHECK(on_caller == 9);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    pthread_attr_t impossible;
+    ::pthread_attr_init(&impossible);
+    ::pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
+    ::pthread_setattr_default_np(&impossible);
+    std::atomic<int> on_caller = 0;
+    hrxdb::Parallel{4}.for_each(9, [&](std::size_t, unsigned thread) {
+      on_caller += thread == 0 ? 1 : 0;
+      ::usleep(1000);  // Time for any other thread to take a task.
+    });
+    ::_exit(on_caller);
+  }
+  int status = 0;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  CHECK(WEXITSTATUS(status) == 9);
 }

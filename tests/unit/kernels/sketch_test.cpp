@@ -7,7 +7,9 @@
 #include <bit>
 #include <cmath>
 
+#include "backend/head_basis.h"
 #include "base/axis.h"
+#include "base/unit_length.h"
 #include "kernels/cpu/sketch_encoder.h"
 #include "support/fixture.h"
 #include "support/oracle.h"
@@ -42,12 +44,18 @@ std::vector<float> rotated_basis_vector(const Kernels& table, std::uint32_t leng
 
 struct Encoded {
   Encoded(const Kernels& table, const Matrix& values, std::span<const float> axis, Encoding encoding,
-          unsigned threads = 1)
+          unsigned threads = 1, std::span<const float> directions = {})
       : rows(values.rows()),
         codes(codes_bytes(encoding, values.dims, values.rows()), std::byte{0x55}),
-        view{encoding, values.dims, values.rows(), axis.data(), rows.data(), codes.data()} {
+        view{encoding,
+             values.dims,
+             values.rows(),
+             axis.data(),
+             rows.data(),
+             codes.data(),
+             directions.empty() ? nullptr : directions.data()} {
     Parallel parallel{threads};
-    encode_rows(parallel, table, block_of(values), axis, {encoding, rows.data(), codes.data()});
+    encode_rows(parallel, table, block_of(values), axis, {encoding, rows.data(), codes.data()}, directions);
   }
 
   std::vector<SketchRow> rows;
@@ -58,24 +66,25 @@ struct Encoded {
 // What a scan makes of each eligible row for one query, when there is no floor.
 struct Scanned {
   Scanned(const Kernels& table, const SketchView& sketch, Metric metric, std::span<const float> query)
-      : values(4 * round_up<std::size_t>(sketch.count, kCodeBlockRows)), nominees(values.size()) {
+      : values(4 * round_up<std::size_t>(sketch.count, kCodeBlockRows)), candidates(values.size()) {
     std::vector<double> padded(sketch_dims(sketch.dims));
     std::vector<std::int8_t> code(padded.size());
     std::ranges::copy(query, padded.begin());
     squares = table.exact_dot(padded.data(), padded.data(), sketch.dims);
-    coded = SketchEncoder{table, {sketch.axis, sketch.dims}}.encode_query(metric, padded.data(), squares,
-                                                                          code.data());
+    coded = SketchEncoder{table, sketch.axis_values(), sketch.direction_values()}.encode_query(
+        sketch.encoding, metric, padded.data(), squares, code.data());
 
     const std::size_t rows = values.size() / 4;
     coeffs = {values.data(), &values[rows], &values[2 * rows], &values[3 * rows]};
     for (std::size_t row = 0; row < rows; ++row) coeffs.set(row, {});
     table.make_sketch_coeffs(metric, sketch, coeffs);
-    nominees.resize(table.by_sketch[sketch.encoding].scan_codes(
-        sketch, coeffs, {code.data(), &coded, &kNoFloor, 1}, nominees.data()));
+    candidates.resize(
+        table.for_sketch(sketch.encoding)
+            .scan_codes(sketch, coeffs, {code.data(), &coded, &kNoFloor, 1}, candidates.data()));
   }
 
   std::vector<float> values;
-  std::vector<CodeCandidate> nominees;
+  std::vector<CodeCandidate> candidates;
   TileCoeffs coeffs;
   CodedQuery coded;
   double squares = 0;
@@ -102,29 +111,30 @@ void check_bounds(const Kernels& table, const Encoded& sketch, const Matrix& row
     if (!oracle::is_valid(metric, query)) continue;
     const Scanned scan{table, sketch.view, metric, query};
     const std::vector<float> scores = oracle::scores(metric, query, rows);
-    REQUIRE(std::ssize(scan.nominees) ==
+    REQUIRE(std::ssize(scan.candidates) ==
             std::ranges::count_if(scores, [](float score) { return !std::isnan(score); }));
 
-    for (const auto [row, column, bound] : scan.nominees) {
+    for (const auto [row, column, bound] : scan.candidates) {
       INFO("metric ", metric, ", row ", row);
       REQUIRE(bound >= merit_floor(metric, scores[row], scan.squares, scan.coded.zoom));
       if (metric != Metric::kCosine) continue;
-      // Here the slack is the bound on the error, which must hold on both sides.
+      // Here the slack is the bound on the error, which must hold on both sides, except for a head.
       const long double cosine =
           inner(query, rows.row(row)) / std::sqrt(inner(query, query) * inner(rows.row(row), rows.row(row)));
       const float slack = scan.coeffs.slack[row];
-      REQUIRE(std::fabs(bound - slack - scan.coded.zoom * cosine) <= slack);
+      REQUIRE(bound >= scan.coded.zoom * cosine);
+      if (sketch.view.directions == nullptr) REQUIRE(bound - 2 * slack <= scan.coded.zoom * cosine);
     }
   }
 }
 
 TEST_CASE("the rotation is orthogonal at any length") {
   for (const std::uint32_t length : {32, 96, 160}) {
-    std::vector<std::vector<float>> images;
+    std::vector<std::vector<float>> rotated;
     for (std::uint32_t i = 0; i < length; ++i) {
-      images.push_back(rotated_basis_vector(*supported_kernels().front(), length, i));
+      rotated.push_back(rotated_basis_vector(*supported_kernels().front(), length, i));
       for (std::uint32_t j = 0; j <= i; ++j)
-        REQUIRE(std::fabs(inner(images[i], images[j]) - (i == j ? 1 : 0)) < 1e-6);
+        REQUIRE(std::fabs(inner(rotated[i], rotated[j]) - (i == j ? 1 : 0)) < 1e-6);
     }
   }
 }
@@ -166,6 +176,100 @@ TEST_CASE("a sketch's estimate is within its bound, for hostile rows and queries
   }
 }
 
+// Directions of the given kind, before they are certified.
+Matrix bad_directions(int kind, std::uint32_t count, std::uint32_t dims) {
+  Matrix directions = fixture::random_rows(count, dims, 7, DType::kF32);
+  for (std::uint32_t row = 0; row < count; ++row) {
+    for (std::uint32_t i = 0; i < dims; ++i) {
+      const float noise = directions.row(row)[i];
+      // Random, all nearly the same, the coordinates' own but slightly off, or zeros.
+      directions.row(row)[i] =
+          std::array{noise, 1 + noise / 1000, (i == row ? 1.0F : 0.0F) + noise / 1000, 0.0F}[kind];
+    }
+  }
+  return directions;
+}
+
+TEST_CASE("a head's bound holds for any basis, and for hostile rows and queries") {
+  for (const auto& [dims, head] :
+       {std::pair{5U, Encoding::kHead32}, {31U, Encoding::kHead32}, {130U, Encoding::kHead64}}) {
+    const std::uint32_t length = info(head).head_length;
+    Matrix rows = fixture::structured_rows(40, dims, 1);
+    const auto gather = [rows](std::span<const std::uint64_t> wanted, std::span<float> values) {
+      for (std::size_t i = 0; i < wanted.size(); ++i)
+        std::ranges::copy(rows.row(wanted[i]), &values[i * rows.dims]);
+    };
+    const backend::HeadBasis learnt = backend::learn_head_basis({rows.rows(), dims, gather}, Parallel{});
+    rows.append(fixture::hostile_rows(24, dims, 2, DType::kF32));
+    // Cauchy-Schwarz is tight for a query that is one of the rows.
+    Matrix queries{dims, {rows.values.begin() + 36 * dims, rows.values.begin() + 48 * dims}};
+    queries.append(fixture::random_rows(2, dims, 3));
+    queries.append(fixture::constant(1, dims, 0));
+
+    for (int kind = 0; kind <= 4; ++kind) {
+      const std::vector<float> directions =
+          kind == 4
+              ? learnt.directions
+              : backend::certify_directions(bad_directions(kind, length, dims).values, dims, Parallel{});
+      const Kernels& table = *supported_kernels()[kind % supported_kernels().size()];
+      const Encoded sketch{table, rows, learnt.axes[head],
+                           head,  1,    std::span{directions}.first(std::size_t{length} * dims)};
+      for (std::size_t query = 0; query < queries.rows(); ++query) {
+        INFO(dims, " dims, basis ", kind, ", query ", query);
+        check_bounds(table, sketch, rows, queries.row(query));
+      }
+    }
+  }
+}
+
+// The codes' own margin would hide a fault as small as rounding, so this goes without them.
+TEST_CASE("heads and tails alone bound a cosine, even where the tails are next to nothing") {
+  constexpr std::uint32_t kDims = 24;
+  constexpr std::uint32_t kLength = 32;
+  Matrix turned = fixture::constant(kLength, kDims, 0);
+  for (std::uint32_t i = 0; i < kDims; ++i) {
+    turned.row(i)[i] = 0.6F;
+    turned.row(i)[i ^ 1] = i % 2 == 0 ? 0.8F : -0.8F;
+  }
+  const std::vector<float> directions = backend::certify_directions(turned.values, kDims, Parallel{});
+  Matrix units = fixture::random_rows(200, kDims, 1, DType::kF32);
+  for (std::size_t row = 0; row < units.rows(); ++row) scale_to_unit_length(units.row(row));
+
+  Matrix first = fixture::constant(units.rows(), kLength, 0);
+  supported_kernels().front()->project(
+      {units.values.data(), units.rows(), directions.data(), kLength, kDims, first.values.data()});
+  for (const Kernels* table : supported_kernels()) {
+    Matrix heads = fixture::constant(units.rows(), kLength, 0);
+    table->project(
+        {units.values.data(), units.rows(), directions.data(), kLength, kDims, heads.values.data()});
+    REQUIRE((heads.values == first.values));
+  }
+  for (std::size_t row = 0; row < units.rows(); ++row) {
+    const std::span head = first.row(row);
+    REQUIRE(inner(head, head) <= inner(units.row(row), units.row(row)) + 2 * head_error(kDims, kLength));
+    head.back() = tail_length(static_cast<double>(inner(head, head)), kDims, kLength);
+    REQUIRE(head.back() < 0.02);
+    REQUIRE(inner(head, head) >= 1);
+  }
+}
+
+TEST_CASE("every table passes the check of its products, and one that drops or changes a product does not") {
+  for (const Kernels* table : supported_kernels()) CHECK(multiplies_codes_rightly(*table));
+  Kernels broken = kPortable;
+  broken.by_sketch[Encoding::kSketch8].scan_codes = [](const SketchView& tile, const TileCoeffs& coeffs,
+                                                       const CodePanel& panel, CodeCandidate* found) {
+    return kPortable.for_sketch(tile.encoding).scan_codes(tile, coeffs, panel, found) - 1;
+  };
+  CHECK(!multiplies_codes_rightly(broken));
+  broken.by_sketch[Encoding::kSketch8].scan_codes = [](const SketchView& tile, const TileCoeffs& coeffs,
+                                                       const CodePanel& panel, CodeCandidate* found) {
+    const std::size_t count = kPortable.for_sketch(tile.encoding).scan_codes(tile, coeffs, panel, found);
+    found[count / 2].bound += 1;
+    return count;
+  };
+  CHECK(!multiplies_codes_rightly(broken));
+}
+
 TEST_CASE("the bound holds for a query that points along a row's rounding error") {
   // Cauchy-Schwarz is tight there, which random pairs never are. The error is found by probing the scan.
   constexpr std::uint32_t kDims = 64;
@@ -180,7 +284,7 @@ TEST_CASE("the bound holds for a query that points along a row's rounding error"
     std::vector<float> probe(kDims);
     probe[i] = 1;
     const Scanned scan{table, sketch.view, Metric::kCosine, probe};
-    for (const auto [row, column, bound] : scan.nominees) {
+    for (const auto [row, column, bound] : scan.candidates) {
       const float estimate = (bound - scan.coeffs.slack[row]) / scan.coded.zoom;
       errors.row(row)[i] = oracle::score(Metric::kCosine, probe, rows.row(row)) - estimate;
     }
@@ -189,7 +293,7 @@ TEST_CASE("the bound holds for a query that points along a row's rounding error"
     check_bounds(table, sketch, rows, errors.row(row));
     const Scanned scan{table, sketch.view, Metric::kCosine, errors.row(row)};
     const float merit = scan.coded.zoom * oracle::score(Metric::kCosine, errors.row(row), rows.row(row));
-    CHECK(scan.nominees[row].bound - merit < 0.5 * scan.coeffs.slack[row]);
+    CHECK(scan.candidates[row].bound - merit < 0.5 * scan.coeffs.slack[row]);
   }
 }
 
@@ -211,14 +315,15 @@ TEST_CASE("the largest codes multiply without saturating or overflowing") {
           Extreme{Encoding::kSketch4, std::byte{255}, 120},
           Extreme{Encoding::kSketch4, std::byte{0}, -120}}) {
       const std::vector codes(codes_bytes(encoding, kDims, 1), stored);
-      for (const int value : {127, -127}) {
+      const int largest = table->has_short_sums && encoding == Encoding::kSketch8 ? 32 : 127;
+      for (const int value : {largest, -largest}) {
         const std::vector query(kDims, static_cast<std::int8_t>(value));
         const CodedQuery coded{.sum = value * int{kDims}};
-        CodeCandidate nominee{};
+        CodeCandidate candidate{};
         REQUIRE(table->by_sketch[encoding].scan_codes({encoding, kDims, 1, nullptr, nullptr, codes.data()},
                                                       coeffs, {query.data(), &coded, &kNoFloor, 1},
-                                                      &nominee) == 1);
-        CHECK(nominee.bound == static_cast<float>(level * coded.sum));
+                                                      &candidate) == 1);
+        CHECK(candidate.bound == static_cast<float>(level * coded.sum));
       }
     }
   }

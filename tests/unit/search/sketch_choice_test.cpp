@@ -85,6 +85,36 @@ TEST_CASE("the width follows k, and searchers share what was built") {
   CHECK(scan_for(second, 1) == "sketch8");
 }
 
+std::string scan_for(Searcher& searcher, const fixture::Matrix& queries) {
+  Results results;
+  searcher.search(queries.values, {}, results);
+  return searcher.stats().kernel.substr(0, searcher.stats().kernel.find('-'));
+}
+
+TEST_CASE("a long job gets a head only if the rows have structure, and only while its queries share that") {
+  constexpr std::uint32_t kWide = 384;
+  const DeviceOptions long_job{.expected_queries = 1'000'000};
+  Searcher gaussian = on_cpu(long_job, fixture::corpus_of(fixture::random_rows(20'000, kWide, 1)));
+  CHECK(!scan_for(gaussian, fixture::random_rows(32, kWide, 2)).starts_with("head"));
+
+  const Corpus corpus = fixture::corpus_of(fixture::structured_rows(20'000, kWide, 1));
+  const fixture::Matrix queries = fixture::structured_rows(32, kWide, 2);
+  Searcher short_job = on_cpu({}, corpus);
+  CHECK(!scan_for(short_job, queries).starts_with("head"));
+  Searcher cramped = on_cpu({.memory_bytes = 4 << 20, .expected_queries = 1'000'000}, corpus);
+  CHECK(!scan_for(cramped, queries).starts_with("head"));
+
+  Searcher searcher = on_cpu(long_job, corpus);
+  CHECK(scan_for(searcher, queries).starts_with("head"));
+  CHECK(searcher.stats().rows_rescored < queries.rows() * corpus.rows() / 50);
+
+  const fixture::Matrix unlike = fixture::random_rows(32, kWide, 3);
+  for (int batch = 0; batch < 8; ++batch) scan_for(searcher, unlike);
+  const std::uint64_t before = searcher.stats().rows_rescored;
+  scan_for(searcher, unlike);
+  CHECK(searcher.stats().rows_rescored - before < unlike.rows() * corpus.rows() / 50);
+}
+
 TEST_CASE("a sketch stays within the memory budget") {
   DeviceOptions options{.memory_bytes = 2 << 20, .expected_queries = 1'000'000};
   Searcher searcher = on_cpu(options);

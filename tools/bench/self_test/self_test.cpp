@@ -49,10 +49,9 @@ struct Check {
 std::vector<Check> cpu_scan_checks() {
   std::vector<Check> checks{{&kSearchJob, "scan=rows", Sketch::kNone, "rows"},
                             {&kSearchJob, "scan=panels", Sketch::kNone, "panels"}};
-  for (const kernels::EncodingInfo& entry : kernels::kEncodings) {
-    if (entry.is_sketch())
-      checks.push_back({&kSearchJob, "", entry.option, fmt::format("sketch{}", entry.name)});
-  }
+  for (const kernels::Encoding sketch : kernels::kSketches)
+    checks.push_back({&kSearchJob, "", info(sketch).option, fmt::format("sketch{}", info(sketch).name)});
+  checks.push_back({&kSearchJob, "head=32", Sketch::kAuto, "head32"});
   checks.insert(checks.end(), {{&kHammingJob, "scan=rows", Sketch::kNone, "bitrows"},
                                {&kHammingJob, "scan=panels", Sketch::kNone, "bitpanels"},
                                {&kKMeansJob}});
@@ -69,6 +68,7 @@ std::vector<Check> gpu_scan_checks(const std::vector<backend::ScanDetails>& scan
     }
     if (scan.assigns) checks.push_back({&kKMeansJob, schedule});
   }
+  checks.push_back({&kSearchJob, "scan=plain,head=32", Sketch::kAuto, "plain-head32"});
   return checks;
 }
 
@@ -88,7 +88,7 @@ std::string system_name() {
 
 // The median of up to five timings, after one warm-up. Slow work is timed only once.
 template <typename Time>
-double median_seconds(Time time) {
+double median_seconds(const Time& time) {
   time();
   std::vector<double> samples;
   for (const Stopwatch watch; samples.empty() || (samples.size() < 5 && watch.seconds() < 0.2);)

@@ -63,4 +63,20 @@ class SubBatch {
   std::vector<std::uint64_t> counts_;
 };
 
+// Calls search(batch, lists) for the listed queries of `whole`, and puts their hits in their places in
+// `lists`. It takes only as many at a time as have a bounded number of hits.
+template <typename Search>
+void search_again(const backend::Batch& whole, std::span<const std::size_t> queries, std::size_t dims,
+                  backend::HitLists lists, const Search& search) {
+  constexpr std::uint64_t kMostHits = 1 << 19;
+  const std::size_t step = kMostHits / whole.k + 1;
+  SubBatch again;
+  for (std::size_t first = 0; first < queries.size(); first += step) {
+    const backend::Batch some =
+        again.select(whole, queries.subspan(first, std::min(step, queries.size() - first)), dims);
+    search(some, again.lists());
+    again.copy_hits_to(lists);
+  }
+}
+
 }  // namespace hrxdb

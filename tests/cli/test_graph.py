@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graph_oracle import JOBS, Oracle, clustered, graph, in_batches_of, saved
-from harness import BIN, assert_memory_under, command, gaussian, refused, run, run_measured
+from harness import BIN, assert_memory_under, command, gaussian, refused, run, run_measured, write_lines
 
 # For clustered(): each passes a few rows for each row, and chains them.
 BOUNDS = {"cosine": 0.9, "cosine-distance": 0.1, "ip": 75, "l2": 3, "l2sq": 9, "hamming": 5}
@@ -200,3 +200,20 @@ def test_a_closed_pipe_ends_the_job_quietly():
 def test_usage_errors_come_before_the_corpus_is_read(arguments, message):
     Path("missing.npy").write_text("not a corpus")
     refused("graph", "missing.npy", *arguments.split(), status=2, saying=[message])
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--self", "first"], ["--exclude-rows", "early.txt"], ["--rows", "500:2500"]]
+)
+def test_many_copies_of_a_row_get_few_exact_scores(options):
+    rows = gaussian(3000, 16)
+    rows[100::3] = rows[0]
+    rows[101::3] = rows[1]
+    np.save("copies.npy", rows)
+    write_lines("early.txt", range(0, 200, 2))
+    graph = ["copies.npy", "-k", 4, "--device", "cpu", *options]
+    outcome = run("graph", *graph, "--stats")
+    assert json.loads(outcome.stderr.splitlines()[-1])["rows_rescored"] < 3000 * 200
+    # Ids that are all different change no hit, but they keep the job from leaving copies out.
+    write_lines("ids.txt", range(3000))
+    assert outcome.rows == run("graph", *graph, "--ids", "ids.txt", "--exclude-query-id").rows

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "jobs/graph/copies.h"
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
 #include "store/corpus_impl.h"
@@ -111,7 +112,19 @@ class ListWriter {
   std::vector<Hit> hits_;
 };
 
-void write_neighbours(Job& job, RowRange rows, Sink<Answer>& out) {
+// The job's options, but without the rows that are too late a copy of another to be anyone's neighbour.
+SearchOptions options_for_search(const Job& job) {
+  SearchOptions options = job.options;
+  // Groups and ids can rule out any number of the earlier copies, and an index need not find those.
+  if (options.groups || job.given.exclude_query_id || job.given.index || options.k >= job.corpus.rows())
+    return options;
+  // A query may be one of the first k copies itself.
+  options.excluded =
+      without_surplus_copies(job.corpus, options, options.k + 1, Parallel{job.given.device.threads});
+  return options;
+}
+
+void write_neighbours(Job& job, const SearchOptions& options, RowRange rows, Sink<Answer>& out) {
   ListWriter lists{job, rows.begin, out};
   PageStage writing;
   RowBatches batches{job, rows};
@@ -123,7 +136,7 @@ void write_neighbours(Job& job, RowRange rows, Sink<Answer>& out) {
       const ScopedTimer timer{job.writing_seconds};
       lists.write(page_rows, page, *selves);
     };
-    job.searcher().search_in_pages(queries.values, queries.rules, job.options,
+    job.searcher().search_in_pages(queries.values, queries.rules, options,
                                    [&](Results& page) { writing.start(queries, page, write); });
     job.control.advance(batch->range.size());
   }
@@ -134,10 +147,14 @@ void write_neighbours(Job& job, RowRange rows, Sink<Answer>& out) {
 struct NeighbourBuilder final : GraphBuilder {
   NeighbourBuilder(Job& its_job, Sink<Answer>& sink) : job{its_job}, out{sink} {}
 
-  void search(RowRange rows) override { write_neighbours(job, rows, out); }
+  void search(RowRange rows) override {
+    if (!options) options = options_for_search(job);
+    write_neighbours(job, *options, rows, out);
+  }
 
   Job& job;
   Sink<Answer>& out;
+  std::optional<SearchOptions> options;  // Found while the rows are on their way to the device.
 };
 
 }  // namespace

@@ -1,9 +1,13 @@
 #!/usr/bin/env python3
-"""Time hrxdb beside PyTorch, FlashLib, Faiss and NumPy, on the same data in one run.
+"""Time hrxdb beside PyTorch, FlashLib, cuVS, Faiss and NumPy, on the same data in one run.
 
 workloads:
+  real    on the rows and queries of --set, which real_embeddings.py makes. Its half real-gpu is real-one,
+          real-64 and real-bulk, 1, 64 and 10,000 queries at k = 10, and real-deep, 10,000 at k = 1,000,
+          against torch, flashlib, cuvs and cagra, which is cuVS's approximate search. Its half real-cpu is
+          real-cpu-one and real-cpu-bulk, 1 and 1,000 queries at k = 10, against faiss and numpy
   gpu     one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow and graph, as in hrxdb-bench(1),
-          against torch and flashlib; bulk-job is bulk as a whole process, against a PyTorch script
+          against torch, flashlib and cuvs; bulk-job is bulk as a whole process, against a PyTorch script
   cpu     cpu-one and cpu-bulk, 1 and 1,000 queries over 1M x 384, against faiss and numpy; one-job is
           cpu-one as a whole process, on an .npy and on an .hrx file, and tiny-job the same on the bundled
           sample, against a NumPy script
@@ -13,6 +17,8 @@ workloads:
   columns sort, scan, compact, sum and join of 100M values, against torch, which joins by sort and search
   cliffs  1 to 1,024 queries at 96 to 3,072 dimensions, over 7.68 GB each, against torch; it has a table of
           its own, five samples a figure, and no recall, since torch makes its own rows
+
+Only the real workloads have real embeddings; the others have random data.
 
 hrxdb's times run from queries on the host to exact, checked hits on the host. A peer's leave out both
 copies, and its recall is measured against those hits. A peer that is not installed is skipped.
@@ -30,6 +36,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import cliffs
+import real_set
 from figures import Case, Figure, Ledger, Patience, table
 from jobs import Jobs
 from worker import time_peer
@@ -44,14 +51,19 @@ BIT_SEARCHES = {
 SELECTIONS = ["top-100", "top-1000"]
 PRIMITIVES = ["sort", "scan", "compact", "sum", "join"]
 GROUPS = {
+    "real": list(real_set.SEARCHES),
+    "real-gpu": list(real_set.GPU_SEARCHES),
+    "real-cpu": list(real_set.CPU_SEARCHES),
     "gpu": [*GPU_SEARCHES, "bulk-job"],
     "cpu": [*CPU_SEARCHES, "one-job", "tiny-job"],
     "bits": list(BIT_SEARCHES),
     "top-k": SELECTIONS,
     "columns": PRIMITIVES,
 }
-GPU_PEERS = ["torch", "flashlib"]
+GPU_PEERS = ["torch", "flashlib", "cuvs"]
 CPU_PEERS = ["faiss", "numpy"]
+APPROXIMATE_PEERS = ["cagra"]  # Only for real rows: Gaussian ones have no structure for an index to use.
+PEERS = GPU_PEERS + APPROXIMATE_PEERS + CPU_PEERS
 SCRATCH_BYTES = 14 * 10**9
 
 
@@ -64,11 +76,10 @@ def parse_arguments() -> argparse.Namespace:
         "workloads",
         nargs="+",
         metavar="WORKLOAD",
-        choices=[*GROUPS, *GROUPS["gpu"], *GROUPS["cpu"], *BIT_SEARCHES, *SELECTIONS, *PRIMITIVES, "cliffs"],
+        choices=[*GROUPS, *dict.fromkeys(name for names in GROUPS.values() for name in names), "cliffs"],
     )
-    add(
-        "--peers", type=lambda text: text.split(","), default=GPU_PEERS + CPU_PEERS, help="a comma list (all)"
-    )
+    add("--set", metavar="PREFIX", help="for the real workloads: PREFIX.npy and PREFIX-queries.npy")
+    add("--peers", type=lambda text: text.split(","), default=PEERS, help="a comma list (all)")
     add("--bin", type=Path, default=Path(__file__).parents[2] / "build/bin", help="hrxdb's tools (build/bin)")
     add("--json", type=Path, help="also write each figure there as a line of JSON, with its samples")
     add("--samples", type=int, help="for each figure (those of hrxdb-bench; at most 30 for a peer)")
@@ -90,8 +101,17 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
 
     arguments.workloads = [name for word in arguments.workloads for name in GROUPS.get(word, [word])]
-    if unknown := set(arguments.peers) - {*GPU_PEERS, *CPU_PEERS}:
-        parser.error(f"no peer is named {min(unknown)}; choose from {', '.join(GPU_PEERS + CPU_PEERS)}")
+    if unknown := set(arguments.peers) - set(PEERS):
+        parser.error(f"no peer is named {min(unknown)}; choose from {', '.join(PEERS)}")
+    if any(name in real_set.SEARCHES for name in arguments.workloads) != bool(arguments.set):
+        parser.error("the real workloads need --set, and no others use it")
+    if arguments.set:
+        if arguments.rows:
+            parser.error("--rows generates rows, so it does not go with --set")
+        try:
+            arguments.set = real_set.RealSet(arguments.set)
+        except (OSError, ValueError) as error:
+            parser.error(f"--set: {error}")
     if not (arguments.bin / "hrxdb-bench").exists():
         parser.error(f"{arguments.bin} has no hrxdb-bench; build it, or name its folder with --bin")
     if (
@@ -111,6 +131,17 @@ class Comparison:
         self.jobs = Jobs(arguments.bin, scratch, self.patience, arguments.peers)
         self.torch_device = "cuda" if arguments.device == "gpu" else "cpu"
         self.cases: dict[str, Case] = {}
+
+    def on_real_set(self) -> Iterator[Figure]:
+        for searches, device, peers, peer_device in (
+            (real_set.GPU_SEARCHES, self.arguments.device, GPU_PEERS + APPROXIMATE_PEERS, self.torch_device),
+            (real_set.CPU_SEARCHES, "cpu", CPU_PEERS, "cpu"),
+        ):
+            for name in filter(self._wants, searches):
+                yield from self._bench([name], name, [*self.arguments.set.options(name), "--device", device])
+                if name in self.cases:
+                    self.cases[name].rows_path = self.arguments.set.rows_path
+            yield from self._time_peers(peers, peer_device, list(searches))
 
     def on_gpu(self) -> Iterator[Figure]:
         device = self.arguments.device
@@ -206,6 +237,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="hrxdb-peers-", dir=arguments.scratch) as scratch:
         comparison = Comparison(arguments, Path(scratch))
         for part in (
+            comparison.on_real_set,
             comparison.on_gpu,
             comparison.on_cpu,
             comparison.on_bits,

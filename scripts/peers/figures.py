@@ -66,6 +66,10 @@ class Figure:
     def median_ms(self) -> float:
         return statistics.median(self.samples_ms)
 
+    @property
+    def approximate(self) -> bool:
+        return bool(self.details.get("approximate"))
+
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
@@ -116,8 +120,16 @@ def align(lines: list[list[str]]) -> list[str]:
 
 
 def notes(figures: list[Figure]) -> list[str]:
-    """Each problem, once."""
-    return list(dict.fromkeys(f"{each.program}: {each.problem}" for each in figures if each.problem))
+    """Each problem, once, and each approximate peer."""
+    problems = dict.fromkeys(f"{each.program}: {each.problem}" for each in figures if each.problem)
+    builds = {each.program: each.details["build_seconds"] for each in figures if each.approximate}
+    return [
+        *problems,
+        *(
+            f"{program}: approximate, so never the best peer; its index took {seconds:.1f} s to build"
+            for program, seconds in builds.items()
+        ),
+    ]
 
 
 def table(figures: list[Figure]) -> str:
@@ -138,6 +150,6 @@ def _cell(figure: Figure | None) -> str:
 
 
 def _lead(row: dict[str, Figure]) -> str:
-    times = {program: figure.median_ms for program, figure in row.items() if not figure.problem}
+    times = {name: each.median_ms for name, each in row.items() if not (each.problem or each.approximate)}
     ours = times.pop("hrxdb", None)
     return f"{min(times.values()) / ours:.2f}" if ours and times else ""

@@ -1,7 +1,8 @@
 """Times a peer in a process of its own, so that its crash, hang or threads touch no other figure.
 
 A peer is a module NAME_peer with a VERSION and a class Index(rows, metric, device). One that works on
-plain columns also has prepare_top_k(case, device) and prepare_primitive(case, device).
+plain columns also has prepare_top_k(case, device) and prepare_primitive(case, device). An Index that is
+approximate has build_seconds, once it has prepared a search.
 """
 
 import importlib
@@ -61,6 +62,8 @@ def time_case(index: Index, case: Case, patience: Patience) -> tuple[list[float]
     queries = case.load_queries()
     found = index.prepare(case.rows, queries[:WARMUP_QUERIES], case.k)()
     samples_ms = patience.sample(index.prepare(case.rows, queries, case.k))
+    if hasattr(found, "copy_to_host"):
+        found = found.copy_to_host()
     return samples_ms, case.recall(found.cpu() if hasattr(found, "cpu") else found)
 
 
@@ -77,6 +80,7 @@ def work(peer: str, device: str, cases: list[Case], patience: Patience) -> Itera
     for case in cases:
         signal.alarm(patience.limit_seconds)  # With no handler it ends the process, even inside a kernel.
         corpus = (case.rows_path, case.dims, case.metric)
+        details = {"version": module.VERSION, "device": device}
         if case.dims == 0:
             prepare = module.prepare_top_k if case.k else module.prepare_primitive
             samples_ms, recall = patience.sample(prepare(case, device)), None
@@ -85,9 +89,9 @@ def work(peer: str, device: str, cases: list[Case], patience: Patience) -> Itera
                 indexes.clear()  # Frees the device's memory first.
                 indexes[corpus] = module.Index(case.load_rows(), case.metric, device)
             samples_ms, recall = time_case(indexes[corpus], case, patience)
-        yield Figure(
-            case.name, peer, samples_ms, recall, details={"version": module.VERSION, "device": device}
-        )
+            if build_seconds := getattr(indexes[corpus], "build_seconds", None):
+                details |= {"approximate": True, "build_seconds": build_seconds}
+        yield Figure(case.name, peer, samples_ms, recall, details=details)
 
 
 def main() -> None:

@@ -25,6 +25,7 @@ enum class Encoding : std::uint32_t {
   kHead64,
   kHead128,
   kHead192,
+  kHead224,
   kHead256,
   kHead384,
   kHead512,
@@ -64,6 +65,7 @@ inline constexpr EncodingInfo kEncodings[] = {{Encoding::kValues, "16", 16, 16, 
                                               head_info(Encoding::kHead64, "head64", 64),
                                               head_info(Encoding::kHead128, "head128", 128),
                                               head_info(Encoding::kHead192, "head192", 192),
+                                              head_info(Encoding::kHead224, "head224", 224),
                                               head_info(Encoding::kHead256, "head256", 256),
                                               head_info(Encoding::kHead384, "head384", 384),
                                               head_info(Encoding::kHead512, "head512", 512)};
@@ -75,8 +77,8 @@ constexpr const EncodingInfo& info(Encoding encoding) {
 // The sketches of whole rows, and then the heads, each from the smallest up.
 inline constexpr std::array kSketches{Encoding::kSketch4, Encoding::kSketch8};
 inline constexpr std::array kHeads{Encoding::kHead32,  Encoding::kHead64,  Encoding::kHead128,
-                                   Encoding::kHead192, Encoding::kHead256, Encoding::kHead384,
-                                   Encoding::kHead512};
+                                   Encoding::kHead192, Encoding::kHead224, Encoding::kHead256,
+                                   Encoding::kHead384, Encoding::kHead512};
 
 // The number of values in a sketch's code, for rows of this many dimensions.
 constexpr std::uint32_t code_length(Encoding sketch, std::uint32_t dims) {

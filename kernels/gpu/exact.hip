@@ -13,6 +13,9 @@ using kernels::ceil_div;
 constexpr unsigned kThreads = 256;
 constexpr unsigned kTeams = kThreads / kTeamLanes;
 constexpr unsigned kResidentBlocks = 3;
+constexpr std::uint32_t kLongRowValues = 768;
+constexpr std::uint32_t kPartsOfLongList = 4;
+constexpr std::uint32_t kPartCandidates = 2048;
 
 // Scores the row of each lane that wants it, and appends the keys that are within the query's bounds and beat
 // `worst`. Returns how many it scored.
@@ -39,16 +42,20 @@ HRXDB_DEVICE void tally(std::uint32_t& total, std::uint32_t rows) {
 
 // Turns the candidates that reach the cut into hits, and leaves them spent.
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    rescore_kernel(const Search search, std::uint32_t parts, bool last) {
+    rescore_kernel(const Search search, std::uint32_t blocks_each, std::uint32_t least_parts, bool last) {
   // Usually few candidates reach the cut, so each team collects them here until it has one for every lane.
   __shared__ std::uint32_t waiting_rows[kTeams][2 * kTeamLanes];
   std::uint32_t* rows = waiting_rows[team_index()];
-  const std::uint32_t query = blockIdx.x / parts;
+  const std::uint32_t query = blockIdx.x / blocks_each;
   QueryState& state = search.states[query];
   Key* candidates = search.candidates_of(query);
   const std::uint32_t count = state.candidates;
   const Key cut = state.cut;
   const Key worst = state.worst_hit;
+
+  const std::uint32_t part = blockIdx.x % blocks_each;
+  const std::uint32_t parts = smaller(blocks_each, larger(least_parts, ceil_div(count, kPartCandidates)));
+  if (part >= parts) return;
 
   // A short list is spread over all the teams, so that none needs a second turn.
   const std::uint32_t teams = parts * teams_in_block();
@@ -56,7 +63,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   std::uint32_t waiting = 0;
   std::uint32_t rescored = 0;
   std::uint32_t reached = 0;
-  for (std::uint32_t first = (blockIdx.x % parts * teams_in_block() + team_index()) * share;
+  for (std::uint32_t first = (part * teams_in_block() + team_index()) * share;
        first < count || waiting != 0;) {
     for (; first < count && waiting < kTeamLanes; first += teams * share) {
       const std::uint32_t slot = first + lane_index();
@@ -172,11 +179,15 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 void rescore_candidates(Queue queue, const Search& search, bool last) {
-  // The grid fills the chip once. Many queries get small blocks, so that each team has rows enough.
-  const unsigned threads = search.query_count <= queue.processors ? kThreads : 2 * kTeamLanes;
-  const std::uint32_t parts =
-      larger(1U, kResidentBlocks * kThreads / threads * queue.processors / search.query_count);
-  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads}, queue, search, parts, last);
+  // The grid fills the chip once. Many queries get small blocks, so that each team has rows enough. But with
+  // many long rows to score, a processor's cache must hold the queries of all its blocks.
+  const bool is_heavy = search.rows.pitch >= kLongRowValues && (last || search.picks >= kThreads / 2);
+  const unsigned threads = search.query_count <= queue.processors || is_heavy ? kThreads : 2 * kTeamLanes;
+  const std::uint32_t filling = kResidentBlocks * kThreads / threads * queue.processors / search.query_count;
+  // Some queries have a hundred times the usual survivors of a head.
+  const std::uint32_t parts = larger(last && search.scans_head() ? kPartsOfLongList : 1, filling);
+  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads}, queue, search, parts,
+         larger(filling, 1U), last);
 }
 
 void rescan_overflowed(Queue queue, const Search& search, Round round) {

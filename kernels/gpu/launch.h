@@ -30,8 +30,8 @@ struct ScanShape {
   std::uint32_t threads = 0;  // scan_rows: for each block. A multiple of 64, up to kMaxScanThreads.
   std::uint32_t lanes = 0;    // scan_rows: that share a row, each loading 16 bytes. 4, 8, 16 or 32.
   std::uint32_t group = 0;    // The other scans: queries for each block, rounded to a size that they have.
-  bool prefilters =
-      false;  // scan_pipelined: whether large groups of 8-bit codes pass vendor/prefilter.h first.
+  // scan_pipelined: whether candidates are rare enough for vendor/prefilter.h to pay.
+  bool prefilters = false;
 };
 inline constexpr std::uint32_t kMaxScanThreads = 512;
 

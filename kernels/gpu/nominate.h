@@ -87,11 +87,10 @@ struct alignas(8) QueryPair {
 //
 // Almost none does, so the first pass has no branches. A lane only sets aside the groups to come back to,
 // in memory, as registers cannot be indexed; in the second pass each lane then takes its own next one.
-// Only the chunks of kChunkGroups groups that have a bit in `chunks` are looked at.
-template <typename Dot, unsigned kGroups, unsigned kChunkGroups = kGroups>
+template <typename Dot, unsigned kGroups>
 HRXDB_DEVICE void nominate(const Search& search, const Fragment<Dot, kGroups>& fragment,
                            const FragmentRows& rows, const QueryCoeffs* coeffs, std::uint32_t first_query,
-                           CandidateBuffer& buffer, std::uint32_t chunks = 1) {
+                           CandidateBuffer& buffer) {
   static_assert(kGroups <= 32);
   const auto* pairs = reinterpret_cast<const QueryPair*>(coeffs + fragment_query());
   const auto bound = [&](const Dot(&dots)[4], const QueryPair& pair, unsigned i) {
@@ -104,19 +103,15 @@ HRXDB_DEVICE void nominate(const Search& search, const Fragment<Dot, kGroups>& f
   DotGroup set_aside[kGroups];
   std::uint32_t groups = 0;
 #pragma unroll
-  for (unsigned first = 0; first < kGroups; first += kChunkGroups) {
-    if ((chunks >> first / kChunkGroups & 1) == 0) continue;
+  for (unsigned group = 0; group < kGroups; ++group) {
+    const Dot(&dots)[4] = fragment.dots[group];
+    const QueryPair pair = pairs[4 * group];
+    bool reached = false;
 #pragma unroll
-    for (unsigned group = first; group < first + kChunkGroups; ++group) {
-      const Dot(&dots)[4] = fragment.dots[group];
-      const QueryPair pair = pairs[4 * group];
-      bool reached = false;
-#pragma unroll
-      for (unsigned i = 0; i < 4; ++i) reached |= bound(dots, pair, i) >= pair.coeffs[i % 2].floor;
-      if (reached) {
-        groups |= 1U << group;
-        set_aside[group] = {{dots[0], dots[1], dots[2], dots[3]}};
-      }
+    for (unsigned i = 0; i < 4; ++i) reached |= bound(dots, pair, i) >= pair.coeffs[i % 2].floor;
+    if (reached) {
+      groups |= 1U << group;
+      set_aside[group] = {{dots[0], dots[1], dots[2], dots[3]}};
     }
   }
 

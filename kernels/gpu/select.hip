@@ -11,6 +11,7 @@ namespace hrxdb::gpu {
 namespace {
 
 constexpr std::uint32_t kSampleKeys = 4096;
+constexpr std::uint32_t kUntidyCandidates = 512;  // A shorter list is not worth clearing of its losers.
 constexpr std::uint32_t kSharedSortKeys = 4096;
 
 // A cut that the best k candidates reach, and a few more. A long list is judged by a sample, with three
@@ -32,9 +33,11 @@ __global__ void __launch_bounds__(kMaxBlockThreads) pick_kernel(const Search sea
   const std::uint32_t count = state.candidates;
 
   // A list that is half full is rescored whole. That is how equal rows, which no floor separates, leave it.
-  const Key cut = count > search.candidate_slots / 2
+  // After a head, most of a long list is still likely to fall under a later floor.
+  const Key cut = count > search.candidate_slots / 2 && !search.scans_head()
                       ? 1
-                      : promising_cut(search.candidates_of(query), count, search.picks, scratch);
+                      : promising_cut(search.candidates_of(query), smaller(count, search.candidate_slots),
+                                      search.picks, scratch);
   __syncthreads();
   if (threadIdx.x != 0) return;
   state.cut = larger(state.cut, cut);
@@ -58,7 +61,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
   }
   const float floor = search.floor_of(state);
   state.cut = kernels::lowest_key(floor);
-  if (more_rounds && state.candidates > search.candidate_slots / 8) {
+  if (more_rounds &&
+      state.candidates > smaller(search.candidate_slots / 8, larger(kUntidyCandidates, 4 * search.k))) {
     state.candidates = keep_from(search.candidates_of(query), state.candidates, state.cut, scratch);
   }
   state.carried = state.candidates;

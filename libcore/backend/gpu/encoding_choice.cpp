@@ -16,7 +16,7 @@ namespace {
 constexpr double kBytesPerSecond = 3.0e12;
 constexpr double kScatteredBytesPerSecond = 1.5e12;
 constexpr double kMatrixBytesPerSecond = 6.0e14;  // Bytes of row multiplied by a query, whatever their code.
-constexpr double kBoundTestSeconds = 0.5e-12;     // For a row and a query; it overlaps the multiplication.
+constexpr double kBoundTestSeconds = 0.25e-12;    // For a row and a query; it overlaps the multiplication.
 constexpr double kCandidateSeconds = 0.1e-9;
 constexpr double kEncodeSecondsPerValue = 5e-12;
 constexpr double kProjectSecondsPerProduct = 0.07e-12;
@@ -33,7 +33,6 @@ EncodingChoice::EncodingChoice(GpuResident& resident, const DeviceOptions& optio
     : HeadChoice{resident.rows().count, resident.rows().dims, GpuSchedule::parse(options.schedule).head},
       resident_{resident},
       parallel_{options.threads},
-      chooses_heads_{GpuSchedule::parse(options.schedule).chooses_heads},
       forced_{options.sketch},
       budget_bytes_{sketch_budget_bytes},
       model_{resident.rows().count, resident.rows().dims},
@@ -105,8 +104,7 @@ ChosenEncoding EncodingChoice::choose_any(const backend::Batch& pass) {
     chosen.may_abandon = true;
     return chosen;
   };
-  if (forced_ != Sketch::kAuto || resident_.rows().packed != nullptr || !(chooses_heads_ || forces_head()))
-    return without_head();
+  if (forced_ != Sketch::kAuto || resident_.rows().packed != nullptr) return without_head();
   const auto seconds = [&](Encoding encoding) { return search_seconds(encoding, pass.count, pass.k); };
   const double rival = std::min(seconds(Encoding::kValues), backend::rank_sketches(seconds).front().first);
   const std::uint64_t to_come = queries_to_come_ - std::min<std::uint64_t>(queries_to_come_, pass.count);

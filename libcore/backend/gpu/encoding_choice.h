@@ -63,7 +63,6 @@ class EncodingChoice final : public backend::HeadChoice {
 
   GpuResident& resident_;
   Parallel parallel_;
-  bool chooses_heads_;
   Sketch forced_;
   std::uint64_t budget_bytes_;
   backend::PruningModel model_;

@@ -57,7 +57,7 @@ class GpuEngine final : public backend::Engine {
       if (first == 0) buffers = clear_votes(search.range, rule);
       scanner_.cover(batch.excluded, search, resident_->wait_for_tiles(search.end_tile()));
       scanner_.scan(search, {.first = search.first_tile(), .tiles = search.end_tile() - search.first_tile()},
-                    std::min(search.query_count, kVotingGroup));
+                    {.group = std::min(search.query_count, kVotingGroup)});
       cast_votes(stream_.enter(), search, buffers, static_cast<std::uint32_t>(first));
       first += search.query_count;
     }

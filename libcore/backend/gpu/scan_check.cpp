@@ -1,5 +1,5 @@
-// Checks a scan's kernel before its first use. It scans one tile of awkward vectors with unit coefficients
-// and no floor, so that every dot product comes back as a candidate's bound, and compares them with the
+// Checks a scan's kernel before its first use. It scans one tile of awkward vectors with simple coefficients
+// and low floors, so that every dot product comes back in a candidate's bound, and compares them with the
 // host's.
 #include "backend/gpu/scans.h"
 
@@ -35,6 +35,13 @@ struct alignas(kStepBytes) CheckBuffers {
   QueryState states[kQueryGroup];
   Key candidates[kQueryGroup][kTileRows];  // Last, as only those of the queries go to the device.
 };
+
+// For whole-number products. These vary so that a prefilter has something to add to each product, and they
+// are small enough for the bounds to be exact.
+float row_along(std::uint32_t row) { return static_cast<float>(row % 5); }
+QueryCoeffs varied_query(std::uint32_t query) {
+  return {-5e6F - 1e4F * static_cast<float>(query % 7), 0, 2e4F * static_cast<float>(query % 3)};
+}
 
 // Queries have only the kinds before kTiny, as the bound lets their subnormals be lost.
 enum TestPattern : std::uint8_t { kNoise, kLarge, kCancelling, kSpike, kTiny, kKinds };
@@ -134,7 +141,8 @@ class ExpectedProducts {
   };
 
   ExpectedProducts(const ScanKernel& kernel, std::uint32_t query_count)
-      : rows_{make_vectors(kTileRows, kKinds, info(kernel.encoding).bits)},
+      : has_along_{kernel.encoding != Encoding::kValues},
+        rows_{make_vectors(kTileRows, kKinds, info(kernel.encoding).bits)},
         queries_{
             make_vectors(std::min(query_count, kDistinctQueries), kTiny, info(kernel.encoding).query_bits)} {
     // Sums of bytes or bits are exact, and these are small enough to stay so as floats.
@@ -162,10 +170,13 @@ class ExpectedProducts {
   }
 
   [[nodiscard]] Product product(std::uint32_t row, std::uint32_t query) const {
-    return products_[row * queries_.size() + query % queries_.size()];
+    Product product = products_[row * queries_.size() + query % queries_.size()];
+    if (has_along_) product.value += row_along(row) * varied_query(query).along;
+    return product;
   }
 
  private:
+  bool has_along_;
   std::vector<TestVector> rows_;
   std::vector<TestVector> queries_;
   std::vector<Product> products_;
@@ -182,7 +193,7 @@ void queue_search(const ScanKernel& kernel, std::uint32_t query_count, const Enc
                       .states = device->states,
                       .candidate_slots = kTileRows,
                       .candidates = device->candidates[0]};
-  kernel.scan->search(queue, search, {.tiles = 1}, {});
+  kernel.scan->search(queue, search, {.tiles = 1}, {.prefilters = kernel.prefilters});
 }
 
 void queue_assignment(const ScanKernel& kernel, const EncodedRows& encoded, Queue queue,
@@ -203,6 +214,11 @@ void run(const ScanKernel& kernel, std::uint32_t query_count, const Stream& stre
   std::ranges::fill(buffers.points, PointCoeffs{.factor = 1});
   std::ranges::fill(buffers.query_coeffs, QueryCoeffs{kernels::kNotANumber, 0, 0});
   std::fill_n(buffers.query_coeffs, query_count, QueryCoeffs{kernels::kNoFloor, 0, 0});
+  if (kernel.encoding != Encoding::kValues) {
+    for (std::uint32_t row = 0; row < kTileRows; ++row) buffers.unit_coeffs[row].along = row_along(row);
+    for (std::uint32_t query = 0; query < query_count; ++query)
+      buffers.query_coeffs[query] = varied_query(query);
+  }
 
   const Queue queue = stream.enter();
   const std::size_t bytes = offsetof(CheckBuffers, candidates) + query_count * sizeof buffers.candidates[0];

@@ -11,6 +11,8 @@
 namespace hrxdb::gpu {
 namespace {
 
+constexpr std::uint32_t kPrefilterRowsPerHit = 200;
+
 // Fills `rounds` so that they cover tiles [begin, end) once each, after `scanned` others.
 void plan_rounds(std::uint32_t scanned, std::uint32_t begin, std::uint32_t end, RoundSizes round_sizes,
                  std::vector<Round>& rounds) {
@@ -73,14 +75,15 @@ void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t b
   const bool guesses = search.guesses_floors && begin == search.first_tile() && end == search.end_tile();
   double scanned_tiles = 0;
   for (const Round& round : rounds_) {
+    const bool prefilters = has_rare_candidates(search, begin - search.first_tile() + scanned_tiles);
     if (scan_seconds != nullptr) {
-      *scan_seconds += stream_.time([&] { scan(search, round); });
+      *scan_seconds += stream_.time([&] { scan(search, round, {.prefilters = prefilters}); });
     } else {
-      scan(search, round);
+      scan(search, round, {.prefilters = prefilters});
     }
+    scanned_tiles += round.tiles;
     if (search.rows.has_values()) {
       Search shallower = search;
-      scanned_tiles += round.tiles;
       if (guesses) shallower.k = shallower.picks = guessed_depth(search.k, scanned_tiles / (end - begin));
       rescore(shallower, round, end < search.end_tile() || &round != &rounds_.back());
     } else {
@@ -89,17 +92,27 @@ void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t b
   }
 }
 
-void Scanner::scan(const Search& search, Round round, std::uint32_t group) {
-  ScanShape shape = schedule_.shape;
-  if (shape.group == 0) shape.group = group;
+bool Scanner::has_rare_candidates(const Search& search, double scanned_tiles) const {
+  if (info(search.encoded.encoding).code() != Encoding::kSketch8) return false;
+  if (search.bands != nullptr) return scanned_tiles > 0;
+  return scanned_tiles * kTileRows >=
+         (schedule_.prefilter != 0 ? schedule_.prefilter : kPrefilterRowsPerHit) * 1.0 * search.k;
+}
+
+void Scanner::scan(const Search& search, Round round, ScanShape shape) {
+  shape = {schedule_.shape.threads, schedule_.shape.lanes,
+           schedule_.shape.group != 0 ? schedule_.shape.group : shape.group, shape.prefilters};
   last_encoding_ = search.encoded.encoding;
-  last_scan_ = &choice_.for_search(last_encoding_, search.query_count, shape.group, stream_);
+  last_scan_ = &choice_.for_search(last_encoding_, search.query_count, shape, stream_);
   last_launch_ = last_scan_->search(stream_.enter(), search, round, shape);
 }
 
 void Scanner::check_scans(Encoding encoding, std::uint32_t query_count) {
-  for (std::uint32_t count = 1; count / 2 < query_count; count *= 2)
-    choice_.for_search(encoding, count, schedule_.shape.group, stream_);
+  for (std::uint32_t count = 1; count / 2 < query_count; count *= 2) {
+    for (const bool prefilters : {false, info(encoding).code() == Encoding::kSketch8})
+      choice_.for_search(encoding, count, {.group = schedule_.shape.group, .prefilters = prefilters},
+                         stream_);
+  }
 }
 
 void Scanner::rescore(const Search& search, Round round, bool more_rounds) {

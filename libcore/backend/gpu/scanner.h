@@ -68,8 +68,8 @@ class Scanner {
   // If `scan_seconds` is given, it waits for each scan and adds its time there.
   void run_rounds(const Search& search, double survivors, std::uint32_t begin, std::uint32_t end,
                   double* scan_seconds = nullptr);
-  // Queues one round's scan. `group`, the queries for each block, is used if the schedule sets none.
-  void scan(const Search& search, Round round, std::uint32_t group = 0);
+  // Queues one round's scan. The schedule overrides `shape`.
+  void scan(const Search& search, Round round, ScanShape shape);
   // Checks now every kernel that scan() could use for up to this many queries, so that scan() need never
   // wait.
   void check_scans(Encoding encoding, std::uint32_t query_count);
@@ -88,6 +88,8 @@ class Scanner {
   void report_scans(SearchStats& stats) const;
 
  private:
+  [[nodiscard]] bool has_rare_candidates(const Search& search, double scanned_tiles) const;
+
   const GpuSchedule schedule_;
   Stream stream_;
   const ScanChoice choice_;

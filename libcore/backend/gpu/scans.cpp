@@ -101,15 +101,19 @@ const GpuScan& ScanChoice::first_that_passes(const GpuScan* first, const Stream&
                      "use `device` cpu, and report the output of hrxdb-info `self_test`");
 }
 
-const GpuScan& ScanChoice::for_search(Encoding encoding, std::uint32_t query_count, std::uint32_t group,
+const GpuScan& ScanChoice::for_search(Encoding encoding, std::uint32_t query_count, ScanShape shape,
                                       const Stream& stream) const {
   const GpuScan* fitting = query_count <= kFewQueries ? present_.front() : present_.back();
   return first_that_passes(
       wanted_ != nullptr ? wanted_ : fitting, stream, [&](const GpuScan& scan) -> std::optional<ScanKernel> {
         if (!scan.reads(encoding)) return std::nullopt;
-        const std::uint32_t queries = group != 0 && scan.is_tiled() ? group : query_count;
-        return ScanKernel{&scan, info(encoding).code(),
-                          std::clamp(std::bit_ceil(queries), scan.smallest_group, scan.largest_group)};
+        const std::uint32_t queries = shape.group != 0 && scan.is_tiled() ? shape.group : query_count;
+        const std::uint32_t group =
+            std::clamp(std::bit_ceil(queries), scan.smallest_group, scan.largest_group);
+        return ScanKernel{.scan = &scan,
+                          .encoding = info(encoding).code(),
+                          .group = group,
+                          .prefilters = shape.prefilters && group == kQueryGroup};
       });
 }
 
@@ -151,11 +155,11 @@ bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) co
 GpuSchedule GpuSchedule::parse(std::string_view schedule) {
   const Schedule values{schedule,
                         {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "head",
-                         "choose_heads", "picks", "candidate_slots", "chunk_rows", "in_place"}};
+                         "picks", "candidate_slots", "chunk_rows", "in_place"}};
   const auto number = [&](const char* name) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(values.number(name, 0), 1U << 30));
   };
-  const ScanShape shape{number("threads"), number("lanes"), number("group"), number("prefilter") != 0};
+  const ScanShape shape{number("threads"), number("lanes"), number("group")};
   if (shape.threads % 64 != 0 || shape.threads > kMaxScanThreads) {
     throw usage_error(fmt::format("schedule has threads={}, but a multiple of 64 up to {} is expected",
                                   shape.threads, kMaxScanThreads));
@@ -169,7 +173,7 @@ GpuSchedule GpuSchedule::parse(std::string_view schedule) {
           .growth = number("growth"),
           .first_rows = number("first_rows"),
           .head = number("head"),
-          .chooses_heads = number("choose_heads") != 0,
+          .prefilter = number("prefilter"),
           .picks = number("picks"),
           .candidate_slots = number("candidate_slots"),
           .chunk_rows = number("chunk_rows")};

@@ -36,6 +36,7 @@ struct ScanKernel {
   Encoding encoding = Encoding::kValues;
   std::uint32_t group = 0;  // The queries that a block takes.
   bool assigns = false;     // Whether it is the one for k-means.
+  bool prefilters = false;
 
   auto operator<=>(const ScanKernel&) const = default;
 };
@@ -54,8 +55,7 @@ class ScanChoice {
   // Throws if the device lacks the schedule's scan.
   void expect_wanted_scan() const;
 
-  // `group` is ScanShape::group.
-  const GpuScan& for_search(Encoding encoding, std::uint32_t query_count, std::uint32_t group,
+  const GpuScan& for_search(Encoding encoding, std::uint32_t query_count, ScanShape shape,
                             const Stream& stream) const;
   // The quickest tiled scan, up to the schedule's.
   const GpuScan& for_assigning(const Stream& stream) const;
@@ -84,9 +84,8 @@ struct GpuSchedule {
   std::uint32_t growth = 0;      // How many times more rows each round has seen than the last.
   std::uint32_t first_rows = 0;  // The most rows in the first round.
   std::uint32_t head = 0;        // The length of a head that every search must scan.
-  // Whether the cost model may choose a head. It is off by default: in a large batch one block rescores all
-  // of a query's candidates, so the few queries that a head prunes badly take longer than the head saves.
-  bool chooses_heads = false;
+  // How many rows a search must have scanned for each of its k hits, for a round to use the prefilter.
+  std::uint32_t prefilter = 0;
   std::uint32_t picks = 0;            // The candidates that each round rescores, if more than k.
   std::uint32_t candidate_slots = 0;  // For each query.
   std::uint32_t chunk_rows = 0;  // Rows in each copy of the upload, and the least that are scanned at once.

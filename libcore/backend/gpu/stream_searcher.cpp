@@ -177,7 +177,7 @@ class GpuStreamSearcher final : public backend::StreamSearcher {
     scanner_.start(search, imported.metric, {0, kTileRows});
     part.coeffs.cover(stream_.enter(), search, {}, 1);
     part.coeffs.forget();
-    scanner_.scan(search, {.tiles = 1});
+    scanner_.scan(search, {.tiles = 1}, {});
     // Claim a round so long that the rescan kernel is launched too. It does nothing, as no list has
     // overflowed.
     scanner_.rescore(search, {.tiles = kMaxRows / kTileRows}, false);

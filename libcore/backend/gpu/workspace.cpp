@@ -18,12 +18,13 @@ using kernels::round_up;
 // A list of candidates has room for several rounds' worth, and the few queries of a small batch share
 // enough slots that even a great many equal rows fit.
 constexpr std::uint64_t kSlotsPerSurvivor = 16;
+constexpr std::uint64_t kSlotsPerAffordableRow = 3;
 constexpr std::uint64_t kSharedSlots = 1 << 22;
 constexpr std::uint64_t kMaxSharedSlotsEach = 1 << 21;
 
 // The rows with the highest bounds from a head are often only those with long tails, so a round rescores
 // more.
-constexpr std::uint32_t kSparePicks = 8;
+constexpr std::uint32_t kSparePicks = 4;
 
 // Guessing floors saves too little on shorter lists, or for fewer queries, to be worth searching some twice.
 constexpr std::uint32_t kLeastGuessedDepth = 128;
@@ -76,10 +77,11 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
   const std::uint64_t spare_keys = budget_bytes_ / sizeof(Key) / 8;
   const std::uint64_t shared =
       std::min(std::min(kSharedSlots, spare_keys) / query_count, kMaxSharedSlotsEach);
-  const std::uint64_t survivors =
-      std::min(static_cast<std::uint64_t>(chosen.survivors), spare_keys / kSlotsPerSurvivor);
-  const std::uint64_t wanted =
-      std::max({kSlotsPerSurvivor * std::max<std::uint64_t>(k, survivors), kMinSlots, shared});
+  // A query whose list overflows after a head is searched without one, which is then the quicker way anyway.
+  const double expected =
+      chosen.head ? kSlotsPerAffordableRow * chosen.head->affordable : kSlotsPerSurvivor * chosen.survivors;
+  const std::uint64_t wanted = std::max(
+      {kSlotsPerSurvivor * k, std::min(static_cast<std::uint64_t>(expected), spare_keys), kMinSlots, shared});
   // pick rescores the whole of a list that is half full, so twice the rows is the most that helps.
   const std::uint64_t slots = std::min({schedule_.candidate_slots != 0 ? schedule_.candidate_slots : wanted,
                                         std::uint64_t{2} * chosen.rows.count, kMaxRows});

@@ -38,15 +38,15 @@ int main(int argc, char** argv) {
   using namespace hrxdb;
   cli::Tool tool{"hrxdb-index", "Build an index for approximate search, and measure its recall."};
   tool.example("Build a cosine index with default settings", "hrxdb-index docs.hrx -o docs.hrxi");
-  tool.example("Smaller codes, for Euclidean distances",
-               "hrxdb-index filter_hits.fvecs --metric l2 --lists 1024 --code-bytes 16 -o filter_hits.hrxi");
+  tool.example("Small codes, for Euclidean distances",
+               "hrxdb-index sift.fvecs --metric l2 --lists 1024 --code-bytes 16 -o sift.hrxi");
   cli::CorpusArgs args{tool};
   IndexOptions options;
   std::string output;
   tool.section("Index");
   tool.option("-o, --output FILE", cli::path(output), "The .hrxi file to write").required = true;
-  tool.option("--type NAME", cli::enumerator(options.type, {"ivf-pq", "ivf-flat", "binary"}),
-              "The kind of index (default: ivf-pq)");
+  tool.option("--type NAME", cli::enumerator(options.type, {"ivf-pq", "ivf-flat", "binary", "auto"}),
+              "The kind of index (default: auto)");
   tool.option("--metric NAME", cli::metric(options.metric),
               "The metric that searches will use (default: cosine, unless the corpus specifies one)");
   tool.option("--lists N", cli::count(options.lists, 1, kMaxLists),

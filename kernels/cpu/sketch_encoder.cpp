@@ -16,15 +16,17 @@ namespace {
 // Rows are projected this many at a time, which is a whole number of groups and of most kernels' blocks.
 constexpr std::size_t kBatchRows = 3 * kCodeGroupRows;
 
-// See Kernels::has_short_sums. Making a code pass takes about a fifth off its zoom.
-bool suits_short_sums(const std::int8_t* code, std::uint32_t length) {
+// The largest sum of a code's positive or negative values that Kernels::has_short_sums limits, as a share of
+// that limit. Making it at most 1 takes about a fifth off a query's zoom.
+float short_sum_share(const std::int8_t* code, std::uint32_t length) {
+  int largest = 0;
   for (std::uint32_t i = 0; i < length; i += i % 8 == 0 ? 2 : 6) {
     const int sum = code[i] + code[i + 1] + code[i + 4] + code[i + 5];
     const int size =
         std::abs(code[i]) + std::abs(code[i + 1]) + std::abs(code[i + 4]) + std::abs(code[i + 5]);
-    if (size + std::abs(sum) > 2 * 128) return false;
+    largest = std::max(largest, size + std::abs(sum));
   }
-  return true;
+  return static_cast<float>(largest) / (2 * 128);
 }
 
 }  // namespace
@@ -162,9 +164,11 @@ CodedQuery SketchEncoder::encode_query(Encoding sketch, Metric metric, const dou
   const auto write_code = kernels_.by_sketch[Encoding::kSketch8].write_code;
   const bool has_short_sums = kernels_.has_short_sums && info(sketch).bits == 8;
   float zoom = first_zoom(rest.largest, rest.squares, length_);
-  while (!query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_) ||
-         (has_short_sums && !suits_short_sums(code, length_))) {
-    zoom *= kZoomRetry;
+  while (true) {
+    const bool fits = query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_);
+    const float share = has_short_sums ? short_sum_share(code, length_) : 0;
+    if (fits && share <= 1) break;
+    zoom *= std::min(kZoomRetry, 1 / share);
   }
   return {.zoom = zoom,
           .weight = query_weight(metric, squares) * zoom,

@@ -94,11 +94,7 @@ HRXDB_DEVICE void find_key_range(KeySpan keys, BlockScratch& scratch) {
 
 // The sum of `value` over the threads before this one.
 HRXDB_DEVICE std::uint32_t sum_before(std::uint32_t value, BlockScratch& scratch) {
-  std::uint32_t sum = value;
-  for (unsigned distance = 1; distance < kTeamLanes; distance *= 2) {
-    const std::uint32_t earlier = team_read(sum, (lane_index() - distance) % kTeamLanes);
-    if (lane_index() >= distance) sum += earlier;
-  }
+  const std::uint32_t sum = team_running_sum(value);
   if (lane_index() == kTeamLanes - 1) scratch.team_totals[team_index()] = sum;
   __syncthreads();
   return sum - value + team_sum(lane_index() < team_index() ? scratch.team_totals[lane_index()] : 0);

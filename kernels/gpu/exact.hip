@@ -191,7 +191,7 @@ void rescore_candidates(Queue queue, const Search& search, bool last) {
 }
 
 void rescan_overflowed(Queue queue, const Search& search, Round round) {
-  if (search.scans_head()) return;
+  if (search.abandons_overflows) return;
   // Nothing can have overflowed, as at least half of each list was free.
   if (round.tiles * kTileRows <= search.candidate_slots / 2) return;
   launch(rescan_kernel, {search.rescan_blocks, kThreads}, queue, search, round);

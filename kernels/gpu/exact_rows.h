@@ -38,7 +38,7 @@ HRXDB_DEVICE double exact_pair_sum(const Query* query, const Value* row, std::ui
       const LaneValues<Query> query_part = query_parts[first + j * kLanesPerSum];
 #pragma unroll
       for (unsigned i = 0; i < kSumsPerLane; ++i) {
-        kernels::accumulate(kEuclidean, query_part.at[i], widen(loaded[j].at[i]), sums[i]);
+        kernels::accumulate(kEuclidean, widen(query_part.at[i]), widen(loaded[j].at[i]), sums[i]);
       }
     }
   }

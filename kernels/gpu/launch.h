@@ -14,6 +14,8 @@ hipError_t probe_kernels();
 // prepare.hip
 void measure_rows(Queue queue, const Rows& rows, RowRun range, DeviceRowStats* row_stats);
 void make_row_coeffs(Queue queue, const Search& search, RowRun range, Bitmap excluded, BoundCoeffs* coeffs);
+// Does the first step of prepare_queries() ahead of it, for some of the queries.
+void fetch_queries(Queue queue, const Search& search, RowRun range);
 void prepare_queries(Queue queue, const Search& search);
 
 // project.hip. Each writes SketchBasis::heads.

@@ -6,7 +6,7 @@
 //   pick     chooses the most promising candidates, as they are the ones that can raise the floor;
 //   rescore  gives those their exact scores, which makes them hits;
 //   rescan   scores the whole round exactly for any query whose candidates did not fit;
-//            (with a head, pick abandons such a query instead, and the host searches it again)
+//            (with a head or an index, pick abandons such a query instead, and the host searches it again)
 //   merge    keeps the best k hits, raises the floor and makes room by dropping candidates under it.
 //
 // For a deep list, the early rounds may instead keep far fewer than k hits: as many as their sample should
@@ -100,6 +100,13 @@ struct EncodedRows {
   std::uint32_t code_length = 0;  // The number of values in a sketch's code.
 
   [[nodiscard]] bool is_sketch() const { return info(encoding).is_sketch(); }
+  // The part of a sketch from this row on.
+  [[nodiscard]] EncodedRows from(std::size_t row) const {
+    EncodedRows part = *this;
+    part.rows += row * row_bytes;
+    part.sketch_rows += row;
+    return part;
+  }
 };
 
 // The sizes of the rows in an encoding, with no memory attached.
@@ -205,10 +212,11 @@ struct Search {
   std::uint32_t k = 0;
   std::uint32_t picks = 0;  // How many of the most promising candidates each round rescores; at least k.
   bool guesses_floors = false;
-  RowRun range;  // Scans take whole tiles, so they may nominate rows just outside it.
+  bool abandons_overflows = false;  // In place of a rescan.
+  RowRun range;                     // Scans take whole tiles, so they may nominate rows just outside it.
 
   std::uint32_t query_count = 0;
-  float* queries = nullptr;             // Read only once, so it may be pinned host memory.
+  float* queries = nullptr;             // It may be pinned host memory. Null if query_doubles has them.
   kernels::ScoreBand* bands = nullptr;  // Likewise. Null if no query has bounds.
   double* query_doubles = nullptr;      // The same values, at the pitch of the rows.
   std::byte* query_codes = nullptr;

@@ -1,12 +1,11 @@
-// scan_lists: rank the rows of each query's lists, by their codes or, in a flat index, by the exact score.
+// scan_lists: rank the rows of each query's lists, by their product codes.
 //
 // Work    A query's lists are cut into steps, which are dealt out to the teams of its blocks. A step is
-//         two groups of codes, so that a lane loads a word for four rows, or else a row for each lane.
+//         two groups of codes, so that a lane loads a word for four rows.
 // Writes  Each block's best rows, to the query's candidates or hits. Ties go to the lower row, so the number
 //         of blocks does not matter.
 // Limit   Look-ups in shared memory, which collide about three ways; just under that, memory bandwidth.
 #include "kernels/gpu/block.h"
-#include "kernels/gpu/exact_rows.h"
 #include "kernels/gpu/lists.h"
 
 namespace hrxdb::gpu {
@@ -62,9 +61,10 @@ __global__ void __launch_bounds__(kCodewords) tables_kernel(const ListSearch job
 }
 
 // A team's place in a query's lists.
-template <unsigned kStepRows>
 class ListCursor {
  public:
+  static constexpr unsigned kStepRows = kListRowsPerLane * kTeamLanes;
+
   HRXDB_DEVICE ListCursor(const Probe* probes, std::uint32_t count) : next_{probes}, end_{probes + count} {}
 
   [[nodiscard]] HRXDB_DEVICE bool ends_before(std::uint32_t place) const { return place >= probe_.end; }
@@ -84,7 +84,7 @@ class ListCursor {
       }
       steps -= left;
       probe_ = *next_++;
-      first_ = probe_.begin - probe_.begin % smaller(kStepRows, kListGroupRows);
+      first_ = probe_.begin - probe_.begin % kListGroupRows;
     }
   }
 
@@ -99,14 +99,13 @@ HRXDB_DEVICE bool is_eligible(const ListSearch& job, std::uint32_t row) {
   return job.search.range.has(row) && !job.excluded.has(row);
 }
 
-// A ranker gives each lane the keys of its rows in one step, with 0 for those that cannot beat `worst`.
-
+// Gives each lane the keys of its rows in one step, with 0 for those that cannot beat `worst`.
 struct CodeRanker {
   static constexpr unsigned kLaneRows = kListRowsPerLane;
   const std::int16_t* table;
   float unit;
 
-  HRXDB_DEVICE void rank(const ListSearch& job, const ListCursor<kLaneRows * kTeamLanes>& cursor, Key worst,
+  HRXDB_DEVICE void rank(const ListSearch& job, const ListCursor& cursor, Key worst,
                          Key (&keys)[kLaneRows]) const {
     const Lists& lists = job.lists;
     const std::uint32_t first = cursor.first() + lane_index() * kLaneRows;
@@ -135,26 +134,10 @@ struct CodeRanker {
   }
 };
 
-struct ExactRanker {
-  static constexpr unsigned kLaneRows = 1;
-  std::uint32_t query;
-
-  HRXDB_DEVICE void rank(const ListSearch& job, const ListCursor<kTeamLanes>& cursor, Key /*worst*/,
-                         Key (&keys)[1]) const {
-    const std::uint32_t place = cursor.first() + lane_index();
-    const std::uint32_t row = cursor.has(place) ? job.lists.rows[place] : UINT32_MAX;
-    const float value =
-        kernels::oriented(job.search.metric, exact_scores(job.search, query, is_eligible(job, row), row));
-    if (job.search.states[query].band.admits(value)) keys[0] = kernels::make_key(value, row);
-  }
-};
-
-template <typename Ranker>
-HRXDB_DEVICE void scan_part(const ListSearch& job, std::uint32_t query, const Ranker& ranker) {
+HRXDB_DEVICE void scan_part(const ListSearch& job, std::uint32_t query, const CodeRanker& ranker) {
   auto& [scratch, count, ended] = *reinterpret_cast<ScanShared*>(launch_shared);
   Key* keys = job.keys + blockIdx.x * job.slots();
-  ListCursor<Ranker::kLaneRows * kTeamLanes> cursor{job.probes + std::size_t{query} * job.probes_each,
-                                                    job.probes_each};
+  ListCursor cursor{job.probes + std::size_t{query} * job.probes_each, job.probes_each};
   cursor.advance(blockIdx.x % job.parts * kTeams + team_index());
   if (threadIdx.x == 0) count = 0;
 
@@ -162,7 +145,7 @@ HRXDB_DEVICE void scan_part(const ListSearch& job, std::uint32_t query, const Ra
   std::uint32_t held = 0;
   for (bool last = false; !last;) {
     __syncthreads();
-    Key found[Ranker::kLaneRows] = {};
+    Key found[kListRowsPerLane] = {};
     ranker.rank(job, cursor, worst, found);
 #pragma unroll
     for (const Key key : found) team_append(key > worst, key, keys, &count);
@@ -202,11 +185,6 @@ __global__ void __launch_bounds__(kListThreads, 3) codes_kernel(const ListSearch
   scan_part(job, query, CodeRanker{table, job.scales[query].unit});
 }
 
-__global__ void __launch_bounds__(kListThreads, 3) flat_kernel(const ListSearch job) {
-  const std::uint32_t query = blockIdx.x / job.parts;
-  scan_part(job, query, ExactRanker{query});
-}
-
 __global__ void __launch_bounds__(kListThreads) join_kernel(const ListSearch job) {
   __shared__ BlockScratch scratch;
   QueryState& state = job.search.states[blockIdx.x];
@@ -227,9 +205,7 @@ void make_tables(Queue queue, const ListSearch& job) {
 void scan_lists(Queue queue, const ListSearch& job) {
   const std::size_t blocks = std::size_t{job.search.query_count} * job.parts;
   const std::size_t table_bytes = job.table_entries() * sizeof *job.tables;
-  if (job.lists.code_bytes == 0) {
-    launch(flat_kernel, {blocks, kListThreads, sizeof(ScanShared)}, queue, job);
-  } else if (table_bytes <= kSharedTableBytes) {
+  if (table_bytes <= kSharedTableBytes) {
     launch(codes_kernel<true>, {blocks, kListThreads, sizeof(ScanShared) + table_bytes}, queue, job);
   } else {
     launch(codes_kernel<false>, {blocks, kListThreads, sizeof(ScanShared)}, queue, job);

@@ -93,6 +93,13 @@ HRXDB_DEVICE void fetch_query(const float* query, std::uint32_t dims, double* va
   }
 }
 
+__global__ void __launch_bounds__(kThreads) fetch_kernel(const Search search, const RowRun range) {
+  const std::size_t query = range.begin + team_in_grid();
+  if (query >= range.end) return;
+  fetch_query(search.queries + query * search.rows.dims, search.rows.dims, search.doubles_of(query),
+              search.rows.pitch);
+}
+
 // Writes `length` bytes: the values, then zeros. Returns the number of 1 bits.
 HRXDB_DEVICE float write_bits(const double* values, std::uint32_t dims, std::byte* encoded,
                               std::uint32_t length) {
@@ -111,7 +118,8 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) 
   const bool padding = query >= search.query_count;
   const std::uint32_t dims = padding ? 0 : search.rows.dims;
   double* values = search.doubles_of(padding ? 0 : query);
-  if (!padding) fetch_query(search.queries + query * dims, dims, values, search.rows.pitch);
+  if (!padding && search.queries != nullptr)
+    fetch_query(search.queries + query * dims, dims, values, search.rows.pitch);
   const double squares = team_exact_dot(values, values, dims);
 
   std::byte* encoded = search.query_codes + query * search.encoded.query_bytes;
@@ -146,6 +154,10 @@ void measure_rows(Queue queue, const Rows& rows, RowRun range, DeviceRowStats* r
 void make_row_coeffs(Queue queue, const Search& search, RowRun range, Bitmap excluded, BoundCoeffs* coeffs) {
   launch(coeffs_kernel, {ceil_div(range.end - range.begin, kThreads), kThreads}, queue, search, range,
          excluded, coeffs);
+}
+
+void fetch_queries(Queue queue, const Search& search, RowRun range) {
+  launch(fetch_kernel, {ceil_div(range.end - range.begin, kTeams), kThreads}, queue, search, range);
 }
 
 void prepare_queries(Queue queue, const Search& search) {

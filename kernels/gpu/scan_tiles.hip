@@ -1,37 +1,26 @@
 // scan_tiles: estimate the scores of rows for a batch of queries, as a matrix product.
 //
-// Work    A block owns a tile and a group of queries, and streams both through shared memory a step at a
-//         time. Its eight teams split the rows four ways and the queries two ways.
+// Work    A block multiplies one tile by a group of queries, as tile_product.h describes.
 // Writes  Only through nominate() or, for k-means, write_leaders().
-// Tail    A row's last step is filled with zeros, as what follows it in memory may be NaN.
 // Order   Blocks that share a tile are neighbours, so its rows come from memory once and then from cache.
 // Limit   Memory bandwidth for one group; past that, the Tile's arithmetic and the cache's bandwidth.
 #include "kernels/gpu/launch.h"
 #include "kernels/gpu/leaders.h"
-#include "kernels/gpu/tile.h"
+#include "kernels/gpu/tile_product.h"
 #include "kernels/gpu/vendor/matrix_tile.h"
 
 namespace hrxdb::gpu {
 namespace {
 
-constexpr unsigned kThreads = 256;
-constexpr unsigned kTeamsDown = kTileRows / kTeamRows;
-constexpr unsigned kTeamsAcross = kThreads / kTeamLanes / kTeamsDown;
-
-// Starts copying one step of kVectors vectors, each `length` chunks long.
+// Starts copying one step of consecutive vectors.
 template <unsigned kVectors>
-HRXDB_DEVICE void stage_vectors(StagedVectors staged, const uint4* vectors, std::uint32_t length,
+HRXDB_DEVICE void stage_vectors(StagedVectors staged, const uint4* vectors, std::uint32_t bytes,
                                 std::uint32_t step) {
-  constexpr unsigned kVectorsPerPass = kThreads / kStepChunks;
-  static_assert(kVectors % kVectorsPerPass == 0);
-  const unsigned chunk = threadIdx.x % kStepChunks;
-  const std::uint32_t index = step * kStepChunks + chunk;
-#pragma unroll
-  for (unsigned first = 0; first < kVectors; first += kVectorsPerPass) {
-    const unsigned vector = first + threadIdx.x / kStepChunks;
-    copy_async(staged.at(vector, chunk), vectors + vector * length + smaller(index, length - 1),
-               index < length);
-  }
+  const std::uint32_t length = bytes / kChunkBytes;
+  const auto start_of = [&](unsigned pass) {
+    return vectors + CopiedVectors<kVectors>::vector(pass) * length;
+  };
+  CopiedVectors<kVectors>::stage(staged, start_of, length, step);
 }
 
 template <typename Fragments>
@@ -57,48 +46,26 @@ HRXDB_DEVICE void finish(const Assign& job, const Fragments& fragments, std::uin
 }
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>
-__global__ void __launch_bounds__(kThreads, 2)
+__global__ void __launch_bounds__(kProductThreads, 2)
     scan_kernel(const GridPart part, const Job job, const Round round) {
-  constexpr unsigned kTeamQueries = kQueries / kTeamsAcross;
+  using Product = TileProduct<Tile, Code, kQueries>;
   const std::uint32_t groups = kernels::ceil_div(job.query_count, kQueries);
   const std::uint32_t first_query = blockIdx.x % groups * kQueries;
   const std::uint32_t first_row = round.first_row(part.block(groups));
-  const unsigned team_row = team_index() % kTeamsDown * kTeamRows;
-  const unsigned team_query = team_index() / kTeamsDown * kTeamQueries;
-  const std::uint32_t steps = job.encoded.query_bytes / kStepBytes;
-
-  // A stage holds the rows, then the queries.
-  const auto stage_of = [](std::uint32_t step) {
-    return StagedVectors{launch_shared}.from(step % kCopyStages * (kTileRows + kQueries));
+  const auto stage = [&](StagedVectors rows, StagedVectors queries, std::uint32_t step) {
+    stage_vectors<kTileRows>(rows, row_chunks(job.encoded, first_row), job.encoded.row_bytes, step);
+    stage_vectors<kQueries>(queries, query_chunks(job, first_query), job.encoded.query_bytes, step);
   };
-  const auto fetch = [&](std::uint32_t step) {
-    if (step < steps) {
-      stage_vectors<kTileRows>(stage_of(step), row_chunks(job.encoded, first_row),
-                               job.encoded.row_bytes / kChunkBytes, step);
-      stage_vectors<kQueries>(stage_of(step).from(kTileRows), query_chunks(job, first_query),
-                              job.encoded.query_bytes / kChunkBytes, step);
-    }
-    end_copy_stage();
-  };
-
-  typename Tile::template Sums<Code, kTeamQueries / 8> sums = {};
-  for (std::uint32_t step = 0; step < kCopyStages - 1; ++step) fetch(step);
-  for (std::uint32_t step = 0; step < steps; ++step) {
-    await_copy_stages<kCopyStages - 2>();
-    __syncthreads();  // This step has arrived, and the last one's stage is free.
-    fetch(step + kCopyStages - 1);
-    Tile::template multiply<Code, kTeamQueries / 8>(stage_of(step).from(team_row),
-                                                    stage_of(step).from(kTileRows + team_query), sums);
-  }
-
-  finish(job, Tile::fragments_of(sums), first_row + team_row, first_query + team_query);
+  typename Product::Sums sums = {};
+  Product::add(job.encoded.query_bytes / kStepBytes, stage, sums);
+  finish(job, Tile::fragments_of(sums), first_row + Product::team_row(), first_query + Product::team_query());
 }
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>
 Launched launch_scan(Queue queue, const Job& job, Round round) {
   const LaunchGrid grid{.blocks = round.tiles,
-                        .threads = kThreads,
-                        .shared_bytes = std::size_t{kCopyStages} * (kTileRows + kQueries) * kStepBytes,
+                        .threads = kProductThreads,
+                        .shared_bytes = TileProduct<Tile, Code, kQueries>::kSharedBytes,
                         .copies = kernels::ceil_div(job.query_count, kQueries)};
   return launch_in_parts(scan_kernel<Tile, Code, kQueries, Job>, grid, queue, job, round);
 }

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads) pick_kernel(const Search sea
   __syncthreads();
   if (threadIdx.x != 0) return;
   state.cut = larger(state.cut, cut);
-  if (count > search.candidate_slots && search.scans_head()) {
+  if (count > search.candidate_slots && search.abandons_overflows) {
     state.candidates = 0;
     state.survivors = kAbandoned;
   } else if (count > search.candidate_slots) {

@@ -51,6 +51,15 @@ HRXDB_DEVICE T team_max(T value) {
   return value;
 }
 
+// The sum over this lane and those before it.
+HRXDB_DEVICE std::uint32_t team_running_sum(std::uint32_t value) {
+  for (unsigned distance = 1; distance < kTeamLanes; distance *= 2) {
+    const std::uint32_t earlier = team_read(value, (lane_index() - distance) % kTeamLanes);
+    if (lane_index() >= distance) value += earlier;
+  }
+  return value;
+}
+
 // How many lanes before this one voted.
 HRXDB_DEVICE unsigned votes_before(std::uint32_t votes) {
   return static_cast<unsigned>(__popc(votes & ((1U << lane_index()) - 1)));

@@ -18,6 +18,8 @@ class ListScanner;
 class Primitives;
 class Assigner;
 class Selector;
+class Joiner;
+struct JoinRule;
 struct InvertedLists;
 
 // The memory that a device needs to hold a corpus.
@@ -85,10 +87,14 @@ class Backend {
   virtual std::shared_ptr<StreamApi> make_stream_api(int /*ordinal*/) { return nullptr; }
   virtual std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) = 0;
   virtual std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) = 0;
-  virtual std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int ordinal,
+  // `loaded` is what load() returned for these rows, or null.
+  virtual std::unique_ptr<Assigner> make_assigner(Source source, std::shared_ptr<Resident> loaded,
+                                                  Metric metric, int ordinal,
                                                   const DeviceOptions& options) = 0;
-  // `lists` must outlive the scanner. Returns null if the device has no candidates to pick before exact
-  // scoring, as for a flat index on the CPU.
+  // The budget in `options` is for what it needs besides the rows.
+  virtual std::unique_ptr<Joiner> make_joiner(const JoinRule& rule, std::shared_ptr<Resident> members,
+                                              int ordinal, const DeviceOptions& options) = 0;
+  // `lists` must outlive the scanner.
   virtual std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
                                                          int ordinal, const DeviceOptions& options) = 0;
   // The GPU must be usable.

@@ -1,10 +1,16 @@
-// Slices and gathers the rows of a Source, and reports a memory budget that is too small.
+// Slices, copies and gathers the rows of a Source, and reports a memory budget that is too small.
 #include "backend/engine.h"
 
 #include <fmt/core.h>
 
+#include <cstring>
+#include <utility>
+
 #include "backend/segments.h"
 #include "base/errors.h"
+#include "base/mapped_file.h"
+#include "base/memory.h"
+#include "base/thread_pool.h"
 
 namespace hrxdb::backend {
 
@@ -28,6 +34,44 @@ Source Source::slice(RowRange range) const {
   }
   for (const RowBlock& tier : later_tiers) part.later_tiers.push_back(tier.slice(range.begin, part.rows));
   return part;
+}
+
+std::size_t Source::row_bytes() const {
+  std::size_t bytes = 0;
+  for (const RowBlock& segment : segments) bytes = std::max(bytes, segment.row_bytes());
+  for (const RowBlock& tier : later_tiers) bytes += tier.row_bytes();
+  return bytes;
+}
+
+Source Source::copy(std::span<const std::uint64_t> wanted, const Parallel& parallel, bool is_sparse) const {
+  constexpr std::size_t kTaskRows = 1024;
+  const std::shared_ptr<std::byte> memory = allocate_pages(wanted.size() * row_bytes());
+  if (!memory) throw OutOfMemory("cpu: cannot allocate a copy of some rows");
+  Source copied{.rows = wanted.size(), .dims = dims, .owner = memory};
+  std::byte* next = memory.get();
+  const auto copy_block = [&](const RowBlock& block, std::span<const std::uint64_t> own,
+                              std::uint64_t first) {
+    const std::size_t bytes = block.row_bytes();
+    parallel.for_each(own.size(), kTaskRows, [&](std::size_t i, unsigned) {
+      if (is_sparse && block.file != nullptr)
+        return block.file->copy({block.row(own[i] - first), bytes}, next + i * bytes);
+      block.slice(own[i] - first, 1).check();
+      std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
+    });
+    return RowBlock{std::exchange(next, next + own.size() * bytes), own.size(), block.dims, block.dtype,
+                    bytes};
+  };
+
+  for (const RowBlock& tier : later_tiers) copied.later_tiers.push_back(copy_block(tier, wanted, 0));
+  std::uint64_t first = 0;
+  for (const RowBlock& segment : segments) {
+    const std::span own =
+        wanted.first(std::ranges::lower_bound(wanted, first + segment.rows) - wanted.begin());
+    if (!own.empty()) copied.segments.push_back(copy_block(segment, own, first));
+    wanted = wanted.subspan(own.size());
+    first += segment.rows;
+  }
+  return copied;
 }
 
 void Source::gather(std::span<const std::uint64_t> wanted, std::span<float> values) const {

@@ -26,7 +26,8 @@
 
 namespace hrxdb {
 class Journal;
-}
+class Parallel;
+}  // namespace hrxdb
 
 namespace hrxdb::backend {
 
@@ -47,6 +48,12 @@ struct Source {
 
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
+  // The bytes of one row, in the widest type among the segments.
+  [[nodiscard]] std::size_t row_bytes() const;
+  // Copies the wanted rows, which must be in ascending order, to new memory. Each row keeps its type. With
+  // `is_sparse`, files are read with MappedFile::copy(), which brings none of their pages into memory.
+  [[nodiscard]] Source copy(std::span<const std::uint64_t> wanted, const Parallel& parallel,
+                            bool is_sparse = false) const;
   // Copies the wanted rows to `values` as FP32.
   void gather(std::span<const std::uint64_t> wanted, std::span<float> values) const;
 };

@@ -13,7 +13,9 @@ namespace hrxdb::backend {
 
 // A view of an IVF index. The arrays with an entry for each row are ordered list by list.
 struct InvertedLists {
-  std::span<const std::uint32_t> rows;  // Row numbers in the corpus. None appears twice.
+  std::span<const float> centroids;
+  std::span<const std::uint32_t> starts;  // Where each list starts, and then where the last ends.
+  std::span<const std::uint32_t> rows;    // Row numbers in the corpus. None appears twice.
   // The rest is empty for a flat index. kernels/contract/product_code.h describes it.
   std::uint32_t code_bytes = 0;
   std::span<const float> codebook;
@@ -21,10 +23,17 @@ struct InvertedLists {
   std::span<const float> terms;
 };
 
+// The metric for searching the centroids. A centroid's score under it is the base of its rows' estimates.
+inline Metric routing_metric(Metric metric) {
+  return kernels::is_cosine(metric)      ? Metric::kCosine
+         : kernels::is_euclidean(metric) ? Metric::kL2Squared
+                                         : metric;
+}
+
 struct ListBatch {
   Batch batch;  // Its range lies within the corpus.
   std::size_t probes_each = 0;
-  const kernels::Probe* probes = nullptr;
+  const kernels::Probe* probes = nullptr;       // Null if the scanner chooses_lists().
   const kernels::TableScale* scales = nullptr;  // One for each query.
   std::uint32_t depth = 0;  // How many rows with the best estimated scores become candidates.
 
@@ -37,12 +46,13 @@ class ListScanner {
  public:
   virtual ~ListScanner() = default;
 
-  // The corpus, if the scanner holds it on its own device, or else null. A scanner for a flat index always
-  // holds it.
+  // The corpus, if the scanner holds it on a GPU, or else null.
   [[nodiscard]] virtual std::shared_ptr<Resident> rows() const { return nullptr; }
-  // If rows() is set, writes exact hits: the best of the candidates or, for a flat index, of all eligible
-  // rows in the probed lists. Otherwise writes the candidates themselves, in any order and with meaningless
-  // scores; k must then equal the depth.
+  // Whether it finds each query's nearest lists itself.
+  [[nodiscard]] virtual bool chooses_lists() const { return false; }
+  // For a flat index, writes the best of all eligible rows in the probed lists. Otherwise, if rows() is set,
+  // writes the best of the candidates by their exact scores. Failing that, it writes the candidates
+  // themselves, in any order and with meaningless scores; k must then equal the depth.
   virtual void search(const ListBatch& batch, HitLists lists) = 0;
   virtual void report(SearchStats& stats) const = 0;
 };

@@ -17,7 +17,8 @@ Schedule::Schedule(std::string_view text, std::initializer_list<std::string_view
     text.remove_prefix(std::min(text.size(), item.size() + 1));
     const std::size_t equals = item.find('=');
     const std::string_view name = item.substr(0, equals);
-    if (equals == std::string_view::npos || std::ranges::find(known, name) == known.end()) {
+    const bool is_known = equals != std::string_view::npos && std::ranges::find(known, name) != known.end();
+    if (!is_known && known.size() != 0) {
       throw usage_error(fmt::format("schedule has \"{}\", but this device takes NAME=VALUE for {}", item,
                                     fmt::join(known, ", ")));
     }

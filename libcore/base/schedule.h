@@ -11,7 +11,7 @@ namespace hrxdb {
 
 class Schedule {
  public:
-  // A name that is not among `known` is a usage error.
+  // A name that is not among `known` is a usage error, unless that is empty.
   Schedule(std::string_view text, std::initializer_list<std::string_view> known);
 
   [[nodiscard]] std::string word(const std::string& name, const std::string& fallback) const;

@@ -81,7 +81,7 @@ Points place_points(Corpus corpus, Metric metric, MemoryNeeds needs, DeviceOptio
       options, repays_gpu(corpus, options),
       [&](const std::string& names) { return device_with_room(names, corpus, needs, options); });
   options.memory_bytes /= needs.sharers;
-  auto assigner = device.backend->make_assigner(source_of(corpus), metric, device.ordinal, options);
+  auto assigner = device.backend->make_assigner(source_of(corpus), nullptr, metric, device.ordinal, options);
   return {std::move(corpus), metric, device.name, std::move(assigner)};
 }
 

@@ -26,11 +26,21 @@ backend::RowStats collect_row_stats(const Corpus& corpus, const DeviceOptions& d
   return row_stats;
 }
 
+// A flat index is quicker, but a GPU must hold the rows and their sketch. The device has no say in an index's
+// bytes, so this goes by what a large GPU can hold.
+IndexType suitable_type(const Corpus& corpus, const IndexOptions& options) {
+  constexpr std::uint64_t kMostFlatValues = std::uint64_t{1} << 34;
+  if (options.type != IndexType::kAuto) return options.type;
+  return options.code_bytes == 0 && corpus.rows() * corpus.dims() <= kMostFlatValues ? IndexType::kIvfFlat
+                                                                                     : IndexType::kIvfPq;
+}
+
 }  // namespace
 
-std::string index::build_file(const Corpus& corpus, const std::string& path, const IndexOptions& options,
+std::string index::build_file(const Corpus& corpus, const std::string& path, IndexOptions options,
                               const DeviceOptions& device,
                               const std::function<void(const Index&)>& before_commit) {
+  options.type = suitable_type(corpus, options);
   const index::Type& type = index::type_of(options.type);
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows, but an index needs at least one");
   for (const Segment& segment : corpus.impl().segments) {

@@ -27,11 +27,8 @@ bool ranks_alike(Metric a, Metric b) {
 
 void expect_effort(const File& file, Effort effort) {
   const Type& type = file.type();
-  const auto refusal = [&](std::string_view what) {
-    return usage_error(fmt::format("{}: an index of type {} has no {}", file.name(), type.name, what));
-  };
-  if (effort.probes != 0 && !type.has_probes) throw refusal("lists to probe");
-  if (effort.rerank != 0 && !type.has_rerank) throw refusal("estimates to re-rank");
+  if (effort.probes != 0 && !type.has_probes)
+    throw usage_error(fmt::format("{}: an index of type {} has no lists to probe", file.name(), type.name));
 }
 
 void expect_metric(const File& file, Metric metric) {

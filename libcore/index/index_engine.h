@@ -57,7 +57,7 @@ class IndexEngine : public backend::ForwardingEngine {
   std::vector<ScoreBounds> open_bounds_;
 };
 
-// Throws if `effort` sets probes or rerank for a type of index that lacks it.
+// Throws if `effort` sets probes for a type of index that has no lists. A flat index meets any rerank.
 void expect_effort(const File& file, Effort effort);
 // Throws if `metric` ranks rows differently from the index's metric.
 void expect_metric(const File& file, Metric metric);

@@ -48,7 +48,7 @@ const Type& type_of(IndexType type);
 
 // Like Index::build, but also returns the name of the device. `before_commit` is given the finished index,
 // and may throw to keep the file from appearing.
-std::string build_file(const Corpus& corpus, const std::string& path, const IndexOptions& options,
+std::string build_file(const Corpus& corpus, const std::string& path, IndexOptions options,
                        const DeviceOptions& device,
                        const std::function<void(const Index&)>& before_commit = {});
 

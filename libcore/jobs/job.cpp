@@ -117,6 +117,22 @@ void Job::start_searcher(std::uint64_t expected_queries, std::optional<std::uint
   impl.journal = checkpoint.journal();
 }
 
+void Job::start_idle_searcher() {
+  searcher_ = std::make_shared<Searcher>(
+      corpus, RowRange{0, 0},
+      DeviceOptions{.device = "cpu", .threads = given.device.threads, .warn = given.device.warn});
+  searcher_->impl().stats.schedule = given.device.schedule;
+}
+
+std::vector<std::unique_ptr<CellWorker>> Job::make_cell_workers() const {
+  const backend::JoinRule rule{options.metric, options.bounds};
+  DeviceOptions device = given.device;
+  device.expected_queries = corpus.rows();
+  device.expected_metric = options.metric;
+  return given.mpi != nullptr ? given.mpi->impl().tree.make_cell_workers(corpus, rule, device)
+                              : place_cell_workers(corpus, rule, device);
+}
+
 StepSizer Job::step_sizer(std::uint64_t batch, std::uint64_t most) const {
   // A search over a streamed corpus saves its progress in the journal, so a long batch loses no more than a
   // short one.

@@ -10,12 +10,17 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "hrxdb/jobs.h"
 #include "hrxdb/searcher.h"
 #include "jobs/resume/job_checkpoint.h"
 #include "jobs/resume/step_sizer.h"
 #include "records/queries/query_options.h"
+
+namespace hrxdb {
+class CellWorker;
+}
 
 namespace hrxdb::jobs {
 
@@ -38,6 +43,12 @@ class Job {
   // `expected_queries` guides device `auto`. `batch` selects the schedule from the device's profile, and is
   // empty if queries are answered as they arrive.
   void start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch);
+  // In place of that, for a job that has all it needs without searching.
+  void start_idle_searcher();
+  // One on each device or rank, for a join of the whole corpus. They must be gone before the searcher starts.
+  [[nodiscard]] std::vector<std::unique_ptr<CellWorker>> make_cell_workers() const;
+  // Keeps rows on their device for the searcher to find.
+  void keep_loaded(std::shared_ptr<void> rows) { loaded_rows_ = control.share(std::move(rows)); }
   [[nodiscard]] Searcher& searcher() const { return *searcher_; }
   // Makes a StepSizer whose first step is `batch` queries or rows, and whose largest is `most`.
   [[nodiscard]] StepSizer step_sizer(std::uint64_t batch, std::uint64_t most) const;
@@ -58,6 +69,7 @@ class Job {
 
  private:
   SinkBase& out_;
+  std::shared_ptr<void> loaded_rows_;
   std::shared_ptr<Searcher> searcher_;
 };
 

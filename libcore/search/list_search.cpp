@@ -25,19 +25,18 @@ constexpr std::size_t kTaskQueries = 64;
 // judge whether a GPU is worth starting.
 constexpr std::uint64_t kTypicalSaving = 16;
 
-// Scores the candidates on the host, for a scanner that lacks the rows. With no scanner, as for a flat index
-// on the CPU, every eligible row of the lists is a candidate.
+// Scores the candidates on the host, for a scanner of product codes that lacks the rows.
 class HostReranking final : public backend::ListScanner {
  public:
-  HostReranking(std::unique_ptr<ListScanner> scanner, std::span<const std::uint32_t> list_rows,
-                backend::Engine& exact, std::uint32_t dims, unsigned threads)
-      : scanner_{std::move(scanner)}, list_rows_{list_rows}, exact_{exact}, dims_{dims}, parallel_{threads} {}
+  HostReranking(std::unique_ptr<ListScanner> scanner, backend::Engine& exact, std::uint32_t dims,
+                unsigned threads)
+      : scanner_{std::move(scanner)}, exact_{exact}, dims_{dims}, parallel_{threads} {}
 
   void search(const ListBatch& batch, HitLists lists) override {
     for (std::size_t first = 0; first < batch.batch.count; first += candidates_.query_count()) {
       candidates_.starts.assign(1, 0);
       candidates_.rows.clear();
-      scanner_ ? take_estimated(batch, first) : take_whole_lists(batch, first);
+      take_estimated(batch, first);
       const backend::Batch part = batch.batch.part(first, candidates_.query_count(), dims_);
       candidates_.score(exact_, part);
       const std::size_t tasks = candidates_.rows.size() / kTaskCandidates + 1;
@@ -49,13 +48,10 @@ class HostReranking final : public backend::ListScanner {
     }
   }
 
-  void report(SearchStats& stats) const override {
-    stats.kernel = "ivf-flat";
-    if (scanner_) scanner_->report(stats);
-  }
+  void report(SearchStats& stats) const override { scanner_->report(stats); }
 
  private:
-  // These two collect the candidates of the queries from `first` on, until there are about kPartCandidates.
+  // Collects the candidates of the queries from `first` on, until there are about kPartCandidates.
   void take_estimated(const ListBatch& batch, std::size_t first) {
     const std::size_t count =
         std::clamp<std::size_t>(kPartCandidates / batch.depth, 1, batch.batch.count - first);
@@ -72,20 +68,7 @@ class HostReranking final : public backend::ListScanner {
     }
   }
 
-  void take_whole_lists(const ListBatch& batch, std::size_t first) {
-    std::vector<std::uint64_t>& rows = candidates_.rows;
-    for (std::size_t query = first; query < batch.batch.count && rows.size() < kPartCandidates; ++query) {
-      for (const kernels::Probe& probe : batch.probes_of(query)) {
-        for (const std::uint32_t row : list_rows_.subspan(probe.begin, probe.end - probe.begin)) {
-          if (batch.batch.rows.contains(row) && !batch.batch.excluded.contains(row)) rows.push_back(row);
-        }
-      }
-      candidates_.end_query();
-    }
-  }
-
   const std::unique_ptr<ListScanner> scanner_;
-  const std::span<const std::uint32_t> list_rows_;
   backend::Engine& exact_;
   const std::uint32_t dims_;
   Parallel parallel_;
@@ -152,8 +135,7 @@ std::unique_ptr<backend::Engine> place_on_host(const Device& device, const Corpu
 }  // namespace
 
 ListEngines place_lists(const Corpus& corpus, const backend::InvertedLists& lists,
-                        std::span<const float> centroids, const DeviceOptions& options,
-                        const std::function<void()>& before_gpu) {
+                        const DeviceOptions& options, const std::function<void()>& before_gpu) {
   DeviceOptions as_if_exact = options;
   as_if_exact.expected_queries /= kTypicalSaving;
   return with_cpu_fallback(options, repays_gpu(corpus, as_if_exact), [&](const std::string& names) {
@@ -161,14 +143,17 @@ ListEngines place_lists(const Corpus& corpus, const backend::InvertedLists& list
     if (!device.is_cpu()) before_gpu();
     ListEngines engines{.device = device.name};
     engines.lists = device.backend->make_list_scanner(lists, source_of(corpus), device.ordinal, options);
-    if (engines.lists && engines.lists->rows()) {
+    if (engines.lists->rows()) {
       engines.exact = engines.lists->rows()->make_engine(beside_lists(options, corpus.dims()));
     } else {
       engines.exact = place_on_host(device, corpus, options);
-      engines.lists = std::make_unique<HostReranking>(std::move(engines.lists), lists.rows, *engines.exact,
-                                                      corpus.dims(), options.threads);
+      if (lists.code_bytes != 0)
+        engines.lists = std::make_unique<HostReranking>(std::move(engines.lists), *engines.exact,
+                                                        corpus.dims(), options.threads);
     }
-    engines.centroids = place_centroids(device, backend::source_of(centroids, corpus.dims()), options);
+    if (!engines.lists->chooses_lists())
+      engines.centroids =
+          place_centroids(device, backend::source_of(lists.centroids, corpus.dims()), options);
     return engines;
   });
 }

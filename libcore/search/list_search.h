@@ -14,13 +14,12 @@ struct ListEngines {
   std::string device;
   std::unique_ptr<backend::Engine> exact;  // Over the corpus. On the CPU if the GPU has no room for the rows.
   std::unique_ptr<backend::ListScanner> lists;  // Always returns exact hits, and may call `exact` to do so.
-  std::unique_ptr<backend::Engine> centroids;
+  std::unique_ptr<backend::Engine> centroids;   // Null if `lists` chooses its own.
 };
 
-// `lists` and `centroids` must outlive the engines. If a GPU is chosen, `before_gpu` is called before the
+// `lists` must outlive the engines. If a GPU is chosen, `before_gpu` is called before the
 // lists are uploaded.
 ListEngines place_lists(const Corpus& corpus, const backend::InvertedLists& lists,
-                        std::span<const float> centroids, const DeviceOptions& options,
-                        const std::function<void()>& before_gpu);
+                        const DeviceOptions& options, const std::function<void()>& before_gpu);
 
 }  // namespace hrxdb

@@ -97,6 +97,21 @@ Device first_device(const std::string& names, const DeviceOptions& options) {
   return devices.front();
 }
 
+std::vector<std::unique_ptr<CellWorker>> place_cell_workers(const Corpus& corpus,
+                                                            const backend::JoinRule& rule,
+                                                            const DeviceOptions& options) {
+  return with_cpu_fallback(options, repays_gpu(corpus, options), [&](const std::string& names) {
+    const backend::Source source = source_of(corpus);
+    const std::vector<Device> devices = find_devices(names, options.threads);
+    const std::vector<engines::Budget> budgets = budgets_of(source, devices, options);
+    std::vector<std::unique_ptr<CellWorker>> workers;
+    workers.reserve(devices.size());
+    for (std::size_t i = 0; i < devices.size(); ++i)
+      workers.push_back(make_cell_worker(source, rule, devices[i], budgets[i].bytes, true, options));
+    return workers;
+  });
+}
+
 backend::Source source_of(const Corpus& corpus) {
   // Every copy of a Corpus gives the same owner address, so they all share the rows loaded on a device.
   backend::Source source{corpus.impl().blocks(),

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/engine.h"
 #include "backend/primitives.h"
@@ -10,6 +11,7 @@
 #include "base/errors.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/searcher.h"
+#include "search/cell_worker.h"
 #include "search/device.h"
 
 namespace hrxdb {
@@ -48,6 +50,11 @@ Device first_device(const std::string& names, const DeviceOptions& options);
 // For work that takes one device and loads what it needs itself: the one that place() would choose, or the
 // first of several, with a warning.
 Device choose_device(const Corpus& corpus, const DeviceOptions& options);
+
+// A worker on each device that place() would choose.
+std::vector<std::unique_ptr<CellWorker>> place_cell_workers(const Corpus& corpus,
+                                                            const backend::JoinRule& rule,
+                                                            const DeviceOptions& options);
 
 backend::Source source_of(const Corpus& corpus);
 

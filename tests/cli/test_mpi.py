@@ -172,3 +172,13 @@ def test_the_launcher_of_another_mpi_is_refused():
     outcome = run("batch", "--mpi", *SEARCH, "-o", "out.jsonl", env=foreign, status=3)
     assert "has started 4 ranks" in outcome.stderr
     assert not Path("out.jsonl").exists()
+
+
+@pytest.mark.parametrize("schedule", ["cells=7", "cells=7,crowd=8"])
+def test_the_ranks_share_out_the_cells_of_a_join(rows, schedule):
+    job = ["shards", "--file-order", "natural", "--dedup", "--min-score", 0.95, "--device", "cpu"]
+    shared = run_ranks(4, "graph", *job, "--schedule", schedule, "--stats")
+    assert shared.stdout == run("graph", *job).stdout
+    stats = json.loads(shared.stderr.splitlines()[-1])
+    assert "join_cells" in stats["seconds"]
+    assert stats["device"] == "cpu,cpu,cpu,cpu"

@@ -19,7 +19,8 @@ void check_assignment(const Matrix& rows, DType dtype, const Matrix& centroids) 
     for (const Variant& variant : variants()) {
       INFO(variant.name(), ", type ", dtype, ", metric ", metric);
       const hrxdb::Device device = hrxdb::find_devices(variant.device, 1).front();
-      const auto assigner = device.backend->make_assigner(source, metric, device.ordinal, variant.options());
+      const auto assigner =
+          device.backend->make_assigner(source, nullptr, metric, device.ordinal, variant.options());
       const hrxdb::backend::Assignment assignment = assigner->assign(centroids.values);
       Hits found;
       for (std::size_t row = 0; row < rows.rows(); ++row)

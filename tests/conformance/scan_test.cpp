@@ -71,8 +71,8 @@ TEST_CASE("the scan of k-means passes its check") {
   for (const Variant& variant : variants()) {
     INFO(variant.name());
     const hrxdb::Device device = hrxdb::find_devices(variant.device, 1).front();
-    const auto assigner =
-        device.backend->make_assigner(source, Metric::kL2Squared, device.ordinal, without_warnings(variant));
+    const auto assigner = device.backend->make_assigner(source, nullptr, Metric::kL2Squared, device.ordinal,
+                                                        without_warnings(variant));
     CHECK(assigner->assign(std::vector<float>(8, 1)).labels[9] == 0);
   }
 }

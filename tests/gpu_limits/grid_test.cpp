@@ -83,7 +83,7 @@ TEST_CASE("k-means over the most rows is not refused") {
   hrxdb::self_test::kKMeansJob.run(TestData{{40, kDims, {5}}}, options);
   const DryRun run;
   run.expect_to_launch(6.8e10, [&] {
-    run.device.backend->make_assigner(unread_rows(kMostRows), hrxdb::Metric::kL2Squared, 0, options)
+    run.device.backend->make_assigner(unread_rows(kMostRows), nullptr, hrxdb::Metric::kL2Squared, 0, options)
         ->assign(std::vector<float>(std::size_t{3} * kDims, 1));
   });
 }

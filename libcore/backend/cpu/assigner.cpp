@@ -17,6 +17,9 @@ namespace {
 
 constexpr std::size_t kTaskValues = 1 << 18;
 constexpr std::size_t kMaxTaskRows = 512;
+// The least centroids, in values, and the least dimensions for which their sketch is scanned.
+constexpr std::size_t kSketchedValues = 1 << 15;
+constexpr std::uint32_t kSketchedDims = 64;
 
 class CpuAssigner final : public Assigner {
  public:
@@ -38,8 +41,14 @@ class CpuAssigner final : public Assigner {
   Assignment assign(std::span<const float> centroids) override {
     const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
     std::vector<std::unique_ptr<Engine>> engines(parallel_.size());
+    // An engine expects rows without structure, but a row is far nearer to its own centroid than to most
+    // others.
+    DeviceOptions options = options_;
+    const bool is_large = centroids.size() >= kSketchedValues && source_.dims >= kSketchedDims;
+    if (options.sketch == Sketch::kAuto && options.memory_bytes == 0 && is_large)
+      options.sketch = Sketch::k8Bits;
     for_each_task([&](Slice rows, unsigned thread) {
-      if (!engines[thread]) engines[thread] = resident->make_engine(options_);
+      if (!engines[thread]) engines[thread] = resident->make_engine(options);
       label(rows, *engines[thread]);
     });
     if (sums_.empty()) return {labels_, scores_};
@@ -128,7 +137,8 @@ class CpuAssigner final : public Assigner {
 
 }  // namespace
 
-std::unique_ptr<Assigner> CpuBackend::make_assigner(Source source, Metric metric, int /*ordinal*/,
+std::unique_ptr<Assigner> CpuBackend::make_assigner(Source source, std::shared_ptr<Resident> /*loaded*/,
+                                                    Metric metric, int /*ordinal*/,
                                                     const DeviceOptions& options) {
   return std::make_unique<CpuAssigner>(std::move(source), metric, options);
 }

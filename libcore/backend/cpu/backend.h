@@ -20,8 +20,10 @@ class CpuBackend final : public Backend {
   std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) override;
-  std::unique_ptr<Assigner> make_assigner(Source source, Metric metric, int ordinal,
-                                          const DeviceOptions& options) override;
+  std::unique_ptr<Assigner> make_assigner(Source source, std::shared_ptr<Resident> loaded, Metric metric,
+                                          int ordinal, const DeviceOptions& options) override;
+  std::unique_ptr<Joiner> make_joiner(const JoinRule& rule, std::shared_ptr<Resident> members, int ordinal,
+                                      const DeviceOptions& options) override;
   std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
                                                  int ordinal, const DeviceOptions& options) override;
 };
@@ -36,6 +38,9 @@ struct CpuResident final : Resident, std::enable_shared_from_this<CpuResident> {
   const Encoding encoding;  // kValues or kBits.
   Sketches sketches{source};
 };
+
+std::unique_ptr<ListScanner> make_flat_scanner(const InvertedLists& lists, const Source& corpus,
+                                               const DeviceOptions& options);
 
 // The engine for a resident of packed bits. It takes only Metric::kHamming.
 std::unique_ptr<Engine> make_bit_engine(std::shared_ptr<CpuResident> resident, const DeviceOptions& options);

@@ -57,7 +57,7 @@ class CpuEngine final : public TileEngine {
     vote_masks_.open(rows);
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       vote_masks_.set_families(rule.families.subspan(first));
-      selection_.start(pass, vote_masks_);
+      selection_.start(pass, std::bind_front(&VoteMasks::cast, &vote_masks_));
       choice_.expect(pass.batch.count);
       const Encoding encoding = choice_.choose(pass.batch.count, batch.k);
       run_pass(rows, [&] { scan(encoding, rows, pass); });

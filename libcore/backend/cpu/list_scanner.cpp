@@ -87,8 +87,8 @@ class CpuListScanner final : public ListScanner {
 
 std::unique_ptr<ListScanner> CpuBackend::make_list_scanner(const InvertedLists& lists, const Source& corpus,
                                                            int /*ordinal*/, const DeviceOptions& options) {
-  return lists.code_bytes == 0 ? nullptr
-                               : std::make_unique<CpuListScanner>(lists, Plan{corpus.dims, options});
+  if (lists.code_bytes == 0) return make_flat_scanner(lists, corpus, options);
+  return std::make_unique<CpuListScanner>(lists, Plan{corpus.dims, options});
 }
 
 }  // namespace hrxdb::backend::cpu

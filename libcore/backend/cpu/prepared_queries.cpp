@@ -64,6 +64,13 @@ float PreparedQueries::exact_score(Metric metric, std::size_t query, const doubl
                                squares_[query]);
 }
 
+bool PreparedQueries::may_reach(Metric metric, std::size_t query, const RowBlock& row, float floor) const {
+  const auto [dot, squares] = plan_.kernels->for_rows(row).estimate_row(row, units(query));
+  if (!kernels::cpu::is_ordinary(squares)) return true;
+  return kernels::merit_bound(dot, kernels::cpu::rows_precision(plan_.dims).coeffs(metric, squares),
+                              weights_[query]) >= floor;
+}
+
 float PreparedQueries::rescore(Metric metric, std::size_t query, const RowBlock& rows, std::size_t row,
                                double* widened) const {
   plan_.kernels->for_rows(rows).widen_row(rows, row, widened);

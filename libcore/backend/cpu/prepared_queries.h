@@ -35,6 +35,9 @@ class PreparedQueries {
   // The same for a stored row. `widened` has room for it with its padding.
   float rescore(Metric metric, std::size_t query, const RowBlock& rows, std::size_t row,
                 double* widened) const;
+  // Tests the bound of an FP32 estimate of the block's first row, which is far less work than its exact
+  // score.
+  [[nodiscard]] bool may_reach(Metric metric, std::size_t query, const RowBlock& row, float floor) const;
   [[nodiscard]] double squares(std::size_t query) const { return squares_[query]; }
 
   // For scans: the padded queries from `first` on at unit length, or the panel that starts there.

@@ -51,9 +51,9 @@ void Selection::start(const Pass& pass, HitLists lists) {
   set_floors(pass);
 }
 
-void Selection::start(const Pass& pass, VoteMasks& vote_masks) {
+void Selection::start(const Pass& pass, HitHandler handler) {
   metric_ = pass.batch.metric;
-  vote_masks_ = &vote_masks;
+  handler_ = std::move(handler);
   set_floors(pass);
 }
 
@@ -61,7 +61,7 @@ void Selection::start(const Batch& batch, HitLists lists) {
   metric_ = batch.metric;
   k_ = batch.k;
   lists_ = lists;
-  vote_masks_ = nullptr;
+  handler_ = {};
   std::fill_n(lists.counts.begin(), batch.count, 0);
 }
 
@@ -95,10 +95,7 @@ std::optional<Hit> Selection::add_to_heap(std::size_t query, std::span<const Hit
 }
 
 void Selection::offer(std::size_t query, double query_squares, std::span<const Hit> hits) {
-  if (vote_masks_ != nullptr) {
-    vote_masks_->cast(query, hits);
-    return;
-  }
+  if (handler_) return handler_(query, hits);
   const std::lock_guard lock{locks_[query]};
   const std::optional<Hit> worst = add_to_heap(query, hits);
   if (!worst) return;

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -54,10 +55,13 @@ class VoteMasks {
 
 class Selection {
  public:
+  using HitHandler = std::function<void(std::size_t query, std::span<const Hit> hits)>;
+
   void reserve(std::size_t count);
   void start(const Pass& pass, HitLists lists);
-  // Starts a pass whose hits become votes. The floors stay at the queries' score bounds.
-  void start(const Pass& pass, VoteMasks& vote_masks);
+  // Starts a pass whose hits all go to `handler`, on any thread. The floors stay at the queries' score
+  // bounds.
+  void start(const Pass& pass, HitHandler handler);
   // Starts without floors, for a scan that fills the lists itself and needs them only sorted.
   void start(const Batch& batch, HitLists lists);
 
@@ -104,7 +108,7 @@ class Selection {
   std::uint64_t k_ = 0;
   std::uint64_t sort_bytes_ = 0;
   HitLists lists_;
-  VoteMasks* vote_masks_ = nullptr;
+  HitHandler handler_;
   std::vector<std::atomic<float>> floors_;
   std::vector<std::atomic<float>> worst_;  // The oriented k-th score, or until there is one, the bound.
   std::vector<float> best_;

@@ -54,42 +54,83 @@ PassCounts SketchWorker::take_counts() {
   return std::exchange(counts_, {});
 }
 
+template <typename RowOf, typename QueryOf>
+void SketchWorker::scan(const SketchView& sketch, kernels::cpu::CodePanel panel, const RowOf& row_of,
+                        const QueryOf& query_of, const Pass& pass) {
+  std::array<float, kernels::cpu::kMostCodePanelQueries> floors{};
+  for (std::size_t i = 0; i < panel.count; ++i) floors[i] = floor(query_of(i), pass);
+  panel.floors = floors.data();
+  const std::size_t found = plan_.kernels->for_sketch(sketch.encoding)
+                                .scan_codes(sketch, coeffs_.view(), panel, candidates_.data());
+  rescore_queue(pass);  // The queued rows were prefetched, and have had the scan's time to arrive.
+
+  const float unlikely_tails = kUnlikelyTailShare * sketch.stats.tail;
+  for (const CodeCandidate& nominated : std::span{candidates_.data(), found}) {
+    const auto query = static_cast<std::uint32_t>(query_of(nominated.query));
+    const float latest = floor(query, pass);
+    if (nominated.bound < latest) continue;
+    const float size = kernels::is_cosine(pass.batch.metric) ? 1 : sketch.rows[nominated.row].norm;
+    const float doubt =
+        coeffs_.view().slack[nominated.row] + unlikely_tails * size * pass.queries.coded(query).zoom;
+    const bool promising = nominated.bound - doubt >= latest;
+    const Candidate candidate{row_of(nominated.row), nominated.bound, query, promising};
+    if (promising) enqueue(candidate, pass);
+    hold(candidate, pass);
+  }
+}
+
 void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass& pass) {
   const MappedFile* file = tile.values.file;
   if (file != nullptr) file->check(sketch.rows, sketch.count * sizeof(kernels::SketchRow));
   make_coeffs(tile, sketch, pass);
-  const auto scan_codes = plan_.kernels->for_sketch(sketch.encoding).scan_codes;
   const std::size_t panel_queries = plan_.kernels->code_panel_queries;
-  const float unlikely_tails = kUnlikelyTailShare * sketch.stats.tail;
   uncharged_.resize(pass.batch.count);
 
   for (std::size_t first = 0; first < pass.batch.count; first += panel_queries) {
-    const std::size_t count = std::min(panel_queries, pass.batch.count - first);
-    std::array<float, kernels::cpu::kMostCodePanelQueries> floors{};
-    for (std::size_t i = 0; i < count; ++i) floors[i] = floor(first + i, pass);
-    const std::size_t found = scan_codes(
-        sketch, coeffs_.view(),
-        {pass.queries.code(first, sketch.length()), &pass.queries.coded(first), floors.data(), count},
-        candidates_.data());
-    rescore_queue(pass);  // The queued rows were prefetched, and have had the scan's time to arrive.
-
-    for (const CodeCandidate& nominated : std::span{candidates_.data(), found}) {
-      const auto query = static_cast<std::uint32_t>(first + nominated.query);
-      const float latest = floor(query, pass);
-      if (nominated.bound < latest) continue;
-      const float size = kernels::is_cosine(pass.batch.metric) ? 1 : sketch.rows[nominated.row].norm;
-      const float doubt =
-          coeffs_.view().slack[nominated.row] + unlikely_tails * size * pass.queries.coded(query).zoom;
-      const bool promising = nominated.bound - doubt >= latest;
-      const Candidate candidate{tile.first_row + nominated.row, nominated.bound, query, promising};
-      if (promising) enqueue(candidate, pass);
-      hold(candidate, pass);
-    }
+    scan(
+        sketch,
+        {.codes = pass.queries.code(first, sketch.length()),
+         .queries = &pass.queries.coded(first),
+         .count = std::min(panel_queries, pass.batch.count - first)},
+        [&](std::size_t row) { return tile.first_row + row; },
+        [&](std::size_t query) { return first + query; }, pass);
   }
   // Any bytes are safe to scan as codes, so they are checked now that the scan has brought them into the
   // cache.
   if (file != nullptr)
     file->check(sketch.codes, kernels::cpu::codes_bytes(sketch.encoding, sketch.dims, sketch.count));
+}
+
+void SketchWorker::search(std::span<const std::uint32_t> rows, const SketchView& sketch,
+                          std::span<const std::uint32_t> queries, const Pass& pass) {
+  uncharged_.resize(pass.batch.count);
+  if (sketch.count == 0) {
+    for (const std::uint32_t query : queries) {
+      for (const std::uint32_t row : rows) {
+        if (!pass.excludes(row)) enqueue({row, kernels::kInfinity, query, true}, pass);
+      }
+    }
+    return;
+  }
+  plan_.kernels->make_sketch_coeffs(pass.batch.metric, sketch, coeffs_.view());
+  for (std::size_t row = 0; row < padded_rows(rows.size()); ++row) {
+    if (row >= rows.size() || pass.excludes(rows[row])) coeffs_.view().set(row, {});
+  }
+
+  const std::size_t length = sketch.length();
+  const std::size_t panel_queries = plan_.kernels->code_panel_queries;
+  std::array<kernels::cpu::CodedQuery, kernels::cpu::kMostCodePanelQueries> coded{};
+  gathered_codes_.reserve(panel_queries * length);
+  for (std::size_t first = 0; first < queries.size(); first += panel_queries) {
+    const std::span own = queries.subspan(first, std::min(panel_queries, queries.size() - first));
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      std::copy_n(pass.queries.code(own[i], length), length, gathered_codes_.data() + i * length);
+      coded[i] = pass.queries.coded(own[i]);
+    }
+    scan(
+        sketch, {.codes = gathered_codes_.data(), .queries = coded.data(), .count = own.size()},
+        [&](std::size_t row) { return rows[row]; }, [&](std::size_t query) { return own[query]; }, pass);
+  }
 }
 
 void SketchWorker::finish(const Pass& pass) {
@@ -161,18 +202,9 @@ void SketchWorker::score(const Candidate& candidate, const Pass& pass) {
   ++counts_.rows_rescored;
   if (++uncharged_[query] == kChargeRows) selection_.charge(query, std::exchange(uncharged_[query], 0));
   const RowBlock row = fetch(candidate.row);
-  if (!passes_screen(row, query, pass)) return;
+  if (!pass.queries.may_reach(pass.batch.metric, query, row, selection_.floor(query))) return;
   const float exact = pass.queries.rescore(pass.batch.metric, query, row, 0, widened_.data());
   if (selection_.may_enter(query, exact)) hits_.push_back({candidate.row, exact});
-}
-
-// Tests the bound of an FP32 estimate. That rules out nearly every candidate, for a third of the work.
-bool SketchWorker::passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const {
-  const auto [dot, squares] = plan_.kernels->for_rows(row).estimate_row(row, pass.queries.units(query));
-  if (!kernels::cpu::is_ordinary(squares)) return true;
-  const kernels::BoundCoeffs coeffs =
-      kernels::cpu::rows_precision(plan_.dims).coeffs(pass.batch.metric, squares);
-  return kernels::merit_bound(dot, coeffs, *pass.queries.weights(query)) >= selection_.floor(query);
 }
 
 RowBlock SketchWorker::fetch(std::uint64_t row) {

@@ -26,6 +26,10 @@ class alignas(kCacheLineBytes) SketchWorker {
 
   // The queries have been encoded for the sketch's axis.
   void search(const Tile& tile, const kernels::cpu::SketchView& sketch, const Pass& pass);
+  // The same for a tile's worth of rows that lie anywhere, and for only some of the pass's queries. If their
+  // sketch has no rows, every row is a candidate.
+  void search(std::span<const std::uint32_t> rows, const kernels::cpu::SketchView& sketch,
+              std::span<const std::uint32_t> queries, const Pass& pass);
   // Deals with the rows that are still held. It must be called before the queries' codes change.
   void finish(const Pass& pass);
 
@@ -41,6 +45,10 @@ class alignas(kCacheLineBytes) SketchWorker {
   };
 
   void make_coeffs(const Tile& tile, const kernels::cpu::SketchView& sketch, const Pass& pass);
+  // row_of() and query_of() give the numbers of the sketch's rows and of the panel's queries.
+  template <typename RowOf, typename QueryOf>
+  void scan(const kernels::cpu::SketchView& sketch, kernels::cpu::CodePanel panel, const RowOf& row_of,
+            const QueryOf& query_of, const Pass& pass);
   [[nodiscard]] float floor(std::size_t query, const Pass& pass) const;
   void hold(const Candidate& candidate, const Pass& pass);
   void drop_losers(const Pass& pass);
@@ -48,7 +56,6 @@ class alignas(kCacheLineBytes) SketchWorker {
   void rescore_queue(const Pass& pass);
   void rescore(std::span<const Candidate> candidates, const Pass& pass);
   void score(const Candidate& candidate, const Pass& pass);
-  [[nodiscard]] bool passes_screen(const RowBlock& row, std::size_t query, const Pass& pass) const;
   RowBlock fetch(std::uint64_t row);
   [[nodiscard]] bool copies(const RowBlock& row) const { return row.file != nullptr && copies_left_ > 0; }
 
@@ -58,6 +65,7 @@ class alignas(kCacheLineBytes) SketchWorker {
 
   CoeffArrays coeffs_;
   AlignedBuffer<kernels::cpu::CodeCandidate> candidates_;
+  AlignedBuffer<std::int8_t> gathered_codes_{0};
   std::vector<Candidate> held_;
   std::vector<Candidate> queue_;  // Their rows are on the way to the cache.
   std::vector<Hit> hits_;

@@ -121,14 +121,25 @@ void Worker::make_coeffs(const Tile& tile, const Pass& pass, kernels::cpu::Preci
 
 void Worker::rescore(const Tile& tile, const Pass& pass, std::size_t query,
                      std::span<const std::uint32_t> rows, Selection& selection) {
+  // Far more candidates than places in the list, as in the first tile, mean that the floor is about to rise.
+  // So each hit is offered at once, and the later candidates are tested again.
+  const bool floor_rises = pass.batch.bounds == nullptr && rows.size() / 4 > pass.batch.k;
   std::size_t count = 0;
+  const auto offer = [&] {
+    if (count > 0)
+      selection.offer(query, pass.queries.squares(query), {hits_.data(), std::exchange(count, 0)});
+  };
   for (const std::uint32_t row : rows) {
     if (!kernels::is_eligible(coeffs_.view().get(row))) continue;  // Its bound was NaN.
+    if (floor_rises &&
+        !pass.queries.may_reach(pass.batch.metric, query, tile.values.slice(row, 1), selection.floor(query)))
+      continue;
     ++counts_.rows_rescored;
     const float score = pass.queries.rescore(pass.batch.metric, query, tile.values, row, widened_.data());
     if (selection.may_enter(query, score)) hits_[count++] = {tile.first_row + row, score};
+    if (floor_rises) offer();
   }
-  if (count > 0) selection.offer(query, pass.queries.squares(query), {hits_.data(), count});
+  offer();
 }
 
 double Worker::widen(const RowBlock& rows, std::size_t row, double* values) const {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/assigner.h"
+#include "backend/byte_rows.h"
 #include "backend/gpu/backend.h"
 #include "backend/gpu/resident.h"
 #include "backend/gpu/scans.h"
@@ -28,8 +29,10 @@ constexpr std::uint64_t kSortBytes = 16;
 
 class GpuAssigner final : public backend::Assigner {
  public:
-  GpuAssigner(backend::Source source, Metric metric, int ordinal, const DeviceOptions& options)
+  GpuAssigner(backend::Source source, std::shared_ptr<backend::Resident> loaded, Metric metric, int ordinal,
+              const DeviceOptions& options)
       : source_{std::move(source)},
+        loaded_{std::move(loaded)},
         metric_{metric},
         ordinal_{ordinal},
         options_{options},
@@ -80,6 +83,10 @@ class GpuAssigner final : public backend::Assigner {
  private:
   template <typename Work>
   void for_each_window(const Work& work) {
+    if (loaded_) {
+      work(0, static_cast<GpuResident&>(resident_for(*loaded_, Encoding::kValues, options_)));
+      return stream_.finish();
+    }
     // A quarter of the budget is kept for the centroids and the arrays of a pass.
     const std::uint64_t step = window_rows(source_, budget_bytes_ / 4 * 3);
     if (step < source_.rows && !recycler_) recycler_ = recycle_blocks(ordinal_);
@@ -167,6 +174,7 @@ class GpuAssigner final : public backend::Assigner {
   }
 
   const backend::Source source_;
+  const std::shared_ptr<backend::Resident> loaded_;
   const Metric metric_;
   const int ordinal_;
   const DeviceOptions options_;
@@ -192,9 +200,11 @@ class GpuAssigner final : public backend::Assigner {
 
 }  // namespace
 
-std::unique_ptr<backend::Assigner> GpuBackend::make_assigner(backend::Source source, Metric metric,
-                                                             int ordinal, const DeviceOptions& options) {
-  return std::make_unique<GpuAssigner>(std::move(source), metric, ordinal, options);
+std::unique_ptr<backend::Assigner> GpuBackend::make_assigner(backend::Source source,
+                                                             std::shared_ptr<backend::Resident> loaded,
+                                                             Metric metric, int ordinal,
+                                                             const DeviceOptions& options) {
+  return std::make_unique<GpuAssigner>(std::move(source), std::move(loaded), metric, ordinal, options);
 }
 
 }  // namespace hrxdb::gpu

@@ -24,13 +24,21 @@ class GpuBackend final : public backend::Backend {
   std::shared_ptr<backend::StreamApi> make_stream_api(int ordinal) override;
   std::unique_ptr<backend::Selector> make_selector(int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<backend::Primitives> make_primitives(int ordinal, const DeviceOptions& options) override;
-  std::unique_ptr<backend::Assigner> make_assigner(backend::Source source, Metric metric, int ordinal,
-                                                   const DeviceOptions& options) override;
+  std::unique_ptr<backend::Assigner> make_assigner(backend::Source source,
+                                                   std::shared_ptr<backend::Resident> loaded, Metric metric,
+                                                   int ordinal, const DeviceOptions& options) override;
+  std::unique_ptr<backend::Joiner> make_joiner(const backend::JoinRule& rule,
+                                               std::shared_ptr<backend::Resident> members, int ordinal,
+                                               const DeviceOptions& options) override;
   std::unique_ptr<backend::ListScanner> make_list_scanner(const backend::InvertedLists& lists,
                                                           const backend::Source& corpus, int ordinal,
                                                           const DeviceOptions& options) override;
   backend::GpuDetails gpu_details(int ordinal) override;
 };
+
+std::unique_ptr<backend::ListScanner> make_flat_scanner(const backend::InvertedLists& lists,
+                                                        const backend::Source& corpus, int ordinal,
+                                                        const DeviceOptions& options);
 
 // The budget in the options is for the workspace alone.
 std::unique_ptr<backend::StreamSearcher> make_stream_searcher(

@@ -7,7 +7,9 @@ namespace hrxdb::gpu {
 namespace {
 
 // The host copies queries and unpacks hits in tasks of about this many bytes.
-constexpr std::size_t kTaskBytes = std::size_t{1} << 19;
+constexpr std::size_t kTaskBytes = std::size_t{1} << 18;
+// The device fetches one piece of a large batch while the host copies the next.
+constexpr std::size_t kPieceBytes = std::size_t{1} << 23;
 
 }  // namespace
 
@@ -17,14 +19,22 @@ void QueryTransfer::attach(Search& search) {
   search.results = results_.hold<Key>(search.query_count * (std::size_t{search.k} + 1));
 }
 
-void QueryTransfer::send(const backend::Batch& batch, std::size_t first, Search& search) const {
+void QueryTransfer::send(const Stream& stream, const backend::Batch& batch, std::size_t first,
+                         Search& search) const {
   if (batch.bounds == nullptr) search.bands = nullptr;
   const std::size_t dims = search.rows.dims;
-  parallel_.for_each(
-      search.query_count, kTaskBytes / (dims * sizeof(float)) + 1, [&](std::size_t query, unsigned) {
-        std::copy_n(batch.queries + (first + query) * dims, dims, search.queries + query * dims);
-        if (search.bands != nullptr) search.bands[query] = batch.band(first + query);
-      });
+  const auto piece = static_cast<std::uint32_t>(kPieceBytes / (dims * sizeof(float)) + 1);
+  const bool is_in_pieces = search.query_count > piece;
+  for (std::uint32_t begin = 0; begin < search.query_count; begin += piece) {
+    const std::uint32_t end = std::min(begin + piece, search.query_count);
+    parallel_.for_each(end - begin, kTaskBytes / (dims * sizeof(float)) + 1, [&](std::size_t i, unsigned) {
+      const std::size_t query = begin + i;
+      std::copy_n(batch.queries + (first + query) * dims, dims, search.queries + query * dims);
+      if (search.bands != nullptr) search.bands[query] = batch.band(first + query);
+    });
+    if (is_in_pieces) fetch_queries(stream.enter(), search, {begin, end});
+  }
+  if (is_in_pieces) search.queries = nullptr;
 }
 
 void QueryTransfer::receive(const Search& search, Metric metric, backend::HitLists lists) const {
@@ -49,7 +59,7 @@ Search HostScanner::lay_out(std::size_t query_count, std::uint64_t k, const Chos
 
 Search HostScanner::begin_pass(const backend::Batch& batch, std::size_t first, const ChosenEncoding& chosen) {
   Search search = lay_out(batch.count - first, batch.k, chosen);
-  transfer_.send(batch, first, search);
+  transfer_.send(stream(), batch, first, search);
   start(search, batch.metric, batch.rows);
   return search;
 }

@@ -48,7 +48,7 @@ class QueryTransfer {
   // Points the search at buffers that are large enough for it.
   void attach(Search& search);
   // Fills those buffers with the batch's queries from `first` on. The stream must be idle.
-  void send(const backend::Batch& batch, std::size_t first, Search& search) const;
+  void send(const Stream& stream, const backend::Batch& batch, std::size_t first, Search& search) const;
   // Turns the keys of a finished search into hits, whose scores have the sign that `metric` gives them.
   void receive(const Search& search, Metric metric, backend::HitLists lists) const;
 

@@ -1,4 +1,4 @@
-// Scans the lists of an IVF index on a GPU. It queues the kernels of kernels/gpu/lists.h, and waits once a
+// Scans the lists of an IVF-PQ index on a GPU. It queues the kernels of kernels/gpu/lists.h, and waits once a
 // pass.
 #include <fmt/format.h>
 
@@ -9,7 +9,6 @@
 #include "backend/gpu/host_scanner.h"
 #include "backend/gpu/resident.h"
 #include "backend/list_scanner.h"
-#include "base/errors.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/lists.h"
 
@@ -42,15 +41,15 @@ class GpuListScanner final : public backend::ListScanner {
     const std::uint64_t list_bytes = lists.rows.size_bytes() + lists.codebook.size_bytes() +
                                      lists.codes.size_bytes() + lists.terms.size_bytes();
     const std::uint64_t with_rows = list_bytes + corpus.rows * RowBytes{corpus, Encoding::kValues}.total();
-    expect_room("the index", (lists.code_bytes == 0 ? with_rows : list_bytes) / 3 * 4, budget);
-    if (corpus.rows > kMaxRows)
-      throw device_error(fmt::format("{}: a GPU takes at most {} rows", kBackendName, kMaxRows));
+    expect_room("the index", list_bytes / 3 * 4, budget);
+    expect_row_count(corpus.rows);
 
     if (with_rows / 3 * 4 <= budget) {
       resident_ = std::make_shared<GpuResident>(std::move(corpus), Encoding::kValues, ordinal, options);
     }
-    lists_ = {send(list_rows_, lists.rows), lists.code_bytes, send(codebook_, lists.codebook),
-              send(codes_, lists.codes), send(terms_, lists.terms)};
+    lists_ = {copy_to(list_rows_, stream_, lists.rows), lists.code_bytes,
+              copy_to(codebook_, stream_, lists.codebook), copy_to(codes_, stream_, lists.codes),
+              copy_to(terms_, stream_, lists.terms)};
   }
 
   [[nodiscard]] std::shared_ptr<backend::Resident> rows() const override { return resident_; }
@@ -68,7 +67,7 @@ class GpuListScanner final : public backend::ListScanner {
   }
 
   void report(SearchStats& stats) const override {
-    stats.kernel = lists_.code_bytes != 0 ? "ivf-pq" : "ivf-flat";
+    stats.kernel = "ivf-pq";
     stats.bytes["index"] = list_rows_.bytes() + codebook_.bytes() + codes_.bytes() + terms_.bytes();
     stats.bytes["workspace"] += workspace_.bytes();
     stats.rows_rescored += rescored_;
@@ -80,19 +79,12 @@ class GpuListScanner final : public backend::ListScanner {
                          is_budget_given_);
   }
 
-  template <typename Value>
-  const Value* send(DeviceBuffer& buffer, std::span<const Value> values) {
-    auto* device = buffer.hold<Value>(values.size());
-    upload_unpinned(stream_, device, values.data(), values.size_bytes());
-    return device;
-  }
-
   // The sizes of a pass, with no memory attached. With few queries, each is split into parts to fill the
   // chip.
   [[nodiscard]] ListSearch shape(const ListBatch& batch, std::uint32_t count,
                                  std::uint32_t most_parts) const {
     const auto k = static_cast<std::uint32_t>(batch.batch.k);
-    const std::uint32_t depth = lists_.code_bytes != 0 ? batch.depth : k;
+    const std::uint32_t depth = batch.depth;
     const std::uint32_t filling = kBlocksPerProcessor * stream_.enter().processors / count;
     const auto parts = std::clamp(std::min<std::uint32_t>(filling, kMaxRows / 2 / depth), 1U, most_parts);
     const RowRange range = batch.batch.rows;
@@ -105,7 +97,7 @@ class GpuListScanner final : public backend::ListScanner {
                    .candidate_slots = parts * depth,
                    .hit_slots = parts * depth},
         .lists = lists_,
-        .rescores = resident_ && lists_.code_bytes != 0,
+        .rescores = resident_ != nullptr,
         .probes_each = static_cast<std::uint32_t>(batch.probes_each),
         .depth = depth,
         .parts = parts};
@@ -145,7 +137,7 @@ class GpuListScanner final : public backend::ListScanner {
 
   void send_queries(const ListBatch& batch, std::size_t first, ListSearch& job) {
     const Search& search = job.search;
-    transfer_.send(batch.batch, first, job.search);
+    transfer_.send(stream_, batch.batch, first, job.search);
     auto* probes = probes_.hold<Probe>(search.query_count * batch.probes_each);
     parallel_.for_each(search.query_count, kTaskQueries, [&](std::size_t query, unsigned) {
       std::ranges::copy(batch.probes_of(first + query), probes + query * batch.probes_each);
@@ -158,7 +150,7 @@ class GpuListScanner final : public backend::ListScanner {
     if (resident_) resident_->wait_for_tiles(resident_->tiles());
     const Queue queue = stream_.enter();
     prepare_queries(queue, job.search);
-    if (lists_.code_bytes != 0) make_tables(queue, job);
+    make_tables(queue, job);
     scan_lists(queue, job);
     if (job.rescores) {
       join_parts(queue, job);
@@ -191,6 +183,7 @@ std::unique_ptr<backend::ListScanner> GpuBackend::make_list_scanner(const backen
                                                                     const backend::Source& corpus,
                                                                     int ordinal,
                                                                     const DeviceOptions& options) {
+  if (lists.code_bytes == 0) return make_flat_scanner(lists, corpus, ordinal, options);
   return std::make_unique<GpuListScanner>(lists, corpus, ordinal, options);
 }
 

@@ -44,10 +44,8 @@ void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Strea
   basis.scratch = scratch.hold<float>(sketching_scratch_floats(queue.processors, encoded_.code_length));
   basis.heads = heads.hold<float>(is_head ? std::size_t{step} * encoded_.code_length : 0);
   for (std::uint32_t first = 0; first < rows.count; first += step) {
-    EncodedRows part = encoded_;
-    part.rows += (first_row + first) * part.row_bytes;
-    part.sketch_rows += first_row + first;
-    encode_rows(queue, rows.slice(first, std::min(step, rows.count - first)), part, basis);
+    encode_rows(queue, rows.slice(first, std::min(step, rows.count - first)),
+                encoded_.from(first_row + first), basis);
   }
   stream.finish();
 }

@@ -60,6 +60,7 @@ class Scanner {
 
   [[nodiscard]] Stream& stream() { return stream_; }
   [[nodiscard]] Workspace& workspace() { return workspace_; }
+  [[nodiscard]] const ScanChoice& choice() const { return choice_; }
   [[nodiscard]] const GpuSchedule& schedule() const { return schedule_; }
 
   // Readies a search that has been laid out and given its queries. Only `rows` can be hits.

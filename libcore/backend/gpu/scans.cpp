@@ -35,7 +35,8 @@ constexpr GpuScan kScans[] = {{.name = "rows",
                                .assign = assign_plain_tiles,
                                .smallest_group = 32,
                                .largest_group = 128,
-                               .reads = matrix_encoding},
+                               .reads = matrix_encoding,
+                               .cell_scans = plain_cell_scans},
                               {.name = "mma",
                                .is_present = has_matrix_tile,
                                .search = scan_matrix_tiles,
@@ -43,7 +44,8 @@ constexpr GpuScan kScans[] = {{.name = "rows",
                                .smallest_group = 32,
                                .largest_group = 128,
                                .reads = matrix_encoding,
-                               .uses_matrix_cores = true},
+                               .uses_matrix_cores = true,
+                               .cell_scans = matrix_cell_scans},
                               {.name = "wgmma",
                                .is_present = has_pipelined_scan,
                                .search = scan_pipelined,
@@ -125,6 +127,15 @@ const GpuScan& ScanChoice::for_assigning(const Stream& stream) const {
   });
 }
 
+// What is checked is the search kernel that shares its product, TileProduct.
+CellScans ScanChoice::for_cells(Encoding encoding, std::uint32_t group, const Stream& stream) const {
+  const auto kernel_of = [&](const GpuScan& scan) -> std::optional<ScanKernel> {
+    if (scan.cell_scans == nullptr) return std::nullopt;
+    return ScanKernel{&scan, encoding, group};
+  };
+  return first_that_passes(wanted_ != nullptr ? wanted_ : present_.back(), stream, kernel_of).cell_scans();
+}
+
 // Checks a kernel once in a process. If any kernel of a scan fails, none of that scan's is used again.
 bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) const {
   struct CheckResults {
@@ -155,7 +166,7 @@ bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) co
 GpuSchedule GpuSchedule::parse(std::string_view schedule) {
   const Schedule values{schedule,
                         {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "head",
-                         "picks", "candidate_slots", "chunk_rows", "in_place"}};
+                         "picks", "candidate_slots", "chunk_rows", "in_place", "cells", "crowd"}};
   const auto number = [&](const char* name) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(values.number(name, 0), 1U << 30));
   };

@@ -9,6 +9,7 @@
 #include "backend/gpu/resources.h"
 #include "hrxdb/error.h"
 #include "kernels/gpu/assign.h"
+#include "kernels/gpu/cells.h"
 #include "kernels/gpu/launch.h"
 
 namespace hrxdb::gpu {
@@ -23,6 +24,7 @@ struct GpuScan {
   std::uint32_t largest_group;
   bool (*reads)(Encoding);  // Whether it has kernels for that encoding.
   bool uses_matrix_cores = false;
+  CellScans (*cell_scans)() = nullptr;  // Null if it cannot gather rows.
 
   [[nodiscard]] bool is_tiled() const { return assign != nullptr; }
 };
@@ -59,6 +61,8 @@ class ScanChoice {
                             const Stream& stream) const;
   // The quickest tiled scan, up to the schedule's.
   const GpuScan& for_assigning(const Stream& stream) const;
+  // Likewise, for tasks of `group` visitors.
+  [[nodiscard]] CellScans for_cells(Encoding encoding, std::uint32_t group, const Stream& stream) const;
 
   [[nodiscard]] const std::vector<const GpuScan*>& present() const { return present_; }
 

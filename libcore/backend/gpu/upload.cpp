@@ -1,6 +1,8 @@
 // Sends a corpus to the device in chunks through pinned buffers, with one queue of uploads for each device.
 #include "backend/gpu/upload.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <deque>
@@ -8,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/errors.h"
 #include "base/half.h"
 #include "base/mapped_file.h"
 #include "base/thread_pool.h"
@@ -212,6 +215,11 @@ void upload_unpinned(const Stream& stream, void* device, const void* host, std::
     stream.upload(static_cast<std::byte*>(device) + first, chunk, count);
     stream.finish();
   }
+}
+
+void expect_row_count(std::uint64_t rows) {
+  if (rows > kMaxRows)
+    throw device_error(fmt::format("{}: a GPU takes at most {} rows", kBackendName, kMaxRows));
 }
 
 }  // namespace hrxdb::gpu

@@ -75,4 +75,15 @@ class Upload {
 // pin it: AMD's is slow to pin mapped files, and has been reported to stall on large ones.
 void upload_unpinned(const Stream& stream, void* device, const void* host, std::size_t bytes);
 
+// Makes room for the values in `buffer`, and copies them there with upload_unpinned().
+template <typename Value>
+Value* copy_to(DeviceBuffer& buffer, const Stream& stream, std::span<const Value> values) {
+  auto* device = buffer.hold<Value>(values.size());
+  upload_unpinned(stream, device, values.data(), values.size_bytes());
+  return device;
+}
+
+// Throws a device error if a GPU cannot number this many rows.
+void expect_row_count(std::uint64_t rows);
+
 }  // namespace hrxdb::gpu

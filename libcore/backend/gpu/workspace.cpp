@@ -99,6 +99,7 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
                            : chosen.head        ? k + kSparePicks
                                                 : 0),
       .guesses_floors = chosen.may_abandon && k >= kLeastGuessedDepth && query_count >= kLeastGuessingQueries,
+      .abandons_overflows = chosen.head.has_value(),
       .query_count = query_count,
       .candidate_slots = static_cast<std::uint32_t>(slots),
       // Room for the k hits so far, plus either a full list of candidates or a half-full one and a rescan's

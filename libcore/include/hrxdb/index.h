@@ -15,11 +15,12 @@
 
 namespace hrxdb {
 
-enum class IndexType : std::uint8_t { kIvfPq, kIvfFlat, kBinary };
+// kAuto is only for building. It is kIvfFlat, unless the corpus is very large or `code_bytes` is given.
+enum class IndexType : std::uint8_t { kIvfPq, kIvfFlat, kBinary, kAuto };
 
 // The corpus and these fix every byte of an index, on any device.
 struct IndexOptions {
-  IndexType type = IndexType::kIvfPq;
+  IndexType type = IndexType::kAuto;
   Metric metric = Metric::kCosine;
   std::uint64_t seed = 0;
   // 0 stands for a value that suits the corpus. A type that has no use for one refuses any other.

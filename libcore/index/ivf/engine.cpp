@@ -2,8 +2,8 @@
 //
 //   choose lists ─▶ estimate their rows' scores ─▶ score the best exactly ─▶ probe more, if hits are too few
 //
-// The lists are chosen by an exact search of the centroids. A flat index makes no estimates, and scores every
-// row of the lists.
+// The lists are chosen by an exact search of the centroids. A flat index makes no estimates, and finds the
+// best of all the rows in the lists.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -65,13 +65,6 @@ double reach_of(const backend::InvertedLists& lists, std::uint32_t dims) {
   return reach;
 }
 
-// The metric for searching the centroids. A centroid's score under it is the base of its rows' estimates.
-Metric routing_metric(Metric metric) {
-  return kernels::is_cosine(metric)      ? Metric::kCosine
-         : kernels::is_euclidean(metric) ? Metric::kL2Squared
-                                         : metric;
-}
-
 class IvfEngine final : public IndexEngine {
  public:
   IvfEngine(const File& index, const IvfSections& sections, ListEngines engines, unsigned threads)
@@ -81,7 +74,7 @@ class IvfEngine final : public IndexEngine {
         scanner_{std::move(engines.lists)},
         parallel_{threads} {
     for (std::size_t list = 0; list < sections.shape.lists; ++list) {
-      lengths_.push_back(size_of(sections.centroids.subspan(list * dims_, dims_)).length);
+      lengths_.push_back(size_of(sections.lists.centroids.subspan(list * dims_, dims_)).length);
     }
   }
 
@@ -109,7 +102,8 @@ class IvfEngine final : public IndexEngine {
     const std::size_t step = std::max<std::size_t>(kMaxPartProbes / effort.probes, 1);
     batch.for_each_part(step, dims_, [&](const Batch& part, std::size_t first) {
       const Stopwatch route_watch;
-      route({part.queries, part.count, routing_metric(part.metric), effort.probes});
+      if (!scanner_->chooses_lists())
+        route({part.queries, part.count, backend::routing_metric(part.metric), effort.probes});
       route_seconds_ += route_watch.seconds();
 
       const Stopwatch scan_watch;
@@ -142,7 +136,7 @@ class IvfEngine final : public IndexEngine {
     for (std::size_t i = 0; i < counts_[query]; ++i) {
       const auto [list, score] = hits_[query * batch.k + i];
       const double multiplier = cosine ? lengths_[list] : batch.metric == Metric::kL2Squared ? -0.5 : 1;
-      probes[i] = {sections_.starts[list], sections_.starts[list + 1],
+      probes[i] = {sections_.lists.starts[list], sections_.lists.starts[list + 1],
                    static_cast<float>(score * multiplier)};
     }
   }
@@ -172,8 +166,7 @@ std::uint32_t default_probes(std::uint32_t lists) {
 std::unique_ptr<IndexEngine> make_engine(const File& file, const Corpus& corpus,
                                          const DeviceOptions& options) {
   const IvfSections sections{file};
-  ListEngines engines =
-      place_lists(corpus, sections.lists, sections.centroids, options, [&] { sections.check_rows(file); });
+  ListEngines engines = place_lists(corpus, sections.lists, options, [&] { sections.check_rows(file); });
   return std::make_unique<IvfEngine>(file, sections, std::move(engines), options.threads);
 }
 

@@ -17,7 +17,7 @@ Parameters describe(const File& file) {
   const IvfSections sections{file};
   std::uint32_t longest = 0;
   for (std::size_t list = 0; list < sections.shape.lists; ++list) {
-    longest = std::max(longest, sections.starts[list + 1] - sections.starts[list]);
+    longest = std::max(longest, sections.lists.starts[list + 1] - sections.lists.starts[list]);
   }
   Parameters parameters{{"lists", sections.shape.lists},
                         {"longest_list", longest},
@@ -35,8 +35,8 @@ IvfSections::IvfSections(const File& file) : shape{file.array<IvfShape>(kShape, 
       file.rows() > kMaxRows || file.metric() == Metric::kHamming) {
     throw file.damaged("no index has this shape");
   }
-  centroids = file.array<float>(kCentroids, std::uint64_t{shape.lists} * file.dims());
-  starts = file.array<std::uint32_t>(kStarts, std::uint64_t{shape.lists} + 1);
+  lists.centroids = file.array<float>(kCentroids, std::uint64_t{shape.lists} * file.dims());
+  const std::span starts = lists.starts = file.array<std::uint32_t>(kStarts, std::uint64_t{shape.lists} + 1);
   if (starts.front() != 0 || !std::ranges::is_sorted(starts) || starts.back() == 0 ||
       starts.back() > file.rows()) {
     throw file.damaged("the lists are out of order");

@@ -36,8 +36,6 @@ struct IvfSections {
   void check_rows(const File& file) const;
 
   IvfShape shape;
-  std::span<const float> centroids;
-  std::span<const std::uint32_t> starts;  // Where each list starts, and then where the last ends.
   backend::InvertedLists lists;
 };
 

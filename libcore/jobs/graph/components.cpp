@@ -34,8 +34,14 @@ class ComponentBuilder final : public GraphBuilder {
   }
 
   void search(RowRange rows) override {
-    RowBatches batches{job_, rows, fixed_batch(job_)};
+    if (known != nullptr) hidden_ = {hidden_.snapshot() | known->settled, job_.corpus.rows()};
+    RowBatches batches{job_, rows, fixed_batch(job_), known};
     while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kDenseCluster))) {
+      if (known != nullptr) {
+        known->pairs.read(batch->range, [this](std::span<const PairRecord> pairs) {
+          for (const PairRecord& pair : pairs) join(pair.a, pair.b);
+        });
+      }
       RowQueries& queries = batch->queries;
       queries.erase_if([this](std::uint64_t row) { return hidden_.contains(row); });
       connect(queries, {rows_.begin, batch->range.end}, kDenseCluster);
@@ -134,7 +140,7 @@ class ComponentBuilder final : public GraphBuilder {
   Sink<ComponentRecord>& out_;
 
   std::vector<std::uint64_t> parents_;  // The union-find forest over rows_. A parent is never a later row.
-  RowMarks hidden_;                     // Excluded from the start, or in a dense cluster.
+  RowMarks hidden_;                     // Excluded, settled by cells, or in a dense cluster.
   Results results_;
 };
 

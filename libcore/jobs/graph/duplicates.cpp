@@ -12,7 +12,7 @@
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_marks.h"
 #include "jobs/graph/row_queries.h"
-#include "kernels/contract/key.h"
+#include "kernels/contract/better.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -32,7 +32,7 @@ class DedupBuilder final : public GraphBuilder {
 
   void search(RowRange rows) override {
     BackgroundTask writing;
-    RowBatches batches{job_, rows, fixed_batch(job_)};
+    RowBatches batches{job_, rows, fixed_batch(job_), known};
     while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kShortList))) {
       search_earlier_rows(batch->queries);
       batch->queries.erase_if([this](std::uint64_t row) { return not_kept_.contains(row); });
@@ -63,16 +63,14 @@ class DedupBuilder final : public GraphBuilder {
   }
 
  private:
-  // Drops pair.b if pair.a is kept, and remembers its best twin. Whether `a` is kept must already be decided,
-  // and the pairs of any one `b` must come in rising order of `a`.
+  // Drops pair.b if pair.a is kept, and remembers its best twin. Whether `a` is kept must already be decided.
   void add(const PairRecord& pair) {
     if (not_kept_.contains(pair.a)) return;
     const std::size_t place = pair.b - open_row_;
     if (place >= twins_.size()) twins_.resize(place + 1);
-    const auto merit = [this](float score) { return kernels::oriented(job_.options.metric, score); };
-    if (not_kept_.insert(pair.b) || merit(pair.score) > merit(twins_[place]->score)) {
-      twins_[place] = Hit{pair.a, pair.score};
-    }
+    const Hit twin{pair.a, pair.score};
+    if (not_kept_.insert(pair.b) || kernels::Better{job_.options.metric}(twin, *twins_[place]))
+      twins_[place] = twin;
   }
 
   std::vector<DedupRecord> take_lines(std::uint64_t end) {
@@ -88,9 +86,14 @@ class DedupBuilder final : public GraphBuilder {
   void search_earlier_rows(const RowQueries& queries) {
     SearchOptions options = job_.options;
     options.k = 1;
-    options.rows = not_kept_.trim({rows_.begin, open_row_});
+    if (known != nullptr && queries.rows.empty()) return;
+    std::optional<RowMarks> also_settled;
+    RowMarks& hidden = known != nullptr
+                           ? also_settled.emplace(not_kept_.snapshot() | known->settled, job_.corpus.rows())
+                           : not_kept_;
+    options.rows = hidden.trim({rows_.begin, open_row_});
     if (options.rows.empty()) return;
-    options.excluded = not_kept_.snapshot();
+    options.excluded = hidden.snapshot();
     queries.search(job_, options, results_);
     for (std::size_t query = 0; query < results_.size(); ++query) {
       for (const Hit& hit : results_.hits(query)) add({hit.row, queries.rows[query], hit.score});
@@ -104,19 +107,36 @@ class DedupBuilder final : public GraphBuilder {
     options.rows = batch.range;
     batch.queries.search(job_, options, results_);
 
-    options.k = kAllRows;
-    for (std::size_t query = 0; query < results_.size(); ++query) {
-      const std::uint64_t row = batch.queries.rows[query];
-      if (not_kept_.contains(row)) continue;
-      std::span hits = results_.hits(query);
-      if (hits.size() == kShortList) {
-        options.rows.begin = row + 1;
-        batch.queries.only(query).search(job_, options, long_list_);
-        hits = long_list_.hits(0);
-      }
-      for (const Hit& hit : hits) {
-        if (hit.row > row) add({row, hit.row, hit.score});
-      }
+    // Rows are decided in order. A known pair waits for the queries before its later row.
+    std::size_t query = 0;
+    const auto add_hits_before = [&](std::uint64_t row) {
+      for (; query < results_.size() && batch.queries.rows[query] < row; ++query)
+        add_later_hits(batch, query);
+    };
+    if (known != nullptr) {
+      known->pairs.read(batch.range, [&](std::span<const PairRecord> pairs) {
+        for (const PairRecord& pair : pairs) {
+          add_hits_before(pair.b);
+          add(pair);
+        }
+      });
+    }
+    add_hits_before(batch.range.end);
+  }
+
+  void add_later_hits(const RowBatches::RowBatch& batch, std::size_t query) {
+    const std::uint64_t row = batch.queries.rows[query];
+    if (not_kept_.contains(row)) return;
+    std::span hits = results_.hits(query);
+    if (hits.size() == kShortList) {
+      SearchOptions options = job_.options;
+      options.k = kAllRows;
+      options.rows = {row + 1, batch.range.end};
+      batch.queries.only(query).search(job_, options, long_list_);
+      hits = long_list_.hits(0);
+    }
+    for (const Hit& hit : hits) {
+      if (hit.row > row) add({row, hit.row, hit.score});
     }
   }
 

@@ -7,6 +7,8 @@
 #include "jobs/graph/row_queries.h"
 #include "jobs/row_filter.h"
 #include "kernels/contract/portable.h"
+#include "search/engines/engines.h"
+#include "search/searcher_impl.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -30,8 +32,19 @@ SearchStats build_graph(JobKind kind, Job& job, GraphBuilder& builder) {
   Checkpoint& checkpoint = job.checkpoint;
   RowRange left{all.begin + checkpoint.start().done, all.end};
   job.open_output();
-  job.start_searcher(left.size(), all.size());
-  job.control.begin({"searching", "rows", left.size(), trend_of(kind, left, job.corpus.rows())});
+  // A job that resumes near its end has less to gain from cells, which always join all the rows.
+  const std::optional<KnownPairs> known =
+      16 * left.size() > all.size() ? join_by_cells(kind, job) : std::nullopt;
+  if (known && !known->has_crowded_rows) {
+    job.start_idle_searcher();
+  } else {
+    job.start_searcher(known ? all.size() - known->settled.count() : left.size(), all.size());
+  }
+  if (known) {
+    builder.known = &*known;
+    job.searcher().impl().check_rows(known->row_stats, job.options.metric);
+  }
+  job.control.begin({"searching", "rows", left.size(), known ? 0 : trend_of(kind, left, job.corpus.rows())});
   if (checkpoint.start().done > 0) builder.restore(checkpoint.start().state);
 
   // Each step pays to fill and drain a pipeline, so make only as many steps as checkpoints need.
@@ -49,7 +62,12 @@ SearchStats build_graph(JobKind kind, Job& job, GraphBuilder& builder) {
         {left.begin - all.begin, checkpoint.is_kept() ? builder.state() : std::vector<std::uint64_t>{}});
   }
   builder.finish();
-  return job.finish();
+  SearchStats stats = job.finish();
+  if (known) {
+    engines::add_stats(stats, known->stats);
+    stats.device = known->stats.device;
+  }
+  return stats;
 }
 
 }  // namespace hrxdb::jobs

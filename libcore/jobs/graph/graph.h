@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "jobs/graph/cell_join.h"
 #include "jobs/job.h"
 
 namespace hrxdb::jobs {
@@ -25,6 +26,9 @@ class GraphBuilder {
   [[nodiscard]] virtual std::vector<std::uint64_t> state() const { return {}; }
   // Throws if the state cannot be one of a job with this corpus and these options.
   virtual void restore(std::span<const std::uint64_t> /*state*/) {}
+
+  // Set before the first search() if the job has been joined by cells.
+  const KnownPairs* known = nullptr;
 };
 
 // Runs the builder over the rows that the job's checkpoint has left to do, and finishes the job.

@@ -99,7 +99,16 @@ void write_pairs(Job& job, RowRange rows, Sink<PairRecord>& out) {
 struct PairBuilder final : GraphBuilder {
   PairBuilder(Job& its_job, Sink<PairRecord>& sink) : job{its_job}, out{sink} {}
 
-  void search(RowRange rows) override { write_pairs(job, rows, out); }
+  void search(RowRange rows) override {
+    if (known == nullptr) return write_pairs(job, rows, out);
+    const ScopedTimer timer{job.writing_seconds};
+    std::uint64_t done = rows.begin;
+    known->pairs.read(rows, [&](std::span<const PairRecord> pairs) {
+      out.write(pairs);
+      job.control.advance(pairs.back().a - std::exchange(done, pairs.back().a));
+    });
+    job.control.advance(rows.end - done);
+  }
 
   Job& job;
   Sink<PairRecord>& out;

@@ -99,8 +99,12 @@ std::uint64_t fixed_batch(const Job& job) {
   return std::min(kFixedBatchRows, kFixedBatchValues / std::max(job.corpus.dims(), 1U));
 }
 
-RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed)
-    : job_{job}, left_{rows}, fixed_{fixed}, parallel_{gathering_threads(job.given.device.threads)} {}
+RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed, const KnownPairs* known)
+    : job_{job},
+      left_{rows},
+      fixed_{fixed},
+      settled_{known != nullptr ? known->settled : RowSet{}},
+      parallel_{gathering_threads(job.given.device.threads)} {}
 
 RowBatches::RowBatch* RowBatches::next(std::size_t limit) {
   if (started_ == 0) start_gathering(limit);
@@ -119,7 +123,8 @@ void RowBatches::start_gathering(std::size_t limit) {
     std::vector<std::uint64_t>& rows = batch.queries.rows;
     rows.clear();
     for (; left_.begin < std::min(cut, left_.end) && (fixed_ != 0 || rows.size() < limit); ++left_.begin) {
-      if (!job_.options.excluded.contains(left_.begin)) rows.push_back(left_.begin);
+      if (!settled_.contains(left_.begin) && !job_.options.excluded.contains(left_.begin))
+        rows.push_back(left_.begin);
     }
     batch.range = {begin, left_.begin};
     if (!batch.range.empty()) batch.queries.gather(job_, parallel_);

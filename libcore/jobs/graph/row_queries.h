@@ -47,8 +47,9 @@ class RowBatches {
     RowQueries queries;  // The rows of the range that the job does not exclude. There may be none.
   };
 
-  // If `fixed` is not 0, batches end at its multiples and the limit of next() is ignored.
-  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0);
+  // If `fixed` is not 0, batches end at its multiples and the limit of next() is ignored. Rows whose pairs
+  // are `known` are left out of the queries.
+  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0, const KnownPairs* known = nullptr);
 
   // Null at the end. The batch is valid until the next call. A change of `limit` takes effect a batch late.
   RowBatch* next(std::size_t limit);
@@ -59,6 +60,7 @@ class RowBatches {
   Job& job_;
   RowRange left_;
   std::uint64_t fixed_;
+  RowSet settled_;
   std::array<RowBatch, 2> batches_;
   std::size_t started_ = 0;
   Parallel parallel_;

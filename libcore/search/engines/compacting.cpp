@@ -1,13 +1,11 @@
 // The engine for selective filters. If a filter leaves few rows, it copies them and searches the copy, so
 // that the cost depends only on the rows that are left.
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "backend/break_even.h"
 #include "backend/engine.h"
 #include "base/allowance.h"
-#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/cpu/primitives.h"
 #include "search/engines/engines.h"
@@ -20,36 +18,6 @@ using backend::Source;
 
 constexpr double kLargestShare = 0.25;
 constexpr double kCopyBytesPerSecond = 4e9;
-constexpr std::size_t kTaskRows = 1024;
-
-// Copies the listed rows, which must be in ascending order, to new memory. Each row keeps its type.
-Source copy_rows(const Source& source, std::span<const std::uint64_t> rows, std::size_t row_bytes,
-                 Parallel& parallel) {
-  const std::shared_ptr<std::byte> memory = allocate_pages(rows.size() * row_bytes);
-  if (!memory) throw backend::OutOfMemory("cpu: cannot allocate a copy of the eligible rows");
-  Source copy{.rows = rows.size(), .dims = source.dims, .owner = memory};
-  std::byte* next = memory.get();
-  const auto copy_block = [&](const RowBlock& block, std::span<const std::uint64_t> own,
-                              std::uint64_t first) {
-    const std::size_t bytes = block.row_bytes();
-    parallel.for_each(own.size(), kTaskRows, [&](std::size_t i, unsigned) {
-      block.slice(own[i] - first, 1).check();
-      std::memcpy(next + i * bytes, block.row(own[i] - first), bytes);
-    });
-    return RowBlock{std::exchange(next, next + own.size() * bytes), own.size(), block.dims, block.dtype,
-                    bytes};
-  };
-
-  for (const RowBlock& tier : source.later_tiers) copy.later_tiers.push_back(copy_block(tier, rows, 0));
-  std::uint64_t first = 0;
-  for (const RowBlock& segment : source.segments) {
-    const std::span own = rows.first(std::ranges::lower_bound(rows, first + segment.rows) - rows.begin());
-    if (!own.empty()) copy.segments.push_back(copy_block(segment, own, first));
-    rows = rows.subspan(own.size());
-    first += segment.rows;
-  }
-  return copy;
-}
 
 class CompactingEngine final : public ForwardingEngine {
  public:
@@ -58,10 +26,7 @@ class CompactingEngine final : public ForwardingEngine {
         source_{std::move(source)},
         device_{std::move(device)},
         options_{std::move(options)},
-        parallel_{options_.threads} {
-    for (const RowBlock& segment : source_.segments) row_bytes_ = std::max(row_bytes_, segment.row_bytes());
-    for (const RowBlock& tier : source_.later_tiers) row_bytes_ += tier.row_bytes();
-  }
+        parallel_{options_.threads} {}
 
   void search(const Batch& batch, backend::HitLists lists) override {
     used_copy_ = has_copy_for(batch);
@@ -163,10 +128,8 @@ class CompactingEngine final : public ForwardingEngine {
     filter_.rows.resize(filter_.count);
     kernels::cpu::compact(parallel_, kernels::positions<std::uint64_t>(source_.rows),
                           eligible.bitmap()->data(), filter_.rows.data());
-    filter_.engine =
-        device_.backend
-            ->load(copy_rows(source_, filter_.rows, row_bytes_, parallel_), device_.ordinal, options)
-            ->make_engine(options);
+    filter_.engine = device_.backend->load(source_.copy(filter_.rows, parallel_), device_.ordinal, options)
+                         ->make_engine(options);
   }
 
   void give_up() {
@@ -201,8 +164,8 @@ class CompactingEngine final : public ForwardingEngine {
   Device device_;
   DeviceOptions options_;
   Parallel parallel_;
-  std::size_t row_bytes_ = 0;  // For the widest type among the segments.
-  Filter filter_;              // The filter of the latest batch that had one.
+  std::size_t row_bytes_ = source_.row_bytes();
+  Filter filter_;  // The filter of the latest batch that had one.
   bool used_copy_ = false;
 };
 

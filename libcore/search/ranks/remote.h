@@ -14,7 +14,7 @@
 namespace hrxdb::ranks {
 
 // The requests that a rank sends to its children in the tree. Each message starts with one of these.
-enum class Call : std::uint8_t { kLoad, kSearch, kScoreAll, kRowStats, kReport, kEnd };
+enum class Call : std::uint8_t { kLoad, kJoin, kSearch, kScoreAll, kRowStats, kReport, kEnd };
 
 class Link {
  public:

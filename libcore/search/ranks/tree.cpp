@@ -16,6 +16,7 @@
 #include "search/device.h"
 #include "search/engines/engines.h"
 #include "search/ranks/remote.h"
+#include "search/ranks/remote_cells.h"
 #include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
 
@@ -62,11 +63,11 @@ backend::Ranks& join() {
   return ranks;
 }
 
-void assign(const Link& child, const Corpus& corpus, RowRange rows, Split split,
+void assign(const Link& child, Call call, const Corpus& corpus, RowRange rows, Split split,
             std::uint64_t expected_queries) {
   const std::span files{&corpus.impl().segment_of(rows.begin), &corpus.impl().segment_of(rows.end - 1) + 1};
   const std::uint64_t first = files.front().first_row;
-  child.send(Call::kLoad);
+  child.send(call);
   child.send(LoadRequest{.rows = {rows.begin - first, rows.end - first},
                          .file_rows = files.back().first_row + files.back().values.rows - first,
                          .files = files.size(),
@@ -129,7 +130,10 @@ unsigned count_sharers(const Device& device, const std::string& names, const bac
   return std::min(sharers, ranks.ranks_with_same_gpus());
 }
 
-Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks, DeviceOptions options) {
+// Returns use(source, device, budget, options) for this rank's device and its share of the host.
+template <typename Use>
+auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks, DeviceOptions options,
+                     const Use& use) {
   const Place host = ranks.on_host();
   if (options.threads == 0) {
     // A launcher may bind each rank to its own cores, or let all of a host's ranks share them. A CPU quota is
@@ -137,13 +141,20 @@ Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& r
     options.threads =
         std::clamp(std::min(ranks.host_cpus(), cpu_quota()) / host.count, 1U, available_threads());
   }
-  return with_cpu_fallback(
-      options, repays_gpu(corpus, options, rows), [&](const std::string& names) -> Placement {
-        const Device device = own_device(names, host, options.threads);
-        const backend::Source source = source_of(corpus).slice(rows);
-        const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
-        return {device.name, engines::within_budget(source, device, budget, options)};
-      });
+  return with_cpu_fallback(options, repays_gpu(corpus, options, rows), [&](const std::string& names) {
+    const Device device = own_device(names, host, options.threads);
+    const backend::Source source = source_of(corpus).slice(rows);
+    const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
+    return use(source, device, budget, options);
+  });
+}
+
+Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks,
+                    const DeviceOptions& options) {
+  return with_own_device(corpus, rows, ranks, options,
+                         [](const auto& source, const Device& device, const auto& budget, const auto& own) {
+                           return Placement{device.name, engines::within_budget(source, device, budget, own)};
+                         });
 }
 
 }  // namespace
@@ -178,7 +189,7 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
   // Send the children their shares first, so that they load while this rank does.
   for (const Branch& member : members) {
     if (member.first != rank()) {
-      assign({ranks_, member.first}, corpus, rows_of(member), split, queries_of(member));
+      assign({ranks_, member.first}, Call::kLoad, corpus, rows_of(member), split, queries_of(member));
     }
   }
   const backend::Source source = source_of(corpus);
@@ -220,9 +231,41 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   return searcher;
 }
 
+std::unique_ptr<CellWorker> Tree::spread_join(const Corpus& corpus, const backend::JoinRule& rule,
+                                              DeviceOptions options) {
+  const RowRange rows{0, corpus.rows()};
+  options.expected_queries = corpus.rows() / ranks_.in_job().count;
+  for (const Branch& branch : branches()) {
+    const Link child{ranks_, branch.first};
+    assign(child, Call::kJoin, corpus, rows, Split::kRows, 0);
+    child.send(rule);
+  }
+  return with_own_device(corpus, rows, ranks_, options,
+                         [&](const auto& source, const Device& device, const auto& budget, const auto& own) {
+                           return make_cell_worker(source, rule, device, budget.bytes,
+                                                   ranks_.in_job().count == 1, own);
+                         });
+}
+
+std::vector<std::unique_ptr<CellWorker>> Tree::make_cell_workers(const Corpus& corpus,
+                                                                 const backend::JoinRule& rule,
+                                                                 const DeviceOptions& options) {
+  std::vector<std::unique_ptr<CellWorker>> workers;
+  workers.push_back(spread_join(corpus, rule, options));
+  for (unsigned other = 1; other < ranks_.in_job().count; ++other)
+    workers.push_back(remote_cell_worker({ranks_, other}));
+  return workers;
+}
+
 void Tree::serve(ReadOptions read, DeviceOptions options) {
   const Link parent{ranks_, rank() & (rank() - 1)};
-  if (parent.receive<Call>() == Call::kEnd) return;
+  auto call = parent.receive<Call>();
+  if (call == Call::kJoin) {
+    const Corpus corpus = open_assigned(parent, parent.receive<LoadRequest>(), read);
+    serve_cell_worker({ranks_, 0}, *spread_join(corpus, parent.receive<backend::JoinRule>(), options));
+    call = parent.receive<Call>();
+  }
+  if (call == Call::kEnd) return;
   const auto request = parent.receive<LoadRequest>();
   const Corpus corpus = open_assigned(parent, request, std::move(read));
   options.expected_queries = request.expected_queries;

@@ -27,6 +27,10 @@ class Tree {
 
   // For rank 0, at most once. Like Searcher's constructor, it loads only these rows.
   Searcher make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options);
+  // For rank 0, before any make_searcher(). Returns a worker on each rank, which talks to rank 0 directly.
+  std::vector<std::unique_ptr<CellWorker>> make_cell_workers(const Corpus& corpus,
+                                                             const backend::JoinRule& rule,
+                                                             const DeviceOptions& options);
   // For the other ranks. Opens the files that rank 0 names, and answers requests until rank 0 calls finish().
   void serve(ReadOptions read, DeviceOptions options);
 
@@ -42,6 +46,9 @@ class Tree {
   };
 
   [[nodiscard]] std::vector<Branch> branches() const;
+  // Has the children make their cell workers, and then makes this rank's.
+  std::unique_ptr<CellWorker> spread_join(const Corpus& corpus, const backend::JoinRule& rule,
+                                          DeviceOptions options);
   // Divides the work between this rank and its children. The returned engine numbers `rows` from 0.
   Placement spread(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options);
 

@@ -63,8 +63,8 @@ JobOutput hamming(const TestData& sample, const DeviceOptions& device) {
 // No row moves in the second round, so the third takes the rows in the order of their labels.
 JobOutput k_means(const TestData& sample, const DeviceOptions& options) {
   const Device device = find_devices(options.device, options.threads).front();
-  const auto assigner =
-      device.backend->make_assigner(source_of(sample.halves), Metric::kL2Squared, device.ordinal, options);
+  const auto assigner = device.backend->make_assigner(source_of(sample.halves), nullptr, Metric::kL2Squared,
+                                                      device.ordinal, options);
   const std::size_t count = sample.query_count();
   const std::vector<float> others = random_queries(DType::kF32, count, sample.size.dims, 6);
   assigner->start_sums(static_cast<std::uint32_t>(count), 0x1p20);

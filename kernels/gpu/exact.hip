@@ -14,17 +14,19 @@ constexpr unsigned kThreads = 256;
 constexpr unsigned kTeams = kThreads / kTeamLanes;
 constexpr unsigned kResidentBlocks = 3;
 constexpr std::uint32_t kLongRowValues = 768;
+constexpr std::size_t kCopiedQueryBytesPerThread = 128;
 constexpr std::uint32_t kPartsOfLongList = 4;
 constexpr std::uint32_t kPartCandidates = 2048;
 
 // Scores the row of each lane that wants it, and appends the keys that are within the query's bounds and beat
 // `worst`. Returns how many it scored.
-HRXDB_DEVICE std::uint32_t score_rows(const Search& search, std::uint32_t query, bool wanted,
-                                      std::uint32_t row, Key worst, Key* keys, std::uint32_t* count) {
+HRXDB_DEVICE std::uint32_t score_rows(const Search& search, std::uint32_t query, const double* doubles,
+                                      bool wanted, std::uint32_t row, Key worst, Key* keys,
+                                      std::uint32_t* count) {
   const std::uint32_t votes = team_ballot(wanted);
   if (votes == 0) return 0;
   const kernels::ScoreBand band = search.states[query].band;
-  const float value = kernels::oriented(search.metric, exact_scores(search, query, wanted, row));
+  const float value = kernels::oriented(search.metric, exact_scores(search, query, doubles, wanted, row));
   const Key key = kernels::make_key(value, row);
   team_append(band.admits(value) && search.range.has(row) && key > worst, key, keys, count);
   return static_cast<std::uint32_t>(__popc(votes));
@@ -40,22 +42,40 @@ HRXDB_DEVICE void tally(std::uint32_t& total, std::uint32_t rows) {
   if (threadIdx.x == 0 && rows != 0) atomicAdd(&total, rows);
 }
 
+struct RescoreShape {
+  std::uint32_t blocks_each;  // For each query. Those beyond `least_parts` work only on a long list.
+  std::uint32_t least_parts;
+  bool copies_query;  // To shared memory, so that the block waits for its values once, not at each step of a
+                      // row.
+};
+
 // Turns the candidates that reach the cut into hits, and leaves them spent.
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    rescore_kernel(const Search search, std::uint32_t blocks_each, std::uint32_t least_parts, bool last) {
+    rescore_kernel(const Search search, const RescoreShape shape, bool last) {
   // Usually few candidates reach the cut, so each team collects them here until it has one for every lane.
   __shared__ std::uint32_t waiting_rows[kTeams][2 * kTeamLanes];
   std::uint32_t* rows = waiting_rows[team_index()];
-  const std::uint32_t query = blockIdx.x / blocks_each;
+  const std::uint32_t query = blockIdx.x / shape.blocks_each;
   QueryState& state = search.states[query];
   Key* candidates = search.candidates_of(query);
   const std::uint32_t count = state.candidates;
   const Key cut = state.cut;
   const Key worst = state.worst_hit;
 
-  const std::uint32_t part = blockIdx.x % blocks_each;
-  const std::uint32_t parts = smaller(blocks_each, larger(least_parts, ceil_div(count, kPartCandidates)));
-  if (part >= parts) return;
+  const std::uint32_t part = blockIdx.x % shape.blocks_each;
+  const std::uint32_t parts =
+      smaller(shape.blocks_each, larger(shape.least_parts, ceil_div(count, kPartCandidates)));
+  if (part >= parts || count == 0) return;
+
+  const double* doubles = search.doubles_of(query);
+  if (shape.copies_query) {
+    for (std::uint32_t i = threadIdx.x; i < search.rows.pitch * sizeof(double) / kChunkBytes; i += blockDim.x)
+      copy_async(launch_shared + i, reinterpret_cast<const uint4*>(doubles) + i, true);
+    end_copy_stage();
+    await_copy_stages<0>();
+    __syncthreads();
+    doubles = reinterpret_cast<const double*>(launch_shared);
+  }
 
   // A short list is spread over all the teams, so that none needs a second turn.
   const std::uint32_t teams = parts * teams_in_block();
@@ -82,8 +102,8 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     team_sync();
     const std::uint32_t row = lane_index() < taken ? rows[waiting + lane_index()] : 0;
     team_sync();
-    rescored +=
-        score_rows(search, query, lane_index() < taken, row, worst, search.hits_of(query), &state.hits);
+    rescored += score_rows(search, query, doubles, lane_index() < taken, row, worst, search.hits_of(query),
+                           &state.hits);
   }
   tally(state.rescored, rescored);
   if (last) tally(state.survivors, team_sum(reached));
@@ -106,7 +126,7 @@ HRXDB_DEVICE void rescan_part(const Search& search, Round round, std::uint32_t q
     __syncthreads();
     const std::uint32_t row = round.first_row(index) + team_index() * kRowsPerTeam + lane_index();
     const bool wanted = lane_index() < kRowsPerTeam && kernels::is_eligible(search.row_coeffs[row]);
-    rescored += score_rows(search, query, wanted, row, worst, keys, &count);
+    rescored += score_rows(search, query, search.doubles_of(query), wanted, row, worst, keys, &count);
     __syncthreads();
     held = count;
     const bool last = index + search.rescan_parts >= round.tiles;
@@ -137,7 +157,7 @@ HRXDB_DEVICE float score_pair(const Search& search, bool wanted, QueryRow pair) 
   for (std::uint32_t waiting = team_ballot(wanted); waiting != 0;) {
     const std::uint32_t query = team_read(pair.query, take_lowest(waiting));
     const bool own = wanted && pair.query == query;
-    const float score = exact_scores(search, query, own, pair.row);
+    const float score = exact_scores(search, query, search.doubles_of(query), own, pair.row);
     if (own) own_score = score;
     waiting &= ~team_ballot(own);
   }
@@ -184,10 +204,13 @@ void rescore_candidates(Queue queue, const Search& search, bool last) {
   const bool is_heavy = search.rows.pitch >= kLongRowValues && (last || search.picks >= kThreads / 2);
   const unsigned threads = search.query_count <= queue.processors || is_heavy ? kThreads : 2 * kTeamLanes;
   const std::uint32_t filling = kResidentBlocks * kThreads / threads * queue.processors / search.query_count;
-  // Some queries have a hundred times the usual survivors of a head.
-  const std::uint32_t parts = larger(last && search.scans_head() ? kPartsOfLongList : 1, filling);
-  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads}, queue, search, parts,
-         larger(filling, 1U), last);
+  // After a head or an index, some queries have a hundred times the usual survivors.
+  const std::uint32_t parts = larger(last && search.abandons_overflows ? kPartsOfLongList : 1, filling);
+  const std::size_t query_bytes = search.rows.pitch * sizeof(double);
+  const bool copies = search.metric != Metric::kHamming &&
+                      query_bytes <= kCopiedQueryBytesPerThread * threads && !getenv("X_NOCOPY");
+  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads, copies ? query_bytes : 0}, queue,
+         search, RescoreShape{parts, larger(filling, 1U), copies}, last);
 }
 
 void rescan_overflowed(Queue queue, const Search& search, Round round) {

@@ -59,7 +59,7 @@ HRXDB_DEVICE double exact_pair_sum(const Query* query, const Value* row, std::ui
 template <typename Value>
 HRXDB_DEVICE void prefetch_row(const Value* row, std::uint32_t pitch) {
   constexpr unsigned kLineValues = 128 / sizeof(Value);
-  for (unsigned i = 0; i < smaller(pitch, 8 * kLineValues); i += kLineValues) prefetch(row + i);
+  for (unsigned i = 0; i < smaller(pitch, 12 * kLineValues); i += kLineValues) prefetch(row + i);
 }
 
 // The Hamming distance or, between the codes of a binary index, the tiered one. Each lane computes its own
@@ -82,8 +82,10 @@ HRXDB_DEVICE float bit_distance(const Search& search, std::size_t query, std::si
   return static_cast<float>(larger(forecast, static_cast<std::int32_t>(differing)));
 }
 
-// Each lane that wants it gets the score of its own row; the others get NaN. The query is the same in all.
-HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, bool wanted, std::uint32_t row) {
+// Each lane that wants it gets the score of its own row; the others get NaN. The query is the same in all,
+// and `doubles` are its values or a copy of them.
+HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, const double* doubles, bool wanted,
+                                std::uint32_t row) {
   if (search.metric == Metric::kHamming)
     return wanted ? bit_distance(search, query, row) : kernels::kNotANumber;
   const std::uint32_t votes = team_ballot(wanted);
@@ -102,9 +104,8 @@ HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, bool 
     }
     const std::uint32_t pitch = owner < kTeamLanes ? search.rows.pitch : 0;
     const double pair = with_row(search.rows, team_read(row, owner % kTeamLanes), [&](const auto* values) {
-      return kernels::is_euclidean(search.metric)
-                 ? exact_pair_sum<true>(search.doubles_of(query), values, pitch)
-                 : exact_pair_sum<false>(search.doubles_of(query), values, pitch);
+      return kernels::is_euclidean(search.metric) ? exact_pair_sum<true>(doubles, values, pitch)
+                                                  : exact_pair_sum<false>(doubles, values, pitch);
     });
     const double own_pair = team_read(pair, turn % kRowsAtOnce * kLanesPerSum);
     if (turn - first_turn < kRowsAtOnce) sums.pair = own_pair;

@@ -33,8 +33,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads) pick_kernel(const Search sea
   const std::uint32_t count = state.candidates;
 
   // A list that is half full is rescored whole. That is how equal rows, which no floor separates, leave it.
-  // After a head, most of a long list is still likely to fall under a later floor.
-  const Key cut = count > search.candidate_slots / 2 && !search.scans_head()
+  // Where an overflow abandons the query, most of a long list is still likely to fall under a later floor.
+  const Key cut = count > search.candidate_slots / 2 && !search.abandons_overflows
                       ? 1
                       : promising_cut(search.candidates_of(query), smaller(count, search.candidate_slots),
                                       search.picks, scratch);

@@ -31,7 +31,8 @@ __global__ void __launch_bounds__(kThreads) cast_kernel(const Search search, con
     const bool wanted = first + lane_index() < count && buffers.rows.has(row) &&
                         kernels::is_eligible(search.row_coeffs[row]) &&
                         (buffers.voted[row - buffers.rows.begin] & family) == 0;
-    const float value = kernels::oriented(search.metric, exact_scores(search, query, wanted, row));
+    const float value =
+        kernels::oriented(search.metric, exact_scores(search, query, search.doubles_of(query), wanted, row));
     if (state.band.admits(value)) atomicOr(&buffers.voted[row - buffers.rows.begin], family);
   }
 }

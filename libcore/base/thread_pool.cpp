@@ -5,11 +5,13 @@
 #include <sched.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/allowance.h"
@@ -25,7 +27,7 @@ class ThreadPool {
     unsigned most_threads;
     std::size_t next_task = 0;
     unsigned joined = 1;  // The threads that have taken part, of which the caller is the first.
-    unsigned running = 0;
+    std::atomic<unsigned> running = 0;
     std::exception_ptr failure;
     std::condition_variable done;
 
@@ -38,9 +40,11 @@ class ThreadPool {
     std::unique_lock lock{mutex_};
     loops_.push_back(&loop);
     start_threads(loop.most_threads - 1);
+    ++loops_started_;
     wake_.notify_all();
     work_on(loop, 0, lock);
     std::erase(loops_, &loop);
+    spin_until(lock, [&] { return loop.running == 0; });
     loop.done.wait(lock, [&] { return loop.running == 0; });
     if (loop.failure) std::rethrow_exception(loop.failure);
   }
@@ -63,11 +67,30 @@ class ThreadPool {
 
   [[noreturn]] void serve() {
     std::unique_lock lock{mutex_};
-    while (true) {
+    for (bool has_worked = false;;) {
       // The newest loop comes first, as an older one may be waiting for it.
       const auto open = std::find_if(loops_.rbegin(), loops_.rend(), std::mem_fn(&ParallelLoop::wants_help));
-      open == loops_.rend() ? wake_.wait(lock) : work_on(**open, (*open)->joined++, lock);
+      if (open != loops_.rend()) {
+        work_on(**open, (*open)->joined++, lock);
+        has_worked = true;
+      } else if (std::exchange(has_worked, false)) {
+        spin_until(lock, [this, seen = loops_started_.load()] { return loops_started_ != seen; });
+      } else {
+        wake_.wait(lock);
+      }
     }
+  }
+
+  // Waking a thread can take as long as a short loop does, and loops often come in runs. So a thread looks
+  // out for a moment, without the lock, before it sleeps.
+  template <typename Condition>
+  static void spin_until(std::unique_lock<std::mutex>& lock, const Condition& is_met) {
+    constexpr std::chrono::microseconds kMoment{100};
+    if (is_met()) return;
+    lock.unlock();
+    const auto end = std::chrono::steady_clock::now() + kMoment;
+    while (!is_met() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+    lock.lock();
   }
 
   static void work_on(ParallelLoop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
@@ -90,6 +113,7 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<ParallelLoop*> loops_;
+  std::atomic<std::uint64_t> loops_started_ = 0;
   unsigned threads_ = 0;
 };
 

@@ -13,6 +13,7 @@
 #include "jobs/recall_tuning.h"
 #include "jobs/resume/journal_folder.h"
 #include "records/output/file_output.h"
+#include "search/engines/engines.h"
 #include "search/ranks/tree.h"
 #include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
@@ -133,6 +134,31 @@ std::vector<std::unique_ptr<CellWorker>> Job::make_cell_workers() const {
                               : place_cell_workers(corpus, rule, device);
 }
 
+std::optional<Searcher> Job::second_searcher() const {
+  const SearchStats& first = searcher_->impl().stats;
+  if (given.index || given.mpi != nullptr || given.device.memory_bytes != 0 ||
+      threads_for(given.device.threads) == 1)
+    return std::nullopt;
+  const std::vector<Device> devices = find_devices(first.device, given.device.threads);
+  if (devices.size() > 1 || devices.front().is_cpu() || !devices.front().holds(source_of(corpus)))
+    return std::nullopt;
+  DeviceOptions device = given.device;
+  device.device = first.device;
+  device.schedule = first.schedule;
+  device.expected_metric = options.metric;
+  device.warn = [](const std::string& /*the first searcher's to give*/) {};
+  Searcher searcher{corpus, device};
+  searcher.impl().row_offset = searcher_->impl().row_offset;
+  return searcher;
+}
+
+void Job::add_stats(const SearchStats& stats) {
+  engines::add_stats(other_stats_, stats);
+  other_stats_.queries += stats.queries;
+  for (const char* shared : {"upload", "sketch"})
+    other_stats_.seconds.erase(shared);  // The first searcher reports these.
+}
+
 StepSizer Job::step_sizer(std::uint64_t batch, std::uint64_t most) const {
   // A search over a streamed corpus saves its progress in the journal, so a long batch loses no more than a
   // short one.
@@ -151,6 +177,9 @@ SearchStats Job::finish() {
     checkpoint.finish([&] { out_.finish(); });
   }
   SearchStats stats = searcher_->stats();
+  other_stats_.bytes.clear();
+  engines::add_stats(stats, other_stats_);
+  stats.queries += other_stats_.queries;
   stats.seconds["read_queries"] = reading_seconds;
   stats.seconds["write_results"] = writing_seconds;
   return stats;

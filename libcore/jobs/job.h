@@ -50,6 +50,11 @@ class Job {
   // Keeps rows on their device for the searcher to find.
   void keep_loaded(std::shared_ptr<void> rows) { loaded_rows_ = control.share(std::move(rows)); }
   [[nodiscard]] Searcher& searcher() const { return *searcher_; }
+  // A second searcher, if the first has all the rows on one GPU. Each can then use it while the other works
+  // on the host.
+  [[nodiscard]] std::optional<Searcher> second_searcher() const;
+  // Counts work that was done beside the searcher's.
+  void add_stats(const SearchStats& stats);
   // Makes a StepSizer whose first step is `batch` queries or rows, and whose largest is `most`.
   [[nodiscard]] StepSizer step_sizer(std::uint64_t batch, std::uint64_t most) const;
   void report_bad_query(const Error& error);
@@ -71,6 +76,7 @@ class Job {
   SinkBase& out_;
   std::shared_ptr<void> loaded_rows_;
   std::shared_ptr<Searcher> searcher_;
+  SearchStats other_stats_;
 };
 
 }  // namespace hrxdb::jobs

@@ -57,9 +57,9 @@ std::size_t rows_for(std::size_t values, std::uint32_t dims, std::size_t group_r
 }  // namespace
 
 Plan::Plan(std::uint32_t corpus_dims, const DeviceOptions& options) : dims{corpus_dims} {
-  const Schedule schedule{
-      options.schedule,
-      {"isa", "scan", "tile_rows", "stripe_rows", "pass_queries", "held_rows", "head", "cells", "crowd"}};
+  const Schedule schedule{options.schedule,
+                          {"isa", "scan", "tile_rows", "stripe_rows", "pass_queries", "held_rows", "head",
+                           "cells", "crowd", "pair_once"}};
   head_length = schedule.number("head", 0);
   kernels = choose_kernels(schedule.word("isa", "auto"));
   few_queries = choose_few_queries(schedule.word("scan", "auto"));

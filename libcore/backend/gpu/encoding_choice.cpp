@@ -20,11 +20,17 @@ constexpr double kBoundTestSeconds = 0.25e-12;    // For a row and a query; it o
 constexpr double kCandidateSeconds = 0.1e-9;
 constexpr double kEncodeSecondsPerValue = 5e-12;
 constexpr double kProjectSecondsPerProduct = 0.07e-12;
-constexpr double kHostProductsPerSecond = 10e9;  // For each thread that learns a basis.
-constexpr double kSketchSeconds = 20e-6;         // To encode the queries, and for a round or so more.
+constexpr double kHostProductsPerSecond = 2.5e9;  // For each thread that learns a basis.
+constexpr double kSketchSeconds = 20e-6;          // To encode the queries, and for a round or so more.
 
 // For each survivor, the rounds nominate several rows that a later floor rules out.
 constexpr double kCandidatesPerSurvivor = 8;
+// A head's bound is far looser under an early floor. Only the largest groups of queries have the prefilter,
+// which takes their candidates off the scan's path.
+constexpr double kHeadCandidatesPerSurvivor = 24;
+constexpr double kUnfilteredCandidateFactor = 2.5;
+// What the prefilter adds to each product.
+constexpr double kPrefilterBytes = 32;
 
 }  // namespace
 
@@ -49,9 +55,15 @@ double EncodingChoice::scan_seconds(Encoding encoding, std::size_t query_count, 
   // Without matrix cores only the row scan is left, which reads the rows again for every few queries.
   const double passes = info(encoding).suits_matrix_cores() ? 1 : std::ceil(queries / kFewQueries);
   const double read = passes * (shape.row_bytes + sizeof(BoundCoeffs)) / kBytesPerSecond;
-  const double multiply = queries * std::max(shape.query_bytes / kMatrixBytesPerSecond, kBoundTestSeconds);
+  const double product_bytes =
+      info(encoding).is_head() ? shape.row_bytes + kPrefilterBytes : shape.query_bytes;
+  const double multiply = queries * std::max(product_bytes / kMatrixBytesPerSecond, kBoundTestSeconds);
   const double rescore = rows.pitch * (rows.wide != nullptr ? 4.0 : 2.0) / kScatteredBytesPerSecond;
-  const double nominate = kCandidateSeconds * kCandidatesPerSurvivor;
+  const double candidates = !info(encoding).is_head() || query_count <= kFewQueries ? kCandidatesPerSurvivor
+                            : 2 * query_count > kQueryGroup
+                                ? kHeadCandidatesPerSurvivor
+                                : kHeadCandidatesPerSurvivor * kUnfilteredCandidateFactor;
+  const double nominate = kCandidateSeconds * candidates;
   return rows.count * std::max(read, multiply) + queries * rescored * (rescore + nominate) +
          (info(encoding).is_sketch() ? kSketchSeconds : 0);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <random>
 #include <utility>
 
 #include "backend/assigner.h"
@@ -20,12 +21,27 @@ namespace {
 using backend::Batch;
 using backend::HitLists;
 
-// The lists of the second round. They hold most of a query's hits, so the third nominates few rows.
-constexpr std::uint32_t kNearProbes = 4;
+// The rounds take the nearest list, then up to this many, and then the rest. Each leaves the next a better
+// floor.
+constexpr std::uint32_t kNearProbes = 8;
+// This only sets the room for candidates. A search that needs more is made again, and far more slowly.
+constexpr std::uint64_t kSurvivorsPerHit = 2;
+constexpr std::size_t kTaskLists = 16;
 // The most probes of one pass, summed over its queries.
 constexpr std::uint64_t kMostPassProbes = 1 << 22;
 // Building the sketch takes about as long as it saves in so many readings of all the rows.
-constexpr double kSketchReadings = 16;
+constexpr double kSketchReadings = 3;
+
+// Rows that are near each other in a file are often alike, so a list's first members would be a poor sample
+// of it.
+std::vector<std::uint32_t> shuffled_members(const backend::InvertedLists& lists, unsigned threads) {
+  std::vector<std::uint32_t> rows(lists.rows.begin(), lists.rows.end());
+  Parallel{threads}.for_each(lists.starts.size() - 1, kTaskLists, [&](std::size_t list, unsigned) {
+    std::shuffle(rows.begin() + lists.starts[list], rows.begin() + lists.starts[list + 1],
+                 std::minstd_rand{list});
+  });
+  return rows;
+}
 
 class GpuFlatScanner final : public backend::ListScanner {
  public:
@@ -43,7 +59,7 @@ class GpuFlatScanner final : public backend::ListScanner {
     auto* counters = counters_.hold<std::uint32_t>(3 * (std::size_t{cells} + 1));
     visits_ = {.cells = cells,
                .member_starts = copy_to(starts_, stream_, lists.starts),
-               .members = copy_to(members_, stream_, lists.rows),
+               .members = copy_to<std::uint32_t>(members_, stream_, shuffled_members(lists, options.threads)),
                .visitor_starts = counters,
                .visitor_counts = counters + cells + 1,
                .task_starts = counters + 2 * (std::size_t{cells} + 1)};
@@ -93,7 +109,7 @@ class GpuFlatScanner final : public backend::ListScanner {
       sketch_ = resident_->sketch(Encoding::kSketch8,
                                   budget_bytes_ / 4 * 3 - std::min(taken, budget_bytes_ / 4 * 3));
     }
-    const auto survivors = static_cast<double>(2 * batch.k);
+    const auto survivors = static_cast<double>(kSurvivorsPerHit * batch.k);
     if (sketch_ == nullptr) return {resident_->rows(), resident_->full_encoding(), survivors};
     return {resident_->rows(), sketch_->encoded(), survivors, sketch_->basis()};
   }
@@ -110,7 +126,7 @@ class GpuFlatScanner final : public backend::ListScanner {
   // Searches as many of the first queries as the workspace holds, and returns their number.
   std::size_t search_pass(bool is_careful, const Batch& pass, HitLists lists) {
     Search search = scanner_.begin_pass(pass, 0, choose_encoding(pass));
-    search.abandons_overflows = true;
+    search.abandons_overflows = !is_careful;
     scanner_.cover(pass.excluded, search, resident_->wait_for_tiles(resident_->tiles()));
     const Probing probing{find_nearest_cells(search), probes_, search.query_count};
     visits_.visitors = visitors_.hold<Key>(std::size_t{search.query_count} * probes_);
@@ -150,12 +166,11 @@ class GpuFlatScanner final : public backend::ListScanner {
   // The first round only finds a floor, from the first few members of the nearest list.
   void queue_rounds(const Search& search, Probing probing) {
     const std::uint32_t opening = kernels::round_up(std::min(search.k, longest_list_) * 4, kTileRows);
-    const std::uint32_t near =
-        std::min<std::uint32_t>(getenv("X_NEAR") ? atoi(getenv("X_NEAR")) : kNearProbes, probes_);
     queue_round(search, probing, {0, 1}, {0, opening});
     probing.skipped = opening;
-    queue_round(search, probing, {0, near}, {0, UINT32_MAX});
-    if (near < probes_) queue_round(search, probing, {near, probes_}, {0, UINT32_MAX});
+    const std::uint32_t near = getenv("X_NEAR") ? atoi(getenv("X_NEAR")) : kNearProbes;
+    for (RowRun ranks{0, 1}; ranks.begin < probes_; ranks = {ranks.end, ranks.begin == 0 ? near : probes_})
+      queue_round(search, probing, {ranks.begin, std::min(ranks.end, probes_)}, {0, UINT32_MAX});
   }
 
   // No list of candidates can overflow in these, as at least half of each is free when a round begins.

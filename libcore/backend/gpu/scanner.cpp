@@ -11,6 +11,8 @@
 namespace hrxdb::gpu {
 namespace {
 
+// Once a search has scanned so many rows for each of its k hits, candidates are rare enough for the
+// prefilter.
 constexpr std::uint32_t kPrefilterRowsPerHit = 200;
 
 // Fills `rounds` so that they cover tiles [begin, end) once each, after `scanned` others.
@@ -95,8 +97,8 @@ void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t b
 bool Scanner::has_rare_candidates(const Search& search, double scanned_tiles) const {
   if (info(search.encoded.encoding).code() != Encoding::kSketch8) return false;
   if (search.bands != nullptr) return scanned_tiles > 0;
-  return scanned_tiles * kTileRows >=
-         (schedule_.prefilter != 0 ? schedule_.prefilter : kPrefilterRowsPerHit) * 1.0 * search.k;
+  const double rows_per_hit = schedule_.prefilter != 0 ? schedule_.prefilter : kPrefilterRowsPerHit;
+  return scanned_tiles * kTileRows >= rows_per_hit * search.k;
 }
 
 void Scanner::scan(const Search& search, Round round, ScanShape shape) {

@@ -164,9 +164,10 @@ bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) co
 }
 
 GpuSchedule GpuSchedule::parse(std::string_view schedule) {
-  const Schedule values{schedule,
-                        {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "head",
-                         "picks", "candidate_slots", "chunk_rows", "in_place", "cells", "crowd"}};
+  const Schedule values{
+      schedule,
+      {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "head", "picks",
+       "candidate_slots", "chunk_rows", "in_place", "cells", "crowd", "pair_once"}};
   const auto number = [&](const char* name) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(values.number(name, 0), 1U << 30));
   };

@@ -18,12 +18,11 @@ using kernels::round_up;
 // A list of candidates has room for several rounds' worth, and the few queries of a small batch share
 // enough slots that even a great many equal rows fit.
 constexpr std::uint64_t kSlotsPerSurvivor = 16;
-constexpr std::uint64_t kSlotsPerAffordableRow = 3;
+constexpr std::uint64_t kSlotsPerAffordableRow = 8;
 constexpr std::uint64_t kSharedSlots = 1 << 22;
 constexpr std::uint64_t kMaxSharedSlotsEach = 1 << 21;
 
-// The rows with the highest bounds from a head are often only those with long tails, so a round rescores
-// more.
+// A head ranks the candidates less well, so a round rescores a few more.
 constexpr std::uint32_t kSparePicks = 4;
 
 // Guessing floors saves too little on shorter lists, or for fewer queries, to be worth searching some twice.
@@ -37,6 +36,7 @@ constexpr std::uint32_t kFirstRowsForMany = 2048;
 constexpr std::uint32_t kMinGrowth = 3;
 constexpr std::uint32_t kMinGrowthForFew = 16;
 constexpr std::uint32_t kMaxGrowth = 64;
+constexpr std::uint32_t kMaxGrowthForHeads = 8;  // Their candidates multiply faster than the rows do.
 
 // Points the search's arrays into `memory`, and returns the bytes that they take. With null, only counts.
 std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors, std::byte* memory) {
@@ -152,7 +152,8 @@ RoundSizes Workspace::round_sizes(const Search& search, double survivors) const 
   const double first_rows =
       std::max<double>(affordable, 4.0 * (search.guesses_floors ? kLeastGuessedDepth : search.k));
   const double growth = std::clamp<double>(candidates / std::max<double>(survivors, search.k),
-                                           few ? kMinGrowthForFew : kMinGrowth, kMaxGrowth);
+                                           few ? kMinGrowthForFew : kMinGrowth,
+                                           search.scans_head() && !few ? kMaxGrowthForHeads : kMaxGrowth);
   const auto tuned = [](std::uint32_t given, double planned) { return given != 0 ? given : planned; };
   return {.first_tiles =
               static_cast<std::uint32_t>(std::ceil(tuned(schedule_.first_rows, first_rows) / kTileRows)),

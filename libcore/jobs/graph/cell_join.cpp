@@ -13,7 +13,7 @@
 #include "jobs/graph/cell_plan.h"
 #include "jobs/graph/join_journal.h"
 #include "jobs/resume/journal_folder.h"
-#include "search/cell_worker.h"
+#include "search/placement.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {
@@ -26,6 +26,8 @@ using Workers = std::vector<std::unique_ptr<CellWorker>>;
 // Every part reads every row, so there are no more than checkpoints and several devices need.
 constexpr double kMostTimedParts = 16;
 constexpr std::uint64_t kPartsForEachWorker = 2;
+// With no budget given, the pairs may take this much memory or a quarter of the corpus's size.
+constexpr std::uint64_t kLeastPairBytes = 64 << 20;
 
 // The members of all cells, in one order that any range can be cut from. A *group* is a cell's members that
 // are not crowded or, after all of those, its crowded ones.
@@ -107,7 +109,7 @@ class CellJoin {
         std::clamp(std::ceil(plan_.seconds / job_.checkpoint.interval_seconds()), 1.0, kMostTimedParts);
     const std::uint64_t parts = std::max(static_cast<std::uint64_t>(timed_parts),
                                          workers_.size() > 1 ? kPartsForEachWorker * workers_.size() : 1);
-    const std::uint64_t most = kernels::ceil_div<std::uint64_t>(order.first_crowded() + 1, parts);
+    const std::uint64_t most = kernels::ceil_div<std::uint64_t>(order.rows.size() + 1, parts);
     on_each_worker([&](CellWorker& worker, std::unique_lock<std::mutex>& lock) {
       if (left.empty()) return false;
       const RowRange part =
@@ -199,8 +201,11 @@ std::optional<KnownPairs> join_with(JobKind kind, Job& job, Workers& workers) {
   const std::optional<CellPlan> plan =
       plan_cells(kind, job, device, kernels::ceil_div(rows * workers.size(), held));
   if (!plan) return std::nullopt;
+  const std::uint64_t corpus_bytes = rows * source_of(job.corpus).row_bytes();
   const std::uint64_t memory_bytes =
-      device.memory_bytes != 0 ? device.memory_bytes / 4 : available_memory_bytes() / 2;
+      device.memory_bytes != 0
+          ? device.memory_bytes / 4
+          : std::min(std::max(corpus_bytes / 4, kLeastPairBytes), available_memory_bytes() / 4);
   KnownPairs known{.pairs = {rows, kind == JobKind::kPairs ? PairOrder::kByEarlier : PairOrder::kByLater,
                              memory_bytes, device.threads},
                    .settled = plan->crowded.complement(rows),

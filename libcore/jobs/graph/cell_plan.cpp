@@ -5,10 +5,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/random.h"
 #include "base/schedule.h"
 #include "base/unit_length.h"
 #include "cluster/kmeans.h"
+#include "jobs/graph/samples.h"
 #include "search/engines/engines.h"
 #include "search/placement.h"
 #include "search/vote.h"
@@ -57,32 +57,6 @@ bool is_worth_trying(const Job& job, const JoinCosts& costs) {
   const double attempt =
       costs.attempt + cells * kSamplesPerCell * (kRounds + 1) * (cells * costs.centroid + costs.row);
   return attempt < kMostWasted * kPlainPair * rows * rows / 2;
-}
-
-// About `count` rows that the job does not exclude, one from each of so many equal ranges.
-Corpus draw_sample(const Job& job, const RowSet& excluded, std::uint64_t count, Draw draw) {
-  const std::uint64_t all = job.corpus.rows();
-  const std::uint64_t stride =
-      std::max<std::uint64_t>((all - std::min(excluded.count(), all)) / std::max<std::uint64_t>(count, 1), 1);
-  Random random{draw};
-  std::vector<std::uint64_t> rows;
-  for (std::uint64_t first = 0; first < all; first += stride) {
-    const std::uint64_t row = first + random.below(stride);
-    if (row < all && !excluded.contains(row)) rows.push_back(row);
-  }
-  if (rows.empty()) return Corpus::from_memory(nullptr, DType::kF32, 0, job.corpus.dims());
-
-  // Bad rows become zeros. The job itself reports them.
-  const backend::Source copy = source_of(job.corpus).copy(rows, Parallel{job.given.device.threads}, true);
-  std::vector<Corpus> parts;
-  for (const RowBlock& block : copy.segments) {
-    Parallel{job.given.device.threads}.for_each(block.rows, 1024, [&](std::size_t row, unsigned) {
-      if (!all_finite(block.slice(row, 1)))
-        std::fill_n(const_cast<std::byte*>(block.row(row)), block.row_bytes(), std::byte{});
-    });
-    parts.push_back(Corpus::from_memory(block.data, block.dtype, block.rows, block.dims, copy.owner));
-  }
-  return Corpus::concatenate(parts);
 }
 
 std::vector<float> values_of(const Corpus& corpus, std::span<const std::uint64_t> rows) {

@@ -35,7 +35,7 @@ class ComponentBuilder final : public GraphBuilder {
 
   void search(RowRange rows) override {
     if (known != nullptr) hidden_ = {hidden_.snapshot() | known->settled, job_.corpus.rows()};
-    RowBatches batches{job_, rows, fixed_batch(job_), known};
+    RowBatches batches{job_, rows, fixed_batch(job_), settled()};
     while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kDenseCluster))) {
       if (known != nullptr) {
         known->pairs.read(batch->range, [this](std::span<const PairRecord> pairs) {

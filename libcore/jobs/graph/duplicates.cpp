@@ -32,7 +32,7 @@ class DedupBuilder final : public GraphBuilder {
 
   void search(RowRange rows) override {
     BackgroundTask writing;
-    RowBatches batches{job_, rows, fixed_batch(job_), known};
+    RowBatches batches{job_, rows, fixed_batch(job_), settled()};
     while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kShortList))) {
       search_earlier_rows(batch->queries);
       batch->queries.erase_if([this](std::uint64_t row) { return not_kept_.contains(row); });

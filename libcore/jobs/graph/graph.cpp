@@ -7,7 +7,6 @@
 #include "jobs/graph/row_queries.h"
 #include "jobs/row_filter.h"
 #include "kernels/contract/portable.h"
-#include "search/engines/engines.h"
 #include "search/searcher_impl.h"
 
 namespace hrxdb::jobs {
@@ -42,8 +41,10 @@ SearchStats build_graph(JobKind kind, Job& job, GraphBuilder& builder) {
   }
   if (known) {
     builder.known = &*known;
+    job.add_stats(known->stats);
     job.searcher().impl().check_rows(known->row_stats, job.options.metric);
   }
+  builder.prepare();
   job.control.begin({"searching", "rows", left.size(), known ? 0 : trend_of(kind, left, job.corpus.rows())});
   if (checkpoint.start().done > 0) builder.restore(checkpoint.start().state);
 
@@ -63,10 +64,7 @@ SearchStats build_graph(JobKind kind, Job& job, GraphBuilder& builder) {
   }
   builder.finish();
   SearchStats stats = job.finish();
-  if (known) {
-    engines::add_stats(stats, known->stats);
-    stats.device = known->stats.device;
-  }
+  if (known) stats.device = known->stats.device;
   return stats;
 }
 

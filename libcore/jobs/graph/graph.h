@@ -17,6 +17,8 @@ class GraphBuilder {
  public:
   virtual ~GraphBuilder() = default;
 
+  // Does any work that must precede the first row, once the searcher has started.
+  virtual void prepare() {}
   // Takes these rows as queries. A row that the job excludes is neither a query nor a hit.
   virtual void search(RowRange rows) = 0;
   // Writes whatever had to wait for the last row.
@@ -26,6 +28,8 @@ class GraphBuilder {
   [[nodiscard]] virtual std::vector<std::uint64_t> state() const { return {}; }
   // Throws if the state cannot be one of a job with this corpus and these options.
   virtual void restore(std::span<const std::uint64_t> /*state*/) {}
+
+  [[nodiscard]] RowSet settled() const { return known != nullptr ? known->settled : RowSet{}; }
 
   // Set before the first search() if the job has been joined by cells.
   const KnownPairs* known = nullptr;

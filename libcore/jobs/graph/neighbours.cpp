@@ -1,10 +1,13 @@
 // Builds the k-NN graph: each row is a query, and is left out of its own list or put first in it.
+#include <atomic>
+#include <mutex>
 #include <string>
 #include <utility>
 
 #include "base/errors.h"
 #include "jobs/graph/copies.h"
 #include "jobs/graph/graph.h"
+#include "jobs/graph/pair_once.h"
 #include "jobs/graph/row_queries.h"
 #include "store/corpus_impl.h"
 
@@ -12,25 +15,30 @@ namespace hrxdb::jobs {
 namespace {
 
 constexpr std::size_t kAnswersPerWrite = 1 << 16;
+constexpr std::size_t kKnownHitsPerWrite = 1 << 20;
+// A second searcher repays its start only in a job of so many batches.
+constexpr std::uint64_t kLeastSharedBatches = 16;
 
 // Scores each row against itself. The result is in Results::scored(), which is empty for a row outside the
 // searched range.
-Results score_selves(Job& job, const RowQueries& queries) {
+Results score_selves(const Job& job, Searcher& searcher, const RowQueries& queries) {
   std::vector<QueryRules> rules(queries.rows.size());
   for (std::size_t query = 0; query < rules.size(); ++query) {
     if (job.options.rows.contains(queries.rows[query])) rules[query].scored_rows = {queries.rows[query]};
   }
   Results selves;
-  job.searcher().search(queries.values, rules, {.metric = job.options.metric, .k = 1, .rows = {0, 0}},
-                        selves);
+  searcher.search(queries.values, rules, {.metric = job.options.metric, .k = 1, .rows = {0, 0}}, selves);
   return selves;
 }
 
-// Turns pages of results into answers. A row that was excluded, and so never searched, gets an empty one.
+// Turns pages of results into answers. A row that was not searched gets its known list or, if it was
+// excluded, an empty one.
 class ListWriter {
  public:
-  ListWriter(Job& job, std::uint64_t first_row, Sink<Answer>& out)
-      : job_{job}, out_{out}, next_row_{first_row} {}
+  ListWriter(Job& job, std::uint64_t first_row, const KnownLists& known, Sink<Answer>& out)
+      : job_{job}, known_{known}, out_{out}, next_row_{first_row} {
+    known_hits_.reserve(known.k == 0 ? 0 : known.k + kKnownHitsPerWrite);  // Answers point into it too.
+  }
 
   // `selves` is the result of score_selves() for the whole batch, or empty without `self_first`.
   void write(std::span<const std::uint64_t> rows, const Results& page, const Results& selves) {
@@ -40,7 +48,7 @@ class ListWriter {
     if (selves.size() > 0) hits_.reserve(most_hits);  // Answers point into hits_, so it must not reallocate.
 
     for (std::size_t query = 0; query < page.size(); ++query) {
-      add_empty_answers_before(rows[query]);
+      add_unsearched_before(rows[query]);
       Answer answer = answer_of(rows[query]);
       answer.hits = page.hits(query);
       answer.error = page.error(query);
@@ -52,7 +60,7 @@ class ListWriter {
   }
 
   void finish(std::uint64_t end) {
-    add_empty_answers_before(end);
+    add_unsearched_before(end);
     flush();
   }
 
@@ -95,21 +103,34 @@ class ListWriter {
     if (answers_.size() == kAnswersPerWrite) flush();
   }
 
-  void add_empty_answers_before(std::uint64_t end) {
-    while (next_row_ < end) add(answer_of(next_row_));
+  void add_unsearched_before(std::uint64_t end) {
+    while (next_row_ < end) {
+      Answer answer = answer_of(next_row_);
+      if (known_.complete.contains(next_row_)) {
+        if (known_hits_.size() + known_.k > known_hits_.capacity()) flush();
+        for (const kernels::Key key : std::span{known_.keys}.subspan(next_row_ * known_.k, known_.k))
+          known_hits_.push_back(
+              {kernels::key_row(key), kernels::oriented(job_.options.metric, kernels::key_value(key))});
+        answer.hits = std::span{known_hits_}.last(known_.k);
+      }
+      add(answer);
+    }
   }
 
   void flush() {
     out_.write(answers_);
     answers_.clear();
+    known_hits_.clear();
   }
 
   Job& job_;
+  const KnownLists& known_;
   Sink<Answer>& out_;
   std::uint64_t next_row_;        // The first row whose list is not complete.
   std::size_t earlier_hits_ = 0;  // How many hits of that row's list have been added.
   std::vector<Answer> answers_;
   std::vector<Hit> hits_;
+  std::vector<Hit> known_hits_;
 };
 
 // The job's options, but without the rows that are too late a copy of another to be anyone's neighbour.
@@ -124,37 +145,119 @@ SearchOptions options_for_search(const Job& job) {
   return options;
 }
 
-void write_neighbours(Job& job, const SearchOptions& options, RowRange rows, Sink<Answer>& out) {
-  ListWriter lists{job, rows.begin, out};
-  PageStage writing;
-  RowBatches batches{job, rows};
-  while (const RowBatches::RowBatch* batch = batches.next(job.searcher().preferred_batch(1))) {
-    const RowQueries& queries = batch->queries;
-    const auto selves =
-        std::make_shared<Results>(job.given.self_first ? score_selves(job, queries) : Results{});
-    const auto write = [&job, &lists, selves](std::span<const std::uint64_t> page_rows, const Results& page) {
-      const ScopedTimer timer{job.writing_seconds};
-      lists.write(page_rows, page, *selves);
-    };
-    job.searcher().search_in_pages(queries.values, queries.rules, options,
-                                   [&](Results& page) { writing.start(queries, page, write); });
-    job.control.advance(batch->range.size());
-  }
-  writing.wait();
-  lists.finish(rows.end);
-}
+// Hands batches to one or two searchers, and their pages to the writer in order.
+class BatchesInTurn {
+ public:
+  BatchesInTurn(Job& job, const SearchOptions& options, RowRange rows, const KnownLists& known,
+                Sink<Answer>& out)
+      : job_{job},
+        options_{options},
+        batch_size_{job.searcher().preferred_batch(1)},
+        lists_{job, rows.begin, known, out},
+        batches_{job, rows, 0, known.complete} {}
 
-struct NeighbourBuilder final : GraphBuilder {
-  NeighbourBuilder(Job& its_job, Sink<Answer>& sink) : job{its_job}, out{sink} {}
+  // Each searcher's thread calls this.
+  void search_with(Searcher& searcher) {
+    try {
+      for (RowBatches::RowBatch batch; const std::optional<std::uint64_t> turn = take(batch);)
+        search(searcher, batch, *turn);
+    } catch (...) {
+      pass_turn(kNoMoreTurns);
+      throw;
+    }
+  }
+
+  void finish(std::uint64_t end) {
+    writing_.wait();
+    const ScopedTimer timer{job_.writing_seconds};
+    lists_.finish(end);
+  }
+
+ private:
+  static constexpr std::uint64_t kNoMoreTurns = UINT64_MAX;
+
+  std::optional<std::uint64_t> take(RowBatches::RowBatch& batch) {
+    const std::scoped_lock lock{taking_};
+    RowBatches::RowBatch* next = is_at_end_ || turn_ == kNoMoreTurns ? nullptr : batches_.next(batch_size_);
+    is_at_end_ = next == nullptr;
+    if (is_at_end_) return std::nullopt;
+    std::swap(batch, *next);
+    return taken_++;
+  }
+
+  void search(Searcher& searcher, const RowBatches::RowBatch& batch, std::uint64_t turn) {
+    const RowQueries& queries = batch.queries;
+    const auto selves =
+        std::make_shared<Results>(job_.given.self_first ? score_selves(job_, searcher, queries) : Results{});
+    const auto write = [this, selves](std::span<const std::uint64_t> rows, const Results& page) {
+      const ScopedTimer timer{job_.writing_seconds};
+      lists_.write(rows, page, *selves);
+    };
+    searcher.search_in_pages(queries.values, queries.rules, options_, [&](Results& page) {
+      if (await_turn(turn)) writing_.start(queries, page, write);
+    });
+    if (!await_turn(turn)) return;
+    job_.control.advance(batch.range.size());
+    pass_turn(turn + 1);
+  }
+
+  // False if the other thread has failed.
+  bool await_turn(std::uint64_t turn) {
+    std::uint64_t current = turn_;
+    for (; current < turn; current = turn_) turn_.wait(current);
+    return current == turn;
+  }
+
+  void pass_turn(std::uint64_t turn) {
+    const std::scoped_lock lock{passing_};
+    turn_ = std::max(turn_.load(), turn);
+    turn_.notify_all();
+  }
+
+  Job& job_;
+  const SearchOptions& options_;
+  const std::size_t batch_size_;
+  ListWriter lists_;
+  PageStage writing_;
+  RowBatches batches_;
+
+  std::mutex taking_;
+  std::uint64_t taken_ = 0;
+  bool is_at_end_ = false;
+  std::mutex passing_;
+  std::atomic<std::uint64_t> turn_ = 0;  // The batch whose pages may be written.
+};
+
+class NeighbourBuilder final : public GraphBuilder {
+ public:
+  NeighbourBuilder(Job& job, Sink<Answer>& out) : job_{job}, out_{out} {}
+
+  void prepare() override {
+    options_ = options_for_search(job_);
+    known_lists_ = score_each_pair_once(job_, options_).value_or(KnownLists{});
+  }
 
   void search(RowRange rows) override {
-    if (!options) options = options_for_search(job);
-    write_neighbours(job, *options, rows, out);
+    if (!second_ && known_lists_.k == 0 &&
+        rows.size() >= kLeastSharedBatches * job_.searcher().preferred_batch(1))
+      second_ = job_.second_searcher();
+    BatchesInTurn batches{job_, options_, rows, known_lists_, out_};
+    Parallel{2}.for_each(second_ ? 2 : 1, [&](std::size_t i, unsigned) {
+      batches.search_with(i == 0 ? job_.searcher() : *second_);
+    });
+    batches.finish(rows.end);
   }
 
-  Job& job;
-  Sink<Answer>& out;
-  std::optional<SearchOptions> options;  // Found while the rows are on their way to the device.
+  void finish() override {
+    if (second_) job_.add_stats(job_.control.share(std::move(*second_))->stats());
+  }
+
+ private:
+  Job& job_;
+  Sink<Answer>& out_;
+  SearchOptions options_;
+  KnownLists known_lists_;
+  std::optional<Searcher> second_;
 };
 
 }  // namespace

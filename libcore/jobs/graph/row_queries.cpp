@@ -99,11 +99,11 @@ std::uint64_t fixed_batch(const Job& job) {
   return std::min(kFixedBatchRows, kFixedBatchValues / std::max(job.corpus.dims(), 1U));
 }
 
-RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed, const KnownPairs* known)
+RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed, RowSet settled)
     : job_{job},
       left_{rows},
       fixed_{fixed},
-      settled_{known != nullptr ? known->settled : RowSet{}},
+      settled_{std::move(settled)},
       parallel_{gathering_threads(job.given.device.threads)} {}
 
 RowBatches::RowBatch* RowBatches::next(std::size_t limit) {

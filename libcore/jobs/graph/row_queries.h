@@ -47,9 +47,9 @@ class RowBatches {
     RowQueries queries;  // The rows of the range that the job does not exclude. There may be none.
   };
 
-  // If `fixed` is not 0, batches end at its multiples and the limit of next() is ignored. Rows whose pairs
-  // are `known` are left out of the queries.
-  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0, const KnownPairs* known = nullptr);
+  // If `fixed` is not 0, batches end at its multiples and the limit of next() is ignored. The `settled` rows
+  // need no search, and are left out of the queries.
+  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0, RowSet settled = {});
 
   // Null at the end. The batch is valid until the next call. A change of `limit` takes effect a batch late.
   RowBatch* next(std::size_t limit);

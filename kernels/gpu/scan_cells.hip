@@ -241,17 +241,17 @@ HRXDB_DEVICE void run_tasks(Work work, const CellVisits& visits) {
 
 template <typename Tile, typename Code>
 __global__ void __launch_bounds__(kProductThreads, kBlocksPerProcessor)
-    probes_kernel(const Search search, const CellVisits visits) {
+    probes_scan_kernel(const Search search, const CellVisits visits) {
   CandidateBuffer::BufferedCandidate slots[CandidateBuffer::kDepth];
   CandidateBuffer buffer{slots};
   run_tasks<Tile, Code>(Probes{search, buffer}, visits);
   buffer.flush(search);
 }
 
-template <typename Tile>
+template <typename Tile, typename Code>
 __global__ void __launch_bounds__(kProductThreads, kBlocksPerProcessor)
-    pairs_kernel(const PairScan job, const CellVisits visits) {
-  run_tasks<Tile, Int8Code>(Pairs{job}, visits);
+    pairs_scan_kernel(const PairScan job, const CellVisits visits) {
+  run_tasks<Tile, Code>(Pairs{job}, visits);
 }
 
 template <typename Tile, unsigned kGroup>
@@ -262,13 +262,13 @@ LaunchGrid grid_for(Queue queue) {
 
 template <typename Tile>
 void scan_probes(Queue queue, const Search& search, const CellVisits& visits) {
-  launch(search.encoded.is_sketch() ? probes_kernel<Tile, Int8Code> : probes_kernel<Tile, Fp16Code>,
+  launch(search.encoded.is_sketch() ? probes_scan_kernel<Tile, Int8Code> : probes_scan_kernel<Tile, Fp16Code>,
          grid_for<Tile, kProbingGroup>(queue), queue, search, visits);
 }
 
 template <typename Tile>
 void scan_pairs(Queue queue, const PairScan& job, const CellVisits& visits) {
-  launch(pairs_kernel<Tile>, grid_for<Tile, kJoiningGroup>(queue), queue, job, visits);
+  launch(pairs_scan_kernel<Tile, Int8Code>, grid_for<Tile, kJoiningGroup>(queue), queue, job, visits);
 }
 
 }  // namespace

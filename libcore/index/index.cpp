@@ -97,9 +97,7 @@ Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& devi
   Placement placement{.device = engine->device()};
   placement.engine = std::move(engine);
   Searcher searcher = searcher_around(std::move(corpus), std::move(placement), device);
-  searcher.impl().is_approximate = true;
-  // The depth affects approximate hits, and a budget must not.
-  searcher.impl().limits.depth = Limits{}.depth;
+  searcher.impl().set_approximate();
   searcher.impl().stats.seconds["start"] = watch.seconds();
   return searcher;
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "index/index_file.h"
 #include "jobs/background_task.h"
 #include "jobs/profile.h"
 #include "jobs/recall_tuning.h"
@@ -21,7 +22,13 @@
 namespace hrxdb {
 
 struct MpiJob::Impl {
-  ranks::Tree tree;
+  static Placement place_index(const Corpus& corpus, const ranks::RankIndex& index,
+                               const DeviceOptions& options) {
+    Searcher searcher = Index::open(index.path).searcher(corpus, {index.probes, index.rerank}, options);
+    return {searcher.impl().stats.device, std::move(searcher.impl().engine)};
+  }
+
+  ranks::Tree tree{place_index};
 };
 
 MpiJob::MpiJob() : impl_{std::make_unique<Impl>()} {}
@@ -93,22 +100,35 @@ void Job::open_output() {
   open_files(out_, context);
 }
 
+Searcher Job::make_searcher(const DeviceOptions& device) const {
+  std::optional<Effort> effort;  // Empty for an exact search.
+  if (given.index && given.recall != 0) {
+    TunedSearcher tuned = tuned_searcher(corpus, queries, given, options, device, control);
+    if (given.mpi == nullptr) return std::move(tuned.searcher);
+    if (tuned.searcher.impl().is_approximate) effort = tuned.report->effort;
+  } else if (given.index) {
+    effort = given.effort;
+  }
+  const auto place = [&] {
+    if (given.mpi == nullptr)
+      return effort ? given.index->searcher(corpus, *effort, device) : Searcher{corpus, options.rows, device};
+    ranks::Tree& tree = given.mpi->impl().tree;
+    if (!effort)
+      return tree.make_searcher(corpus, options.rows, queries ? ranks::Split::kRows : ranks::Split::kQueries,
+                                device);
+    return tree.make_searcher(corpus, {}, ranks::Split::kQueries, device,
+                              {given.index->impl().file.name(), effort->probes, effort->rerank});
+  };
+  Searcher searcher = place();
+  if (effort == Effort{}) warn(control.warn, "the index may miss hits, and only `recall` measures how many");
+  return searcher;
+}
+
 void Job::start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch) {
   DeviceOptions device = given.device;
   device.expected_queries = expected_queries;
   device.expected_metric = options.metric;
-  searcher_ = control.share([&] {
-    if (given.mpi != nullptr) {
-      const auto split = queries ? ranks::Split::kRows : ranks::Split::kQueries;
-      return given.mpi->impl().tree.make_searcher(corpus, options.rows, split, device);
-    }
-    if (!given.index) return Searcher{corpus, options.rows, device};
-    if (given.recall != 0) return tuned_searcher(corpus, queries, given, options, device, control).searcher;
-    Searcher searcher = given.index->searcher(corpus, given.effort, device);
-    if (given.effort == Effort{})
-      warn(control.warn, "the index may miss hits, and only `recall` measures how many");
-    return searcher;
-  }());
+  searcher_ = control.share(make_searcher(device));
   searcher_->impl().stats.schedule = device.schedule;
   if (given.use_profile && given.mpi == nullptr && !given.index)
     apply_profile(*searcher_, device, batch, options.k);

@@ -73,6 +73,8 @@ class Job {
   double writing_seconds = 0;
 
  private:
+  [[nodiscard]] Searcher make_searcher(const DeviceOptions& device) const;
+
   SinkBase& out_;
   std::shared_ptr<void> loaded_rows_;
   std::shared_ptr<Searcher> searcher_;

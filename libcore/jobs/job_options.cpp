@@ -31,10 +31,6 @@ void check_index(const JobOptions& options) {
     const char* option = options.recall != 0 ? "recall" : options.effort.probes != 0 ? "probes" : "rerank";
     throw usage_error(fmt::format("`{}` needs `index`", option), "without one, a search is exact");
   }
-  if (options.mpi != nullptr) {
-    throw usage_error("`index` does not go with `mpi`",
-                      "give each process its own `query_rows`, and all the same `probes` and `rerank`");
-  }
   if (!(options.recall >= 0 && options.recall <= 1)) throw usage_error("`recall` must be from 0 to 1");
   index::expect_metric(options.index->impl().file, *chosen_metric(options));
   index::expect_effort(options.index->impl().file, options.effort);

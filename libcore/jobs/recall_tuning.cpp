@@ -9,9 +9,11 @@
 
 #include "base/errors.h"
 #include "index/index_type.h"
+#include "index/ivf/sections.h"
 #include "index/recall.h"
 #include "jobs/job.h"
 #include "jobs/row_filter.h"
+#include "search/searcher_impl.h"
 
 namespace hrxdb {
 namespace {
@@ -65,6 +67,19 @@ std::optional<SampleHalves> search_exactly(Searcher& exact, QuerySample sample, 
   return halves.queries() < kFewQueries ? std::nullopt : std::optional{std::move(halves)};
 }
 
+// Whether scanning this share of an IVF index's rows takes longer than an exact search, which has the
+// shortest codes and the quickest kernels. It goes by round figures and not by a clock, so that a job always
+// has the same output.
+bool is_slower_than_exact(const Index& index, const Corpus& corpus, Effort effort, bool is_on_cpu) {
+  // With fewer values than this, neither takes long.
+  constexpr std::uint64_t kLeastValues = 1 << 24;
+  if (index.type() == IndexType::kBinary || corpus.rows() * corpus.dims() < kLeastValues) return false;
+  const double share =
+      static_cast<double>(effort.probes) / index::ivf::IvfSections{index.impl().file}.shape.lists;
+  if (index.type() == IndexType::kIvfFlat) return share > (is_on_cpu ? 0.33 : 0.06);
+  return share > (is_on_cpu ? 0.05 : 0.007);
+}
+
 }  // namespace
 
 void jobs::prepare_for_sampling(QueryOptions& queries) {
@@ -95,6 +110,7 @@ jobs::TunedSearcher jobs::tuned_searcher(const Corpus& corpus, const std::option
          fmt::format("too few queries have hits to show a recall of {}, so this search is exact", target));
     return {std::move(*exact)};
   }
+  const bool is_exact_streamed = exact->impl().engine->is_streamed();
   exact.reset();
 
   Searcher searcher = index.searcher(corpus, given.effort, device);
@@ -122,7 +138,13 @@ jobs::TunedSearcher jobs::tuned_searcher(const Corpus& corpus, const std::option
          fmt::format("a recall of {} cannot be reached with the `probes` or `rerank` given; it is {}", target,
                      std::floor(recall.value * 1e4 + 1e-6) / 1e4));
   }
-  return {std::move(searcher), report};
+  if (!is_free || is_exact_streamed ||
+      !is_slower_than_exact(index, corpus, tuned.effort, searcher.stats().device == "cpu"))
+    return {std::move(searcher), report};
+  warn(control.warn,
+       fmt::format("at a recall of {} the index would be slower than none, so this search is exact", target));
+  searcher = Searcher{corpus, RowRange{0, 0}, device};  // Frees the device first.
+  return {Searcher{corpus, device}, report};
 }
 
 std::optional<RecallReport> tune_recall(const Corpus& corpus, const QueryInput* queries,

@@ -14,7 +14,7 @@ void prepare_for_sampling(QueryOptions& queries);
 
 struct TunedSearcher {
   Searcher searcher;
-  std::optional<RecallReport> report;  // Empty if the job falls back to an exact search.
+  std::optional<RecallReport> report;  // Empty if there were too few queries to tune on.
 };
 
 // Half of the sample chooses the effort, and the other half measures the recall. If `queries` is empty, rows

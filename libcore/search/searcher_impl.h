@@ -73,6 +73,11 @@ struct Searcher::Impl {
     Results page;
   } scratch;
 
+  void set_approximate() {
+    is_approximate = true;
+    limits.depth = Limits{}.depth;  // The depth affects approximate hits, and a budget must not.
+  }
+
   // Searches with the engine, and then calls check_rows() for the whole corpus. The batch or the corpus may
   // be empty. Returns the number of hits of each query, valid until the next search.
   std::span<const std::uint64_t> search(const backend::Batch& batch, std::span<Hit> hits);

@@ -220,3 +220,13 @@ def test_published_sift(data):
     truth = read_xvecs(data / "truth/siftsmall/siftsmall_groundtruth.ivecs", np.int32)[:, :10]
     found = run("batch", base, "-q", queries, "--index", "i.hrxi", "--probes", 16, "--rerank", 100).rows
     assert recall_of(found, truth.tolist()) > 0.97
+
+
+def test_a_recall_that_needs_most_of_the_lists_is_reached_by_an_exact_search():
+    np.save("rows.npy", gaussian(66_000, 256))
+    np.save("queries.npy", gaussian(200, 256, seed=1))
+    assert run("index", "rows.npy", "--lists", 8, "-o", "i.hrxi").records[0]["type"] == "ivf-flat"
+    job = ["rows.npy", "-q", "queries.npy", "--device", "cpu"]
+    tuned = run("batch", *job, "--index", "i.hrxi", "--recall", 0.7)
+    assert "the index would be slower" in tuned.stderr
+    assert tuned.stdout == run("batch", *job).stdout

@@ -182,3 +182,14 @@ def test_the_ranks_share_out_the_cells_of_a_join(rows, schedule):
     stats = json.loads(shared.stderr.splitlines()[-1])
     assert "join_cells" in stats["seconds"]
     assert stats["device"] == "cpu,cpu,cpu,cpu"
+
+
+@pytest.mark.parametrize("effort", [["--probes", 1], ["--recall", 0.8]])
+def test_the_ranks_search_through_an_index_as_one_process_does(effort):
+    np.save("rows.npy", gaussian(3000, 8))
+    np.save("queries.npy", gaussian(900, 8, seed=1))
+    run("index", "rows.npy", "-o", "rows.hrxi")
+    job = ["rows.npy", "-q", "queries.npy", "--device", "cpu"]
+    alone = run("batch", *job, "--index", "rows.hrxi", *effort)
+    assert alone.stdout != run("batch", *job).stdout
+    assert run_ranks(3, "batch", *job, "--index", "rows.hrxi", *effort) == alone

@@ -37,7 +37,7 @@ inline std::vector<Variant> variant_table() {
     table.push_back({gpu, "scan=auto,in_place=1", kSmall});
     table.push_back({gpu, "scan=auto,head=192", kLarge});
     table.push_back({gpu, "scan=wgmma,group=256,prefilter=1", kLarge, 0, 8});
-    table.push_back({gpu, "scan=wgmma,group=256,prefilter=1,head=128", kLarge});
+    table.push_back({gpu, "scan=wgmma,group=256,prefilter=1,head=128" + hasty, kLarge});
     table.push_back({gpu, "scan=auto,head=32" + cramped, kSmall});
     table.push_back({gpu, "scan=auto" + hasty, kLarge, 0, 4});
     table.push_back({gpu, "scan=rows,threads=512,lanes=4", kLarge, 0, 16});

@@ -21,6 +21,8 @@ enum class CpuScan { kRows, kPanels, kCodes };
 //
 //   isa=amx|avx512|avx2|neonmatrix|neondot|neon|portable   scan=auto|rows|panels
 //   tile_rows=N   stripe_rows=N   pass_queries=N   held_rows=N   head=N
+//
+// and the settings that jobs read from any device's schedule.
 struct Plan {
   Plan(std::uint32_t corpus_dims, const DeviceOptions& options);
 

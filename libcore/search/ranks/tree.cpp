@@ -149,17 +149,19 @@ auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& 
   });
 }
 
-Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks,
-                    const DeviceOptions& options) {
-  return with_own_device(corpus, rows, ranks, options,
-                         [](const auto& source, const Device& device, const auto& budget, const auto& own) {
-                           return Placement{device.name, engines::within_budget(source, device, budget, own)};
-                         });
+void send_index(const Link& child, const RankIndex& index) {
+  child.send_list(index.path);
+  child.send(index.probes);
+  child.send(index.rerank);
+}
+
+RankIndex receive_index(const Link& parent) {
+  return {parent.receive_list(), parent.receive<std::uint32_t>(), parent.receive<std::uint64_t>()};
 }
 
 }  // namespace
 
-Tree::Tree() : ranks_{join()} {}
+Tree::Tree(IndexPlacer place_index) : ranks_{join()}, place_index_{place_index} {}
 
 std::vector<Tree::Branch> Tree::branches() const {
   const auto [rank, count] = ranks_.in_job();
@@ -190,6 +192,7 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
   for (const Branch& member : members) {
     if (member.first != rank()) {
       assign({ranks_, member.first}, Call::kLoad, corpus, rows_of(member), split, queries_of(member));
+      send_index({ranks_, member.first}, index_);
     }
   }
   const backend::Source source = source_of(corpus);
@@ -202,7 +205,14 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
     if (member.first == rank()) {
       DeviceOptions own_options = options;
       own_options.expected_queries = queries_of(member);
-      part = place_own(corpus, own, ranks_, own_options);
+      part = with_own_device(
+          corpus, own, ranks_, own_options,
+          [&](const auto& held, const Device& device, const auto& budget, DeviceOptions given) {
+            if (index_.path.empty())
+              return Placement{device.name, engines::within_budget(held, device, budget, given)};
+            given.device = device.name;
+            return place_index_(corpus, index_, given);
+          });
     } else {
       const Link child{ranks_, member.first};
       part = {child.receive_list(), remote_engine(child, source.slice(own), options.threads)};
@@ -219,7 +229,9 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
                                          : engines::in_replicas(source.slice(rows), std::move(replicas))};
 }
 
-Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options) {
+Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options,
+                             RankIndex index) {
+  index_ = std::move(index);
   rows = rows & RowRange{0, corpus.rows()};
   if (rows.empty()) return {corpus, rows, options};
   const Stopwatch watch;
@@ -227,6 +239,7 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   placement.engine = engines::at_rows(source_of(corpus), rows, std::move(placement.engine), options);
   Searcher searcher = searcher_around(corpus, std::move(placement), options);
   searcher.impl().rows = rows;
+  if (!index_.path.empty()) searcher.impl().set_approximate();
   searcher.impl().stats.seconds["start"] = watch.seconds();
   return searcher;
 }
@@ -268,6 +281,7 @@ void Tree::serve(ReadOptions read, DeviceOptions options) {
   if (call == Call::kEnd) return;
   const auto request = parent.receive<LoadRequest>();
   const Corpus corpus = open_assigned(parent, request, std::move(read));
+  index_ = receive_index(parent);
   options.expected_queries = request.expected_queries;
   const Placement placement = spread(corpus, request.rows, request.split, options);
   parent.send_list(placement.device);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "backend/ranks.h"
@@ -18,15 +19,26 @@ namespace hrxdb::ranks {
 // Whether the ranks divide the rows or the queries among themselves.
 enum class Split : std::uint8_t { kRows, kQueries };
 
+// An index for every rank to search through, with the settings of Effort. No path means an exact search.
+struct RankIndex {
+  std::string path;
+  std::uint32_t probes = 0;
+  std::uint64_t rerank = 0;
+};
+// Indexes belong to a higher layer, which supplies this.
+using IndexPlacer = Placement (*)(const Corpus& corpus, const RankIndex& index, const DeviceOptions& options);
+
 class Tree {
  public:
   // Joins the job, which a process can do only once. Throws a device error if MPI cannot be loaded.
-  Tree();
+  explicit Tree(IndexPlacer place_index);
 
   [[nodiscard]] unsigned rank() const { return ranks_.in_job().rank; }
 
-  // For rank 0, at most once. Like Searcher's constructor, it loads only these rows.
-  Searcher make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options);
+  // For rank 0, at most once. Like Searcher's constructor, it loads only these rows. With an index, they
+  // must be all rows, and the ranks must divide the queries.
+  Searcher make_searcher(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options,
+                         RankIndex index = {});
   // For rank 0, before any make_searcher(). Returns a worker on each rank, which talks to rank 0 directly.
   std::vector<std::unique_ptr<CellWorker>> make_cell_workers(const Corpus& corpus,
                                                              const backend::JoinRule& rule,
@@ -53,6 +65,8 @@ class Tree {
   Placement spread(const Corpus& corpus, RowRange rows, Split split, const DeviceOptions& options);
 
   backend::Ranks& ranks_;
+  IndexPlacer place_index_;
+  RankIndex index_;
 };
 
 }  // namespace hrxdb::ranks

@@ -18,6 +18,7 @@
 #include "bench/self_test/jobs.h"
 #include "hrxdb/gpu.h"
 #include "hrxdb/index.h"
+#include "hrxdb/jobs.h"
 #include "search/placement.h"
 #include "search/stream_api/impl.h"
 #include "search/vote.h"
@@ -158,6 +159,21 @@ JobOutput build_and_search_index(const TestData& sample, const DeviceOptions& de
   return answer_of(Index::open(path).searcher(sample.halves, {}, device), sample.float_queries, {});
 }
 
+JobOutput join_by_cells(const TestData& sample, const DeviceOptions& device) {
+  // A few pairs in ten thousand have so high a cosine.
+  JobOptions options{.min_score = 3.3F / std::sqrt(static_cast<float>(sample.size.dims)), .device = device};
+  options.device.schedule = "cells=4";
+  JobOutput answer;
+  CallbackSink<PairRecord> add{[&](const PairRecord& pair) {
+    answer.add(std::array{pair.a, pair.b});
+    answer.add(std::array{pair.score});
+  }};
+  const Corpus rows =
+      random_corpus(DType::kF16, std::min<std::uint64_t>(sample.size.rows, 4000), sample.size.dims, 9);
+  find_pairs(rows, options, add);
+  return answer;
+}
+
 // Searches through hrxdb/gpu.h. The CPU has no such API, so there a Searcher gives the expected answer.
 JobOutput search_on_a_stream(const TestData& sample, const DeviceOptions& device) {
   const std::uint64_t rows = 2 * sample.size.rows;
@@ -191,6 +207,7 @@ constexpr TestJob kOtherJobs[] = {{"fp32-and-rules", search_fp32_with_rules},
                                   {"sketch-alone", search_beyond_memory<Sketch::k8Bits>, true},
                                   {"dense-and-gather", score_and_gather},
                                   {"vote", cast_votes},
+                                  {"cells", join_by_cells},
                                   {"ivf-flat", build_and_search_index<IndexType::kIvfFlat>},
                                   {"ivf-pq", build_and_search_index<IndexType::kIvfPq>},
                                   {"binary-index", build_and_search_index<IndexType::kBinary>},

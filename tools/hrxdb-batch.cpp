@@ -13,6 +13,9 @@ int main(int argc, char** argv) {
                "hrxdb-batch base.fvecs -q query.fvecs -k 100 --metric l2 -o truth.ivecs");
   tool.example("Test questions that have a close copy in the training set",
                "hrxdb-batch train.hrx -q test.npy --min-score 0.95 | jq -c 'select(.hits != [])'");
+  tool.example(
+      "Hard negatives and their texts, as a table",
+      "hrxdb-batch corpus/ -q pairs.parquet --relative-margin 0.05 --show text -o negatives.parquet");
   tool.example("Write the full queries x rows matrix of scores",
                "hrxdb-batch docs.npy -q queries.npy --dense -o scores.npy");
   cli::SearchArgs args{tool};

@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
   tool.example("Convert a whole corpus", "hrxdb-gather docs.parquet --all -o docs.fvecs");
   tool.example("Export the rows that meet a condition",
                "hrxdb-gather docs.hrx --all --where 'year >= 2020' -o recent.npy");
+  tool.example("Export rows with all their columns", "hrxdb-gather crawl/ --all --show '*' -o docs.parquet");
   cli::CorpusArgs args{tool};
   GatherOptions options;
   OutputOptions output;
@@ -24,9 +25,7 @@ int main(int argc, char** argv) {
   tool.option("--by WHAT", cli::choice(by, {"row", "id"}),
               "Whether stdin lists row numbers or ids, one per line (default: row)");
   tool.flag("--all", all, "Print every row that passes the filters, instead of reading a list from stdin");
-  tool.leave_out("-k --metric --min-score --max-score --group-by --exclude-query-id");
-  JobOptions rules;
-  cli::declare_rules(tool, rules);
+  cli::declare_filters(tool, options.filter);
   tool.section("Output");
   tool.option("--show COLUMN,...", cli::names(output.show),
               "Also print these columns; '*' means all of them");
@@ -44,7 +43,6 @@ int main(int argc, char** argv) {
     }
     options.list = all ? "" : "-";
     options.by_id = by == "id";
-    options.filter = rules.filter;
     const auto out = open_output<RowRecord>(output);
     JobFiles files = args.files();
     cli::list_files(options.filter, files);

@@ -16,11 +16,17 @@ int main(int argc, char** argv) {
   tool.example("Every pair of near-copies", "hrxdb-graph docs.hrx --pairs --min-score 0.98 -o pairs.tsv");
   tool.example("List the rows that remain after deduplication",
                "hrxdb-graph docs.hrx --dedup --min-score 0.98 | jq 'select(.keep) | .row'");
+  tool.example(
+      "Copy the rows that are not yet in another data set",
+      "hrxdb-graph crawl/ --dedup --min-score 0.95 --against corpus/ --kept-out new/ -o decisions.parquet");
   std::string self;
   bool pairs = false;
   bool dedup = false;
   bool components = false;
   std::optional<RowRange> query_rows;
+  std::vector<std::string> against;
+  std::string prefer;
+  std::string kept_path;
   tool.section("Graph");
   tool.option("--self PLACE", cli::choice(self, {"exclude", "first"}),
               "Leave each row out of its own neighbours, or list it first (default: exclude)");
@@ -30,6 +36,12 @@ int main(int argc, char** argv) {
   tool.flag("--components", components, "Print each row's connected component, named by its lowest row");
   tool.option("--query-rows A:B", cli::maybe(query_rows, cli::range),
               "Print only the neighbours or pairs of rows A to B-1");
+  tool.option("--against CORPUS", cli::paths(against),
+              "With --dedup or --pairs: compare the rows with those of this other corpus");
+  tool.option("--prefer COLUMN[:desc]", cli::text(prefer),
+              "With --dedup: of each set of duplicates, keep the first in the order of this column");
+  tool.option("--kept-out PATH", cli::path(kept_path),
+              "With --dedup: write the kept rows, with all their columns, to a new folder or a file");
   cli::SearchArgs args{tool, cli::QueriesFrom::kCorpus};
   cli::LongJob long_job{tool, args};
 
@@ -42,6 +54,9 @@ int main(int argc, char** argv) {
     }
     args.options.self_first = self == "first";
     args.options.query_rows = query_rows;
+    args.options.prefer = prefer;
+    args.options.kept_path = kept_path;
+    args.against = against;
     const JobControl control = long_job.control();
     const auto with = [&](auto find) {
       return [&, find](const Corpus& corpus, auto& out) { return find(corpus, args.options, out, control); };

@@ -43,6 +43,8 @@ void check_files(cli::CorpusArgs& input, const std::string& output, const Ingest
   JobFiles files = input.files();
   files.reads("--exclude-ids", options.excluded_id_paths);
   files.reads("--exclude-rows", options.excluded_row_paths);
+  files.reads("--only-ids", options.only_id_paths);
+  files.reads("--only-rows", options.only_row_paths);
   for (const ColumnSource& column : options.columns.files) files.reads("--column", column.source);
   files.rewrites("--output", output);
   files.check_and_watch();
@@ -92,14 +94,21 @@ int main(int argc, char** argv) {
             "Omit the quantized copies of the rows that speed up CPU searches");
   tool.option("--duplicates RULE", cli::enumerator(options.duplicates, {"keep", "first", "last", "error"}),
               "What to do with rows that share an id (default: keep them all)");
+  cli::declare_threads(tool);
+  tool.section("Filters");
+  tool.option("--where CONDITION", cli::texts(options.where),
+              R"(Use only rows that meet a condition, such as 'year >= 2020 and lang in ("en", "de")')");
   tool.option("--exclude-ids FILE", cli::paths(options.excluded_id_paths),
               "Drop the rows listed in FILE, one id per line");
   tool.option("--exclude-rows FILE", cli::paths(options.excluded_row_paths),
               "Drop the rows listed in FILE, one row number per line");
-  cli::declare_threads(tool);
+  tool.option("--only-ids FILE", cli::paths(options.only_id_paths),
+              "Use only the rows listed in FILE, one id per line");
+  tool.option("--only-rows FILE", cli::paths(options.only_row_paths),
+              "Use only the rows listed in FILE, one row number per line");
   tool.section("Columns");
   tool.option("--keep FIELD,...", kept_fields(options.columns.fields),
-              "Store these input fields as columns; NAME=FIELD renames one");
+              "Store these input fields as columns; NAME=FIELD renames one, and '*' means all");
   tool.option("--column NAME=FILE", column_files(options.columns.files),
               "Store column NAME from FILE: text with one value per line, or .npy");
   tool.option("--as-string NAME,...", cli::names(options.columns.strings),

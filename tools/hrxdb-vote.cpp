@@ -19,7 +19,9 @@ int main(int argc, char** argv) {
   tool.leave_out(
       "--by --query-rows --query-ids --query-dtype --query-format --query-id-field --query-header "
       "--ignore-query-rules -k --group-by "
-      "--exclude-query-id --index --probes --rerank --recall --scores-out --run-name");
+      "--exclude-query-id --index --probes --rerank --recall --scores-out --run-name --relative-margin "
+      "--skip "
+      "--query-show");
   cli::SearchArgs args{tool};
   tool.option_named("--queries").help = "Read the anchors from FILE, as JSON (default: stdin)";
   tool.option_named("--min-score").help = "Default threshold for anchors that have no min_score";

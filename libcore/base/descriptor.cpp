@@ -71,4 +71,15 @@ void write_all(int descriptor, std::string_view bytes, const std::string& name) 
   }
 }
 
+void write_all_at(int descriptor, std::uint64_t offset, std::span<const std::byte> bytes,
+                  const std::string& name) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw io_error(name, "write");
+    offset += static_cast<std::uint64_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
+
 }  // namespace hrxdb

@@ -39,5 +39,7 @@ Descriptor open_temporary_file();
 std::size_t read_some(int descriptor, void* data, std::size_t bytes, const std::string& name);
 void read_all_at(int descriptor, std::uint64_t offset, std::span<std::byte> bytes, const std::string& name);
 void write_all(int descriptor, std::string_view bytes, const std::string& name);
+void write_all_at(int descriptor, std::uint64_t offset, std::span<const std::byte> bytes,
+                  const std::string& name);
 
 }  // namespace hrxdb

@@ -6,6 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/printing.h"
+#include "base/text.h"
+
 namespace hrxdb {
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -19,6 +22,15 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
     }
   }
   return costs.back();
+}
+
+std::string did_you_mean(std::string_view wanted, std::span<const std::string> names) {
+  const auto distance = [&](const std::string& name) {
+    return edit_distance(lower_case(wanted), lower_case(name));
+  };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest == names.end() || 2 * distance(*nearest) > wanted.size()) return {};
+  return "did you mean " + excerpt(*nearest) + "?";
 }
 
 }  // namespace hrxdb

@@ -45,6 +45,21 @@ MappedFile::MappedFile(int descriptor, std::string path) : path_{std::move(path)
   if (!may_stay_open(descriptor)) file_ = {};
 }
 
+MappedFile::MappedFile(std::string path, std::size_t size, Fill fill)
+    : path_{std::move(path)}, fill_{std::move(fill)} {
+  const void* data = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) throw io_error(path_, "map");
+  bytes_ = {static_cast<const std::byte*>(data), size};
+}
+
+void MappedFile::attach(Descriptor file) {
+  auto* const address = const_cast<std::byte*>(bytes_.data());
+  if (::mmap(address, bytes_.size(), PROT_READ, MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED) {
+    throw io_error(path_, "map");
+  }
+  file_ = std::move(file);
+}
+
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
@@ -58,6 +73,7 @@ void MappedFile::check_pages(const std::byte* data, std::size_t size) const {
     return;
   }
   const auto offset = static_cast<std::uint64_t>(data - bytes_.data());
+  if (fill_) return fill_(offset, size);
   const std::uint64_t first = offset / kCheckedPageBytes;
   check_new_pages(first, (offset + size - 1) / kCheckedPageBytes + 1, &bytes_[first * kCheckedPageBytes]);
 }
@@ -80,6 +96,7 @@ void MappedFile::check_all(unsigned threads) const {
 // Pages are checked in the copy, so that the mapping is never touched. If only part of an unchecked page is
 // wanted, the whole page is read.
 void MappedFile::copy(std::span<const std::byte> part, void* destination) const {
+  if (fill_) check_pages(part.data(), part.size());
   auto* out = static_cast<std::byte*>(destination);
   while (checks_ && !part.empty()) {
     const auto offset = static_cast<std::uint64_t>(part.data() - bytes_.data());

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -57,7 +58,14 @@ class MappedFile {
   explicit MappedFile(const std::string& path);
   // Takes over an open descriptor. `path` is only for messages.
   MappedFile(int descriptor, std::string path);
+  // Only reserves the addresses, for a file that is written on demand. check() and copy() call fill() for the
+  // bytes that they are given, and that must attach() the file before it first returns.
+  using Fill = std::function<void(std::uint64_t offset, std::size_t size)>;
+  MappedFile(std::string path, std::size_t size, Fill fill);
   ~MappedFile();
+
+  // Maps a file of the reserved size, and takes over its descriptor.
+  void attach(Descriptor file);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
@@ -68,7 +76,7 @@ class MappedFile {
   // Call this before reading from the mapping. It throws if the range fails its checksums, and does nothing
   // if the file has none or the range is outside it. It is thread-safe, and fast for pages that have passed.
   void check(const void* data, std::size_t size) const {
-    if (checks_) check_pages(static_cast<const std::byte*>(data), size);
+    if (checks_ || fill_) check_pages(static_cast<const std::byte*>(data), size);
   }
   // Checks the whole file in parallel.
   void check_all(unsigned threads) const;
@@ -77,6 +85,9 @@ class MappedFile {
   // memcpy, because it sets up no page tables. It also adds nothing to the resident set.
   void copy(std::span<const std::byte> part, void* destination) const;
   void copy_unchecked(std::span<const std::byte> part, void* destination) const;
+
+  // False if the process has so many files open that copy() reads the mapping instead.
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(file_); }
 
   // Drops the mapping's pages from the resident set. They are loaded again if they are touched.
   void release_pages() const;
@@ -87,9 +98,10 @@ class MappedFile {
   void check_new_pages(std::uint64_t first, std::uint64_t end, const std::byte* bytes) const;
 
   std::string path_;
-  Descriptor file_;  // Closed if the process has many files open. copy() then reads the mapping.
+  Descriptor file_;
   std::span<const std::byte> bytes_;
   mutable std::unique_ptr<PageChecks> checks_;
+  Fill fill_;
 };
 
 }  // namespace hrxdb

@@ -13,7 +13,7 @@ constexpr std::array<std::string_view, 6> kDTypeNames{"f16", "bf16", "f32", "f64
 constexpr std::array<std::string_view, 6> kMetricNames{"cosine", "ip",   "cosine-distance",
                                                        "l2",     "l2sq", "hamming"};
 constexpr std::array<std::string_view, 4> kSketchNames{"auto", "none", "4", "8"};
-constexpr std::array<std::string_view, 4> kColumnTypeNames{"boolean", "integer", "float", "string"};
+constexpr std::array<std::string_view, 5> kColumnTypeNames{"boolean", "integer", "float", "string", "json"};
 
 template <typename Enum>
 std::optional<Enum> parse(std::span<const std::string_view> names, std::string_view name) {

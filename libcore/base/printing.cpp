@@ -9,6 +9,8 @@
 namespace hrxdb {
 namespace {
 
+constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
+
 // Returns the length of the multi-byte UTF-8 character that starts `text`, or 0 if there is no valid one.
 std::size_t utf8_length(std::string_view text) {
   const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
@@ -102,7 +104,7 @@ void append_json_string(std::string& out, std::string_view text) {
     if (length > 0) {
       out += text.substr(0, length);
     } else if (byte >= 0x80) {
-      out += "\xEF\xBF\xBD";
+      out += kReplacementCharacter;
     } else if (byte == '"') {
       out += "\\\"";
     } else if (!append_escape(out, text.front())) {
@@ -112,6 +114,19 @@ void append_json_string(std::string& out, std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   out += '"';
+}
+
+std::optional<std::string> mended_utf8(std::string_view text) {
+  std::string mended;
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t length = (text[at] & 0x80) == 0 ? 1 : utf8_length(text.substr(at));
+    if (length == 0) (mended += text.substr(copied, at - copied)) += kReplacementCharacter;
+    at += std::max<std::size_t>(length, 1);
+    if (length == 0) copied = at;
+  }
+  if (copied == 0) return std::nullopt;
+  return mended += text.substr(copied);
 }
 
 void append_tsv_cell(std::string& out, std::string_view text) {
@@ -127,8 +142,9 @@ void append_value(std::string& out, const Value& value) {
   if (const auto* text = std::get_if<std::string_view>(&value)) out += *text;
 }
 
-void append_json_value(std::string& out, const Value& value) {
-  if (const auto* text = std::get_if<std::string_view>(&value)) {
+void append_json_value(std::string& out, const Value& value, ColumnType type) {
+  if (const auto* text = std::get_if<std::string_view>(&value);
+      text != nullptr && type != ColumnType::kJson) {
     append_json_string(out, *text);
   } else if (value == Value{}) {
     out += "null";

@@ -11,21 +11,15 @@
 #include "base/errors.h"
 #include "base/names.h"
 #include "base/printing.h"
-#include "base/text.h"
+#include "columns/found_column.h"
 #include "columns/groups.h"
-#include "store/corpus_impl.h"
-#include "store/stored_column.h"
 
 namespace hrxdb {
 namespace {
 
 std::string suggest_column(std::string_view wanted, const std::vector<std::string>& names) {
   if (names.empty()) return "hrxdb-ingest stores columns with `keep` FIELD or `column` NAME=FILE";
-  const auto distance = [&](const std::string& name) {
-    return edit_distance(lower_case(wanted), lower_case(name));
-  };
-  const std::string& nearest = *std::ranges::min_element(names, {}, distance);
-  if (2 * distance(nearest) <= wanted.size()) return fmt::format("did you mean {}?", excerpt(nearest));
+  if (std::string hint = did_you_mean(wanted, names); !hint.empty()) return hint;
   std::string list;
   for (const std::string& name : names) list += (list.empty() ? "" : ", ") + excerpt(name);
   return "it has " + list;
@@ -33,70 +27,70 @@ std::string suggest_column(std::string_view wanted, const std::vector<std::strin
 
 bool is_number(ColumnType type) { return type == ColumnType::kInteger || type == ColumnType::kFloat; }
 
-ColumnType common_type(const Corpus& corpus, const std::string& name) {
+}  // namespace
+
+std::string plural_of(ColumnType type) {
+  return type == ColumnType::kJson ? "lists or objects" : fmt::format("{}s", name_of(type));
+}
+
+FoundColumn find_column(const Corpus& corpus, const std::string& name) {
+  FoundColumn found;
   const Segment* first = nullptr;  // The first segment in which the column is not all null.
-  std::optional<ColumnType> type;
+  ColumnType first_type = ColumnType::kString;
   for (const Segment& segment : corpus.impl().segments) {
-    const StoredColumn* part = segment.column(name);
-    if (part == nullptr || (part->is_all_null() && type)) continue;
+    const std::optional<SegmentColumn>& part = found.parts.emplace_back(SegmentColumn::find(segment, name));
+    if (!part || (part->is_all_null() && first != nullptr)) continue;
     if (first == nullptr) {
-      type = part->type;
+      found.type = first_type = part->type();
       if (!part->is_all_null()) first = &segment;
-    } else if (part->type != type) {
-      if (!is_number(part->type) || !is_number(*type)) {
+    } else if (part->type() != found.type) {
+      if (!is_number(part->type()) || !is_number(found.type)) {
         throw data_error(
-            fmt::format("column {} holds {}s in {}, but {}s in {}", excerpt(name),
-                        name_of(first->column(name)->type), first->name, name_of(part->type), segment.name),
+            fmt::format("column {} holds {} in {}, but {} in {}", excerpt(name), plural_of(first_type),
+                        first->name, plural_of(part->type()), segment.name),
             "ingest the files into one, which gives the column one type");
       }
-      type = ColumnType::kFloat;
+      found.type = ColumnType::kFloat;
     }
   }
-  if (type) return *type;
+  if (found.parts.empty() ||
+      std::ranges::any_of(found.parts, [](const auto& part) { return part.has_value(); }))
+    return found;
   throw usage_error(fmt::format("{} has no column {}", corpus.name(), excerpt(name)),
                     suggest_column(name, column_names(corpus)));
 }
 
-}  // namespace
-
-const StoredColumn* Segment::column(std::string_view column_name) const {
-  if (!columns) return nullptr;
-  const auto found = std::ranges::find(*columns, column_name, &StoredColumn::name);
-  return found == columns->end() ? nullptr : &*found;
-}
-
 std::vector<std::string> column_names(const Corpus& corpus) {
   std::vector<std::string> names;
-  for (const Segment& segment : corpus.impl().segments) {
-    if (!segment.columns) continue;
-    for (const StoredColumn& part : *segment.columns) {
-      if (std::ranges::count(names, part.name) == 0) names.push_back(part.name);
+  for (const Segment& segment : corpus.impl().segments) SegmentColumn::list(segment, names);
+  return names;
+}
+
+std::vector<std::string> expand_names(const Corpus& corpus, const std::vector<std::string>& names) {
+  std::vector<std::string> all;
+  for (const std::string& pattern : names) {
+    for (const std::string& name : pattern == "*" ? column_names(corpus) : std::vector{pattern}) {
+      if (std::ranges::count(all, name) == 0) all.push_back(name);
     }
   }
-  return names;
+  return all;
 }
 
 std::vector<Column> columns_named(const Corpus& corpus, const std::vector<std::string>& names) {
   std::vector<Column> columns;
-  for (const std::string& pattern : names) {
-    for (const std::string& name : pattern == "*" ? column_names(corpus) : std::vector{pattern}) {
-      if (std::ranges::count(columns, name, &Column::name) == 0) columns.emplace_back(corpus, name);
-    }
-  }
+  for (const std::string& name : expand_names(corpus, names)) columns.emplace_back(corpus, name);
   return columns;
 }
 
 Column::Column(Corpus corpus, std::string_view name)
-    : corpus_{std::move(corpus)}, name_{name}, type_{common_type(corpus_, name_)} {}
+    : corpus_{std::move(corpus)}, name_{name}, type_{find_column(corpus_, name_).type} {}
 
 Value Column::operator[](std::uint64_t row) const {
   const Segment& segment = corpus_.impl().segment_of(row);
-  const StoredColumn* part = segment.column(name_);
-  return part == nullptr ? Value{} : (*part)[row - segment.first_row];
+  const auto part = SegmentColumn::find(segment, name_);
+  return part ? part->whole()[row - segment.first_row] : Value{};
 }
 
-Groups Column::groups() const {
-  return std::make_shared<const std::vector<std::uint32_t>>(number_groups(corpus_.impl(), name_));
-}
+Groups Column::groups() const { return number_groups(corpus_, name_); }
 
 }  // namespace hrxdb

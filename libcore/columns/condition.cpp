@@ -19,6 +19,7 @@ using Kind = Condition::Kind;
 
 constexpr unsigned kMaxDepth = 100;
 constexpr std::string_view kKeywords = "and or not in is null between true false";
+constexpr const char* kQuotesHint = "quotes make a string; a column with an odd name goes in `backquotes`";
 
 struct Operator {
   std::string_view spelling;
@@ -155,12 +156,25 @@ class Parser {
     if (token_.kind != Token::Lexeme::kNumber && token_.kind != Token::Lexeme::kString) return test(column());
     const Token first = token_;
     Literal value = literal();
+    if (is("in") || is("not")) return membership(std::move(value));
     const Operator* mirror = comparison();
     if (mirror == nullptr || token_.kind != Token::Lexeme::kName) {
-      throw condition_error(text_, first.offset, "expected a column",
-                            "quotes make a string; a column with an odd name goes in `backquotes`");
+      throw condition_error(text_, first.offset, "expected a column", kQuotesHint);
     }
     return compare(column(), mirror->mirrored, std::move(value));
+  }
+
+  Condition membership(Literal item) {
+    const bool negated = accept("not");
+    if (!accept("in")) throw expected("in");
+    if (is("(")) {
+      throw condition_error(text_, item.offset, "expected a column", kQuotesHint);
+    }
+    Condition list = column();
+    list.kind = Kind::kContains;
+    list.negated = negated;
+    list.literals.push_back(std::move(item));
+    return list;
   }
 
   Condition column() {
@@ -180,9 +194,10 @@ class Parser {
     const bool negated = accept("not");
     if (accept("in")) return list(std::move(column), negated);
     if (accept("between")) return range(column, negated);
-    if (negated) throw expected("in or between");
+    if (accept_word("like")) return like(std::move(column), negated);
+    if (negated) throw expected("in, between or like");
     if (token_.kind != Token::Lexeme::kEnd && !is("and") && !is("or") && !is(")")) {
-      throw expected("=, !=, <, <=, >, >=, in, between or is");
+      throw expected("=, !=, <, <=, >, >=, in, between, like or is");
     }
     Literal truth{true, column.offset};
     return compare(std::move(column), Comparison::kEqual, std::move(truth));
@@ -215,7 +230,37 @@ class Parser {
     return both;
   }
 
+  Condition like(Condition column, bool negated) {
+    column.kind = Kind::kLike;
+    column.negated = negated;
+    if (token_.kind != Token::Lexeme::kString) throw expected("a pattern in quotes");
+    const Token pattern = take();
+    column.literals.push_back({pattern.text, pattern.offset});
+    std::string escape;
+    if (accept_word("escape")) {
+      if (token_.kind != Token::Lexeme::kString || token_.text.size() != 1)
+        throw expected("one character in quotes");
+      escape = take().text;
+    }
+    for (std::string_view rest = pattern.text; !rest.empty(); rest.remove_prefix(1)) {
+      const bool is_escaped = !escape.empty() && skip_prefix(rest, escape);
+      if (rest.empty())
+        throw condition_error(text_, pattern.offset, "the pattern ends with its escape character");
+      const int byte = static_cast<unsigned char>(rest.front());
+      column.pattern.push_back(is_escaped    ? byte
+                               : byte == '%' ? Condition::kAnyText
+                               : byte == '_' ? Condition::kAnyCharacter
+                                             : byte);
+    }
+    return column;
+  }
+
   Literal literal() {
+    // SQL writes date '2024-06-03'.
+    if (token_.kind == Token::Lexeme::kName && has_word("date time timestamp", token_.text) &&
+        Lexer{lexer_}.next().kind == Token::Lexeme::kString) {
+      take();
+    }
     const std::size_t offset = token_.offset;
     if (is("true") || is("false")) return {take().text == "true", offset};
     if (token_.kind == Token::Lexeme::kString) return {take().text, offset};
@@ -242,6 +287,11 @@ class Parser {
            token_.text == mark;
   }
   bool accept(std::string_view mark) { return is(mark) && take().kind != Token::Lexeme::kEnd; }
+  // For a word that may also be the name of a column.
+  bool accept_word(std::string_view word) {
+    return token_.kind == Token::Lexeme::kName && equal_but_for_case(token_.text, word) &&
+           take().kind != Token::Lexeme::kEnd;
+  }
 
   [[nodiscard]] Error error(const std::string& problem, std::string hint = {}) const {
     return condition_error(text_, token_.offset, problem, std::move(hint));

@@ -2,11 +2,13 @@
 //
 //   condition = term { "or" term }
 //   term      = factor { "and" factor }
-//   factor    = "not" factor | "(" condition ")" | literal comparison column | column [ test ]
+//   factor    = "not" factor | "(" condition ")" | column [ test ]
+//             | literal comparison column | literal [ "not" ] "in" column
 //   test      = comparison literal
 //             | "is" [ "not" ] "null"
 //             | [ "not" ] "in" "(" [ literal { "," literal } ] ")"
 //             | [ "not" ] "between" literal "and" literal
+//             | [ "not" ] "like" string [ "escape" string ]
 #pragma once
 
 #include <cstddef>
@@ -27,7 +29,7 @@ struct Literal {
 };
 
 struct Condition {
-  enum class Kind : std::uint8_t { kOr, kAnd, kCompare, kIn, kIsNull };
+  enum class Kind : std::uint8_t { kOr, kAnd, kCompare, kIn, kIsNull, kLike, kContains };
 
   Kind kind = Kind::kOr;
   bool negated = false;
@@ -35,7 +37,11 @@ struct Condition {
   std::string column;
   std::size_t offset = 0;  // Where the column's name starts in the condition's text.
   kernels::Comparison comparison = kernels::Comparison::kEqual;
-  std::vector<Literal> literals;  // One for kCompare, or a sorted list for kIn.
+  std::vector<Literal> literals;  // A sorted list for kIn, none for kIsNull, and otherwise one.
+  std::vector<int> pattern;       // For kLike: bytes, kAnyText and kAnyCharacter.
+
+  static constexpr int kAnyText = -1;
+  static constexpr int kAnyCharacter = -2;
 };
 
 // Throws a usage error that points at a syntax error. Column names are not checked here.

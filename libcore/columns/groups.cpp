@@ -12,10 +12,10 @@
 #include "base/aligned_buffer.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
+#include "columns/found_column.h"
 #include "kernels/cpu/id_index.h"
 #include "kernels/cpu/primitives.h"
-#include "store/corpus_impl.h"
-#include "store/stored_column.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 namespace {
@@ -79,9 +79,9 @@ class NumberSlots {
 
 class Grouping {
  public:
-  Grouping(const Corpus::Impl& corpus, std::string_view column) : corpus_{corpus}, column_{column} {
-    for (const Segment& segment : corpus.segments) {
-      const StoredColumn* part = segment.column(column);
+  Grouping(const Corpus::Impl& corpus, std::vector<const StoredColumn*> parts)
+      : corpus_{corpus}, parts_{std::move(parts)} {
+    for (const StoredColumn* part : parts_) {
       const std::uint64_t first =
           strings_.empty() ? 0 : strings_.back().first_row + strings_.back().ids.size();
       strings_.push_back({part != nullptr ? part->strings : IdView{}, first});
@@ -117,10 +117,10 @@ class Grouping {
   template <typename Visit>
   void for_each_row(Visit visit) const {
     for (std::size_t i = 0; i < strings_.size(); ++i) {
-      const StoredColumn* part = corpus_.segments[i].column(column_);
+      const StoredColumn* part = parts_[i];
       for (std::uint64_t row = 0; row < corpus_.segments[i].values.rows; ++row) {
         const Value value = part != nullptr ? whole_as_integer((*part)[row]) : Value{};
-        const bool is_string = part != nullptr && part->type == ColumnType::kString;
+        const bool is_string = part != nullptr && part->type >= ColumnType::kString;
         visit(value, is_string ? strings_[i].first_row + part->as<std::uint32_t>()[row] : 0);
       }
     }
@@ -138,8 +138,8 @@ class Grouping {
   }
 
   const Corpus::Impl& corpus_;
-  std::string_view column_;
-  std::vector<IdBatch> strings_;  // For each segment.
+  std::vector<const StoredColumn*> parts_;  // For each segment, as are the strings.
+  std::vector<IdBatch> strings_;
   std::vector<std::uint64_t> earliest_;
 
   NumberSlots<std::int64_t> integers_;
@@ -160,8 +160,21 @@ Value whole_as_integer(const Value& value) {
   return is_whole ? Value{static_cast<std::int64_t>(*number)} : value;
 }
 
-std::vector<std::uint32_t> number_groups(const Corpus::Impl& corpus, std::string_view column) {
-  return Grouping{corpus, column}.number();
+std::vector<const StoredColumn*> read_whole(const Corpus& corpus, const std::string& column,
+                                            const RowSet& excluded) {
+  const std::vector<Segment>& segments = corpus.impl().segments;
+  const FoundColumn found = find_column(corpus, column);
+  std::vector<const StoredColumn*> parts(segments.size());
+  column_readers(Parallel{}, segments).for_each(parts.size(), [&](std::size_t i, unsigned /*thread*/) {
+    const std::optional<SegmentColumn>& part = found.parts[i];
+    if (part && !contains_all(excluded, segments[i].rows())) parts[i] = &part->whole();
+  });
+  return parts;
+}
+
+Groups number_groups(const Corpus& corpus, const std::string& column, const RowSet& excluded) {
+  return std::make_shared<const std::vector<std::uint32_t>>(
+      Grouping{corpus.impl(), read_whole(corpus, column, excluded)}.number());
 }
 
 }  // namespace hrxdb

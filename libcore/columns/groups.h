@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "hrxdb/column.h"
@@ -10,8 +10,15 @@
 
 namespace hrxdb {
 
-// Returns each row's group number; see Column::groups().
-std::vector<std::uint32_t> number_groups(const Corpus::Impl& corpus, std::string_view column);
+struct StoredColumn;
+
+// Returns each row's group number; see Column::groups(). A file whose rows are all excluded is not read, and
+// counts as null.
+Groups number_groups(const Corpus& corpus, const std::string& column, const RowSet& excluded = {});
+
+// Each segment's whole column, or null for one that lacks it or whose rows are all excluded.
+std::vector<const StoredColumn*> read_whole(const Corpus& corpus, const std::string& column,
+                                            const RowSet& excluded);
 
 // Converts a whole-numbered double to an integer, so that 2.0 in one file groups with 2 in another.
 Value whole_as_integer(const Value& value);

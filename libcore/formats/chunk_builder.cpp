@@ -30,6 +30,7 @@ void ChunkBuilder::add(std::span<const float> values, std::string_view problem, 
     values_.clear();
     ids_.clear();
     kept_.clear();
+    named_ = {};
     bad_.clear();
     lines_.clear();
   }
@@ -57,7 +58,7 @@ std::optional<RowChunk> ChunkBuilder::take() {
   taken_ = true;
   const RowBlock values{reinterpret_cast<const std::byte*>(values_.data()), rows_, dims_, DType::kF32,
                         dims_ * sizeof(float)};
-  return RowChunk{values, first_row_, ids_.view(), bad_, lines_, kept_.empty() ? nullptr : &kept_};
+  return RowChunk{values, first_row_, ids_.view(), bad_, lines_, kept_.empty() ? nullptr : &kept_, &named_};
 }
 
 }  // namespace hrxdb

@@ -30,11 +30,18 @@ class ChunkBuilder {
            std::uint64_t line = 0);
   // Call this after add(), once for each field in ReadRequest::keep.
   void keep(const Datum& datum) { kept_.push_back(datum); }
+  // The same for ReadRequest::keeps_all.
+  void keep(std::string_view name, const Datum& datum) {
+    named_.rows.push_back(rows_ - 1);
+    named_.names.push_back(name);
+    named_.values.push_back(datum);
+  }
 
   // Whether it is time to take(). Until the dimension is known, all rows are bad. With `skip_bad` they are
   // held back until it is known, and otherwise the first is returned at once, to be reported.
   [[nodiscard]] bool full() const {
-    const std::size_t bytes = values_.size() * sizeof(float) + kept_.text_bytes();
+    const std::size_t bytes =
+        values_.size() * sizeof(float) + kept_.text_bytes() + named_.values.text_bytes();
     return !taken_ && (dims_ == 0 ? rows_ > 0 && !skip_bad_ : bytes >= kChunkBytes);
   }
   // The rows added since the last call, if any. They are valid until the next one is added.
@@ -54,6 +61,7 @@ class ChunkBuilder {
   std::vector<float> values_;
   IdList ids_;
   DatumList kept_;
+  NamedDatums named_;
   std::vector<BadRow> bad_;
   std::vector<std::uint64_t> lines_;
 };

@@ -1,4 +1,4 @@
-// Converts field values to ids, and builds list values.
+// Converts field values to ids and to JSON, and builds list values.
 #include "formats/datum.h"
 
 #include <fmt/format.h>
@@ -23,6 +23,19 @@ void ListDatum::add(const Datum& item) {
     append_json_string(json_, item.text);
   }
   json_ += ']';
+}
+
+void append_json(std::string& out, const Datum& datum) {
+  const bool is_number = datum.kind == DatumKind::kNumber;
+  if (datum.kind <= DatumKind::kNull || (is_number && contains(datum.text, 'a'))) {
+    out += "null";
+  } else if (is_number && contains(datum.text, 'f')) {
+    out += datum.text.starts_with('-') ? "-1e999" : "1e999";
+  } else if (is_number || datum.kind == DatumKind::kBoolean || datum.kind == DatumKind::kJson) {
+    out += datum.text;
+  } else {
+    append_json_string(out, datum.text);
+  }
 }
 
 std::string id_text(const Datum& datum, const std::string& file) {

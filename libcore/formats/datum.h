@@ -20,7 +20,7 @@ enum class DatumKind : std::uint8_t {
   kBoolean,    // "true" or "false".
   kNumber,     // As in JSON, or NaN or an infinity. An integer unless it has a point or an exponent.
   kString,     // A string, even if it looks like a number.
-  kList,       // A JSON array of numbers and strings. Only the rules of queries have these.
+  kJson,       // A list or an object, as JSON.
   kText,       // From an untyped format such as CSV, so its type is inferred from the text.
   kCommaText,  // Like kText, from a table whose numbers have decimal commas.
 };
@@ -32,13 +32,18 @@ struct Datum {
 
 // Returns the next item of an array, valid until the next call. Its kind is kAbsent at the end.
 using NextItem = std::function<Datum()>;
+// The text is valid only during the call.
+using DatumVisitor = std::function<void(const Datum& datum)>;
 
-// Builds a Datum of DatumKind::kList.
+// Appends a datum as JSON, in which NaN is null. Text of no known type becomes a string.
+void append_json(std::string& out, const Datum& datum);
+
+// Builds a list of strings.
 class ListDatum {
  public:
   void clear() { json_ = "[]"; }
   void add(const Datum& item);
-  [[nodiscard]] Datum datum() const { return {DatumKind::kList, json_}; }
+  [[nodiscard]] Datum datum() const { return {DatumKind::kJson, json_}; }
 
  private:
   std::string json_ = "[]";
@@ -71,6 +76,13 @@ class DatumList {
  private:
   std::vector<DatumKind> kinds_;
   IdList texts_;
+};
+
+// Fields with their names, for a format in which each row may have different ones.
+struct NamedDatums {
+  std::vector<std::size_t> rows;  // The row of each, counted within its chunk. They never fall.
+  IdList names;
+  DatumList values;
 };
 
 }  // namespace hrxdb

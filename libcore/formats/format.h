@@ -20,6 +20,8 @@ enum class Evidence : std::uint8_t {
   kCertain,    // It has the magic number, or something just as reliable.
 };
 
+class TableFile;
+
 struct InputFormat {
   std::string_view name;      // As ReadOptions::format takes it.
   std::string_view suffixes;  // Lower case, with dots, separated by spaces: ".jsonl .ndjson .json".
@@ -27,6 +29,9 @@ struct InputFormat {
   // one short line.
   Evidence (*probe)(Input& input);
   std::unique_ptr<Reader> (*open)(std::unique_ptr<Input> input, const ReadRequest& request);
+  // Set for a format whose rows and columns can be read separately, and later.
+  std::shared_ptr<const TableFile> (*open_table)(std::unique_ptr<Input> input,
+                                                 const ReadRequest& request) = nullptr;
 };
 
 // A probe for a format that always starts with the same bytes.

@@ -46,6 +46,8 @@ struct FileFacts {
 struct KeptField {
   std::string name;         // A name or a column number, as in ReadOptions::id_field.
   bool is_required = true;  // If false, a file may lack the field, and its values are then kAbsent.
+  // By default a field that the user keeps is not guessed to be the id or the vector.
+  bool sways_choice = true;
 };
 
 struct ReadRequest {
@@ -55,7 +57,9 @@ struct ReadRequest {
   // The limit for formats whose header states a shape. The others always use kMaxDims.
   std::uint32_t max_dims = kMaxDims;
   std::vector<KeptField> keep;
-  bool has_rules = false;  // Whether fields such as "k" are per-query rules. If so, `keep` lists them.
+  bool keeps_all = false;   // Whether to fill in RowChunk::named.
+  bool has_vectors = true;  // False for a Parquet or Arrow file of which only columns are wanted.
+  bool has_rules = false;   // Whether fields such as "k" are per-query rules. If so, `keep` lists them.
   // Set to read a Parquet or Arrow file as a list. Each item is then the id of a dummy row.
   std::optional<ListOf> list_of;
   // The metadata that this file must agree with: that of earlier shards or, for queries, of the corpus.
@@ -66,6 +70,7 @@ struct ReadRequest {
   [[nodiscard]] std::string vector_option() const { return option("`vector_field`", "`query_field`"); }
   [[nodiscard]] std::string id_option() const { return option("`id_field`", "`query_id_field`"); }
   [[nodiscard]] std::string dtype_option() const { return option("`dtype`", "`query_dtype`"); }
+  [[nodiscard]] std::string keep_option() const { return option("`keep`", "`query_show`"); }
   [[nodiscard]] std::string header_option() const { return option("`header`", "`query_header`"); }
 
  private:
@@ -94,6 +99,8 @@ struct RowChunk {
   std::span<const std::uint64_t> lines;  // In text, the line on which each row starts; otherwise empty.
   // The values for ReadRequest::keep, row by row. Null if the format has no fields.
   const DatumList* kept = nullptr;
+  // With ReadRequest::keeps_all, every field but the vector. It may be null if there is none.
+  const NamedDatums* named = nullptr;
 
   // For messages: "docs.jsonl:8: row 7", or "docs.npy: row 7".
   [[nodiscard]] std::string place(const std::string& name, std::size_t index) const {

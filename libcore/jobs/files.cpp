@@ -154,14 +154,7 @@ void JobFiles::check_and_watch() const {
 
 void expect_suffix(const std::string& role, const std::string& path, std::string_view own,
                    const std::string& hint) {
-  // Suffixes that imply a format, besides those of the input formats. Unknown ones are allowed, as a
-  // temporary file may have any.
-  constexpr std::string_view kKnown = ".hrxi .txt .trec .bigann .gz .zst .svg .png .jpg .pdf .html";
-  const std::string suffix = output_suffix(path);
-  const auto claims = [&](const InputFormat* format) { return has_suffix(*format, suffix); };
-  if (suffix.empty() || suffix == own) return;
-  if (!has_word(kKnown, suffix) && std::ranges::none_of(all_formats(), claims)) return;
-  throw usage_error(fmt::format("{}: the suffix is {}, but {} is an {} file", path, suffix, role, own), hint);
+  refuse_known_suffix(role, path, own, hint);
 }
 
 bool is_hrx_file(const std::string& path) {

@@ -12,7 +12,7 @@
 #include "jobs/resume/job_checkpoint.h"
 #include "jobs/row_filter.h"
 #include "records/output/file_output.h"
-#include "store/corpus_impl.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 namespace {
@@ -78,7 +78,7 @@ void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>&
   const SearchOptions filter =
       jobs::resolve_options({.metric = Metric::kCosine, .filter = options.filter}, corpus, control.warn);
   open_files(out, {.corpus = corpus,
-                   .row_offset = options.filter.row_offset.value_or(0),
+                   .numbers = {options.filter.row_offset.value_or(0)},
                    .opener = checkpoint.opener(),
                    .dtype = options.normalize ? std::optional{DType::kF32} : std::nullopt});
   const bool is_counted = options.list.empty() && !filter.excluded.bitmap();
@@ -86,6 +86,7 @@ void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>&
                  is_counted ? checkpoint.left_of((filter.rows & RowRange{0, corpus.rows()}).size()) : 0});
 
   RowPicker picker{corpus, options, filter};
+  RowCursor cursor{corpus.impl()};
   const std::size_t dims = corpus.dims();
   std::vector<std::uint64_t> rows;
   std::vector<float> values;
@@ -98,7 +99,7 @@ void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>&
   picker.skip(position.done);
   while (picker.take_ready(kBatchValues / std::max<std::size_t>(dims, 1), rows)) {
     values.resize(rows.size() * dims);
-    corpus.gather(rows, values);
+    options.list.empty() ? cursor.gather(rows, values) : corpus.gather(rows, values);
     records.clear();
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const std::span row = std::span{values}.subspan(i * dims, dims);

@@ -2,7 +2,7 @@
 // spread over MPI ranks.
 #include "jobs/job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -12,10 +12,11 @@
 #include "jobs/profile.h"
 #include "jobs/recall_tuning.h"
 #include "jobs/resume/journal_folder.h"
-#include "records/output/file_output.h"
+#include "jobs/row_filter.h"
+#include "records/output/answer_output.h"
 #include "search/ranks/tree.h"
 #include "search/searcher_impl.h"
-#include "store/corpus_impl.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 
@@ -35,14 +36,18 @@ void MpiJob::abort(int status) { impl_->tree.abort(status); }
 namespace hrxdb::jobs {
 namespace {
 
-void require_shared_files(const Corpus& corpus) {
+// `calls` is how many corpora the job has joined.
+void require_shared_files(const Corpus& corpus, std::size_t calls) {
   const std::vector<CorpusOrigin>& origins = corpus.impl().origins;
-  if (origins.size() != 1 || origins[0].files.empty()) {
-    throw usage_error("with `mpi` each rank opens the corpus, so it must come from one call of Corpus::open");
-  }
-  for (const auto& [path, stamp] : origins[0].files) {
-    if (stamp && !path.starts_with("/dev/fd/") && path != "/dev/stdin") continue;
-    throw usage_error(path + ": with `mpi` each rank opens the corpus, so it cannot come from a stream");
+  for (const CorpusOrigin& origin : origins) {
+    if (origins.size() != calls || origin.files.empty()) {
+      throw usage_error(
+          "with `mpi` each rank opens the corpus, so it must come from one call of Corpus::open");
+    }
+    for (const auto& [path, stamp] : origin.files) {
+      if (stamp && !path.starts_with("/dev/fd/") && path != "/dev/stdin") continue;
+      throw usage_error(path + ": with `mpi` each rank opens the corpus, so it cannot come from a stream");
+    }
   }
 }
 
@@ -50,8 +55,12 @@ JobCheckpoint checked_start(JobKind kind, const Corpus& corpus, JobOptions optio
                             const JobControl& control, const QueryInput* input) {
   if (!options.metric && !options.index) options.metric = corpus.metric().value_or(Metric::kCosine);
   check_job(kind, options, out);
-  if (options.mpi != nullptr) require_shared_files(corpus);
+  if (options.mpi != nullptr) require_shared_files(corpus, options.against ? 2 : 1);
   if (input != nullptr && input->by == QueriesBy::kId) require_ids(corpus, "`by` id");
+  if (input != nullptr && !input->show.empty()) {
+    if (kind != JobKind::kSearch) throw usage_error("`query_show` goes only with a search for the best hits");
+    if (out.file() != nullptr) check_room_for_columns(out.file()->options, "`query_show`");
+  }
   return {control, out, [&] { return identify_job(kind, corpus, options, input); }};
 }
 
@@ -64,6 +73,7 @@ Job::Job(JobKind kind, const Corpus& rows, const JobOptions& given_options, Sink
       control{job_control},
       checkpoint{checked_start(kind, corpus, given, out, control, input)},
       options{resolve_options(given, corpus, control.warn)},
+      settled_rows{kind == JobKind::kDedup && given.against ? given.against->rows() : 0},
       out_{out} {
   if (input == nullptr) return;
   queries = query_options(*input, given, options.metric);
@@ -77,10 +87,11 @@ Job::~Job() {
 void Job::open_output() {
   OutputContext context{.corpus = corpus,
                         .search = options,
-                        .row_offset = given.filter.row_offset.value_or(0),
+                        .numbers = {given.filter.row_offset.value_or(0)},
                         .threads = given.device.threads,
                         .warn = control.warn,
                         .opener = checkpoint.opener(),
+                        .check_cancelled = [this] { control.advance(0); },
                         .group_by = given.group_by,
                         .self_first = given.self_first && !queries,
                         .is_part = given.filter.row_offset || given.filter.rows,
@@ -89,6 +100,8 @@ void Job::open_output() {
   // change.
   if (given.exclude_query_id) context.shared_rules.push_back(fmt::format("--{}", "exclude-query-id"));
   if (given.index) context.shared_rules.push_back(fmt::format("--{}", "index"));
+  if (given.relative_margin) context.shared_rules.push_back(fmt::to_string(*given.relative_margin));
+  if (options.k != kAllRows) context.search.k -= given.skip;
   open_files(out_, context);
 }
 
@@ -96,6 +109,9 @@ void Job::start_searcher(std::uint64_t expected_queries, std::optional<std::uint
   DeviceOptions device = given.device;
   device.expected_queries = expected_queries;
   device.expected_metric = options.metric;
+  // A corpus that is searched against itself is read many times.
+  if (!queries)
+    decode(row_groups(corpus.impl(), options.rows, options.excluded), device.threads, device.memory_bytes);
   searcher_ = control.share([&] {
     if (given.mpi != nullptr) {
       const auto split = queries ? ranks::Split::kRows : ranks::Split::kQueries;

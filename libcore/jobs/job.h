@@ -22,8 +22,6 @@ namespace hrxdb::jobs {
 // The metric, k, bounds, excluded rows and groups that the options ask for. It reads the filter's files.
 SearchOptions resolve_options(const JobOptions& options, const Corpus& corpus, const WarningHandler& warn);
 QueryOptions query_options(const QueryInput& input, const JobOptions& options, Metric metric);
-// Throws a usage error that names `option` if the corpus has rows but no ids.
-void require_ids(const Corpus& corpus, const char* option);
 
 class Job {
  public:
@@ -51,6 +49,9 @@ class Job {
   // Declared before `options`, as it must stamp the filter's files before they are read.
   JobCheckpoint checkpoint;
   const SearchOptions options;
+  // For duplicates: the corpus starts with this many rows of JobOptions::against. They are kept, and get no
+  // record.
+  const std::uint64_t settled_rows;
   std::optional<QueryOptions> queries;
   // The time spent outside the searcher. Reading includes waiting for the input.
   double reading_seconds = 0;

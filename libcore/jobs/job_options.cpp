@@ -1,9 +1,12 @@
 // Checks a job's options, and turns them into SearchOptions and QueryOptions.
 #include <fmt/core.h>
 
+#include <cmath>
+
+#include "base/bytes.h"
 #include "base/errors.h"
 #include "base/names.h"
-#include "hrxdb/column.h"
+#include "columns/groups.h"
 #include "index/index_type.h"
 #include "jobs/job.h"
 #include "jobs/row_filter.h"
@@ -23,6 +26,43 @@ std::optional<Metric> chosen_metric(const JobOptions& options) {
 std::uint64_t k_of(const JobOptions& options, Metric metric) {
   const bool is_uncapped = lifts_cap(metric, options.min_score.has_value(), options.max_score.has_value());
   return options.k.value_or(is_uncapped ? kAllRows : SearchOptions{}.k);
+}
+
+ScoreBounds bounds_of(const JobOptions& options) {
+  return {options.min_score.value_or(ScoreBounds{}.min), options.max_score.value_or(ScoreBounds{}.max)};
+}
+
+void check_negatives(JobKind kind, const JobOptions& options) {
+  if (!options.relative_margin && options.skip == 0) return;
+  const char* option = options.skip != 0 ? "`skip`" : "`relative_margin`";
+  if (kind != JobKind::kSearch)
+    throw usage_error(fmt::format("{} goes only with a search for the best hits", option));
+  if (options.filter.row_offset || (options.skip != 0 && options.filter.rows)) {
+    throw usage_error(fmt::format("{} needs all the rows, so it does not go with {}", option,
+                                  options.filter.row_offset ? "`row_offset`" : "`rows`"),
+                      "divide the job by `query_rows` instead, or give `mpi`");
+  }
+  if (!std::isfinite(options.relative_margin.value_or(0)))
+    throw usage_error("`relative_margin` must be a finite number");
+}
+
+void check_data_sets(JobKind kind, const JobOptions& options) {
+  if (options.against && kind != JobKind::kDedup && kind != JobKind::kPairs) {
+    throw usage_error("`against` goes with `dedup` or `pairs`",
+                      "for the nearest rows in another corpus, give this one to hrxdb-batch as `queries`");
+  }
+  if (kind != JobKind::kDedup && (!options.prefer.empty() || !options.kept_path.empty())) {
+    throw usage_error(
+        fmt::format("{} goes with `dedup`", options.prefer.empty() ? "`kept_out`" : "`prefer`"));
+  }
+  if (options.index && (options.against || !options.prefer.empty())) {
+    throw usage_error(fmt::format("`index` does not go with {}, as it holds one corpus in its own order",
+                                  options.against ? "`against`" : "`prefer`"));
+  }
+  if (options.mpi != nullptr && !options.prefer.empty()) {
+    throw usage_error("`prefer` does not go with `mpi`, as the ranks read the files in their own order",
+                      "sort the data set by that column first");
+  }
 }
 
 void check_index(const JobOptions& options) {
@@ -104,6 +144,8 @@ void check_job(JobKind kind, const JobOptions& options, SinkBase& out) {
                                                                                : options.index ? "index"
                                                                                                : "group_by"));
   }
+  check_negatives(kind, options);
+  check_data_sets(kind, options);
   check_index(options);
   if (options.min_score && options.max_score && *options.min_score > *options.max_score) {
     throw usage_error(fmt::format("`min_score` is {} and `max_score` is {}, so no row can match",
@@ -114,28 +156,20 @@ void check_job(JobKind kind, const JobOptions& options, SinkBase& out) {
   }
 }
 
-void jobs::require_ids(const Corpus& corpus, const char* option) {
-  if (corpus.has_ids() || corpus.rows() == 0) return;
-  throw usage_error(fmt::format("{} needs ids, but {} has none", option, corpus.name()),
-                    "give `ids` or `id_field`");
-}
-
 SearchOptions jobs::resolve_options(const JobOptions& options, const Corpus& corpus,
                                     const WarningHandler& warn) {
-  if (!options.filter.exclude_ids.empty()) require_ids(corpus, "`exclude_ids`");
-  if (!options.filter.only_ids.empty()) require_ids(corpus, "`only_ids`");
   if (options.exclude_query_id) require_ids(corpus, "`exclude_query_id`");
   const std::optional<Metric> chosen = chosen_metric(options);
   const Metric metric = chosen ? *chosen : corpus.metric().value_or(Metric::kCosine);
   check_options({.metric = metric}, corpus);  // Now, and not once the first query has come.
-  SearchOptions search{.metric = metric,
-                       .k = k_of(options, metric),
-                       .rows = without_offset(options.filter.rows, options.filter),
-                       .bounds = {options.min_score.value_or(ScoreBounds{}.min),
-                                  options.max_score.value_or(ScoreBounds{}.max)}};
+  SearchOptions search{
+      .metric = metric,
+      .k = k_of(options, metric) == 0 ? 0 : saturating_add(k_of(options, metric), options.skip),
+      .rows = without_offset(options.filter.rows, options.filter),
+      .bounds = bounds_of(options)};
   warn_if_nothing_can_match(options, search, corpus, warn);
   search.excluded = excluded_by(options.filter, corpus);
-  if (!options.group_by.empty()) search.groups = Column{corpus, options.group_by}.groups();
+  if (!options.group_by.empty()) search.groups = number_groups(corpus, options.group_by, search.excluded);
   return search;
 }
 
@@ -144,7 +178,11 @@ QueryOptions jobs::query_options(const QueryInput& input, const JobOptions& opti
           .numbers = options.query_rows.value_or(RowRange{}),
           .row_offset = options.filter.row_offset,
           .exclude_own_id = options.exclude_query_id,
-          .uncapped_metric = options.k ? std::nullopt : std::optional{metric}};
+          .uncapped_metric = options.k ? std::nullopt : std::optional{metric},
+          .skip = options.skip,
+          .relative_margin = options.relative_margin,
+          .metric = metric,
+          .bounds = bounds_of(options)};
 }
 
 }  // namespace hrxdb

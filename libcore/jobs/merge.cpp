@@ -134,7 +134,8 @@ class PartSet {
       const auto differ = [](const std::string& a, const std::string& b) {
         return !a.empty() && !b.empty() && a != b;
       };
-      const bool has_other_rows = differ(part.first.corpus, model.first.corpus);
+      const bool has_other_rows =
+          differ(part.first.corpus, model.first.corpus) || differ(part.first.tables, model.first.tables);
       if (has_other_rows ||
           (part.first.corpus_rows != 0 && differ(part.first.first_row, earliest->first.first_row))) {
         throw data_error(fmt::format("{} was made from another corpus than {}", part.reader->name(),
@@ -251,7 +252,10 @@ ResultList merge_lists(std::span<const PartFile> parts, std::optional<std::uint6
   const auto failed =
       std::ranges::find_if(parts, [](const PartFile& part) { return !part.list.error.empty(); });
   const PartFile& model = failed != parts.end() ? *failed : parts.front();
-  ResultList merged{.query = model.list.query, .query_id = model.list.query_id, .error = model.list.error};
+  ResultList merged{.query = model.list.query,
+                    .query_id = model.list.query_id,
+                    .query_fields = model.list.query_fields,
+                    .error = model.list.error};
   const ResultPart& said = model.said();
   if (k > said.run_k.value_or(said.k)) {
     throw data_error(fmt::format("{}: `k` is {}, but the parts were made with {}", model.place(), spell_k(*k),
@@ -275,6 +279,7 @@ void write(std::span<const ResultList> lists, Sink<Answer>& out) {
                        .hits = list.best.hits,
                        .error = list.error,
                        .scored = list.scored.hits,
+                       .query_fields = list.query_fields,
                        .hit_labels = &list.best,
                        .scored_labels = &list.scored});
   }

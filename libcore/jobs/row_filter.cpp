@@ -9,8 +9,8 @@
 #include "base/errors.h"
 #include "base/id_list.h"
 #include "base/printing.h"
+#include "columns/where.h"
 #include "formats/list_file.h"
-#include "hrxdb/column.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {
@@ -79,15 +79,32 @@ RowSet rows_with_ids_in(Paths paths, const RowFilter& filter, const Corpus& corp
 }  // namespace
 
 RowSet excluded_by(const RowFilter& filter, const Corpus& corpus) {
+  if (!filter.exclude_ids.empty()) require_ids(corpus, "`exclude_ids`");
+  if (!filter.only_ids.empty()) require_ids(corpus, "`only_ids`");
   RowSet excluded = filter.excluded;
   const auto add = [&](const RowSet& rows) { excluded = excluded | rows; };
   const auto add_all_but = [&](const RowSet& rows) { add(rows.complement(corpus.rows())); };
-  for (const std::string& condition : filter.where) add(rows_failing(corpus, condition));
+  if (!filter.where.empty()) add_all_but(rows_passing_all(corpus, filter.where));
   if (!filter.exclude_rows.empty()) add(rows_numbered_in(filter.exclude_rows, filter, corpus));
   if (!filter.exclude_ids.empty()) add(rows_with_ids_in(filter.exclude_ids, filter, corpus));
   if (!filter.only_rows.empty()) add_all_but(rows_numbered_in(filter.only_rows, filter, corpus));
   if (!filter.only_ids.empty()) add_all_but(rows_with_ids_in(filter.only_ids, filter, corpus));
   return excluded;
+}
+
+RowSet left_out_by(const RowFilter& filter, const Corpus& corpus) {
+  RowSet excluded = excluded_by(filter, corpus);
+  if (!filter.rows) return excluded;
+  const RowRange range = without_offset(filter.rows, filter) & RowRange{0, corpus.rows()};
+  Bitmap within = no_rows(corpus);
+  for (std::uint64_t row = range.begin; row < range.end; ++row) insert(within, row);
+  return excluded | RowSet::from_bitmap(std::move(within)).complement(corpus.rows());
+}
+
+void require_ids(const Corpus& corpus, const char* option) {
+  if (corpus.has_ids() || corpus.rows() == 0) return;
+  throw usage_error(fmt::format("{} needs ids, but {} has none", option, corpus.name()),
+                    "give `ids` or `id_field`");
 }
 
 RowRange without_offset(std::optional<RowRange> rows, const RowFilter& filter) {

@@ -11,6 +11,11 @@ namespace hrxdb::jobs {
 
 // The rows that fail the filter, not counting its range of rows. Warns of listed ids that no row has.
 RowSet excluded_by(const RowFilter& filter, const Corpus& corpus);
+// The same with the rows outside its range, for a job that has no other use for that.
+RowSet left_out_by(const RowFilter& filter, const Corpus& corpus);
+
+// Throws a usage error that names `option` if the corpus has rows but no ids.
+void require_ids(const Corpus& corpus, const char* option);
 
 // These two convert the user's row numbers, which start at the filter's row_offset, to the corpus's, which
 // start at 0.

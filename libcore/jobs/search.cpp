@@ -34,6 +34,14 @@ const std::string& check_query(Job& job, const Queries& queries, std::size_t que
   return error;
 }
 
+// Leaves out the first hits of a query's list. Returns whether this piece of it is still to be written.
+bool skip_hits(Answer& answer, std::uint64_t skip) {
+  const std::uint64_t skipped_earlier = std::min<std::uint64_t>(answer.earlier_hits, skip);
+  answer.earlier_hits -= skipped_earlier;
+  answer.hits = answer.hits.subspan(std::min<std::uint64_t>(skip - skipped_earlier, answer.hits.size()));
+  return !answer.hits.empty() || !answer.is_continued;
+}
+
 Written write_page(Job& job, const Queries& queries, const Results& page, Sink<Answer>& out) {
   std::vector<Answer> answers;
   answers.reserve(page.size());
@@ -46,8 +54,10 @@ Written write_page(Job& job, const Queries& queries, const Results& page, Sink<A
                        .earlier_hits = i == 0 ? page.earlier_hits() : 0,
                        .is_continued = i + 1 == page.size() && page.is_continued(),
                        .scored = page.scored(i),
+                       .query_fields = queries.entries[query].fields,
                        .own_k = queries.rules.empty() ? std::nullopt : queries.rules[query].k,
                        .source = &queries.entries[query]});
+    if (job.given.skip != 0 && !skip_hits(answers.back(), job.given.skip)) answers.pop_back();
   }
   out.write(answers);
   return {page.first_query(), page.size() - (page.is_continued() ? 1 : 0), page.is_continued()};

@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "search/device.h"
-#include "search/engines/engines.h"
-#include "store/corpus_impl.h"
+#include "search/engines/decoding.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 namespace {
@@ -72,6 +72,24 @@ EnginePtr make_engine(const backend::Source& source, RowRange rows, const std::v
   return engines::at_rows(source, rows, std::move(engine), options);
 }
 
+std::string names_of(const std::vector<Device>& devices) {
+  std::string names;
+  for (const Device& device : devices) names += (names.empty() ? "" : ",") + device.name;
+  return names;
+}
+
+// Like place_on(), for a corpus of which some rows may not be decoded yet.
+Placement place_tables(const std::string& names, const Corpus& corpus, RowRange rows,
+                       const DeviceOptions& options) {
+  const std::vector<Device> devices = find_devices(names, options.threads);
+  const auto make = [devices](const backend::Source& source, const DeviceOptions& own) {
+    return make_engine(source, {0, source.rows}, devices, own);
+  };
+  EnginePtr engine =
+      engines::decoding(corpus, rows, std::ranges::all_of(devices, &Device::is_cpu), make, options);
+  return {names_of(devices), engines::at_rows(lazy_source_of(corpus), rows, std::move(engine), options)};
+}
+
 Device device_for_numbers(const DeviceOptions& options) {
   return first_device(options.device == "auto" ? "cpu" : options.device, options);
 }
@@ -81,10 +99,7 @@ Device device_for_numbers(const DeviceOptions& options) {
 Placement place_on(const std::string& names, const backend::Source& source, RowRange rows,
                    const DeviceOptions& options) {
   const std::vector<Device> devices = find_devices(names, options.threads);
-  Placement placement;
-  for (const Device& device : devices) {
-    placement.device += (placement.device.empty() ? "" : ",") + device.name;
-  }
+  Placement placement{names_of(devices)};
   if (source.rows > 0)
     placement.engine = make_engine(source, rows & RowRange{0, source.rows}, devices, options);
   return placement;
@@ -98,12 +113,18 @@ Device first_device(const std::string& names, const DeviceOptions& options) {
 }
 
 backend::Source source_of(const Corpus& corpus) {
+  decode(row_groups(corpus.impl()));
+  return lazy_source_of(corpus);
+}
+
+backend::Source lazy_source_of(const Corpus& corpus) {
   // Every copy of a Corpus gives the same owner address, so they all share the rows loaded on a device.
-  backend::Source source{corpus.impl().blocks(),
-                         corpus.rows(),
-                         corpus.dims(),
-                         {std::make_shared<const Corpus>(corpus), &corpus.impl()}};
-  for (const Segment& segment : corpus.impl().segments) source.sketches.push_back(segment.sketches);
+  backend::Source source{
+      {}, corpus.rows(), corpus.dims(), {std::make_shared<const Corpus>(corpus), &corpus.impl()}};
+  for (const Segment& segment : corpus.impl().segments) {
+    source.segments.push_back(segment.values);
+    source.sketches.push_back(segment.sketches);
+  }
   return source;
 }
 
@@ -132,7 +153,10 @@ bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange row
   return options.expected_queries > 1 && gpu_seconds < seconds(Speed::of_cpu(options.threads));
 }
 
-Placement place(const Corpus& corpus, const DeviceOptions& options) { return place(corpus, {}, options); }
+Placement place(const Corpus& corpus, const DeviceOptions& options) {
+  decode(row_groups(corpus.impl()), options.threads, options.memory_bytes);
+  return place(corpus, {}, options);
+}
 
 Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
   return with_cpu_fallback(options, repays_gpu(corpus, options),
@@ -140,8 +164,10 @@ Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
 }
 
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
+  const RowRange own = rows & RowRange{0, corpus.rows()};
   return with_cpu_fallback(options, repays_gpu(corpus, options, rows), [&](const std::string& names) {
-    return place_on(names, source_of(corpus), rows, options);
+    if (corpus.impl().has_tables && !own.empty()) return place_tables(names, corpus, own, options);
+    return place_on(names, lazy_source_of(corpus), rows, options);
   });
 }
 

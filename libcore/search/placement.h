@@ -22,7 +22,8 @@ struct Placement {
 // Makes an engine for the corpus. An unknown device name is a usage error, and a named device that cannot be
 // used is a device error.
 Placement place(const Corpus& corpus, const DeviceOptions& options);
-// Like the above, but the engine loads and searches only these rows.
+// Like the above, but the engine loads and searches only these rows. It decodes a table's rows only when a
+// search needs them, so its RowStats count only those.
 Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
 
 // Like place(), for any Source, such as the codes of an index. `names` must not be "auto".
@@ -49,7 +50,11 @@ Device first_device(const std::string& names, const DeviceOptions& options);
 // first of several, with a warning.
 Device choose_device(const Corpus& corpus, const DeviceOptions& options);
 
+// Decodes any tables first.
 backend::Source source_of(const Corpus& corpus);
+// Decodes nothing. Rows must be checked before they are read, which engines do only in score_rows() and
+// gather().
+backend::Source lazy_source_of(const Corpus& corpus);
 
 struct SelectorPlacement {
   std::string device;

@@ -92,7 +92,7 @@ std::optional<StoredColumn> read_column(const Reader& reader, std::size_t number
     if (!valid || valid->size() != kernels::mask_words(rows) * sizeof(std::uint64_t)) return std::nullopt;
     column.valid = items_in<std::uint64_t>(*valid);
   }
-  if (*type == ColumnType::kString) {
+  if (*type >= ColumnType::kString) {
     const auto ends = reader.section(section_name(number, "ends"));
     const auto bytes = reader.section(section_name(number, "bytes"));
     if (!ends || !bytes) return std::nullopt;
@@ -126,7 +126,7 @@ void ColumnWriter::write(const std::string& name, const std::string& source, Col
   }
   valid.finish();
   if (nulls != 0) writer_.copy_section(section_name(count_, "valid"), kNeed, valid);
-  if (type == ColumnType::kString) strings.write(writer_, count_);
+  if (type >= ColumnType::kString) strings.write(writer_, count_);
   list_ += fmt::format("{} {} {}\n", name_of(type), nulls, name);
   sources_ += source + "\n";
   ++count_;

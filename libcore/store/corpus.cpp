@@ -14,7 +14,9 @@
 #include "base/thread_pool.h"
 #include "formats/id_file.h"
 #include "store/corpus_impl.h"
+#include "store/file_columns.h"
 #include "store/input_rules.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 
@@ -24,7 +26,8 @@ void Corpus::Impl::append(Segment segment) {
   dtype = common_type(dtype, segment.values.dtype);
   segment.first_row = rows;
   rows += segment.values.rows;
-  has_ids = has_ids || segment.id_file || !segment.ids.empty();
+  has_ids = has_ids || segment.has_ids();
+  has_tables = has_tables || segment.table;
   segments.push_back(std::move(segment));
 }
 
@@ -57,6 +60,7 @@ std::uint64_t Corpus::Impl::id_bytes() const {
 }
 
 std::vector<RowBlock> Corpus::Impl::blocks() const {
+  if (has_tables) decode(row_groups(*this));
   std::vector<RowBlock> result(segments.size());
   std::ranges::transform(segments, result.begin(), &Segment::values);
   return result;
@@ -82,8 +86,27 @@ std::string Corpus::Impl::skipped_rows_warning(std::uint64_t count, std::uint64_
   return fmt::format("skipped {} with bad values; the first is {}", counted(count, "row"), place(first_row));
 }
 
+std::optional<std::size_t> Segment::table_id_field() const {
+  return table && !id_file ? table->id_field : std::nullopt;
+}
+
+IdView Segment::own_ids() const {
+  const auto field = table_id_field();
+  if (!field) return ids;
+  const auto read = [&] {
+    IdList all;
+    for (std::size_t group = 0; group < table->groups.size(); ++group) {
+      const auto cursor = table->read_column(*field, group);
+      while (const auto cells = cursor->next())
+        cells->for_each([&](const Datum& id) { all.push_back(id_text(id, name)); });
+    }
+    return all;
+  };
+  return columns->table_ids.get(read).view();
+}
+
 std::string_view Segment::id(std::uint64_t index) const {
-  return id_file ? (*id_file)[first_id + index] : ids[index];
+  return id_file ? (*id_file)[first_id + index] : own_ids()[index];
 }
 
 Corpus Corpus::concatenate(std::span<const Corpus> parts) {
@@ -128,6 +151,7 @@ void Corpus::gather(std::span<const std::uint64_t> rows, std::span<float> values
     throw usage_error(fmt::format("gather was given room for {} values, but {} rows have {}", values.size(),
                                   rows.size(), rows.size() * dims()));
   }
+  decode_groups_of(*impl_, rows);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Segment& segment = impl_->segment_of(rows[i]);
     read_row(segment.values, rows[i] - segment.first_row, &values[i * dims()]);

@@ -17,9 +17,12 @@
 
 namespace hrxdb {
 
+class DecodedRows;
 class IdFile;
 class IdLookup;
-struct StoredColumn;
+class TableFile;
+struct FileColumns;
+struct InputFormat;
 struct StoredIdIndex;
 
 // The rows of one file, or of one piece of the caller's memory.
@@ -32,18 +35,26 @@ struct Segment {
   // If set, the ids come from this separate file instead, from line first_id on.
   std::shared_ptr<const IdFile> id_file;
   std::uint64_t first_id = 0;
-  kernels::cpu::SketchViews sketches;  // Stored in the file, and kept alive with `values`.
-  // The index of `ids` and the columns, as stored in the file. Each is null if the file has none.
-  std::shared_ptr<const StoredIdIndex> id_index;
-  std::shared_ptr<const std::vector<StoredColumn>> columns;
+  kernels::cpu::SketchViews sketches;             // Stored in the file, and kept alive with `values`.
+  std::shared_ptr<const StoredIdIndex> id_index;  // The index of `ids`, if the file stores one.
+  std::shared_ptr<const FileColumns> columns;     // Never null.
   // True if the segment may have bad rows (NaN or infinity), or is known to have none.
   bool are_bad_rows_settled = false;
   std::optional<std::uint64_t> stored_checksum;  // Of the values, if the file has one.
+  const InputFormat* format = nullptr;           // Null for rows in memory.
+  // For a Parquet or Arrow file: the file, the place that `values` point to, and its first group there.
+  std::shared_ptr<const TableFile> table;
+  std::shared_ptr<DecodedRows> decoded;
+  std::size_t first_group = 0;
 
+  [[nodiscard]] RowRange rows() const { return {first_row, first_row + values.rows}; }
+  [[nodiscard]] bool has_ids() const { return id_file || !ids.empty() || table_id_field(); }
+  // The field of `table` that has the ids, if they come from there.
+  [[nodiscard]] std::optional<std::size_t> table_id_field() const;
+  // The ids in the file itself. The first call for a table reads them all.
+  [[nodiscard]] IdView own_ids() const;
   // The id of a row of this segment, or "" if it has none.
   [[nodiscard]] std::string_view id(std::uint64_t index) const;
-  // Null if the file has no such column.
-  [[nodiscard]] const StoredColumn* column(std::string_view column_name) const;
 };
 
 // A file's path and its FileStamp from just before it was opened. A pipe has no stamp.
@@ -59,10 +70,13 @@ struct CorpusOrigin {
   std::vector<StampedFile> files;  // Empty for rows in memory.
   std::vector<StampedFile> ids;
   ReadOptions options;
+  std::vector<std::string> paths;  // As they were given, so some may be directories.
+  std::uint64_t copied_rows = 0;   // If the corpus is a copy of some of the rows, a hash of their numbers.
 };
 
 // Opening reads no mapped rows, so those may hold NaN or infinity whatever skip_bad says: the first scan
-// finds them. The bad rows of a parsed file are either refused while it is opened or kept as NaN.
+// finds them. The bad rows of a parsed file are either refused while it is opened or kept as NaN, and those
+// of a table when they are decoded.
 struct Corpus::Impl {
   std::vector<Segment> segments;
   std::uint64_t rows = 0;
@@ -74,7 +88,10 @@ struct Corpus::Impl {
   WarningHandler warn;  // The handler that the corpus was opened with.
   FileFacts facts;
   std::vector<CorpusOrigin> origins;
+  bool has_tables = false;
   Lazy<IdLookup> id_lookup;
+
+  static Corpus share(std::shared_ptr<const Impl> impl) { return Corpus{std::move(impl)}; }
 
   // Numbers the segment's rows after those so far. One without rows is dropped.
   void append(Segment segment);
@@ -83,7 +100,7 @@ struct Corpus::Impl {
   // reads the other files and throws if they have any.
   void refuse_unsettled_bad_rows() const;
 
-  // The segments as back ends take them. A copy of the Corpus keeps them alive.
+  // The segments as back ends take them, after decoding any tables. A copy of the Corpus keeps them alive.
   [[nodiscard]] std::vector<RowBlock> blocks() const;
   // The size of the ids, not counting their index.
   [[nodiscard]] std::uint64_t id_bytes() const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <tuple>
 
 #include "base/errors.h"
 #include "base/thread_pool.h"
@@ -29,7 +30,7 @@ template <typename Test>
 Segments segments_where(const Corpus::Impl& corpus, Test test) {
   Segments segments;
   for (const Segment& segment : corpus.segments) {
-    if ((segment.id_file || !segment.ids.empty()) && test(segment)) segments.push_back(&segment);
+    if (segment.has_ids() && test(segment)) segments.push_back(&segment);
   }
   return segments;
 }
@@ -41,15 +42,16 @@ std::uint64_t rows_in(const Segments& segments) {
 }
 
 IdIndex index_of(const Segments& segments) {
+  Parallel parallel;
+  parallel.for_each(segments.size(), [&](std::size_t i, unsigned) { std::ignore = segments[i]->own_ids(); });
   std::deque<IdList> lines;
   std::vector<IdBatch> batches;
   for (const Segment* segment : segments) {
     if (segment->id_file) {
       segment->id_file->read(segment->first_id, segment->values.rows, lines.emplace_back());
     }
-    batches.push_back({segment->id_file ? lines.back().view() : segment->ids, segment->first_row});
+    batches.push_back({segment->id_file ? lines.back().view() : segment->own_ids(), segment->first_row});
   }
-  Parallel parallel;
   return {parallel, batches};
 }
 
@@ -111,13 +113,13 @@ class RepeatCount {
 };
 
 // Plans the check for duplicate ids when a corpus is opened: the ids of the `read` segments are read and
-// indexed, and the `stored` segments report the count from their own index.
+// indexed, and the `stored` segments report the count from their own index. The ids of tables are not read.
 struct RepeatCheck {
   Segments read;
   Segments stored;
 
   explicit RepeatCheck(const Corpus::Impl& corpus)
-      : read{segments_where(corpus, [](auto&) { return true; })} {
+      : read{segments_where(corpus, [](const Segment& segment) { return !segment.table_id_field(); })} {
     if (read.size() > 1 && rows_in(read) <= kFewToIndex) return;
     stored = segments_where(corpus, has_own_index);
     // One large file and a few new rows is the usual state of a corpus between ingests.
@@ -174,7 +176,8 @@ class IdLookup {
   IdLookup(const Corpus::Impl& corpus, const Segments& others)
       : corpus_{corpus}, stored_{segments_where(corpus, has_own_index)}, built_{index_of(others)} {
     for (const Segment* file : stored_) file->id_index->check_repeats();
-    if (rows_in(others) <= kFewToIndex) return;
+    const auto is_table = [](const Segment* segment) { return segment->table_id_field().has_value(); };
+    if (rows_in(others) <= kFewToIndex && std::ranges::none_of(others, is_table)) return;
     RepeatCount count{corpus};
     count.add(built_);
     count.report(stored_.empty());

@@ -4,29 +4,22 @@
 #include <cmath>
 #include <cstring>
 #include <deque>
-#include <unordered_map>
 
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/printing.h"
 #include "store/corpus_impl.h"
-#include "store/stored_column.h"
+#include "store/file_columns.h"
 
 namespace hrxdb {
 namespace {
-
-struct ColumnBuffers {
-  std::vector<std::byte> values;
-  std::vector<std::uint64_t> valid;
-  IdList strings;
-};
 
 // Everything that the segment points to.
 struct MemoryBuffers {
   std::shared_ptr<const void> callers;
   std::vector<std::byte> values;
   IdList ids;
-  std::deque<ColumnBuffers> columns;
+  std::deque<BuiltColumn> columns;
 };
 
 void check_shape(const MemoryRows& given) {
@@ -71,41 +64,19 @@ RowBlock place_values(const MemoryRows& given, MemoryBuffers& buffers) {
   return {buffers.values.data(), given.rows, given.dims, dtype, given.dims * value_bytes(dtype)};
 }
 
-// Lays a column out as an .hrx file does. NaN counts as null there too.
-StoredColumn store_column(const MemoryColumn& given, ColumnBuffers& buffers) {
-  StoredColumn column{.name = given.name, .rows = given.values.size()};
-  buffers.valid.resize((column.rows + 63) / 64);
-  std::unordered_map<std::string_view, std::uint32_t> codes;
-  for (std::uint64_t row = 0; row < column.rows; ++row) {
-    const Value& value = given.values[row];
-    if (value.index() == 0 ||
-        (std::holds_alternative<double>(value) && std::isnan(std::get<double>(value)))) {
-      ++column.nulls;
+ColumnType type_of(const MemoryColumn& column) {
+  std::optional<ColumnType> common;
+  for (std::uint64_t row = 0; row < column.values.size(); ++row) {
+    const Value& value = column.values[row];
+    if (value.index() == 0 || (std::holds_alternative<double>(value) && std::isnan(std::get<double>(value))))
       continue;
-    }
     const auto type = static_cast<ColumnType>(value.index() - 1);  // Value lists them in the same order.
-    if (column.nulls < row && type != column.type) {
-      throw usage_error(fmt::format("column {} changes its type in row {}", excerpt(given.name), row));
+    if (common.value_or(type) != type) {
+      throw usage_error(fmt::format("column {} changes its type in row {}", excerpt(column.name), row));
     }
-    column.type = type;
-    buffers.values.resize(column.rows * StoredColumn::bytes_of(type));
-    buffers.valid[row / 64] |= std::uint64_t{1} << (row % 64);
-    const auto put = [&](auto stored) {
-      std::memcpy(&buffers.values[row * sizeof stored], &stored, sizeof stored);
-    };
-    if (const auto* text = std::get_if<std::string_view>(&value)) {
-      const auto [entry, is_new] = codes.emplace(*text, codes.size());
-      if (is_new) buffers.strings.push_back(*text);
-      put(entry->second);
-    } else {
-      std::visit(put, value);
-    }
+    common = type;
   }
-  buffers.values.resize(column.rows * StoredColumn::bytes_of(column.type));
-  column.values = buffers.values.data();
-  if (column.nulls > 0) column.valid = buffers.valid;
-  column.strings = buffers.strings.view();
-  return column;
+  return common.value_or(ColumnType::kString);
 }
 
 }  // namespace
@@ -115,10 +86,12 @@ Corpus Corpus::from_memory(const MemoryRows& rows) {
   const auto buffers = std::make_shared<MemoryBuffers>();
   if (!rows.ids.empty()) expect_one_for_each_row(rows.ids.size(), "ids", rows.rows);
   for (std::uint64_t row = 0; row < rows.ids.size(); ++row) buffers->ids.set(row, rows.ids[row]);
-  const auto columns = std::make_shared<std::vector<StoredColumn>>();
+  const auto columns = std::make_shared<FileColumns>();
   for (const MemoryColumn& column : rows.columns) {
     expect_one_for_each_row(column.values.size(), "values in column " + excerpt(column.name), rows.rows);
-    columns->push_back(store_column(column, buffers->columns.emplace_back()));
+    BuiltColumn& built = buffers->columns.emplace_back(column.name, type_of(column));
+    for (const Value& value : column.values) built.add(value);
+    columns->stored.push_back(built.finish());
   }
   auto impl = std::make_shared<Impl>(
       Impl{.dims = rows.dims, .name = "the corpus", .skip_bad = rows.skip_bad, .origins = {{}}});

@@ -1,16 +1,23 @@
-// Corpus::open: each file is mapped if its layout allows, and otherwise parsed once.
+// Corpus::open: each file is mapped if its layout allows. A table is only described, and any other file is
+// parsed once.
+#include "store/open_corpus.h"
+
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
-#include "io/input.h"
+#include "formats/tables/table_file.h"
+#include "formats/type_inference.h"
 #include "io/spill_buffer.h"
 #include "store/column_sections.h"
 #include "store/corpus_impl.h"
+#include "store/decoded_rows.h"
+#include "store/file_columns.h"
 #include "store/id_lookup.h"
 #include "store/id_sections.h"
 #include "store/input_rules.h"
@@ -29,28 +36,70 @@ struct ParsedRows {
 
 class SegmentLoader {
  public:
-  explicit SegmentLoader(const ReadOptions& options) : options_{options} {}
+  SegmentLoader(const ReadOptions& options, Corpus::Impl& corpus) : options_{options}, corpus_{corpus} {}
 
-  Segment load(Reader& reader, const std::string& name) {
-    auto mapped = reader.map();
-    if (!mapped) return parse(reader, name);
-    dims_.admit(mapped->values, name);
-    const auto id_index = find_id_index(reader, mapped->values, name);
-    return {.values = mapped->values,
-            .name = name,
-            .owner = std::move(mapped->owner),
-            .ids = mapped->ids,
-            .sketches = find_sketches(reader, mapped->values, name),
-            .id_index = id_index ? std::make_shared<const StoredIdIndex>(*id_index) : nullptr,
-            .columns =
-                std::make_shared<const std::vector<StoredColumn>>(find_columns(reader, mapped->values, name)),
-            .stored_checksum = mapped->checksum};
+  // Appends the file's rows to the corpus, and returns its format.
+  const InputFormat& add(std::unique_ptr<Input> input, const std::vector<KeptField>& keep) {
+    const std::string name = input->name();
+    if (corpus_.name.empty()) corpus_.name = name;
+    ReadRequest request = dims_.request(options_, corpus_.facts);
+    const InputFormat& format = detect_format(*input, request);
+    request.keep = keep;
+    request.keeps_all = true;
+    const auto columns = std::make_shared<FileColumns>();
+    Segment segment = format.open_table != nullptr
+                          ? describe(format.open_table(std::move(input), request))
+                          : load(*format.open(std::move(input), request), name, *columns);
+    columns->keys = partition_keys(name);
+    columns->shared = shared_;
+    for (const PartitionKey& key : columns->keys) key_types_[key.name].add(key.datum());
+    segment.columns = columns;
+    segment.are_bad_rows_settled = options_.skip_bad || &format == &kHrxFormat;
+    segment.format = &format;
+    corpus_.append(std::move(segment));
+    return format;
   }
 
-  [[nodiscard]] const CommonDims& dims() const { return dims_; }
+  void finish() {
+    corpus_.dims = dims_.get();
+    shared_->parsed.finish();
+    for (const auto& [name, inference] : key_types_) shared_->key_types[name] = inference.type();
+    DecodedRows::reserve(corpus_.segments);
+  }
 
  private:
-  Segment parse(Reader& reader, const std::string& name) {
+  Segment describe(const std::shared_ptr<const TableFile>& table) {
+    dims_.admit(table->shape, table->name);
+    merge_facts(corpus_.facts, table->facts);
+    RowBlock values = table->shape;
+    values.stride_bytes = values.row_bytes();
+    return {.values = values, .name = table->name, .table = table};
+  }
+
+  Segment load(Reader& reader, const std::string& name, FileColumns& columns) {
+    corpus_.skip_bad = corpus_.skip_bad || reader.declares_bad_rows();
+    auto mapped = reader.map();
+    Segment segment =
+        mapped ? use_in_place(reader, std::move(*mapped), name, columns) : parse(reader, name, columns);
+    merge_facts(corpus_.facts, reader.facts);
+    return segment;
+  }
+
+  Segment use_in_place(const Reader& reader, MappedRows mapped, const std::string& name,
+                       FileColumns& columns) {
+    dims_.admit(mapped.values, name);
+    const auto id_index = find_id_index(reader, mapped.values, name);
+    columns.stored = find_columns(reader, mapped.values, name);
+    return {.values = mapped.values,
+            .name = name,
+            .owner = std::move(mapped.owner),
+            .ids = mapped.ids,
+            .sketches = find_sketches(reader, mapped.values, name),
+            .id_index = id_index ? std::make_shared<const StoredIdIndex>(*id_index) : nullptr,
+            .stored_checksum = mapped.checksum};
+  }
+
+  Segment parse(Reader& reader, const std::string& name, FileColumns& columns) {
     const auto parsed = std::make_shared<ParsedRows>(ParsedRows{SpillBuffer{memory_left_}, {}});
     RowBlock all;
     while (const auto chunk = reader.next()) {
@@ -66,6 +115,10 @@ class SegmentLoader {
         parsed->values.write(chunk->values);
       }
       for (std::size_t i = 0; i < chunk->ids.size(); ++i) parsed->ids.set(all.rows + i, chunk->ids[i]);
+      if (!chunk->lines.empty()) {
+        if (all.rows == 0) columns.first_parsed = shared_->parsed.rows();
+        shared_->parsed.add(*chunk);
+      }
       all.rows += chunk->values.rows;
     }
     all.data = parsed->values.finish().data();
@@ -76,6 +129,9 @@ class SegmentLoader {
   }
 
   const ReadOptions& options_;
+  Corpus::Impl& corpus_;
+  std::shared_ptr<SharedColumns> shared_ = std::make_shared<SharedColumns>();
+  std::map<std::string, TypeInference> key_types_;
   CommonDims dims_{options_.dims};
   std::size_t memory_left_ = kParsedMemoryBytes;
 };
@@ -92,36 +148,32 @@ void attach_ids(Corpus::Impl& corpus, const std::shared_ptr<const IdFile>& ids, 
 
 }  // namespace
 
-Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& options) {
-  const std::vector<std::string> files = expand_paths(paths, options);
-  CorpusOrigin origin{.files = std::vector<StampedFile>(files.begin(), files.end()), .options = options};
+Corpus open_corpus(const std::vector<std::string>& paths, const CorpusInputs& inputs,
+                   const ReadOptions& options) {
+  CorpusOrigin origin{.files = std::vector<StampedFile>(inputs.files.begin(), inputs.files.end()),
+                      .options = options,
+                      .paths = paths};
   if (!options.ids_path.empty()) origin.ids.emplace_back(options.ids_path);
   // Open the ids file first, so that a mistyped name is reported before a long parse.
-  const auto ids = options.ids_path.empty() ? nullptr : std::make_shared<const IdFile>(options.ids_path);
+  const auto ids =
+      inputs.ids || options.ids_path.empty() ? inputs.ids : std::make_shared<const IdFile>(options.ids_path);
 
-  auto impl =
-      std::make_shared<Impl>(Impl{.skip_bad = options.skip_bad, .warn = options.warn, .origins = {origin}});
-  SegmentLoader loader{options};
+  auto impl = std::make_shared<Corpus::Impl>(
+      Corpus::Impl{.skip_bad = options.skip_bad, .warn = options.warn, .origins = {origin}});
+  SegmentLoader loader{options, *impl};
   std::vector<const InputFormat*> formats;
-  for (const std::string& path : files) {
-    auto input = std::make_unique<Input>(path);
-    const std::string name = input->name();
-    const ReadRequest request = loader.dims().request(options, impl->facts);
-    formats.push_back(&detect_format(*input, request));
-    const auto reader = formats.back()->open(std::move(input), request);
-    if (impl->name.empty()) impl->name = name;
-    impl->skip_bad = impl->skip_bad || reader->declares_bad_rows();
-    Segment segment = loader.load(*reader, name);
-    segment.are_bad_rows_settled = options.skip_bad || formats.back() == &kHrxFormat;
-    impl->append(std::move(segment));
-    merge_facts(impl->facts, reader->facts);
-  }
+  formats.reserve(inputs.files.size());
+  for (const std::string& path : inputs.files) formats.push_back(&loader.add(inputs.open(path), inputs.keep));
+  loader.finish();
   warn_of_idle_options(formats, {options}, impl->name);
-  impl->dims = loader.dims().get();
   impl->refuse_unsettled_bad_rows();
   if (ids) attach_ids(*impl, ids, options);
   warn_of_repeated_ids(*impl);
-  return Corpus{std::move(impl)};
+  return Corpus::Impl::share(std::move(impl));
+}
+
+Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& options) {
+  return open_corpus(paths, {expand_paths(paths, options)}, options);
 }
 
 }  // namespace hrxdb

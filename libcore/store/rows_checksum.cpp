@@ -10,6 +10,7 @@
 #include "kernels/contract/portable.h"
 #include "store/corpus_impl.h"
 #include "store/round_row.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 namespace {
@@ -51,6 +52,7 @@ std::uint64_t run_checksum(RowBlock rows) {
 std::uint64_t rows_checksum(const Corpus& corpus, unsigned threads) {
   const Corpus::Impl& impl = corpus.impl();
   if (impl.segments.size() == 1 && impl.segments[0].stored_checksum) return *impl.segments[0].stored_checksum;
+  decode(row_groups(impl), threads);
   const std::uint64_t length = run_rows(impl.dims);
   std::vector<std::uint64_t> runs(kernels::ceil_div(impl.rows, length));
   Parallel{threads}.for_each_slice(impl.rows, length, [&](Slice run, unsigned) {

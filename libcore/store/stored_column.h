@@ -24,7 +24,7 @@ struct StoredColumn {
   std::string source;                    // The input field that it came from. An append reads the same field.
 
   static constexpr std::size_t bytes_of(ColumnType type) {
-    return type == ColumnType::kBoolean ? 1 : type == ColumnType::kString ? 4 : 8;
+    return type == ColumnType::kBoolean ? 1 : type >= ColumnType::kString ? 4 : 8;
   }
   // Throws if the checksum of these rows' values or validity bits is wrong. operator[] calls it, and so must
   // any code that reads the arrays directly.

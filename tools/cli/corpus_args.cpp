@@ -56,9 +56,9 @@ void CorpusArgs::refuse_options_without_files(std::string_view spared) const {
   }
 }
 
-Corpus CorpusArgs::open() const {
+Corpus CorpusArgs::open(const std::vector<std::string>& files, const ReadOptions& read) const {
   const Progress progress{tool_, "reading the corpus"};
-  return Corpus::open(paths, options);
+  return Corpus::open(files, read);
 }
 
 }  // namespace hrxdb::cli

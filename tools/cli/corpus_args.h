@@ -25,7 +25,8 @@ struct CorpusArgs {
   // `spared`.
   void refuse_options_without_files(std::string_view spared = {}) const;
   // Shows progress if the files take long to read.
-  [[nodiscard]] Corpus open() const;
+  [[nodiscard]] Corpus open() const { return open(paths, options); }
+  [[nodiscard]] Corpus open(const std::vector<std::string>& files, const ReadOptions& read) const;
 
   std::vector<std::string> paths;
   ReadOptions options;

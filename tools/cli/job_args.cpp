@@ -77,7 +77,6 @@ void declare_queries(Tool& tool, QueryInput& queries, JobOptions& options) {
 }
 
 void declare_rules(Tool& tool, JobOptions& options) {
-  RowFilter& filter = options.filter;
   tool.section("Search");
   tool.option("-k N", maybe(options.k, hit_count),
               "Number of hits per query, or \"all\" (default: 10, or all with --min-score for a similarity "
@@ -88,7 +87,17 @@ void declare_rules(Tool& tool, JobOptions& options) {
   tool.option("--max-score S", score(options.max_score), "Only hits that score S or less");
   tool.option("--group-by COLUMN", text(options.group_by),
               "Group rows by this column, and return the best row of each of the top k groups");
+  declare_filters(tool, options.filter, &options.exclude_query_id);
+}
 
+void declare_negatives(Tool& tool, JobOptions& options) {
+  tool.section("Hard negatives");
+  tool.option("--relative-margin M", score(options.relative_margin),
+              "Only hits that score worse than each of the query's positives, by M times that score or more");
+  tool.option("--skip N", count(options.skip), "Leave out the N best hits of each query");
+}
+
+void declare_filters(Tool& tool, RowFilter& filter, bool* exclude_query_id) {
   tool.section("Filters");
   tool.option("--where CONDITION", texts(filter.where),
               R"(Use only rows that meet a condition, such as 'year >= 2020 and lang in ("en", "de")')");
@@ -99,8 +108,9 @@ void declare_rules(Tool& tool, JobOptions& options) {
   tool.option("--only-rows FILE", paths(filter.only_rows),
               "Use only the rows listed in FILE, one row number per line");
   tool.option("--only-ids FILE", paths(filter.only_ids), "Use only the rows listed in FILE, one id per line");
-  tool.flag("--exclude-query-id", options.exclude_query_id,
-            "Exclude rows that have the same id as the query");
+  if (exclude_query_id != nullptr) {
+    tool.flag("--exclude-query-id", *exclude_query_id, "Exclude rows that have the same id as the query");
+  }
   tool.option("--rows A:B", maybe(filter.rows, range), "Use only rows A to B-1, without renumbering them");
   tool.option("--row-offset N",
               count_with([&filter](std::uint64_t offset) { filter.row_offset = offset; }, 0, kMaxRowOffset),
@@ -132,6 +142,12 @@ void declare_output(Tool& tool, OutputOptions& output) {
               "With npy, ivecs or ibin output: also write the scores to FILE");
   tool.option("--run-name NAME", text(output.run_name),
               "With trec output: the run name in the last column (default: hrxdb)");
+  declare_output_header(tool, output);
+}
+
+void declare_output_header(Tool& tool, OutputOptions& output) {
+  tool.flag("--output-header", output.has_header,
+            "With tsv output: start with a line that names the columns");
 }
 
 void list_files(const RowFilter& filter, JobFiles& files) {

@@ -14,11 +14,15 @@ SearchArgs::SearchArgs(Tool& tool, QueriesFrom from)
     : corpus{tool}, options{.use_profile = true}, tool_{tool} {
   from == QueriesFrom::kInput ? declare_queries(tool, queries, options) : queries.path.clear();
   declare_rules(tool, options);
+  if (from == QueriesFrom::kInput) declare_negatives(tool, options);
   declare_index(tool, index_path_, options);
   declare_device(tool, options.device);
   declare_output(tool, output);
-  tool.option("--show COLUMN,...", names(output.show),
-              "With jsonl output: print these columns with each hit");
+  tool.option("--show COLUMN,...", names(output.show), "Also print these columns; '*' means all of them");
+  if (from == QueriesFrom::kInput) {
+    tool.option("--query-show COLUMN,...", names(queries.show),
+                "Like --show, for the columns of the queries");
+  }
   tool.flag("--stats", stats_, "Print the device, times and memory as one JSON line on stderr");
 }
 
@@ -31,15 +35,21 @@ Corpus SearchArgs::open_corpus(JobKind kind, SinkBase& out) {
   }
   queries.read.order = corpus.options.order;
   if (!index_path_.empty()) options.index = Index::open(index_path_);
+  if (!against.empty())
+    options.against = Corpus::from_memory(nullptr, DType::kF32, 0, 1);  // Until it is opened.
   check_job(kind, options, out);
 
   JobFiles files = corpus.files();
+  ReadOptions against_options = corpus.options;
+  against_options.ids_path.clear();
+  files.reads_rows("--against", against, against_options);
   files.reads("--index", index_path_);
   list_files(options.filter, files);
   files.reads_rows("the queries", {queries.path}, queries.read);
   files.reads("--query-ids", queries.read.ids_path);
   files.writes("--output", output.path);
   files.writes("--scores-out", output.scores_path);
+  files.writes("--kept-out", options.kept_path);
   files.check_and_watch();
 
   // A user who has forgotten -q would otherwise wait for ever, or get no output and no reason.
@@ -48,6 +58,7 @@ Corpus SearchArgs::open_corpus(JobKind kind, SinkBase& out) {
                " is part of the corpus; a file of queries goes after -q");
   }
   Corpus rows = corpus.open();
+  if (!against.empty()) options.against = corpus.open(against, against_options);
   opening_seconds_ = since_start_.seconds();
   if (goes_to_terminal(output.path)) tool_.hide_progress();
   return rows;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/stopwatch.h"
 #include "cli/corpus_args.h"
@@ -30,6 +31,7 @@ class SearchArgs {
   }
 
   CorpusArgs corpus;
+  std::vector<std::string> against;  // The files of JobOptions::against.
   QueryInput queries;
   JobOptions options;
   OutputOptions output;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/edit_distance.h"
 #include "base/errors.h"
 #include "base/printing.h"
 #include "base/text.h"
@@ -119,7 +120,10 @@ std::optional<std::size_t> FieldTable::find(std::string_view selector) const {
 
 std::size_t FieldTable::select(std::string_view selector, std::string_view option) const {
   if (const auto index = find(selector)) return *index;
-  throw error(fmt::format("{} names {}, but the fields are {}", option, excerpt(selector), list_all()));
+  std::vector<std::string> names(fields.size());
+  std::ranges::transform(fields, names.begin(), &Field::name);
+  throw error(fmt::format("{} names {}, but the fields are {}", option, excerpt(selector), list_all()),
+              did_you_mean(selector, names));
 }
 
 Error FieldTable::error(const std::string& cause, std::string hint) const {
@@ -164,7 +168,8 @@ std::vector<std::optional<std::size_t>> choose_kept(const FieldTable& table, con
   std::vector<std::optional<std::size_t>> kept;
   kept.reserve(request.keep.size());
   for (const KeptField& field : request.keep) {
-    kept.push_back(field.is_required ? table.select(field.name, "`keep`") : table.find(field.name));
+    kept.push_back(field.is_required ? table.select(field.name, request.keep_option())
+                                     : table.find(field.name));
   }
   return kept;
 }
@@ -172,7 +177,8 @@ std::vector<std::optional<std::size_t>> choose_kept(const FieldTable& table, con
 bool is_kept(const FieldTable& table, const ReadRequest& request, std::size_t field) {
   const std::string words = canonical_name(table.name(field));
   return std::ranges::any_of(request.keep, [&](const KeptField& kept) {
-    return (parse_count(kept.name) || canonical_name(kept.name) == words) && table.find(kept.name) == field;
+    return kept.sways_choice && (parse_count(kept.name) || canonical_name(kept.name) == words) &&
+           table.find(kept.name) == field;
   });
 }
 

@@ -97,6 +97,8 @@ std::string rule_key_problem(std::string_view name) {
     // "k" and "family" are too close to ordinary words for a near miss to mean anything.
     if (!contains(key, '_') || words.size() > 2 * key.size()) continue;
     const std::size_t distance = edit_distance(words, key);
+    // Training data often has "positive_id" or "position_ids".
+    if (key.starts_with("positive") && (distance > 1 || words + 's' == key)) continue;
     if (distance < least) std::tie(nearest, least) = std::pair{key, distance};
   }
   // Ordinary fields such as "line_id" and "store_ids" are close to "like_id" and "score_ids". So a name that

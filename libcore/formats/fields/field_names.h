@@ -13,7 +13,8 @@ inline constexpr std::string_view kPlainIdNames = "custom_id id";
 // kLikeKeys let a query use a corpus row as its vector. kRuleKeys set per-query rules.
 inline constexpr std::string_view kLikeKeys = "like_row like_id";
 inline constexpr std::string_view kRuleKeys =
-    "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids family";
+    "k min_score max_score exclude_rows exclude_ids only_rows only_ids score_rows score_ids "
+    "positive_rows positive_ids family";
 
 inline constexpr const char* kRuleKeyHint =
     "hrxdb(7) lists a query's rules; if the key is only data, give `ignore_query_rules`";

@@ -89,7 +89,9 @@ class IdChooser {
   }
 
   [[nodiscard]] std::size_t unique_or_refuse(std::size_t i) const {
-    if (!repeats(i) || !request_.options.ids_path.empty() || !first_named(kDocumentIdNames)) return i;
+    if (is_earlier_id(i) || !request_.options.ids_path.empty() || !first_named(kDocumentIdNames) ||
+        !repeats(i))
+      return i;
     throw ambiguous("field " + table_.label(i) + " repeats, so it may count the chunks of each document");
   }
 

@@ -17,12 +17,13 @@ file(GLOB wheel ${PROJECT_SOURCE_DIR}/.cache/venv/lib/python3*/site-packages/pya
 find_path(HRXDB_PYARROW_DIR include/parquet/arrow/reader.h PATHS ${wheel} NO_DEFAULT_PATH
   DOC "A pyarrow package to take Arrow's C++ libraries from, if the system has none")
 find_package(Parquet CONFIG QUIET)
+file(GLOB arrow_sources CONFIGURE_DEPENDS arrow_*.cpp)
 if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 21)
-  hrxdb_add_module(arrow arrow_columns.cpp arrow_files.cpp arrow_rows.cpp arrow_values.cpp)
+  hrxdb_add_module(arrow ${arrow_sources})
   target_link_libraries(hrxdb_arrow PRIVATE Parquet::parquet_shared)
 elseif(EXISTS ${HRXDB_PYARROW_DIR}/include)
   file(GLOB libraries CONFIGURE_DEPENDS ${HRXDB_PYARROW_DIR}/libarrow.so.* ${HRXDB_PYARROW_DIR}/libparquet.so.*)
-  hrxdb_add_module(arrow arrow_columns.cpp arrow_files.cpp arrow_rows.cpp arrow_values.cpp)
+  hrxdb_add_module(arrow ${arrow_sources})
   target_include_directories(hrxdb_arrow SYSTEM PRIVATE ${HRXDB_PYARROW_DIR}/include)
   target_link_libraries(hrxdb_arrow PRIVATE ${libraries})
   # An installed tree must not depend on the source tree.

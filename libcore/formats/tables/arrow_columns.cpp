@@ -64,12 +64,25 @@ class ColumnChooser {
     for (std::size_t i = 0; i < paths_.size(); ++i) refine_text(i);
   }
 
-  TableColumns choose() {
-    TableColumns columns;
+  ColumnChoice choose() {
+    TableColumns& columns = choice_.columns;
+    columns.range = range_;
     if (request_.list_of) {
-      set_id(choose_list_field(table_, *request_.list_of), columns);
-      return columns;
+      set_id(choose_list_field(table_, *request_.list_of));
+    } else if (request_.has_vectors) {
+      choose_vector_and_id();
     }
+    for (std::size_t i = 0; i < paths_.size(); ++i) {
+      const ArrowField& field =
+          choice_.fields.emplace_back(ArrowField{table_.name(i), paths_[i], types_[i], is_listed(i)});
+      if (request_.keeps_all && field.is_listed && !field.path.empty()) columns.named.push_back(field);
+    }
+    return std::move(choice_);
+  }
+
+ private:
+  void choose_vector_and_id() {
+    TableColumns& columns = choice_.columns;
     const FieldChoice choice = choose_fields(table_, request_);
     columns.facts = choice.facts;
     if (choice.vector) set_vector(*choice.vector, columns);
@@ -77,18 +90,24 @@ class ColumnChooser {
       if (!value_type(*types_[i])) throw unsuitable(i, "a number is");
       columns.vector.push_back(paths_[i]);
     }
-    if (choice.id && request_.options.ids_path.empty()) set_id(*choice.id, columns);
-    for (const auto i : choice.kept) {
-      if (i && !has_single_values(*types_[*i]) && !(request_.has_rules && is_list(storage_of(*types_[*i])))) {
-        throw unsuitable(*i, "numbers, booleans or strings are",
-                         types_[*i]->id() == Type::STRUCT ? "name one of its fields after a dot" : "");
-      }
-      columns.kept.push_back(i ? paths_[*i] : ArrowPath{});
-    }
-    return columns;
+    if (choice.id && request_.options.ids_path.empty()) set_id(*choice.id);
+    for (const auto i : choice.kept) columns.kept.push_back(i ? paths_[*i] : ArrowPath{});
   }
 
- private:
+  // Lists every column but the vector. In the place of a struct that holds the vector come its other members.
+  [[nodiscard]] bool is_listed(std::size_t i) const {
+    const TableColumns& columns = choice_.columns;
+    const auto holds_vector = [&](std::span<const int> path) {
+      return std::ranges::any_of(columns.vector, [&](const ArrowPath& vector) {
+        return std::ranges::mismatch(path, vector).in1 == path.end();
+      });
+    };
+    const std::span path{paths_[i]};
+    if (path.empty()) return !table_.name(i).empty();
+    if (holds_vector(path)) return false;
+    return path.size() == 1 || (columns.sparse_indices.empty() && holds_vector(path.first(path.size() - 1)));
+  }
+
   void add_members(const arrow::FieldVector& members, const ArrowPath& parent, const std::string& prefix) {
     for (std::size_t i = 0; i < members.size(); ++i) {
       Field field{prefix + members[i]->name(), kind_of(*members[i]->type())};
@@ -144,7 +163,7 @@ class ColumnChooser {
   }
 
   [[nodiscard]] std::vector<std::string> sample(std::size_t i) const {
-    if (paths_[i].empty()) return {std::to_string(range_.start), std::to_string(range_.start + range_.step)};
+    if (paths_[i].empty()) return {std::to_string(range_.at(0)), std::to_string(range_.at(1))};
     std::vector<std::string> texts;
     const auto column = has_single_values(*types_[i]) ? file_.sample(paths_[i][0]) : nullptr;
     const auto array = column ? follow_path(column, paths_[i], file_.name) : nullptr;
@@ -176,18 +195,18 @@ class ColumnChooser {
     if (indices && name.ends_with(".values")) columns.sparse_indices = paths_[*indices];
   }
 
-  void set_id(std::size_t i, TableColumns& columns) const {
+  void set_id(std::size_t i) {
     if (!has_single_values(*types_[i]) || types_[i]->id() == Type::BOOL) {
       throw unsuitable(i, "for ids, strings or numbers are");
     }
-    columns.id = paths_[i];
-    if (columns.id.empty()) columns.range_id = range_;
+    choice_.id_field = i;
+    choice_.columns.id = paths_[i];
+    choice_.columns.is_id_range = paths_[i].empty();
   }
 
-  [[nodiscard]] Error unsuitable(std::size_t i, const char* expected, std::string hint = {}) const {
+  [[nodiscard]] Error unsuitable(std::size_t i, const char* expected) const {
     const std::string type = types_[i]->ToString();
-    return table_.error(fmt::format("column '{}' is {}, but {} expected", table_.name(i), type, expected),
-                        std::move(hint));
+    return table_.error(fmt::format("column '{}' is {}, but {} expected", table_.name(i), type, expected));
   }
 
   const ArrowTable& file_;
@@ -196,11 +215,12 @@ class ColumnChooser {
   std::vector<ArrowPath> paths_;  // One entry for each field of table_, as in types_.
   std::vector<std::shared_ptr<arrow::DataType>> types_;
   RangeIndex range_;
+  ColumnChoice choice_;
 };
 
 }  // namespace
 
-TableColumns TableColumns::choose(const ArrowTable& table, const ReadRequest& request) {
+ColumnChoice choose_columns(const ArrowTable& table, const ReadRequest& request) {
   return ColumnChooser{table, request}.choose();
 }
 

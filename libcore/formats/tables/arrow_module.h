@@ -1,6 +1,13 @@
-// What the files of the arrow module share. arrow_files.cpp opens Parquet and Arrow files, arrow_columns.cpp
-// chooses their columns, arrow_rows.cpp turns record batches into rows, and arrow_values.cpp
-// reads single values.
+// What the files of the arrow module share:
+//
+//   arrow_parquet.cpp, arrow_ipc.cpp   the two formats
+//   arrow_columns.cpp                  chooses the vector, the id and the other fields
+//   arrow_rows.cpp                     turns record batches into rows
+//   arrow_table.cpp                    reads single columns and row groups, in either format
+//   arrow_output.cpp                   writes tables
+//   arrow_values.cpp                   reads single values, and converts types
+//
+// Arrow's own thread pools are never used, so that `threads` limits the whole process.
 #pragma once
 
 #include <arrow/record_batch.h>
@@ -33,6 +40,9 @@ Value checked(arrow::Result<Value> result, const std::string& name) {
   return std::move(result).ValueUnsafe();
 }
 
+// The error for a file that has a second table after its own.
+Error joined_files_error(const std::string& name);
+
 // An extension type, such as a tensor, is read as the type that it is stored as.
 const arrow::DataType& storage_of(const arrow::DataType& type);
 const arrow::Array& storage_of(const arrow::Array& array);
@@ -47,6 +57,9 @@ bool has_single_values(const arrow::DataType& type);
 std::optional<ValueType> value_type(const arrow::DataType& type);
 // The type of the numbers in a list, or in a list of lists. Returns nothing for any other type.
 std::optional<ValueType> element_type(const arrow::DataType& type);
+// The type of the rows that come from a column of vectors.
+DType vector_dtype(const arrow::DataType& type, const ReadRequest& request);
+ColumnType column_type(const arrow::DataType& type);
 const std::byte* address_of(const arrow::Array& numbers, std::int64_t index);
 
 // Consecutive items of one array.
@@ -63,6 +76,17 @@ ItemRange items_at(const arrow::Array& array, std::int64_t row);
 std::shared_ptr<arrow::Array> follow_path(std::shared_ptr<arrow::Array> column, std::span<const int> path,
                                           const std::string& name);
 
+// Arrow cannot pick rows from an array of string views, nor join arrays that have different dictionaries.
+// These replace such types at any depth, by plain strings and by the dictionary's values.
+enum class Dictionaries : bool { kDecoded, kKept };
+std::shared_ptr<arrow::DataType> plain_type(const std::shared_ptr<arrow::DataType>& type,
+                                            Dictionaries dictionaries = Dictionaries::kDecoded);
+std::shared_ptr<arrow::Array> cast(const std::shared_ptr<arrow::Array>& array,
+                                   const std::shared_ptr<arrow::DataType>& type, const std::string& name);
+// Picks rows, and keeps the type. The place -1 gives a null.
+std::shared_ptr<arrow::Array> take(const std::shared_ptr<arrow::Array>& array,
+                                   std::span<const std::int64_t> places, const std::string& name);
+
 class DatumReader {
  public:
   // Dates and times become strings in ISO 8601's order. The text is valid until the next call.
@@ -70,7 +94,6 @@ class DatumReader {
 
  private:
   std::string text_;
-  ListDatum list_;
 };
 
 // The raw bytes of a string or binary value.
@@ -84,6 +107,18 @@ struct RangeIndex {
   std::int64_t start = 0;
   std::int64_t step = 1;
   std::int64_t size = 0;
+
+  [[nodiscard]] std::int64_t at(std::uint64_t row) const {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(start) +
+                                     static_cast<std::uint64_t>(step) * row);
+  }
+};
+
+struct ArrowField {
+  std::string name;
+  ArrowPath path;  // Empty for a RangeIndex.
+  std::shared_ptr<arrow::DataType> type;
+  bool is_listed = false;  // As in TableField.
 };
 
 struct ArrowTable {
@@ -100,12 +135,21 @@ struct TableColumns {
   // Spark's vector struct has this field, which is not null in rows that are sparse.
   ArrowPath sparse_indices;
   ArrowPath id;
-  std::optional<RangeIndex> range_id;
+  bool is_id_range = false;
   std::vector<ArrowPath> kept;
+  std::vector<ArrowField> named;  // For ReadRequest::keeps_all.
+  RangeIndex range;
+  std::uint64_t first_row = 0;  // Where in the file the reading starts.
   FileFacts facts;
-
-  static TableColumns choose(const ArrowTable& table, const ReadRequest& request);
 };
+
+struct ColumnChoice {
+  TableColumns columns;
+  std::vector<ArrowField> fields;  // All that the file has.
+  std::optional<std::size_t> id_field;
+};
+
+ColumnChoice choose_columns(const ArrowTable& table, const ReadRequest& request);
 
 // Returns null at the end.
 using NextBatch = std::function<std::shared_ptr<arrow::RecordBatch>()>;

@@ -25,8 +25,7 @@ class BatchReader final : public Reader {
         next_batch_{std::move(next)},
         columns_{std::move(columns)},
         name_{std::move(name)},
-        allows_bad_rows_{request.options.skip_bad || request.role == Role::kQueries},
-        packed_type_{request.options.dtype},
+        request_{request},
         builder_{name_, request.options} {
     facts = columns_.facts;
   }
@@ -37,10 +36,13 @@ class BatchReader final : public Reader {
     while (has_row()) {
       add_row();
       for (const auto& field : kept_) builder_.keep(field ? datums_.at(*field, row_) : Datum{});
+      for (std::size_t i = 0; i < named_.size(); ++i)
+        builder_.keep(columns_.named[i].name, datums_.at(*named_[i], row_));
       ++row_;
       if (builder_.full() || (row_ == batch_->num_rows() && builder_.dims() != 0)) break;
     }
     std::optional<RowChunk> chunk = builder_.take();
+    if (chunk) chunk->first_row += columns_.first_row;
     if (chunk && chunk->values.dims != 0) narrow(*chunk);
     return chunk;
   }
@@ -51,13 +53,14 @@ class BatchReader final : public Reader {
       batch_ = nullptr;  // Free the old batch first, so that two are never held at once.
       vector_.clear();
       kept_.clear();
+      named_.clear();
       ids_ = sparse_indices_ = nullptr;
       batch_ = next_batch_();
       row_ = 0;
       ended_ = !batch_;
       if (batch_) take_columns();
     }
-    if (ended_ && columns_.range_id && std::cmp_not_equal(columns_.range_id->size, builder_.rows())) {
+    if (ended_ && columns_.is_id_range && std::cmp_not_equal(columns_.range.size, builder_.rows())) {
       throw data_error(name_ + ": the data frame's index does not have one label for each row",
                        "to do without ids, give `id_field` none");
     }
@@ -71,19 +74,14 @@ class BatchReader final : public Reader {
     };
     std::ranges::transform(columns_.vector, std::back_inserter(vector_), field);
     std::ranges::transform(columns_.kept, std::back_inserter(kept_), field);
+    std::ranges::transform(columns_.named, std::back_inserter(named_), field, &ArrowField::path);
     sparse_indices_ = field(columns_.sparse_indices);
     ids_ = field(columns_.id);
-    if (vector_.empty()) return;
-    const arrow::DataType& type = *vector_.front()->type();
-    dtype_ = holds_bytes(type) && packed_type_ == DType::kU8
-                 ? DType::kU8
-                 : element_type(type).value_or(ValueType{}).dtype();
+    if (!vector_.empty()) dtype_ = vector_dtype(*vector_.front()->type(), request_);
   }
 
   std::string id() {
-    if (const auto& index = columns_.range_id) {
-      return std::to_string(index->start + index->step * static_cast<std::int64_t>(builder_.rows()));
-    }
+    if (columns_.is_id_range) return std::to_string(columns_.range.at(builder_.rows()));
     if (!ids_) return {};
     const Datum datum = datums_.at(*ids_, row_);
     return arrow::is_floating(ids_->type_id()) ? id_text(datum, name_) : std::string{datum.text};
@@ -105,9 +103,10 @@ class BatchReader final : public Reader {
     }
     if (sparse_indices_ && sparse_indices_->IsValid(row_)) return kSparseProblem;
     if (holds_bytes(*column.type())) {
-      return parse_packed_vector(bytes_at(column, row_), packed_type_, values_);
+      return parse_packed_vector(bytes_at(column, row_), request_.options.dtype, values_);
     }
-    if (holds_text(*column.type())) return parse_vector_text(bytes_at(column, row_), packed_type_, values_);
+    if (holds_text(*column.type()))
+      return parse_vector_text(bytes_at(column, row_), request_.options.dtype, values_);
     const ItemRange list = items_at(column, row_);
     if (!is_list(*list.items->type())) return append(list);
     // A model's output for one text often keeps its batch axis, as in [[0.1, 0.2]].
@@ -134,30 +133,27 @@ class BatchReader final : public Reader {
     return {};
   }
 
-  // Rows are built as FP32, and this converts FP16 and 8-bit columns back. Integers have no NaN to mark a bad
-  // row, so they become FP16 if bad rows are allowed.
+  // Rows are built as FP32, and this converts FP16 and 8-bit columns back.
   void narrow(RowChunk& chunk) {
-    const DType dtype = value_bytes(dtype_) == 1 && allows_bad_rows_ ? DType::kF16 : dtype_;
-    if (dtype == DType::kF32) return;
-    if (dtype != DType::kF16) chunk.refuse_bad_rows(name_);
+    if (dtype_ == DType::kF32) return;
+    if (dtype_ != DType::kF16) chunk.refuse_bad_rows(name_);
     RowBlock& block = chunk.values;
     const std::span values{reinterpret_cast<const float*>(block.data), block.rows * block.dims};
     narrowed_.resize(values.size());
-    if (dtype == DType::kF16) {
+    if (dtype_ == DType::kF16) {
       std::ranges::transform(values, narrowed_.begin(), float_to_half);
     } else {
       std::ranges::transform(values, reinterpret_cast<std::uint8_t*>(narrowed_.data()), kernels::byte_of);
     }
-    block = {reinterpret_cast<const std::byte*>(narrowed_.data()), block.rows, block.dims, dtype,
-             block.dims * value_bytes(dtype)};
+    block = {reinterpret_cast<const std::byte*>(narrowed_.data()), block.rows, block.dims, dtype_,
+             block.dims * value_bytes(dtype_)};
   }
 
   std::shared_ptr<const MappedFile> file_;
   NextBatch next_batch_;
   TableColumns columns_;
   std::string name_;
-  bool allows_bad_rows_;
-  std::optional<DType> packed_type_;  // The value type of vectors that are stored as bytes or base64.
+  ReadRequest request_;
   ChunkBuilder builder_;
 
   std::shared_ptr<arrow::RecordBatch> batch_;
@@ -165,6 +161,7 @@ class BatchReader final : public Reader {
   std::shared_ptr<arrow::Array> sparse_indices_;
   std::shared_ptr<arrow::Array> ids_;
   std::vector<std::shared_ptr<arrow::Array>> kept_;
+  std::vector<std::shared_ptr<arrow::Array>> named_;
   DatumReader datums_;
   DType dtype_ = DType::kF32;
   std::int64_t row_ = 0;
@@ -174,6 +171,14 @@ class BatchReader final : public Reader {
 };
 
 }  // namespace
+
+DType vector_dtype(const arrow::DataType& type, const ReadRequest& request) {
+  const bool holds_bits = holds_bytes(type) && request.options.dtype == DType::kU8;
+  const DType dtype = holds_bits ? DType::kU8 : element_type(type).value_or(ValueType{}).dtype();
+  // Integers have no NaN to mark a bad row.
+  const bool allows_bad_rows = request.options.skip_bad || request.role == Role::kQueries;
+  return value_bytes(dtype) == 1 && allows_bad_rows ? DType::kF16 : dtype;
+}
 
 std::unique_ptr<Reader> read_batches(NextBatch next, TableColumns columns, const ReadRequest& request,
                                      std::string name, std::shared_ptr<const MappedFile> file) {

@@ -1,13 +1,17 @@
-// Classifies Arrow's types, and reads single values from its arrays.
+// Classifies and converts Arrow's types, and reads single values from its arrays.
 #include "formats/tables/arrow_module.h"
 
 #include <arrow/array.h>
+#include <arrow/builder.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
 #include "base/errors.h"
+#include "base/printing.h"
 
 namespace hrxdb {
 namespace {
@@ -25,7 +29,47 @@ bool is_uuid(const arrow::DataType& type) {
          static_cast<const arrow::ExtensionType&>(type).extension_name() == "arrow.uuid";
 }
 
+void append_json(std::string& out, const arrow::Array& array, std::int64_t row) {
+  DatumReader reader;
+  append_json(out, reader.at(array, row));
+}
+
+void append_members(std::string& out, const arrow::StructArray& array, std::int64_t row) {
+  for (int i = 0; i < array.num_fields(); ++i) {
+    append_json_string(i == 0 ? out : out += ',', array.type()->field(i)->name());
+    append_json(out += ':', *array.field(i), row);
+  }
+}
+
+void append_entries(std::string& out, const arrow::MapArray& map, std::int64_t row) {
+  DatumReader keys;
+  for (std::int64_t i = map.value_offset(row); i < map.value_offset(row + 1); ++i) {
+    append_json_string(i == map.value_offset(row) ? out : out += ',', keys.at(*map.keys(), i).text);
+    append_json(out += ':', *map.items(), i);
+  }
+}
+
+// A list becomes an array, and a struct or a map an object.
+std::string nested_as_json(const arrow::Array& array, std::int64_t row) {
+  std::string json = is_list(*array.type()) ? "[" : "{";
+  if (array.type_id() == Type::STRUCT) {
+    append_members(json, static_cast<const arrow::StructArray&>(array), row);
+  } else if (array.type_id() == Type::MAP) {
+    append_entries(json, static_cast<const arrow::MapArray&>(array), row);
+  } else {
+    const ItemRange list = items_at(array, row);
+    for (std::int64_t i = 0; i < list.count; ++i)
+      append_json(i == 0 ? json : json += ',', *list.items, list.first + i);
+  }
+  return json += is_list(*array.type()) ? ']' : '}';
+}
+
 }  // namespace
+
+Error joined_files_error(const std::string& name) {
+  return data_error(name + ": more data follows the table, as if several files were joined into one",
+                    "keep the files apart, and name them all or their directory");
+}
 
 void check(const arrow::Status& status, const std::string& name) {
   const std::string& message = status.message();
@@ -76,6 +120,19 @@ std::optional<ValueType> value_type(const arrow::DataType& type) {
   return ValueType{is_signed ? NumberKind::kSigned : NumberKind::kUnsigned, bytes};
 }
 
+ColumnType column_type(const arrow::DataType& type) {
+  const arrow::DataType& stored = storage_of(type);
+  const Type::type id = stored.id();
+  if (id == Type::DICTIONARY)
+    return column_type(*static_cast<const arrow::DictionaryType&>(stored).value_type());
+  if (id == Type::BOOL) return ColumnType::kBoolean;
+  if (arrow::is_decimal(id) && static_cast<const arrow::DecimalType&>(stored).scale() == 0)
+    return ColumnType::kInteger;
+  if (arrow::is_integer(id) || id == Type::DURATION) return ColumnType::kInteger;
+  if (arrow::is_floating(id) || arrow::is_decimal(id)) return ColumnType::kFloat;
+  return is_list(stored) || id == Type::STRUCT || id == Type::MAP ? ColumnType::kJson : ColumnType::kString;
+}
+
 const std::byte* address_of(const arrow::Array& numbers, std::int64_t index) {
   const std::int64_t offset = (numbers.offset() + index) * numbers.type()->byte_width();
   return numbers.data()->GetValues<std::byte>(1, offset);
@@ -98,6 +155,47 @@ std::shared_ptr<arrow::Array> follow_path(std::shared_ptr<arrow::Array> column, 
         checked(static_cast<const arrow::StructArray&>(storage_of(*column)).GetFlattenedField(member), name);
   }
   return column;
+}
+
+std::shared_ptr<arrow::DataType> plain_type(const std::shared_ptr<arrow::DataType>& type,
+                                            Dictionaries dictionaries) {
+  arrow::FieldVector members = type->fields();
+  for (auto& member : members) member = member->WithType(plain_type(member->type(), dictionaries));
+  switch (type->id()) {
+    case Type::STRING_VIEW: return arrow::large_utf8();
+    case Type::BINARY_VIEW: return arrow::large_binary();
+    case Type::LIST: return arrow::list(members[0]);
+    case Type::LARGE_LIST: return arrow::large_list(members[0]);
+    case Type::FIXED_SIZE_LIST:
+      return arrow::fixed_size_list(members[0],
+                                    static_cast<const arrow::FixedSizeListType&>(*type).list_size());
+    case Type::STRUCT: return arrow::struct_(members);
+    case Type::MAP:
+      return std::make_shared<arrow::MapType>(members[0],
+                                              static_cast<const arrow::MapType&>(*type).keys_sorted());
+    case Type::DICTIONARY: break;
+    default: return type;
+  }
+  const auto& codes = static_cast<const arrow::DictionaryType&>(*type);
+  const auto values = plain_type(codes.value_type(), dictionaries);
+  return dictionaries == Dictionaries::kKept ? arrow::dictionary(codes.index_type(), values, codes.ordered())
+                                             : values;
+}
+
+std::shared_ptr<arrow::Array> cast(const std::shared_ptr<arrow::Array>& array,
+                                   const std::shared_ptr<arrow::DataType>& type, const std::string& name) {
+  return array->type()->Equals(type) ? array : checked(arrow::compute::Cast(*array, type), name);
+}
+
+std::shared_ptr<arrow::Array> take(const std::shared_ptr<arrow::Array>& array,
+                                   std::span<const std::int64_t> places, const std::string& name) {
+  arrow::Int64Builder indices;
+  check(indices.Reserve(std::ssize(places)), name);
+  for (const std::int64_t place : places)
+    place < 0 ? indices.UnsafeAppendNull() : indices.UnsafeAppend(place);
+  const auto plain = cast(array, plain_type(array->type(), Dictionaries::kKept), name);
+  return cast(checked(arrow::compute::Take(*plain, *checked(indices.Finish(), name)), name), array->type(),
+              name);
 }
 
 std::string_view bytes_at(const arrow::Array& array, std::int64_t row) {
@@ -134,12 +232,7 @@ Datum DatumReader::at(const arrow::Array& column, std::int64_t row) {
     const bool is_packed = holds_bytes(type) && (is_uuid(*column.type()) || is_packed_uuid(bytes));
     return {DatumKind::kString, is_packed ? text_ = uuid_text(bytes) : bytes};
   }
-  if (is_list(type)) {
-    const ItemRange list = items_at(array, row);
-    list_.clear();
-    for (std::int64_t i = 0; i < list.count; ++i) list_.add(DatumReader{}.at(*list.items, list.first + i));
-    return list_.datum();
-  }
+  if (column_type(type) == ColumnType::kJson) return {DatumKind::kJson, text_ = nested_as_json(array, row)};
   text_ = checked(array.GetScalar(row), type.ToString())->ToString();
   return {
       arrow::is_decimal(type.id()) || type.id() == Type::DURATION ? DatumKind::kNumber : DatumKind::kString,

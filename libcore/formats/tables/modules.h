@@ -10,6 +10,9 @@ namespace hrxdb {
 // For each format, its module exports a function hrxdb_FORMAT_reader_v1() that returns one of these.
 using OpenReader = decltype(InputFormat::open);
 
+// The same for hrxdb_FORMAT_table_v1().
+using OpenTable = decltype(InputFormat::open_table);
+
 extern const InputFormat kParquetFormat, kArrowFormat, kHdf5Format;
 
 // Returns the data set of that name, or nothing if there is none or it does not hold numbers.

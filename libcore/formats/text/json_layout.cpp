@@ -313,6 +313,21 @@ void JsonPlace::for_each_field(const std::function<void(std::string_view, const 
   if (const JsonNode* custom = record->find("custom_id")) visit(custom->key, *custom);
 }
 
+void JsonPlace::for_each_column(const std::function<void(std::string_view, const JsonNode&)>& visit) const {
+  const std::function<void(std::string_view, const JsonNode&)> offer = [&](std::string_view name,
+                                                                           const JsonNode& value) {
+    if (std::less{}(vector, &value) || !std::less{}(vector, &value + value.size)) return visit(name, value);
+    if (&value == vector || value.kind != JsonKind::kObject) return;
+    for (const JsonNode& member : value) offer(fmt::format("{}.{}", name, member.key), member);
+  };
+  const bool has_siblings = collection != nullptr && owner == collection->parent();
+  for_each_field([&](std::string_view name, const JsonNode& value) {
+    // A list or object next to the rows that is not a column would be repeated for every row.
+    const bool is_shared = has_siblings && value.key.data() == name.data();
+    if (!is_shared || value.is_scalar()) offer(name, value);
+  });
+}
+
 void walk_rows(const JsonNode& object, const JsonPath& path,
                const std::function<void(const JsonPlace&)>& visit) {
   RowWalker{path, visit}.follow(object, path.keys, nullptr, {.record = &object, .owner = &object});

@@ -71,6 +71,8 @@ struct JsonPlace {
   [[nodiscard]] const JsonNode* field(std::string_view path) const;
   // Calls visit(name, value) for the row's item in each column, and for each member of its owner.
   void for_each_field(const std::function<void(std::string_view name, const JsonNode& value)>& visit) const;
+  // The same for all but the vector. The fields next to a nested vector have names such as "data.text".
+  void for_each_column(const std::function<void(std::string_view name, const JsonNode& value)>& visit) const;
 };
 
 // Calls visit for each row of the object, in order, and always at least once.

@@ -1,12 +1,9 @@
 // The reader for JSON Lines, JSON arrays and API responses. JsonSplitter cuts the input into records,
 // JsonTree parses each one, and JsonRows finds the rows in it.
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/errors.h"
-#include "base/printing.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "formats/chunk_builder.h"
@@ -36,7 +33,8 @@ class JsonReader final : public Reader {
       : splitter_{std::move(input), JsonSource::kFile},
         rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
         builder_{splitter_.input().name(), request.options},
-        keep_{request.keep} {}
+        keep_{request.keep},
+        keeps_all_{request.keeps_all} {}
 
   std::optional<RowChunk> next() override {
     while (!builder_.full() && (next_slot_ < filled_slots_ || parse_round())) {
@@ -80,31 +78,19 @@ class JsonReader final : public Reader {
 
   void add(const JsonRow& row) {
     builder_.add(row.values, row.problem, row.id.value_or(""), line_);
-    for (const KeptField& field : keep_) builder_.keep(kept(row, field.name));
-  }
-
-  [[nodiscard]] Datum kept(const JsonRow& row, const std::string& path) const {
-    const JsonNode* node = row.place.field(path);
-    if (node == nullptr) return {};
-    switch (node->kind) {
-      case JsonKind::kNull: return {DatumKind::kNull};
-      case JsonKind::kBoolean: return {DatumKind::kBoolean, node->text};
-      case JsonKind::kNumber: return {DatumKind::kNumber, node->text};
-      case JsonKind::kString: return {DatumKind::kString, node->text};
-      default: break;
-    }
-    const bool has_keys = node->kind == JsonKind::kObject && node->size > 1;
-    throw data_error(
-        fmt::format("{}:{}: {} holds {}, but a column holds numbers, booleans or strings",
-                    splitter_.input().name(), line_, excerpt(path),
-                    node->kind == JsonKind::kObject ? "an object" : "a list"),
-        has_keys ? fmt::format("keep one of its keys, as in `keep` {}.{}", path, (*node->begin()).key) : "");
+    for (const KeptField& field : keep_) builder_.keep(datum_of(row.place.field(field.name), json_));
+    if (!keeps_all_) return;
+    row.place.for_each_column([this](std::string_view name, const JsonNode& value) {
+      builder_.keep(name, datum_of(&value, json_));
+    });
   }
 
   JsonSplitter splitter_;
   JsonRows rows_;
   ChunkBuilder builder_;
   std::vector<KeptField> keep_;
+  bool keeps_all_;
+  std::string json_;
   Parallel parallel_{std::min(available_threads(), kMaxParsingThreads)};
   std::array<std::unique_ptr<RecordSlot>, kRecordsPerRound> slots_;
   std::size_t filled_slots_ = 0;

@@ -1,4 +1,4 @@
-// Builds a JsonTree with simdjson, and looks up paths in it.
+// Builds a JsonTree with simdjson, looks up paths in it, and prints its nodes.
 #include "formats/text/json_tree.h"
 
 #include <fmt/core.h>
@@ -169,6 +169,39 @@ std::string_view spelling(const JsonNode& node) {
   return node.is_array() ? "[...]" : node.text;
 }
 
+void append_json(std::string& out, const JsonNode& node) {
+  if (node.kind == JsonKind::kObject) {
+    out += '{';
+    for (const JsonNode& member : node) {
+      append_json_string(&member == & node + 1 ? out : out += ',', member.key);
+      append_json(out += ':', member);
+    }
+    out += '}';
+  } else if (node.is_array()) {
+    const JsonItems items{node};
+    out += '[';
+    for (std::size_t i = 0; i < items.size(); ++i) append_json(i == 0 ? out : out += ',', items[i]);
+    out += ']';
+  } else {
+    std::string unused;
+    append_json(out, datum_of(&node, unused));
+  }
+}
+
+Datum datum_of(const JsonNode* node, std::string& room) {
+  if (node == nullptr) return {};
+  switch (node->kind) {
+    case JsonKind::kNull: return {DatumKind::kNull};
+    case JsonKind::kBoolean: return {DatumKind::kBoolean, node->text};
+    case JsonKind::kNumber: return {DatumKind::kNumber, node->text};
+    case JsonKind::kString: return {DatumKind::kString, node->text};
+    default: break;
+  }
+  room.clear();
+  append_json(room, *node);
+  return {DatumKind::kJson, room};
+}
+
 JsonTree::JsonTree(std::size_t max_nodes) : parser_{std::make_unique<NodeParser>(*this, max_nodes)} {}
 JsonTree::~JsonTree() = default;
 
@@ -187,6 +220,12 @@ void JsonTree::parse(std::string_view text) {
   } catch (const simdjson::simdjson_error& error) {
     problem_ = describe(error.error());
   }
+}
+
+const JsonNode* parse_briefly(std::string_view json) {
+  thread_local JsonTree tree;
+  tree.parse(tree.hold(json));
+  return tree.problem().empty() ? &tree.root() : nullptr;
 }
 
 }  // namespace hrxdb

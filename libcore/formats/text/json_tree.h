@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/datum.h"
+
 namespace hrxdb {
 
 inline constexpr unsigned kMaxJsonDepth = 64;
@@ -44,6 +46,13 @@ struct JsonNode {
   // returns that member, and find() follows the whole path. Both return null if there is no such member.
   const JsonNode* step(std::string_view& path) const;
   [[nodiscard]] const JsonNode* find(std::string_view path) const;
+  // The member whose key is exactly this, or null.
+  [[nodiscard]] const JsonNode* member(std::string_view name) const {
+    for (const JsonNode& child : *this) {
+      if (child.key == name) return &child;
+    }
+    return nullptr;
+  }
 };
 
 // Random access to an array's items. It makes nodes for the leading numbers, which the tree stores as FP32.
@@ -63,6 +72,11 @@ class JsonItems {
 
 // For messages: a scalar's text, "{...}" or "[...]".
 std::string_view spelling(const JsonNode& node);
+
+// Appends the node as valid JSON. For a value that hrxdb wrote, this reproduces the text exactly.
+void append_json(std::string& out, const JsonNode& node);
+// The node, which may be null, as a field's value. The text of a list or an object is put in `room`.
+Datum datum_of(const JsonNode* node, std::string& room);
 
 // It also accepts NaN and Infinity, which Python writes although they are not valid JSON.
 class JsonTree {
@@ -91,5 +105,9 @@ class JsonTree {
   std::string problem_;
   std::string held_;
 };
+
+// Parses a value that a column holds. The result is valid until the thread's next call, and null for invalid
+// JSON.
+const JsonNode* parse_briefly(std::string_view json);
 
 }  // namespace hrxdb

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/fields/field_choice.h"
@@ -71,7 +72,10 @@ struct TableLayout {
   // is an error.
   FieldList empty_columns;
   bool decimal_comma = false;
-  std::vector<bool> kept_decimal_commas;  // One flag for each kept column.
+  std::vector<DatumKind> kinds;  // For each column, kText or kCommaText.
+  // For ReadRequest::keeps_all: the columns that are not the vector. One with no heading is named by its
+  // number.
+  std::vector<std::pair<std::string, std::size_t>> named;
 };
 
 // Returns nothing for a table with no rows. Throws where the table could be read in more than one way.

@@ -295,6 +295,19 @@ void find_empty_columns(const FieldTable& table, TableLayout& layout) {
   }
 }
 
+void name_other_columns(const FieldTable& table, TableLayout& layout) {
+  std::vector<bool> is_vector(layout.width);
+  for (const std::size_t i :
+       layout.columns.vector ? FieldList{*layout.columns.vector} : layout.columns.values)
+    is_vector[i] = true;
+  for (std::size_t i = 0; i < layout.width; ++i) {
+    const bool is_unnamed = table.name(i).empty();
+    if (is_vector[i] || (is_unnamed && (i == layout.columns.id || table.kind(i) == FieldKind::kEmpty)))
+      continue;
+    layout.named.emplace_back(is_unnamed ? std::to_string(i + 1) : table.name(i), i);
+  }
+}
+
 Error only_text_error(const TableSample& sample, const std::string& name, const ReadRequest& request) {
   const SampleRecord& last = sample.records.back();
   return data_error(fmt::format("{}:{}: expected numbers or a vector in a table, but found only text: {}",
@@ -335,12 +348,13 @@ std::optional<TableLayout> find_layout(const TableSample& sample, const std::str
     return std::ranges::any_of(layout.columns.values, [&](std::size_t i) { return counts[i].*mark; });
   };
   layout.decimal_comma = any(&ColumnCounts::has_decimal_commas) && !any(&ColumnCounts::has_points);
-  for (const std::optional<std::size_t> i : layout.columns.kept) {
+  for (const ColumnCounts& column : counts) {
     // In a table without semicolons, "1,5" is as likely to be a list as a decimal.
     const bool has_commas =
-        i && sample.dialect.delimiter == ';' && counts[*i].has_decimal_commas && !counts[*i].has_points;
-    layout.kept_decimal_commas.push_back(has_commas || layout.decimal_comma);
+        sample.dialect.delimiter == ';' && column.has_decimal_commas && !column.has_points;
+    layout.kinds.push_back(has_commas || layout.decimal_comma ? DatumKind::kCommaText : DatumKind::kText);
   }
+  if (request.keeps_all) name_other_columns(table, layout);
   const auto is_number = [](const std::string& heading) { return parse_count(heading).has_value(); };
   if (any(&ColumnCounts::has_fractions) || !std::ranges::all_of(header.names, is_number)) {
     layout.header = header.names;

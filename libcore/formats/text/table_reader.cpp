@@ -143,10 +143,12 @@ class TableReader final : public Reader {
 
   void add_row(const TableLayout& layout, CellViews cells, std::string_view problem, std::uint64_t line) {
     builder_.add(values_, problem, cell_at(cells, layout.columns.id), line);
-    for (std::size_t i = 0; i < layout.columns.kept.size(); ++i) {
-      const auto kind = layout.kept_decimal_commas[i] ? DatumKind::kCommaText : DatumKind::kText;
-      builder_.keep(layout.columns.kept[i] ? Datum{kind, cell_at(cells, layout.columns.kept[i])} : Datum{});
-    }
+    const auto datum_at = [&](std::size_t column) {
+      return Datum{layout.kinds[column], cell_at(cells, column)};
+    };
+    for (const std::optional<std::size_t> column : layout.columns.kept)
+      builder_.keep(column ? datum_at(*column) : Datum{});
+    for (const auto& [name, column] : layout.named) builder_.keep(name, datum_at(column));
   }
 
   std::string parse_values(const TableLayout& layout, CellViews cells) {

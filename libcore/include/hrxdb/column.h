@@ -1,4 +1,5 @@
-// What ingest stored with each row besides its vector and id, and the rules that are made from it.
+// The columns of a corpus, and the rules that are made from them. They are the fields of its files besides
+// the vector, the keys of `key=value` folders, and "id".
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,8 @@ class HRXDB_API Column {
   [[nodiscard]] ColumnType type() const { return type_; }
 
   // The value as its own file holds it, so a column of type kFloat may give an integer.
-  // A string is valid while any copy of the corpus lives.
+  // The first call for a file reads the file's whole column. A string is valid while any copy of the corpus
+  // lives.
   [[nodiscard]] Value operator[](std::uint64_t row) const;
 
   // Rows with equal values form a group, and so do the nulls. Groups are numbered from 0, without gaps, in

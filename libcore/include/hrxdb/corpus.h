@@ -51,7 +51,8 @@ struct MemoryRows {
 // One that has been moved from can only be assigned to or destroyed, as with a Searcher or an Index.
 class HRXDB_API Corpus {
  public:
-  // Maps the files in place where their layout allows. A directory stands for the vector files in it.
+  // Maps the files in place where their layout allows. Of a Parquet or Arrow file it reads only the
+  // description, and the rest when that is needed. A directory stands for the vector files in it.
   // While the corpus lives they may be removed or replaced by a rename, but not written to or cut short.
   static Corpus open(const std::vector<std::string>& paths, const ReadOptions& options = {});
 

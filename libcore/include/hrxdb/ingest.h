@@ -11,6 +11,7 @@
 #include "hrxdb/export.h"
 #include "hrxdb/job.h"
 #include "hrxdb/read_options.h"
+#include "hrxdb/row_set.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
@@ -26,7 +27,7 @@ struct ColumnSource {
 // An .hrx input always brings its own columns, except one that `files` replaces. The other inputs fill those
 // columns from the same fields, where they have them.
 struct ColumnOptions {
-  std::vector<ColumnSource> fields;  // Keys or columns of the inputs.
+  std::vector<ColumnSource> fields;  // Keys or columns of the inputs. The source "*" stands for all.
   std::vector<ColumnSource> files;   // Each has a value for every row that is read.
   std::vector<std::string> strings;  // The columns to store as strings, even if they look like numbers.
 };
@@ -45,7 +46,7 @@ struct IngestSummary {
   std::uint64_t bad_rows = 0;       // They are stored as NaN.
   std::uint64_t duplicate_ids = 0;  // The rows read whose id an earlier row had.
   double max_rounding_error = 0;    // As a share of the row's length.
-  std::uint64_t dropped_rows = 0;   // As duplicates, or because a list excludes them.
+  std::uint64_t dropped_rows = 0;   // As duplicates, or because a filter excludes them.
   std::vector<ColumnSummary> columns;
 };
 
@@ -58,6 +59,11 @@ struct IngestOptions {
   // Files that list rows to leave out. Rows are numbered across the inputs, as they are read.
   std::vector<std::string> excluded_id_paths;
   std::vector<std::string> excluded_row_paths;
+  // As in a RowFilter. The conditions name the columns as the inputs do.
+  std::vector<std::string> only_id_paths;
+  std::vector<std::string> only_row_paths;
+  std::vector<std::string> where;
+  RowSet excluded;
   ColumnOptions columns;
   // Called when the file is whole but has not yet appeared. If it throws, the file never does.
   std::function<void(const IngestSummary& summary)> before_commit;

@@ -91,6 +91,19 @@ struct JobOptions {
   bool self_first = false;  // In a k-NN graph: whether each row is its own first hit, or else is left out.
   unsigned min_votes = 1;   // In a vote: how many families a row needs.
 
+  // For hard negatives, in a search. Hits score at most s - margin * |s|, where s is the score of the query's
+  // worst positive. For a distance they score at least s + margin * |s|.
+  std::optional<float> relative_margin;
+  std::uint64_t skip = 0;  // How many of the best hits to leave out. They do not count towards k.
+
+  // A second corpus, to which the filter does not apply. For duplicates, its rows count as earlier rows that
+  // are kept. For pairs, each has one row from the first corpus and one from this.
+  std::optional<Corpus> against;
+  // For duplicates: "COLUMN" or "COLUMN:desc". Rows count as earlier in that order, with nulls last.
+  std::string prefer;
+  // For duplicates: a new folder or a file, which gets the rows that are kept with all their columns.
+  std::string kept_path;
+
   // With an index, the search is approximate.
   std::optional<Index> index;
   Effort effort;
@@ -181,6 +194,20 @@ struct Evaluation {
 HRXDB_API Evaluation evaluate(const std::string& results, const EvalOptions& options,
                               const JobControl& control = {});
 
+// The means of trec_eval's measures over the queries that have both hits and judgements.
+struct Relevance {
+  std::uint64_t queries = 0;  // Never 0.
+  double ndcg = 0;
+  double mrr = 0;
+  double map = 0;
+  double recall = 0;
+  double precision = 0;
+};
+
+// Scores the first k hits of each query against a file of relevance judgements; see hrxdb-eval(1).
+HRXDB_API Relevance evaluate_relevance(const std::string& results, const std::string& qrels, std::uint64_t k,
+                                       const JobControl& control = {});
+
 // The state of k-means after some updates of the centroids. Round 0 has the initial ones.
 struct KMeansRound {
   std::uint32_t round = 0;
@@ -199,6 +226,7 @@ struct ClusterOptions {
   std::uint64_t seed = 0;
   std::function<void(const KMeansRound& round)> on_round;
   DeviceOptions device;
+  RowFilter filter;  // The result is that of a corpus of just the rows that pass.
 };
 
 HRXDB_API SearchStats kmeans(const Corpus& corpus, const ClusterOptions& options, Sink<Clustering>& out,

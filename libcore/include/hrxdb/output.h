@@ -24,11 +24,12 @@ struct Query;
 struct Answer {
   std::uint64_t query = 0;  // Its number in the input.
   std::optional<std::string_view> query_id;
-  std::span<const Hit> hits;     // Best first.
-  std::string_view error;        // Why the query has no answer, or empty.
-  std::size_t earlier_hits = 0;  // How many hits its earlier pieces had.
-  bool is_continued = false;     // Whether another piece follows.
-  std::span<const Hit> scored;   // QueryRules::scored_rows, in the last piece.
+  std::span<const Hit> hits;      // Best first.
+  std::string_view error;         // Why the query has no answer, or empty.
+  std::size_t earlier_hits = 0;   // How many hits its earlier pieces had.
+  bool is_continued = false;      // Whether another piece follows.
+  std::span<const Hit> scored;    // QueryRules::scored_rows, in the last piece.
+  std::string_view query_fields;  // The columns that QueryInput::show names, as a JSON object, or empty.
 
   // For the library's own sinks.
   std::optional<std::uint64_t> own_k;
@@ -45,7 +46,7 @@ struct ScoreRecord {
 
 struct PairRecord {
   std::uint64_t a = 0;
-  std::uint64_t b = 0;  // Greater than a.
+  std::uint64_t b = 0;  // Greater than a, or else a row of JobOptions::against.
   float score = 0;
 };
 
@@ -53,6 +54,7 @@ struct DedupRecord {
   std::uint64_t row = 0;
   // The most similar of the earlier rows that are kept and within the bounds. Without one, the row is kept.
   std::optional<Hit> twin;
+  bool is_against = false;  // Whether the twin is a row of JobOptions::against.
 };
 
 struct ComponentRecord {
@@ -84,9 +86,10 @@ struct OutputOptions {
   std::string path = "-";          // "-" is standard output.
   std::string format;              // One of output_formats(). If it is empty, the path's suffix decides.
   std::string scores_path;         // For answers as npy, ivecs or ibin: a second matrix, of their scores.
-  std::string labels_path;         // For a Clustering: an array of the labels.
+  std::string labels_path;         // For a Clustering: the labels. With these, `path` may be empty.
   std::string run_name = "hrxdb";  // For answers as trec.
-  std::vector<std::string> show;   // For jsonl: the columns to print with each row. "*" stands for all.
+  std::vector<std::string> show;   // The columns to print with each row. "*" stands for all.
+  bool has_header = false;         // For tsv: whether the first line names the columns.
 };
 
 // Call these through the two templates below.
@@ -113,7 +116,7 @@ std::unique_ptr<Sink<Record>> open_output(const OutputOptions& options) {
 }
 
 // The formats in which answers, votes or rows can be written. Pairs, duplicates and components have the same
-// ones as votes, and scores and clusterings have only npy.
+// ones as votes. Scores have only npy, and clusterings have npy, csv, parquet and arrow.
 template <typename Record>
 std::vector<std::string> output_formats() {
   return output_formats(std::type_identity<Record>{});

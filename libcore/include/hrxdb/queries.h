@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "hrxdb/corpus.h"
 #include "hrxdb/read_options.h"
@@ -23,10 +24,13 @@ struct QueryInput {
   // Whether to answer each query as soon as it arrives. Otherwise queries wait for a full batch, which gives
   // more throughput.
   bool is_interactive = false;
+  std::vector<std::string> show;  // The queries' own columns, for Answer::query_fields. "*" stands for all.
 
   // If this is set, its rows and ids are the queries, and no file is read.
   std::optional<Corpus> vectors;
   std::span<const QueryRules> rules;  // Empty, or one for each of those rows.
+  // Empty, or for each of those rows its positives: rows of the corpus that are scored, and are never hits.
+  std::span<const std::vector<std::uint64_t>> positives;
 };
 
 }  // namespace hrxdb

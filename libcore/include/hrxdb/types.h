@@ -43,7 +43,9 @@ struct ScoreBounds {
   bool operator==(const ScoreBounds&) const = default;
 };
 
-enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString };
+// Dates and times are strings, in the order of ISO 8601. Lists and objects are kJson, and their value is a
+// string of JSON.
+enum class ColumnType : std::uint8_t { kBoolean, kInteger, kFloat, kString, kJson };
 
 // One cell of a column. The first alternative is null. A float is never NaN, and a string is any bytes.
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string_view>;

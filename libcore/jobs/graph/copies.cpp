@@ -40,11 +40,13 @@ struct CommonRow {
 };
 
 std::unordered_map<std::uint64_t, CommonRow> find_common_rows(const Corpus& corpus, RowRange range,
+                                                              const RowSet& excluded,
                                                               const Parallel& parallel) {
   const std::uint64_t step = std::max(kLeastSampleStep, range.size() / kMostSampleRows);
   std::vector<std::uint64_t> sample(range.size() / step);
   for (std::size_t i = 0; i < sample.size(); ++i)
     sample[i] = range.begin + i * step + random_word(0, i) % step;
+  std::erase_if(sample, [&](std::uint64_t row) { return excluded.contains(row); });
   std::vector<std::pair<std::uint64_t, std::uint64_t>> hashed(sample.size());
   for_each_row(corpus, sample, parallel, [&](std::size_t i, std::span<const float> values) {
     hashed[i] = {hash_of(values), sample[i]};
@@ -64,17 +66,18 @@ std::unordered_map<std::uint64_t, CommonRow> find_common_rows(const Corpus& corp
 RowSet without_surplus_copies(const Corpus& corpus, const SearchOptions& options, std::uint64_t kept,
                               const Parallel& parallel) {
   const RowRange range = options.rows & RowRange{0, corpus.rows()};
-  auto common = find_common_rows(corpus, range, parallel);
+  auto common = find_common_rows(corpus, range, options.excluded, parallel);
   if (common.empty()) return options.excluded;
 
   RowSet::Bitmap surplus(kernels::ceil_div<std::uint64_t>(corpus.rows(), 64));
   for (std::uint64_t first = range.begin; first < range.end; first += kStepRows) {
     std::vector<std::uint64_t> rows(std::min(kStepRows, range.end - first));
     std::iota(rows.begin(), rows.end(), first);
+    std::erase_if(rows, [&](std::uint64_t row) { return options.excluded.contains(row); });
     std::vector<CommonRow*> originals(rows.size());
     for_each_row(corpus, rows, parallel, [&](std::size_t i, std::span<const float> values) {
       const auto found = common.find(hash_of(values));
-      if (found == common.end() || options.excluded.contains(rows[i])) return;
+      if (found == common.end()) return;
       std::vector<float> example(values.size());
       corpus.gather({&found->second.example, 1}, example);
       if (std::ranges::equal(std::as_bytes(values), std::as_bytes(std::span{example})))

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "jobs/data_sets/arranged_rows.h"
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_marks.h"
 #include "jobs/graph/row_queries.h"
@@ -28,7 +29,7 @@ class DedupBuilder final : public GraphBuilder {
         rows_{job.options.rows & RowRange{0, job.corpus.rows()}},
         out_{out},
         not_kept_{job.options.excluded, job.corpus.rows()},
-        open_row_{rows_.begin} {}
+        open_row_{std::max(rows_.begin, job.settled_rows)} {}
 
   void search(RowRange rows) override {
     BackgroundTask writing;
@@ -136,7 +137,11 @@ class DedupBuilder final : public GraphBuilder {
 
 hrxdb::SearchStats hrxdb::deduplicate(const Corpus& corpus, const JobOptions& options, Sink<DedupRecord>& out,
                                       const JobControl& control) {
-  jobs::Job job{JobKind::kDedup, corpus, options, out, control, nullptr};
-  jobs::DedupBuilder builder{job, out};
-  return build_graph(JobKind::kDedup, job, builder);
+  const auto find = [](const Corpus& rows, const JobOptions& given, Sink<DedupRecord>& sink,
+                       const JobControl& its_control) {
+    jobs::Job job{JobKind::kDedup, rows, given, sink, its_control, nullptr};
+    jobs::DedupBuilder builder{job, sink};
+    return build_graph(JobKind::kDedup, job, builder);
+  };
+  return jobs::with_arranged_rows(find, corpus, options, out, control);
 }

@@ -26,7 +26,7 @@ SearchStats build_graph(JobKind kind, Job& job, GraphBuilder& builder) {
   const RowRange asked = kind == JobKind::kDedup || kind == JobKind::kComponents
                              ? job.options.rows
                              : without_offset(job.given.query_rows, job.given.filter);
-  const RowRange all = asked & RowRange{0, job.corpus.rows()};
+  const RowRange all = asked & RowRange{job.settled_rows, job.corpus.rows()};
   Checkpoint& checkpoint = job.checkpoint;
   RowRange left{all.begin + checkpoint.start().done, all.end};
   job.open_output();

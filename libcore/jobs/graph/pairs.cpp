@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jobs/data_sets/arranged_rows.h"
 #include "jobs/graph/graph.h"
 #include "jobs/graph/row_queries.h"
 #include "search/searcher_impl.h"
@@ -110,7 +111,11 @@ struct PairBuilder final : GraphBuilder {
 
 hrxdb::SearchStats hrxdb::find_pairs(const Corpus& corpus, const JobOptions& options, Sink<PairRecord>& out,
                                      const JobControl& control) {
-  jobs::Job job{JobKind::kPairs, corpus, options, out, control, nullptr};
-  jobs::PairBuilder builder{job, out};
-  return build_graph(JobKind::kPairs, job, builder);
+  const auto find = [](const Corpus& rows, const JobOptions& given, Sink<PairRecord>& sink,
+                       const JobControl& its_control) {
+    jobs::Job job{JobKind::kPairs, rows, given, sink, its_control, nullptr};
+    jobs::PairBuilder builder{job, sink};
+    return build_graph(JobKind::kPairs, job, builder);
+  };
+  return jobs::with_arranged_rows(find, corpus, options, out, control);
 }

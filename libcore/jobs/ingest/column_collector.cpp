@@ -44,12 +44,13 @@ Datum take_datum(Input& spill) {
   return {static_cast<DatumKind>(tag % (1 << kKindBits)), bytes.substr(sizeof tag)};
 }
 
-Datum datum_of(const Value& value, std::string& text) {
+Datum datum_of(const StoredColumn& column, std::uint64_t row, std::string& text) {
   using enum DatumKind;
+  const Value value = column[row];
   constexpr std::array kKinds{kNull, kBoolean, kNumber, kNumber, kString};  // Indexed like Value.
   text.clear();
   append_value(text, value);
-  return {kKinds.at(value.index()), text};
+  return {column.type == ColumnType::kJson && value.index() != 0 ? kJson : kKinds.at(value.index()), text};
 }
 
 }  // namespace
@@ -75,7 +76,8 @@ void ColumnCollector::Pending::replay(const std::vector<bool>& dropped, const Re
   });
 }
 
-ColumnCollector::ColumnCollector(ColumnOptions options, WarningHandler on_warning)
+ColumnCollector::ColumnCollector(ColumnOptions options, const std::vector<std::string>& all_fields,
+                                 WarningHandler on_warning)
     : options_{std::move(options)}, warn_{std::move(on_warning)} {
   const auto declare = [&](const std::string& name) -> Pending& {
     if (name.empty() || trim(name) != name || name.find_first_of(",\n") != std::string::npos) {
@@ -88,12 +90,30 @@ ColumnCollector::ColumnCollector(ColumnOptions options, WarningHandler on_warnin
     return column_named(name);
   };
   for (const ColumnSource& field : options_.fields) {
+    if (field.source == "*") continue;
     declare(field.name).field = fields_.size();
     fields_.push_back({field.source});
   }
   for (const ColumnSource& file : options_.files) {
     declare(file.name).file.emplace(std::make_unique<Input>(file.source));
   }
+  if (std::ranges::count(options_.fields, "*", &ColumnSource::source) == 0) return;
+  for (const std::string& name : all_fields) {
+    const bool is_named = std::ranges::count(columns_, name, &Pending::name) +
+                              std::ranges::count(fields_, name, &KeptField::name) >
+                          0;
+    if (is_named) continue;
+    declare(name).field = fields_.size();
+    fields_.push_back({.name = name, .is_required = false, .sways_choice = false});
+  }
+}
+
+std::vector<KeptField> ColumnCollector::fields_of(const std::string& name) const {
+  const std::vector<PartitionKey> keys = partition_keys(name);
+  std::vector<KeptField> fields = fields_;
+  for (KeptField& field : fields)
+    field.is_required = field.is_required && find_key(keys, field.name) == nullptr;
+  return fields;
 }
 
 void ColumnCollector::adopt_columns(const std::vector<StoredColumn>& stored) {
@@ -118,27 +138,38 @@ ColumnCollector::Pending& ColumnCollector::column_named(const std::string& name)
 void ColumnCollector::begin_file(const std::string& name, std::optional<std::vector<StoredColumn>> stored) {
   end_file();
   file_ = name;
+  keys_ = partition_keys(name);
+  needs_fields_ = !stored && std::ranges::any_of(fields_of(name), &KeptField::is_required);
   stored_ = std::move(stored);
   for (Pending& column : columns_) column.stored = nullptr;
   if (!stored_) return;
   for (const StoredColumn& column : *stored_) column_named(column.name).stored = &column;
 }
 
-void ColumnCollector::add(const RowChunk& chunk) {
-  if (!stored_ && !options_.fields.empty() && chunk.kept == nullptr) {
+void ColumnCollector::add(const RowChunk& chunk, Slice rows) {
+  if (needs_fields_ && chunk.kept == nullptr) {
     throw usage_error(fmt::format("`keep` needs fields, but the format of {} has none", file_),
                       "give the values in a file of their own, with `column` NAME=FILE");
   }
   for (Pending& column : columns_) {
+    const PartitionKey* key = column.field ? find_key(keys_, fields_[*column.field].name) : nullptr;
     const auto datum_at = [&](std::uint64_t i) -> Datum {
       if (column.file) return column.file->next();
-      if (column.stored != nullptr) return datum_of((*column.stored)[chunk.first_row + i], text_);
-      return column.field && chunk.kept != nullptr ? (*chunk.kept)[i * fields_.size() + *column.field]
-                                                   : Datum{};
+      if (column.stored != nullptr) return datum_of(*column.stored, chunk.first_row + i, text_);
+      const Datum own =
+          column.field && chunk.kept != nullptr ? (*chunk.kept)[i * fields_.size() + *column.field] : Datum{};
+      return own.kind == DatumKind::kAbsent && key != nullptr ? key->datum() : own;
     };
-    for (std::uint64_t i = 0; i < chunk.values.rows; ++i) column.add(datum_at(i));
+    for (std::uint64_t i = rows.begin; i < rows.end; ++i) column.add(datum_at(i));
   }
-  rows_ += chunk.values.rows;
+  rows_ += rows.size();
+}
+
+void ColumnCollector::skip(std::uint64_t rows) {
+  skipped_rows_ += rows;
+  for (Pending& column : columns_) {
+    for (std::uint64_t i = 0; column.file && i < rows; ++i) column.file->next();
+  }
 }
 
 void ColumnCollector::end_file() {
@@ -158,7 +189,7 @@ void ColumnCollector::finish(const std::string& input) {
   for (Pending& column : columns_) {
     const std::vector<std::string>& without = column.files_without;
     if (column.file) {
-      column.file->expect_count(rows_, input);
+      column.file->expect_count(rows_ + skipped_rows_, input);
     } else if (!without.empty() && without.size() == files_.size() && column.field &&
                fields_[*column.field].is_required) {
       throw data_error(

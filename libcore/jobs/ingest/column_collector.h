@@ -8,31 +8,36 @@
 #include <string>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "formats/column_file.h"
 #include "formats/hrx/hrx_writer.h"
+#include "formats/partition_keys.h"
 #include "formats/reader.h"
+#include "formats/type_inference.h"
 #include "hrxdb/ingest.h"
 #include "io/spill_buffer.h"
-#include "jobs/ingest/type_inference.h"
 #include "store/stored_column.h"
 
 namespace hrxdb {
 
 class ColumnCollector {
  public:
-  // Opens the files that hold columns.
-  ColumnCollector(ColumnOptions options, WarningHandler on_warning);
+  // Opens the files that hold columns. The field "*" stands for `all_fields`.
+  ColumnCollector(ColumnOptions options, const std::vector<std::string>& all_fields,
+                  WarningHandler on_warning);
 
   // Adopts the columns of an .hrx input, so that the other inputs fill them too if they have the fields. Call
   // it before reading any file.
   void adopt_columns(const std::vector<StoredColumn>& stored);
-  // For ReadRequest::keep.
-  [[nodiscard]] const std::vector<KeptField>& fields() const { return fields_; }
+  // For ReadRequest::keep. A file need not have a field that is one of its partition keys.
+  [[nodiscard]] std::vector<KeptField> fields_of(const std::string& name) const;
 
   // Call begin_file() for each input in turn, and add() for its chunks. An .hrx file has no fields, and
   // supplies its `stored` columns instead.
   void begin_file(const std::string& name, std::optional<std::vector<StoredColumn>> stored);
-  void add(const RowChunk& chunk);
+  void add(const RowChunk& chunk, Slice rows);
+  // Passes over rows that a filter leaves out.
+  void skip(std::uint64_t rows);
 
   // Throws if a requested column was not found or has the wrong length. `input` is for messages.
   void finish(const std::string& input);
@@ -46,7 +51,7 @@ class ColumnCollector {
   struct Pending {
     std::string name;
     std::optional<ColumnFile> file;        // If set, all values come from this file.
-    std::optional<std::size_t> field;      // Otherwise, its index in fields().
+    std::optional<std::size_t> field;      // Otherwise, its index in fields_.
     const StoredColumn* stored = nullptr;  // Its column in the current input, if that is an .hrx file.
 
     std::uint64_t first_row = 0;  // Earlier rows came from files without the column.
@@ -68,7 +73,10 @@ class ColumnCollector {
   WarningHandler warn_;
   std::deque<Pending> columns_;
   std::vector<KeptField> fields_;
+  std::vector<PartitionKey> keys_;  // Of the current input.
+  bool needs_fields_ = false;       // Whether the current input must have any.
   std::uint64_t rows_ = 0;
+  std::uint64_t skipped_rows_ = 0;
   std::vector<std::string> files_;  // The inputs so far that had rows.
   std::string file_;
   std::uint64_t file_start_ = 0;

@@ -4,6 +4,7 @@
 //
 // Vectors go straight to the file, while ids and columns wait in SpillBuffers. Which rows stay is known only
 // after all ids have been read. The others are removed then, so an ingest that drops none pays nothing extra.
+// A filter on columns is settled beforehand, and the rows that fail it are never written.
 #include "hrxdb/ingest.h"
 
 #include <fmt/core.h>
@@ -18,18 +19,18 @@
 #include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/hrx/hrx_writer.h"
-#include "formats/id_file.h"
-#include "formats/input_paths.h"
 #include "formats/list_file.h"
 #include "io/file_lock.h"
 #include "io/input.h"
 #include "jobs/files.h"
 #include "jobs/ingest/column_collector.h"
+#include "jobs/ingest/ingest_inputs.h"
 #include "jobs/ingest/ingested_ids.h"
 #include "jobs/ingest/row_packer.h"
 #include "store/column_sections.h"
 #include "store/input_rules.h"
 #include "store/round_row.h"
+#include "store/row_groups.h"
 #include "store/rows_checksum.h"
 #include "store/sketch_sections.h"
 
@@ -38,25 +39,31 @@ namespace {
 
 class Ingester {
  public:
-  Ingester(const std::vector<std::string>& files, const std::string& output, const IngestOptions& options)
-      : options_{options}, writer_{output}, columns_{options.columns, options.read.warn} {
+  Ingester(IngestInputs& inputs, const std::string& output, const IngestOptions& options)
+      : inputs_{inputs},
+        options_{options},
+        writer_{output},
+        columns_{options.columns, inputs.column_names, options.read.warn} {
     // Open all side files first, so that a mistyped name is reported before a long read.
-    if (!options.read.ids_path.empty()) id_file_.emplace(options.read.ids_path);
     for (const std::string& path : options.excluded_id_paths) excluded_ids_.emplace_back(path, ListOf::kIds);
-    for (const std::string& path : options.excluded_row_paths) read_excluded_rows(path);
+    for (const std::string& path : options.excluded_row_paths) {
+      if (!inputs.is_filtered) read_excluded_rows(path);
+    }
     std::ranges::sort(excluded_rows_);
-    for (const std::string& path : files) {
+    for (const std::string& path : inputs.files) {
       if (!is_hrx_file(path)) continue;
       const auto reader = open_reader(path, {});
       if (const auto rows = reader->map()) columns_.adopt_columns(find_columns(*reader, rows->values, path));
     }
   }
 
-  void add_file(const std::string& path, const JobControl& control) {
-    auto input = std::make_unique<Input>(path);
+  void add_file(std::size_t number, const JobControl& control) {
+    const std::string& path = inputs_.files[number];
+    if (inputs_.is_filtered && pass_over(inputs_.shapes[number], path)) return;
+    auto input = inputs_.open(path);
     const std::string name = input->name();
     ReadRequest request = dims_.request(options_.read, facts_);
-    request.keep = columns_.fields();
+    request.keep = columns_.fields_of(name);
     const InputFormat& format = detect_format(*input, request);
     const auto reader = format.open(std::move(input), request);
     formats_.push_back(&format);
@@ -67,15 +74,17 @@ class Ingester {
       dims_.admit(mapped->values, name);
       if (!packer_) empty_type_ = type_for(mapped->values, is_hrx);
     }
-    files_.insert_or_assign(writer_.rows(), name);
+    files_.insert_or_assign(writer_.rows(), InputFile{name, rows_read_});
     columns_.begin_file(
         name, is_hrx && mapped ? std::optional{find_columns(*reader, mapped->values, name)} : std::nullopt);
     while (const auto chunk = reader->next()) {
       const bool skip_bad = options_.read.skip_bad || reader->declares_bad_rows();
       if (!skip_bad && chunk->values.dims == 0) chunk->refuse_bad_rows(name);
-      add_ids(*chunk);
-      columns_.add(*chunk);
-      writer_.append(packer_for(chunk->values, name, is_hrx).pack(*chunk, name, skip_bad));
+      for_each_passing_run(*chunk, [&](const RowChunk& run, Slice rows) {
+        add_ids(*chunk, rows);
+        columns_.add(*chunk, rows);
+        writer_.append(packer_for(run.values, name, is_hrx).pack(run, name, skip_bad));
+      });
       // Reading ids and columns maps pages of the input. Release them, to keep memory use flat.
       if (is_hrx && mapped && mapped->values.file != nullptr) mapped->values.file->release_pages();
       control.advance(chunk->values.rows);
@@ -83,18 +92,17 @@ class Ingester {
     merge_facts(facts_, reader->facts);
   }
 
-  [[nodiscard]] std::uint64_t rows() const { return writer_.rows(); }
+  [[nodiscard]] std::uint64_t rows_read() const { return rows_read_; }
 
   IngestSummary commit(const std::string& name) {
-    warn_of_idle_options(formats_, {options_.read}, name);
+    if (!formats_.empty()) warn_of_idle_options(formats_, {options_.read}, name);
     IngestSummary summary{.dims = dims_.get(), .dtype = packer_ ? packer_->stored() : empty_type_};
     summary.max_rounding_error = packer_ ? packer_->max_error() : 0;
-    const std::uint64_t rows_read = writer_.rows();
-    if (id_file_) id_file_->expect_count(rows_read, name, id_count_hint(options_.read));
+    if (inputs_.ids) inputs_.ids->expect_count(rows_read_, name, id_count_hint(options_.read));
     columns_.finish(name);
-    if (!excluded_rows_.empty() && excluded_rows_.back() >= rows_read) {
+    if (!excluded_rows_.empty() && excluded_rows_.back() >= rows_read_) {
       throw data_error(fmt::format("`exclude_rows` lists row {}, but {} has {} rows", excluded_rows_.back(),
-                                   name, rows_read),
+                                   name, rows_read_),
                        "rows count from 0");
     }
     const std::vector<bool> dropped = write_ids(name, summary);
@@ -105,7 +113,7 @@ class Ingester {
 
     const hrx::Header header = writer_.finish(summary.dims, summary.dtype);
     summary.rows = header.rows;
-    summary.dropped_rows = rows_read - header.rows;
+    summary.dropped_rows = rows_read_ - header.rows;
     summary.bad_rows = header.bad_rows;
     summary.file_bytes = header.file_bytes;
     const WarningHandler& handler = options_.read.warn;
@@ -113,12 +121,63 @@ class Ingester {
     if (summary.bad_rows > 1) {
       warn(handler, fmt::format("{} bad rows keep their numbers, but will never match", summary.bad_rows));
     }
+    if (inputs_.is_filtered && summary.rows == 0 && rows_read_ > 0)
+      warn(handler, "no row of " + name + " passes the filter");
     if (options_.before_commit) options_.before_commit(summary);
     writer_.commit();
     return summary;
   }
 
  private:
+  struct InputFile {
+    std::string name;
+    std::uint64_t first_row = 0;  // Among the rows that are read.
+  };
+
+  // Returns whether the filter leaves out the whole file, which then need not be read.
+  bool pass_over(const RowBlock& shape, const std::string& name) {
+    if (shape.rows == 0 || !contains_all(inputs_.left_out, {rows_read_, rows_read_ + shape.rows}))
+      return false;
+    dims_.admit(shape, name);
+    if (!packer_ && !options_.store) empty_type_ = shape.dtype;
+    columns_.skip(shape.rows);
+    rows_read_ += shape.rows;
+    return true;
+  }
+
+  // Calls add(run, rows) for each run of the chunk's rows that pass the filter, and counts them all as read.
+  template <typename Add>
+  void for_each_passing_run(const RowChunk& chunk, const Add& add) {
+    const auto is_left_out = [&](std::size_t i) { return inputs_.left_out.contains(rows_read_ + i); };
+    for (Slice rows; rows.begin < chunk.values.rows; rows.begin = rows.end) {
+      while (rows.end < chunk.values.rows && is_left_out(rows.end) == is_left_out(rows.begin)) ++rows.end;
+      if (is_left_out(rows.begin)) {
+        columns_.skip(rows.size());
+        continue;
+      }
+      std::vector<BadRow> bad;
+      for (const auto& [index, reason] : chunk.bad) {
+        if (index >= rows.begin && index < rows.end) bad.push_back({index - rows.begin, reason});
+      }
+      add(RowChunk{.values = chunk.values.slice(rows.begin, rows.size()),
+                   .first_row = chunk.first_row + rows.begin,
+                   .bad = bad,
+                   .lines = chunk.lines.subspan(chunk.lines.empty() ? 0 : rows.begin)},
+          rows);
+    }
+    rows_read_ += chunk.values.rows;
+  }
+
+  // For messages: where a row that was written lies in its input.
+  [[nodiscard]] std::string place_of(std::uint64_t written) const {
+    const auto& [first_written, file] = *std::prev(files_.upper_bound(written));
+    std::uint64_t row = 0;
+    for (std::uint64_t passed = first_written;
+         inputs_.left_out.contains(file.first_row + row) || passed++ < written;)
+      ++row;
+    return fmt::format("{}: row {}", file.name, row);
+  }
+
   void read_excluded_rows(const std::string& path) {
     ListReader list{path, ListOf::kRows};
     while (const auto row = list.next_row()) excluded_rows_.push_back(*row);
@@ -131,12 +190,12 @@ class Ingester {
     if (!names.empty()) writer_.write_section(hrx::kValueNames, names, hrx::Need::kSkippable);
   }
 
-  void add_ids(const RowChunk& chunk) {
-    if (id_file_) id_file_->read(writer_.rows(), chunk.values.rows, listed_ids_);
-    const IdView ids = id_file_ ? listed_ids_.view() : chunk.ids;
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (!std::ranges::binary_search(excluded_rows_, writer_.rows() + i))
-        ids_.set(writer_.rows() + i, ids[i]);
+  void add_ids(const RowChunk& chunk, Slice rows) {
+    if (inputs_.ids) inputs_.ids->read(rows_read_ + rows.begin, rows.size(), listed_ids_);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const std::string_view id = inputs_.ids ? listed_ids_[i] : chunk.ids[rows.begin + i];
+      if (!id.empty() && !std::ranges::binary_search(excluded_rows_, writer_.rows() + i))
+        ids_.set(writer_.rows() + i, id);
     }
   }
 
@@ -150,12 +209,10 @@ class Ingester {
                                     excluded_ids_.empty() ? "`duplicates`" : "`exclude_ids`", name),
                         "give `ids` or `id_field`");
     }
-    const auto file_of = [&](std::uint64_t row) { return std::prev(files_.upper_bound(row)); };
-    const auto place = [&](std::uint64_t row) {
-      return fmt::format("{}: row {}", file_of(row)->second, row - file_of(row)->first);
-    };
+    const auto file_of = [&](std::uint64_t row) { return std::prev(files_.upper_bound(row))->second.name; };
+    const auto place = std::bind_front(&Ingester::place_of, this);
     const auto on_replaced = [&](std::uint64_t old_row, std::uint64_t new_row) {
-      columns_.refuse_loss(file_of(old_row)->second, file_of(new_row)->second);
+      columns_.refuse_loss(file_of(old_row), file_of(new_row));
     };
     if (!ids.empty()) {
       for (ListReader& list : excluded_ids_) ids.exclude(list, options_.read.warn);
@@ -197,15 +254,16 @@ class Ingester {
     return *packer_;
   }
 
+  IngestInputs& inputs_;
   const IngestOptions& options_;
   hrx::Writer writer_;
   ColumnCollector columns_;
-  std::map<std::uint64_t, std::string> files_;  // Input names, keyed by their first row.
+  std::uint64_t rows_read_ = 0;
+  std::map<std::uint64_t, InputFile> files_;  // By the first row that they have written.
   std::vector<const InputFormat*> formats_;
   CommonDims dims_{options_.read.dims};
   std::optional<RowPacker> packer_;  // Created at the first row.
   DType empty_type_ = options_.store.value_or(DType::kF16);
-  std::optional<IdFile> id_file_;
   IdList listed_ids_;
   IdBuffer ids_;
   std::vector<ListReader> excluded_ids_;
@@ -231,18 +289,15 @@ IngestSummary ingest(const std::vector<std::string>& inputs, const std::string& 
     throw usage_error(
         fmt::format("rows can be stored as f16 or f32, but not as {}", name_of(*options.store)));
   }
-  ReadOptions listing = options.read;
-  listing.ignore.push_back(output);
-  const std::vector<ColumnSource>& column_files = options.columns.files;
-  const std::vector<std::string> files =
-      expand_paths(inputs, listing, column_files.empty() ? "" : column_files[0].source);
+  IngestInputs read{inputs, output, options};
   // Two appends at once would each start from the old file, and the later would undo the earlier.
   const Descriptor lock = lock_file(output);
   control.begin({"ingesting", "rows"});
-  Ingester ingester{files, output, options};
-  for (const std::string& path : files) ingester.add_file(path, control);
-  const std::string name = files.size() == 1 && files[0] != "-" ? files[0] : "the input";
-  if (ingester.rows() == 0) check_empty_input(name, output, options.read.warn);
+  read.survey(options);
+  Ingester ingester{read, output, options};
+  for (std::size_t file = 0; file < read.files.size(); ++file) ingester.add_file(file, control);
+  const std::string name = read.files.size() == 1 && read.files[0] != "-" ? read.files[0] : "the input";
+  if (ingester.rows_read() == 0) check_empty_input(name, output, options.read.warn);
   return ingester.commit(name);
 }
 

@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "base/names.h"
 #include "formats/input_paths.h"
+#include "formats/partition_keys.h"
 #include "hrxdb/devices.h"
 #include "index/index_file.h"
 #include "jobs/resume/job_identity.h"
@@ -15,6 +16,16 @@
 
 namespace hrxdb {
 namespace {
+
+// Files may move between runs, but not into other partitions. Returns 0 if there are no keys.
+std::uint64_t digest_of_keys(std::span<const StampedFile> files) {
+  Digest digest;
+  for (const StampedFile& file : files) {
+    for (const PartitionKey& key : partition_keys(file.path))
+      digest.add_list(key.name).add_list(key.datum().text);
+  }
+  return digest.value();
+}
 
 // Adds each option unless it has its default, so that a message can say that a run has no such option.
 struct FactWriter {
@@ -60,6 +71,8 @@ struct FactWriter {
       identity.add_files("`ids`", origin.ids);
       add_reading("", origin.options);
       add_unless_zero("`dims`", origin.options.dims);
+      add_unless_zero("the partition keys", digest_of_keys(origin.files));
+      add_unless_zero("the choice and order of the rows", origin.copied_rows);
     }
     add("`skip_bad`", corpus.impl().skip_bad);
     const auto is_in_memory = [](const CorpusOrigin& origin) { return origin.files.empty(); };
@@ -78,6 +91,7 @@ struct FactWriter {
                             : queries.by == QueriesBy::kRow ? "row"
                                                             : ""});
     add("`ignore_query_rules`", queries.ignore_rules);
+    add("`query_show`", fmt::to_string(fmt::join(queries.show, ",")));
   }
 
   void add_filter(const RowFilter& filter) {
@@ -112,6 +126,11 @@ JobIdentity identify_job(JobKind kind, const Corpus& corpus, const JobOptions& o
   facts.add("`exclude_query_id`", options.exclude_query_id);
   facts.add("`query_rows`", options.query_rows);
   facts.add("`self`", std::string{options.self_first ? "first" : ""});
+  facts.add("`relative_margin`", options.relative_margin);
+  facts.add_unless_zero("`skip`", options.skip);
+  facts.add("`against`", options.against ? fmt::format("{} rows", options.against->rows()) : "");
+  facts.add("`prefer`", options.prefer);
+  facts.add("`kept_out`", !options.kept_path.empty());
   if (options.index) facts.add_files("`index`", {options.index->impl().file.name()});
   facts.add_unless_zero("`probes`", options.effort.probes);
   facts.add_unless_zero("`rerank`", options.effort.rerank);
@@ -133,6 +152,7 @@ JobIdentity identify_job(const Corpus& corpus, const GatherOptions& options) {
 JobIdentity identify_job(const Corpus& corpus, const ClusterOptions& options) {
   auto facts = FactWriter::of_job("k-means");
   facts.add_corpus(corpus);
+  facts.add_filter(options.filter);
   facts.add_unless_zero("`k`", options.k);
   facts.add("`is_spherical`", options.is_spherical);
   facts.add_unless_zero("`rounds`", options.rounds);
@@ -156,6 +176,7 @@ JobIdentity with_output(JobIdentity identity, const OutputOptions* output) {
     facts.add("`scores_out`", output->scores_path);
     facts.add("`run_name`", output->run_name);
     facts.add("`show`", fmt::to_string(fmt::join(output->show, ",")));
+    facts.add("`output_header`", output->has_header);
   }
   return std::move(facts.identity);
 }

@@ -21,7 +21,7 @@ class JobCheckpoint : public Checkpoint {
   }
 
   // For a sink's files, so that they outlast the process.
-  OutputOpener opener() { return {std::bind_front(&Checkpoint::open, this), start().done}; }
+  OutputOpener opener() { return {std::bind_front(&Checkpoint::open, this), start().done, is_kept()}; }
 
  private:
   static const OutputOptions* output_of(SinkBase& out) {

@@ -17,9 +17,12 @@ namespace {
 
 // In the order of ResultFormat.
 constexpr auto kFormats = std::to_array<OutputFormat>({
-    {"jsonl", ".jsonl .ndjson .json"},
-    {"tsv", ".tsv"},
-    {"trec", ".trec"},
+    kJsonlOutput,
+    kTsvOutput,
+    {"trec", ".trec", true},
+    kCsvOutput,
+    kParquetOutput,
+    kArrowOutput,
     {"npy", ".npy"},
     {"ivecs", ".ivecs"},
     {"ibin", ".ibin"},
@@ -31,9 +34,17 @@ ResultFormat format_of(const OutputOptions& options, ResultFormat fallback = Res
       choose_output_format(kFormats, options.format, options.path, static_cast<std::size_t>(fallback)));
 }
 
-std::string_view name_of(ResultFormat format) { return kFormats.at(static_cast<std::size_t>(format)).name; }
+const OutputFormat& entry_of(ResultFormat format) { return kFormats.at(static_cast<std::size_t>(format)); }
+std::string_view name_of(ResultFormat format) { return entry_of(format).name; }
 
 bool is_matrix(ResultFormat format) { return format >= ResultFormat::kNpy; }
+
+void expect_room(ResultFormat format, const char* option) {
+  if (!is_matrix(format) && format != ResultFormat::kTrec) return;
+  throw usage_error(
+      fmt::format("{} does not go with {} output, which has no room for columns", option, name_of(format)),
+      "use `format` jsonl, tsv, csv, parquet or arrow");
+}
 
 void check_options(const OutputOptions& options, ResultFormat format) {
   const auto require = [&](bool holds, const char* option, const char* kind, const char* hint) {
@@ -45,8 +56,8 @@ void check_options(const OutputOptions& options, ResultFormat format) {
           "use `format` npy, ivecs or ibin");
   require(options.run_name == OutputOptions{}.run_name || format == ResultFormat::kTrec, "`run_name`", "trec",
           "use `format` trec");
-  require(options.show.empty() || format == ResultFormat::kJsonl, "`show`", "jsonl",
-          "use `format` jsonl, and jq for any other shape");
+  if (!options.show.empty()) expect_room(format, "`show`");
+  check_header(options.has_header, entry_of(format));
   if (options.run_name.empty() || std::ranges::any_of(options.run_name, is_blank)) {
     throw usage_error("`run_name` is " + excerpt(options.run_name) + ", but must be one word");
   }
@@ -76,10 +87,14 @@ void check_matrix_width(const OutputOptions& options, std::uint64_t k) {
   }
 }
 
+void check_room_for_columns(const OutputOptions& options, const char* option) {
+  expect_room(format_of(options), option);
+}
+
 void warn_of_scored_rows(const Answer& answer, WarningHandler& handler) {
   if (answer.scored.empty() || !handler) return;
-  std::exchange(handler,
-                {})(fmt::format("query {} has rows to score, which only jsonl output shows", answer.query));
+  std::exchange(handler, {})(
+      fmt::format("query {} has rows to score, which only jsonl output and tables show", answer.query));
 }
 
 std::vector<std::string> output_formats(std::type_identity<Answer> /*record*/) { return names_of(kFormats); }
@@ -90,6 +105,7 @@ std::unique_ptr<Sink<Answer>> open_output(const OutputOptions& options,
   check_options(options, format);
   return deferred_sink<Answer>(options, [format](const OutputOptions& given, const OutputContext& context) {
     check_matrix_width(given, context.search.k);
+    if (const auto table = table_format(entry_of(format))) return make_table_writer(*table, given, context);
     return (is_matrix(format) ? make_matrix_writer : make_text_writer)(format, given, context);
   });
 }

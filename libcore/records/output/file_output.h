@@ -15,19 +15,32 @@
 
 namespace hrxdb {
 
+// How the rows of OutputContext::corpus are numbered in the output.
+struct RowNumbers {
+  std::uint64_t offset = 0;  // Added to every row number.
+  // If set, the rows from this one on are those of JobOptions::against, and are numbered from 0.
+  std::optional<std::uint64_t> against;
+
+  [[nodiscard]] std::uint64_t of(std::uint64_t row) const {
+    return against && row >= *against ? row - *against : row + offset;
+  }
+};
+
 // What a writer needs to know about the job whose records it prints.
 struct OutputContext {
   // Supplies the ids and columns of rows. The empty default is for merged results and top-k of an array.
   Corpus corpus = Corpus::from_memory(nullptr, DType::kF32, 0, 1);
   SearchOptions search;
-  std::uint64_t row_offset = 0;  // Added to every row number.
-  unsigned threads = 0;          // For printing large batches.
+  RowNumbers numbers;
+  unsigned threads = 0;  // For printing large batches.
   WarningHandler warn;
   OutputOpener opener;
   std::optional<DType> dtype;  // The type of gathered rows, if it is not the corpus's.
+  std::function<void()> check_cancelled = [] {
+  };  // Throws if the job is to stop. For a finish() that takes long.
+  std::string group_by;
 
   // The rest is used only for search results in JSON.
-  std::string group_by;
   bool self_first = false;
   bool is_part = false;  // Whether each line says which rows were searched, and how, for a later merge.
   std::vector<std::string> shared_rules;  // Other options that all parts of a merge must agree on.

@@ -43,8 +43,16 @@ std::uint64_t digest_of_rows(const Corpus& corpus, std::uint64_t count) {
 // the first row still matches if rows were appended to the corpus between two parts.
 std::string describe_whole(const Corpus& corpus, const RowSet& excluded) {
   constexpr std::uint64_t kSampledRows = 1024;
-  std::string keys = fmt::format(R"(,"of":{},"first":"{:08x}","corpus":"{:08x}")", corpus.rows(),
-                                 digest_of_rows(corpus, 1), digest_of_rows(corpus, kSampledRows));
+  std::string keys = fmt::format(R"(,"of":{})", corpus.rows());
+  if (corpus.impl().has_tables) {  // A sample of their rows would decode them all.
+    Digest digest;
+    for (const Segment& segment : corpus.impl().segments)
+      digest.add(segment.table ? segment.table->digest : segment.values.rows);
+    keys += fmt::format(R"(,"tables":"{:08x}")", digest.value() >> 32);
+  } else {
+    keys += fmt::format(R"(,"first":"{:08x}","corpus":"{:08x}")", digest_of_rows(corpus, 1),
+                        digest_of_rows(corpus, kSampledRows));
+  }
   if (excluded.bitmap())
     keys += fmt::format(R"(,"filter":"{:08x}")", Digest{}.add_list(*excluded.bitmap()).value() >> 32);
   return keys;
@@ -52,30 +60,30 @@ std::string describe_whole(const Corpus& corpus, const RowSet& excluded) {
 
 }  // namespace
 
-JsonResults::JsonResults(const OutputOptions& options, const OutputContext& context)
-    : rows_{options, context},
+JsonResults::JsonResults(const RowPrinter& rows, const OutputOptions& options, const OutputContext& context)
+    : rows_{rows},
       corpus_rows_{context.corpus.rows()},
       k_{context.search.k},
       self_first_{context.self_first} {
-  if (!context.group_by.empty()) group_.emplace(context.corpus, context.group_by);
   if (!context.is_part) return;
   const SearchOptions& search = context.search;
   const std::uint64_t end = std::min(search.rows.end, corpus_rows_);
   part_ = fmt::format(R"(,"part":{{"rows":[{},{}],"metric":"{}","k":)",
-                      context.row_offset + std::min(search.rows.begin, end), context.row_offset + end,
+                      context.numbers.of(std::min(search.rows.begin, end)), context.numbers.of(end),
                       name_of(search.metric));
   Digest digest;
   digest.add(search.bounds.min).add(search.bounds.max).add_list(context.group_by);
   for (const std::string& name : options.show) digest.add_list(name);
   for (const std::string& rule : context.shared_rules) digest.add_list(rule);
   digest_ = digest.value();
-  if (context.row_offset == 0) whole_ = describe_whole(context.corpus, search.excluded);
+  if (context.numbers.offset == 0) whole_ = describe_whole(context.corpus, search.excluded);
 }
 
 void JsonResults::print(std::string& out, const Answer& answer, std::size_t begin, std::size_t end) const {
   if (answer.earlier_hits + begin == 0) {
     append_integer(out += R"({"query":)", answer.query);
     if (answer.query_id) append_json_string(out += R"(,"query_id":)", *answer.query_id);
+    if (!answer.query_fields.empty()) (out += R"(,"query_fields":)") += answer.query_fields;
     if (answer.error.empty()) {
       out += R"(,"hits":[)";
     } else {
@@ -96,7 +104,8 @@ void JsonResults::print_hit(std::string& out, std::span<const Hit> hits, std::si
   rows_.print_name(out, hit.row);
   append_decimal(out += R"(,"score":)", hit.score);
   if (hit.row < corpus_rows_) {  // A row that a query asks to have scored may be another shard's.
-    if (group_) append_json_value(out += R"(,"group":)", (*group_)[hit.row]);
+    if (const auto& group = rows_.group())
+      append_json_value(out += R"(,"group":)", (*group)[hit.row], group->type());
     rows_.print_fields(out, hit.row);
   }
   out += '}';

@@ -3,20 +3,18 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "hrxdb/column.h"
-#include "records/output/line_writer.h"
+#include "records/output/row_printer.h"
 
 namespace hrxdb {
 
 class JsonResults {
  public:
-  // Throws if the corpus lacks a column that the options name.
-  JsonResults(const OutputOptions& options, const OutputContext& context);
+  // The caller has `rows` fetch the hits before they are printed.
+  JsonResults(const RowPrinter& rows, const OutputOptions& options, const OutputContext& context);
 
   // Prints hits [begin, end) of the answer. The start of the line comes with its first hit, and the end of
   // the line with its last.
@@ -29,14 +27,13 @@ class JsonResults {
   void print_ending(std::string& out, const Answer& answer) const;
   void print_part(std::string& out, const Answer& answer) const;
 
-  RowPrinter rows_;
+  const RowPrinter& rows_;
   std::uint64_t corpus_rows_;
   std::uint64_t k_;
   std::string part_;   // The JSON of "part" up to the value of k. Empty unless OutputContext::is_part.
   std::string whole_;  // The keys of "part" that describe the whole corpus. Empty if there is a row offset.
   bool self_first_;
   std::uint64_t digest_ = 0;  // A hash of the options that all parts must share.
-  std::optional<Column> group_;
 };
 
 }  // namespace hrxdb

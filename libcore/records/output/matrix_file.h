@@ -22,7 +22,8 @@ struct OutputOpener {
       open = [](const std::string& path, OutputFile::Content content, std::uint64_t /*header_bytes*/) {
         return std::make_shared<OutputFile>(path, content);
       };
-  std::uint64_t done = 0;  // When resuming, how many queries or rows the files already hold.
+  std::uint64_t done = 0;     // When resuming, how many queries or rows the files already hold.
+  bool is_resumable = false;  // Whether a later run may continue the files.
 };
 
 enum class MatrixLayout : std::uint8_t {

@@ -43,7 +43,7 @@ class MatrixWriter final : public Sink<Answer> {
  public:
   MatrixWriter(ResultFormat format, const OutputOptions& options, const OutputContext& context)
       : k_{context.search.k},
-        row_offset_{context.row_offset},
+        row_offset_{context.numbers.offset},
         warn_{context.warn},
         rows_file_{options.path, layout_of(format), fmt::format("<i{}", sizeof(Row)), k_, context.opener} {
     if (!options.scores_path.empty()) {
@@ -116,7 +116,7 @@ std::unique_ptr<Sink<Answer>> make_matrix_writer(ResultFormat format, const Outp
                                                  const OutputContext& context) {
   if (format == ResultFormat::kNpy)
     return std::make_unique<MatrixWriter<std::int64_t>>(format, options, context);
-  if (const std::uint64_t end = context.row_offset + context.corpus.rows();
+  if (const std::uint64_t end = context.numbers.offset + context.corpus.rows();
       end > std::uint64_t{INT32_MAX} + 1) {
     throw usage_error(fmt::format("{} ends at row {}, but this output format has 32-bit row numbers",
                                   context.corpus.name(), end - 1),

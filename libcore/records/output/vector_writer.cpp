@@ -1,4 +1,4 @@
-// Writes gathered rows, as JSON Lines or as a binary matrix, and the centroids and labels of k-means.
+// Writes gathered rows, as JSON Lines, as a table or as a binary matrix.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,20 +11,24 @@
 #include "base/printing.h"
 #include "base/row_block.h"
 #include "kernels/contract/bits.h"
+#include "records/output/flat_table.h"
 #include "records/output/line_writer.h"
 #include "records/output/output_format.h"
 
 namespace hrxdb {
 namespace {
 
-enum class VectorFormat : std::uint8_t { kJsonl, kNpy, kRaw, kFvecs, kFbin };
+enum class VectorFormat : std::uint8_t { kJsonl, kNpy, kRaw, kFvecs, kFbin, kCsv, kParquet, kArrow };
 
 constexpr auto kFormats = std::to_array<OutputFormat>({
-    {"jsonl", ".jsonl .ndjson .json"},
+    kJsonlOutput,
     {"npy", ".npy"},
     {"raw", ".raw .f16 .bf16 .f32 .u8 .i8"},
     {"fvecs", ".fvecs"},
     {"fbin", ".fbin"},
+    kCsvOutput,
+    kParquetOutput,
+    kArrowOutput,
 });
 
 MatrixLayout layout_of(VectorFormat format) {
@@ -73,6 +77,27 @@ void print_json(std::string& out, const RowPrinter& rows, const RowRecord& recor
   out += "]}";
 }
 
+void list_rows(std::vector<std::uint64_t>& out, const RowNumbers& /*numbers*/, const RowRecord& record) {
+  out.push_back(record.row);
+}
+
+std::unique_ptr<Sink<RowRecord>> make_table_writer(TableFormat format, const OutputOptions& options,
+                                                   const OutputContext& context) {
+  Headings headings{options.show, context};
+  headings.add_shown(headings.add_row("row", "id"));
+  // Few programs read FP16 from a table, and FP32 holds it exactly. A corpus with no rows may have no
+  // dimension.
+  const DType exact = context.dtype.value_or(context.corpus.dtype());
+  headings.add({.name = "vector",
+                .type = CellType::kVector,
+                .dims = std::max(context.corpus.dims(), 1U),
+                .dtype = value_bytes(exact) == 1 ? exact : DType::kF32});
+  const auto add_line = [](FlatTable& table, const RowRecord& record) {
+    table.add({row_cell(record.row), vector_cell(record.values)});
+  };
+  return std::make_unique<TableSink<RowRecord>>(format, options.path, std::move(headings), context, add_line);
+}
+
 class RowMatrixWriter final : public Sink<RowRecord> {
  public:
   RowMatrixWriter(VectorFormat format, const std::string& path, const OutputContext& context)
@@ -107,33 +132,6 @@ class RowMatrixWriter final : public Sink<RowRecord> {
   std::vector<std::uint8_t> bytes_;
 };
 
-class ClusteringWriter final : public Sink<Clustering> {
- public:
-  ClusteringWriter(const OutputOptions& options, const OutputContext& context)
-      : dims_{context.corpus.dims()}, centroids_{options.path, MatrixLayout::kNpy, "<f4", dims_} {
-    if (!options.labels_path.empty())
-      labels_.emplace(options.labels_path, MatrixLayout::kNpyColumn, "<i4", 1);
-  }
-
-  void write(std::span<const Clustering> records) override {
-    const Clustering& clustering = records.front();
-    centroids_.add_rows(clustering.centroids.data(), clustering.centroids.size() / dims_, sizeof(float));
-    if (labels_) labels_->add_rows(clustering.labels.data(), clustering.labels.size(), sizeof(std::uint32_t));
-  }
-
-  void finish() override {
-    OutputFile& file = centroids_.finish();
-    file.sync();  // Sync before committing either file, so that a full disk leaves both old files.
-    if (labels_) labels_->finish().commit();
-    file.commit();
-  }
-
- private:
-  std::size_t dims_;
-  MatrixFile centroids_;
-  std::optional<MatrixFile> labels_;
-};
-
 }  // namespace
 
 std::vector<std::string> output_formats(std::type_identity<RowRecord> /*record*/) {
@@ -142,24 +140,21 @@ std::vector<std::string> output_formats(std::type_identity<RowRecord> /*record*/
 
 std::unique_ptr<Sink<RowRecord>> open_output(const OutputOptions& options,
                                              std::type_identity<RowRecord> /*record*/) {
-  const auto format = static_cast<VectorFormat>(choose_output_format(kFormats, options.format, options.path));
-  if (format != VectorFormat::kJsonl && !options.show.empty()) {
-    throw usage_error("`show` needs jsonl: a matrix has no room for columns");
+  const std::size_t index = choose_output_format(kFormats, options.format, options.path);
+  const auto format = static_cast<VectorFormat>(index);
+  const std::optional<TableFormat> table = table_format(kFormats.at(index));
+  if (format != VectorFormat::kJsonl && !table && !options.show.empty()) {
+    throw usage_error("`show` needs jsonl or a table: a matrix has no room for columns");
   }
-  return deferred_sink<RowRecord>(
-      options,
-      [format](const OutputOptions& given, const OutputContext& context) -> std::unique_ptr<Sink<RowRecord>> {
-        constexpr std::size_t kRowsPerTask = 16;
-        if (format != VectorFormat::kJsonl)
-          return std::make_unique<RowMatrixWriter>(format, given.path, context);
-        return std::make_unique<LineWriter<RowRecord>>(given, context, print_json, kRowsPerTask);
-      });
-}
-
-std::unique_ptr<Sink<Clustering>> open_output(const OutputOptions& options,
-                                              std::type_identity<Clustering> /*record*/) {
-  return deferred_sink<Clustering>(
-      options, [](const auto&... arguments) { return std::make_unique<ClusteringWriter>(arguments...); });
+  const auto make = [format, table](const OutputOptions& given,
+                                    const OutputContext& context) -> std::unique_ptr<Sink<RowRecord>> {
+    if (table) return make_table_writer(*table, given, context);
+    if (format != VectorFormat::kJsonl) return std::make_unique<RowMatrixWriter>(format, given.path, context);
+    return std::make_unique<LineWriter<RowRecord>>(
+        given, context,
+        LineStyle<RowRecord>{.print = print_json, .list_rows = list_rows, .lines_per_task = 16});
+  };
+  return deferred_sink<RowRecord>(options, make);
 }
 
 }  // namespace hrxdb

@@ -31,6 +31,8 @@ struct Query {
   // it lacks, so a merge needs these positions to restore the order.
   std::vector<std::uint64_t> scored_places;
   bool lifts_cap = false;  // True if its k became kAllRows because it has a score bound and no k was given.
+  std::vector<std::uint64_t> positives;  // Its rules exclude and score them too.
+  std::string fields;                    // See Answer::query_fields.
 };
 
 struct Queries {

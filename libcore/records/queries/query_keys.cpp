@@ -110,7 +110,7 @@ void append_printed_list(std::string& json, std::string_view text) {
 
 void append_rule(std::string& json, std::string_view key, const Datum& datum) {
   const std::string_view text = datum.text;
-  if (datum.kind == DatumKind::kList) {
+  if (datum.kind == DatumKind::kJson) {
     json += text;
   } else if (is_list_key(key) && text.size() > 1 &&
              has_word("[] {} ()", std::string{text.front(), text.back()})) {
@@ -137,6 +137,16 @@ void append_rule(std::string& json, std::string_view key, const Datum& datum) {
 
 }  // namespace
 
+void QueryKeys::add_positives(std::span<const std::uint64_t> rows, std::uint64_t corpus_rows) {
+  QueryRules& own = rules ? *rules : rules.emplace();
+  for (const std::uint64_t row : rows) {
+    own.scored_rows.push_back(row);
+    if (row >= corpus_rows) continue;
+    own.excluded_rows.push_back(row);
+    positives.push_back(row);
+  }
+}
+
 bool is_like_query(const JsonNode& object) {
   for (const JsonNode& member : object) {
     if (member.kind != Kind::kNull && has_word(kLikeKeys, member.key)) return true;
@@ -152,10 +162,10 @@ std::vector<KeptField> rule_fields() {
   return fields;
 }
 
-std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t row) {
+std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t first) {
   std::string json;
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    const Datum datum = kept[row * fields.size() + i];
+    const Datum datum = kept[first + i];
     // pandas fills the gaps in a column of numbers with NaN.
     const bool is_gap = datum.text.empty() ||
                         (datum.kind != DatumKind::kString && has_word("nan -nan null none na", datum.text));
@@ -204,13 +214,14 @@ QueryKeys QueryKeyReader::read(const JsonNode& object, const std::string& file, 
       throw BadQueryKey(fmt::format("anchor has {}, but its only rules can be bounds", excerpt(member.key)),
                         "the options that filter rows hold for all anchors");
     } else {
-      read_rule(member, keys.rules ? *keys.rules : keys.rules.emplace());
+      read_rule(member, keys);
       if (is_list_key(member.key)) keys.lists_digest += digest_of(member);
     }
   }
 
   if (keys.rules) check_bounds(*keys.rules);
-  if (row_offset_ && object.find("score_ids") != nullptr) keys.scored_places = scored_places(object);
+  if (row_offset_ && (object.find("score_ids") != nullptr || object.find("positive_ids") != nullptr))
+    keys.scored_places = scored_places(object);
   if (keys.rules && !keys.rules->k && uncapped_metric_ &&
       lifts_cap(*uncapped_metric_, keys.rules->min_score.has_value(), keys.rules->max_score.has_value())) {
     keys.rules->k = kAllRows;
@@ -236,7 +247,8 @@ QueryKeys QueryKeyReader::read_name(QueriesBy by, std::string_view name) const {
   return {QueryRules{.excluded_rows = {*row}}, row};
 }
 
-void QueryKeyReader::read_rule(const JsonNode& member, QueryRules& rules) {
+void QueryKeyReader::read_rule(const JsonNode& member, QueryKeys& keys) {
+  QueryRules& rules = keys.rules ? *keys.rules : keys.rules.emplace();
   const std::string key = lower_case(member.key);
   if (key == "k") {
     rules.k = k_of(member);
@@ -248,6 +260,7 @@ void QueryKeyReader::read_rule(const JsonNode& member, QueryRules& rules) {
   }
 
   Rows rows = key.ends_with("_ids") ? rows_with_ids(member) : rows_numbered(member);
+  if (key.starts_with("positive_")) return keys.add_positives(rows, corpus_.rows());
   const bool is_scored = key.starts_with("score_");
   if (!is_scored) std::erase_if(rows, [&](std::uint64_t row) { return row >= corpus_.rows(); });
   if (key.starts_with("only_")) {
@@ -306,8 +319,10 @@ std::vector<std::uint64_t> QueryKeyReader::scored_places(const JsonNode& object)
   std::vector<std::uint64_t> places;
   std::uint64_t place = 0;
   for (const JsonNode& member : object) {
-    if (member.kind == Kind::kNull || !has_word("score_rows score_ids", member.key)) continue;
-    const bool by_id = equal_but_for_case(member.key, "score_ids");
+    if (member.kind == Kind::kNull ||
+        !has_word("score_rows score_ids positive_rows positive_ids", member.key))
+      continue;
+    const bool by_id = lower_case(member.key).ends_with("_ids");
     for (const std::string_view item : items_of(member)) {
       places.insert(places.end(), by_id ? rows_with_id(item).size() : 1, place++);
     }

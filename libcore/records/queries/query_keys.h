@@ -27,6 +27,10 @@ struct QueryKeys {
   std::vector<std::uint64_t> scored_places;
   bool lifts_cap = false;
   std::uint64_t lists_digest = 0;
+  std::vector<std::uint64_t> positives;
+
+  // The rows may include those of another shard, which are past the last of `corpus_rows`.
+  void add_positives(std::span<const std::uint64_t> rows, std::uint64_t corpus_rows);
 };
 
 // An error that affects only one query.
@@ -48,7 +52,7 @@ class QueryKeyReader {
 
  private:
   [[nodiscard]] QueryKeys read_like(const JsonNode& object) const;
-  void read_rule(const JsonNode& member, QueryRules& rules);
+  void read_rule(const JsonNode& member, QueryKeys& keys);
   // Converts a row number in a query to a row of this corpus. A row of another shard maps past the last row.
   [[nodiscard]] std::uint64_t row_numbered(std::string_view text) const;
   [[nodiscard]] std::vector<std::uint64_t> rows_numbered(const JsonNode& list) const;
@@ -71,9 +75,10 @@ class QueryKeyReader {
 bool is_like_query(const JsonNode& object);
 
 // In a table of queries, rules come as fields. rule_fields() lists the fields to read, and rules_as_json()
-// turns one row's values into the JSON object that QueryKeyReader takes, or "" if all are null.
+// turns one row's values, from kept[first] on, into the JSON object that QueryKeyReader takes, or "" if all
+// are null.
 std::vector<KeptField> rule_fields();
-std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t row);
+std::string rules_as_json(std::span<const KeptField> fields, const DatumList& kept, std::size_t first);
 
 // Whether a query that has these bounds and no k gets every row within them. That needs a bound on the worse
 // side: `min_score` for a similarity, or `max_score` for a distance.

@@ -23,6 +23,11 @@ struct QueryOptions {
   // The job's metric, set only if the job has no k. A query that has no k either, but has a bound such as
   // `min_score`, then gets every row within the bound.
   std::optional<Metric> uncapped_metric;
+  // See JobOptions. The skipped hits are added to a query's own k.
+  std::uint64_t skip = 0;
+  std::optional<float> relative_margin;
+  Metric metric = Metric::kCosine;
+  ScoreBounds bounds;
   // If set, a copy of the pipe that the input names, so that it can be read twice.
   std::shared_ptr<const MappedFile> copy;
 

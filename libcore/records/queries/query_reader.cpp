@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/digest.h"
 #include "base/errors.h"
 #include "formats/input_paths.h"
@@ -30,7 +31,10 @@ QueryReader::QueryReader(const QueryOptions& options, Corpus corpus)
       name_{options.input.vectors       ? "the queries"
             : options.input.path == "-" ? "stdin"
                                         : options.input.path},
-      paths_{expand_paths({options.input.path}, options.input.read)} {
+      paths_{expand_paths({options.input.path}, options.input.read)},
+      fields_{options.input.show} {
+  if (options.relative_margin)
+    margin_.emplace(corpus_, options.metric, options.bounds, *options.relative_margin);
   if (!options_.input.read.ids_path.empty()) ids_.emplace(options_.input.read.ids_path);
   // If the queries can be read twice, a wrong number of ids is refused before any answer is printed.
   const auto is_file = [](const std::string& path) {
@@ -70,7 +74,11 @@ Queries* QueryReader::next(std::size_t limit, Wait wait_for_more) {
          refill(batch_.size() == 0 ? Wait::kYes : wait_for_more)) {
     take(std::min(limit - batch_.size(), pending_.size() - taken_));
   }
-  if (batch_.size() > 0) return &batch_;
+  if (batch_.size() > 0) {
+    fields_.expect_all_seen(name_);
+    if (margin_) margin_->apply(batch_);
+    return &batch_;
+  }
   if (number_ == options_.numbers.end) return nullptr;
   if (failure_) std::rethrow_exception(failure_);
   if (ids_) ids_->expect_count(number_, name_);
@@ -78,7 +86,7 @@ Queries* QueryReader::next(std::size_t limit, Wait wait_for_more) {
 }
 
 QuerySource& QueryReader::source() {
-  if (!source_) source_ = open_query_source(paths_[current_], options_, corpus_, pending_);
+  if (!source_) source_ = open_query_source(paths_[current_], options_, corpus_, pending_, fields_);
   return *source_;
 }
 
@@ -88,7 +96,8 @@ std::uint64_t QueryReader::count_queries() const {
   std::uint64_t count = 0;
   for (const std::string& path : paths_) {
     Queries queries;
-    const auto source = open_query_source(path, quiet, corpus_, queries);
+    QueryFields no_fields{{}};
+    const auto source = open_query_source(path, quiet, corpus_, queries, no_fields);
     count += source->stated_count().value_or(0);
     while (!source->stated_count() && source->read(Wait::kYes)) count += std::exchange(queries, {}).size();
   }
@@ -144,7 +153,11 @@ void QueryReader::take(std::size_t count) {
       query.id = id.empty() ? std::nullopt : std::optional<std::string>{id};
     }
     if (options_.exclude_own_id && query.error.empty()) exclude_own_id(i);
-    if (!batch_.rules.empty()) listed_rows_ += listed_rows(batch_.rules[i]);
+    if (!batch_.rules.empty()) {
+      QueryRules& rules = batch_.rules[i];
+      listed_rows_ += listed_rows(rules);
+      if (rules.k > 0U) rules.k = saturating_add(rules.k.value_or(0), options_.skip);
+    }
     query.digest = digest_of(i);
   }
 }

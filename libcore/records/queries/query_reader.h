@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "formats/id_file.h"
+#include "records/queries/margins.h"
+#include "records/queries/query_fields.h"
 #include "records/queries/query_source.h"
 
 namespace hrxdb {
@@ -49,6 +51,8 @@ class QueryReader {
   std::vector<std::string> paths_;
   std::size_t current_ = 0;
   std::optional<IdFile> ids_;
+  QueryFields fields_;
+  std::optional<MarginRule> margin_;
   Queries pending_;  // Read, but not yet in a batch. One input record may hold several batches.
   std::size_t taken_ = 0;
   std::unique_ptr<QuerySource> source_;

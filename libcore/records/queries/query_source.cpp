@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "formats/binary/formats.h"
 #include "formats/fields/field_names.h"
 #include "formats/list_file.h"
 #include "formats/text/formats.h"
@@ -17,6 +18,7 @@
 #include "formats/text/json_splitter.h"
 #include "formats/text/numbers.h"
 #include "formats/text/sniff.h"
+#include "records/queries/query_fields.h"
 #include "records/queries/query_keys.h"
 #include "store/corpus_impl.h"
 
@@ -66,6 +68,7 @@ void complete(Queries& queries, const Corpus& corpus, std::span<const float> val
   queries.entries.back().scored_places = std::move(keys.scored_places);
   queries.entries.back().lifts_cap = keys.lifts_cap;
   queries.entries.back().lists_digest = keys.lists_digest;
+  queries.entries.back().positives = std::move(keys.positives);
   if (keys.rules) queries.rules_of(queries.size() - 1) = std::move(*keys.rules);
 }
 
@@ -90,12 +93,16 @@ Error wrong_dims(const std::string& name, std::uint32_t dims, const Corpus& corp
 // Reads a list of ids or row numbers, and uses those rows of the corpus as the queries.
 class NameSource final : public QuerySource {
  public:
-  NameSource(std::unique_ptr<Input> input, const QueryOptions& options, Corpus corpus, Queries& queries)
+  NameSource(std::unique_ptr<Input> input, const QueryOptions& options, Corpus corpus, Queries& queries,
+             QueryFields& fields)
       : corpus_{std::move(corpus)},
         queries_{queries},
+        fields_{fields},
         by_{options.input.by},
         keys_{options, corpus_},
-        names_{std::move(input), by_ == QueriesBy::kId ? ListOf::kIds : ListOf::kRows} {}
+        names_{std::move(input), by_ == QueriesBy::kId ? ListOf::kIds : ListOf::kRows} {
+    fields.begin_rows(corpus_);
+  }
 
   bool read(Wait wait) override {
     const std::optional<std::string_view> name = names_.next(wait);
@@ -104,6 +111,7 @@ class NameSource final : public QuerySource {
     QueryKeys keys = keys_or_error(query, [&] { return keys_.read_name(by_, *name); });
     if (keys.like_row) {
       query.id = corpus_.id(*keys.like_row);
+      query.fields = fields_.of_row(*keys.like_row);
     } else if (by_ == QueriesBy::kId) {
       query.id = *name;
     }
@@ -118,6 +126,7 @@ class NameSource final : public QuerySource {
  private:
   Corpus corpus_;
   Queries& queries_;
+  QueryFields& fields_;
   QueriesBy by_;
   QueryKeyReader keys_;
   ListReader names_;
@@ -127,9 +136,10 @@ class NameSource final : public QuerySource {
 class LineSource final : public QuerySource {
  public:
   LineSource(std::unique_ptr<Input> input, const ReadRequest& request, JsonSource source, QueryKeyReader keys,
-             Corpus corpus, Queries& queries)
+             Corpus corpus, Queries& queries, QueryFields& fields)
       : corpus_{std::move(corpus)},
         queries_{queries},
+        fields_{fields},
         keys_{std::move(keys)},
         estimate_{estimate_lines(*input, corpus_.dims())},
         splitter_{std::move(input), source},
@@ -209,6 +219,7 @@ class LineSource final : public QuerySource {
     if (!row.problem.empty()) {
       query.error = "query " + row.problem;
     } else {
+      query.fields = fields_.of_record(row.place);
       keys = keys_or_error(query, [&] {
         const JsonNode* rules = rules_of(row.place);
         return rules == nullptr ? QueryKeys{} : keys_.read(*rules, splitter_.input().name(), line_);
@@ -227,6 +238,7 @@ class LineSource final : public QuerySource {
 
   Corpus corpus_;
   Queries& queries_;
+  QueryFields& fields_;
   QueryKeyReader keys_;
   std::optional<std::uint64_t> estimate_;
   JsonSplitter splitter_;
@@ -242,11 +254,13 @@ class LineSource final : public QuerySource {
 class ReaderSource final : public QuerySource {
  public:
   ReaderSource(std::unique_ptr<Input> input, const InputFormat& format, const ReadRequest& request,
-               QueryKeyReader keys, Corpus corpus, Queries& queries)
+               QueryKeyReader keys, Corpus corpus, Queries& queries, QueryFields& fields)
       : corpus_{std::move(corpus)},
         queries_{queries},
+        fields_{fields},
         keys_{std::move(keys)},
-        rule_fields_{request.keep},
+        rule_fields_{request.has_rules ? rule_fields() : std::vector<KeptField>{}},
+        kept_count_{request.keep.size()},
         name_{input->name()},
         is_file_{input->mapping() != nullptr} {
     if (starts_as_text(*input)) {
@@ -254,6 +268,8 @@ class ReaderSource final : public QuerySource {
     } else if (is_file_) {
       estimate_ = input->mapping()->bytes().size() / (sizeof(float) * corpus_.dims() + 1) + 1;
     }
+    if (&format == &kHrxFormat && is_file_ && name_ != "stdin" && fields.is_wanted())
+      fields.begin_rows(Corpus::open({name_}));
     reader_ = format.open(std::move(input), request);
     mapped_ = reader_->map();
     if (mapped_) {
@@ -263,7 +279,7 @@ class ReaderSource final : public QuerySource {
   }
 
   std::uint64_t skip(std::uint64_t most) override {
-    if (!mapped_) return 0;
+    if (!mapped_ || fields_.is_wanted()) return 0;
     const std::uint64_t count = std::min(most, mapped_->values.rows - next_row_);
     next_row_ += count;
     has_skipped_ = true;
@@ -276,10 +292,12 @@ class ReaderSource final : public QuerySource {
     if (!chunk) return false;
     check_dims(chunk->values);
     auto bad = chunk->bad.begin();
+    std::vector<std::string> fields = fields_.of_chunk(*chunk);
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
       Query& query = queries_.entries.emplace_back(Query{.line = chunk->lines.empty() ? 0 : chunk->lines[i]});
       const std::string_view id = has_skipped_ ? mapped_->ids[next_row_ + i] : chunk->ids[i];
       if (!id.empty()) query.id = id;
+      query.fields = std::move(fields[i]);
       QueryKeys keys = keys_or_error(query, [&] { return read_rules(*chunk, i, query.line); });
       const std::string problem = bad != chunk->bad.end() && bad->index == i ? (bad++)->reason : "";
       if (query.error.empty() && problem.empty() == keys.like_row.has_value())
@@ -297,7 +315,8 @@ class ReaderSource final : public QuerySource {
 
  private:
   QueryKeys read_rules(const RowChunk& chunk, std::size_t index, std::uint64_t line) {
-    std::string json = chunk.kept == nullptr ? "" : rules_as_json(rule_fields_, *chunk.kept, index);
+    std::string json =
+        chunk.kept == nullptr ? "" : rules_as_json(rule_fields_, *chunk.kept, index * kept_count_);
     if (json.empty()) return {};
     const std::size_t size = json.size();
     rules_.parse({json.append(Input::kPaddingBytes, ' ').data(), size});
@@ -321,8 +340,10 @@ class ReaderSource final : public QuerySource {
 
   Corpus corpus_;
   Queries& queries_;
+  QueryFields& fields_;
   QueryKeyReader keys_;
-  std::vector<KeptField> rule_fields_;
+  std::vector<KeptField> rule_fields_;  // They come first among the kept fields.
+  std::size_t kept_count_;
   JsonTree rules_;
   std::vector<float> values_;
   std::string name_;
@@ -338,21 +359,31 @@ class ReaderSource final : public QuerySource {
 // Takes the queries from rows in memory.
 class MemorySource final : public QuerySource {
  public:
-  MemorySource(const QueryInput& input, const Corpus& corpus, Queries& queries)
-      : vectors_{*input.vectors}, rules_{input.rules}, queries_{queries} {
+  MemorySource(const QueryInput& input, const Corpus& corpus, Queries& queries, QueryFields& fields)
+      : corpus_{corpus},
+        vectors_{*input.vectors},
+        rules_{input.rules},
+        positives_{input.positives},
+        queries_{queries},
+        fields_{fields} {
     if (vectors_.dims() != corpus.dims()) throw wrong_dims("the queries", vectors_.dims(), corpus);
-    if (!rules_.empty() && rules_.size() != vectors_.rows()) {
-      throw usage_error(
-          fmt::format("there are {} queries, but rules for {}", vectors_.rows(), rules_.size()));
+    for (const auto& [what, count] : {std::pair{"rules", rules_.size()}, {"positives", positives_.size()}}) {
+      if (count == 0 || count == vectors_.rows()) continue;
+      throw usage_error(fmt::format("there are {} queries, but {} for {}", vectors_.rows(), what, count));
     }
+    fields.begin_rows(vectors_);
   }
 
   bool read(Wait /*wait*/) override {
     if (next_ == vectors_.rows()) return false;
-    queries_.entries.push_back({.id = std::optional<std::string>{vectors_.id(next_)}});
-    queries_.values.resize(queries_.size() * vectors_.dims());
-    vectors_.gather({&next_, 1}, std::span{queries_.values}.last(vectors_.dims()));
-    if (!rules_.empty()) queries_.rules.push_back(rules_[next_]);
+    queries_.entries.push_back(
+        {.id = std::optional<std::string>{vectors_.id(next_)}, .fields = fields_.of_row(next_)});
+    values_.resize(vectors_.dims());
+    vectors_.gather({&next_, 1}, values_);
+    QueryKeys keys;
+    if (!rules_.empty()) keys.rules = rules_[next_];
+    if (!positives_.empty()) keys.add_positives(positives_[next_], corpus_.rows());
+    complete(queries_, corpus_, values_, std::move(keys));
     ++next_;
     return true;
   }
@@ -360,28 +391,33 @@ class MemorySource final : public QuerySource {
   [[nodiscard]] std::optional<std::uint64_t> estimated_count() const override { return vectors_.rows(); }
 
  private:
+  Corpus corpus_;
   Corpus vectors_;
   std::span<const QueryRules> rules_;
+  std::span<const std::vector<std::uint64_t>> positives_;
   Queries& queries_;
+  QueryFields& fields_;
+  std::vector<float> values_;
   std::uint64_t next_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<QuerySource> open_query_source(const std::string& path, const QueryOptions& options,
-                                               const Corpus& corpus, Queries& queries) {
-  if (options.input.vectors) return std::make_unique<MemorySource>(options.input, corpus, queries);
+                                               const Corpus& corpus, Queries& queries, QueryFields& fields) {
+  if (options.input.vectors) return std::make_unique<MemorySource>(options.input, corpus, queries, fields);
   ReadRequest request{options.input.read, Role::kQueries};
   request.options.dims = corpus.dims();
   request.has_rules = !options.input.ignore_rules;
   if (request.has_rules) request.keep = rule_fields();
+  fields.begin_file(path, request);
   request.earlier.value_names = corpus.impl().facts.value_names;
   auto input = std::make_unique<Input>(options.copy ? Input::replay(options.copy) : Input{path});
   if (options.input.by != QueriesBy::kVector)
-    return std::make_unique<NameSource>(std::move(input), options, corpus, queries);
+    return std::make_unique<NameSource>(std::move(input), options, corpus, queries, fields);
   const auto lines = [&](JsonSource source) {
     return std::make_unique<LineSource>(std::move(input), request, source, QueryKeyReader{options, corpus},
-                                        corpus, queries);
+                                        corpus, queries, fields);
   };
 
   const bool unaided = options.input.read.format.empty() && !options.input.read.dtype;
@@ -394,7 +430,7 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
     return lines(JsonSource::kFile);
   }
   return std::make_unique<ReaderSource>(std::move(input), format, request, QueryKeyReader{options, corpus},
-                                        corpus, queries);
+                                        corpus, queries, fields);
 }
 
 }  // namespace hrxdb

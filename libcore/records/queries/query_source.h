@@ -14,6 +14,8 @@
 
 namespace hrxdb {
 
+class QueryFields;
+
 class QuerySource {
  public:
   QuerySource() = default;
@@ -35,6 +37,6 @@ class QuerySource {
 };
 
 std::unique_ptr<QuerySource> open_query_source(const std::string& path, const QueryOptions& options,
-                                               const Corpus& corpus, Queries& queries);
+                                               const Corpus& corpus, Queries& queries, QueryFields& fields);
 
 }  // namespace hrxdb

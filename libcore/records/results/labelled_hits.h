@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "base/id_list.h"
+#include "formats/text/json_tree.h"
 #include "hrxdb/types.h"
 
 namespace hrxdb {
@@ -15,6 +17,13 @@ struct LabelledHits {
   IdList ids;
   IdList groups;  // As JSON.
   IdList fields;  // As JSON.
+
+  // A hit's group as plain text. It is empty for a null.
+  [[nodiscard]] std::string group_name(std::size_t index) const {
+    const std::string_view json = groups[index];
+    const JsonNode* list = json.starts_with('"') ? parse_briefly("[" + std::string{json} + "]") : nullptr;
+    return std::string{list != nullptr ? (*list->begin()).text : json == "null" ? "" : json};
+  }
 
   void append(const LabelledHits& from, std::size_t index) {
     ids.set(hits.size(), from.ids[index]);

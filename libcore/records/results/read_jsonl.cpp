@@ -7,7 +7,6 @@
 #include "base/decimal.h"
 #include "base/errors.h"
 #include "base/names.h"
-#include "base/printing.h"
 #include "base/text.h"
 #include "formats/text/json_tree.h"
 #include "io/line_reader.h"
@@ -20,25 +19,6 @@ using Kind = JsonKind;
 
 // A list with no k may hold every row, so only the parser's 32-bit offsets limit the length of a line.
 constexpr std::size_t kMaxListBytes = UINT32_MAX;
-
-// Appends a parsed value as JSON. For a value that hrxdb wrote, this reproduces the text exactly.
-void append_json(std::string& out, const JsonNode& node) {
-  if (node.kind == Kind::kString) {
-    append_json_string(out, node.text);
-  } else if (node.kind == Kind::kObject) {
-    out += '{';
-    for (const JsonNode& member : node) {
-      if (out.back() != '{') out += ',';
-      append_json_string(out, member.key);
-      append_json(out += ':', member);
-    }
-    out += '}';
-  } else if (node.kind == Kind::kArray || node.kind == Kind::kVector) {
-    out += "null";  // No column holds lists.
-  } else {
-    out += node.text;
-  }
-}
 
 class JsonlReader final : public ResultReader {
  public:
@@ -59,6 +39,10 @@ class JsonlReader final : public ResultReader {
     list.line = lines_.line();
     list.query = count(root.find("query"), "query");
     if (const JsonNode* id = root.find("query_id")) list.query_id = text(*id);
+    if (const JsonNode* fields = root.find("query_fields");
+        fields != nullptr && fields->kind == Kind::kObject) {
+      append_json(list.query_fields, *fields);
+    }
     if (const JsonNode* part = root.find("part")) list.part = read_part(*part);
     if (const JsonNode* error = root.find("error")) list.error = text(*error);
     if (list.error.empty()) read_hits(root.find("hits"), "hits", list.best);
@@ -111,6 +95,7 @@ class JsonlReader final : public ResultReader {
     if (const JsonNode* filter = object.find("filter")) part.filter = text(*filter);
     if (const JsonNode* first = object.find("first")) part.first_row = text(*first);
     if (const JsonNode* corpus = object.find("corpus")) part.corpus = text(*corpus);
+    if (const JsonNode* tables = object.find("tables")) part.tables = text(*tables);
     if (const JsonNode* lists = object.find("lists")) part.lists = text(*lists);
     if (const JsonNode* check = object.find("check")) part.check = text(*check);
     part.lifts_cap = object.find("lifted") != nullptr;

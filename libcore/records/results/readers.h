@@ -8,6 +8,8 @@
 namespace hrxdb {
 
 std::unique_ptr<ResultReader> read_jsonl_results(std::unique_ptr<Input> input);
+// Parquet, Arrow or CSV, with a line for each hit.
+std::unique_ptr<ResultReader> read_table_results(std::unique_ptr<Input> input);
 // npy, ivecs, ibin, bigann or HDF5.
 std::unique_ptr<ResultReader> read_matrix_results(std::unique_ptr<Input> input,
                                                   std::unique_ptr<Input> scores);

@@ -10,13 +10,15 @@
 #include "base/errors.h"
 #include "base/printing.h"
 #include "base/text.h"
+#include "formats/record_table.h"
 #include "io/line_reader.h"
 #include "records/results/readers.h"
 
 namespace hrxdb {
 namespace {
 
-constexpr std::size_t kCells = 6;
+constexpr std::size_t kCells = 6;  // In TSV, columns may follow.
+constexpr std::string_view kTsvHeader = "query\tquery_id\trank\t";
 
 struct HitLine {
   std::uint64_t query = 0;
@@ -42,7 +44,7 @@ std::string id_in_tsv(std::string_view cell, std::string_view number) {
 
 std::optional<HitLine> parse_tsv(std::string_view line) {
   const std::vector<std::string_view> cells = split(line, '\t');
-  if (cells.size() != kCells) return std::nullopt;
+  if (cells.size() < kCells) return std::nullopt;
   const auto query = parse_count(cells[0]);
   const auto rank = parse_count(cells[2]);
   const auto row = parse_count(cells[3]);
@@ -95,7 +97,7 @@ class HitLineReader final : public ResultReader {
   void read_ahead() {
     ahead_.reset();
     while (const auto line = lines_.next()) {
-      if (trim(*line).empty()) continue;
+      if (trim(*line).empty() || line->starts_with(kTsvHeader)) continue;
       ahead_ = is_tsv_ ? parse_tsv(*line) : parse_trec(*line);
       if (ahead_) return;
       const char* const expected = is_tsv_ ? "query, query id, rank, row, id and score, with tabs between"
@@ -127,6 +129,7 @@ std::string_view first_line(Input& input) {
 }  // namespace
 
 std::unique_ptr<ResultReader> open_results(std::unique_ptr<Input> input, std::unique_ptr<Input> scores) {
+  if (!scores && is_parquet_or_arrow(*input)) return read_table_results(std::move(input));
   if (is_binary(*input)) return read_matrix_results(std::move(input), std::move(scores));
   if (scores) {
     throw usage_error(fmt::format("{}: a file of scores goes with a matrix of rows, but {} is text",
@@ -134,7 +137,10 @@ std::unique_ptr<ResultReader> open_results(std::unique_ptr<Input> input, std::un
   }
   input->decode_text();
   const std::string_view line = first_line(*input);
-  const bool is_tsv = parse_tsv(line) || (line.empty() && input->suffix() == ".tsv");
+  if (line.starts_with(R"("query",)") || line.starts_with("query,"))
+    return read_table_results(std::move(input));
+  const bool is_tsv =
+      parse_tsv(line) || line.starts_with(kTsvHeader) || (line.empty() && input->suffix() == ".tsv");
   const bool is_trec = line.empty() ? input->suffix() == ".trec" : !line.starts_with('{');
   if (is_tsv || is_trec) return std::make_unique<HitLineReader>(std::move(input), is_tsv);
   return read_jsonl_results(std::move(input));

@@ -29,8 +29,9 @@ struct ResultPart {
   std::string first_row;                     // A hash of the corpus's first row.
   // A hash of a sample of the corpus's rows.
   std::string corpus;
-  std::string lists;  // A hash of the query's own lists of rows and ids, if it has any.
-  std::string check;  // Differs between runs that had other queries, bounds or columns.
+  std::string tables;  // In the place of those two, a hash of the descriptions of Parquet or Arrow files.
+  std::string lists;   // A hash of the query's own lists of rows and ids, if it has any.
+  std::string check;   // Differs between runs that had other queries, bounds or columns.
 };
 
 // One query's results.
@@ -38,6 +39,7 @@ struct ResultList {
   std::uint64_t line = 0;  // Where it starts, counting from 1; 0 in a binary file.
   std::uint64_t query = 0;
   std::optional<std::string> query_id;
+  std::string query_fields;  // As JSON.
   std::string error;
   LabelledHits best;
   LabelledHits scored;

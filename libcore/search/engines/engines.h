@@ -1,14 +1,16 @@
 // Engines that wrap or combine other engines. Each returns the same answers as one engine that holds all the
 // rows. They nest like this:
 //
-//   in_replicas, in_shards         several devices
-//     within_budget                one device
-//       compacting                 a copy of the few rows that a filter leaves
-//         the back end's engine    if the rows fit
-//         in_windows               if they do not
-//         rescoring                if only their sketch fits
+//   decoding                         the rows of Parquet and Arrow files; see decoding.h
+//     in_replicas, in_shards         several devices
+//       within_budget                one device
+//         compacting                 a copy of the few rows that a filter leaves
+//           the back end's engine    if the rows fit
+//           in_windows               if they do not
+//           rescoring                if only their sketch fits
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -110,6 +112,13 @@ inline void add_stats(SearchStats& total, const SearchStats& part) {
   total.rows_rescored += part.rows_rescored;
   for (const auto& [phase, seconds] : part.seconds) total.seconds[phase] += seconds;
   for (const auto& [purpose, bytes] : part.bytes) total.bytes[purpose] += bytes;
+}
+
+// The same for parts that come one after another, so that their bytes do not add up.
+inline void add_peak_stats(SearchStats& total, SearchStats part) {
+  for (const auto& [purpose, bytes] : std::exchange(part.bytes, {}))
+    total.bytes[purpose] = std::max(total.bytes[purpose], bytes);
+  add_stats(total, part);
 }
 
 inline SearchStats stats_of(const backend::Engine& engine) {

@@ -109,10 +109,7 @@ class WindowedEngine final : public ShardedEngine {
   // rows.
   void record(SearchStats window) {
     for (const char* purpose : {"vectors", "padding", "norms"}) window.bytes[purpose] *= loaded_.size();
-    for (const auto& [purpose, bytes] : std::exchange(window.bytes, {})) {
-      stats_.bytes[purpose] = std::max(stats_.bytes[purpose], bytes);
-    }
-    add_stats(stats_, window);
+    add_peak_stats(stats_, std::move(window));
   }
 
   backend::Source source_;

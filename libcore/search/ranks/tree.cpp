@@ -14,7 +14,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "search/device.h"
-#include "search/engines/engines.h"
+#include "search/engines/decoding.h"
 #include "search/ranks/remote.h"
 #include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
@@ -83,6 +83,7 @@ Corpus open_assigned(const Link& parent, const LoadRequest& request, ReadOptions
   options.dims = request.dims;
   options.skip_bad = request.skip_bad;
   options.ids_path.clear();
+  options.order = FileOrder::kGiven;
   options.warn = {};  // Rank 0 has already given the same warnings.
   Corpus corpus = Corpus::open(paths, options);
   if (corpus.rows() != request.file_rows) {
@@ -140,9 +141,11 @@ Placement place_own(const Corpus& corpus, RowRange rows, const backend::Ranks& r
   return with_cpu_fallback(
       options, repays_gpu(corpus, options, rows), [&](const std::string& names) -> Placement {
         const Device device = own_device(names, host, options.threads);
-        const backend::Source source = source_of(corpus).slice(rows);
-        const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
-        return {device.name, engines::within_budget(source, device, budget, options)};
+        const auto make = [device, sharers = count_sharers(device, names, ranks)](
+                              const backend::Source& source, const DeviceOptions& own) {
+          return engines::within_budget(source, device, {source, device, own, sharers}, own);
+        };
+        return {device.name, engines::decoding(corpus, rows, device.is_cpu(), make, options)};
       });
 }
 
@@ -181,7 +184,7 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
       assign({ranks_, member.first}, corpus, rows_of(member), split, queries_of(member));
     }
   }
-  const backend::Source source = source_of(corpus);
+  const backend::Source source = lazy_source_of(corpus);
   std::string devices;
   std::vector<engines::Shard> shards;
   std::vector<engines::Replica> replicas;
@@ -213,7 +216,7 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   if (rows.empty()) return {corpus, rows, options};
   const Stopwatch watch;
   Placement placement = spread(corpus, rows, split, options);
-  placement.engine = engines::at_rows(source_of(corpus), rows, std::move(placement.engine), options);
+  placement.engine = engines::at_rows(lazy_source_of(corpus), rows, std::move(placement.engine), options);
   Searcher searcher = searcher_around(corpus, std::move(placement), options);
   searcher.impl().rows = rows;
   searcher.impl().stats.seconds["start"] = watch.seconds();
@@ -228,7 +231,7 @@ void Tree::serve(ReadOptions read, DeviceOptions options) {
   options.expected_queries = request.expected_queries;
   const Placement placement = spread(corpus, request.rows, request.split, options);
   parent.send_list(placement.device);
-  serve_engine(parent, *placement.engine, source_of(corpus).slice(request.rows));
+  serve_engine(parent, *placement.engine, lazy_source_of(corpus).slice(request.rows));
 }
 
 void Tree::finish() {

@@ -1,5 +1,5 @@
-// Classifies each value as null, boolean, integer, float or string, and picks the type from the counts.
-#include "jobs/ingest/type_inference.h"
+// Classifies each value as null, boolean, integer, float, string or JSON, and picks the type from the counts.
+#include "formats/type_inference.h"
 
 #include <algorithm>
 #include <charconv>
@@ -54,7 +54,11 @@ Value parse_number(std::string_view text, bool is_known) {
 // The datum's value in the type that suits it alone, regardless of its column.
 Value natural_value(const Datum& datum) {
   if (is_null(datum)) return {};
-  if (datum.kind == Kind::kString) return datum.text;
+  if (datum.kind == Kind::kString || datum.kind == Kind::kJson) return datum.text;
+  if (const Value number = datum.kind == Kind::kNumber ? parse_number(datum.text, true) : Value{};
+      number != Value{} && may_be_number(datum.text)) {
+    return number;
+  }
   const std::string_view text = trim(datum.text);
   if (has_word("true false", text)) return lower_case(text.front()) == 't';
   if (datum.kind != Kind::kNumber && is_missing_word(text)) return {};
@@ -82,6 +86,8 @@ void TypeInference::add(const Datum& datum) {
   const auto count = [&](Tally& tally) {
     if (tally.count++ == 0) tally.first = datum.text;
   };
+  is_all_null_ = is_all_null_ && is_null(datum);
+  if (datum.kind == Kind::kJson) return count(json_);
   const Value value = natural_value(datum);
   if (std::holds_alternative<bool>(value)) count(booleans_);
   if (std::holds_alternative<double>(value)) count(floats_);
@@ -97,6 +103,10 @@ void TypeInference::add(const Datum& datum) {
 
 ColumnType TypeInference::type() const {
   const std::uint64_t numbers = integers_.count + floats_.count;
+  if (json_.count != 0) {
+    return numbers + booleans_.count + strings_.count + huge_.count == 0 ? ColumnType::kJson
+                                                                         : ColumnType::kString;
+  }
   if (strings_.count + huge_.count != 0 || (numbers == 0) == (booleans_.count == 0)) {
     return ColumnType::kString;
   }
@@ -107,14 +117,16 @@ ColumnType TypeInference::type() const {
 
 std::optional<std::string> TypeInference::culprit() const {
   const std::uint64_t numbers = integers_.count + floats_.count + huge_.count;
-  if (type() != ColumnType::kString || numbers + booleans_.count <= strings_.count) return std::nullopt;
+  if (type() != ColumnType::kString || numbers + booleans_.count <= strings_.count + json_.count)
+    return std::nullopt;
+  if (json_.count != 0) return json_.first;
   if (strings_.count != 0) return strings_.first;
   if (huge_.count != 0) return huge_.first;
   return booleans_.count != 0 ? booleans_.first : wide_.first;
 }
 
 Value value_as(ColumnType type, const Datum& datum) {
-  if (type == ColumnType::kString) return is_null(datum) ? Value{} : Value{datum.text};
+  if (type >= ColumnType::kString) return is_null(datum) ? Value{} : Value{datum.text};
   const Value value = natural_value(datum);
   const auto* integer = std::get_if<std::int64_t>(&value);
   return integer != nullptr && type == ColumnType::kFloat ? Value{static_cast<double>(*integer)} : value;

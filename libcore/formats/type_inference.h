@@ -15,6 +15,7 @@ class TypeInference {
   void add(const Datum& datum);
 
   [[nodiscard]] ColumnType type() const;
+  [[nodiscard]] bool is_all_null() const { return is_all_null_; }
   // If the type is string although most values are numbers or booleans, returns a value that forced that.
   [[nodiscard]] std::optional<std::string> culprit() const;
 
@@ -29,8 +30,10 @@ class TypeInference {
   Tally integers_;
   Tally floats_;
   Tally strings_;
+  Tally json_;
   Tally huge_;  // Integers past 64 bits.
   Tally wide_;  // Those of integers_ that a double cannot hold.
+  bool is_all_null_ = true;
 };
 
 // Converts a datum to the type that was inferred for its column.

@@ -1,0 +1,18 @@
+// Copies some rows of a corpus into a corpus of their own, for a job that needs them alone or in another
+// order.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "hrxdb/corpus.h"
+
+namespace hrxdb {
+
+enum class CopyIds : bool { kNo, kYes };
+
+// The copy has the rows in this order, and no columns. Each row may be named once. A bad one is an error, as
+// it would be in a search, unless the corpus skips those.
+Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, CopyIds ids = CopyIds::kNo);
+
+}  // namespace hrxdb

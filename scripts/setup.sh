@@ -19,6 +19,8 @@ arrow_wheel=pyarrow==27.0.0
 test_packages=(doctest-dev fish zsh)
 test_python_packages=(h5py numpy pytest xxhash)
 
+data_frame_packages=(datasets duckdb pandas polars pytest)
+
 neon_packages=(g++-aarch64-linux-gnu qemu-user)
 
 fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19) # The last names the lines in a stack trace.

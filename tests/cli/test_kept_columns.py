@@ -168,15 +168,22 @@ def test_columns_follow_their_rows_through_updates():
 
 
 @pytest.mark.usefixtures("docs")
+def test_lists_and_objects_are_kept_as_json():
+    values = {"meta": {"lang": "en"}, "tags": ["a", 1]}
+    run("ingest", "-", "--keep", "meta,tags", "-o", "out.hrx", stdin=objects(values))
+    (record,) = run(
+        "gather", "out.hrx", "--all", "--show", "*", "--where", "meta.lang = 'en' and 1 in tags"
+    ).records
+    assert record["fields"] == values
+
+
 def test_what_cannot_be_a_column_is_refused():
     def check(*args, status=1, saying, **options):
         refused("ingest", *args, "-o", "out.hrx", status=status, saying=saying, **options)
         assert not Path("out.hrx").exists()
 
-    record = objects({"year": 1, "meta": {"lang": "en"}, "tags": ["a"]})
+    record = objects({"year": 1})
     check("-", "--keep", "yaer", stdin=record, saying=["no row", '"yaer"'])
-    check("-", "--keep", "meta", stdin=record, saying=["stdin:1", "--keep meta.lang"])
-    check("-", "--keep", "tags", stdin=record, saying=["a list"])
     check("-", "--keep", "year,year", stdin=record, status=2, saying=["twice"])
     check("-", "--as-string", "year", stdin=record, status=2, saying=["not a column"])
     check("-", "--keep", ",".join(f"k{i}" for i in range(51)), status=2, saying=["at most 50"])

@@ -101,7 +101,7 @@ def test_refusals():
     np.save("rows.npy", np.float32([[1e30], [-1e30], [0]]))
     refused("kmeans", "rows.npy", "-k", 1, "-o", "c.npy", status=1, saying=["too large for FP32"])
     refused("kmeans", "rows.npy", "-k", 1, "-o", "-", status=2, saying=["stdout"])
-    refused("kmeans", "rows.npy", "-k", 1, "-o", "c.csv", status=2, saying=[".npy"])
+    refused("kmeans", "rows.npy", "-k", 1, "-o", "c.trec", status=2, saying=[".npy"])
     refused("kmeans", "rows.npy", "-k", 1, "-o", "rows.npy", status=2, saying=["would replace"])
 
 

@@ -24,7 +24,7 @@ SEARCH = ["docs.npy", "-q", "queries.npy"]
         ("index docs.npy -o docs.hrx", "but --output is an .hrxi file"),
         ("sweep docs.npy --plot chart.png", "but --plot is an .svg file"),
         ("kmeans docs.npy -k 2 -o c.npy --labels-out ./c.npy", "would go to the same file"),
-        ("batch docs.npy -q queries.npy --format tsv -o hits.tsv.gz", "output is never compressed"),
+        ("batch docs.npy -q queries.npy -o hits.npy.gz", "compressed"),
         ("batch shards -q queries.npy -o shards/e10.npy", "would replace a data file of the input directory"),
         ("gather shards/ --all -o ./shards/e9.npy", "would replace a data file"),
         ("batch shards -q queries.npy -o shards/hits.npy", "would become rows of the input directory"),

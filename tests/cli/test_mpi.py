@@ -127,6 +127,17 @@ def test_ranks_split_a_graph(ranks, options, rows):
     )
 
 
+def test_ranks_share_the_files_of_a_data_set(pa, rows):
+    for part, shard in enumerate(np.split(np.float32(rows), 4)):
+        os.makedirs(f"set/part={part}")
+        columns = {"text": [f"Text {part}.{n}" for n in range(len(shard))], "v": list(shard)}
+        pa.parquet.write_table(pa.table(columns), f"set/part={part}/0.parquet")
+    search = ["set", "-q", "queries.jsonl", "--where", "part != 1", "--show", "text,part", "--quiet"]
+    run("batch", *search, "-o", "alone.parquet")
+    run_ranks(2, "batch", *search, "-o", "split.parquet")
+    assert pa.parquet.read_table("split.parquet").equals(pa.parquet.read_table("alone.parquet"))
+
+
 def test_the_ranks_of_a_host_take_the_devices_in_turn(rows):
     if not (MODULES / "emulator32.so").exists():
         pytest.skip("this build has no emulator")

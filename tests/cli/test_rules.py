@@ -271,7 +271,7 @@ def test_a_list_goes_on_across_pages():
         (["--by", "row", "--query-format", "csv"], "does not go with --by"),
         (["--exclude-query-id"], "needs ids"),
         (["--only-ids", "-"], "stdin"),
-        (["--show", "year", "--format", "trec"], "goes with jsonl"),
+        (["--show", "year", "--format", "trec"], "jsonl"),
         (["--group-by", "album"], "album"),
         (["--dense", "--group-by", "album"], "does not go with --dense"),
     ],

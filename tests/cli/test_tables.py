@@ -187,5 +187,7 @@ def test_fields_are_kept_as_columns(pa, save):
         "day": ["1970-01-01", "1971-01-01"],
         "cost": [2.0, None],
     }
-    for field, words in ("meta", "after a dot"), ("meta.b", '"meta.a"'), ("embedding", "list"):
-        refused("ingest", "table", "--keep", field, "-o", "out.hrx", status=1, saying=[words])
+    refused("ingest", "table", "--keep", "meta.b", "-o", "out.hrx", status=1, saying=['"meta.a"'])
+    run("ingest", "table", "--keep", "meta", "-o", "out.hrx")
+    (record,) = run("gather", "out.hrx", "--show", "meta", stdin=f"{IDS[0]}\n").records
+    assert record["fields"] == {"meta": {"a": {"year": 2**53 + 1}, "ok": False}}

@@ -143,7 +143,7 @@ def test_long_lists_print_whole_and_in_order():
 @pytest.mark.parametrize(
     ("options", "saying"),
     [
-        (["-o", "out.jsonl.gz"], "never compressed"),
+        (["-o", "out.npy.gz"], "compressed"),
         (["-o", "out.npy", "-k", "all"], "-k must be a number"),
         (["--scores-out", "scores.npy"], "matrix output"),
         (["-o", "out.npy", "--scores-out", "./out.npy"], "the same file"),

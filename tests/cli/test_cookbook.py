@@ -1,9 +1,10 @@
 """The commands of hrxdb-cookbook(7), taken from the page and run on the bundled sample.
 
 A stand-in for sentence-transformers looks up the sample's stored embeddings. Set HRXDB_TEST_PYTHON to the
-bin/ of an environment that has the real one, umap-learn and ir-measures, and the recipes use those instead.
+bin/ of an environment that has the real one and umap-learn, and the recipes use those instead.
 """
 
+import datetime
 import json
 import os
 import re
@@ -96,7 +97,7 @@ class Kitchen:
         """Each block's lines of output. Those that need another project's tool run only with it."""
         outputs = []
         for commands, shown in RECIPES[title]:
-            if not REAL_TOOLS and re.search("umap|ir_measures", commands):
+            if not REAL_TOOLS and "umap" in commands:
                 continue
             outputs.append(self.shell(commands))
             assert not shown or outputs[-1] == shown.splitlines()
@@ -141,24 +142,62 @@ def test_semantic_search(kitchen):
     ]
 
 
-def test_deduplication(kitchen):
-    pairs, _ = kitchen.follow("DEDUPLICATION")
+@pytest.fixture
+def data_set(kitchen, pa):
+    """Saves docs/, in which the first 30 rows are German, and later rows are newer and better rated."""
+    numbers = range(len(TEXTS))
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(row) for row in numbers]
+    rows = pa.table(
+        {"id": IDS, "text": TEXTS, "day": days, "rating": numbers, "embedding": list(kitchen.rows)}
+    )
+    for lang, part in ("de", rows[:30]), ("en", rows[30:]):
+        Path(f"docs/lang={lang}").mkdir(parents=True, exist_ok=True)
+        pa.parquet.write_table(part, f"docs/lang={lang}/part-0.parquet")
+    return rows
+
+
+def test_searching_a_data_set(kitchen, pa, data_set):
+    write_lines("questions.txt", QUESTIONS)
+    kitchen.follow("SEARCHING A DATA SET")
+    hits = pa.parquet.read_table("hits.parquet")
+    assert hits.column_names == ["query", "rank", "row", "id", "score", "text", "day"]
+    expected = best_rows(kitchen.rows, kitchen.questions, k=3, excluded=range(60))
+    assert hits["text"].to_pylist() == [TEXTS[row] for rows in expected for row in rows]
+
+
+def test_deduplication(kitchen, pa, data_set):
+    vectors = [kitchen.questions[0], kitchen.rows[7], kitchen.questions[0]]
+    Path("today").mkdir()
+    pa.parquet.write_table(pa.table({"id": ["new", "old", "again"], "embedding": vectors}), "today/0.parquet")
+    pairs, *_ = kitchen.follow("DEDUPLICATION")
     close = np.argwhere(np.triu(exact_scores(kitchen.rows, kitchen.rows, "cosine") >= 0.9, 1))
     assert sorted(line.split("\t")[1:] for line in pairs) == sorted([TEXTS[a], TEXTS[b]] for a, b in close)
-    assert kitchen.ids_of("unique.hrx") == IDS[: len(SENTENCES)]
+    assert kitchen.ids_of("unique") == [id_ for row, id_ in enumerate(IDS) if row not in close[:, 0]]
+    assert kitchen.ids_of("new") == ["new"]
 
 
-def test_hard_negatives(kitchen):
-    # With the third best row as the answer, the ceiling has rows to leave out.
+def test_hard_negatives(kitchen, pa, data_set):
+    # With the third best row as the answer, the margin has rows to leave out.
     answers = [rows[2] for rows in best_rows(kitchen.rows, kitchen.questions)]
-    write_lines("train.tsv", (f"{text}\t{IDS[row]}" for text, row in zip(QUESTIONS, answers, strict=True)))
-    kitchen.follow("HARD NEGATIVES BELOW A CEILING")
+    positives = [[IDS[row]] for row in answers]
+    pairs = pa.table({"question": QUESTIONS, "embedding": list(kitchen.questions), "positive_ids": positives})
+    pa.parquet.write_table(pairs, "pairs.parquet")
+    kitchen.follow("HARD NEGATIVES")
+    expected = []
     for text, answer, query in zip(QUESTIONS, answers, kitchen.questions, strict=True):
         (scores,) = exact_scores(kitchen.rows, [query], "cosine")
-        (expected,) = best_rows(
+        (rows,) = best_rows(
             kitchen.rows, [query], k=5, excluded=np.flatnonzero(scores > 0.95 * scores[answer])
         )
-        assert [int(cells[3]) for cells in table("negatives.tsv") if cells[1] == text] == expected
+        expected += [(text, TEXTS[answer], TEXTS[row]) for row in rows]
+    lines = pa.parquet.read_table("negatives.parquet").to_pylist()
+    assert [(line["query_question"], line["scored_text"], line["text"]) for line in lines] == expected
+
+
+def test_topics(kitchen, pa, data_set):
+    kitchen.follow("TOPICS")
+    topics = pa.parquet.read_table("topics.parquet").to_pydict()
+    assert (topics["id"], topics["text"], set(topics["label"])) == (IDS[30:], TEXTS[30:], set(range(8)))
 
 
 def test_decontamination(kitchen):
@@ -182,8 +221,7 @@ def test_a_trec_run(kitchen):
         for number, rows in enumerate(rankings)
         for rank, row in enumerate(rows, 1)
     ]
-    if REAL_TOOLS:
-        assert outputs[-1] == ["nDCG@10\t1.0000", "R@100\t1.0000"]
+    assert json.loads(outputs[-1][0])["ndcg"] == 1
 
 
 def test_ground_truth(kitchen):

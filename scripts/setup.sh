@@ -34,6 +34,7 @@ amd_packages=(clang-22 lld-22)
 hip_7_wheel=triton==3.6.0
 
 venv=$PWD/.cache/venv
+frames_venv=$PWD/.cache/frames
 hip_7=$PWD/.cache/${hip_7_wheel/==/-}-hip
 
 # Prints the folder of a ROCm that did not come from the distribution, if there is one. Compilers search
@@ -146,6 +147,11 @@ install_for_testing_neon() {
 install_for_fuzzing() {
   install_for_testing
   install_packages "${fuzz_packages[@]}"
+}
+
+# These get an environment of their own, as they might change the pyarrow that the build links to.
+install_for_testing_data_frames() {
+  venv=$frames_venv install_python_packages "${data_frame_packages[@]}"
 }
 
 install_for_checking_amd() {

@@ -34,22 +34,29 @@ FoundColumn column_of(const Condition& test, const Corpus& corpus, std::string_v
 
 bool has_values(const std::optional<SegmentColumn>& part) { return part && !part->is_all_null(); }
 
-// If a column's first strings are all dates or times, refuses a literal that is not one. Such a literal would
-// be compared byte by byte, which gives wrong answers.
-void check_time_literals(const Condition& test, const StoredColumn& column, const std::string& file,
-                         std::string_view text) {
+// One of a column's first strings, if they are all dates or times.
+std::optional<DateTime> example_time(const StoredColumn& column) {
   std::optional<DateTime> example;
   for (std::size_t i = 0; i < std::min(column.strings.size(), kSampleStrings); ++i) {
     example = time_in(column.strings[i]);
-    if (!example) return;
+    if (!example) break;
   }
+  return example;
+}
+
+// If a column holds dates or times, refuses a literal that is not one. A string would be compared byte by
+// byte, which gives wrong answers.
+void check_time_literals(const Condition& test, const StoredColumn& column, const std::string& file,
+                         std::string_view text) {
+  const std::optional<DateTime> example = example_time(column);
+  if (!example) return;
   const bool allows_year_or_month =
       test.kind == Kind::kCompare &&
       (test.comparison == Comparison::kLess || test.comparison == Comparison::kGreaterOrEqual);
   for (const Literal& literal : test.literals) {
-    const std::string& given = std::get<std::string>(literal.value);
-    const auto time = DateTime::parse(given);
-    if (!example || given.empty()) continue;
+    const auto* given = std::get_if<std::string>(&literal.value);
+    if (given != nullptr && given->empty()) continue;
+    const auto time = given != nullptr ? DateTime::parse(*given) : std::nullopt;
     if (time && time->compare(*example) != std::partial_ordering::unordered &&
         (allows_year_or_month || time->form != DateTimeForm::kPeriod))
       continue;
@@ -90,12 +97,12 @@ void check_types(const Condition& condition, const Corpus& corpus, std::string_v
   const FoundColumn column = column_of(condition, corpus, text);
   const auto first = std::ranges::find_if(column.parts, has_values);
   if (first == column.parts.end() || condition.kind == Kind::kIsNull) return;
+  const std::string& file = corpus.impl().segments[first - column.parts.begin()].name;
   const auto mismatch = [&](std::size_t offset, const std::string& consequence,
                             const std::string& hint = {}) {
     return condition_error(text, offset,
-                           fmt::format("in {}, column {} holds {}, {}",
-                                       corpus.impl().segments[first - column.parts.begin()].name,
-                                       excerpt(condition.column), plural_of(column.type), consequence),
+                           fmt::format("in {}, column {} holds {}, {}", file, excerpt(condition.column),
+                                       plural_of(column.type), consequence),
                            hint);
   };
   if (condition.kind == Kind::kContains) {
@@ -113,6 +120,11 @@ void check_types(const Condition& condition, const Corpus& corpus, std::string_v
   constexpr std::array kWanted{"true or false", "a number", "a number", "a string in quotes"};
   for (const Literal& literal : condition.literals) {
     if (suits(literal, column.type)) continue;
+    if (const std::optional<SegmentColumn>& part = *first; part && column.type == ColumnType::kString) {
+      part->sample([&](std::uint64_t /*first_row*/, const StoredColumn& run) {
+        check_time_literals(condition, run, file, text);
+      });
+    }
     throw mismatch(literal.offset, fmt::format("so it must be compared with {}",
                                                kWanted.at(static_cast<std::size_t>(column.type))));
   }

@@ -41,8 +41,8 @@ class RowSorter {
     for_each([&](std::uint64_t row, const Value& value) {
       value.index() == 0 ? rows.push_back(row) : keyed.push_back({key_of(value), row});
     });
-    std::ranges::stable_sort(keyed, [&](const auto& a, const auto& b) {
-      return is_descending_ ? b.first < a.first : a.first < b.first;
+    std::ranges::sort(keyed, [&](const auto& a, const auto& b) {
+      return is_descending_ && a.first != b.first ? b.first < a.first : a < b;
     });
     rows.insert(rows.begin(), keyed.size(), 0);
     std::ranges::transform(keyed, rows.begin(), [](const auto& entry) { return entry.second; });

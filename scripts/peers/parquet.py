@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time a search of a partitioned Parquet folder beside pyarrow's read of its vectors, and beside DuckDB's search.
+"""Time a search of a partitioned Parquet folder beside pyarrow's read of its vectors and DuckDB's search.
 
 hrxdb's times are those of a whole process. The peers' times leave out starting Python and importing them.
 The files are in the page cache. It needs `pip install duckdb numpy pyarrow`.
@@ -85,9 +85,8 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
     found, expected = (
         {(hit["query"], hit["id"]) for hit in pq.read_table(path).to_pylist()} for path in (ours, theirs)
     )
-    print(
-        f"hrxdb takes {plain / read:.2f} times as long as the read, and is {duck / filtered:.1f} times as quick as DuckDB"
-    )
+    print(f"hrxdb takes {plain / read:.2f} times as long as pyarrow's read")
+    print(f"hrxdb is {duck / filtered:.1f} times as quick as DuckDB")
     print(f"They share {len(found & expected)} of {len(found)} hits")
 
 

@@ -128,6 +128,38 @@ TEST_CASE_FIXTURE(Points, "the graph, pairs, duplicates and components") {
         Rows{0, 0, 0, 3, 3, 3});
 }
 
+TEST_CASE_FIXTURE(Points, "hard negatives lie beyond the positive") {
+  const Floats values{0.0F};
+  const std::array<Rows, 1> positives{Rows{2}};
+  QueryInput queries = queries_of(values);
+  queries.positives = positives;
+  const JobOptions options{.metric = Metric::kL2, .k = 1, .relative_margin = 0.5F, .skip = 1};
+  CHECK(collect<Answer>([&](auto& sink) { search(corpus, queries, options, sink); }, rows_of) ==
+        std::vector<Rows>{{4}});
+}
+
+TEST_CASE_FIXTURE(Points, "duplicates are found against another corpus, in a preferred order") {
+  const Floats old_values{12.5F};
+  close.against = queries_of(old_values).vectors;
+  close.prefer = "colour";
+  close.kept_path = "kept.jsonl";
+  const auto twins = collect<DedupRecord>(
+      [&](auto& sink) { deduplicate(corpus, close, sink); },
+      [](const DedupRecord& record) {
+        return record.twin ? (record.is_against ? "old " : "") + std::to_string(record.twin->row) : "kept";
+      });
+  CHECK(twins == std::vector<std::string>{"1", "kept", "1", "kept", "3", "old 0"});
+  CHECK(all_values(Corpus::open({"kept.jsonl"})) == Floats{1, 10});
+}
+
+TEST_CASE_FIXTURE(InFolder, "a run is scored against judgements") {
+  std::ofstream{"run.trec"} << "q Q0 a 1 0.9 x\nq Q0 b 2 0.8 x\n";
+  std::ofstream{"qrels"} << "q 0 b 1\n";
+  const Relevance relevance = evaluate_relevance("run.trec", "qrels", 2);
+  CHECK(relevance.mrr == 0.5);
+  CHECK(relevance.recall == 1);
+}
+
 TEST_CASE_FIXTURE(Points, "votes") {
   std::ofstream{"anchors.jsonl"} << R"({"vector":[0],"family":"x"})" << '\n'
                                  << R"({"vector":[2],"family":"y"})";

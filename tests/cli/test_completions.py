@@ -99,7 +99,7 @@ def test_every_option_is_offered(tool, offers):
         ("query docs.npy --metric=h", "--metric=hamming"),
         ("query docs.npy --device c", "cpu cuda"),
         ("query docs.npy --input-format np", "npy npz"),
-        ("vote --format ", "jsonl tsv"),
+        ("vote --format ", "arrow csv jsonl parquet tsv"),
         ("kmeans --starts ", "kmeans++ sample"),
         ("query d", "docs.npy docs.txt"),
         ("query --stats d", "docs.npy docs.txt"),

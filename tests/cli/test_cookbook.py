@@ -166,7 +166,7 @@ def test_searching_a_data_set(kitchen, pa, data_set):
 
 
 def test_deduplication(kitchen, pa, data_set):
-    vectors = [kitchen.questions[0], kitchen.rows[7], kitchen.questions[0]]
+    vectors = [kitchen.questions[0], np.float32(kitchen.rows[7]), kitchen.questions[0]]
     Path("today").mkdir()
     pa.parquet.write_table(pa.table({"id": ["new", "old", "again"], "embedding": vectors}), "today/0.parquet")
     pairs, *_ = kitchen.follow("DEDUPLICATION")

@@ -330,6 +330,7 @@ def pairs(pa, docs):
 
 @pytest.mark.parametrize("skip", [0, 2])
 def test_hard_negatives_score_below_the_worst_positive(pa, docs, pairs, skip):
+    vectors, positives = pairs
     options = [
         "--relative-margin",
         0.3,
@@ -344,7 +345,8 @@ def test_hard_negatives_score_below_the_worst_positive(pa, docs, pairs, skip):
     ]
     run("batch", "docs", "-q", "pairs.parquet", *options, "-o", "negatives.parquet", "--quiet")
     expected = []
-    for query, (scores, rows) in enumerate(zip(exact_scores(docs.vectors, pairs[0], "cosine"), pairs[1])):
+    for query, scores in enumerate(exact_scores(docs.vectors, vectors, "cosine")):
+        rows = positives[query]
         cap = scores[rows].min() - 0.3 * abs(scores[rows].min())
         negatives = [row for row in np.argsort(-scores, kind="stable") if scores[row] <= cap][skip:][:2]
         texts = [docs.records[row]["text"] for row in (rows[0], *negatives)]
@@ -454,7 +456,7 @@ def test_no_hits_give_a_table_with_its_columns(pa, docs, queries):
         (["--where", "lnag = 'en'"], ['"lnag"', '"lang"', "docs"]),
         (["--where", "rating = 'high'"], ['"rating"', "docs"]),
         (["--where", "day > 'yesterday'"], ['"day"', "docs"]),
-        (["--where", "day > 2024"], ['"day"', "docs"]),
+        (["--where", "day > 2024"], ['"day" holds dates', "docs"]),
         (["--query-show", "question"], ['"question"', "q.npy"]),
     ],
 )

@@ -167,7 +167,6 @@ def test_columns_follow_their_rows_through_updates():
     assert hrx_spec.read("out.hrx").columns["s"] == ["x", "y", "z"]
 
 
-@pytest.mark.usefixtures("docs")
 def test_lists_and_objects_are_kept_as_json():
     values = {"meta": {"lang": "en"}, "tags": ["a", 1]}
     run("ingest", "-", "--keep", "meta,tags", "-o", "out.hrx", stdin=objects(values))
@@ -177,6 +176,7 @@ def test_lists_and_objects_are_kept_as_json():
     assert record["fields"] == values
 
 
+@pytest.mark.usefixtures("docs")
 def test_what_cannot_be_a_column_is_refused():
     def check(*args, status=1, saying, **options):
         refused("ingest", *args, "-o", "out.hrx", status=status, saying=saying, **options)

@@ -132,7 +132,8 @@ def test_ranks_share_the_files_of_a_data_set(pa, rows):
         os.makedirs(f"set/part={part}")
         columns = {"text": [f"Text {part}.{n}" for n in range(len(shard))], "v": list(shard)}
         pa.parquet.write_table(pa.table(columns), f"set/part={part}/0.parquet")
-    search = ["set", "-q", "queries.jsonl", "--where", "part != 1", "--show", "text,part", "--quiet"]
+    np.save("q.npy", rows[:5])
+    search = ["set", "-q", "q.npy", "--where", "part != 1", "--show", "text,part", "--quiet"]
     run("batch", *search, "-o", "alone.parquet")
     run_ranks(2, "batch", *search, "-o", "split.parquet")
     assert pa.parquet.read_table("split.parquet").equals(pa.parquet.read_table("alone.parquet"))

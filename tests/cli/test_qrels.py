@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from harness import gaussian, json_lines, refused, run, write_lines
 
 pytrec_eval = pytest.importorskip("pytrec_eval")

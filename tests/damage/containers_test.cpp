@@ -110,8 +110,9 @@ std::string answers_from(const Corpus& corpus) {
     const char* value = column.type() == ColumnType::kString    ? "'a'"
                         : column.type() == ColumnType::kBoolean ? "true"
                                                                 : "1";
-    text += fmt::format("{} {} ", fmt::join(*column.groups(), ","),
-                        rows_passing(corpus, "`" + column.name() + "` = " + value, 1).count());
+    const std::string name = "`" + column.name() + "`";
+    const std::string test = column.type() == ColumnType::kJson ? "'a' in " + name : name + " = " + value;
+    text += fmt::format("{} {} ", fmt::join(*column.groups(), ","), rows_passing(corpus, test, 1).count());
   }
   for (const Sketch sketch : {Sketch::k4Bits, Sketch::k8Bits}) {
     DeviceOptions device = kDevice;

@@ -1,4 +1,4 @@
-"""hrxdb reads what pandas, Polars, DuckDB, pyarrow and Hugging Face's datasets write, and they read its output.
+"""Data sets go to and from pandas, Polars, DuckDB, pyarrow and Hugging Face's datasets.
 
 These packages are large, so `scripts/release-check frames` installs them and runs this file.
 """

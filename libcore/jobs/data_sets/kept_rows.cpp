@@ -86,6 +86,17 @@ fs::path keys_above(const std::string& file, const fs::path& within, const fs::p
   return keys;
 }
 
+// The companion files in the folders that lead from the root to a file, leaving out folders already `seen`.
+std::vector<fs::path> companions_of(const fs::path& root, const fs::path& file, std::set<fs::path>& seen) {
+  std::vector<fs::path> companions;
+  for (fs::path folder = file.parent_path(); seen.insert(folder).second; folder = folder.parent_path()) {
+    for (const std::string_view name : split(kCompanionFiles, ' ')) {
+      if (fs::is_regular_file(root / folder / name)) companions.push_back(folder / name);
+    }
+  }
+  return companions;
+}
+
 // Every column of the corpus's tables, the vector too, and the partition keys.
 Headings table_headings(const Corpus& corpus) {
   std::vector<std::string> names;
@@ -164,14 +175,9 @@ void KeptRows::plan_folder() {
       // A file without rows has no segment.
       add(file.path, above / within,
           segment != segments.end() && segment->name == file.path ? &*segment++ : nullptr);
-      for (fs::path folder = within; !folder.empty();) {
-        folder = folder.parent_path();
-        if (!fs::is_directory(origin.paths.front()) || !folders.insert(folder).second) break;
-        for (const std::string_view name : split(kCompanionFiles, ' ')) {
-          if (fs::is_regular_file(root / folder / name))
-            add(root / folder / name, above / folder / name, nullptr);
-        }
-      }
+      if (!fs::is_directory(origin.paths.front())) continue;
+      for (const fs::path& companion : companions_of(root, within, folders))
+        add(root / companion, above / companion, nullptr);
     }
   }
 }

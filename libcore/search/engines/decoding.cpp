@@ -254,7 +254,7 @@ class DecodingEngine final : public ShardedEngine {
       return piece;
     };
     const Parallel both{std::min(threads_for(options_.threads), 2U)};
-    for (Source piece = next_piece(), next; piece.rows > 0; piece = std::move(next)) {
+    for (Source piece = next_piece(), next; piece.rows > 0; piece = std::exchange(next, {})) {
       both.for_each(2, [&](std::size_t step, unsigned /*thread*/) {
         step == 0 ? search_piece(piece, options, visit) : void(next = next_piece());
       });

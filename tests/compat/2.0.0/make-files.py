@@ -19,6 +19,12 @@ header = struct.pack("<4siqqq?iQ", b"IxFI", 2, 2, 1 << 20, 1 << 20, True, 0, 4)
 Path("flat.faiss").write_bytes(header + np.float32([[1, 0], [3, 4]]).tobytes())
 run("ingest", "flat.faiss", "-o", "metric.hrx")
 
+# A column of JSON.
+records = [
+    {"id": name, "vector": [1, row], "tags": ["all", name], "stars": row} for row, name in enumerate("abcd")
+]
+run("ingest", "-", "--keep", "tags,stars", "-o", "tagged.hrx", stdin=json_lines(records))
+
 # Inputs for the transcript.
 Path("shards").mkdir()
 for number in 2, 10:

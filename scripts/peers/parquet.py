@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 LANGS = ["de", "en", "es", "fr"]
-CONDITION = "lang in ('en', 'fr') and day >= '2024-03-01'"
+CONDITION = "lang in ('de', 'fr') and day >= '2024-03-01'"
 K = 10
 
 

@@ -189,5 +189,5 @@ def test_fields_are_kept_as_columns(pa, save):
     }
     refused("ingest", "table", "--keep", "meta.b", "-o", "out.hrx", status=1, saying=['"meta.a"'])
     run("ingest", "table", "--keep", "meta", "-o", "out.hrx")
-    (record,) = run("gather", "out.hrx", "--show", "meta", stdin=f"{IDS[0]}\n").records
+    (record,) = run("gather", "out.hrx", "--show", "meta", stdin="0\n").records
     assert record["fields"] == {"meta": {"a": {"year": 2**53 + 1}, "ok": False}}

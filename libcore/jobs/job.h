@@ -27,8 +27,6 @@ namespace hrxdb::jobs {
 // The metric, k, bounds, excluded rows and groups that the options ask for. It reads the filter's files.
 SearchOptions resolve_options(const JobOptions& options, const Corpus& corpus, const WarningHandler& warn);
 QueryOptions query_options(const QueryInput& input, const JobOptions& options, Metric metric);
-// Throws a usage error that names `option` if the corpus has rows but no ids.
-void require_ids(const Corpus& corpus, const char* option);
 
 class Job {
  public:
@@ -55,6 +53,8 @@ class Job {
   [[nodiscard]] std::optional<Searcher> second_searcher() const;
   // Counts work that was done beside the searcher's.
   void add_stats(const SearchStats& stats);
+  // Whether it reads all of the corpus, rather than a range of rows or only some row groups of its tables.
+  [[nodiscard]] bool reads_every_row() const;
   // Makes a StepSizer whose first step is `batch` queries or rows, and whose largest is `most`.
   [[nodiscard]] StepSizer step_sizer(std::uint64_t batch, std::uint64_t most) const;
   void report_bad_query(const Error& error);
@@ -67,6 +67,9 @@ class Job {
   // Declared before `options`, as it must stamp the filter's files before they are read.
   JobCheckpoint checkpoint;
   const SearchOptions options;
+  // For duplicates: the corpus starts with this many rows of JobOptions::against. They are kept, and get no
+  // record.
+  const std::uint64_t settled_rows;
   std::optional<QueryOptions> queries;
   // The time spent outside the searcher. Reading includes waiting for the input.
   double reading_seconds = 0;

@@ -276,7 +276,7 @@ bool has_plain_lists(const Job& job, const SearchOptions& options) {
   const JobOptions& given = job.given;
   return !given.index && given.mpi == nullptr && !given.query_rows && !given.self_first &&
          !given.exclude_query_id && !options.groups && options.bounds == ScoreBounds{} &&
-         (options.rows & all) == all && all.size() < UINT32_MAX && options.k < all.size() &&
+         job.reads_every_row() && all.size() < UINT32_MAX && options.k < all.size() &&
          options.metric != Metric::kHamming && job.checkpoint.start().done < all.size() / 4;
 }
 

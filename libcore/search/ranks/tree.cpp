@@ -14,7 +14,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "search/device.h"
-#include "search/engines/engines.h"
+#include "search/engines/decoding.h"
 #include "search/ranks/remote.h"
 #include "search/ranks/remote_cells.h"
 #include "search/searcher_impl.h"
@@ -84,6 +84,7 @@ Corpus open_assigned(const Link& parent, const LoadRequest& request, ReadOptions
   options.dims = request.dims;
   options.skip_bad = request.skip_bad;
   options.ids_path.clear();
+  options.order = FileOrder::kGiven;
   options.warn = {};  // Rank 0 has already given the same warnings.
   Corpus corpus = Corpus::open(paths, options);
   if (corpus.rows() != request.file_rows) {
@@ -130,7 +131,7 @@ unsigned count_sharers(const Device& device, const std::string& names, const bac
   return std::min(sharers, ranks.ranks_with_same_gpus());
 }
 
-// Returns use(source, device, budget, options) for this rank's device and its share of the host.
+// Returns use(device, the ranks that share it, options) for this rank's device and its share of the host.
 template <typename Use>
 auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks, DeviceOptions options,
                      const Use& use) {
@@ -143,10 +144,15 @@ auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& 
   }
   return with_cpu_fallback(options, repays_gpu(corpus, options, rows), [&](const std::string& names) {
     const Device device = own_device(names, host, options.threads);
-    const backend::Source source = source_of(corpus).slice(rows);
-    const engines::Budget budget{source, device, options, count_sharers(device, names, ranks)};
-    return use(source, device, budget, options);
+    return use(device, count_sharers(device, names, ranks), options);
   });
+}
+
+Placement place_exact(const Corpus& corpus, RowRange rows, const Device& device, unsigned sharers, const DeviceOptions& options) {
+  const auto make = [device, sharers](const backend::Source& source, const DeviceOptions& own) {
+    return engines::within_budget(source, device, {source, device, own, sharers}, own);
+  };
+  return {device.name, engines::decoding(corpus, rows, device.is_cpu(), make, options)};
 }
 
 void send_index(const Link& child, const RankIndex& index) {
@@ -195,7 +201,7 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
       send_index({ranks_, member.first}, index_);
     }
   }
-  const backend::Source source = source_of(corpus);
+  const backend::Source source = lazy_source_of(corpus);
   std::string devices;
   std::vector<engines::Shard> shards;
   std::vector<engines::Replica> replicas;
@@ -207,9 +213,8 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
       own_options.expected_queries = queries_of(member);
       part = with_own_device(
           corpus, own, ranks_, own_options,
-          [&](const auto& held, const Device& device, const auto& budget, DeviceOptions given) {
-            if (index_.path.empty())
-              return Placement{device.name, engines::within_budget(held, device, budget, given)};
+          [&](const Device& device, unsigned sharers, DeviceOptions given) {
+ if (index_.path.empty()) return place_exact(corpus, own, device, sharers, given);
             given.device = device.name;
             return place_index_(corpus, index_, given);
           });
@@ -236,7 +241,7 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   if (rows.empty()) return {corpus, rows, options};
   const Stopwatch watch;
   Placement placement = spread(corpus, rows, split, options);
-  placement.engine = engines::at_rows(source_of(corpus), rows, std::move(placement.engine), options);
+  placement.engine = engines::at_rows(lazy_source_of(corpus), rows, std::move(placement.engine), options);
   Searcher searcher = searcher_around(corpus, std::move(placement), options);
   searcher.impl().rows = rows;
   if (!index_.path.empty()) searcher.impl().set_approximate();
@@ -254,7 +259,9 @@ std::unique_ptr<CellWorker> Tree::spread_join(const Corpus& corpus, const backen
     child.send(rule);
   }
   return with_own_device(corpus, rows, ranks_, options,
-                         [&](const auto& source, const Device& device, const auto& budget, const auto& own) {
+                         [&](const Device& device, unsigned sharers, const DeviceOptions& own) {
+ const backend::Source source = source_of(corpus);
+ const engines::Budget budget{source, device, own, sharers};
                            return make_cell_worker(source, rule, device, budget.bytes,
                                                    ranks_.in_job().count == 1, own);
                          });
@@ -285,7 +292,7 @@ void Tree::serve(ReadOptions read, DeviceOptions options) {
   options.expected_queries = request.expected_queries;
   const Placement placement = spread(corpus, request.rows, request.split, options);
   parent.send_list(placement.device);
-  serve_engine(parent, *placement.engine, source_of(corpus).slice(request.rows));
+  serve_engine(parent, *placement.engine, lazy_source_of(corpus).slice(request.rows));
 }
 
 void Tree::finish() {

@@ -198,7 +198,8 @@ void Job::add_stats(const SearchStats& stats) {
 
 bool Job::reads_every_row() const {
   const RowRange all{0, corpus.rows()};
-  return (options.rows & all) == all && row_groups(corpus.impl(), all, options.excluded).size() == row_groups(corpus.impl()).size();
+  return (options.rows & all) == all &&
+         row_groups(corpus.impl(), all, options.excluded).size() == row_groups(corpus.impl()).size();
 }
 
 StepSizer Job::step_sizer(std::uint64_t batch, std::uint64_t most) const {

@@ -209,7 +209,7 @@ TEST_CASE_FIXTURE(InFolder, "an index reports its progress one call at a time, a
   CHECK(done == corpus.rows());
 
   const Index index = Index::open("i.hrxi");
-  CHECK((index.type() == IndexType::kIvfPq && index.metric() == Metric::kL2));
+  CHECK((index.type() == IndexType::kIvfFlat && index.metric() == Metric::kL2));
   Searcher searcher = index.searcher(corpus);
   set_effort(searcher, {.probes = UINT32_MAX, .rerank = kAllRows});
   CHECK(nearest(searcher, 77, {.k = 3}) == Rows{77, 76, 78});

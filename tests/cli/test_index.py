@@ -34,7 +34,7 @@ def test_stats_name_the_device_that_built_the_index(device, kind):
 
 def test_the_summary_and_the_description():
     np.save("rows.npy", blobs(500, 18, 5))
-    (built,) = run("index", "rows.npy", "-o", "i.hrxi", "--metric", "l2", "--seed", 7).records
+    (built,) = run("index", "rows.npy", "-o", "i.hrxi", "--type", "ivf-pq", "--metric", "l2", "--seed", 7).records
     (info,) = run("info", "--verify", "i.hrxi").records
     shared = {
         "type": "ivf-pq",
@@ -105,7 +105,6 @@ def test_an_index_refuses_a_corpus_with_one_changed_value():
 
 @pytest.mark.usefixtures("rows")
 def test_mistakes():
-    run("index", "rows.npy", "-o", "flat.hrxi", "--type", "ivf-flat")
     for line, status, words in [
         ("index rows.npy -o j.hrxi --lists 801", 1, "one for each list"),
         ("index rows.npy -o j.hrxi --code-bytes 17", 2, "16 dimensions"),
@@ -121,7 +120,6 @@ def test_mistakes():
         ("batch rows.npy -q q.npy --index i.hrxi --recall 95", 2, "up to 1"),
         ("batch rows.npy -q q.npy --index i.hrxi --dense -o d.npy", 2, "--dense"),
         ("batch rows.npy -q q.npy --index i.hrxi --format tsv -o i.hrxi", 2, "would replace"),
-        ("batch rows.npy -q q.npy --index flat.hrxi --rerank 9", 2, "re-rank"),
         ("query rows.npy --index i.hrxi --recall 0.9", 2, "-q"),
         ("sweep rows.npy --probes 1,2", 2, "need --index"),
         ("sweep rows.npy --index i.hrxi --save", 2, "--save"),

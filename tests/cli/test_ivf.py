@@ -10,6 +10,7 @@ from harness import (
     blobs,
     exact_hits,
     exact_scores,
+    gaussian,
     index_section,
     json_lines,
     read_xvecs,

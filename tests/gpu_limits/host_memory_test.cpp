@@ -30,7 +30,8 @@ TEST_CASE("a large column or index arrives whole without being pinned") {
 
   const hrxdb::Device device = hrxdb::find_devices(kDevice, 1).front();
   const TestData sample{{40, 8, {1}}};
-  device.backend->make_list_scanner({.rows = values}, hrxdb::source_of(sample.halves), 0, emulated());
+  device.backend->make_list_scanner({.rows = values, .code_bytes = 1}, hrxdb::source_of(sample.halves), 0,
+                                    emulated());
   CHECK(gpu->pinned_bytes == 0);
 }
 

@@ -243,7 +243,8 @@ CellSchedule::CellSchedule(const DeviceOptions& options) {
 bool may_use_cells(JobKind kind, const Job& job) {
   const backend::JoinRule rule{job.options.metric, job.options.bounds};
   const RowRange all{0, job.corpus.rows()};
-  const bool is_whole = job.reads_every_row() && job.settled_rows == 0 && !job.given.query_rows && !all.empty();
+  const bool is_whole =
+      job.reads_every_row() && job.settled_rows == 0 && !job.given.query_rows && !all.empty();
   const bool has_walls = kernels::is_cosine(rule.metric) || kernels::is_euclidean(rule.metric);
   if (kind == JobKind::kGraph || !is_whole || !has_walls || job.given.index || job.options.groups ||
       all.size() >= backend::kNoCluster || !(rule.distance() <= kernels::kLongestJoinedNorm)) {

@@ -39,7 +39,7 @@ class ClusteringWriter final : public Sink<Clustering> {
       centroid_matrix_.emplace(options.path, MatrixLayout::kNpy, "<f4", dims_);
     }
     if (has_labels_as_lines(options.labels_path)) {
-      label_lines_ = open_output(label_options(options), std::type_identity<LabelRecord>{});
+      label_lines_ = open_label_lines(label_options(options));
       open_files(*label_lines_, context);
     } else if (!options.labels_path.empty()) {
       label_array_.emplace(options.labels_path, MatrixLayout::kNpyColumn, "<i4", 1);

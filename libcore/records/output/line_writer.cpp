@@ -304,8 +304,7 @@ std::unique_ptr<Sink<VoteRecord>> open_output(const OutputOptions& options,
                                               std::type_identity<VoteRecord> /*record*/) {
   return open_lines<VoteLines>(options);
 }
-std::unique_ptr<Sink<LabelRecord>> open_output(const OutputOptions& options,
-                                               std::type_identity<LabelRecord> /*record*/) {
+std::unique_ptr<Sink<LabelRecord>> open_label_lines(const OutputOptions& options) {
   return open_lines<LabelLines>(options);
 }
 

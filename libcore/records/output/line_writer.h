@@ -84,7 +84,6 @@ struct LabelRecord {
   float score = 0;
 };
 
-std::unique_ptr<Sink<LabelRecord>> open_output(const OutputOptions& options,
-                                               std::type_identity<LabelRecord> record);
+std::unique_ptr<Sink<LabelRecord>> open_label_lines(const OutputOptions& options);
 
 }  // namespace hrxdb

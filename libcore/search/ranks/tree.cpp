@@ -148,7 +148,8 @@ auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& 
   });
 }
 
-Placement place_exact(const Corpus& corpus, RowRange rows, const Device& device, unsigned sharers, const DeviceOptions& options) {
+Placement place_exact(const Corpus& corpus, RowRange rows, const Device& device, unsigned sharers,
+                      const DeviceOptions& options) {
   const auto make = [device, sharers](const backend::Source& source, const DeviceOptions& own) {
     return engines::within_budget(source, device, {source, device, own, sharers}, own);
   };
@@ -211,13 +212,13 @@ Placement Tree::spread(const Corpus& corpus, RowRange rows, Split split, const D
     if (member.first == rank()) {
       DeviceOptions own_options = options;
       own_options.expected_queries = queries_of(member);
-      part = with_own_device(
-          corpus, own, ranks_, own_options,
-          [&](const Device& device, unsigned sharers, DeviceOptions given) {
- if (index_.path.empty()) return place_exact(corpus, own, device, sharers, given);
-            given.device = device.name;
-            return place_index_(corpus, index_, given);
-          });
+      part = with_own_device(corpus, own, ranks_, own_options,
+                             [&](const Device& device, unsigned sharers, DeviceOptions given) {
+                               if (index_.path.empty())
+                                 return place_exact(corpus, own, device, sharers, given);
+                               given.device = device.name;
+                               return place_index_(corpus, index_, given);
+                             });
     } else {
       const Link child{ranks_, member.first};
       part = {child.receive_list(), remote_engine(child, source.slice(own), options.threads)};
@@ -258,13 +259,12 @@ std::unique_ptr<CellWorker> Tree::spread_join(const Corpus& corpus, const backen
     assign(child, Call::kJoin, corpus, rows, Split::kRows, 0);
     child.send(rule);
   }
-  return with_own_device(corpus, rows, ranks_, options,
-                         [&](const Device& device, unsigned sharers, const DeviceOptions& own) {
- const backend::Source source = source_of(corpus);
- const engines::Budget budget{source, device, own, sharers};
-                           return make_cell_worker(source, rule, device, budget.bytes,
-                                                   ranks_.in_job().count == 1, own);
-                         });
+  return with_own_device(
+      corpus, rows, ranks_, options, [&](const Device& device, unsigned sharers, const DeviceOptions& own) {
+        const backend::Source source = source_of(corpus);
+        const engines::Budget budget{source, device, own, sharers};
+        return make_cell_worker(source, rule, device, budget.bytes, ranks_.in_job().count == 1, own);
+      });
 }
 
 std::vector<std::unique_ptr<CellWorker>> Tree::make_cell_workers(const Corpus& corpus,

@@ -160,8 +160,9 @@ JobOutput build_and_search_index(const TestData& sample, const DeviceOptions& de
 }
 
 JobOutput join_by_cells(const TestData& sample, const DeviceOptions& device) {
-  // A few pairs in ten thousand have so high a cosine.
-  JobOptions options{.min_score = 3.3F / std::sqrt(static_cast<float>(sample.size.dims)), .device = device};
+  // Few pairs have so high a cosine, but some do, however short the rows are.
+  const float min_score = std::min(0.7F, 3.3F / std::sqrt(static_cast<float>(sample.size.dims)));
+  JobOptions options{.min_score = min_score, .device = device};
   options.device.schedule = "cells=4";
   JobOutput answer;
   CallbackSink<PairRecord> add{[&](const PairRecord& pair) {

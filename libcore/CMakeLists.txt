@@ -40,5 +40,7 @@ target_link_libraries(hrxdb PRIVATE ${layers} hrxdb_settings)
 target_include_directories(hrxdb PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(hrxdb PUBLIC cxx_std_20)
-set_target_properties(hrxdb PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(NOT SKBUILD)  # A wheel holds no links, so it would get three copies.
+  set_target_properties(hrxdb PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
 hrxdb_export_only(hrxdb ${CMAKE_CURRENT_SOURCE_DIR}/libhrxdb.map)

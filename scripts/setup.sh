@@ -16,8 +16,12 @@ distribution_rocm_packages=(hipcc libamdhip64-dev librocprim-dev)
 # Pinned, as its C++ interface changes between releases.
 arrow_wheel=pyarrow==27.0.0
 
-test_packages=(doctest-dev fish zsh)
-test_python_packages=(h5py numpy pytest xxhash)
+# As in libcore/python/pyproject.toml.
+nanobind_wheel=nanobind==3.1.0
+wheel_packages=(auditwheel "$arrow_wheel" "$nanobind_wheel" patchelf scikit-build-core wheel)
+
+test_packages=(doctest-dev fish python3-dev zsh)
+test_python_packages=(h5py "$nanobind_wheel" numpy pytest scikit-learn xxhash)
 
 data_frame_packages=(datasets duckdb pandas polars pytest)
 
@@ -131,6 +135,13 @@ install_for_testing() {
   install_python_packages "${test_python_packages[@]}"
   install_python_packages --only-binary :all: ir-measures ||
     echo "pip could not get ir-measures; the test that it reads TREC runs will be skipped" >&2
+}
+
+# Takes the Python to build for. $venv is where its packages go.
+install_for_building_wheel() {
+  install_packages "${build_packages[@]}" libhdf5-dev lowdown python3-dev
+  [[ -x $venv/bin/python ]] || "$1" -m venv "$venv"
+  install_python_packages "${wheel_packages[@]}"
 }
 
 install_for_linting() {

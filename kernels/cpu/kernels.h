@@ -101,6 +101,9 @@ struct PanelCandidates {
   std::uint32_t* rows = nullptr;  // Query q's start at rows[q * stride].
   std::uint32_t* counts = nullptr;
   std::size_t stride = 0;
+  // A listed row's sum with query q is at dots[row * panel_queries + q]. There is room for whole groups of
+  // rows.
+  float* dots = nullptr;
 };
 
 // The axis and the signs with which a sketch splits and rotates a vector. Both are padded to `length`.

@@ -1,7 +1,8 @@
 // scan_panel: nominate rows of one packed tile for a panel of queries.
 //
 // Work    A matrix product with the queries across the lanes. kGroupRows x kPanelVectors sums stay in
-//         registers for all dimensions and meet the floors there, so no estimate is ever stored.
+//         registers for all dimensions and meet the floors there, so only the estimates of nominees are
+//         stored.
 // Layout  pack_rows puts a tile into the PanelFormat once for all panels. The rows of a group take turns,
 //         kLanes values each, so the inner loop reads one stream and nothing is transposed.
 // Exact   Within panel_precision() for ordinary rows. The others' sums mean nothing and get a scale of 0.
@@ -101,6 +102,14 @@ struct GroupSums {
     return queries;
   }
 
+  [[gnu::always_inline]] HRXDB_KERNEL void save(float* dots) const {
+#pragma GCC unroll 16
+    for (std::size_t r = 0; r < Isa::kGroupRows; ++r) {
+      for (std::size_t v = 0; v < kVectors; ++v)
+        store(__builtin_convertvector(sums[r][v], Floats), dots + (r * Isa::kPanelVectors + v) * Isa::kLanes);
+    }
+  }
+
   Vector sums[Isa::kGroupRows][kVectors] = {};
 };
 
@@ -126,6 +135,7 @@ HRXDB_KERNEL void scan_panel_for(const Word* packed, TileCoeffs coeffs, std::siz
 #pragma GCC unroll 16
     for (std::size_t r = 0; r < kRows; ++r) any |= queries[r] = group.test(r, coeffs.get(first + r), panel);
     if (any == 0) continue;
+    group.save(candidates.dots + first * kWidth);
     const std::size_t count = std::min(kRows, rows - first);
     for (std::size_t r = 0; r < count; ++r) add_candidate(first + r, queries[r], candidates);
   }

@@ -207,8 +207,8 @@ void rescore_candidates(Queue queue, const Search& search, bool last) {
   // After a head or an index, some queries have a hundred times the usual survivors.
   const std::uint32_t parts = larger(last && search.abandons_overflows ? kPartsOfLongList : 1, filling);
   const std::size_t query_bytes = search.rows.pitch * sizeof(double);
-  const bool copies = search.metric != Metric::kHamming &&
-                      query_bytes <= kCopiedQueryBytesPerThread * threads && !getenv("X_NOCOPY");
+  const bool copies =
+      search.metric != Metric::kHamming && query_bytes <= kCopiedQueryBytesPerThread * threads;
   launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads, copies ? query_bytes : 0}, queue,
          search, RescoreShape{parts, larger(filling, 1U), copies}, last);
 }

@@ -2,6 +2,7 @@
 #include "kernels/gpu/stream_api.h"
 
 #include "kernels/gpu/each.h"
+#include "kernels/gpu/team.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -138,9 +139,11 @@ __global__ void gather_kernel(const GpuSegment segment, bool is_last, const GpuG
 
 __global__ void padding_kernel(const Rows rows, std::uint32_t* first) {
   for_each_index(rows.count, [&](std::uint32_t row) {
-    for (std::uint32_t i = rows.dims; i < rows.pitch; ++i) {
-      if (rows.halves[std::size_t{row} * rows.pitch + i] != 0) atomicMin(first, row);
-    }
+    with_row(rows, row, [&](const auto* values) {
+      for (std::uint32_t i = rows.dims; i < rows.pitch; ++i) {
+        if (widen(values[i]) != 0) atomicMin(first, row);
+      }
+    });
   });
 }
 

@@ -20,13 +20,17 @@ PruningModel::PruningModel(std::uint64_t rows, std::uint32_t dims)
     : rows_{static_cast<double>(rows)}, gap_per_error_{std::sqrt(dims)} {}
 
 double PruningModel::survivors(kernels::Encoding encoding, std::uint64_t k) const {
-  const double floor = deviations_for(static_cast<double>(k) / rows_);
-  return rows_ * share_above(floor - gap_per_error_ * info(encoding).typical_error);
+  return rows_ * share_above(floor_for(k) - gap_per_error_ * info(encoding).typical_error);
+}
+
+double PruningModel::floor_for(std::uint64_t k) const {
+  if (std::exchange(last_k_, k) != k) last_floor_ = deviations_for(static_cast<double>(k) / rows_);
+  return last_floor_;
 }
 
 void PruningModel::observe(kernels::Encoding encoding, std::uint64_t k, double survivors) {
   constexpr double kLearningRate = 0.3;
-  const double gap = deviations_for(static_cast<double>(k) / rows_) - deviations_for(survivors / rows_);
+  const double gap = floor_for(k) - deviations_for(survivors / rows_);
   gap_per_error_ += kLearningRate * (std::max(gap, 0.0) / info(encoding).typical_error - gap_per_error_);
 }
 

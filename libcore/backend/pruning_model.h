@@ -29,8 +29,13 @@ class PruningModel {
   void observe(kernels::Encoding encoding, std::uint64_t k, double survivors);
 
  private:
+  // The k-th best score, in standard deviations. Each search asks for it many times.
+  [[nodiscard]] double floor_for(std::uint64_t k) const;
+
   double rows_;
   double gap_per_error_;
+  mutable std::uint64_t last_k_ = 0;
+  mutable double last_floor_ = 0;
 };
 
 // Returns {seconds(sketch), sketch} for every sketch, quickest first. Ties go to the more precise sketch.

@@ -38,7 +38,8 @@ std::string spell_options(std::string_view message,
 }
 
 Error io_error(const std::string& path, const char* action, int error_number) {
-  return data_error(path + ": cannot " + action + ": " + std::generic_category().message(error_number));
+  const std::string reason = std::generic_category().message(error_number);
+  return {ErrorKind::kData, path + ": cannot " + action + ": " + reason, "", error_number};
 }
 
 }  // namespace hrxdb

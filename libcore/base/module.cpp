@@ -9,7 +9,6 @@
 #include <filesystem>
 
 namespace hrxdb {
-namespace {
 
 // Falls back on the auxiliary vector, because /proc may not be mounted.
 std::filesystem::path program_path() {
@@ -18,6 +17,8 @@ std::filesystem::path program_path() {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return failed ? reinterpret_cast<const char*>(::getauxval(AT_EXECFN)) : path;
 }
+
+namespace {
 
 // This code is linked either into libhrxdb or statically into a tool, and the relative path differs.
 std::filesystem::path find_module_folder() {

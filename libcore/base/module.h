@@ -2,12 +2,16 @@
 // for only in the folder hrxdb/ next to libhrxdb.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 // Marks a module's entry point, whose name starts with hrxdb_.
 #define HRXDB_MODULE_ENTRY extern "C" __attribute__((visibility("default")))
 
 namespace hrxdb {
+
+// The running program, with any links resolved.
+std::filesystem::path program_path();
 
 bool module_installed(const std::string& name);
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/allowance.h"
+#include "base/cancellation.h"
 
 namespace hrxdb {
 
@@ -25,6 +26,7 @@ class ThreadPool {
     const std::function<void(std::size_t, unsigned)>& work;
     std::size_t tasks;
     unsigned most_threads;
+    CancelPoll cancel_poll = current_cancel_poll();
     std::size_t next_task = 0;
     unsigned joined = 1;  // The threads that have taken part, of which the caller is the first.
     std::atomic<unsigned> running = 0;
@@ -94,11 +96,13 @@ class ThreadPool {
   }
 
   static void work_on(ParallelLoop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
+    const BorrowedCancelPoll borrowed{loop.cancel_poll};
     ++loop.running;
     while (loop.next_task < loop.tasks) {
       const std::size_t task = loop.next_task++;
       lock.unlock();
       try {
+        throw_if_cancelled();
         loop.work(task, thread);
         lock.lock();
       } catch (...) {
@@ -153,7 +157,10 @@ unsigned threads_for(unsigned option) {
 
 void Parallel::for_each(std::size_t tasks, const std::function<void(std::size_t, unsigned)>& work) const {
   if (tasks <= 1 || size_ == 1) {
-    for (std::size_t task = 0; task < tasks; ++task) work(task, 0);
+    for (std::size_t task = 0; task < tasks; ++task) {
+      throw_if_cancelled();
+      work(task, 0);
+    }
     return;
   }
   ThreadPool::ParallelLoop loop{work, tasks, static_cast<unsigned>(std::min<std::size_t>(tasks, size_))};

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/cancellation.h"
 #include "base/descriptor.h"
 #include "base/errors.h"
 #include "base/text.h"
@@ -86,10 +87,10 @@ Input Input::from_bytes(std::string name, std::string_view bytes) {
 }
 
 Input Input::replay(std::shared_ptr<const MappedFile> kept) {
-  const MappedFile& file = *kept;
-  return from_pieces(file.path(), [kept = std::move(kept), rest = as_chars(file.bytes())]() mutable {
-    return std::exchange(rest, {});
-  });
+  Input input = from_pieces(
+      kept->path(), [kept, rest = as_chars(kept->bytes())]() mutable { return std::exchange(rest, {}); });
+  input.mapping_ = std::move(kept);
+  return input;
 }
 
 std::string Input::suffix_of(std::string_view path) {
@@ -100,6 +101,7 @@ std::string Input::suffix_of(std::string_view path) {
 
 bool Input::fill(Wait wait) {
   if (ended_) return false;
+  throw_if_cancelled();
   make_room();
   const auto count = source_->read({buffer_.get() + end_, kReadBytes}, wait);
   end_ += count.value_or(0);

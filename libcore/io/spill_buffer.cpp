@@ -25,7 +25,7 @@ void SpillBuffer::spill() {
   try {
     write_all(file_.get(), buffer_, temporary_folder());
   } catch (const Error& error) {
-    throw data_error(error.what(), "set TMPDIR to a folder with more room");
+    throw Error{error.kind(), error.what(), "set TMPDIR to a folder with more room", error.error_number()};
   }
   spilled_bytes_ += buffer_.size();
   buffer_.clear();

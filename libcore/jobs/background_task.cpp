@@ -3,9 +3,15 @@
 
 #include <utility>
 
+#include "base/cancellation.h"
+
 namespace hrxdb::jobs {
 
-BackgroundTask::BackgroundTask() : thread_{&BackgroundTask::serve, this} {}
+BackgroundTask::BackgroundTask()
+    : thread_{[this, poll = current_cancel_poll()] {
+        const BorrowedCancelPoll borrowed{poll};
+        serve();
+      }} {}
 
 BackgroundTask::~BackgroundTask() {
   {

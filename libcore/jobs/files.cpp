@@ -22,6 +22,7 @@
 #include "io/output_file.h"
 #include "jobs/files.h"
 #include "records/output/output_format.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb {
 namespace {
@@ -67,6 +68,21 @@ class InputWatch {
 };
 
 }  // namespace
+
+void expect_unchanged(const Corpus& corpus) {
+  for (const CorpusOrigin& origin : corpus.impl().origins) {
+    for (const auto* files : {&origin.files, &origin.ids}) {
+      for (const auto& [path, stamp] : *files) {
+        try {
+          if (stamp) stamp->expect_unchanged(path, FileStamp::Renames::kAllowed);
+        } catch (const Error&) {
+          throw data_error(path + ": the file has been written to since the corpus was opened",
+                           "open it again");
+        }
+      }
+    }
+  }
+}
 
 void JobFiles::expect_unchanged() { InputWatch::instance().check(true); }
 

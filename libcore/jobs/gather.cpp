@@ -76,7 +76,7 @@ void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>&
   JobCheckpoint checkpoint{control, out, [&] { return identify_job(corpus, options); }};
   // Name a metric, so that a file that states an unsupported one can still be gathered.
   const SearchOptions filter =
-      jobs::resolve_options({.metric = Metric::kCosine, .filter = options.filter}, corpus, control.warn);
+      resolve_options({.metric = Metric::kCosine, .filter = options.filter}, corpus, control.warn);
   open_files(out, {.corpus = corpus,
                    .numbers = {options.filter.row_offset.value_or(0)},
                    .opener = checkpoint.opener(),

@@ -24,8 +24,6 @@ class CellWorker;
 
 namespace hrxdb::jobs {
 
-// The metric, k, bounds, excluded rows and groups that the options ask for. It reads the filter's files.
-SearchOptions resolve_options(const JobOptions& options, const Corpus& corpus, const WarningHandler& warn);
 QueryOptions query_options(const QueryInput& input, const JobOptions& options, Metric metric);
 
 class Job {

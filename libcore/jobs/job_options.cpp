@@ -152,19 +152,18 @@ void check_job(JobKind kind, const JobOptions& options, SinkBase& out) {
   }
 }
 
-SearchOptions jobs::resolve_options(const JobOptions& options, const Corpus& corpus,
-                                    const WarningHandler& warn) {
-  if (options.exclude_query_id) require_ids(corpus, "`exclude_query_id`");
+SearchOptions resolve_options(const JobOptions& options, const Corpus& corpus, const WarningHandler& warn) {
+  if (options.exclude_query_id) jobs::require_ids(corpus, "`exclude_query_id`");
   const std::optional<Metric> chosen = chosen_metric(options);
   const Metric metric = chosen ? *chosen : corpus.metric().value_or(Metric::kCosine);
   check_options({.metric = metric}, corpus);  // Now, and not once the first query has come.
   SearchOptions search{
       .metric = metric,
       .k = k_of(options, metric) == 0 ? 0 : saturating_add(k_of(options, metric), options.skip),
-      .rows = without_offset(options.filter.rows, options.filter),
+      .rows = jobs::without_offset(options.filter.rows, options.filter),
       .bounds = bounds_of(options)};
   warn_if_nothing_can_match(options, search, corpus, warn);
-  search.excluded = excluded_by(options.filter, corpus);
+  search.excluded = jobs::excluded_by(options.filter, corpus);
   if (!options.group_by.empty()) search.groups = number_groups(corpus, options.group_by, search.excluded);
   return search;
 }

@@ -152,7 +152,7 @@ std::optional<RecallReport> tune_recall(const Corpus& corpus, const QueryInput* 
   if (options.recall == 0) throw usage_error("tuning needs `recall`, and `index`");
   SinkBase no_output;
   check_job(JobKind::kSearch, options, no_output);
-  const SearchOptions search = jobs::resolve_options(options, corpus, control.warn);
+  const SearchOptions search = resolve_options(options, corpus, control.warn);
   const auto input = queries != nullptr ? std::optional{jobs::query_options(*queries, options, search.metric)}
                                         : std::nullopt;
   return jobs::tuned_searcher(corpus, input, options, search, options.device, control).report;

@@ -2,6 +2,7 @@
 #include "search/device.h"
 
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <charconv>
@@ -106,6 +107,14 @@ using ResidentKey = std::tuple<const void*, std::uint64_t, std::uint64_t, std::s
 std::mutex residents_mutex;
 std::map<ResidentKey, std::weak_ptr<backend::Resident>> residents;
 
+// A child must not inherit the mutex from a thread that it does not have.
+std::unique_lock<std::mutex> lock_residents() {
+  constexpr auto kUnlock = [] { residents_mutex.unlock(); };
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork([] { residents_mutex.lock(); }, kUnlock, kUnlock);
+  return std::unique_lock{residents_mutex};
+}
+
 // The caller holds the mutex.
 std::weak_ptr<backend::Resident>& resident_of(const backend::Source& source, const Device& device) {
   std::erase_if(residents, [](const auto& entry) { return entry.second.expired(); });
@@ -129,7 +138,7 @@ Device Device::cpu(unsigned threads) { return {"cpu", &backend::cpu_backend(), 0
 
 std::shared_ptr<backend::Resident> Device::load(const backend::Source& source,
                                                 const DeviceOptions& options) const {
-  const std::lock_guard lock{residents_mutex};
+  const std::unique_lock lock = lock_residents();
   std::weak_ptr<backend::Resident>& known = resident_of(source, *this);
   std::shared_ptr<backend::Resident> resident = known.lock();
   if (!resident) known = resident = backend->load(source, ordinal, options);
@@ -137,7 +146,7 @@ std::shared_ptr<backend::Resident> Device::load(const backend::Source& source,
 }
 
 bool Device::holds(const backend::Source& source) const {
-  const std::lock_guard lock{residents_mutex};
+  const std::unique_lock lock = lock_residents();
   return !resident_of(source, *this).expired();
 }
 

@@ -33,14 +33,14 @@ Placement place_on(const std::string& names, const backend::Source& source, RowR
                    const DeviceOptions& options);
 
 // Returns use(names) for the devices that the options name. `auto` tries "gpu" if `is_gpu_quicker`, and falls
-// back to "cpu" on any error but one in the data. A device that the user has named never falls back.
+// back to "cpu" on any error of the device. A device that the user has named never falls back.
 template <typename Use>
 auto with_cpu_fallback(const DeviceOptions& options, bool is_gpu_quicker, const Use& use) {
   if (options.device != "auto") return use(options.device);
   try {
     if (is_gpu_quicker) return use("gpu");
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kData) throw;
+    if (error.kind() == ErrorKind::kData || error.kind() == ErrorKind::kCancelled) throw;
   }
   return use("cpu");
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/errors.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
@@ -100,6 +101,7 @@ void settle_scores(const Request& request, std::size_t query, std::span<float> s
 }  // namespace
 
 std::span<const std::uint64_t> Searcher::Impl::search(const backend::Batch& batch, std::span<Hit> hits) {
+  throw_if_cancelled();
   scratch.counts.assign(batch.count, 0);
   if (batch.count == 0 || !engine) return scratch.counts;
   if (!batch.rows.empty()) engine->search(batch, {hits, scratch.counts});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/cancellation.h"
 #include "base/errors.h"
 #include "store/corpus_impl.h"
 
@@ -73,12 +74,13 @@ void DecodedRows::decode(std::size_t group) {
   const auto cursor = own.table->read_vectors(own.number);
   for (std::uint64_t first = 0; first < rows; first += step) {
     const std::uint64_t count = std::min(step, rows - first);
+    throw_if_cancelled();
     cursor->read(count, chunk.data());
     try {
       write_all_at(file, own.offset + first * row_bytes, std::span{chunk}.first(count * row_bytes),
                    temporary_folder());
     } catch (const Error& error) {
-      throw data_error(error.what(), "set TMPDIR to a folder with more room");
+      throw Error{error.kind(), error.what(), "set TMPDIR to a folder with more room", error.error_number()};
     }
   }
   own.is_done.store(true, std::memory_order_release);

@@ -7,11 +7,12 @@
 #include <map>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
-#include "formats/tables/table_file.h"
+#include "formats/tables/modules.h"
 #include "formats/type_inference.h"
 #include "io/spill_buffer.h"
 #include "store/column_sections.h"
@@ -174,6 +175,23 @@ Corpus open_corpus(const std::vector<std::string>& paths, const CorpusInputs& in
 
 Corpus Corpus::open(const std::vector<std::string>& paths, const ReadOptions& options) {
   return open_corpus(paths, {expand_paths(paths, options)}, options);
+}
+
+Corpus Corpus::from_arrow(ArrowArrayStream& stream, const ReadOptions& options) {
+  const std::string name = "the table";
+  Descriptor file = open_temporary_file();
+  const auto write = [&](std::string_view bytes) {
+    throw_if_cancelled();
+    write_all(file.get(), bytes, temporary_folder());
+  };
+  save_arrow_stream(stream, write, name);
+  const auto saved = std::make_shared<const MappedFile>(file.release(), name);
+  const auto open = [&](const std::string& /*name*/) {
+    return std::make_unique<Input>(Input::replay(saved));
+  };
+  ReadOptions as_arrow = options;
+  as_arrow.format = kArrowFormat.name;
+  return open_corpus({name}, {.files = {name}, .open = open}, as_arrow);
 }
 
 }  // namespace hrxdb

@@ -1,5 +1,5 @@
-# hrxdb_add_completions(TOOL) has the built tool write its own completions, under share/, where each shell looks.
-function(hrxdb_add_completions tool)
+# hrxdb_add_completions(TARGET NAME) has the built tool write its own completions, under share/, where each shell looks.
+function(hrxdb_add_completions target tool)
   if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     return()
   endif()
@@ -10,7 +10,7 @@ function(hrxdb_add_completions tool)
     set(script ${PROJECT_BINARY_DIR}/share/${${shell}})
     cmake_path(GET ${shell} PARENT_PATH folder)
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/${folder})
-    add_custom_command(OUTPUT ${script} COMMAND ${tool} --completions ${shell} > ${script} DEPENDS ${tool} VERBATIM)
+    add_custom_command(OUTPUT ${script} COMMAND ${target} --completions ${shell} > ${script} DEPENDS ${target} VERBATIM)
     list(APPEND scripts ${script})
     install(FILES ${script} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
   endforeach()

@@ -52,13 +52,17 @@ def test_each_job_is_the_same_whatever_the_cells_and_the_crowded_rows(job, sched
 
 @pytest.mark.parametrize("metric", ["cosine", "l2"])
 def test_rows_on_the_walls_and_exactly_at_the_threshold_are_found(metric, device):
-    """Evenly spaced rows have a wall between, or through, some two neighbours, whose score is the threshold."""
+    """Evenly spaced rows have a wall between or through two neighbours, whose score is the threshold."""
     steps = np.arange(360.0)
     angles = np.radians(steps)
     rows = np.float32([np.cos(angles), np.sin(angles)] if metric == "cosine" else [steps % 18, steps // 18]).T
     saved(np.ascontiguousarray(rows))
     scores = Oracle(rows, metric).scores
-    bound = ["--min-score", repr(float(np.diagonal(scores, 2).min()))] if metric == "cosine" else ["--max-score", 1]
+    bound = (
+        ["--min-score", repr(float(np.diagonal(scores, 2).min()))]
+        if metric == "cosine"
+        else ["--max-score", 1]
+    )
     stats = assert_same_with_cells("--pairs", "--metric", metric, *bound, schedule="cells=30", device=device)
     assert stats["rows_rescored"] < len(rows) ** 2 / 2
 
@@ -80,7 +84,7 @@ def test_rows_too_long_for_cells_are_joined_without():
 
 
 def test_one_huge_cell_and_many_empty_ones(device):
-    """The centroids are copies of three rows, so all but three have no member. A GPU's list of pairs overflows."""
+    """The centroids are copies of three rows, so the rest have no member. A GPU's list overflows."""
     saved(np.repeat(gaussian(3, 8), [300, 5, 5], axis=0))
     schedule = "cells=20" if device == "cpu" else "cells=20,candidate_slots=64,chunk_rows=256"
     assert_same_with_cells("--pairs", "--min-score", 0.999, schedule=schedule, device=device)

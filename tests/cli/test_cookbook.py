@@ -1,7 +1,7 @@
 """The commands of hrxdb-cookbook(7), taken from the page and run on the bundled sample.
 
-A stand-in for sentence-transformers looks up the sample's stored embeddings. Set HRXDB_TEST_PYTHON to the
-bin/ of an environment that has the real one and umap-learn, and the recipes use those instead.
+A mock of hrxdb-embed looks up the sample's stored embeddings. Set HRXDB_TEST_PYTHON to the bin/ of an
+environment that has the real one and umap-learn, and the recipes use those instead.
 """
 
 import datetime
@@ -24,17 +24,12 @@ TEXTS = [*SENTENCES, SENTENCES[5].upper(), SENTENCES[5].lower(), SENTENCES[40].u
 IDS = [f"d{row}" for row in range(len(TEXTS))]
 
 REAL_TOOLS = os.environ.get("HRXDB_TEST_PYTHON")
-STAND_IN = f"""
-import array, json
-from pathlib import Path
+STAND_IN = f"""#!{sys.executable}
+import json, pathlib, sys
 
-class SentenceTransformer:
-    def __init__(self, name):
-        assert name in Path({str(SAMPLE / "embed.py")!r}).read_text()
-        self.vectors = json.loads(Path(__file__).with_name("vectors.json").read_text())
-
-    def encode(self, texts, normalize_embeddings):
-        return [array.array("f", json.loads(self.vectors[text.lower()])) for text in texts]
+vectors = json.loads(pathlib.Path(__file__).with_name("vectors.json").read_text())
+for number, text in enumerate(sys.stdin.read().splitlines(), 1):
+    print(json.dumps({{"id": number, "text": text, "vector": json.loads(vectors[text.lower()])}}))
 """
 
 
@@ -64,7 +59,7 @@ class Kitchen:
         self.first_outputs = self.follow("SEMANTIC SEARCH")
         self.rows = self.vectors_of("docs.hrx")
         self.questions = np.float32(
-            [json.loads(line) for line in self.shell(f"./embed < {SAMPLE}/questions.txt")]
+            [json.loads(line)["vector"] for line in self.shell(f"hrxdb-embed < {SAMPLE}/questions.txt")]
         )
 
     def install_stand_in(self):
@@ -74,8 +69,9 @@ class Kitchen:
         library = self.folder / "stand-in"
         library.mkdir()
         (library / "vectors.json").write_text(json.dumps({t.lower(): str(v) for t, v in vectors.items()}))
-        (library / "sentence_transformers.py").write_text(STAND_IN)
-        self.env["PYTHONPATH"] = str(library)
+        (library / "hrxdb-embed").write_text(STAND_IN)
+        (library / "hrxdb-embed").chmod(0o755)
+        self.env["PATH"] = f"{library}:{self.env['PATH']}"
 
     def shell(self, commands):
         """The lines of output. No hrxdb tool may have anything to warn of."""
@@ -160,7 +156,7 @@ def test_searching_a_data_set(kitchen, pa, data_set):
     write_lines("questions.txt", QUESTIONS)
     kitchen.follow("SEARCHING A DATA SET")
     hits = pa.parquet.read_table("hits.parquet")
-    assert hits.column_names == ["query", "rank", "row", "id", "score", "text", "day"]
+    assert hits.column_names == ["query", "query_id", "rank", "row", "id", "score", "text", "day"]
     expected = best_rows(kitchen.rows, kitchen.questions, k=3, excluded=range(60))
     assert hits["text"].to_pylist() == [TEXTS[row] for rows in expected for row in rows]
 

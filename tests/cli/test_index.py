@@ -34,7 +34,9 @@ def test_stats_name_the_device_that_built_the_index(device, kind):
 
 def test_the_summary_and_the_description():
     np.save("rows.npy", blobs(500, 18, 5))
-    (built,) = run("index", "rows.npy", "-o", "i.hrxi", "--type", "ivf-pq", "--metric", "l2", "--seed", 7).records
+    (built,) = run(
+        "index", "rows.npy", "-o", "i.hrxi", "--type", "ivf-pq", "--metric", "l2", "--seed", 7
+    ).records
     (info,) = run("info", "--verify", "i.hrxi").records
     shared = {
         "type": "ivf-pq",

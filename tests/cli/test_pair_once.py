@@ -19,7 +19,7 @@ def uneven(count, dims=16):
 
 
 def assert_same(*arguments, searched_again=0.2):
-    """Also checks that the pairs gave most of the lists: all rows were queries once, and few a second time."""
+    """Also checks that the pairs gave most of the lists: all rows were queries once, and few twice."""
     once, twice = graph(*arguments, *ONCE, "--stats"), graph(*arguments, *TWICE)
     *warnings, stats = once.stderr.splitlines(keepends=True)
     assert (once.stdout, "".join(warnings)) == (twice.stdout, twice.stderr)

@@ -93,6 +93,19 @@ TEST_CASE("adopted rows are not copied, and their owner lasts as long as a searc
   });
 }
 
+TEST_CASE("FP32 rows are adopted with the values that FP16 cannot hold") {
+  Matrix rows = random_rows(1001, 60, 4);
+  for (float& value : rows.values) value *= 123456.7F;
+  for_each_gpu([&](const Gpu& gpu) {
+    const MatrixOnGpu buffer{gpu, rows, DType::kF32, 4};
+    const GpuCorpus corpus = GpuCorpus::adopt(gpu, buffer.matrix, nullptr);
+    CHECK(corpus.segments()[0].vectors.values == buffer.matrix.values);
+    GpuSearcher searcher{corpus};
+    for (const std::size_t queries : {1, 40})
+      check_gpu_search(searcher, random_rows(queries, 60, 5), rows, {});
+  });
+}
+
 TEST_CASE("rows that cannot be adopted or loaded are refused") {
   Matrix rows = random_rows(200, 6, 6);
   rows.row(150)[5] = INFINITY;
@@ -105,7 +118,9 @@ TEST_CASE("rows that cannot be adopted or loaded are refused") {
     CHECK(mentions(refusal(ErrorKind::kData, MatrixOnGpu{gpu, rows, DType::kF16, 2, 1}.matrix),
                    "row 0 has more than zeros"));
     CHECK(mentions(refusal(ErrorKind::kUsage, MatrixOnGpu{gpu, rows, DType::kF16}.matrix), "12 bytes apart"));
-    CHECK(mentions(refusal(ErrorKind::kUsage, MatrixOnGpu{gpu, rows, DType::kF32, 2}.matrix), "f32"));
+    CHECK(mentions(refusal(ErrorKind::kUsage, MatrixOnGpu{gpu, rows, DType::kBF16, 2}.matrix), "bf16"));
+    CHECK(mentions(refusal(ErrorKind::kData, MatrixOnGpu{gpu, rows, DType::kF32, 2, 1}.matrix),
+                   "row 0 has more than zeros"));
     CHECK(mentions(refusal(ErrorKind::kUsage, {bad.bytes.data() + 2, DType::kF16, 1, 8}), "multiple of 16"));
     CHECK(mentions(refusal(ErrorKind::kUsage, {rows.values.data(), DType::kF16, 1, 8}),
                    "not all in the memory"));

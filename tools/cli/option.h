@@ -56,8 +56,6 @@ struct Option {
 
 // A whole number; K, M and G stand for powers of 1,000.
 std::optional<std::uint64_t> parse_count(std::string_view text);
-// A number of bytes such as 512M or 1.5GiB; K, M, G and T stand for powers of 1,024.
-std::optional<std::uint64_t> parse_size(std::string_view text);
 
 Value text(std::string& target);
 // A file name. Repeating the option is an error, because dropping the first name would be a silent mistake.

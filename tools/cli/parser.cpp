@@ -9,6 +9,7 @@
 
 #include "base/edit_distance.h"
 #include "base/errors.h"
+#include "base/foreign_options.h"
 #include "cli/command.h"
 
 namespace hrxdb::cli {
@@ -19,7 +20,11 @@ Error unknown_argument(const Command& command, const std::string& argument) {
   const std::string name = argument.substr(0, argument.find('='));
   std::string hint;
   std::size_t least_edits = name.size() > 2 ? 3 : 0;  // Make no suggestion for a one-letter option.
+  std::string synonym{own_option_for(name.substr(std::min(name.find_first_not_of('-'), name.size())))};
+  std::ranges::replace(synonym, '_', '-');
   for (const Option& option : command.options) {
+    if (option.name() == "-" + synonym || option.name() == "--" + synonym)
+      return usage_error("unknown option " + name, fmt::format("did you mean {}?", option.name()));
     const std::size_t edits = option.name().starts_with(name) ? 2 : edit_distance(name, option.name());
     if (edits < least_edits) {
       least_edits = edits;

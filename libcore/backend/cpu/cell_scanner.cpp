@@ -92,7 +92,8 @@ void CellScanner::scan(const Pass& pass, std::span<const Visit> visits) {
 
 void CellScanner::scan(Piece& piece, std::span<const std::uint32_t> queries, const Pass& pass,
                        SketchWorker& worker) {
-  if (sketch_ && !piece.is_encoded && (piece.visits += queries.size()) >= visits_to_encode_) {
+  piece.visits += queries.size();
+  if (sketch_ && !piece.is_encoded && piece.visits >= visits_to_encode_) {
     encode(piece);
     piece.is_encoded = true;
   }

@@ -12,6 +12,7 @@
 #include "backend/cpu/tile_engine.h"
 #include "backend/cpu/worker.h"
 #include "backend/sub_batch.h"
+#include "base/cancellation.h"
 
 namespace hrxdb::backend::cpu {
 namespace {
@@ -216,6 +217,7 @@ class CpuEngine final : public TileEngine {
     std::atomic<std::size_t> next_task = 0;
     parallel_.for_each(std::min<std::size_t>(tasks.size(), plan_.threads), [&](std::size_t, unsigned thread) {
       for (std::size_t task = next_task++; task < tasks.size(); task = next_task++) {
+        throw_if_cancelled();
         const RowRange range = tasks[task];
         for (std::uint64_t row = aligned(range.begin), end = aligned(range.end); row < end;) {
           const Tile tile = segments_.locate(row, std::min<std::uint64_t>(plan_.tile_rows(scan), end - row));
@@ -278,7 +280,8 @@ class CpuEngine final : public TileEngine {
     try {
       run();
     } catch (...) {
-      // A row could not be read. What the workers hold must not reach the next search.
+      // A row could not be read, or the call was cancelled. What the workers hold must not reach the next
+      // search.
       for (auto& worker : workers_) worker.reset();
       for (auto& worker : sketch_workers_) worker.reset();
       throw;

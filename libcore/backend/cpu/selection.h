@@ -65,6 +65,8 @@ class Selection {
   // Starts without floors, for a scan that fills the lists itself and needs them only sorted.
   void start(const Batch& batch, HitLists lists);
 
+  [[nodiscard]] bool hands_on_hits() const { return static_cast<bool>(handler_); }
+
   // Floors only rise, so a stale value is safe and reading needs no lock.
   [[nodiscard]] float floor(std::size_t query) const {
     return floors_[query].load(std::memory_order_relaxed);

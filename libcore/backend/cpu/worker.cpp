@@ -17,6 +17,9 @@ using kernels::cpu::padded_dims;
 constexpr BoundCoeffs kNotEligible{};
 constexpr BoundCoeffs kAlwaysRescored{0, kernels::kInfinity, 0};
 
+// With a longer list, ranking the nominees costs more than the exact scores that it saves.
+constexpr std::uint64_t kShortListHits = 64;
+
 // score_all widens a few rows at a time, as many as fit the L1 cache, and takes each query past them.
 constexpr std::size_t kMaxWidenedRows = 16;
 std::size_t widened_rows(const Plan& plan) {
@@ -41,15 +44,18 @@ Worker::Worker(const Plan& plan)
       packed_{packed_words(plan)},
       widened_{widened_rows(plan) * padded_dims(plan.dims)},
       squares_(stride_),
+      exact_squares_(stride_),
       coeffs_{stride_},
       hits_(stride_),
       floors_(kernels_.panel_queries),
       dots_(kernels_.panel_queries * stride_),
-      candidates_(kernels_.panel_queries * stride_),
-      candidate_counts_(kernels_.panel_queries) {}
+      candidates_{kernels_.panel_queries * stride_},
+      candidate_counts_(kernels_.panel_queries) {
+  ranked_.reserve(stride_);
+}
 
 std::size_t Worker::bytes(const Plan& plan) {
-  const std::size_t words_per_row = 5 + 2 * plan.kernels->panel_queries;
+  const std::size_t words_per_row = 9 + 2 * plan.kernels->panel_queries;
   return packed_words(plan) * sizeof(kernels::cpu::Word) +
          widened_rows(plan) * padded_dims(plan.dims) * sizeof(double) +
          tile_stride(plan) * (words_per_row * sizeof(float) + sizeof(Hit)) + sizeof(Worker);
@@ -58,6 +64,7 @@ std::size_t Worker::bytes(const Plan& plan) {
 PassCounts Worker::take_counts() { return std::exchange(counts_, {}); }
 
 void Worker::search(const Tile& tile, const Pass& pass, Selection& selection) {
+  std::fill_n(exact_squares_.begin(), tile.values.rows, 0);
   if (plan_.scan_for(pass.batch.count) == CpuScan::kRows) {
     scan_rows(tile, pass, selection);
   } else {
@@ -73,10 +80,11 @@ void Worker::scan_rows(const Tile& tile, const Pass& pass, Selection& selection)
     if (first == 0) make_coeffs(tile, pass, kernels::cpu::rows_precision(plan_.dims));
 
     for (std::size_t column = 0; column < count; ++column) {
-      const std::size_t found = kernels_.nominate(&dots_[column * stride_], coeffs_.view(), tile.values.rows,
-                                                  pass.queries.weights(first)[column],
-                                                  selection.floor(first + column), candidates_.data());
-      if (found > 0) rescore(tile, pass, first + column, {candidates_.data(), found}, selection);
+      const float* dots = dots_.data() + column * stride_;
+      const std::size_t found =
+          kernels_.nominate(dots, coeffs_.view(), tile.values.rows, pass.queries.weights(first)[column],
+                            selection.floor(first + column), candidates_.data());
+      if (found > 0) rescore(tile, pass, first + column, {{candidates_.data(), found}, dots, 1}, selection);
     }
   }
 }
@@ -92,11 +100,12 @@ void Worker::scan_panels(const Tile& tile, const Pass& pass, Selection& selectio
     }
     kernels_.scan_panel(packed_.data(), coeffs_.view(), tile.values.rows, plan_.dims,
                         {pass.queries.panel(first), pass.queries.weights(first), floors_.data(), count},
-                        {candidates_.data(), candidate_counts_.data(), stride_});
+                        {candidates_.data(), candidate_counts_.data(), stride_, dots_.data()});
 
     for (std::size_t column = 0; column < count; ++column) {
-      const std::size_t found = candidate_counts_[column];
-      if (found > 0) rescore(tile, pass, first + column, {&candidates_[column * stride_], found}, selection);
+      const std::span rows{candidates_.data() + column * stride_, candidate_counts_[column]};
+      if (!rows.empty())
+        rescore(tile, pass, first + column, {rows, dots_.data() + column, kernels_.panel_queries}, selection);
     }
   }
 }
@@ -119,27 +128,44 @@ void Worker::make_coeffs(const Tile& tile, const Pass& pass, kernels::cpu::Preci
   pass.exclude(tile, coeffs_.view());
 }
 
-void Worker::rescore(const Tile& tile, const Pass& pass, std::size_t query,
-                     std::span<const std::uint32_t> rows, Selection& selection) {
-  // Far more candidates than places in the list, as in the first tile, mean that the floor is about to rise.
-  // So each hit is offered at once, and the later candidates are tested again.
-  const bool floor_rises = pass.batch.bounds == nullptr && rows.size() / 4 > pass.batch.k;
+void Worker::rescore(const Tile& tile, const Pass& pass, std::size_t query, Nominees nominees,
+                     Selection& selection) {
+  const float weight = *pass.queries.weights(query);
+  ranked_.clear();
+  for (const std::uint32_t row : nominees.rows) {
+    const BoundCoeffs coeffs = coeffs_.view().get(row);
+    if (!kernels::is_eligible(coeffs)) continue;  // Its bound was NaN.
+    const float bound = kernels::merit_bound(nominees.dots[row * nominees.stride], coeffs, weight);
+    ranked_.push_back({std::isnan(bound) ? kernels::kInfinity : bound, row});
+  }
+
+  // The nominees' own hits raise the floor of a short list. So the highest bound goes first, and
+  // each hit is offered at once, which often rules out the rest.
+  const bool floor_rises = pass.batch.k <= kShortListHits && !selection.hands_on_hits();
   std::size_t count = 0;
   const auto offer = [&] {
     if (count > 0)
       selection.offer(query, pass.queries.squares(query), {hits_.data(), std::exchange(count, 0)});
   };
-  for (const std::uint32_t row : rows) {
-    if (!kernels::is_eligible(coeffs_.view().get(row))) continue;  // Its bound was NaN.
-    if (floor_rises &&
-        !pass.queries.may_reach(pass.batch.metric, query, tile.values.slice(row, 1), selection.floor(query)))
-      continue;
-    ++counts_.rows_rescored;
-    const float score = pass.queries.rescore(pass.batch.metric, query, tile.values, row, widened_.data());
-    if (selection.may_enter(query, score)) hits_[count++] = {tile.first_row + row, score};
+  for (auto next = ranked_.begin(); next != ranked_.end(); ++next) {
+    if (floor_rises) {
+      std::iter_swap(next, std::ranges::max_element(next, ranked_.end(), {}, &RankedRow::bound));
+      if (next->bound < selection.floor(query)) break;
+    }
+    const float score = score_in_tile(tile, next->row, pass, query);
+    if (selection.may_enter(query, score)) hits_[count++] = {tile.first_row + next->row, score};
     if (floor_rises) offer();
   }
   offer();
+}
+
+float Worker::score_in_tile(const Tile& tile, std::uint32_t row, const Pass& pass, std::size_t query) {
+  ++counts_.rows_rescored;
+  kernels_.for_rows(tile.values).widen_row(tile.values, row, widened_.data());
+  double& squares = exact_squares_[row];
+  if (squares == 0 && kernels::is_cosine(pass.batch.metric))
+    squares = kernels_.exact_dot(widened_.data(), widened_.data(), plan_.dims);
+  return pass.queries.exact_score(pass.batch.metric, query, widened_.data(), squares);
 }
 
 double Worker::widen(const RowBlock& rows, std::size_t row, double* values) const {

@@ -32,13 +32,25 @@ class alignas(kCacheLineBytes) Worker {
   PassCounts take_counts();
 
  private:
+  // The rows of a tile that the scan could not rule out for one query. Row r's sum is at dots[r * stride].
+  struct Nominees {
+    std::span<const std::uint32_t> rows;
+    const float* dots = nullptr;
+    std::size_t stride = 0;
+  };
+  struct RankedRow {
+    float bound = 0;
+    std::uint32_t row = 0;
+  };
+
   // Returns Σx².
   double widen(const RowBlock& rows, std::size_t row, double* values) const;
   void scan_rows(const Tile& tile, const Pass& pass, Selection& selection);
   void scan_panels(const Tile& tile, const Pass& pass, Selection& selection);
   void make_coeffs(const Tile& tile, const Pass& pass, kernels::cpu::Precision precision);
-  void rescore(const Tile& tile, const Pass& pass, std::size_t query, std::span<const std::uint32_t> rows,
+  void rescore(const Tile& tile, const Pass& pass, std::size_t query, Nominees nominees,
                Selection& selection);
+  float score_in_tile(const Tile& tile, std::uint32_t row, const Pass& pass, std::size_t query);
 
   const Plan& plan_;
   const kernels::cpu::Kernels& kernels_;
@@ -47,13 +59,15 @@ class alignas(kCacheLineBytes) Worker {
   AlignedBuffer<kernels::cpu::Word> packed_;
   AlignedBuffer<double> widened_;
   std::vector<float> squares_;
+  std::vector<double> exact_squares_;  // 0 until a query has needed them.
   CoeffArrays coeffs_;
+  std::vector<RankedRow> ranked_;
   std::vector<Hit> hits_;
 
   // For each query of a panel.
   std::vector<float> floors_;
   std::vector<float> dots_;
-  std::vector<std::uint32_t> candidates_;
+  AlignedBuffer<std::uint32_t> candidates_;
   std::vector<std::uint32_t> candidate_counts_;
 
   PassCounts counts_;

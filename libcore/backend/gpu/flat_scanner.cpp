@@ -168,8 +168,8 @@ class GpuFlatScanner final : public backend::ListScanner {
     const std::uint32_t opening = kernels::round_up(std::min(search.k, longest_list_) * 4, kTileRows);
     queue_round(search, probing, {0, 1}, {0, opening});
     probing.skipped = opening;
-    const std::uint32_t near = getenv("X_NEAR") ? atoi(getenv("X_NEAR")) : kNearProbes;
-    for (RowRun ranks{0, 1}; ranks.begin < probes_; ranks = {ranks.end, ranks.begin == 0 ? near : probes_})
+    for (RowRun ranks{0, 1}; ranks.begin < probes_;
+         ranks = {ranks.end, ranks.begin == 0 ? kNearProbes : probes_})
       queue_round(search, probing, {ranks.begin, std::min(ranks.end, probes_)}, {0, UINT32_MAX});
   }
 

@@ -63,7 +63,10 @@ GpuResident::GpuResident(backend::Source source, Encoding encoding, int ordinal,
 }
 
 GpuResident::GpuResident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal)
-    : source_{.owner = std::move(owner)}, ordinal_{ordinal}, stream_{ordinal}, rows_{with_norms(rows)} {
+    : source_{.owner = std::move(owner)},
+      ordinal_{ordinal},
+      stream_{ordinal},
+      rows_{with_norms(with_halves(rows))} {
   pad_last_tile();
 }
 
@@ -100,9 +103,13 @@ Rows GpuResident::allocate_rows(Encoding encoding, bool in_place) {
     return rows;
   }
   if (in_place) rows.halves = borrow_rows();
-  if (rows.halves == nullptr) rows.halves = encoded_.hold<std::uint16_t>(padded_rows(rows) * rows.pitch);
   if (needs_fp32(source_)) rows.wide = wide_.hold<float>(padded_rows(rows) * rows.pitch);
-  return with_norms(rows);
+  return with_norms(with_halves(rows));
+}
+
+Rows GpuResident::with_halves(Rows rows) {
+  if (rows.halves == nullptr) rows.halves = encoded_.hold<std::uint16_t>(padded_rows(rows) * rows.pitch);
+  return rows;
 }
 
 Rows GpuResident::with_norms(Rows rows) {
@@ -115,13 +122,14 @@ void GpuResident::pad_last_tile() {
   const std::size_t row_bytes = encoded.row_bytes;
   const std::size_t held = rows_.count - encoded.tail_row;
   std::byte* in_place = encoded.rows + encoded.tail_row * row_bytes;
-  last_tile_ = is_borrowed() ? encoded_.hold(kTileRows * row_bytes) : in_place;
-  if (is_borrowed()) stream_.copy(last_tile_, in_place, held * row_bytes);
+  const bool are_halves_borrowed = is_borrowed() && rows_.wide == nullptr;
+  last_tile_ = are_halves_borrowed ? encoded_.hold(kTileRows * row_bytes) : in_place;
+  if (are_halves_borrowed) stream_.copy(last_tile_, in_place, held * row_bytes);
 
   const std::size_t spare = kTileRows - held;
   stream_.fill_with_zeros(last_tile_ + held * row_bytes, spare * row_bytes);
   if (rows_.squares != nullptr) stream_.fill_with_zeros(rows_.squares + rows_.count, spare * sizeof(double));
-  if (rows_.wide != nullptr) {
+  if (rows_.wide != nullptr && !is_borrowed()) {
     stream_.fill_with_zeros(rows_.wide + std::size_t{rows_.count} * rows_.pitch,
                             spare * rows_.pitch * sizeof(float));
   }

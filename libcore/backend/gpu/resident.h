@@ -46,7 +46,7 @@ class DeviceSketch {
 class GpuResident final : public backend::Resident, public std::enable_shared_from_this<GpuResident> {
  public:
   GpuResident(backend::Source source, Encoding encoding, int ordinal, const DeviceOptions& options);
-  // Adopts FP16 rows that are on the device already.
+  // Adopts FP16 or FP32 rows that are on the device already.
   GpuResident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal);
 
   std::unique_ptr<backend::Engine> make_engine(const DeviceOptions& options) override;
@@ -87,6 +87,7 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
  private:
   std::uint16_t* borrow_rows();
   Rows allocate_rows(Encoding encoding, bool in_place);
+  Rows with_halves(Rows rows);
   Rows with_norms(Rows rows);
   void pad_last_tile();
   void gather(std::span<const std::uint64_t> wanted, std::span<float> values) const;
@@ -96,7 +97,7 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
   const int ordinal_;
   const Stream stream_;
   Owned<void*, hipHostUnregister> registration_;  // Of the host's rows, if the device reads them in place.
-  DeviceBuffer encoded_;                          // Only the last tile, if the rows are borrowed.
+  DeviceBuffer encoded_;                          // Only the last tile, if FP16 rows are borrowed.
   std::byte* last_tile_ = nullptr;
   DeviceBuffer wide_;
   DeviceBuffer norms_;

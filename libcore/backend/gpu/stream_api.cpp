@@ -90,10 +90,12 @@ class GpuStreamApi final : public backend::StreamApi {
                                     kBackendName, ordinal_),
                         "Corpus::from_memory takes rows on the host");
     }
-    const Rows rows{.halves = static_cast<std::uint16_t*>(const_cast<void*>(vectors.values)),
+    void* values = const_cast<void*>(vectors.values);
+    const Rows rows{.halves = vectors.dtype == DType::kF16 ? static_cast<std::uint16_t*>(values) : nullptr,
+                    .wide = vectors.dtype == DType::kF32 ? static_cast<float*>(values) : nullptr,
                     .count = static_cast<std::uint32_t>(vectors.rows),
                     .dims = vectors.columns,
-                    .pitch = static_cast<std::uint32_t>(vectors.stride_bytes / sizeof(std::uint16_t))};
+                    .pitch = static_cast<std::uint32_t>(vectors.stride_bytes / value_bytes(vectors.dtype))};
     expect_zero_padding(rows);
     return segment_of(std::make_shared<GpuResident>(rows, std::move(owner), ordinal_));
   }

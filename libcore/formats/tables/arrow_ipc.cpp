@@ -1,6 +1,7 @@
-// Opens Arrow files (Feather) and Arrow streams.
+// Opens Arrow files (Feather) and Arrow streams, and saves tables from memory as the latter.
 #include <arrow/buffer.h>
 #include <arrow/buffer_builder.h>
+#include <arrow/c/bridge.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
@@ -169,8 +170,21 @@ std::shared_ptr<const TableFile> open_table(std::unique_ptr<Input> input, const 
   return file;
 }
 
+void save_stream(ArrowArrayStream& stream, const WriteBytes& write, const std::string& name) {
+  const auto table = checked(arrow::ImportRecordBatchReader(&stream), name);
+  const auto open = [&](const OutputStream& out) {
+    auto options = arrow::ipc::IpcWriteOptions::Defaults();
+    options.allow_64bit = true;
+    return FormatWriter::of(checked(arrow::ipc::MakeStreamWriter(out, table->schema(), options), name));
+  };
+  BatchWriter writer{open, write, name};
+  while (const auto batch = checked(table->Next(), name)) writer.write(*batch);
+  writer.finish();
+}
+
 }  // namespace
 
+HRXDB_MODULE_ENTRY decltype(&save_arrow_stream) hrxdb_stream_saver_v1() { return save_stream; }
 HRXDB_MODULE_ENTRY OpenReader hrxdb_arrow_reader_v1() { return open_arrow; }
 HRXDB_MODULE_ENTRY OpenTable hrxdb_arrow_table_v1() { return open_table; }
 

@@ -25,6 +25,7 @@ constexpr ModuleFunction kArrow{"read Arrow", "arrow", "hrxdb_arrow_reader_v1"};
 constexpr ModuleFunction kParquetTable{"read Parquet", "arrow", "hrxdb_parquet_table_v1"};
 constexpr ModuleFunction kArrowTable{"read Arrow", "arrow", "hrxdb_arrow_table_v1"};
 constexpr ModuleFunction kTableWriter{"write a table", "arrow", "hrxdb_table_writer_v1"};
+constexpr ModuleFunction kStreamSaver{"read Arrow", "arrow", "hrxdb_stream_saver_v1"};
 constexpr ModuleFunction kHdf5{"read HDF5", "hdf5", "hrxdb_hdf5_reader_v1"};
 constexpr ModuleFunction kHdf5Arrays{"read HDF5", "hdf5", "hrxdb_hdf5_array_v1"};
 
@@ -76,6 +77,10 @@ const InputFormat kParquetFormat{"parquet", ".parquet .pq", probe_parquet, open_
 const InputFormat kArrowFormat{"arrow", ".arrow .arrows .feather .ipc", probe_arrow, open_with<kArrow>,
                                open_table_with<kArrowTable>};
 const InputFormat kHdf5Format{"hdf5", ".hdf5 .h5", probe_hdf5, open_with<kHdf5>};
+
+void save_arrow_stream(ArrowArrayStream& stream, const WriteBytes& write, const std::string& name) {
+  load_function<decltype(&save_arrow_stream)>(kStreamSaver, name)(stream, write, name);
+}
 
 std::optional<ShapedArray> read_hdf5_array(const std::shared_ptr<const MappedFile>& file,
                                            const std::string& name) {

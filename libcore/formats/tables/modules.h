@@ -4,6 +4,9 @@
 
 #include "formats/binary/array_reader.h"
 #include "formats/format.h"
+#include "formats/tables/table_file.h"
+
+struct ArrowArrayStream;
 
 namespace hrxdb {
 
@@ -14,6 +17,9 @@ using OpenReader = decltype(InputFormat::open);
 using OpenTable = decltype(InputFormat::open_table);
 
 extern const InputFormat kParquetFormat, kArrowFormat, kHdf5Format;
+
+// Writes a table that is in memory as an Arrow stream, and releases it. `name` is for messages.
+void save_arrow_stream(ArrowArrayStream& stream, const WriteBytes& write, const std::string& name);
 
 // Returns the data set of that name, or nothing if there is none or it does not hold numbers.
 std::optional<ShapedArray> read_hdf5_array(const std::shared_ptr<const MappedFile>& file,

@@ -17,6 +17,8 @@
 #include "hrxdb/read_options.h"
 #include "hrxdb/types.h"
 
+struct ArrowArrayStream;  // Of Arrow's C stream interface.
+
 namespace hrxdb {
 
 // The rows that have any of a list of ids.
@@ -62,6 +64,10 @@ class HRXDB_API Corpus {
                             std::shared_ptr<const void> owner = {});
   // The same for rows that have strides, ids or columns.
   static Corpus from_memory(const MemoryRows& rows);
+
+  // Reads a table to its end and releases the stream. The table is copied to a temporary file, and is then
+  // treated like any Arrow file.
+  static Corpus from_arrow(ArrowArrayStream& stream, const ReadOptions& options = {});
 
   // The rows of all parts, in order, without copying them.
   static Corpus concatenate(std::span<const Corpus> parts);

@@ -17,14 +17,17 @@ enum class ErrorKind { kData = 1, kUsage = 2, kDevice = 3, kCancelled };
 // what() is one line: the place, what was found and what was expected. hint() is the cure, or empty.
 class HRXDB_API Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message, std::string hint = {})
-      : std::runtime_error{message}, kind_{kind}, hint_{std::move(hint)} {}
+  Error(ErrorKind kind, const std::string& message, std::string hint = {}, int error_number = 0)
+      : std::runtime_error{message}, kind_{kind}, error_number_{error_number}, hint_{std::move(hint)} {}
 
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
   [[nodiscard]] const std::string& hint() const noexcept { return hint_; }
+  // The errno, if the system refused to read or write a file. Otherwise 0.
+  [[nodiscard]] int error_number() const noexcept { return error_number_; }
 
  private:
   ErrorKind kind_;
+  int error_number_;
   std::string hint_;
 };
 

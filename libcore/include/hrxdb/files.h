@@ -116,6 +116,10 @@ class HRXDB_API JobFiles {
   std::vector<NamedFile> outputs_;
 };
 
+// Throws if a file of the corpus has been written to since it was opened. A program that keeps a corpus for
+// long should ask before it searches, as reading a mapped file that has been cut short ends the process.
+HRXDB_API void expect_unchanged(const Corpus& corpus);
+
 // For an output that has only one format, whose suffix is `own`. Throws if the path has that of another
 // format.
 HRXDB_API void expect_suffix(const std::string& role, const std::string& path, std::string_view own,

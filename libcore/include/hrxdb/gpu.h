@@ -56,8 +56,9 @@ class HRXDB_API GpuCorpus {
   static GpuCorpus load(const Gpu& gpu, const Corpus& corpus);
   // The same for 8-bit rows as packed bits, which only Metric::kHamming searches.
   static GpuCorpus load_bits(const Gpu& gpu, const Corpus& corpus);
-  // Searches the caller's FP16 rows where they lie. They are laid out as in a GpuSegment, and stay unchanged
-  // until `owner` is released. Waits for the stream, then checks the layout and that every value is finite.
+  // Searches the caller's FP16 or FP32 rows where they lie. They are laid out as in a GpuSegment, and stay
+  // unchanged until `owner` is released. Waits for the stream, then checks the layout and that every value is
+  // finite.
   static GpuCorpus adopt(const Gpu& gpu, const GpuMatrix& vectors, GpuStream stream,
                          std::shared_ptr<const void> owner = {});
   // The rows of all parts, in order, without copying them. Each part costs a search some time of its own.

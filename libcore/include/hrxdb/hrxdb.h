@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hrxdb/arrays.h"
+#include "hrxdb/cancel.h"
 #include "hrxdb/column.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/devices.h"

@@ -148,6 +148,11 @@ HRXDB_API SearchStats find_components(const Corpus& corpus, const JobOptions& op
 enum class JobKind : std::uint8_t { kSearch, kScoreAll, kVote, kGraph, kPairs, kDedup, kComponents };
 HRXDB_API void check_job(JobKind kind, const JobOptions& options, SinkBase& out);
 
+// The rules that a job would search with, for a Searcher of your own. It reads the filter's files and
+// evaluates its conditions.
+HRXDB_API SearchOptions resolve_options(const JobOptions& options, const Corpus& corpus,
+                                        const WarningHandler& warn = {});
+
 // Only tunes the effort for `options.recall`, on the queries or, without any, on the corpus's own rows.
 // Returns nothing if they are too few to show that recall, in which case a job would search exactly.
 HRXDB_API std::optional<RecallReport> tune_recall(const Corpus& corpus, const QueryInput* queries,

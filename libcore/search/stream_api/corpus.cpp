@@ -15,7 +15,7 @@ namespace {
 
 using backend::Encoding;
 
-constexpr std::size_t kRowAlignment = 16;
+constexpr std::size_t kPaddedValues = 8;
 
 GpuCorpus::Impl load_as(const Gpu& gpu, const Corpus& corpus, Metric metric) {
   check_options({.metric = metric}, corpus);
@@ -36,18 +36,21 @@ GpuCorpus::Impl load_as(const Gpu& gpu, const Corpus& corpus, Metric metric) {
 }
 
 void expect_adoptable(const GpuMatrix& vectors) {
-  if (vectors.dtype != DType::kF16 || vectors.columns == 0 || vectors.columns > kMaxDims) {
-    throw usage_error(fmt::format("the rows to adopt have {} {} values, but 1 to {} f16 values are expected",
-                                  vectors.columns, name_of(vectors.dtype), kMaxDims));
+  const bool is_float = vectors.dtype == DType::kF16 || vectors.dtype == DType::kF32;
+  if (!is_float || vectors.columns == 0 || vectors.columns > kMaxDims) {
+    throw usage_error(
+        fmt::format("the rows to adopt have {} {} values, but 1 to {} f16 or f32 values are expected",
+                    vectors.columns, name_of(vectors.dtype), kMaxDims));
   }
-  if (vectors.stride_bytes % kRowAlignment != 0 || vectors.stride_bytes > kMaxDims * sizeof(std::uint16_t)) {
+  const std::size_t width = value_bytes(vectors.dtype);
+  if (vectors.stride_bytes % (kPaddedValues * width) != 0 || vectors.stride_bytes > kMaxDims * width) {
     throw usage_error(
         fmt::format("the rows to adopt are {} bytes apart, but a multiple of {} up to {} is expected",
-                    vectors.stride_bytes, kRowAlignment, kMaxDims * sizeof(std::uint16_t)),
+                    vectors.stride_bytes, kPaddedValues * width, kMaxDims * width),
         "pad each row with zeros to a multiple of 8 values");
   }
   expect_count(vectors.rows, "rows to adopt");
-  if (vectors.rows != 0) expect_pointer(vectors.values, kRowAlignment, "rows to adopt");
+  if (vectors.rows != 0) expect_pointer(vectors.values, kPaddedValues * width, "rows to adopt");
 }
 
 }  // namespace

@@ -158,9 +158,12 @@ TEST_CASE("the CPU's estimates are within their error, and its scans keep a row 
       kernels.make_coeffs(metric, cpu::rows_precision(stored.dims), squares.data(), 1, coeffs);
       REQUIRE(kernels.nominate(dots.data(), coeffs, 1, weights[0], floors[0], listed.data()) == 1);
       kernels.make_coeffs(metric, kernels.panel_precision(stored.dims), packed_squares.data(), 1, coeffs);
+      std::vector<float> sums(cpu::kSpareRows * kernels.panel_queries);
       kernels.scan_panel(packed.data(), coeffs, 1, stored.dims,
-                         {panel.data(), weights.data(), floors.data(), 1}, {listed.data(), counts.data(), 1});
+                         {panel.data(), weights.data(), floors.data(), 1},
+                         {listed.data(), counts.data(), 1, sums.data()});
       REQUIRE(counts[0] == 1);
+      REQUIRE(!(merit_bound(sums[0], coeffs.get(0), weights[0]) < floors[0]));
     }
   });
   CHECK(ordinary_pairs > 10'000);

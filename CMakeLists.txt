@@ -27,7 +27,7 @@ endif()
 if(HRXDB_FUZZ OR HRXDB_TESTS)
   add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 endif()
-hrxdb_precompile_headers(${PROJECT_SOURCE_DIR})
+hrxdb_share_compiling(${PROJECT_SOURCE_DIR})
 
 include(InstallLibrary)
 if(PROJECT_IS_TOP_LEVEL)

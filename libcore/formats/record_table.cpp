@@ -45,7 +45,7 @@ void read_binary(const TableFile& file, const Choose& choose, const Visit& visit
   }
 }
 
-void read_json(std::unique_ptr<Input> input, const Choose& choose, const Visit& visit) {
+void read_json_records(std::unique_ptr<Input> input, const Choose& choose, const Visit& visit) {
   JsonSplitter splitter{std::move(input), JsonSource::kFile};
   JsonTree tree;
   std::optional<FieldTable> table;
@@ -64,7 +64,7 @@ void read_json(std::unique_ptr<Input> input, const Choose& choose, const Visit& 
   }
 }
 
-void read_cells(std::unique_ptr<Input> input, const Choose& choose, const Visit& visit) {
+void read_cell_records(std::unique_ptr<Input> input, const Choose& choose, const Visit& visit) {
   CellReader reader{std::move(input)};
   Dialect dialect;
   for (const Dialect& candidate : {Dialect{'\t'}, Dialect{','}, Dialect{';'}, Dialect{' ', Escapes::kNone}}) {
@@ -103,7 +103,8 @@ void read_records(std::unique_ptr<Input> input, const Choose& choose, const Visi
   }
   input->decode_text();
   const std::string_view head = trim(input->peek(64));
-  (head.starts_with('{') || head.starts_with('[') ? read_json : read_cells)(std::move(input), choose, visit);
+  (head.starts_with('{') || head.starts_with('[') ? read_json_records : read_cell_records)(std::move(input),
+                                                                                           choose, visit);
 }
 
 }  // namespace hrxdb

@@ -40,8 +40,8 @@ struct SampleHalves {
   bool is_of_nearest_rows = false;
 };
 
-QuerySample draw_sample(const Corpus& corpus, std::optional<QueryOptions> queries, const JobOptions& given,
-                        const SearchOptions& options) {
+QuerySample sample_queries(const Corpus& corpus, std::optional<QueryOptions> queries, const JobOptions& given,
+                           const SearchOptions& options) {
   const std::size_t count = std::min(kSampleQueries, kSampleValues / std::max(corpus.dims(), 1U));
   if (!queries) {
     return QuerySample::of_rows(
@@ -99,7 +99,7 @@ jobs::TunedSearcher jobs::tuned_searcher(const Corpus& corpus, const std::option
   const Index& index = *given.index;
   const double target = given.recall;
   const bool is_free = given.effort == Effort{};
-  QuerySample sample = draw_sample(corpus, queries, given, options);
+  QuerySample sample = sample_queries(corpus, queries, given, options);
   index.impl().file.expect_corpus(corpus, device.threads);
   std::optional<Searcher> exact{std::in_place, corpus, device};
   if (target == 1 && is_free) return {std::move(*exact)};  // No sample can prove a recall of 1.

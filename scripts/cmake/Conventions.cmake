@@ -14,6 +14,7 @@ else()
   add_compile_options(-fno-fast-math $<$<CONFIG:>:-O2>)
 endif()
 option(HRXDB_WERROR "Treat compiler warnings as errors" OFF)
+option(HRXDB_UNITY "Compile each layer as one file, which is quicker from scratch" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -91,24 +92,25 @@ function(hrxdb_add_module name)
   endif()
 endfunction()
 
-# Parsing the standard headers takes a third of most files' time, so each target under `folder` that has
-# enough files does it once. A compiler cache gains more without.
-function(hrxdb_precompile_headers folder)
-  if(CMAKE_CXX_COMPILER_LAUNCHER)
-    return()
-  endif()
+# Parsing the standard headers and instantiating their templates takes much of each file's time. So a target under
+# `folder` that has enough files precompiles those headers, unless a compiler cache gains more without. With
+# HRXDB_UNITY it is compiled as one file instead.
+function(hrxdb_share_compiling folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  list(REMOVE_ITEM targets hrxdb_cpu_kernels kernels-test)  # Their files compile kernels in different ways.
   foreach(target IN LISTS targets)
     get_target_property(sources ${target} SOURCES)
     list(FILTER sources INCLUDE REGEX "\\.cpp$")
     list(LENGTH sources count)
-    if(count GREATER 5 AND NOT target STREQUAL "hrxdb_cpu_kernels")
+    if(HRXDB_UNITY AND count GREATER 2)
+      set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    elseif(count GREATER 5 AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <condition_variable> <functional> <map>
         <memory> <mutex> <optional> <span> <string> <thread> <vector> <fmt/format.h>)
     endif()
   endforeach()
   get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
   foreach(child IN LISTS children)
-    hrxdb_precompile_headers(${child})
+    hrxdb_share_compiling(${child})
   endforeach()
 endfunction()

@@ -7,6 +7,10 @@
 
 namespace hrxdb::sweep {
 
+// In pixels: the space around a plot, and the height of a line of text.
+inline constexpr double kMargin = 24;
+inline constexpr double kLine = 20;
+
 // In pixels, from the top left.
 struct Point {
   double x = 0;

@@ -14,9 +14,7 @@ namespace hrxdb::sweep {
 namespace {
 
 // Lengths in pixels.
-constexpr double kMargin = 24;
 constexpr double kGap = 12;
-constexpr double kLine = 20;
 constexpr double kBarHeight = 13;
 constexpr double kLetter = 7.3;  // The width of one character in the labels' monospace font.
 constexpr double kScaleWidth = 480;

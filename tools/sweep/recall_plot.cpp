@@ -16,8 +16,6 @@ namespace hrxdb::sweep {
 namespace {
 
 // Lengths in pixels.
-constexpr double kMargin = 24;
-constexpr double kLine = 20;
 constexpr double kLeft = 100;
 constexpr double kWidth = 600;
 constexpr double kHeight = 320;

@@ -26,9 +26,8 @@ constexpr std::size_t kPairsPerCall = 1 << 16;
 constexpr std::size_t kTrialCells = 64;
 constexpr std::size_t kTrialMembers = 16;
 // A visitor from another cell is a candidate less often than that. This is the cost of one in such a trial,
-// and the next is that of any pair, as numbers of multiplied values.
+// as a number of multiplied values.
 constexpr double kCandidateValuesPerDim = 6;
-constexpr double kBoundTestValues = 24;
 
 // The trial's rows as unit vectors, in groups of kTrialMembers, and their norms.
 struct TrialRows {

@@ -15,6 +15,9 @@
 
 namespace hrxdb::backend::cpu {
 
+// Testing a row's bound against a query's floor takes as long as multiplying so many values.
+inline constexpr double kBoundTestValues = 24;
+
 enum class CpuScan { kRows, kPanels, kCodes };
 
 // What stays the same for the life of an engine. Its schedule takes:

@@ -27,9 +27,6 @@ constexpr std::uint64_t kShortJobQueries = 8;
 // good. It is therefore reset after this many passes without an observation.
 constexpr std::uint64_t kPassesBeforeRetry = 64;
 
-// Testing a row's bound against a query's floor takes as long as multiplying so many values.
-constexpr double kBoundTestValues = 24;
-
 }  // namespace
 
 SketchChoice::SketchChoice(const Source& source, Sketches& sketches, const Plan& plan,

@@ -165,7 +165,7 @@ std::unique_ptr<Input> open_zip_member(const std::shared_ptr<const MappedFile>& 
   return std::make_unique<Input>(std::move(input));
 }
 
-constexpr std::string_view kSuffix = ".npy";
+constexpr std::string_view kMemberSuffix = ".npy";
 
 std::vector<ZipMember> list_arrays(const MappedFile& archive) {
   std::vector<ZipMember> members = list_zip(archive);
@@ -173,7 +173,7 @@ std::vector<ZipMember> list_arrays(const MappedFile& archive) {
     throw data_error(archive.path() + ": this is a PyTorch file, a pickle, which is never loaded",
                      "save the vectors with numpy.save or safetensors");
   }
-  std::erase_if(members, [](const ZipMember& member) { return !member.name.ends_with(kSuffix); });
+  std::erase_if(members, [](const ZipMember& member) { return !member.name.ends_with(kMemberSuffix); });
   if (members.empty()) {
     throw data_error(archive.path() + ": the ZIP archive holds no .npy files", "unzip it first");
   }
@@ -188,7 +188,7 @@ std::unique_ptr<Reader> open_npz(std::unique_ptr<Input> input, const ReadRequest
   ArrayFile file{input->name()};
   for (const ZipMember& member : members) {
     const NpyHeader header = NpyHeader::read(*open_zip_member(archive, member));
-    file.arrays.push_back({member.name.substr(0, member.name.size() - kSuffix.size()), header.shape,
+    file.arrays.push_back({member.name.substr(0, member.name.size() - kMemberSuffix.size()), header.shape,
                            header.value_type(request.options.dtype), header.string_bytes() != 0,
                            header.is_pickle()});
   }

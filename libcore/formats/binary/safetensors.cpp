@@ -15,7 +15,7 @@ namespace hrxdb {
 namespace {
 
 constexpr std::size_t kLengthBytes = 8;
-constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{16} << 20;
+constexpr std::uint64_t kMaxDescriptionBytes = std::uint64_t{16} << 20;
 
 struct TensorEntry {
   std::string dtype;
@@ -66,7 +66,7 @@ SafetensorsHeader read_header(Input& input) {
     throw not_this_format(input, "a .safetensors file");
   }
   const auto bytes = load<std::uint64_t>(input.take(kLengthBytes).data());
-  const std::string_view json = take_header(input, bytes, kMaxHeaderBytes, "header");
+  const std::string_view json = take_header(input, bytes, kMaxDescriptionBytes, "header");
 
   SafetensorsHeader header;
   try {

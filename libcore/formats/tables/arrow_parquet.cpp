@@ -422,7 +422,8 @@ std::unique_ptr<Reader> open_parquet(std::unique_ptr<Input> input, const ReadReq
   return std::make_shared<ParquetFile>(*input)->read_all(request);
 }
 
-std::shared_ptr<const TableFile> open_table(std::unique_ptr<Input> input, const ReadRequest& request) {
+std::shared_ptr<const TableFile> open_parquet_table(std::unique_ptr<Input> input,
+                                                    const ReadRequest& request) {
   auto file = std::make_shared<ParquetFile>(*input);
   file->describe(request);
   file->forget_footer();
@@ -438,6 +439,6 @@ FormatWriter open_parquet_writer(const arrow::Schema& schema, const OutputStream
 }
 
 HRXDB_MODULE_ENTRY OpenReader hrxdb_parquet_reader_v1() { return open_parquet; }
-HRXDB_MODULE_ENTRY OpenTable hrxdb_parquet_table_v1() { return open_table; }
+HRXDB_MODULE_ENTRY OpenTable hrxdb_parquet_table_v1() { return open_parquet_table; }
 
 }  // namespace hrxdb

@@ -12,7 +12,6 @@
 namespace hrxdb {
 namespace {
 
-constexpr std::size_t kNone = std::string::npos;
 constexpr const char* kQuoteHint = "double each quote inside a quoted cell";
 
 }  // namespace
@@ -21,9 +20,10 @@ std::size_t unescape_in_place(std::span<char> text, char mark, std::string_view 
                               std::string_view meanings) {
   std::size_t size = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::size_t escape = text[at] == mark && at + 1 < text.size() ? letters.find(text[at + 1]) : kNone;
-    text[size++] = escape == kNone ? text[at] : meanings[escape];
-    if (escape != kNone) ++at;
+    const std::size_t escape =
+        text[at] == mark && at + 1 < text.size() ? letters.find(text[at + 1]) : std::string_view::npos;
+    text[size++] = escape == std::string_view::npos ? text[at] : meanings[escape];
+    if (escape != std::string_view::npos) ++at;
   }
   return size;
 }
@@ -127,7 +127,8 @@ bool CellReader::is_escaped_quote(std::size_t at, char escape) const {
   const std::size_t backslashes = at - 1 - record_.find_last_not_of('\\', at - 1);
   if (backslashes % 2 == 0) return false;
   const std::size_t next = record_.find_first_not_of(' ', at + 1);
-  return escape == '\\' || (next != kNone && record_[next] != dialect_.delimiter && record_[at + 1] != '"');
+  return escape == '\\' ||
+         (next != std::string_view::npos && record_[next] != dialect_.delimiter && record_[at + 1] != '"');
 }
 
 // Many programs write TSV without quoting, so a cell may start with a quote that never closes. The quote is
@@ -155,7 +156,7 @@ std::string_view CellReader::unescape(const CellExtent& extent) {
   if (!is_quoted && cell == "\\N") return {};
   if (!is_quoted && dialect_.escapes != Escapes::kBackslashes) return cell;
   const char mark = is_quoted ? extent.escape : '\\';
-  if (cell.find(mark) == kNone) return cell;
+  if (cell.find(mark) == std::string_view::npos) return cell;
 
   const std::string_view letters = !is_quoted ? "\\bfnrtv" : mark == '"' ? "\"" : "\"\\";
   const std::string_view meanings = is_quoted ? letters : "\\\b\f\n\r\t\v";

@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kNonIdKeys = "model object index row fields";
 // These are tried for a record that lacks the chosen id key.
 constexpr std::string_view kUsualIdKeys = "custom_id id _id";
-constexpr std::size_t kMaxFields = 1000;
+constexpr std::size_t kMaxKeys = 1000;
 
 void collect_objects(const JsonNode& item, std::vector<const JsonNode*>& objects) {
   if (item.kind == JsonKind::kObject) objects.push_back(&item);
@@ -44,7 +44,7 @@ std::optional<std::string_view> text_of(const JsonNode* id) {
 
 void add_sample(FieldTable& table, const Field& seen, std::optional<std::string_view> value) {
   const std::size_t i = std::ranges::find(table.fields, seen.name, &Field::name) - table.fields.begin();
-  if (i == kMaxFields) return;
+  if (i == kMaxKeys) return;
   Field& field = i < table.fields.size() ? table.fields[i] : table.fields.emplace_back(seen);
   if (field.kind == FieldKind::kEmpty || (seen.is_index && seen.kind == FieldKind::kText)) {
     field.kind = seen.kind;

@@ -14,7 +14,6 @@ namespace hrxdb {
 namespace {
 
 constexpr std::size_t kHeadBytes = 128 << 10;  // A line of several thousand values.
-constexpr std::size_t kNone = std::string_view::npos;
 
 // Returns the start of the buffered input, converted to UTF-8.
 std::string decoded_head(const Input& input) {
@@ -53,10 +52,10 @@ bool starts_json(std::string_view line) {
   if (line.front() == '{') return inner.empty() || inner.front() == '"' || inner.front() == '}';
   if (line.front() != '[') return false;
   const std::size_t close = inner.find_first_of("[]{");
-  if (close != kNone && inner[close] != ']') return true;
+  if (close != std::string_view::npos && inner[close] != ']') return true;
   const std::string_view values = trim(inner.substr(0, close));
   if (contains(values, ' ') && !contains(values, ',')) return false;
-  const std::string_view rest = close == kNone ? "" : trim(inner.substr(close + 1));
+  const std::string_view rest = close == std::string_view::npos ? "" : trim(inner.substr(close + 1));
   return rest.empty() || rest.front() == '[';
 }
 
@@ -85,7 +84,7 @@ bool is_glove_row(std::string_view line) {
   const WordCounts words = count_words(line);
   const std::string_view word = take_word(line);
   const std::size_t mark = word.find_last_of(",;:|");
-  const std::string_view tail = mark == kNone ? "" : word.substr(mark + 1);
+  const std::string_view tail = mark == std::string_view::npos ? "" : word.substr(mark + 1);
   const std::size_t marks = std::ranges::count(word, ',') + std::ranges::count(word, ';');
   const bool holds_cells =
       contains(word, '\t') || marks > words.numbers + 1 || (contains(tail, '.') && parse_number(tail));

@@ -33,7 +33,7 @@ bool looks_like_vector(std::string_view text) {
   return is_whole && (is_tuple || values.size() >= 3);  // "1.234,5" is no vector.
 }
 
-CellKind kind_of(std::string_view text) {
+CellKind kind_of_cell(std::string_view text) {
   text = trim(text);
   if (is_null_cell(text)) return CellKind::kNull;
   if (parse_cell(text, false) || parse_cell(text, true)) return CellKind::kNumber;
@@ -47,7 +47,7 @@ void read_sample(CellReader& reader, TableSample& sample) {
     SampleRecord& record = sample.records.emplace_back(
         SampleRecord{.line = reader.line(), .starts_with_hash = reader.starts_with_hash()});
     for (const std::string_view text : reader.cells()) {
-      const Cell& cell = record.cells.emplace_back(Cell{std::string{text}, kind_of(text)});
+      const Cell& cell = record.cells.emplace_back(Cell{std::string{text}, kind_of_cell(text)});
       if (cell.is_data()) record.data_bytes += text.size();
     }
   }

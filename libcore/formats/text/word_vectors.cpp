@@ -17,7 +17,6 @@ namespace hrxdb {
 namespace {
 
 constexpr std::size_t kMaxWordBytes = 64 << 10;
-constexpr std::size_t kNone = std::string_view::npos;
 
 std::uint32_t checked_dims(const StatedShape& shape, const std::string& name) {
   if (shape.dims == 0 || shape.dims > kMaxDims) {
@@ -121,11 +120,11 @@ class WordBinaryReader final : public Reader {
     const std::size_t value_bytes = values_.size() * sizeof(float);
     const std::string_view head = input_->peek(kMaxWordBytes + value_bytes);
     const std::size_t space = head.substr(0, kMaxWordBytes).find(' ');
-    if (space == kNone && head.size() >= kMaxWordBytes) {
+    if (space == std::string_view::npos && head.size() >= kMaxWordBytes) {
       throw file_error(input_->name(), "row {} starts with a word of more than {} bytes", builder_.rows(),
                        kMaxWordBytes - 1);
     }
-    if (space == kNone || head.size() < space + 1 + value_bytes) {
+    if (space == std::string_view::npos || head.size() < space + 1 + value_bytes) {
       throw wrong_count(input_->name(), rows_, fmt::format("only {} whole ones", builder_.rows()));
     }
     std::memcpy(values_.data(), &head[space + 1], value_bytes);
@@ -142,7 +141,7 @@ class WordBinaryReader final : public Reader {
 // Text and binary word2vec have the same header, so this looks at what follows the first word.
 bool is_binary(std::string_view rows, std::uint64_t dims) {
   const std::size_t space = rows.find(' ');
-  if (space == kNone) return false;
+  if (space == std::string_view::npos) return false;
   const std::string_view rest = rows.substr(space + 1);
   const std::string_view line = rest.substr(0, rest.find('\n'));
   // A line of text needs at least two bytes per value. In binary data, a byte that happens to be a newline
@@ -157,7 +156,7 @@ bool is_binary(std::string_view rows, std::uint64_t dims) {
 std::unique_ptr<Reader> open_word2vec(std::unique_ptr<Input> input, const ReadRequest& request) {
   const std::string_view head = input->peek(kMaxWordBytes + kMaxDims * sizeof(float));
   const std::size_t end = head.find('\n');
-  const auto shape = end == kNone ? std::nullopt : parse_shape(head.substr(0, end));
+  const auto shape = end == std::string_view::npos ? std::nullopt : parse_shape(head.substr(0, end));
   if (!shape || !is_binary(head.substr(end + 1), checked_dims(*shape, input->name()))) {
     return open_as<WordTextReader>(std::move(input), request);
   }

@@ -16,7 +16,7 @@ using kernels::kCodewords;
 using kernels::kListGroupRows;
 using kernels::cpu::ProductKernels;
 
-constexpr std::uint32_t kRounds = 25;
+constexpr std::uint32_t kCodebookRounds = 25;
 
 // Transposes up to kListGroupRows rows into the layout that encode_group takes.
 std::vector<float> columns_of(std::span<const float> rows, std::size_t dims) {
@@ -95,7 +95,7 @@ ProductQuantiser::ProductQuantiser(std::span<const float> residuals, std::uint32
     Points points{Corpus::from_memory(values.data(), DType::kF32, rows, length), Metric::kL2Squared, "cpu",
                   std::make_unique<SubspaceAssigner>(values, length, kernels)};
     const KMeansOptions options{.k = static_cast<std::uint32_t>(std::min<std::size_t>(rows, kCodewords)),
-                                .rounds = kRounds,
+                                .rounds = kCodebookRounds,
                                 .starts = Starts::kSample,
                                 .seed = random_word(seed, subspace)};
     Parallel alone{1};

@@ -13,7 +13,7 @@
 namespace hrxdb::jobs {
 namespace {
 
-constexpr std::size_t kTaskValues = 1 << 17;
+constexpr std::size_t kValuesPerTask = 1 << 17;
 // The longest range of a batch. It counts excluded rows too, as jobs keep state for each row of the range.
 constexpr std::uint64_t kMostBatchRows = 1 << 18;
 constexpr std::uint64_t kFixedBatchRows = 1 << 13;
@@ -30,7 +30,7 @@ void RowQueries::gather(const Job& job, const Parallel& parallel) {
   values.resize(rows.size() * dims);
   rules.resize(rows.size());
 
-  parallel.for_each_slice(rows.size(), kTaskValues / dims, [&](Slice slice, unsigned /*thread*/) {
+  parallel.for_each_slice(rows.size(), kValuesPerTask / dims, [&](Slice slice, unsigned /*thread*/) {
     corpus.gather(std::span{rows}.subspan(slice.begin, slice.size()),
                   std::span{values}.subspan(slice.begin * dims, slice.size() * dims));
     for (std::size_t query = slice.begin; query < slice.end; ++query) {

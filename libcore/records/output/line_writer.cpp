@@ -13,7 +13,7 @@
 namespace hrxdb {
 namespace {
 
-constexpr std::array kFormats{kJsonlOutput, kTsvOutput, kCsvOutput, kParquetOutput, kArrowOutput};
+constexpr std::array kLineFormats{kJsonlOutput, kTsvOutput, kCsvOutput, kParquetOutput, kArrowOutput};
 
 using Rows = std::vector<std::uint64_t>;
 
@@ -263,7 +263,8 @@ struct LabelLines {
 
 template <typename Lines, typename Record = typename Lines::Record>
 std::unique_ptr<Sink<Record>> open_lines(const OutputOptions& options) {
-  const OutputFormat& format = kFormats.at(choose_output_format(kFormats, options.format, options.path));
+  const OutputFormat& format =
+      kLineFormats.at(choose_output_format(kLineFormats, options.format, options.path));
   check_header(options.has_header, format);
   const auto make = [&format](const OutputOptions& given,
                               const OutputContext& context) -> std::unique_ptr<Sink<Record>> {
@@ -285,7 +286,7 @@ std::unique_ptr<Sink<Record>> open_lines(const OutputOptions& options) {
 }  // namespace
 
 std::vector<std::string> output_formats(std::type_identity<VoteRecord> /*record*/) {
-  return names_of(kFormats);
+  return names_of(kLineFormats);
 }
 
 std::unique_ptr<Sink<PairRecord>> open_output(const OutputOptions& options,

@@ -20,7 +20,7 @@ namespace {
 
 enum class VectorFormat : std::uint8_t { kJsonl, kNpy, kRaw, kFvecs, kFbin, kCsv, kParquet, kArrow };
 
-constexpr auto kFormats = std::to_array<OutputFormat>({
+constexpr auto kVectorFormats = std::to_array<OutputFormat>({
     kJsonlOutput,
     {"npy", ".npy"},
     {"raw", ".raw .f16 .bf16 .f32 .u8 .i8"},
@@ -81,8 +81,8 @@ void list_rows(std::vector<std::uint64_t>& out, const RowNumbers& /*numbers*/, c
   out.push_back(record.row);
 }
 
-std::unique_ptr<Sink<RowRecord>> make_table_writer(TableFormat format, const OutputOptions& options,
-                                                   const OutputContext& context) {
+std::unique_ptr<Sink<RowRecord>> make_row_table(TableFormat format, const OutputOptions& options,
+                                                const OutputContext& context) {
   Headings headings{options.show, context};
   headings.add_shown(headings.add_row("row", "id"));
   // Few programs read FP16 from a table, and FP32 holds it exactly. A corpus with no rows may have no
@@ -135,20 +135,20 @@ class RowMatrixWriter final : public Sink<RowRecord> {
 }  // namespace
 
 std::vector<std::string> output_formats(std::type_identity<RowRecord> /*record*/) {
-  return names_of(kFormats);
+  return names_of(kVectorFormats);
 }
 
 std::unique_ptr<Sink<RowRecord>> open_output(const OutputOptions& options,
                                              std::type_identity<RowRecord> /*record*/) {
-  const std::size_t index = choose_output_format(kFormats, options.format, options.path);
+  const std::size_t index = choose_output_format(kVectorFormats, options.format, options.path);
   const auto format = static_cast<VectorFormat>(index);
-  const std::optional<TableFormat> table = table_format(kFormats.at(index));
+  const std::optional<TableFormat> table = table_format(kVectorFormats.at(index));
   if (format != VectorFormat::kJsonl && !table && !options.show.empty()) {
     throw usage_error("`show` needs jsonl or a table: a matrix has no room for columns");
   }
   const auto make = [format, table](const OutputOptions& given,
                                     const OutputContext& context) -> std::unique_ptr<Sink<RowRecord>> {
-    if (table) return make_table_writer(*table, given, context);
+    if (table) return make_row_table(*table, given, context);
     if (format != VectorFormat::kJsonl) return std::make_unique<RowMatrixWriter>(format, given.path, context);
     return std::make_unique<LineWriter<RowRecord>>(
         given, context,

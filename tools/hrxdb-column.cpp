@@ -92,6 +92,8 @@ void declare_matrix(cli::Tool& tool, ArrayOptions& args) {
   tool.option("-k N", cli::hit_count(args.k),
               "topk: number of scores to print per row, or \"all\" (default: 10)");
   tool.flag("--normalize", args.normalize, "fwht: divide by the square root of the width, to preserve norms");
+  tool.option("--prefix N", cli::count(args.read.prefix, 1, kMaxDims),
+              "Use only the first N values of each row");
   tool.option("--dims N", cli::count(args.read.dims, 1, kMaxDims),
               "Number of dimensions, for a raw file with no header");
   tool.option("--header ANSWER", cli::yes_or_no(args.read.has_header),
@@ -144,9 +146,9 @@ constexpr auto kOperations = std::to_array<std::pair<std::string_view, std::stri
     {"argmin", kByKey},
     {"argmax", kByKey},
     {"join", "--right --values --first-row --capacity --stats --keys-out"},
-    {"fwht", "--normalize --header --dims --dtype --input-format --vector-field --id-field"},
+    {"fwht", "--normalize --prefix --header --dims --dtype --input-format --vector-field --id-field"},
     {"topk",
-     "-k --header --dims --dtype --input-format --vector-field --id-field --schedule --scores-out "
+     "-k --prefix --header --dims --dtype --input-format --vector-field --id-field --schedule --scores-out "
      "--run-name"},
 });
 

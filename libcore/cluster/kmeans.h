@@ -27,6 +27,7 @@ struct Points {
   std::unique_ptr<backend::Assigner> assigner;
   std::uint64_t usable_rows = 0;  // Bad rows take no part, nor do zero rows under the cosine.
   double longest_squares = 0;     // The largest Σx² of a usable row.
+  bool has_budget = false;        // If so, gather() brings no page of a mapped file into memory.
 
   // A stratified sample of up to `count` usable rows, in order: one at random from each of `count` equal
   // ranges.

@@ -7,12 +7,14 @@
 
 #include "backend/gpu/sizes.h"
 #include "base/errors.h"
+#include "base/mapped_file.h"
 #include "base/random.h"
 #include "base/unit_length.h"
 #include "cluster/kmeans.h"
 #include "kernels/contract/clustering.h"
 #include "search/placement.h"
 #include "store/corpus_impl.h"
+#include "store/row_groups.h"
 
 namespace hrxdb {
 namespace {
@@ -30,6 +32,18 @@ Device device_with_room(const std::string& names, const Corpus& corpus, MemoryNe
       fmt::format("finding {} centroid{}", needs.centroids, needs.centroids == 1 ? "" : "s");
   backend::expect_room(device.name, work, needed, budget, is_given);
   return device;
+}
+
+// Reading one row through a mapping would bring in up to megabytes around it.
+void read_without_mapping(const Corpus::Impl& corpus, std::uint64_t number, float* values) {
+  const Segment& segment = corpus.segment_of(number);
+  RowBlock row = segment.values.slice(number - segment.first_row, 1);
+  std::vector<std::byte> bytes(row.row_bytes());
+  if (const MappedFile* file = std::exchange(row.file, nullptr)) {
+    file->copy({row.data, bytes.size()}, bytes.data());
+    row.data = bytes.data();
+  }
+  read_row(row, 0, values);
 }
 
 }  // namespace
@@ -68,7 +82,12 @@ std::vector<std::uint64_t> Points::sample(std::uint64_t count, std::uint64_t see
 }
 
 void Points::gather(std::span<const std::uint64_t> rows, std::span<float> values) const {
-  corpus.gather(rows, values);
+  if (has_budget) {
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      read_without_mapping(corpus.impl(), rows[i], &values[i * corpus.dims()]);
+  } else {
+    corpus.gather(rows, values);
+  }
   if (!kernels::is_cosine(metric)) return;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     scale_to_unit_length(values.subspan(i * corpus.dims(), corpus.dims()));
@@ -80,9 +99,12 @@ Points place_points(Corpus corpus, Metric metric, MemoryNeeds needs, DeviceOptio
   const Device device = with_cpu_fallback(
       options, repays_gpu(corpus, options),
       [&](const std::string& names) { return device_with_room(names, corpus, needs, options); });
+  decode(row_groups(corpus.impl()), options.threads, options.memory_bytes);
   options.memory_bytes /= needs.sharers;
   auto assigner = device.backend->make_assigner(source_of(corpus), nullptr, metric, device.ordinal, options);
-  return {std::move(corpus), metric, device.name, std::move(assigner)};
+  Points points{std::move(corpus), metric, device.name, std::move(assigner)};
+  points.has_budget = options.memory_bytes != 0;
+  return points;
 }
 
 void expect_finite_scores(const Points& points, std::span<const float> scores) {

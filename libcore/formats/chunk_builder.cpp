@@ -34,6 +34,7 @@ void ChunkBuilder::add(std::span<const float> values, std::string_view problem, 
     bad_.clear();
     lines_.clear();
   }
+  if (cuts_rows_ && values.size() > dims_) values = values.first(dims_);
   const bool has_values = problem.empty() && !values.empty();
   if (has_values && dims_ == 0 && values.size() <= kMaxDims) {
     dims_ = static_cast<std::uint32_t>(values.size());

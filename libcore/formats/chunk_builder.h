@@ -21,8 +21,12 @@ namespace hrxdb {
 class ChunkBuilder {
  public:
   // Unless options.dims is set, the first good row sets the dimension. `name` is for messages.
-  ChunkBuilder(std::string name, const ReadOptions& options)
-      : name_{std::move(name)}, dims_{options.dims}, skip_bad_{options.skip_bad} {}
+  // Queries with a prefix are cut here, because each may have any length from that one up.
+  ChunkBuilder(std::string name, const ReadRequest& request)
+      : name_{std::move(name)},
+        cuts_rows_{request.role == Role::kQueries && request.options.prefix != 0},
+        dims_{cuts_rows_ ? request.options.prefix : request.options.dims},
+        skip_bad_{request.options.skip_bad} {}
 
   // The row is bad if `problem` is not empty (see BadRow::reason), or if it has the wrong length. `line`
   // counts from 1, and is 0 in formats that have no lines.
@@ -53,6 +57,7 @@ class ChunkBuilder {
 
  private:
   std::string name_;
+  bool cuts_rows_;
   std::uint32_t dims_;
   bool skip_bad_;
   std::uint64_t first_row_ = 0;

@@ -51,7 +51,8 @@ struct KeptField {
 };
 
 struct ReadRequest {
-  // Readers leave ids_path and skip_bad for their caller to apply. For queries, dims is that of the corpus.
+  // Readers leave ids_path, skip_bad and prefix for their caller to apply. For queries, dims is the width of
+  // the corpus's files.
   ReadOptions options;
   Role role = Role::kCorpus;
   // The limit for formats whose header states a shape. The others always use kMaxDims.

@@ -81,7 +81,9 @@ void File::expect_corpus(const Corpus& corpus, unsigned threads) const {
   if (corpus.rows() != rows() || corpus.dims() != dims()) {
     throw data_error(fmt::format("{}: the index is of {} rows of {} values, but the corpus has {} of {}",
                                  name(), rows(), dims(), corpus.rows(), corpus.dims()),
-                     kMismatchHint);
+                     corpus.rows() == rows()
+                         ? "give the same `prefix` to build an index and to search with it"
+                         : kMismatchHint);
   }
   verify(hrx::kRowsChecksum);
   const bool is_same = find(hrx::kRowsChecksum) ? array<std::uint64_t>(hrx::kRowsChecksum, 1).front() ==

@@ -25,6 +25,13 @@ std::span<std::byte> pages_of(const RowBlock& block) {
 
 }  // namespace
 
+void release_pages(std::span<const RowBlock> blocks) {
+  for (const RowBlock& block : blocks) {
+    const std::span pages = pages_of(block);
+    ::madvise(pages.data(), pages.size(), MADV_DONTNEED);
+  }
+}
+
 ReadAhead::ReadAhead(std::vector<RowBlock> blocks)
     : blocks_{std::move(blocks)}, thread_{[this](const std::stop_token& stop) {
         for (const RowBlock& block : blocks_) {
@@ -37,10 +44,7 @@ ReadAhead::ReadAhead(std::vector<RowBlock> blocks)
 
 ReadAhead::~ReadAhead() {
   thread_ = {};
-  for (const RowBlock& block : blocks_) {
-    const std::span pages = pages_of(block);
-    ::madvise(pages.data(), pages.size(), MADV_DONTNEED);
-  }
+  release_pages(blocks_);
 }
 
 }  // namespace hrxdb

@@ -12,23 +12,25 @@
 #include "index/index_type.h"
 #include "store/column_sections.h"
 #include "store/id_sections.h"
+#include "store/prefix.h"
 #include "store/sketch_sections.h"
 
 namespace hrxdb {
 namespace {
 
-void read_every_row(Reader& reader, bool refuse_bad, FileDescription& file) {
+void read_every_row(Reader& reader, std::uint32_t prefix, bool refuse_bad, FileDescription& file) {
   std::uint64_t bad_rows = 0;
   std::uint64_t zero_rows = 0;
   std::vector<float> row;
   while (const auto chunk = reader.next()) {
     file.rows = chunk->first_row + chunk->values.rows;
-    file.dims = chunk->values.dims;
+    const RowBlock values = first_values(chunk->values, prefix, file.name);
+    file.dims = values.dims;
     file.dtype = chunk->values.dtype;
     file.has_ids = file.has_ids || !chunk->ids.empty();
     row.resize(file.dims);
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
-      if (!row.empty()) read_row(chunk->values, i, row.data());
+      if (!row.empty()) read_row(values, i, row.data());
       if (row.empty() || !all_finite(row)) {
         if (refuse_bad) throw chunk->bad_row_error(file.name, i);
         ++bad_rows;
@@ -123,14 +125,15 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
   const auto mapped = reader->map();
   if (mapped) {
     file.rows = mapped->values.rows;
-    file.dims = mapped->values.dims;
+    file.dims = first_values(mapped->values, options.prefix, file.name).dims;
     file.dtype = mapped->values.dtype;
     file.has_ids = !mapped->ids.empty();
     file.in_place = is_plain_file;
     describe_sections(*reader, mapped->values, file);
   }
   if (verify || !mapped) {
-    read_every_row(*reader, verify && !options.skip_bad && !reader->declares_bad_rows(), file);
+    read_every_row(*reader, options.prefix, verify && !options.skip_bad && !reader->declares_bad_rows(),
+                   file);
   }
   if (file.version == 0) file.bytes["vectors"] = file.rows * file.dims * value_bytes(file.dtype);
   file.gpu_bytes = gpu_bytes(file);

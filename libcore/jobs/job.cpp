@@ -113,7 +113,7 @@ void Job::open_output() {
   open_files(out_, context);
 }
 
-Searcher Job::make_searcher(const DeviceOptions& device) const {
+Searcher Job::place_searcher(RowRange rows, const DeviceOptions& device) const {
   std::optional<Effort> effort;  // Empty for an exact search.
   if (given.index && given.recall != 0) {
     TunedSearcher tuned = tuned_searcher(corpus, queries, given, options, device, control);
@@ -124,11 +124,10 @@ Searcher Job::make_searcher(const DeviceOptions& device) const {
   }
   const auto place = [&] {
     if (given.mpi == nullptr)
-      return effort ? given.index->searcher(corpus, *effort, device) : Searcher{corpus, options.rows, device};
+      return effort ? given.index->searcher(corpus, *effort, device) : Searcher{corpus, rows, device};
     ranks::Tree& tree = given.mpi->impl().tree;
     if (!effort)
-      return tree.make_searcher(corpus, options.rows, queries ? ranks::Split::kRows : ranks::Split::kQueries,
-                                device);
+      return tree.make_searcher(corpus, rows, queries ? ranks::Split::kRows : ranks::Split::kQueries, device);
     return tree.make_searcher(corpus, {}, ranks::Split::kQueries, device,
                               {given.index->impl().file.name(), effort->probes, effort->rerank});
   };
@@ -137,21 +136,41 @@ Searcher Job::make_searcher(const DeviceOptions& device) const {
   return searcher;
 }
 
-void Job::start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch) {
+Searcher Job::make_searcher(RowRange rows, std::uint64_t expected_queries,
+                            std::optional<std::uint64_t> batch) const {
   DeviceOptions device = given.device;
   device.expected_queries = expected_queries;
   device.expected_metric = options.metric;
   // A corpus that is searched against itself is read many times.
   if (!queries)
-    decode(row_groups(corpus.impl(), options.rows, options.excluded), device.threads, device.memory_bytes);
-  searcher_ = control.share(make_searcher(device));
-  searcher_->impl().stats.schedule = device.schedule;
+    decode(row_groups(corpus.impl(), rows, options.excluded), device.threads, device.memory_bytes);
+  Searcher searcher = place_searcher(rows, device);
+  Searcher::Impl& impl = searcher.impl();
+  impl.stats.schedule = device.schedule;
   if (given.use_profile && given.mpi == nullptr && !given.index)
-    apply_profile(*searcher_, device, batch, options.k);
-  Searcher::Impl& impl = searcher_->impl();
-  impl.rows = impl.rows & options.rows;  // An index holds all the rows.
+    apply_profile(searcher, device, batch, options.k);
+  impl.rows = impl.rows & rows;  // An index holds all the rows.
   impl.row_offset = given.filter.row_offset.value_or(0);
   impl.journal = checkpoint.journal();
+  return searcher;
+}
+
+void Job::start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch) {
+  searcher_ = control.share(make_searcher(options.rows, expected_queries, batch));
+}
+
+void Job::start_searcher_on(RowRange rows, std::uint64_t expected_queries) {
+  if (given.mpi != nullptr) {
+    if (!searcher_) start_searcher(expected_queries, expected_queries);
+    return;
+  }
+  if (const std::shared_ptr<Searcher> last = std::exchange(searcher_, nullptr)) {
+    const SearchStats stats = last->stats();
+    engines::add_stats(other_stats_, stats);
+    other_stats_.queries += stats.queries;
+  }
+  // JobControl::keep does not get it, as the next call could then not free its memory.
+  searcher_ = std::make_shared<Searcher>(make_searcher(rows, expected_queries, expected_queries));
 }
 
 void Job::start_idle_searcher() {

@@ -41,6 +41,9 @@ class Job {
   // `expected_queries` guides device `auto`. `batch` selects the schedule from the device's profile, and is
   // empty if queries are answered as they arrive.
   void start_searcher(std::uint64_t expected_queries, std::optional<std::uint64_t> batch);
+  // In place of that, for a job that searches one range of rows and then another. Each call frees the memory
+  // of the last. MPI ranks can load rows only once, so they take all of them at the first call.
+  void start_searcher_on(RowRange rows, std::uint64_t expected_queries);
   // In place of that, for a job that has all it needs without searching.
   void start_idle_searcher();
   // One on each device or rank, for a join of the whole corpus. They must be gone before the searcher starts.
@@ -76,7 +79,9 @@ class Job {
   double writing_seconds = 0;
 
  private:
-  [[nodiscard]] Searcher make_searcher(const DeviceOptions& device) const;
+  [[nodiscard]] Searcher place_searcher(RowRange rows, const DeviceOptions& device) const;
+  [[nodiscard]] Searcher make_searcher(RowRange rows, std::uint64_t expected_queries,
+                                       std::optional<std::uint64_t> batch) const;
 
   SinkBase& out_;
   std::shared_ptr<void> loaded_rows_;

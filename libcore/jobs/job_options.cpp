@@ -47,8 +47,8 @@ void check_negatives(JobKind kind, const JobOptions& options) {
 }
 
 void check_data_sets(JobKind kind, const JobOptions& options) {
-  if (options.against && kind != JobKind::kDedup && kind != JobKind::kPairs) {
-    throw usage_error("`against` goes with `dedup` or `pairs`",
+  if (options.against && kind != JobKind::kDedup && kind != JobKind::kPairs && kind != JobKind::kMatch) {
+    throw usage_error("`against` goes with `dedup`, `pairs` or `match`",
                       "for the nearest rows in another corpus, give this one to hrxdb-batch as `queries`");
   }
   if (kind != JobKind::kDedup && (!options.prefer.empty() || !options.kept_path.empty())) {
@@ -99,6 +99,25 @@ void check_closeness(JobKind kind, const JobOptions& options) {
       "hrxdb-graph `k` 1 shows how close each row's nearest neighbour is");
 }
 
+void check_matching(JobKind kind, const JobOptions& options) {
+  if (kind != JobKind::kMatch) {
+    if (options.min_margin) throw usage_error("`min_margin` goes with `match`");
+    return;
+  }
+  if (!options.against) throw usage_error("`match` needs `against`, the corpus to match the rows with");
+  if (options.metric.value_or(Metric::kCosine) != Metric::kCosine) {
+    throw usage_error(fmt::format("`metric` {} does not go with `match`, whose margin is a ratio of cosines",
+                                  name_of(*options.metric)));
+  }
+  if (!options.group_by.empty()) throw usage_error("`group_by` does not go with `match`");
+  if (options.query_rows) {
+    throw usage_error("`query_rows` does not go with `match`, where each row depends on others",
+                      "`rows` takes a range of rows as if there were no others");
+  }
+  if (options.k) check_k(*options.k);
+  if (std::isnan(options.min_margin.value_or(0))) throw usage_error("`min_margin` must be a number");
+}
+
 ScoreBounds possible_scores(Metric metric) {
   switch (metric) {
     case Metric::kCosine: return {-1, 1};
@@ -140,6 +159,7 @@ void check_job(JobKind kind, const JobOptions& options, SinkBase& out) {
                                                                                : options.index ? "index"
                                                                                                : "group_by"));
   }
+  check_matching(kind, options);
   check_negatives(kind, options);
   check_data_sets(kind, options);
   check_index(options);

@@ -21,14 +21,15 @@ namespace {
 // The rows that pass a filter, as a corpus of their own.
 class PassingRows {
  public:
-  PassingRows(const Corpus& all, const RowSet& excluded) : corpus{all}, all_rows_{all.rows()} {
+  PassingRows(const Corpus& all, const RowSet& excluded, const DeviceOptions& device)
+      : corpus{all}, all_rows_{all.rows()} {
     if (excluded.count() == 0) return;
     for (std::uint64_t row = 0; row < all.rows(); ++row) {
       if (!excluded.contains(row)) rows_.push_back(row);
     }
     if (rows_.empty())
       throw data_error(all.name() + ": no row passes the filter, so there is none to cluster");
-    if (rows_.size() < all.rows()) corpus = copy_of_rows(all, rows_);
+    if (rows_.size() < all.rows()) corpus = copy_of_rows(all, rows_, device);
   }
 
   // Passes on a result in which the other rows have no label.
@@ -72,7 +73,7 @@ SearchStats kmeans(const Corpus& corpus, const ClusterOptions& options, Sink<Clu
                    .numbers = {options.filter.row_offset.value_or(0)}});
   control.begin({"clustering", "rounds"});
   const Stopwatch watch;
-  const PassingRows passing{corpus, excluded};
+  const PassingRows passing{corpus, excluded, options.device};
   DeviceOptions device = options.device;
   device.expected_queries = std::uint64_t{options.k} * (options.rounds + 1);
   const Metric metric = options.is_spherical ? Metric::kCosineDistance : Metric::kL2Squared;

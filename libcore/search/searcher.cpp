@@ -116,8 +116,9 @@ void Searcher::Impl::check_rows(const backend::RowStats& found, Metric metric) {
   }
   if (found.zero_rows > warned.zero_rows && kernels::is_cosine(metric)) {
     warned.zero_rows = found.zero_rows;
-    hrxdb::warn(warn, fmt::format("{}: {} of all zeros cannot match, as a zero vector has no cosine",
-                                  stored.name, counted(found.zero_rows, "row")));
+    const std::string& name = rows.begin == 0 ? stored.name : stored.segment_of(rows.begin).name;
+    hrxdb::warn(warn, fmt::format("{}: {} of all zeros cannot match, as a zero vector has no cosine", name,
+                                  counted(found.zero_rows, "row")));
   }
 }
 

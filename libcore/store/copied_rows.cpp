@@ -13,6 +13,9 @@
 namespace hrxdb {
 namespace {
 
+// How much of a mapped file a thread reads before it drops those pages from memory.
+constexpr std::uint64_t kReleaseBytes = 8 << 20;
+
 struct CopiedRows {
   std::unique_ptr<MappedFile> values;
   IdBuffer ids;
@@ -30,6 +33,7 @@ void copy_group(const Corpus::Impl& corpus, std::span<const Move> moves, const R
   const std::size_t most_rows = kChunkBytes / shape.row_bytes();
   std::vector<std::byte> decoded(most_rows * shape.row_bytes());
   std::vector<std::byte> run(decoded.size());
+  std::uint64_t unreleased_row = moves.empty() ? 0 : moves[0].from;
   while (!moves.empty()) {
     // Write rows that stay neighbours together.
     std::size_t count = 1;
@@ -50,12 +54,17 @@ void copy_group(const Corpus::Impl& corpus, std::span<const Move> moves, const R
     }
     write_all_at(file, moves[0].to * shape.row_bytes(), std::span{run}.first(count * shape.row_bytes()),
                  temporary_folder());
+    const std::uint64_t rows_read = moves[count - 1].from + 1 - unreleased_row;
     moves = moves.subspan(count);
+    if (source.file != nullptr && (moves.empty() || rows_read * source.stride_bytes >= kReleaseBytes)) {
+      source.file->release_pages();
+      unreleased_row += rows_read;
+    }
   }
 }
 
 std::unique_ptr<MappedFile> copy_values(const Corpus::Impl& corpus, std::span<const std::uint64_t> rows,
-                                        const RowBlock& shape) {
+                                        const RowBlock& shape, const DeviceOptions& device) {
   std::vector<Move> moves(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) moves[i] = {rows[i], i};
   std::ranges::sort(moves, {}, &Move::from);
@@ -63,25 +72,27 @@ std::unique_ptr<MappedFile> copy_values(const Corpus::Impl& corpus, std::span<co
   const std::uint64_t bytes =
       groups.empty() ? 0 : std::ranges::max(groups, {}, &RowGroup::cursor_bytes).cursor_bytes();
   Descriptor file = open_temporary_file();
-  Parallel{decoding_threads(bytes, 0, 0)}.for_each(groups.size(), [&](std::size_t i, unsigned /*thread*/) {
-    const auto start_of = [&](std::uint64_t row) {
-      return std::ranges::lower_bound(moves, row, {}, &Move::from);
-    };
-    copy_group(corpus, {start_of(groups[i].rows.begin), start_of(groups[i].rows.end)}, shape, file.get());
-  });
+  Parallel{decoding_threads(bytes, device.threads, device.memory_bytes)}.for_each(
+      groups.size(), [&](std::size_t i, unsigned /*thread*/) {
+        const auto start_of = [&](std::uint64_t row) {
+          return std::ranges::lower_bound(moves, row, {}, &Move::from);
+        };
+        copy_group(corpus, {start_of(groups[i].rows.begin), start_of(groups[i].rows.end)}, shape, file.get());
+      });
   return std::make_unique<MappedFile>(file.release(), temporary_folder());
 }
 
 }  // namespace
 
-Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, CopyIds ids) {
+Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, const DeviceOptions& device,
+                    CopyIds ids) {
   const Corpus::Impl& from = corpus.impl();
   const auto has_own_type = [&](const Segment& segment) { return segment.values.dtype != from.dtype; };
   RowBlock values{.rows = rows.size(),
                   .dims = from.dims,
                   .dtype = std::ranges::any_of(from.segments, has_own_type) ? DType::kF32 : from.dtype};
   const auto copied = std::make_shared<CopiedRows>();
-  copied->values = copy_values(from, rows, values);
+  copied->values = copy_values(from, rows, values, device);
   values.data = copied->values->bytes().data();
   values.stride_bytes = values.row_bytes();
   values.file = copied->values.get();
@@ -93,7 +104,8 @@ Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, C
                                                           .skip_bad = from.skip_bad,
                                                           .warn = from.warn,
                                                           .facts = from.facts,
-                                                          .origins = from.origins});
+                                                          .origins = from.origins,
+                                                          .whole_dims = from.whole_dims});
   copy->origins.back().copied_rows = Digest{copy->origins.back().copied_rows}.add_list(rows).value();
   copy->append({.values = values,
                 .name = "a copy of " + from.name,

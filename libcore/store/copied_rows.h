@@ -6,13 +6,16 @@
 #include <span>
 
 #include "hrxdb/corpus.h"
+#include "hrxdb/device_options.h"
 
 namespace hrxdb {
 
 enum class CopyIds : bool { kNo, kYes };
 
 // The copy has the rows in this order, and no columns. Each row may be named once. A bad one is an error, as
-// it would be in a search, unless the corpus skips those.
-Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, CopyIds ids = CopyIds::kNo);
+// it would be in a search, unless the corpus skips those. Of `device`, the threads and the memory budget
+// apply.
+Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, const DeviceOptions& device,
+                    CopyIds ids = CopyIds::kNo);
 
 }  // namespace hrxdb

@@ -115,7 +115,9 @@ Corpus Corpus::concatenate(std::span<const Corpus> parts) {
   auto impl = std::make_shared<Impl>(Impl{.dtype = first.dtype, .name = first.name});
   CommonDims dims;
   for (const Corpus& part : parts) {
-    impl->dims = dims.admit({.dims = part.dims()}, part.name());
+    dims.admit({.dims = part.dims()}, part.name());
+    impl->dims = dims.get();
+    if (impl->whole_dims == 0) impl->whole_dims = part.impl().whole_dims;
     impl->skip_bad = impl->skip_bad || part.impl().skip_bad;
     if (!impl->warn) impl->warn = part.impl().warn;
     for (const Segment& segment : part.impl().segments) impl->append(segment);

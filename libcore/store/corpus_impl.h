@@ -89,6 +89,8 @@ struct Corpus::Impl {
   FileFacts facts;
   std::vector<CorpusOrigin> origins;
   bool has_tables = false;
+  // If it was opened with a prefix, which is then `dims`: the width of its first file. Otherwise 0.
+  std::uint32_t whole_dims = 0;
   Lazy<IdLookup> id_lookup;
 
   static Corpus share(std::shared_ptr<const Impl> impl) { return Corpus{std::move(impl)}; }

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "store/corpus_impl.h"
+#include "store/prefix.h"
 
 namespace hrxdb {
 
@@ -28,7 +29,8 @@ void DecodedRows::reserve(std::span<Segment> segments) {
 }
 
 DecodedRows::DecodedRows(std::span<const Segment> segments)
-    : file_{segments.front().name, add_groups(segments), std::bind_front(&DecodedRows::fill, this)} {}
+    : dims_{segments.front().values.dims},
+      file_{segments.front().name, add_groups(segments), std::bind_front(&DecodedRows::fill, this)} {}
 
 std::uint64_t DecodedRows::add_groups(std::span<const Segment> segments) {
   std::uint64_t bytes = 0;
@@ -67,10 +69,10 @@ void DecodedRows::decode(std::size_t group) {
   if (own.is_done) return;
   const int file = descriptor();
   const std::uint64_t rows = own.table->groups[own.number].rows.size();
-  const std::size_t row_bytes = own.table->shape.row_bytes();
+  const std::size_t row_bytes = dims_ * value_bytes(own.table->shape.dtype);
   const std::uint64_t step = std::min(rows, kChunkBytes / row_bytes);
   std::vector<std::byte> chunk(step * row_bytes);
-  const auto cursor = own.table->read_vectors(own.number);
+  const auto cursor = read_first_values(*own.table, own.number, dims_);
   for (std::uint64_t first = 0; first < rows; first += step) {
     const std::uint64_t count = std::min(step, rows - first);
     cursor->read(count, chunk.data());

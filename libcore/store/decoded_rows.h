@@ -53,6 +53,7 @@ class DecodedRows {
   void fill(std::uint64_t offset, std::size_t size);
   int descriptor();
 
+  std::uint32_t dims_;  // Fewer than a table has, if there is a prefix.
   std::deque<Group> groups_;
   MappedFile file_;
   std::mutex creating_;

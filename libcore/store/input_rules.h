@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "formats/reader.h"
+#include "store/prefix.h"
 
 namespace hrxdb {
 
@@ -31,18 +32,25 @@ inline void merge_facts(FileFacts& all, const FileFacts& file) {
     all.metric += (all.metric.empty() ? "" : " and ") + file.metric;
 }
 
-// Checks that all files have the same dimension. The first file that has one sets it.
+// Checks that all files have the same dimension. The first file that has one sets it. With a prefix, that is
+// the dimension, and the files need only be as wide.
 class CommonDims {
  public:
-  // `given` is ReadOptions::dims.
-  explicit CommonDims(std::uint32_t given = 0) : given_{given} {}
+  explicit CommonDims(const ReadOptions& options = {}) : given_{options.dims}, prefix_{options.prefix} {}
 
-  // Checks a file's rows and returns their dimension. If they are all bad, it is that of the earlier files.
-  std::uint32_t admit(const RowBlock& values, const std::string& name) {
+  // Checks a file's rows and returns the part of them that counts. If they are all bad, they have no
+  // dimension, and get() has that of the earlier files.
+  RowBlock admit(RowBlock values, const std::string& name) {
     if (given_ != 0 && values.dims != 0 && values.dims != given_) {
       throw data_error(fmt::format("{}: rows have {} values, but `dims` is {}", name, values.dims, given_),
-                       "`dims` describes headerless files, and never shortens rows");
+                       "`dims` describes headerless files; `prefix` shortens rows");
     }
+    if (prefix_ != 0 && whole_dims_ == 0) whole_dims_ = values.dims;
+    return admit_narrowed(first_values(values, prefix_, name), name);
+  }
+
+  // The same for rows that come from a corpus, and so have been cut to the prefix already.
+  RowBlock admit_narrowed(const RowBlock& values, const std::string& name) {
     if (dims_ == 0) {
       dims_ = values.dims;
       source_ = name;
@@ -53,20 +61,24 @@ class CommonDims {
           "the files of one corpus must come from one model");
     }
     if (values.rows != 0 && dims_ == 0) throw data_error(name + ": every row is bad");
-    return dims_;
+    return values;
   }
 
   // The request for reading the next file. With skip_bad it states the dimension, so that a row of the wrong
-  // length is skipped even if it is the file's first.
+  // length is skipped even if it is the file's first. With a prefix, each file has a width of its own.
   [[nodiscard]] ReadRequest request(ReadOptions options, const FileFacts& earlier) const {
-    if (options.skip_bad && options.dims == 0) options.dims = dims_;
+    if (options.skip_bad && options.dims == 0 && prefix_ == 0) options.dims = dims_;
     return {.options = std::move(options), .earlier = earlier};
   }
 
   [[nodiscard]] std::uint32_t get() const { return dims_; }
+  // See Corpus::Impl::whole_dims.
+  [[nodiscard]] std::uint32_t whole_dims() const { return whole_dims_; }
 
  private:
   std::uint32_t given_;
+  std::uint32_t prefix_;
+  std::uint32_t whole_dims_ = 0;
   std::uint32_t dims_ = 0;
   std::string source_;
 };

@@ -62,6 +62,7 @@ class SegmentLoader {
 
   void finish() {
     corpus_.dims = dims_.get();
+    corpus_.whole_dims = dims_.whole_dims();
     shared_->parsed.finish();
     for (const auto& [name, inference] : key_types_) shared_->key_types[name] = inference.type();
     DecodedRows::reserve(corpus_.segments);
@@ -69,9 +70,8 @@ class SegmentLoader {
 
  private:
   Segment describe(const std::shared_ptr<const TableFile>& table) {
-    dims_.admit(table->shape, table->name);
+    RowBlock values = dims_.admit(table->shape, table->name);
     merge_facts(corpus_.facts, table->facts);
-    RowBlock values = table->shape;
     values.stride_bytes = values.row_bytes();
     return {.values = values, .name = table->name, .table = table};
   }
@@ -87,16 +87,18 @@ class SegmentLoader {
 
   Segment use_in_place(const Reader& reader, MappedRows mapped, const std::string& name,
                        FileColumns& columns) {
-    dims_.admit(mapped.values, name);
+    const RowBlock values = dims_.admit(mapped.values, name);
+    // The stored sketches and checksum are those of whole rows, and say nothing of a prefix.
+    const bool is_whole = values.dims == mapped.values.dims;
     const auto id_index = find_id_index(reader, mapped.values, name);
     columns.stored = find_columns(reader, mapped.values, name);
-    return {.values = mapped.values,
+    return {.values = values,
             .name = name,
             .owner = std::move(mapped.owner),
             .ids = mapped.ids,
-            .sketches = find_sketches(reader, mapped.values, name),
+            .sketches = is_whole ? find_sketches(reader, values, name) : kernels::cpu::SketchViews{},
             .id_index = id_index ? std::make_shared<const StoredIdIndex>(*id_index) : nullptr,
-            .stored_checksum = mapped.checksum};
+            .stored_checksum = is_whole ? mapped.checksum : std::nullopt};
   }
 
   Segment parse(Reader& reader, const std::string& name, FileColumns& columns) {
@@ -104,7 +106,8 @@ class SegmentLoader {
     RowBlock all;
     while (const auto chunk = reader.next()) {
       if (!options_.skip_bad) chunk->refuse_bad_rows(name);
-      all.dims = dims_.admit(chunk->values, name);
+      const RowBlock values = dims_.admit(chunk->values, name);
+      all.dims = dims_.get();
       all.dtype = chunk->values.dtype;
       if (chunk->values.dims == 0) {
         const std::vector<float> nan(all.dims, std::numeric_limits<float>::quiet_NaN());
@@ -112,7 +115,7 @@ class SegmentLoader {
           parsed->values.write(nan.data(), all.row_bytes());
         }
       } else {
-        parsed->values.write(chunk->values);
+        parsed->values.write(values);
       }
       for (std::size_t i = 0; i < chunk->ids.size(); ++i) parsed->ids.set(all.rows + i, chunk->ids[i]);
       if (!chunk->lines.empty()) {
@@ -132,7 +135,7 @@ class SegmentLoader {
   Corpus::Impl& corpus_;
   std::shared_ptr<SharedColumns> shared_ = std::make_shared<SharedColumns>();
   std::map<std::string, TypeInference> key_types_;
-  CommonDims dims_{options_.dims};
+  CommonDims dims_{options_};
   std::size_t memory_left_ = kParsedMemoryBytes;
 };
 

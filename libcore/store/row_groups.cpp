@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/thread_pool.h"
 #include "store/decoded_rows.h"
+#include "store/prefix.h"
 
 namespace hrxdb {
 
@@ -87,7 +88,7 @@ void decode_groups_of(const Corpus::Impl& corpus, std::span<const std::uint64_t>
 void RowCursor::seek(const RowGroup& group, std::uint64_t row) {
   if (!left_.contains(row)) {
     cursor_.reset();
-    cursor_ = group.segment->table->read_vectors(group.number);
+    cursor_ = read_first_values(*group.segment->table, group.number, corpus_.dims);
     left_ = group.rows;
   }
   const std::size_t row_bytes = group.segment->values.row_bytes();

@@ -152,6 +152,36 @@ TEST_CASE_FIXTURE(Points, "duplicates are found against another corpus, in a pre
   CHECK(all_values(Corpus::open({"kept.jsonl"})) == Floats{1, 10});
 }
 
+TEST_CASE("rows are matched by margin") {
+  const Floats a{1, 0, 0, 1};
+  const Floats b{0, 2, 3, 0, -1, 0};
+  const JobOptions options{.k = 2, .against = Corpus::from_memory(b.data(), DType::kF32, 3, 2)};
+  const auto matches = collect<MatchRecord>(
+      [&](auto& out) { find_matches(Corpus::from_memory(a.data(), DType::kF32, 2, 2), options, out); },
+      [](const MatchRecord& match) { return std::tuple{match.a, match.b, match.score, match.margin}; });
+  CHECK(matches == decltype(matches){{0, 1, 1, 2}, {1, 0, 1, 2}});
+}
+
+TEST_CASE_FIXTURE(InFolder, "a job cuts its queries to a prefix") {
+  std::ofstream{"rows.jsonl"} << "[0, 9]\n[5, 0]\n";
+  const Floats values{0, 9, 5, 0};
+  const Floats query{4, 9};
+  QueryInput queries{.vectors = Corpus::from_memory(query.data(), DType::kF32, 1, 2)};
+  const auto nearest = [&](const Corpus& corpus) {
+    return collect<Answer>([&](auto& out) { search(corpus, queries, {.metric = Metric::kL2}, out); }, rows_of)
+        .at(0);
+  };
+  CHECK(nearest(Corpus::open({"rows.jsonl"})) == Rows{0, 1});
+  CHECK(nearest(Corpus::open({"rows.jsonl"}, {.prefix = 1})) == Rows{1, 0});
+
+  // Rows in memory only look narrow, so the queries need a prefix of their own.
+  const Corpus narrow = Corpus::from_memory({.values = values.data(), .rows = 2, .dims = 1, .row_stride = 8});
+  CHECK(refusal([&] { nearest(narrow); }) == ErrorKind::kData);
+  queries.read.prefix = 1;
+  CHECK(nearest(narrow) == Rows{1, 0});
+  CHECK(refusal([&] { nearest(Corpus::open({"rows.jsonl"})); }) == ErrorKind::kUsage);
+}
+
 TEST_CASE_FIXTURE(InFolder, "a run is scored against judgements") {
   std::ofstream{"run.trec"} << "q Q0 a 1 0.9 x\nq Q0 b 2 0.8 x\n";
   std::ofstream{"qrels"} << "q 0 b 1\n";

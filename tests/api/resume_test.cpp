@@ -84,6 +84,13 @@ TEST_CASE_FIXTURE(Resuming, "resume pairs") {
   });
 }
 
+TEST_CASE_FIXTURE(Resuming, "resume matches") {
+  const JobOptions options{.against = random_corpus(5000, 4), .device = close.device};
+  expect_resumable(".csv", [&](const std::string& out, const JobControl& control) {
+    find_matches(corpus, options, *file<MatchRecord>(out), control);
+  });
+}
+
 TEST_CASE_FIXTURE(Resuming, "resume duplicates") {
   expect_resumable(".tsv", [&](const std::string& out, const JobControl& control) {
     deduplicate(corpus, close, *file<DedupRecord>(out), control);

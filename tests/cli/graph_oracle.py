@@ -82,3 +82,37 @@ def saved(rows):
     """As the corpus that graph() searches."""
     np.save("rows.npy", rows)
     return rows
+
+
+def exact_matches(left, right, k=4, left_out=()):
+    """What --match should print. Rows without a cosine take no part."""
+    with np.errstate(invalid="ignore"):
+        cosines = exact_scores(right, left, "cosine") + np.float32(0)
+    cosines[list(left_out)] = np.nan
+    sides = [cosines, cosines.T]
+    nearest = [
+        [[j for j in np.argsort(-row, kind="stable")[:k].tolist() if not np.isnan(row[j])] for row in side]
+        for side in sides
+    ]
+    means = [
+        [
+            np.cumsum(row[best], dtype=float)[-1] / len(best) if best else np.nan
+            for row, best in zip(*lists, strict=True)
+        ]
+        for lists in zip(sides, nearest, strict=True)
+    ]
+    divisors = np.add.outer(*means) / 2
+    margins = np.float32(cosines / np.where(divisors > 0, divisors, np.nan))
+
+    def proposal(row, best):
+        return max((j for j in sorted(best) if not np.isnan(row[j])), key=lambda j: row[j], default=None)
+
+    def printed(score):
+        return float(np.format_float_positional(score))
+
+    proposals = ((a, proposal(margins[a], best)) for a, best in enumerate(nearest[0]))
+    return [
+        {"a": a, "b": b, "score": printed(cosines[a, b]), "margin": printed(margins[a, b])}
+        for a, b in proposals
+        if b is not None and proposal(margins[:, b], nearest[1][b]) == a
+    ]

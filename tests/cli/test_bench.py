@@ -270,3 +270,18 @@ def test_votes_are_timed_and_checked():
         assert 0 < report["winners"] < 700
         assert pick(report["check"], "queries", "passed") == (64, True)
         assert report["check"]["hits"] >= 2 * report["winners"]
+
+
+def test_matches_are_timed_and_checked():
+    sizes = ["--generate", 300, "--batch", 400, "--dims", 16, "--exclude-first", 7]
+    (report,) = bench("--workload", "match", *sizes, "--samples", 2, "--check", 300)
+    assert len(report["search"]["samples_ms"]) == 2
+    assert 0 < report["matches"] < 300
+    assert pick(report["check"], "queries", "hits", "passed") == (300, report["matches"], True)
+
+
+def test_a_prefix_of_generated_rows_is_timed_and_saved():
+    sizes = ["--generate", 300, "--batch", 3, "--samples", 1, "--save-data", "saved"]
+    short, whole = bench("--workload", "prefix,one", "--dims", 300, *sizes)
+    assert (short["dims"], whole["dims"], short["check"]["passed"]) == (256, 300, True)
+    assert np.array_equal(np.load(short["saved"]["rows"]), np.load(whole["saved"]["rows"])[:, :256])

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BIN, PATIENCE_SECONDS, ROOT, exact_hits, exact_scores, json_lines, write_lines
+from graph_oracle import exact_matches
+from harness import BIN, PATIENCE_SECONDS, ROOT, exact_hits, exact_scores, json_lines, recall_of, write_lines
 
 SAMPLE = ROOT / "scripts/sample"
 SENTENCES = (SAMPLE / "sentences.txt").read_text(encoding="utf-8").splitlines()
@@ -174,6 +175,26 @@ def test_deduplication(kitchen, pa, data_set):
     assert sorted(line.split("\t")[1:] for line in pairs) == sorted([TEXTS[a], TEXTS[b]] for a, b in close)
     assert kitchen.ids_of("unique") == [id_ for row, id_ in enumerate(IDS) if row not in close[:, 0]]
     assert kitchen.ids_of("new") == ["new"]
+
+
+def test_matching_two_lists(kitchen):
+    write_lines("left.txt", QUESTIONS)
+    write_lines("right.txt", SENTENCES)
+    (lines,) = kitchen.follow("MATCHING TWO LISTS")
+    matches = exact_matches(kitchen.vectors_of("left.hrx"), kitchen.vectors_of("right.hrx"))
+    matches.sort(key=lambda match: -match["margin"])
+    assert lines == [f"{m['margin']}\t{QUESTIONS[m['a']]}\t{SENTENCES[m['b']]}" for m in matches] != []
+
+
+def test_choosing_a_matryoshka_width(kitchen):
+    write_lines("questions.txt", QUESTIONS)
+    (lines,) = kitchen.follow("CHOOSING A MATRYOSHKA WIDTH")
+    truth = best_rows(kitchen.rows, kitchen.questions)
+    expected = {
+        width: recall_of(best_rows(kitchen.rows[:, :width], kitchen.questions[:, :width]), truth)
+        for width in (64, 128, 256)
+    }
+    assert {int(width): float(recall) for width, recall in map(str.split, lines)} == pytest.approx(expected)
 
 
 def test_hard_negatives(kitchen, pa, data_set):

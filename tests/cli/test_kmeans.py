@@ -1,10 +1,11 @@
 """hrxdb-kmeans: Lloyd's algorithm as NumPy runs it, with the same bytes on every device."""
 
+import os
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from harness import blobs, exact_scores, gaussian, refused, run
+from harness import assert_memory_under, blobs, contents, exact_scores, gaussian, refused, run, run_measured
 
 SCORE = {"l2": "l2sq", "cosine": "cosine-distance"}
 
@@ -139,3 +140,31 @@ def test_rows_past_the_budget_pass_through_in_windows():
     common = ["-k", 5, "--starts", "sample", "--rounds", 1]
     found = kmeans(rows, *common, "--device", device, "--memory", "850K", "--schedule", "scan=plain")
     np.testing.assert_equal(found, kmeans(rows, *common, "--device", "cpu"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"), [("parquet", "-k 3"), ("npy", "-k 40 --starts sample --rows 5: --metric cosine")]
+)
+def test_the_cpu_keeps_within_a_tenth_of_the_rows(suffix, options, request):
+    rows = np.float32(blobs(2000, 1024, 5))
+    os.mkdir("set")
+    if suffix == "npy":
+        np.save("set/0.npy", rows)
+    else:
+        pa = request.getfixturevalue("pa")
+        pa.parquet.write_table(pa.table({"v": list(rows)}), "set/0.parquet", use_dictionary=False)
+    for number in range(1, 30):
+        os.link(f"set/0.{suffix}", f"set/{number}.{suffix}")
+
+    def cluster(folder, *budget):
+        os.mkdir(folder)
+        outputs = ["-o", f"{folder}/c.npy", "--labels-out", f"{folder}/l.npy"]
+        job = ["kmeans", "set", *options.split(), "--rounds", 1, "--device", "cpu", "--threads", 2]
+        lines, peak_kb = run_measured(*job, *outputs, *budget)
+        return (lines, {path.name: data for path, data in contents(folder).items()}), peak_kb
+
+    expected, _ = cluster("whole")
+    found, peak_kb = cluster("streamed", "--memory", "24M")
+    assert found == expected
+    assert len(found[1]) == 2
+    assert_memory_under(peak_kb, 160_000)  # The rows take 246 MB.

@@ -79,6 +79,7 @@ def rows():
         (3, "--metric l2 --max-score 3 --rows 100:420"),
         (3, "--rows 7:9"),
         (5, "-k 9"),
+        (4, "-k 9 --prefix 4"),
     ],
 )
 def test_ranks_split_the_rows(ranks, options, rows):
@@ -118,6 +119,7 @@ def test_groups_and_columns(rows):
         (2, "--pairs --min-score 0.98 --rows 50:"),
         (3, "--dedup --min-score 0.97"),
         (2, "--components --min-score 0.98"),
+        (3, "--match --against shards/e2.npy --rows 20: --prefix 5"),
     ],
 )
 def test_ranks_split_a_graph(ranks, options, rows):

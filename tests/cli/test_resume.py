@@ -65,6 +65,7 @@ def finish(*arguments, lines=LINES, **options):
         "graph -o out.tsv --pairs --min-score 0.8",
         "graph -o out.jsonl --dedup --min-score 0.8",
         "graph -o out.jsonl --components --min-score 0.9",
+        "graph -o out.tsv --match --against queries.npy --prefix 6 --output-header",
     ],
 )
 def test_a_job_that_is_killed_at_random_moments_ends_with_the_same_bytes(command):
@@ -143,6 +144,7 @@ def test_a_signal_saves_the_job_at_once(number, docs):
         ("-k 4 --exclude-rows not.txt", "it was made with -k 3, but this run has -k 4"),
         ("--exclude-rows not.txt", "it was made with -k 3, but this run has no -k"),
         ("-k 3 --exclude-rows not.txt --skip-bad", "made with no --skip-bad, but this run has --skip-bad"),
+        ("-k 3 --exclude-rows not.txt --prefix 8", "made with no --prefix, but this run has --prefix 8"),
         ("-k 3 --exclude-rows other.txt", "it was made from another file than other.txt"),
         ("-k 3", "but this run has no --exclude-rows"),
         ("-k 3 --exclude-rows not.txt docs.npy", "it was made without docs.npy"),

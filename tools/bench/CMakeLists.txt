@@ -3,6 +3,7 @@ add_library(hrxdb_bench STATIC
   bench.cpp
   check.cpp
   generator.cpp
+  matching.cpp
   moments.cpp
   primitives.cpp
   reference.cpp

@@ -53,7 +53,8 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.option("--workload NAME,...", cli::suggesting(cli::text(names_), workload_names()),
               "Presets to run: one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all "
               "for those nine; also bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
-              "hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum and join. Other "
+              "prefix, match, hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum and "
+              "join. Other "
               "options override a preset's settings");
   generate_ = &add_override(
       tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
@@ -87,11 +88,12 @@ std::vector<Workload> WorkloadArgs::resolve(const cli::CorpusArgs& corpus) const
   if (generate_->given && !corpus.paths.empty()) {
     throw usage_error("--generate and a CORPUS both name the rows", "give only one of them");
   }
-  corpus.refuse_options_without_files("--dims");
+  corpus.refuse_options_without_files("--dims --prefix");
   std::vector<Workload> workloads = find_workloads(names_);
   for (Workload& workload : workloads) {
     for (const auto& apply : overrides_) apply(workload);
     if (corpus.options.dims != 0) workload.dims = corpus.options.dims;
+    if (corpus.options.prefix != 0) workload.prefix = corpus.options.prefix;
   }
   return workloads;
 }

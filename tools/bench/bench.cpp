@@ -18,13 +18,13 @@ Bench::Bench(cli::Tool& tool, Args& args) : tool_{tool}, args_{args}, trials_{to
 }
 
 void Bench::run(const Workload& workload) {
-  if (workload.has_rules() && (workload.scores_given || workload.is_primitive || workload.votes)) {
+  if (workload.has_rules() && (workload.scores_given || workload.is_primitive || workload.is_job())) {
     throw usage_error(fmt::format("{} is not a search, so it takes no rules", workload.name));
   }
   if (workload.scores_given) return run_top_k(tool_, args_, workload, parallel_);
   if (workload.is_primitive) return run_primitive(tool_, args_, workload);
   for (const char* option : {"--one-by-one", "--save-data"}) {
-    if (workload.votes && tool_.given(option))
+    if (workload.is_job() && tool_.given(option))
       throw usage_error(fmt::format("{} does not go with {}", option, workload.name));
   }
   if (data_folder_ && workload.has_rules()) {
@@ -41,6 +41,12 @@ void Bench::run(const Workload& workload) {
   for (const std::string& schedule :
        args_.schedules.empty() ? std::vector<std::string>{""} : args_.schedules) {
     measurement.device.schedule = schedule;
+    if (workload.matches) {
+      measurement.timings = time_matches(trial, measurement.device, args_.checked_queries, parallel_);
+      progress.reset();
+      publish(tool_, trial, measurement);
+      continue;
+    }
     Searcher& searcher = new_searcher(trial, measurement);
     if (workload.votes) {
       measurement.timings = time_votes(trial, searcher, args_.checked_queries, parallel_);

@@ -43,5 +43,9 @@ void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Para
 // families round-robin, and a row needs two votes. The first sample is checked on 1,024 x `checks` evenly
 // spaced rows.
 Timings time_votes(const Trial& trial, Searcher& searcher, std::uint64_t checks, Parallel& parallel);
+// Times find_matches() of the rows against one batch of queries, from loading the rows to the last match.
+// Checks the matches of `checks` evenly spaced rows.
+Timings time_matches(const Trial& trial, const DeviceOptions& device, std::uint64_t checks,
+                     Parallel& parallel);
 
 }  // namespace hrxdb::bench

@@ -127,9 +127,10 @@ void add_times(const Trial& trial, const Timings& timings, Json& json) {
   const auto eligible_rows = static_cast<double>(workload.rows - workload.exclude_first) * workload.filter;
   const double flops = workload.metric == Metric::kHamming ? 0 : 2 * eligible_rows * workload.dims * batch;
   const Work work{.bytes = eligible_rows * row_bytes, .flops = flops};
-  if (workload.votes) {
-    json["search"] = describe(timings.search, work);
-    json["winners"] = timings.winners;
+  if (workload.is_job()) {
+    // Matching scores each pair twice, once from each side.
+    json["search"] = describe(timings.search, workload.matches ? Work{.flops = 2 * flops} : work);
+    json[workload.matches ? "matches" : "winners"] = timings.winners;
     return;
   }
 
@@ -181,7 +182,7 @@ std::string report(const Trial& trial, const Measurement& measurement) {
   add_setting(trial, measurement, json);
   add_kernel(timings, json);
   add_times(trial, timings, json);
-  if (!trial.workload.votes) add_stats(timings.stats, trial.workload.samples, json);
+  if (!trial.workload.is_job()) add_stats(timings.stats, trial.workload.samples, json);
   json["check"] = describe(timings.against_reference);
   if (measurement.rounding) json["fp16_rounding"] = describe(*measurement.rounding);
   if (measurement.saved) json["saved"] = describe(*measurement.saved);

@@ -25,18 +25,17 @@ void write_npy(const std::string& path, std::string_view type, std::span<const V
   file.finish().commit();
 }
 
-// Relies on generated and rearranged rows being one contiguous block of FP16, FP32 or bytes.
+// Relies on generated and rearranged rows being one block of FP16, FP32 or bytes.
 void save_rows(const std::string& path, const Corpus& corpus) {
-  const void* values = corpus.impl().segments.front().values.data;
-  const std::size_t count = corpus.rows() * corpus.dims();
-  if (corpus.dtype() == DType::kF16) {
-    write_npy(path, "<f2", std::span{static_cast<const std::uint16_t*>(values), count}, corpus.dims());
-  } else if (value_bytes(corpus.dtype()) == 1) {
-    write_npy(path, corpus.dtype() == DType::kU8 ? "|u1" : "|i1",
-              std::span{static_cast<const std::uint8_t*>(values), count}, corpus.dims());
-  } else {
-    write_npy(path, "<f4", std::span{static_cast<const float*>(values), count}, corpus.dims());
-  }
+  const RowBlock& rows = corpus.impl().segments.front().values;
+  const char* type = rows.dtype == DType::kF16   ? "<f2"
+                     : rows.dtype == DType::kF32 ? "<f4"
+                     : rows.dtype == DType::kU8  ? "|u1"
+                                                 : "|i1";
+  MatrixFile file{path, MatrixLayout::kNpy, type, rows.dims};
+  for (std::uint64_t row = 0; row < rows.rows; ++row)
+    file.add_rows(rows.row(row), 1, value_bytes(rows.dtype));
+  file.finish().commit();
 }
 
 void save_hits(const std::string& path, const Trial& trial, Searcher& searcher, Parallel& parallel) {
@@ -69,7 +68,7 @@ std::string DataFolder::output(const std::string& name) const {
 SavedFiles DataFolder::save(const Trial& trial, RowOrigin origin, Searcher& searcher, Parallel& parallel) {
   const Workload& workload = trial.workload;
   SavedFiles files;
-  if (origin == RowOrigin::kGenerated && workload.metric != Metric::kHamming) {
+  if (origin == RowOrigin::kGenerated && workload.metric != Metric::kHamming && workload.prefix == 0) {
     files.rows = save_generated_rows(trial.corpus);
   } else if (origin != RowOrigin::kFiles) {
     files.rows = output(fmt::format("{}-rows.npy", workload.name));

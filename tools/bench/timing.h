@@ -31,7 +31,7 @@ struct Timings {
   SearchStats stats;
   std::optional<backend::KernelResources> resources;  // Of the timed scan, on a GPU.
 
-  std::uint64_t winners = 0;  // How many rows had enough votes in the first timed vote.
+  std::uint64_t winners = 0;  // How many rows had enough votes in the first timed vote, or a match.
 
   Verdict against_reference;
   Verdict against_batch;  // Compares the one-by-one answers with those of the batch.

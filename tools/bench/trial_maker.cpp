@@ -20,6 +20,8 @@
 #include "kernels/contract/bits.h"
 #include "kernels/contract/exact_score.h"
 #include "kernels/contract/key.h"
+#include "store/corpus_impl.h"
+#include "store/prefix.h"
 
 namespace hrxdb::bench {
 namespace {
@@ -32,8 +34,20 @@ Corpus require_vectors(Corpus file) {
   return file;
 }
 
-Corpus open_vectors(cli::Tool& tool, const std::string& path) {
-  return require_vectors(Corpus::open({path}, {.warn = tool.warning_handler()}));
+Corpus open_vectors(cli::Tool& tool, const std::string& path, std::uint32_t prefix = 0) {
+  return require_vectors(Corpus::open({path}, {.warn = tool.warning_handler(), .prefix = prefix}));
+}
+
+// The first values of generated rows, where they lie.
+Corpus prefix_of(const Corpus& rows, std::uint32_t prefix) {
+  if (prefix == 0) return rows;
+  const RowBlock block = first_values(rows.impl().blocks().front(), prefix, "the generated corpus");
+  return Corpus::from_memory({.values = block.data,
+                              .dtype = block.dtype,
+                              .rows = block.rows,
+                              .dims = block.dims,
+                              .row_stride = block.stride_bytes,
+                              .owner = std::make_shared<const Corpus>(rows)});
 }
 
 Distribution distribution_of(cli::Tool& tool, const TrialArgs& args, Parallel& parallel) {
@@ -167,12 +181,19 @@ TrialMaker::TrialMaker(cli::Tool& tool, const TrialArgs& args, Parallel& paralle
       distribution_{distribution_of(tool, args, parallel)},
       generated_{distribution_} {
   if (!args.corpus.paths.empty()) corpus_files_ = require_vectors(args.corpus.open());
-  if (!args.queries_path.empty()) query_file_ = open_vectors(tool, args.queries_path);
+  if (!args.queries_path.empty())
+    query_file_ = open_vectors(tool, args.queries_path, args.corpus.options.prefix);
 }
 
 Trial TrialMaker::make(Workload workload) {
   if (query_file_) workload.rows_as_queries = false;
-  const Corpus rows = rows_for(workload);
+  if (workload.prefix != 0 && (distribution_.like || distribution_.clusters != 0)) {
+    throw usage_error("--like and --clusters shape whole rows, so they do not go with a prefix");
+  }
+  if (corpus_files_ && workload.prefix != 0 && args_.corpus.options.prefix == 0) {
+    throw usage_error(fmt::format("with a CORPUS, {} needs --prefix", workload.name));
+  }
+  const Corpus rows = corpus_files_ ? *corpus_files_ : prefix_of(rows_for(workload), workload.prefix);
   Trial trial{workload, rows, queries_for(workload, rows)};
   if (args_.arrangement.any()) {
     const std::vector<float> target = trial.queries.first(1, parallel_);

@@ -16,7 +16,8 @@ struct Workload {
   std::string_view name = "custom";
   std::uint64_t rows = 10'000'000;
   std::uint32_t dims = 384;
-  std::uint64_t batch = 1;  // Queries in each search, or kAllRows for as many as there are rows.
+  std::uint32_t prefix = 0;  // If not 0, only so many of each generated row's values are searched.
+  std::uint64_t batch = 1;   // Queries in each search, or kAllRows for as many as there are rows.
   std::uint64_t k = 10;
   Metric metric = Metric::kCosine;
   std::uint64_t exclude_first = 0;
@@ -28,12 +29,15 @@ struct Workload {
   bool scores_given = false;  // No search: top-k of a matrix of batch x rows scores.
   bool is_primitive = false;  // No search: the column primitive of this name, on `rows` values.
   bool votes = false;         // No search: the queries of a batch vote for their k best rows.
+  bool matches = false;       // No search: the rows are matched by margin with the queries of a batch.
   std::uint32_t warmups = 3;
   std::uint32_t samples = 30;
 
   [[nodiscard]] bool has_rules() const {
     return exclude_best > 0 || threshold_hits > 0 || filter < 1 || groups > 0;
   }
+  // Whether it times a whole job of searches, for which the times of their parts are not reported.
+  [[nodiscard]] bool is_job() const { return votes || matches; }
   // About how many hits a query has.
   [[nodiscard]] std::uint64_t hits() const {
     return std::min({k, rows, threshold_hits > 0 ? threshold_hits : kAllRows});

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "cli/progress.h"
 
 namespace hrxdb::cli {
@@ -23,6 +24,8 @@ CorpusArgs::CorpusArgs(Tool& tool, std::string operand_name, bool required) : to
       .required = required;
   tool.option("--ids FILE", path(options.ids_path),
               "Read row ids from FILE: text with one id per line, .npy, JSON, CSV or Parquet");
+  tool.option("--prefix N", count(options.prefix, 1, kMaxDims),
+              "Use only the first N values of each row and query, as with Matryoshka embeddings");
   tool.option("--dims N", count(options.dims, 1, kMaxDims),
               "Number of dimensions, for a raw file with no header");
   tool.option("--dtype TYPE", dtype(options.dtype), "Value type, for a raw file with no header");
@@ -50,7 +53,7 @@ JobFiles CorpusArgs::files() {
 
 void CorpusArgs::refuse_options_without_files(std::string_view spared) const {
   for (const Option& option : tool_.command().options) {
-    if (paths.empty() && option.given && option.section == "Corpus" && option.name() != spared) {
+    if (paths.empty() && option.given && option.section == "Corpus" && !has_word(spared, option.name())) {
       throw usage_error(option.name() + " describes a file of vectors, but none is named");
     }
   }

@@ -22,7 +22,7 @@ struct CorpusArgs {
   // The corpus's input files. A tool adds its other files, and then checks them all.
   [[nodiscard]] JobFiles files();
   // For a tool whose corpus is optional. If no corpus is named, refuses the options that describe one, except
-  // `spared`.
+  // those in `spared`, which has spaces between them.
   void refuse_options_without_files(std::string_view spared = {}) const;
   // Shows progress if the files take long to read.
   [[nodiscard]] Corpus open() const { return open(paths, options); }

@@ -80,7 +80,7 @@ std::vector<bench::Workload> Grid::workloads() const {
   const auto size_of = [](const bench::Workload& each) { return std::pair{each.dims, each.rows}; };
   for_each_point(kWorkloadAxes, [&] {
     for (const bench::Workload& workload : args_.workloads.resolve(args_.corpus)) {
-      if (workload.scores_given || workload.is_primitive || workload.votes) {
+      if (workload.scores_given || workload.is_primitive || workload.is_job()) {
         throw usage_error(std::string{workload.name} + " is no search",
                           "give hrxdb-bench several --schedule");
       }

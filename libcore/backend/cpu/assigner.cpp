@@ -1,7 +1,11 @@
 // Assigns rows to centroids for k-means, by an exact search of the centroids with the rows as queries. The
 // centroids are too few to divide among threads, so each thread has its own engine and its own rows.
+//
+// Mapped rows that exceed the memory budget are read a window at a time. A window is labelled and added to
+// the sums before its pages are dropped, so a round reads each row from the disk once.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -10,6 +14,7 @@
 #include "backend/cpu/plan.h"
 #include "backend/segments.h"
 #include "base/thread_pool.h"
+#include "io/read_ahead.h"
 #include "kernels/contract/clustering.h"
 
 namespace hrxdb::backend::cpu {
@@ -20,14 +25,29 @@ constexpr std::size_t kMaxTaskRows = 512;
 // The least centroids, in values, and the least dimensions for which their sketch is scanned.
 constexpr std::size_t kSketchedValues = 1 << 15;
 constexpr std::uint32_t kSketchedDims = 64;
+// A smaller window would not keep the threads busy, and a larger one would gain nothing.
+constexpr std::uint64_t kLeastWindowBytes = 4 << 20;
+constexpr std::uint64_t kAmpleWindowBytes = 256 << 20;
+
+// The rows stay in memory if they fit in three quarters of the budget, as on a GPU. `row_bytes` is the
+// average that a row takes in mapped files.
+std::uint64_t window_rows(std::uint64_t rows, std::uint64_t row_bytes, std::uint64_t budget) {
+  if (budget == 0 || rows * row_bytes <= budget / 4 * 3) return rows;
+  return std::max<std::uint64_t>(std::clamp(budget / 4, kLeastWindowBytes, kAmpleWindowBytes) / row_bytes, 1);
+}
 
 class CpuAssigner final : public Assigner {
  public:
-  CpuAssigner(Source source, Metric metric, const DeviceOptions& options)
-      : source_{std::move(source)}, metric_{metric}, options_{options}, plan_{source_.dims, options} {
+  CpuAssigner(Source source, Metric metric, std::uint64_t window_rows, const DeviceOptions& options)
+      : source_{std::move(source)},
+        window_rows_{window_rows},
+        metric_{metric},
+        options_{options},
+        plan_{source_.dims, options} {
     options_.threads = 1;
     options_.expected_queries = source_.rows;
-    for_each_task([&](Slice rows, unsigned) { measure(rows); });
+    for_each_window(
+        [&](RowRange window) { for_each_task(window, [&](Slice rows, unsigned) { measure(rows); }); });
   }
 
   std::span<const double> squares() override { return squares_; }
@@ -47,12 +67,15 @@ class CpuAssigner final : public Assigner {
     const bool is_large = centroids.size() >= kSketchedValues && source_.dims >= kSketchedDims;
     if (options.sketch == Sketch::kAuto && options.memory_bytes == 0 && is_large)
       options.sketch = Sketch::k8Bits;
-    for_each_task([&](Slice rows, unsigned thread) {
-      if (!engines[thread]) engines[thread] = resident->make_engine(options);
-      label(rows, *engines[thread]);
+    for_each_window([&](RowRange window) {
+      for_each_task(window, [&](Slice rows, unsigned thread) {
+        if (!engines[thread]) engines[thread] = resident->make_engine(options);
+        label(rows, *engines[thread]);
+      });
+      if (sums_.empty()) return;
+      parallel_.for_each(parallel_.size(), [&](std::size_t share, unsigned) { update_sums(window, share); });
     });
     if (sums_.empty()) return {labels_, scores_};
-    parallel_.for_each(parallel_.size(), [&](std::size_t share, unsigned) { update_sums(share); });
     std::uint64_t moved = 0;
     for (std::size_t row = 0; row < labels_.size(); ++row)
       moved += std::exchange(summed_labels_[row], labels_[row]) != labels_[row] ? 1 : 0;
@@ -60,10 +83,28 @@ class CpuAssigner final : public Assigner {
   }
 
  private:
+  void for_each_window(const std::function<void(RowRange window)>& work) {
+    if (window_rows_ >= source_.rows) return work({0, source_.rows});
+    const auto blocks_from = [&](std::uint64_t first) {
+      return source_.slice({first, first + window_rows_}).segments;
+    };
+    auto next = std::make_unique<ReadAhead>(blocks_from(0));
+    for (std::uint64_t first = 0; first < source_.rows; first += window_rows_) {
+      next->wait();
+      const auto current =
+          std::exchange(next, std::make_unique<ReadAhead>(blocks_from(first + window_rows_)));
+      work({first, std::min(first + window_rows_, source_.rows)});
+      // A page fault maps its neighbours too, which brings back the end of the window before.
+      if (first > 0) release_pages(blocks_from(first - window_rows_));
+    }
+  }
+
   template <typename Work>
-  void for_each_task(const Work& work) {
+  void for_each_task(RowRange window, const Work& work) {
     const std::uint64_t step = std::min(kTaskValues / source_.dims, kMaxTaskRows);
-    parallel_.for_each_slice(source_.rows, step, work);
+    parallel_.for_each_slice(window.size(), step, [&](Slice task, unsigned thread) {
+      work(Slice{window.begin + task.begin, window.begin + task.end}, thread);
+    });
   }
 
   void widen(std::uint64_t row, std::vector<double>& values) const {
@@ -101,7 +142,7 @@ class CpuAssigner final : public Assigner {
   }
 
   // Each thread owns a share of the clusters, and moves rows into and out of those alone.
-  void update_sums(std::size_t share) {
+  void update_sums(RowRange window, std::size_t share) {
     std::vector<double> values;
     const auto add = [&](std::uint64_t row, std::uint32_t cluster, std::int64_t sign) {
       if (cluster == kNoCluster || cluster % parallel_.size() != share) return;
@@ -113,7 +154,7 @@ class CpuAssigner final : public Assigner {
       }
       sums[source_.dims] += sign;
     };
-    for (std::uint64_t row = 0; row < source_.rows; ++row) {
+    for (std::uint64_t row = window.begin; row < window.end; ++row) {
       if (labels_[row] == summed_labels_[row]) continue;
       add(row, summed_labels_[row], -1);
       add(row, labels_[row], 1);
@@ -122,6 +163,7 @@ class CpuAssigner final : public Assigner {
 
   Source source_;
   Segments segments_{source_.segments};
+  std::uint64_t window_rows_;
   Metric metric_;
   DeviceOptions options_;  // For each thread's engine.
   Plan plan_;
@@ -140,7 +182,9 @@ class CpuAssigner final : public Assigner {
 std::unique_ptr<Assigner> CpuBackend::make_assigner(Source source, std::shared_ptr<Resident> /*loaded*/,
                                                     Metric metric, int /*ordinal*/,
                                                     const DeviceOptions& options) {
-  return std::make_unique<CpuAssigner>(std::move(source), metric, options);
+  const std::uint64_t rows =
+      window_rows(source.rows, footprint(source, options).row_bytes, options.memory_bytes);
+  return std::make_unique<CpuAssigner>(std::move(source), metric, rows, options);
 }
 
 }  // namespace hrxdb::backend::cpu

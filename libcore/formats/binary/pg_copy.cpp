@@ -65,7 +65,7 @@ std::string text_of(std::string_view cell, FieldKind kind) {
 class PgCopyReader final : public Reader {
  public:
   PgCopyReader(std::unique_ptr<Input> input, ReadRequest request)
-      : input_{std::move(input)}, request_{std::move(request)}, builder_{input_->name(), request_.options} {
+      : input_{std::move(input)}, request_{std::move(request)}, builder_{input_->name(), request_} {
     if (!input_->starts_with(kMagic)) throw not_this_format(*input_, "PostgreSQL's binary COPY format");
     take(kMagic.size() + 4);    // Also skips the flags.
     take(big_endian(take(4)));  // The header extension.

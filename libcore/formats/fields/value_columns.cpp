@@ -209,12 +209,16 @@ class ValueChooser {
     if (columns.size() < names.size()) return;
     const std::vector<std::string>& known = request_.earlier.value_names;
     choice_.facts.value_names = known.empty() ? names : known;
-    if (known.size() != names.size()) return;  // The caller reports the different dimension.
+    // With a prefix, only the first names must match. The caller reports a wrong dimension.
+    const std::size_t count = request_.options.prefix != 0 ? request_.options.prefix : names.size();
+    if (request_.options.prefix != 0 ? std::min(known.size(), names.size()) < count : known.size() != count)
+      return;
+    const std::span wanted = std::span{known}.first(count);
     const auto missing =
-        std::ranges::find_if(known, [&](const std::string& word) { return !columns.contains(word); });
-    if (missing == known.end()) {
-      std::ranges::transform(known, choice_.values.begin(),
-                             [&](const std::string& word) { return columns[word]; });
+        std::ranges::find_if(wanted, [&](const std::string& word) { return !columns.contains(word); });
+    if (missing == wanted.end()) {
+      for (std::size_t i = 0; i < count; ++i)
+        std::swap(choice_.values[i], *std::ranges::find(choice_.values, columns[wanted[i]]));
     } else if (request_.options.vector_field.empty()) {
       throw table_.error(
           fmt::format("there is no column {}, which is one of the corpus's values", excerpt(*missing)),

@@ -26,7 +26,7 @@ class BatchReader final : public Reader {
         columns_{std::move(columns)},
         name_{std::move(name)},
         request_{request},
-        builder_{name_, request.options} {
+        builder_{name_, request} {
     facts = columns_.facts;
   }
 

@@ -32,7 +32,7 @@ class JsonReader final : public Reader {
   JsonReader(std::unique_ptr<Input> input, const ReadRequest& request)
       : splitter_{std::move(input), JsonSource::kFile},
         rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
-        builder_{splitter_.input().name(), request.options},
+        builder_{splitter_.input().name(), request},
         keep_{request.keep},
         keeps_all_{request.keeps_all} {}
 

@@ -81,7 +81,7 @@ class TotalRows {
 class TableReader final : public Reader {
  public:
   TableReader(std::unique_ptr<Input> input, const ReadRequest& request)
-      : cells_{std::move(input)}, builder_{cells_.name(), request.options}, dtype_{request.options.dtype} {
+      : cells_{std::move(input)}, builder_{cells_.name(), request}, dtype_{request.options.dtype} {
     TableSample sample = sample_table(cells_, dialects_for(request.options.format));
     if (request.options.format.empty() && !sample.records.empty() && looks_like_copy(sample)) {
       TableSample copy = sample_table(cells_, {&kCopyDialect, 1});

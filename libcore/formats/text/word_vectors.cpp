@@ -54,7 +54,7 @@ class WordTextReader final : public Reader {
  public:
   WordTextReader(std::unique_ptr<Input> input, const ReadRequest& request)
       : lines_{std::move(input)},
-        builder_{lines_.name(), request.options},
+        builder_{lines_.name(), request},
         expects_header_{request.options.format != kGloveFormat.name} {}
 
   std::optional<RowChunk> next() override {
@@ -75,7 +75,7 @@ class WordTextReader final : public Reader {
   bool take_header(std::string_view line) {
     const auto shape = std::exchange(expects_header_, false) ? parse_shape(line) : std::nullopt;
     if (!shape) return false;
-    builder_ = ChunkBuilder{lines_.name(), {.dims = checked_dims(*shape, lines_.name())}};
+    builder_ = ChunkBuilder{lines_.name(), {.options = {.dims = checked_dims(*shape, lines_.name())}}};
     stated_rows_ = shape->rows;
     return true;
   }
@@ -103,7 +103,7 @@ class WordBinaryReader final : public Reader {
   WordBinaryReader(std::unique_ptr<Input> input, const StatedShape& shape)
       : input_{std::move(input)},
         rows_{shape.rows},
-        builder_{input_->name(), {.dims = checked_dims(shape, input_->name())}},
+        builder_{input_->name(), {.options = {.dims = checked_dims(shape, input_->name())}}},
         values_(shape.dims) {}
 
   std::optional<RowChunk> next() override {

@@ -37,7 +37,7 @@ struct MemoryRows {
   const void* values = nullptr;  // The first value of the first row, at any alignment.
   DType dtype = DType::kF32;
   std::uint64_t rows = 0;
-  std::uint32_t dims = 0;
+  std::uint32_t dims = 0;  // For a prefix of each row, give fewer, and the whole row's `row_stride`.
   // The bytes from one row to the next, and from one value to the next. By default there are no gaps.
   std::optional<std::int64_t> row_stride;
   std::optional<std::int64_t> value_stride;

@@ -97,8 +97,9 @@ struct JobOptions {
   std::uint64_t skip = 0;  // How many of the best hits to leave out. They do not count towards k.
 
   // A second corpus, to which the filter does not apply. For duplicates, its rows count as earlier rows that
-  // are kept. For pairs, each has one row from the first corpus and one from this.
+  // are kept. For pairs and matches, each has one row from the first corpus and one from this.
   std::optional<Corpus> against;
+  std::optional<float> min_margin;  // For matches: the least margin of a pair that is reported.
   // For duplicates: "COLUMN" or "COLUMN:desc". Rows count as earlier in that order, with nulls last.
   std::string prefer;
   // For duplicates: a new folder or a file, which gets the rows that are kept with all their columns.
@@ -136,6 +137,12 @@ HRXDB_API SearchStats knn_graph(const Corpus& corpus, const JobOptions& options,
 // Finds each pair of rows whose score is within the bounds, in order of a and then of b.
 HRXDB_API SearchStats find_pairs(const Corpus& corpus, const JobOptions& options, Sink<PairRecord>& out,
                                  const JobControl& control = {});
+// Matches rows one to one with those of `against`, by margin, in order of a. A pair's margin is its cosine
+// over the mean of two means: of a's k best cosines in `against`, and of b's k best in the corpus. Each row
+// proposes the best margin among its k nearest, and a match is a pair of rows that propose each other. Here k
+// is 4 by default, and the bounds on the score only leave out some of the matches.
+HRXDB_API SearchStats find_matches(const Corpus& corpus, const JobOptions& options, Sink<MatchRecord>& out,
+                                   const JobControl& control = {});
 // Decides for each row, in order, whether an earlier row that was kept is within the bounds.
 HRXDB_API SearchStats deduplicate(const Corpus& corpus, const JobOptions& options, Sink<DedupRecord>& out,
                                   const JobControl& control = {});
@@ -145,7 +152,7 @@ HRXDB_API SearchStats find_components(const Corpus& corpus, const JobOptions& op
 
 // Each of those jobs calls this first. Call it yourself to refuse bad options before a corpus takes long to
 // open.
-enum class JobKind : std::uint8_t { kSearch, kScoreAll, kVote, kGraph, kPairs, kDedup, kComponents };
+enum class JobKind : std::uint8_t { kSearch, kScoreAll, kVote, kGraph, kPairs, kDedup, kComponents, kMatch };
 HRXDB_API void check_job(JobKind kind, const JobOptions& options, SinkBase& out);
 
 // Only tunes the effort for `options.recall`, on the queries or, without any, on the corpus's own rows.

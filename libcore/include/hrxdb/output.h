@@ -50,6 +50,13 @@ struct PairRecord {
   float score = 0;
 };
 
+struct MatchRecord {
+  std::uint64_t a = 0;
+  std::uint64_t b = 0;  // A row of JobOptions::against.
+  float score = 0;      // Their cosine.
+  float margin = 0;
+};
+
 struct DedupRecord {
   std::uint64_t row = 0;
   // The most similar of the earlier rows that are kept and within the bounds. Without one, the row is kept.
@@ -97,6 +104,8 @@ HRXDB_API std::unique_ptr<Sink<Answer>> open_output(const OutputOptions&, std::t
 HRXDB_API std::unique_ptr<Sink<ScoreRecord>> open_output(const OutputOptions&,
                                                          std::type_identity<ScoreRecord>);
 HRXDB_API std::unique_ptr<Sink<PairRecord>> open_output(const OutputOptions&, std::type_identity<PairRecord>);
+HRXDB_API std::unique_ptr<Sink<MatchRecord>> open_output(const OutputOptions&,
+                                                         std::type_identity<MatchRecord>);
 HRXDB_API std::unique_ptr<Sink<DedupRecord>> open_output(const OutputOptions&,
                                                          std::type_identity<DedupRecord>);
 HRXDB_API std::unique_ptr<Sink<ComponentRecord>> open_output(const OutputOptions&,
@@ -115,8 +124,8 @@ std::unique_ptr<Sink<Record>> open_output(const OutputOptions& options) {
   return open_output(options, std::type_identity<Record>{});
 }
 
-// The formats in which answers, votes or rows can be written. Pairs, duplicates and components have the same
-// ones as votes. Scores have only npy, and clusterings have npy, csv, parquet and arrow.
+// The formats in which answers, votes or rows can be written. Pairs, matches, duplicates and components have
+// the same ones as votes. Scores have only npy, and clusterings have npy, csv, parquet and arrow.
 template <typename Record>
 std::vector<std::string> output_formats() {
   return output_formats(std::type_identity<Record>{});

@@ -32,6 +32,9 @@ struct ReadOptions {
   WarningHandler warn;  // The corpus keeps it, and may call it from any thread that uses the corpus.
   std::optional<bool> has_header;  // For a table in text whose first line could be a header or a row.
   FileOrder order = FileOrder::kUnstated;
+  // If this is not 0, only the first so many values of each row count, as if the files were cut to that
+  // width. A job cuts its queries to the prefix of its corpus.
+  std::uint32_t prefix = 0;
 };
 
 }  // namespace hrxdb

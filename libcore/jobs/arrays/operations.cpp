@@ -15,6 +15,7 @@
 #include "jobs/arrays/array_job.h"
 #include "jobs/arrays/top_k.h"
 #include "search/placement.h"
+#include "store/prefix.h"
 
 namespace hrxdb::arrays {
 namespace {
@@ -123,13 +124,14 @@ void fwht(const ArrayJob& job) {
     if (!chunk->bad.empty()) {
       throw data_error(chunk->place(name, chunk->bad[0].index) + " " + chunk->bad[0].reason);
     }
-    width = chunk->values.dims;
+    const RowBlock values = first_values(chunk->values, job.args.read.prefix, name);
+    width = values.dims;
     if (!std::has_single_bit(width)) {
       throw data_error(fmt::format("{}: found rows of {} values, but expected a power of two", name, width),
                        fmt::format("pad them with zeros to {}", std::bit_ceil(width)));
     }
-    for (std::uint64_t row = 0; row < chunk->values.rows; ++row) {
-      read_row(chunk->values, row, &*batch.insert(batch.end(), width, 0));
+    for (std::uint64_t row = 0; row < values.rows; ++row) {
+      read_row(values, row, &*batch.insert(batch.end(), width, 0));
     }
     if (batch.size() >= kBatchValues) transform_batch();
   }

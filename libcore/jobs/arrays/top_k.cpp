@@ -9,6 +9,7 @@
 #include "io/input.h"
 #include "records/output/file_output.h"
 #include "search/placement.h"
+#include "store/prefix.h"
 
 namespace hrxdb::arrays {
 namespace {
@@ -78,7 +79,7 @@ void write_top_k(const ArrayOptions& options, const JobControl& control) {
   const auto reader =
       open_reader(std::move(input), {.options = options.read, .max_dims = backend::kMaxScoreColumns});
   if (const auto mapped = reader->map()) {
-    writer.write(mapped->values, mapped->ids);
+    writer.write(first_values(mapped->values, options.read.prefix, name), mapped->ids);
   } else {
     while (const auto chunk = reader->next()) {
       if (!chunk->bad.empty()) {
@@ -87,7 +88,7 @@ void write_top_k(const ArrayOptions& options, const JobControl& control) {
       if (chunk->first_row == 0 && chunk->values.dims == 1 && chunk->values.rows > 1) {
         warn(control.warn, name + " has rows of one score; for the top of a column, sort it `descending`");
       }
-      writer.write(chunk->values, chunk->ids);
+      writer.write(first_values(chunk->values, options.read.prefix, name), chunk->ids);
     }
   }
   writer.finish();

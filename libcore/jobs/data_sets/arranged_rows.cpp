@@ -53,14 +53,16 @@ class TranslatingSink : public Sink<Record>, public FileOutput {
   RowNumbers numbers_;
 };
 
-class PairSink final : public TranslatingSink<PairRecord> {
+// For records whose row `b` is in the other corpus.
+template <typename Record>
+class PairSink final : public TranslatingSink<Record> {
  public:
-  using TranslatingSink::TranslatingSink;
+  using TranslatingSink<Record>::TranslatingSink;
 
-  void write(std::span<const PairRecord> records) override {
-    std::vector<PairRecord> pairs(records.begin(), records.end());
-    for (PairRecord& pair : pairs) pair.b -= numbers_.against.value_or(0);
-    out_.write(pairs);
+  void write(std::span<const Record> records) override {
+    std::vector<Record> pairs(records.begin(), records.end());
+    for (Record& pair : pairs) pair.b -= this->numbers_.against.value_or(0);
+    this->out_.write(pairs);
   }
 };
 
@@ -159,11 +161,20 @@ SearchStats with_arranged_rows(FindRecords<PairRecord> find, const Corpus& corpu
                                Sink<PairRecord>& out, const JobControl& control) {
   if (!options.against) return find(corpus, options, out, control);
   check_job(JobKind::kPairs, options, out);
-  PairSink sink{corpus, options, out};
+  PairSink<PairRecord> sink{corpus, options, out};
   JobOptions arranged = options;
   arranged.query_rows = without_offset(options.query_rows, options.filter) & RowRange{0, corpus.rows()};
   arranged.filter = {.excluded = left_out_by(options.filter, corpus),
                      .rows = RowRange{corpus.rows(), sink.joined().rows()}};
+  return find(sink.joined(), arranged, sink, control);
+}
+
+SearchStats with_arranged_rows(FindRecords<MatchRecord> find, const Corpus& corpus, const JobOptions& options,
+                               Sink<MatchRecord>& out, const JobControl& control) {
+  check_job(JobKind::kMatch, options, out);
+  PairSink<MatchRecord> sink{corpus, options, out};
+  JobOptions arranged = options;
+  arranged.filter = {.excluded = left_out_by(options.filter, corpus)};
   return find(sink.joined(), arranged, sink, control);
 }
 
@@ -178,7 +189,8 @@ SearchStats with_arranged_rows(FindRecords<DedupRecord> find, const Corpus& corp
   Corpus rows = corpus;
   if (const auto& order = sink.order()) {
     control.begin({"sorting the rows"});
-    rows = copy_of_rows(corpus, *order, options.exclude_query_id ? CopyIds::kYes : CopyIds::kNo);
+    rows =
+        copy_of_rows(corpus, *order, options.device, options.exclude_query_id ? CopyIds::kYes : CopyIds::kNo);
   } else {
     arranged.filter.excluded =
         shifted(sink.excluded(), corpus.rows(), options.against ? options.against->rows() : 0);

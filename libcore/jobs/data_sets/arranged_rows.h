@@ -1,4 +1,4 @@
-// Gives the jobs for pairs and duplicates their options `against`, `prefer` and `kept_path`.
+// Gives the jobs for pairs, matches and duplicates their options `against`, `prefer` and `kept_path`.
 //
 // The search itself knows nothing of these. It gets one corpus, in which the two are joined and the rows are
 // in the preferred order, and a sink that translates its records back.
@@ -16,6 +16,10 @@ using FindRecords = SearchStats (*)(const Corpus& corpus, const JobOptions& opti
 // `rows`.
 SearchStats with_arranged_rows(FindRecords<PairRecord> find, const Corpus& corpus, const JobOptions& options,
                                Sink<PairRecord>& out, const JobControl& control);
+
+// The rows of `against` come last, and `find` is to search each part with the rows of the other.
+SearchStats with_arranged_rows(FindRecords<MatchRecord> find, const Corpus& corpus, const JobOptions& options,
+                               Sink<MatchRecord>& out, const JobControl& control);
 
 // The rows of `against` come first; see Job::settled_rows.
 SearchStats with_arranged_rows(FindRecords<DedupRecord> find, const Corpus& corpus, const JobOptions& options,

@@ -191,6 +191,11 @@ void KeptRows::plan_file() {
     copies_.push_back({segments[0].name, name, segments.data()});
     return;
   }
+  // Any other conversion reads the vectors from the corpus, which has only their prefix.
+  if (corpus_.impl().whole_dims != 0 && !(table_format_of(path_) && has_only_tables(corpus_))) {
+    throw usage_error(path_ + ": with `prefix`, `kept_out` cannot convert the whole rows to one such file",
+                      "name a folder, which gets a copy of each file");
+  }
   const bool has_columns = corpus_.has_ids() || !column_names(corpus_).empty();
   const std::string suffix = Input::suffix_of(path_);
   if (table_format_of(path_) || has_word(kJsonlOutput.suffixes, suffix) ||

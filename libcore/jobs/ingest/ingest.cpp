@@ -71,8 +71,8 @@ class Ingester {
     const auto mapped = reader->map();
     // Even a file without rows may state a dimension and a type.
     if (mapped && mapped->values.rows == 0) {
-      dims_.admit(mapped->values, name);
-      if (!packer_) empty_type_ = type_for(mapped->values, is_hrx);
+      const RowBlock shape = dims_.admit(mapped->values, name);
+      if (!packer_) empty_type_ = type_for(shape, is_hrx);
     }
     files_.insert_or_assign(writer_.rows(), InputFile{name, rows_read_});
     columns_.begin_file(
@@ -80,7 +80,8 @@ class Ingester {
     while (const auto chunk = reader->next()) {
       const bool skip_bad = options_.read.skip_bad || reader->declares_bad_rows();
       if (!skip_bad && chunk->values.dims == 0) chunk->refuse_bad_rows(name);
-      for_each_passing_run(*chunk, [&](const RowChunk& run, Slice rows) {
+      for_each_passing_run(*chunk, [&](RowChunk run, Slice rows) {
+        run.values = dims_.admit(run.values, name);
         add_ids(*chunk, rows);
         columns_.add(*chunk, rows);
         writer_.append(packer_for(run.values, name, is_hrx).pack(run, name, skip_bad));
@@ -138,7 +139,7 @@ class Ingester {
   bool pass_over(const RowBlock& shape, const std::string& name) {
     if (shape.rows == 0 || !contains_all(inputs_.left_out, {rows_read_, rows_read_ + shape.rows}))
       return false;
-    dims_.admit(shape, name);
+    dims_.admit_narrowed(shape, name);
     if (!packer_ && !options_.store) empty_type_ = shape.dtype;
     columns_.skip(shape.rows);
     rows_read_ += shape.rows;
@@ -184,6 +185,7 @@ class Ingester {
   }
 
   void write_facts() {
+    if (facts_.value_names.size() > dims_.get()) facts_.value_names.resize(dims_.get());  // For a prefix.
     std::string names;
     for (const std::string& name : facts_.value_names) names += name + "\n";
     if (!facts_.metric.empty()) writer_.write_section(hrx::kMetric, facts_.metric, hrx::Need::kSkippable);
@@ -234,7 +236,7 @@ class Ingester {
   }
 
   RowPacker& packer_for(const RowBlock& values, const std::string& name, bool is_hrx) {
-    const std::uint32_t dims = dims_.admit(values, name);
+    const std::uint32_t dims = dims_.get();
     const DType wanted = type_for(values, is_hrx);
     if (!packer_) packer_.emplace(wanted, dims, options_.normalize);
     const DType before = packer_->stored();
@@ -261,7 +263,7 @@ class Ingester {
   std::uint64_t rows_read_ = 0;
   std::map<std::uint64_t, InputFile> files_;  // By the first row that they have written.
   std::vector<const InputFormat*> formats_;
-  CommonDims dims_{options_.read.dims};
+  CommonDims dims_{options_.read};
   std::optional<RowPacker> packer_;  // Created at the first row.
   DType empty_type_ = options_.store.value_or(DType::kF16);
   IdList listed_ids_;

@@ -56,13 +56,14 @@ struct FactWriter {
     identity.add_files(role, std::vector<StampedFile>(paths.begin(), paths.end()));
   }
 
-  // `prefix` is "query_" for the queries.
-  void add_reading(const std::string& prefix, const ReadOptions& read) {
-    add(prefix.empty() ? "`input_format`" : "`query_format`", read.format);
-    add(prefix.empty() ? "`vector_field`" : "`query_field`", read.vector_field);
-    add("`" + prefix + "id_field`", read.id_field);
-    add("`" + prefix + "dtype`", std::string{read.dtype ? name_of(*read.dtype) : ""});
-    add("`" + prefix + "header`", read.has_header);
+  // `role` is "query_" for the queries.
+  void add_reading(const std::string& role, const ReadOptions& read) {
+    add(role.empty() ? "`input_format`" : "`query_format`", read.format);
+    add(role.empty() ? "`vector_field`" : "`query_field`", read.vector_field);
+    add("`" + role + "id_field`", read.id_field);
+    add("`" + role + "dtype`", std::string{read.dtype ? name_of(*read.dtype) : ""});
+    add("`" + role + "header`", read.has_header);
+    add_unless_zero(role.empty() ? "`prefix`" : "the prefix of the queries", read.prefix);
   }
 
   void add_corpus(const Corpus& corpus) {
@@ -113,7 +114,8 @@ struct FactWriter {
 
 JobIdentity identify_job(JobKind kind, const Corpus& corpus, const JobOptions& options,
                          const QueryInput* queries) {
-  constexpr std::array kJobNames{"search", "`dense`", "vote", "graph", "`pairs`", "`dedup`", "`components`"};
+  constexpr std::array kJobNames{"search",  "`dense`", "vote",         "graph",
+                                 "`pairs`", "`dedup`", "`components`", "`match`"};
   auto facts = FactWriter::of_job(kJobNames.at(static_cast<std::size_t>(kind)));
   facts.add_corpus(corpus);
   if (queries != nullptr) facts.add_queries(*queries);
@@ -129,6 +131,7 @@ JobIdentity identify_job(JobKind kind, const Corpus& corpus, const JobOptions& o
   facts.add("`relative_margin`", options.relative_margin);
   facts.add_unless_zero("`skip`", options.skip);
   facts.add("`against`", options.against ? fmt::format("{} rows", options.against->rows()) : "");
+  facts.add("`min_margin`", options.min_margin);
   facts.add("`prefer`", options.prefer);
   facts.add("`kept_out`", !options.kept_path.empty());
   if (options.index) facts.add_files("`index`", {options.index->impl().file.name()});

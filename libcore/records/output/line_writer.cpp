@@ -1,4 +1,4 @@
-// The lines of pairs, duplicates, components, votes and labels. Each kind of record has the same six
+// The lines of pairs, matches, duplicates, components, votes and labels. Each kind of record has the same six
 // functions: its rows, its JSON, its TSV and the header of that, and its line and headings in a table.
 #include "records/output/line_writer.h"
 
@@ -29,33 +29,39 @@ std::string header_of(std::string names, const RowPrinter& rows,
   return names;
 }
 
+// A match is printed as a pair, with its margin after the score.
+template <typename Pair>
 struct PairLines {
-  using Record = PairRecord;
+  using Record = Pair;
+  static constexpr bool kHasMargin = std::is_same_v<Pair, MatchRecord>;
 
-  static std::uint64_t b_of(const PairRecord& pair, const RowNumbers& numbers) {
+  static std::uint64_t b_of(const Pair& pair, const RowNumbers& numbers) {
     return numbers.against.value_or(0) + pair.b;
   }
 
-  static void list_rows(Rows& out, const RowNumbers& numbers, const PairRecord& pair) {
+  static void list_rows(Rows& out, const RowNumbers& numbers, const Pair& pair) {
     out.insert(out.end(), {pair.a, b_of(pair, numbers)});
   }
 
-  static void print_json(std::string& out, const RowPrinter& rows, const PairRecord& pair) {
+  static void print_json(std::string& out, const RowPrinter& rows, const Pair& pair) {
     print_row(out, rows, pair.a, {R"({"a":)", R"(,"a_id":)", R"(,"a_fields":)"});
     print_row(out, rows, b_of(pair, rows.numbers()), {R"(,"b":)", R"(,"b_id":)", R"(,"b_fields":)"});
     append_decimal(out += R"(,"score":)", pair.score);
+    if constexpr (kHasMargin) append_decimal(out += R"(,"margin":)", pair.margin);
     out += '}';
   }
 
   static std::string tsv_header(const RowPrinter& rows) {
-    return header_of("a\ta_id\tb\tb_id\tscore", rows, {"a_", "b_"});
+    return header_of(std::string{"a\ta_id\tb\tb_id\tscore"} + (kHasMargin ? "\tmargin" : ""), rows,
+                     {"a_", "b_"});
   }
 
-  static void print_tsv(std::string& out, const RowPrinter& rows, const PairRecord& pair) {
+  static void print_tsv(std::string& out, const RowPrinter& rows, const Pair& pair) {
     const std::uint64_t b = b_of(pair, rows.numbers());
     rows.print_tsv(out, pair.a);
     rows.print_tsv(out += '\t', b);
     append_decimal(out += '\t', pair.score);
+    if constexpr (kHasMargin) append_decimal(out += '\t', pair.margin);
     rows.print_tsv_fields(out, pair.a);
     rows.print_tsv_fields(out, b);
   }
@@ -64,12 +70,18 @@ struct PairLines {
     const std::size_t a = headings.add_row("a", "a_id");
     const std::size_t b = headings.add_row("b", "b_id");
     headings.add({"score", CellType::kScore});
+    if (kHasMargin) headings.add({"margin", CellType::kScore});
     headings.add_shown(a, "a_");
     headings.add_shown(b, "b_");
   }
 
-  static void add_line(FlatTable& table, const RowNumbers& numbers, const PairRecord& pair) {
-    table.add({row_cell(pair.a), row_cell(b_of(pair, numbers)), score_cell(pair.score)});
+  static void add_line(FlatTable& table, const RowNumbers& numbers, const Pair& pair) {
+    const Value b = row_cell(b_of(pair, numbers));
+    if constexpr (kHasMargin) {
+      table.add({row_cell(pair.a), b, score_cell(pair.score), score_cell(pair.margin)});
+    } else {
+      table.add({row_cell(pair.a), b, score_cell(pair.score)});
+    }
   }
 };
 
@@ -290,7 +302,11 @@ std::vector<std::string> output_formats(std::type_identity<VoteRecord> /*record*
 
 std::unique_ptr<Sink<PairRecord>> open_output(const OutputOptions& options,
                                               std::type_identity<PairRecord> /*record*/) {
-  return open_lines<PairLines>(options);
+  return open_lines<PairLines<PairRecord>>(options);
+}
+std::unique_ptr<Sink<MatchRecord>> open_output(const OutputOptions& options,
+                                               std::type_identity<MatchRecord> /*record*/) {
+  return open_lines<PairLines<MatchRecord>>(options);
 }
 std::unique_ptr<Sink<DedupRecord>> open_output(const OutputOptions& options,
                                                std::type_identity<DedupRecord> /*record*/) {

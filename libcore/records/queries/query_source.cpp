@@ -21,6 +21,7 @@
 #include "records/queries/query_fields.h"
 #include "records/queries/query_keys.h"
 #include "store/corpus_impl.h"
+#include "store/prefix.h"
 
 namespace hrxdb {
 namespace {
@@ -50,7 +51,7 @@ bool starts_with_query(Input& input, std::uint32_t dims) {
   return parse_vector(head.substr(0, head.find_first_of("\r\n")), values).empty() && values.size() == dims;
 }
 
-// Stores the values and rules of the last entry in `queries`.
+// Stores the values and rules of the last entry in `queries`. Values past the corpus's prefix are dropped.
 void complete(Queries& queries, const Corpus& corpus, std::span<const float> values, QueryKeys keys) {
   const bool is_good = queries.entries.back().error.empty();
   std::vector<float> row(is_good && keys.like_row ? corpus.dims() : 0);
@@ -63,7 +64,7 @@ void complete(Queries& queries, const Corpus& corpus, std::span<const float> val
   if (!queries.rules.empty()) queries.rules.emplace_back();
   if (!is_good) return;
 
-  std::ranges::copy(values, queries.values.data() + first);
+  std::ranges::copy(values.first(corpus.dims()), queries.values.data() + first);
   queries.entries.back().family = std::move(keys.family);
   queries.entries.back().scored_places = std::move(keys.scored_places);
   queries.entries.back().lifts_cap = keys.lifts_cap;
@@ -84,10 +85,21 @@ QueryKeys keys_or_error(Query& query, const Read& read) {
   }
 }
 
-Error wrong_dims(const std::string& name, std::uint32_t dims, const Corpus& corpus) {
-  return data_error(
-      fmt::format("{}: queries have {} values, but {} has {}", name, dims, corpus.name(), corpus.dims()),
-      kWrongModelHint);
+// How many values of each query count, or 0 for all. By default it is the prefix of the corpus.
+std::uint32_t prefix_of(const QueryInput& input, const Corpus& corpus) {
+  const std::uint32_t own = input.read.prefix;
+  if (own == 0) return corpus.impl().whole_dims != 0 ? corpus.dims() : 0;
+  if (own == corpus.dims()) return own;
+  throw usage_error(fmt::format("the prefix of the queries is {}, but {} has {}", own, corpus.name(),
+                                counted(corpus.dims(), "value")));
+}
+
+// Throws once for a wrong dimension, because every query of a matrix would have the same error.
+void check_dims(const std::string& name, const RowBlock& values, std::uint32_t prefix, const Corpus& corpus) {
+  if (first_values(values, prefix, name).dims == corpus.dims()) return;
+  throw data_error(fmt::format("{}: queries have {} values, but {} has {}", name, values.dims, corpus.name(),
+                               corpus.dims()),
+                   kWrongModelHint);
 }
 
 // Reads a list of ids or row numbers, and uses those rows of the corpus as the queries.
@@ -141,9 +153,10 @@ class LineSource final : public QuerySource {
         queries_{queries},
         fields_{fields},
         keys_{std::move(keys)},
-        estimate_{estimate_lines(*input, corpus_.dims())},
+        estimate_{estimate_lines(*input, request.options.dims)},
         splitter_{std::move(input), source},
         rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
+        has_prefix_{request.options.prefix != 0},
         has_rules_{request.has_rules},
         may_be_whole_{source == JsonSource::kFile} {}
 
@@ -225,7 +238,12 @@ class LineSource final : public QuerySource {
         return rules == nullptr ? QueryKeys{} : keys_.read(*rules, splitter_.input().name(), line_);
       });
     }
-    if (const std::size_t size = row.values.size(); query.error.empty() && !keys.like_row && size != dims) {
+    const std::size_t size = row.values.size();
+    const bool has_other_size = query.error.empty() && !keys.like_row && size != dims;
+    if (has_other_size && has_prefix_) {
+      if (size < dims)
+        query.error = fmt::format("query has {}, but the prefix is {}", counted(size, "value"), dims);
+    } else if (has_other_size) {
       const auto mismatch = [&](std::string_view corpus) {
         return fmt::format("query has {}, but {} has {}", counted(size, "value"), corpus, dims);
       };
@@ -244,6 +262,7 @@ class LineSource final : public QuerySource {
   JsonSplitter splitter_;
   JsonTree tree_;
   JsonRows rows_;
+  bool has_prefix_;
   bool has_rules_;
   bool may_be_whole_;  // True until the first record, which might be the whole input.
   std::vector<float> numbers_;
@@ -261,19 +280,20 @@ class ReaderSource final : public QuerySource {
         keys_{std::move(keys)},
         rule_fields_{request.has_rules ? rule_fields() : std::vector<KeptField>{}},
         kept_count_{request.keep.size()},
+        prefix_{request.options.prefix},
         name_{input->name()},
         is_file_{input->mapping() != nullptr} {
     if (starts_as_text(*input)) {
-      estimate_ = estimate_lines(*input, corpus_.dims());
+      estimate_ = estimate_lines(*input, request.options.dims);
     } else if (is_file_) {
-      estimate_ = input->mapping()->bytes().size() / (sizeof(float) * corpus_.dims() + 1) + 1;
+      estimate_ = input->mapping()->bytes().size() / (sizeof(float) * request.options.dims + 1) + 1;
     }
     if (&format == &kHrxFormat && is_file_ && name_ != "stdin" && fields.is_wanted())
       fields.begin_rows(Corpus::open({name_}));
     reader_ = format.open(std::move(input), request);
     mapped_ = reader_->map();
     if (mapped_) {
-      check_dims(mapped_->values);
+      check_width(mapped_->values);
       estimate_ = count_ = mapped_->values.rows;
     }
   }
@@ -290,7 +310,7 @@ class ReaderSource final : public QuerySource {
     if (wait == Wait::kNo && !is_file_) return false;
     const auto chunk = has_skipped_ ? next_mapped() : reader_->next();
     if (!chunk) return false;
-    check_dims(chunk->values);
+    check_width(chunk->values);
     auto bad = chunk->bad.begin();
     std::vector<std::string> fields = fields_.of_chunk(*chunk);
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
@@ -332,10 +352,8 @@ class ReaderSource final : public QuerySource {
     return RowChunk{mapped_->values.slice(next_row_, std::min<std::uint64_t>(left, most))};
   }
 
-  // Throws once for a wrong dimension, because every query of a matrix would have the same error.
-  void check_dims(const RowBlock& values) const {
-    if (values.rows == 0 || values.dims == 0 || values.dims == corpus_.dims()) return;
-    throw wrong_dims(name_, values.dims, corpus_);
+  void check_width(const RowBlock& values) const {
+    if (values.rows != 0 && values.dims != 0) check_dims(name_, values, prefix_, corpus_);
   }
 
   Corpus corpus_;
@@ -344,6 +362,7 @@ class ReaderSource final : public QuerySource {
   QueryKeyReader keys_;
   std::vector<KeptField> rule_fields_;  // They come first among the kept fields.
   std::size_t kept_count_;
+  std::uint32_t prefix_;
   JsonTree rules_;
   std::vector<float> values_;
   std::string name_;
@@ -366,7 +385,7 @@ class MemorySource final : public QuerySource {
         positives_{input.positives},
         queries_{queries},
         fields_{fields} {
-    if (vectors_.dims() != corpus.dims()) throw wrong_dims("the queries", vectors_.dims(), corpus);
+    check_dims("the queries", {.dims = vectors_.dims()}, prefix_of(input, corpus), corpus);
     for (const auto& [what, count] : {std::pair{"rules", rules_.size()}, {"positives", positives_.size()}}) {
       if (count == 0 || count == vectors_.rows()) continue;
       throw usage_error(fmt::format("there are {} queries, but {} for {}", vectors_.rows(), what, count));
@@ -407,7 +426,8 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
                                                const Corpus& corpus, Queries& queries, QueryFields& fields) {
   if (options.input.vectors) return std::make_unique<MemorySource>(options.input, corpus, queries, fields);
   ReadRequest request{options.input.read, Role::kQueries};
-  request.options.dims = corpus.dims();
+  request.options.dims = std::max(corpus.dims(), corpus.impl().whole_dims);
+  request.options.prefix = prefix_of(options.input, corpus);
   request.has_rules = !options.input.ignore_rules;
   if (request.has_rules) request.keep = rule_fields();
   fields.begin_file(path, request);
@@ -426,7 +446,7 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
   warn_of_idle_options(std::array{&format}, request, input->name());
   if (&format == &kJsonlFormat || &format == &kJsonFormat) return lines(JsonSource::kFile);
   if (&format == &kTextFormat && unaided && !options.input.read.has_header &&
-      starts_with_query(*input, corpus.dims())) {
+      starts_with_query(*input, request.options.dims)) {
     return lines(JsonSource::kFile);
   }
   return std::make_unique<ReaderSource>(std::move(input), format, request, QueryKeyReader{options, corpus},

@@ -30,7 +30,8 @@ struct LoadRequest {
   RowRange rows;  // Counted from the start of those files.
   std::uint64_t file_rows = 0;
   std::size_t files = 0;
-  std::uint32_t dims = 0;
+  std::uint32_t dims = 0;  // As in ReadOptions, like the next two.
+  std::uint32_t prefix = 0;
   bool skip_bad = false;
   Split split = Split::kRows;
   std::uint64_t expected_queries = 0;
@@ -67,11 +68,14 @@ void assign(const Link& child, Call call, const Corpus& corpus, RowRange rows, S
             std::uint64_t expected_queries) {
   const std::span files{&corpus.impl().segment_of(rows.begin), &corpus.impl().segment_of(rows.end - 1) + 1};
   const std::uint64_t first = files.front().first_row;
+  // Files that are cut to a prefix may each have another width, so only the user can state one.
+  const bool is_cut = corpus.impl().whole_dims != 0;
   child.send(call);
   child.send(LoadRequest{.rows = {rows.begin - first, rows.end - first},
                          .file_rows = files.back().first_row + files.back().values.rows - first,
                          .files = files.size(),
-                         .dims = corpus.dims(),
+                         .dims = is_cut ? corpus.impl().origins.front().options.dims : corpus.dims(),
+                         .prefix = is_cut ? corpus.dims() : 0,
                          .skip_bad = corpus.impl().skip_bad,
                          .split = split,
                          .expected_queries = expected_queries});
@@ -82,6 +86,7 @@ Corpus open_assigned(const Link& parent, const LoadRequest& request, ReadOptions
   std::vector<std::string> paths(request.files);
   for (std::string& path : paths) path = parent.receive_list();
   options.dims = request.dims;
+  options.prefix = request.prefix;
   options.skip_bad = request.skip_bad;
   options.ids_path.clear();
   options.order = FileOrder::kGiven;

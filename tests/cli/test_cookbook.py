@@ -180,7 +180,7 @@ def test_deduplication(kitchen, pa, data_set):
 def test_matching_two_lists(kitchen):
     write_lines("left.txt", QUESTIONS)
     write_lines("right.txt", SENTENCES)
-    (lines,) = kitchen.follow("MATCHING TWO LISTS")
+    _, lines = kitchen.follow("MATCHING TWO LISTS")
     matches = exact_matches(kitchen.vectors_of("left.hrx"), kitchen.vectors_of("right.hrx"))
     matches.sort(key=lambda match: -match["margin"])
     assert lines == [f"{m['margin']}\t{QUESTIONS[m['a']]}\t{SENTENCES[m['b']]}" for m in matches] != []

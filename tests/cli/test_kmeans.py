@@ -143,7 +143,7 @@ def test_rows_past_the_budget_pass_through_in_windows():
 
 
 @pytest.mark.parametrize(
-    ("suffix", "options"), [("parquet", "-k 3"), ("npy", "-k 40 --starts sample --rows 5: --metric cosine")]
+    ("suffix", "options"), [("parquet", "-k 2"), ("npy", "-k 2 --starts sample --rows 5: --metric cosine")]
 )
 def test_the_cpu_keeps_within_a_tenth_of_the_rows(suffix, options, request):
     rows = np.float32(blobs(2000, 1024, 5))

@@ -119,10 +119,11 @@ def test_groups_and_columns(rows):
         (2, "--pairs --min-score 0.98 --rows 50:"),
         (3, "--dedup --min-score 0.97"),
         (2, "--components --min-score 0.98"),
-        (3, "--match --against shards/e2.npy --rows 20: --prefix 5"),
+        (3, "--match --against other.npy --rows 20: --prefix 5"),
     ],
 )
 def test_ranks_split_a_graph(ranks, options, rows):
+    np.save("other.npy", gaussian(300, 7, seed=3))
     assert (
         run_ranks(ranks, "graph", "shards", *options.split()).stdout
         == run("graph", "shards", *options.split()).stdout

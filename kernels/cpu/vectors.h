@@ -114,6 +114,7 @@ class TileReader {
   static constexpr std::size_t kVectorBytes = Isa::kLanes * value_bytes(kType);
   static constexpr std::size_t kLineBytes = 64;
   static constexpr std::size_t kPrefetchBytes = 1024;
+  static constexpr std::size_t kPrefetchRows = 8;
 
   HRXDB_KERNEL static Floats vector(const std::byte* from) {
     if constexpr (kType == DType::kF16) return Isa::from_f16(from);
@@ -135,6 +136,13 @@ class TileReader {
   template <unsigned kRows>
   [[gnu::always_inline]] void prefetch(const std::byte* first_row, std::size_t index) const {
     if (kRows == 1) return;
+    if (has_gaps_) {
+      // Address order would fetch the gaps too, so ask for the same place in later rows.
+      if (index * kVectorBytes % kLineBytes != 0) return;
+      const std::byte* ahead = first_row + kPrefetchRows * tile_.stride_bytes + index * kVectorBytes;
+      for (unsigned r = 0; r < kRows; ++r) __builtin_prefetch(ahead + r * tile_.stride_bytes);
+      return;
+    }
     const std::byte* ahead = first_row + kRows * (tile_.stride_bytes + index * kVectorBytes) + kPrefetchBytes;
     for (std::size_t at = 0; at < kRows * kVectorBytes; at += kLineBytes) __builtin_prefetch(ahead + at);
   }
@@ -142,6 +150,7 @@ class TileReader {
   Mask in_tail_{};
   RowBlock tile_;
   const std::byte* end_;
+  bool has_gaps_ = tile_.stride_bytes >= tile_.row_bytes() + kLineBytes;  // As between prefixes of rows.
   std::byte last_bytes_[2 * kVectorBytes] = {};  // The end of the tile, and room to read past it.
 };
 

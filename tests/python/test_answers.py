@@ -44,6 +44,8 @@ def column(outcome, key, missing=-1):
         {"metric": "l2", "max_score": 4.5},
         {"rows": range(100, 105)},
         {"skip": 3, "k": 4},
+        {"prefix": 7},
+        {"prefix": 7, "skip": 1},
         {"device": "emulator32", "sketch": 8},
         {"memory": "1M", "threads": 1},
     ],
@@ -149,6 +151,14 @@ def test_pairs_duplicates_and_components(x):
         hrxdb.components(x, min_score=0.8, rows=(0, 500)).tolist()
         == column(expected, "component") + [-1] * 100
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 2, "min_margin": 1.02, "prefix": 16}], ids=str)
+def test_match(x, q, options):
+    expected = run("graph", "x.npy", "--against", "q.npy", "--match", *flags(options))
+    assert expected.records
+    for key, found in hrxdb.match(x, q, **options)._asdict().items():
+        assert np.array_equal(found, np.array(column(expected, key), found.dtype))
 
 
 def test_the_kept_rows_of_a_table(table):

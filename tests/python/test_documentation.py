@@ -27,7 +27,7 @@ def test_the_manual():
 
 
 @pytest.mark.parametrize(
-    "name", ["search", "graph", "pairs", "dedup", "components", "kmeans", "build_index", "ingest"]
+    "name", ["search", "graph", "pairs", "match", "dedup", "components", "kmeans", "build_index", "ingest"]
 )
 def test_every_keyword_in_the_stubs_is_taken_and_in_the_manual(x, name):
     function = getattr(hrxdb, name)
@@ -35,9 +35,13 @@ def test_every_keyword_in_the_stubs_is_taken_and_in_the_manual(x, name):
         _options, re.search(r"(\w+)\]", inspect.signature(function).parameters["options"].annotation)[1]
     )
     unset = dict.fromkeys(typing.get_type_hints(keywords).keys() - {"columns"})
-    arguments = {"search": ["x.npy"], "kmeans": [2], "build_index": ["a.hrxi"], "ingest": ["a.hrx"]}.get(
-        name, []
-    )
+    arguments = {
+        "search": ["x.npy"],
+        "match": ["x.npy"],
+        "kmeans": [2],
+        "build_index": ["a.hrxi"],
+        "ingest": ["a.hrx"],
+    }.get(name, [])
     assert (
         function("x.npy", *arguments, **unset | ({"min_score": 0.9} if "min_score" in unset else {}))
         is not None

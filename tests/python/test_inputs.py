@@ -168,6 +168,7 @@ MISTAKES = [
     (lambda x: hrxdb.search(x, x, positive_rows=[[1]]), ValueError, "600 queries"),
     (lambda x: hrxdb.search(x, x, probes=2), ValueError, "probes= needs index="),
     (lambda x: hrxdb.search(hrxdb.Corpus(x), x, device="cpu"), TypeError, "open already"),
+    (lambda x: hrxdb.search(x, x[:, :4], prefix=5), ValueError, "4 values, but prefix= is 5"),
     (lambda x: hrxdb.dedup(x), ValueError, "dedup needs min_score="),
     (lambda x: hrxdb.dedup("x.npy", min_score=0.9, kept_out="x.npy"), ValueError, "x.npy"),
     (lambda x: hrxdb.pairs(x, min_score=0.9, against=x[:, :3]), ValueError, "3"),

@@ -25,10 +25,10 @@ __path__.append(_native_folder())
 
 from hrxdb._corpus import Corpus  # noqa: E402
 from hrxdb._files import evaluate, ingest  # noqa: E402
-from hrxdb._functions import build_index, components, dedup, graph, kmeans, pairs, search  # noqa: E402
+from hrxdb._functions import build_index, components, dedup, graph, kmeans, match, pairs, search  # noqa: E402
 from hrxdb._messages import HrxdbWarning  # noqa: E402
 from hrxdb._native import version as __version__  # noqa: E402
-from hrxdb._results import Clusters, Duplicates, Hits, Pairs, Recall  # noqa: E402
+from hrxdb._results import Clusters, Duplicates, Hits, Matches, Pairs, Recall  # noqa: E402
 
 __all__ = [
     "Clusters",
@@ -36,6 +36,7 @@ __all__ = [
     "Duplicates",
     "Hits",
     "HrxdbWarning",
+    "Matches",
     "Pairs",
     "Recall",
     "__version__",
@@ -46,6 +47,7 @@ __all__ = [
     "graph",
     "ingest",
     "kmeans",
+    "match",
     "pairs",
     "search",
 ]

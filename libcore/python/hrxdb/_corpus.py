@@ -9,7 +9,7 @@ import numpy as np
 from hrxdb._freezing import frozen
 from hrxdb._inputs import as_matrix, is_table, open_source, paths_in, plain
 from hrxdb._options import Placing
-from hrxdb._results import Clusters, Duplicates, Hits, Pairs
+from hrxdb._results import Clusters, Duplicates, Hits, Matches, Pairs
 from hrxdb._tensors import STREAM_KEYWORDS, Place, ResidentTensor, place_of, to_host
 
 if TYPE_CHECKING:
@@ -99,7 +99,9 @@ class Corpus:
     @property
     def dims(self) -> int:
         """The number of values in each row."""
-        return int(self._source.shape[1]) if self._place else self._on_host().dims
+        return (
+            int(self._options.get("prefix") or self._source.shape[1]) if self._place else self._on_host().dims
+        )
 
     @property
     def columns(self) -> list[str]:
@@ -127,7 +129,7 @@ class Corpus:
         has_ids = bool(options) and not QUERY_KEYWORDS.keys().isdisjoint(options)
         if has_ids or (type(queries) is not np.ndarray and (paths_in(queries) or is_table(queries))):
             reading = {own: given.pop(name) for name, own in QUERY_KEYWORDS.items() if name in given}
-            opened = open_source(queries, reading, "the queries")
+            opened = open_source(queries, reading | {"prefix": self._options.get("prefix")}, "the queries")
             host = self._on_host()
             return Hits(host.search(opened, given), host, opened, place_of(queries) or self._place)
 
@@ -188,6 +190,17 @@ class Corpus:
         """
         return Pairs(*self._placed(self._on_host().pairs(self._other(options.pop("against", None)), options)))
 
+    def match(
+        self, against: Source, k: int | None = None, **options: Unpack[_options.MatchOptions]
+    ) -> Matches:
+        """Pairs rows one to one with those of another corpus, by their margin over the k nearest, by default 4.
+
+        >>> import hrxdb
+        >>> hrxdb.Corpus([[9, 1], [1, 9]]).match([[0, 1], [1, 0]]).b
+        array([1, 0])
+        """
+        return Matches(*self._placed(self._on_host().match(self._other(against), {"k": k, **options})))
+
     def dedup(self, **options: Unpack[_options.DedupOptions]) -> Duplicates:
         """Keeps each row unless an earlier one that was kept passes `min_score` or `max_score`.
 
@@ -202,7 +215,10 @@ class Corpus:
     def _other(self, against: Source) -> _native.OpenCorpus | None:
         if against is None:
             return None
-        return against._on_host() if isinstance(against, Corpus) else open_source(against, {}, "against")
+        if isinstance(against, Corpus):
+            return against._on_host()
+        shared = {name: self._options.get(name) for name in ("prefix", "skip_bad")}
+        return open_source(against, shared, "against")
 
     def components(self, **options: Unpack[_options.JoinOptions]) -> Array:
         """Labels each row with the lowest row that a chain of close pairs leads to.

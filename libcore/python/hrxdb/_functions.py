@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from hrxdb import _options
     from hrxdb._options import Array, Count, Path, Source
-    from hrxdb._results import Clusters, Duplicates, Hits, Pairs
+    from hrxdb._results import Clusters, Duplicates, Hits, Matches, Pairs
 
 OPENING_KEYWORDS = frozenset(Opening.__annotations__)
 
@@ -65,6 +65,20 @@ def pairs(corpus: Source, **options: Unpack[_options.OpenAndPair]) -> Pairs:
     """
     opened, left = _open(corpus, options)
     return opened.pairs(**left)
+
+
+def match(
+    corpus: Source, against: Source, k: int | None = None, **options: Unpack[_options.OpenAndMatch]
+) -> Matches:
+    """Pairs the rows of two corpora one to one, by margin, as for mining translations or linking records.
+
+    >>> import hrxdb
+    >>> a, b, score, margin = hrxdb.match([[1, 0], [0, 1]], [[0, 3], [2, 0]])
+    >>> b, margin
+    (array([1, 0]), array([2., 2.], dtype=float32))
+    """
+    opened, left = _open(corpus, options)
+    return opened.match(against, k, **left)
 
 
 def dedup(corpus: Source, **options: Unpack[_options.OpenAndDedup]) -> Duplicates:

@@ -24,6 +24,7 @@ class Watching(TypedDict, total=False):
 class Reading(TypedDict, total=False):
     ids: IdList | None
     columns: Mapping[str, Iterable[object]] | None
+    prefix: int | None
     skip_bad: bool
     vector_field: str | None
     id_field: str | None
@@ -96,6 +97,12 @@ class DedupOptions(PairOptions, total=False):
     kept_out: Path | None
 
 
+class MatchOptions(Filtering, total=False):
+    min_margin: float | None
+    min_score: float | None
+    max_score: float | None
+
+
 class KMeansOptions(Filtering, total=False):
     metric: Literal["l2", "l2sq", "cosine", "cosine-distance"]
     starts: Literal["kmeans++", "sample"]
@@ -141,6 +148,10 @@ class OpenAndPair(Opening, PairOptions, total=False):
 
 
 class OpenAndDedup(Opening, DedupOptions, total=False):
+    pass
+
+
+class OpenAndMatch(Opening, MatchOptions, total=False):
     pass
 
 

@@ -28,6 +28,15 @@ class Pairs(NamedTuple):
     score: Array
 
 
+class Matches(NamedTuple):
+    """Rows of two corpora that are each other's best, in order of `a`. The score is their cosine."""
+
+    a: Array
+    b: Array
+    score: Array
+    margin: Array
+
+
 class Duplicates(NamedTuple):
     """Whether to keep each row. One that is dropped has a twin and a score, and the rest -1 and NaN."""
 

@@ -45,4 +45,10 @@ MemoryRows rows_of(nb::handle matrix, const char* role) {
           .owner = array};
 }
 
+void cut_to_prefix(MemoryRows& rows, std::uint32_t prefix, const char* role) {
+  if (prefix > rows.dims)
+    throw data_error(fmt::format("{}: rows have {} values, but `prefix` is {}", role, rows.dims, prefix));
+  if (prefix != 0) rows.dims = prefix;
+}
+
 }  // namespace hrxdb::python

@@ -24,6 +24,9 @@ std::optional<DType> dtype_of(const AnyArray& array);
 // as a list or an array of wide integers, is converted first. `role` names the argument in errors.
 MemoryRows rows_of(nb::handle matrix, const char* role);
 
+// Narrows the rows to their first `prefix` values, unless that is 0.
+void cut_to_prefix(MemoryRows& rows, std::uint32_t prefix, const char* role);
+
 // The array takes over the values.
 template <typename Number, typename Stored>
 nb::object to_numpy(std::vector<Stored> values, std::initializer_list<std::size_t> shape) {

@@ -35,7 +35,7 @@ void translate_errors() {
 
 nb::str message_of(std::string_view text) {
   const std::string spelt = spell_options(text, [](std::string_view name) {
-    return std::string{name} + (has_word("pairs dedup components", name) ? "" : "=");  // Those are functions.
+    return std::string{name} + (has_word("pairs match dedup components", name) ? "" : "=");  // Those are functions.
   });
   return nb::borrow<nb::str>(
       checked(PyUnicode_DecodeUTF8(spelt.data(), std::ssize(spelt), "backslashreplace")));

@@ -13,6 +13,8 @@ nb::tuple graph(OpenCorpus& corpus, const nb::dict& given);
 
 // a, b and score.
 nb::tuple pairs(OpenCorpus& corpus, OpenCorpus* against, const nb::dict& given);
+// The same, and margin.
+nb::tuple match(OpenCorpus& corpus, OpenCorpus* against, const nb::dict& given);
 // keep, twin, score and whether the twin is a row of `against`.
 nb::tuple dedup(OpenCorpus& corpus, OpenCorpus* against, const nb::dict& given);
 nb::object components(OpenCorpus& corpus, const nb::dict& given);

@@ -34,6 +34,7 @@ void define(nb::module_& module) {
       .def("search", &python::search, nb::arg{}.none(), nb::arg{})
       .def("graph", &graph)
       .def("pairs", &pairs, nb::arg{}.none(), nb::arg{})
+      .def("match", &match, nb::arg{}.none(), nb::arg{})
       .def("dedup", &dedup, nb::arg{}.none(), nb::arg{})
       .def("components", &components)
       .def("kmeans", &python::kmeans)

@@ -40,7 +40,7 @@ std::unique_ptr<OpenCorpus> open_with(const nb::dict& given, std::vector<std::st
   std::optional<Corpus> corpus;
   call.begin({"reading"});
   call.run_here([&] { corpus = open(read); });
-  return std::make_unique<OpenCorpus>(Loaded{corpus.value(), warnings}, device, std::move(paths));
+  return std::make_unique<OpenCorpus>(Loaded{corpus.value(), warnings, read.prefix}, device, std::move(paths));
 }
 
 // `texts` keeps the strings that the values point to.
@@ -96,6 +96,9 @@ std::unique_ptr<OpenCorpus> OpenCorpus::of_array(nb::handle matrix, const nb::di
   Keywords keywords{given};
   MemoryRows rows = rows_of(matrix, role);
   const auto warnings = std::make_shared<Warnings>();
+  const std::optional<Keyword> given_prefix = keywords.take("prefix");
+  const auto prefix = static_cast<std::uint32_t>(given_prefix ? given_prefix->count(1, kMaxDims) : 0);
+  cut_to_prefix(rows, prefix, role);
   if (const auto skip = keywords.take("skip_bad")) rows.skip_bad = skip->flag();
   const std::optional<Keyword> given_ids = keywords.take("ids");
   const std::vector<std::string> ids = given_ids ? id_list(*given_ids) : std::vector<std::string>{};
@@ -117,7 +120,7 @@ std::unique_ptr<OpenCorpus> OpenCorpus::of_array(nb::handle matrix, const nb::di
   keywords.finish();
   std::optional<Corpus> corpus;
   call.run_here([&] { corpus = Corpus::from_memory(rows); });
-  return std::make_unique<OpenCorpus>(Loaded{corpus.value(), warnings}, device);
+  return std::make_unique<OpenCorpus>(Loaded{corpus.value(), warnings, prefix}, device);
 }
 
 OpenCorpus::OpenCorpus(Loaded loaded, DeviceOptions options, std::vector<std::string> files)
@@ -145,7 +148,7 @@ std::shared_ptr<Loaded> OpenCorpus::loaded() {
     abandon();
     if (device_.device == "auto") device_.device = "cpu";
     // These are the same rows, but count as another corpus, and so are loaded afresh.
-    loaded_ = std::make_shared<Loaded>(Loaded{Corpus::concatenate({loaded_->corpus}), loaded_->warnings});
+    loaded_ = std::make_shared<Loaded>(Loaded{Corpus::concatenate({loaded_->corpus}), loaded_->warnings, loaded_->prefix});
   }
   generation_ = process_generation();
   check_files();

@@ -40,7 +40,8 @@ struct KeptIndex {
 // All of this is guarded by the GIL.
 struct Loaded {
   Corpus corpus;
-  std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>();
+  std::shared_ptr<Warnings> warnings;
+  std::uint32_t prefix = 0;
   std::vector<KeptSearcher> idle;  // A search takes one out while it runs.
   std::optional<KeptRules> rules;
   std::optional<KeptIndex> index;

@@ -38,6 +38,7 @@ ReadOptions read_options(Keywords& keywords) {
   if (const auto given = keywords.take("header")) read.has_header = given->flag();
   if (const auto given = keywords.take("file_order"))
     read.order = static_cast<FileOrder>(1 + given->choice({"given", "natural", "alphabetical"}));
+  if (const auto given = keywords.take("prefix")) read.prefix = given->count(1, kMaxDims);
   if (const auto given = keywords.take("skip_bad")) read.skip_bad = given->flag();
   return read;
 }

@@ -197,11 +197,12 @@ nb::tuple search(OpenCorpus& corpus, nb::handle queries, const nb::dict& given) 
       positives.push_back(row_list({positive_rows->name, rows}, job.loaded->corpus.rows()));
   }
 
-  QueryInput input{.positives = positives};
+  QueryInput input{.read = {.prefix = job.loaded->prefix}, .positives = positives};
   if (nb::isinstance<OpenCorpus>(queries)) {
     input.vectors = nb::cast<OpenCorpus&>(queries).loaded()->corpus;
   } else {
-    const MemoryRows rows = rows_of(queries, "the queries");
+    MemoryRows rows = rows_of(queries, "the queries");
+    cut_to_prefix(rows, job.loaded->prefix, "the queries");
     const bool needs_job = options.skip != 0 || options.relative_margin || options.exclude_query_id ||
                            positive_rows || options.recall != 0 ||
                            (options.index && options.effort == Effort{});

@@ -16,7 +16,7 @@ for name in "a.parquet", "a.h5":
     assert hrxdb.search(name, [0, 1], k=1).rows == [1]
 """
 OTHERS = {
-    "pyarrow": "import pyarrow.parquet as pq, hrxdb; assert len(hrxdb.Corpus(pq.read_table('a.parquet'))) == 2",
+    "pyarrow": "import pyarrow.parquet as p, hrxdb; assert len(hrxdb.Corpus(p.read_table('a.parquet'))) == 2",
     "h5py": "import h5py; assert h5py.File('a.h5')['vectors'][1, 1] == 1",
     "torch": "import torch; assert (torch.eye(2) @ torch.eye(2)).sum() == 2",
 }

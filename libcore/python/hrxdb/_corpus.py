@@ -193,7 +193,7 @@ class Corpus:
     def match(
         self, against: Source, k: int | None = None, **options: Unpack[_options.MatchOptions]
     ) -> Matches:
-        """Pairs rows one to one with those of another corpus, by their margin over the k nearest, by default 4.
+        """Pairs rows one to one with those of another corpus, by their margin over the k (4) nearest.
 
         >>> import hrxdb
         >>> hrxdb.Corpus([[9, 1], [1, 9]]).match([[0, 1], [1, 0]]).b

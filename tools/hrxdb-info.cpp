@@ -62,11 +62,12 @@ Json to_json(const FileDescription& file, bool verified) {
   Json json{{"file", file.name},        {"format", file.format},        {"rows", file.rows},
             {"dims", file.dims},        {"dtype", name_of(file.dtype)}, {"ids", file.has_ids},
             {"in_place", file.in_place}};
+  if (file.vectors) json["vectors"] = *file.vectors;
   if (file.bad_rows) json["bad_rows"] = *file.bad_rows;
   if (file.zero_rows) json["zero_rows"] = *file.zero_rows;
   if (verified) json["verified"] = true;
   json["bytes"] = file.bytes;
-  json["gpu_bytes"] = to_json(file.gpu_bytes);
+  if (!file.gpu_bytes.empty()) json["gpu_bytes"] = to_json(file.gpu_bytes);
   if (file.version == 0) return json;
   json["version"] = file.version;
   json["sketches"] = file.sketch_bits;
@@ -102,6 +103,7 @@ int main(int argc, char** argv) {
   tool.example("Test each device, for a bug report", "hrxdb-info --self-test");
 
   cli::CorpusArgs files{tool, "FILE", false};
+  files.declare_documents();
   bool verify = false;
   tool.section("Checks");
   tool.flag("--verify", verify, "Read the whole file, verify its checksums, and look for invalid rows");

@@ -80,6 +80,8 @@ int main(int argc, char** argv) {
   tool.example("Add and replace rows", "hrxdb-ingest docs.hrx new.jsonl --duplicates last -o docs.hrx");
 
   cli::CorpusArgs input{tool, "INPUT"};
+  input.declare_documents();
+  input.declare_lengths();
   IngestOptions options;
   std::string output;
   std::string store;

@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
       "--exclude-query-id --index --probes --rerank --recall --scores-out --run-name --relative-margin "
       "--skip "
       "--query-show");
-  cli::SearchArgs args{tool};
+  cli::SearchArgs args{tool, cli::QueriesFrom::kPlainInput};
   tool.option_named("--queries").help = "Read the anchors from FILE, as JSON (default: stdin)";
   tool.option_named("--min-score").help = "Default threshold for anchors that have no min_score";
   tool.option_named("--max-score").help = "Default threshold for anchors that have no max_score";

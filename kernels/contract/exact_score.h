@@ -3,6 +3,9 @@
 // Element i goes to partial sum i mod 32 by an explicit FP64 fma. The sums then fold in halves
 // (sum[j] += sum[j + 16], then 8, 4, 2, 1), and the result is rounded once to FP32. A GPU team has a lane
 // for each partial sum and a CPU has vector registers for them; both get the same bits.
+//
+// MaxSim takes the highest such inner product for each of the query's vectors, before any rounding. It adds
+// those in FP64 in the order of the query's vectors, and rounds the sum once.
 #pragma once
 
 #include "hrxdb/types.h"

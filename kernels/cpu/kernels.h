@@ -106,6 +106,13 @@ struct PanelCandidates {
   float* dots = nullptr;
 };
 
+// For each document of a tile, and each query vector of a panel, the highest bound so far.
+struct PanelMaxima {
+  const std::uint32_t* owners = nullptr;  // For each row, its document.
+  float* values = nullptr;                // Document d's start at values[d * stride].
+  std::size_t stride = 0;
+};
+
 // The axis and the signs with which a sketch splits and rotates a vector. Both are padded to `length`.
 struct Frame {
   const double* axis = nullptr;
@@ -224,6 +231,10 @@ struct Kernels {
   // Does the work of scan_rows and nominate for a whole panel.
   void (*scan_panel)(const Word* packed, TileCoeffs coeffs, std::size_t rows, std::uint32_t dims,
                      const QueryPanel& panel, PanelCandidates candidates);
+  // Raises the maxima to the bounds of packed rows, which must be whole groups. It uses only the panel's
+  // words and count, and the coefficients' scale and slack.
+  void (*scan_maxima)(const Word* packed, TileCoeffs coeffs, std::size_t rows, std::uint32_t dims,
+                      const QueryPanel& panel, PanelMaxima maxima);
 
   // Rotates values * shrink - along * axis, in a scratch of twice the frame's length.
   Rotated (*rotate)(const double* values, double shrink, double along, const Frame& frame, float* scratch);

@@ -88,6 +88,18 @@ struct GroupSums {
     }
   }
 
+  // Takes all the words of a group of packed rows, and returns where the next group starts.
+  [[gnu::always_inline]] HRXDB_KERNEL const Word* multiply(const Word* packed, const Word* line,
+                                                           std::uint32_t dims) {
+    for (std::size_t dim = 0; dim < dims; dim += Isa::kLanes, packed += Isa::kGroupRows * kPackedWords<Isa>) {
+#pragma GCC unroll 1
+      for (std::size_t word = 0; word < kPackedWords<Isa>; ++word, line += Isa::kPanelVectors * Isa::kLanes) {
+        add(packed + word, line);
+      }
+    }
+    return packed;
+  }
+
   // A bit for each query for which row `r` of the group may win.
   [[nodiscard, gnu::always_inline]] HRXDB_KERNEL unsigned test(std::size_t r, const BoundCoeffs& row,
                                                                const QueryPanel& panel) const {
@@ -122,13 +134,7 @@ HRXDB_KERNEL void scan_panel_for(const Word* packed, TileCoeffs coeffs, std::siz
 
   for (std::size_t first = 0; first < rows; first += kRows) {
     GroupSums<Isa, kVectors> group;
-    const Word* line = panel.words;
-    for (std::size_t dim = 0; dim < dims; dim += Isa::kLanes, packed += kRows * kPackedWords<Isa>) {
-#pragma GCC unroll 1
-      for (std::size_t word = 0; word < kPackedWords<Isa>; ++word, line += kWidth) {
-        group.add(packed + word, line);
-      }
-    }
+    packed = group.multiply(packed, panel.words, dims);
 
     unsigned queries[kRows];
     unsigned any = 0;

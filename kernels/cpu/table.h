@@ -9,6 +9,7 @@
 #include "kernels/cpu/project.h"
 #include "kernels/cpu/rescore.h"
 #include "kernels/cpu/scan_codes.h"
+#include "kernels/cpu/scan_maxima.h"
 #include "kernels/cpu/scan_panel.h"
 #include "kernels/cpu/scan_rows.h"
 
@@ -51,6 +52,7 @@ constexpr Kernels make_kernels(std::string_view name, Rates rates) {
           .pack_query = pack_query<Isa>,
           .panel_precision = panel_precision<Isa>,
           .scan_panel = scan_panel<Isa>,
+          .scan_maxima = scan_maxima<Isa>,
           .rotate = rotate<Isa>,
           .project = project<Isa>,
           .make_sketch_coeffs = make_sketch_coeffs<Isa>,

@@ -23,6 +23,7 @@ Source Source::slice(RowRange range) const {
     const std::uint64_t offset = shared.begin - first;
     part.segments.push_back(segments[i].slice(offset, shared.size()));
     part.rows += shared.size();
+    if (!documents.empty()) part.documents.push_back(documents[i].slice(offset, shared.size()));
 
     // A stored sketch can be sliced only at a multiple of kCodeGroupRows.
     kernels::cpu::SketchViews& views = part.sketches.emplace_back();
@@ -34,6 +35,13 @@ Source Source::slice(RowRange range) const {
   }
   for (const RowBlock& tier : later_tiers) part.later_tiers.push_back(tier.slice(range.begin, part.rows));
   return part;
+}
+
+std::vector<RowBlock> Source::stored_values() const {
+  if (documents.empty()) return segments;
+  std::vector<RowBlock> blocks(documents.size());
+  std::ranges::transform(documents, blocks.begin(), &DocumentBlock::extent);
+  return blocks;
 }
 
 std::size_t Source::row_bytes() const {

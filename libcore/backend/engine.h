@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/document_block.h"
 #include "base/row_block.h"
 #include "hrxdb/device_options.h"
 #include "hrxdb/error.h"
@@ -45,7 +46,12 @@ struct Source {
   // the Hamming score is the tiered distance of contract/bits.h.
   std::vector<RowBlock> later_tiers;
   std::uint64_t first_row = 0;  // For a slice, where it starts in the whole corpus.
+  // If the rows are documents: those of each segment, which is then only their shape. Such a source cannot be
+  // copied or gathered, and its engines take only Metric::kMaxSim.
+  std::vector<DocumentBlock> documents;
 
+  // The memory that holds each segment's values, whether its rows are plain or documents.
+  [[nodiscard]] std::vector<RowBlock> stored_values() const;
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
   // The bytes of one row, in the widest type among the segments.
@@ -72,10 +78,23 @@ struct Batch {
   RowRange rows;
   const ScoreBounds* bounds = nullptr;  // One for each query, or null.
   Journal* journal = nullptr;           // If set, a streaming search saves its progress here.
+  // If set, query q is not one vector but those from starts[q] to starts[q + 1] - 1 of `queries`.
+  const std::size_t* starts = nullptr;
 
+  [[nodiscard]] std::size_t first_vector(std::size_t query) const {
+    return starts != nullptr ? starts[query] : query;
+  }
+  // The values of `length` consecutive queries.
+  [[nodiscard]] std::span<const float> values(std::size_t first, std::size_t length, std::size_t dims) const {
+    return {queries + first_vector(first) * dims, queries + first_vector(first + length) * dims};
+  }
   [[nodiscard]] Batch part(std::size_t first, std::size_t length, std::uint32_t dims) const {
     Batch some = *this;
-    some.queries += first * dims;
+    if (starts != nullptr) {
+      some.starts += first;
+    } else {
+      some.queries += first * dims;
+    }
     some.count = length;
     if (bounds != nullptr) some.bounds += first;
     return some;

@@ -22,9 +22,15 @@ class SubBatch {
     k_ = whole.k;
     backend::Batch some = whole.part(queries.empty() ? 0 : queries.front(), queries.size(), dims);
     if (!queries.empty() && queries.back() - queries.front() >= queries.size()) {
-      values_.resize(std::max(values_.size(), queries.size() * dims));
+      if (whole.starts != nullptr) {
+        starts_.assign(1, 0);
+        for (const std::size_t query : queries)
+          starts_.push_back(starts_.back() + whole.starts[query + 1] - whole.starts[query]);
+        some.starts = starts_.data();
+      }
+      values_.resize(std::max(values_.size(), some.first_vector(queries.size()) * dims));
       parallel.for_each(queries.size(), kTaskValues / dims + 1, [&](std::size_t i, unsigned) {
-        std::copy_n(whole.queries + queries[i] * dims, dims, &values_[i * dims]);
+        std::ranges::copy(whole.values(queries[i], 1, dims), &values_[some.first_vector(i) * dims]);
       });
       some.queries = values_.data();
     }
@@ -58,6 +64,7 @@ class SubBatch {
   std::span<const std::size_t> queries_;
   std::uint64_t k_ = 0;
   std::vector<float> values_;  // A copy is needed only if the queries are not consecutive.
+  std::vector<std::size_t> starts_;
   std::vector<ScoreBounds> bounds_;
   std::vector<Hit> hits_;
   std::vector<std::uint64_t> counts_;

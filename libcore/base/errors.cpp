@@ -18,7 +18,7 @@ constexpr std::string_view kOptionNames =
     "query_dtype query_field query_format query_header query_id_field query_ids query_rows recall rerank "
     "resume row_offset rows run_name scores_out self self_test show sketch skip_bad stats store type "
     "vector_field where against kept_out labels_out output_header prefer qrels query_show relative_margin "
-    "skip prefix match min_margin";
+    "skip prefix match min_margin documents lengths query_lengths";
 
 }  // namespace
 

@@ -10,8 +10,8 @@ namespace {
 
 // In the order of the enumerators.
 constexpr std::array<std::string_view, 6> kDTypeNames{"f16", "bf16", "f32", "f64", "u8", "i8"};
-constexpr std::array<std::string_view, 6> kMetricNames{"cosine", "ip",   "cosine-distance",
-                                                       "l2",     "l2sq", "hamming"};
+constexpr std::array<std::string_view, 7> kMetricNames{"cosine", "ip",      "cosine-distance", "l2",
+                                                       "l2sq",   "hamming", "maxsim"};
 constexpr std::array<std::string_view, 4> kSketchNames{"auto", "none", "4", "8"};
 constexpr std::array<std::string_view, 5> kColumnTypeNames{"boolean", "integer", "float", "string", "json"};
 

@@ -22,16 +22,19 @@ class ChunkBuilder {
  public:
   // Unless options.dims is set, the first good row sets the dimension. `name` is for messages.
   // Queries with a prefix are cut here, because each may have any length from that one up.
-  ChunkBuilder(std::string name, const ReadRequest& request)
+  // Only a reader that can find several vectors in a row sets `has_documents`.
+  ChunkBuilder(std::string name, const ReadRequest& request, bool has_documents = false)
       : name_{std::move(name)},
         cuts_rows_{request.role == Role::kQueries && request.options.prefix != 0},
         dims_{cuts_rows_ ? request.options.prefix : request.options.dims},
-        skip_bad_{request.options.skip_bad} {}
+        skip_bad_{request.options.skip_bad},
+        has_documents_{has_documents} {}
 
   // The row is bad if `problem` is not empty (see BadRow::reason), or if it has the wrong length. `line`
-  // counts from 1, and is 0 in formats that have no lines.
+  // counts from 1, and is 0 in formats that have no lines. For a document, `values` holds `vectors` vectors
+  // of one length.
   void add(std::span<const float> values, std::string_view problem, std::string_view id,
-           std::uint64_t line = 0);
+           std::uint64_t line = 0, std::size_t vectors = 1);
   // Call this after add(), once for each field in ReadRequest::keep.
   void keep(const Datum& datum) { kept_.push_back(datum); }
   // The same for ReadRequest::keeps_all.
@@ -60,10 +63,12 @@ class ChunkBuilder {
   bool cuts_rows_;
   std::uint32_t dims_;
   bool skip_bad_;
+  bool has_documents_;
   std::uint64_t first_row_ = 0;
   std::size_t rows_ = 0;
   bool taken_ = false;  // If set, the next add() starts a new chunk.
   std::vector<float> values_;
+  std::vector<RowRange> documents_;
   IdList ids_;
   DatumList kept_;
   NamedDatums named_;

@@ -68,7 +68,7 @@ void refuse_logged_table(const std::string& directory, const fs::path& path) {
 
 std::vector<std::string> visible_files(const std::string& directory, const ReadOptions& options) {
   const auto is_ignored = [&](const fs::path& path) {
-    return is_same_file(path, options.ids_path) ||
+    return is_same_file(path, options.ids_path) || is_same_file(path, options.lengths_path) ||
            std::ranges::any_of(options.ignore,
                                [&](const std::string& other) { return is_same_file(path, other); });
   };
@@ -229,7 +229,9 @@ std::vector<std::string> expand_paths(const std::vector<std::string>& paths, con
   if (std::ranges::count(paths, "-") + (options.ids_path == "-" ? 1 : 0) > 1) {
     throw usage_error("stdin is named twice, but can be read only once");
   }
-  const std::string& lines = options.ids_path.empty() ? row_file : options.ids_path;
+  const std::string& lines = !options.ids_path.empty()       ? options.ids_path
+                             : !options.lengths_path.empty() ? options.lengths_path
+                                                             : row_file;
   const bool needs_order = !lines.empty() && options.order == FileOrder::kUnstated;
   // The shell expands e*.npy alphabetically, which may not be what was meant. If the names are in numeric
   // order, the user chose that.

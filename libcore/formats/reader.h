@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/document_block.h"
 #include "base/id_list.h"
 #include "base/row_block.h"
 #include "formats/datum.h"
@@ -65,6 +66,8 @@ struct ReadRequest {
   std::optional<ListOf> list_of;
   // The metadata that this file must agree with: that of earlier shards or, for queries, of the corpus.
   FileFacts earlier;
+  // Whether the caller looks at RowChunk::documents. If not, an .hrx file of documents is refused.
+  bool takes_documents = false;
 
   // The name of each option for this role, for use in hints.
   [[nodiscard]] std::string format_option() const { return option("`input_format`", "`query_format`"); }
@@ -72,6 +75,7 @@ struct ReadRequest {
   [[nodiscard]] std::string id_option() const { return option("`id_field`", "`query_id_field`"); }
   [[nodiscard]] std::string dtype_option() const { return option("`dtype`", "`query_dtype`"); }
   [[nodiscard]] std::string keep_option() const { return option("`keep`", "`query_show`"); }
+  [[nodiscard]] std::string lengths_option() const { return option("`lengths`", "`query_lengths`"); }
   [[nodiscard]] std::string header_option() const { return option("`header`", "`query_header`"); }
 
  private:
@@ -102,6 +106,13 @@ struct RowChunk {
   const DatumList* kept = nullptr;
   // With ReadRequest::keeps_all, every field but the vector. It may be null if there is none.
   const NamedDatums* named = nullptr;
+  // If the rows are documents, they are here, and `values` is only their shape. A bad one has no vectors.
+  DocumentBlock documents;
+
+  // The one vector of a plain row, or those of a document.
+  [[nodiscard]] RowBlock vectors_of(std::size_t index) const {
+    return documents.empty() ? values.slice(index, 1) : documents[index];
+  }
 
   // For messages: "docs.jsonl:8: row 7", or "docs.npy: row 7".
   [[nodiscard]] std::string place(const std::string& name, std::size_t index) const {
@@ -129,6 +140,7 @@ struct MappedRows {
   std::shared_ptr<const void> owner;
   // The checksum of all the values, if the file stores one and its pages are verified.
   std::optional<std::uint64_t> checksum;
+  DocumentBlock documents;  // As in RowChunk.
 };
 
 // A problem that affects one row is reported as a BadRow. One that affects the rest of the input

@@ -40,6 +40,9 @@ IndexType suitable_type(const Corpus& corpus, const IndexOptions& options) {
 std::string index::build_file(const Corpus& corpus, const std::string& path, IndexOptions options,
                               const DeviceOptions& device,
                               const std::function<void(const Index&)>& before_commit) {
+  corpus.impl().refuse_documents("an index");
+  if (options.metric == Metric::kMaxSim)
+    throw usage_error("there is no index for the maxsim metric", "its search is exact, and needs none");
   options.type = suitable_type(corpus, options);
   const index::Type& type = index::type_of(options.type);
   if (corpus.rows() == 0) throw data_error(corpus.name() + " has no rows, but an index needs at least one");
@@ -81,6 +84,7 @@ IndexType Index::type() const { return impl_->file.type().type; }
 Metric Index::metric() const { return impl_->file.metric(); }
 
 void Index::verify_corpus(const Corpus& corpus, unsigned threads) const {
+  corpus.impl().refuse_documents("an index");
   impl_->file.expect_corpus(corpus, threads);
   for (const Segment& segment : corpus.impl().segments) {
     if (segment.values.file != nullptr) segment.values.file->check_all(threads);
@@ -89,6 +93,7 @@ void Index::verify_corpus(const Corpus& corpus, unsigned threads) const {
 
 Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& device) const {
   const Stopwatch watch;
+  corpus.impl().refuse_documents("an index");
   const index::File& file = impl_->file;
   file.expect_corpus(corpus, device.threads);
   file.mapping()->check_all(device.threads);

@@ -21,6 +21,7 @@ namespace {
 void read_every_row(Reader& reader, std::uint32_t prefix, bool refuse_bad, FileDescription& file) {
   std::uint64_t bad_rows = 0;
   std::uint64_t zero_rows = 0;
+  std::uint64_t vectors = 0;
   std::vector<float> row;
   while (const auto chunk = reader.next()) {
     file.rows = chunk->first_row + chunk->values.rows;
@@ -29,6 +30,15 @@ void read_every_row(Reader& reader, std::uint32_t prefix, bool refuse_bad, FileD
     file.dtype = chunk->values.dtype;
     file.has_ids = file.has_ids || !chunk->ids.empty();
     row.resize(file.dims);
+    if (!chunk->documents.empty()) {
+      file.vectors = vectors += chunk->documents.count_vectors();
+      for (std::size_t i = 0; i < chunk->values.rows; ++i) {
+        if (is_good_document(first_values(chunk->documents[i], prefix, file.name))) continue;
+        if (refuse_bad) throw chunk->bad_row_error(file.name, i);
+        ++bad_rows;
+      }
+      continue;
+    }
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
       if (!row.empty()) read_row(values, i, row.data());
       if (row.empty() || !all_finite(row)) {
@@ -129,14 +139,16 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
     file.dtype = mapped->values.dtype;
     file.has_ids = !mapped->ids.empty();
     file.in_place = is_plain_file;
+    if (!mapped->documents.empty()) file.vectors = mapped->documents.count_vectors();
     describe_sections(*reader, mapped->values, file);
   }
   if (verify || !mapped) {
     read_every_row(*reader, options.prefix, verify && !options.skip_bad && !reader->declares_bad_rows(),
                    file);
   }
-  if (file.version == 0) file.bytes["vectors"] = file.rows * file.dims * value_bytes(file.dtype);
-  file.gpu_bytes = gpu_bytes(file);
+  if (file.version == 0)
+    file.bytes["vectors"] = file.vectors.value_or(file.rows) * file.dims * value_bytes(file.dtype);
+  if (!file.vectors) file.gpu_bytes = gpu_bytes(file);
   return file;
 }
 

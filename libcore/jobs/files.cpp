@@ -71,7 +71,7 @@ class InputWatch {
 
 void expect_unchanged(const Corpus& corpus) {
   for (const CorpusOrigin& origin : corpus.impl().origins) {
-    for (const auto* files : {&origin.files, &origin.ids}) {
+    for (const auto* files : {&origin.files, &origin.ids, &origin.lengths}) {
       for (const auto& [path, stamp] : *files) {
         try {
           if (stamp) stamp->expect_unchanged(path, FileStamp::Renames::kAllowed);

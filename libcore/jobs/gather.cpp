@@ -72,6 +72,7 @@ class RowPicker {
 
 void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>& out,
             const JobControl& control) {
+  corpus.impl().refuse_documents("gathering");
   if (options.by_id) jobs::require_ids(corpus, "`by` id");
   JobCheckpoint checkpoint{control, out, [&] { return identify_job(corpus, options); }};
   // Name a metric, so that a file that states an unsupported one can still be gathered.

@@ -61,6 +61,8 @@ void require_shared_files(const Corpus& corpus, std::size_t calls) {
 
 JobCheckpoint checked_start(JobKind kind, const Corpus& corpus, JobOptions options, SinkBase& out,
                             const JobControl& control, const QueryInput* input) {
+  if (kind != JobKind::kSearch && kind != JobKind::kScoreAll) corpus.impl().refuse_documents();
+  if (options.index) corpus.impl().refuse_documents("an index");
   if (!options.metric && !options.index) options.metric = corpus.metric().value_or(Metric::kCosine);
   check_job(kind, options, out);
   if (options.mpi != nullptr) require_shared_files(corpus, options.against ? 2 : 1);

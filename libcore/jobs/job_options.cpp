@@ -122,7 +122,8 @@ ScoreBounds possible_scores(Metric metric) {
   switch (metric) {
     case Metric::kCosine: return {-1, 1};
     case Metric::kCosineDistance: return {0, 2};
-    case Metric::kInnerProduct: return {};
+    case Metric::kInnerProduct:
+    case Metric::kMaxSim: return {};
     default: return {.min = 0};
   }
 }
@@ -151,6 +152,9 @@ void warn_if_nothing_can_match(const JobOptions& given, const SearchOptions& opt
 }  // namespace
 
 void check_job(JobKind kind, const JobOptions& options, SinkBase& out) {
+  if (options.metric == Metric::kMaxSim && kind != JobKind::kSearch && kind != JobKind::kScoreAll)
+    throw usage_error(
+        "`metric` maxsim goes only with a search for queries, as in hrxdb-query and hrxdb-batch");
   if (kind == JobKind::kPairs || kind == JobKind::kDedup || kind == JobKind::kComponents)
     check_closeness(kind, options);
   if (kind == JobKind::kScoreAll && (options.k || !options.group_by.empty() || options.index)) {

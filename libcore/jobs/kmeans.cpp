@@ -56,6 +56,7 @@ class PassingRows {
 
 SearchStats kmeans(const Corpus& corpus, const ClusterOptions& options, Sink<Clustering>& out,
                    const JobControl& control) {
+  corpus.impl().refuse_documents("k-means");
   if (options.k == 0) throw usage_error("`k` must be at least 1");
   // The checkpoint counts rounds, and its state is the bits of the last one's centroids.
   JobCheckpoint checkpoint{control, out, [&] { return identify_job(corpus, options); }};

@@ -90,12 +90,14 @@ SearchStats answer_on_arrival(Job& job, Sink<Answer>& out) {
     return in.next(limit, Wait::kNo);
   };
   while (const Queries* queries = read()) {
-    job.searcher().search_in_pages(queries->values, queries->rules, job.options, [&](const Results& page) {
-      const ScopedTimer timer{job.writing_seconds};
-      const Written written = write_page(job, *queries, page, out);
-      position.advance(*queries, written.first, written.count, !written.has_more);
-      job.control.advance(written.count);
-    });
+    job.searcher().search_in_pages(queries->values, queries->lengths(job.corpus.dims()), queries->rules,
+                                   job.options, [&](const Results& page) {
+                                     const ScopedTimer timer{job.writing_seconds};
+                                     const Written written = write_page(job, *queries, page, out);
+                                     position.advance(*queries, written.first, written.count,
+                                                      !written.has_more);
+                                     job.control.advance(written.count);
+                                   });
   }
   return finish(job, position.done(), out);
 }
@@ -166,7 +168,8 @@ SearchStats search(const Corpus& corpus, const QueryInput& queries, const JobOpt
   QueryReader in{*job.queries, corpus};
   start_for_batches(job, in);
   const auto search_batch = [&](const Queries& batch, const PageHandler& hand_on) {
-    job.searcher().search_in_pages(batch.values, batch.rules, job.options, hand_on);
+    job.searcher().search_in_pages(batch.values, batch.lengths(corpus.dims()), batch.rules, job.options,
+                                   hand_on);
   };
   const auto write = [&](const Queries& batch, const Results& page) {
     return write_page(job, batch, page, out);
@@ -188,7 +191,8 @@ SearchStats score_all(const Corpus& corpus, const QueryInput& queries, const Job
   DenseScores searched;
   const auto search_batch = [&](const Queries& batch, const auto& hand_on) {
     searched.scores.resize(batch.size() * rows);
-    searched.errors = job.searcher().score_all(batch.values, batch.rules, job.options, searched.scores);
+    searched.errors = job.searcher().score_all(batch.values, batch.lengths(corpus.dims()), batch.rules,
+                                               job.options, searched.scores);
     hand_on(searched);
   };
   const auto write = [&](const Queries& batch, const DenseScores& dense) {

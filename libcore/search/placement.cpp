@@ -1,6 +1,8 @@
 // Uses several devices as replicas if each can hold all the rows, and otherwise as shards.
 #include "search/placement.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -105,6 +107,17 @@ Placement place_on(const std::string& names, const backend::Source& source, RowR
   return placement;
 }
 
+DeviceOptions options_for(const Corpus& corpus, DeviceOptions options) {
+  if (!corpus.has_documents()) return options;
+  if (options.device == "auto") options.device = "cpu";
+  for (const Device& device : find_devices(options.device, options.threads)) {
+    if (device.backend->scans_documents()) continue;
+    throw usage_error(fmt::format("{}: the maxsim metric runs only on the CPU", device.name),
+                      "use `device` cpu or auto");
+  }
+  return options;
+}
+
 Device first_device(const std::string& names, const DeviceOptions& options) {
   const std::vector<Device> devices = find_devices(names, options.threads);
   if (devices.size() > 1)
@@ -128,6 +141,7 @@ std::vector<std::unique_ptr<CellWorker>> place_cell_workers(const Corpus& corpus
 }
 
 backend::Source source_of(const Corpus& corpus) {
+  corpus.impl().refuse_documents();
   decode(row_groups(corpus.impl()));
   return lazy_source_of(corpus);
 }
@@ -139,6 +153,7 @@ backend::Source lazy_source_of(const Corpus& corpus) {
   for (const Segment& segment : corpus.impl().segments) {
     source.segments.push_back(segment.values);
     source.sketches.push_back(segment.sketches);
+    if (corpus.has_documents()) source.documents.push_back(segment.documents);
   }
   return source;
 }
@@ -178,7 +193,8 @@ Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
                            [&](const std::string& names) { return first_device(names, options); });
 }
 
-Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
+Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& given) {
+  const DeviceOptions options = options_for(corpus, given);
   const RowRange own = rows & RowRange{0, corpus.rows()};
   return with_cpu_fallback(options, repays_gpu(corpus, options, rows), [&](const std::string& names) {
     if (corpus.impl().has_tables && !own.empty()) return place_tables(names, corpus, own, options);

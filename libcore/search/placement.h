@@ -26,7 +26,7 @@ struct Placement {
 Placement place(const Corpus& corpus, const DeviceOptions& options);
 // Like the above, but the engine loads and searches only these rows. It decodes a table's rows only when a
 // search needs them, so its RowStats count only those.
-Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
+Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& given);
 
 // Like place(), for any Source, such as the codes of an index. `names` must not be "auto".
 Placement place_on(const std::string& names, const backend::Source& source, RowRange rows,
@@ -45,6 +45,10 @@ auto with_cpu_fallback(const DeviceOptions& options, bool is_gpu_quicker, const 
   return use("cpu");
 }
 
+// The options, with a device that can search this corpus. For documents, `auto` becomes the CPU, and a named
+// device whose back end cannot scan them is refused.
+DeviceOptions options_for(const Corpus& corpus, DeviceOptions options);
+
 // For work that takes only one device. It warns if several are named.
 Device first_device(const std::string& names, const DeviceOptions& options);
 
@@ -57,7 +61,7 @@ std::vector<std::unique_ptr<CellWorker>> place_cell_workers(const Corpus& corpus
                                                             const backend::JoinRule& rule,
                                                             const DeviceOptions& options);
 
-// Decodes any tables first.
+// Decodes any tables first. Throws if the rows are documents.
 backend::Source source_of(const Corpus& corpus);
 // Decodes nothing. Rows must be checked before they are read, which engines do only in score_rows() and
 // gather().

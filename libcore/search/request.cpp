@@ -8,7 +8,10 @@
 
 #include "base/errors.h"
 #include "base/names.h"
+#include "base/text.h"
+#include "formats/documents.h"
 #include "kernels/contract/exact_score.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb {
 namespace {
@@ -26,6 +29,43 @@ std::size_t count_queries(std::span<const float> queries, const Corpus& corpus) 
                                   queries.size(), corpus.name(), corpus.dims()));
   }
   return queries.size() / corpus.dims();
+}
+
+// Sets `starts` as in Batch, or empties it if there are no lengths. Returns the number of queries.
+std::size_t find_starts(std::span<const float> queries, std::span<const std::uint32_t> lengths,
+                        const Corpus& corpus, std::vector<std::size_t>& starts) {
+  const std::size_t vectors = count_queries(queries, corpus);
+  starts.clear();
+  if (lengths.empty()) return vectors;
+  starts.push_back(0);
+  for (const std::uint32_t length : lengths) starts.push_back(starts.back() + length);
+  if (starts.back() == vectors) return lengths.size();
+  throw usage_error(fmt::format("the lengths of the queries add up to {}, but there are {} vectors",
+                                starts.back(), vectors));
+}
+
+std::string length_problem(std::size_t length, Metric metric) {
+  if (length == 0) return std::string{"query "} + kNoVectorsProblem;
+  if (length > 1 && metric != Metric::kMaxSim) return "query " + several_vectors_problem(length);
+  return length > kMaxVectors ? "query " + too_many_vectors_problem(length) : "";
+}
+
+// Throws unless the metric is MaxSim exactly if the rows are documents.
+void check_documents(Metric metric, const Corpus& corpus) {
+  if (corpus.rows() == 0 || corpus.has_documents() == (metric == Metric::kMaxSim)) return;
+  if (!corpus.has_documents()) {
+    throw usage_error(corpus.name() + " has one vector in each row, but the maxsim metric takes documents",
+                      "open it with `documents` or `lengths`");
+  }
+  const auto length_of = [&](std::uint64_t row) {
+    const Segment& segment = corpus.impl().segment_of(row);
+    return segment.documents.ranges[row - segment.first_row].size();
+  };
+  std::uint64_t row = 0;
+  while (row + 1 < corpus.rows() && length_of(row) <= 1) ++row;
+  throw usage_error(fmt::format("{} is a document of {}, but the {} metric takes plain vectors",
+                                corpus.impl().place(row), counted(length_of(row), "vector"), name_of(metric)),
+                    "documents are searched with `metric` maxsim");
 }
 
 // Tools disagree on how packed bits map between signed and unsigned bytes, so a query must use the corpus's
@@ -96,6 +136,7 @@ void check_bounds(ScoreBounds bounds) {
 void check_options(const SearchOptions& options, const Corpus& corpus) {
   check_k(options.k);
   check_bounds(options.bounds);
+  check_documents(options.metric, corpus);
   if (options.metric == Metric::kHamming && corpus.rows() > 0 && value_bytes(corpus.dtype()) != 1) {
     throw usage_error(
         fmt::format("{} holds {} values, but the hamming metric takes packed bits, all u8 or all i8",
@@ -117,14 +158,14 @@ std::string overflow_problem(std::uint64_t row, Metric metric) {
 }
 
 Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::span<const QueryRules> rules,
-                 const SearchOptions& options)
+                 const SearchOptions& options, std::span<const std::uint32_t> lengths)
     : searcher_{searcher},
       queries_{queries},
       rules_{rules},
       options_{options},
       rows_{options.rows & searcher.rows} {
   const Corpus& corpus = searcher.corpus;
-  const std::size_t count = count_queries(queries, corpus);
+  const std::size_t count = find_starts(queries, lengths, corpus, searcher.scratch.starts);
   check_options(options, corpus);
   if (!rules.empty() && rules.size() != count) {
     throw usage_error(fmt::format("there are rules for {} queries, but {} queries", rules.size(), count));
@@ -135,9 +176,12 @@ Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::
   searcher.scratch.errors.resize(count);
   const bool has_bounds = !rules.empty() || options.bounds != ScoreBounds{};
   searcher.scratch.bounds.resize(has_bounds ? count : 0);
+  const backend::Batch all{.queries = queries.data(), .count = count, .starts = starts()};
   searcher.for_each(count, corpus.dims() / 4, [&](std::size_t query, unsigned) {
     if (has_bounds) searcher.scratch.bounds[query] = bounds(query);
-    error(query) = values_problem(values(query), options.metric, dtype);
+    error(query) = length_problem(lengths.empty() ? 1 : lengths[query], options.metric);
+    if (error(query).empty())
+      error(query) = values_problem(all.values(query, 1, corpus.dims()), options.metric, dtype);
     if (error(query).empty() && !rules.empty()) error(query) = rules_problem(rules[query], corpus.rows());
   });
 
@@ -170,6 +214,7 @@ backend::Batch Request::batch(std::span<const std::size_t> queries, std::uint64_
   backend::Batch whole{queries_.data(), size(), options_.metric, depth, options_.excluded, rows_};
   whole.bounds = all_bounds.empty() ? nullptr : all_bounds.data();
   whole.journal = searcher_.journal;
+  whole.starts = starts();
   return searcher_.scratch.sub_batch.select(whole, queries, searcher_.corpus.dims(), searcher_.parallel);
 }
 

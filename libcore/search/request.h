@@ -18,7 +18,7 @@ class Request {
  public:
   // Throws for an invalid option. An invalid query or rule is recorded as that query's error instead.
   Request(Searcher::Impl& searcher, std::span<const float> queries, std::span<const QueryRules> rules,
-          const SearchOptions& options);
+          const SearchOptions& options, std::span<const std::uint32_t> lengths = {});
 
   [[nodiscard]] Searcher::Impl& searcher() const { return searcher_; }
   [[nodiscard]] const SearchOptions& options() const { return options_; }
@@ -72,8 +72,8 @@ class Request {
   }
 
  private:
-  [[nodiscard]] std::span<const float> values(std::size_t query) const {
-    return queries_.subspan(query * searcher_.corpus.dims(), searcher_.corpus.dims());
+  [[nodiscard]] const std::size_t* starts() const {
+    return searcher_.scratch.starts.empty() ? nullptr : searcher_.scratch.starts.data();
   }
 
   Searcher::Impl& searcher_;

@@ -167,17 +167,28 @@ void Searcher::search(std::span<const float> queries, const SearchOptions& optio
 
 void Searcher::search(std::span<const float> queries, std::span<const QueryRules> rules,
                       const SearchOptions& options, Results& results) {
+  search(queries, {}, rules, options, results);
+}
+
+void Searcher::search(std::span<const float> queries, std::span<const std::uint32_t> lengths,
+                      std::span<const QueryRules> rules, const SearchOptions& options, Results& results) {
   const ReentrancyGuard guard{impl_->is_busy};
   ResultsBuilder out{results};
-  answer({*impl_, queries, rules, options}, out);
+  answer({*impl_, queries, rules, options, lengths}, out);
 }
 
 void Searcher::search_in_pages(std::span<const float> queries, std::span<const QueryRules> rules,
                                const SearchOptions& options, const PageHandler& handler) {
+  search_in_pages(queries, {}, rules, options, handler);
+}
+
+void Searcher::search_in_pages(std::span<const float> queries, std::span<const std::uint32_t> lengths,
+                               std::span<const QueryRules> rules, const SearchOptions& options,
+                               const PageHandler& handler) {
   if (!handler) throw usage_error("the handler for the pages is empty");
   const ReentrancyGuard guard{impl_->is_busy};
   ResultsBuilder out{impl_->scratch.page, impl_->limits.hits, &handler};
-  answer({*impl_, queries, rules, options}, out);
+  answer({*impl_, queries, rules, options, lengths}, out);
 }
 
 std::vector<std::string> Searcher::score_all(std::span<const float> queries, const SearchOptions& options,
@@ -188,11 +199,18 @@ std::vector<std::string> Searcher::score_all(std::span<const float> queries, con
 std::vector<std::string> Searcher::score_all(std::span<const float> queries,
                                              std::span<const QueryRules> rules, const SearchOptions& options,
                                              std::span<float> scores) {
+  return score_all(queries, {}, rules, options, scores);
+}
+
+std::vector<std::string> Searcher::score_all(std::span<const float> queries,
+                                             std::span<const std::uint32_t> lengths,
+                                             std::span<const QueryRules> rules, const SearchOptions& options,
+                                             std::span<float> scores) {
   const ReentrancyGuard guard{impl_->is_busy};
   const std::uint64_t rows = corpus().rows();
   SearchOptions without_k = options;
   without_k.k = 1;
-  const Request request{*impl_, queries, rules, without_k};
+  const Request request{*impl_, queries, rules, without_k, lengths};
   if (scores.size() != request.size() * rows) {
     throw usage_error(fmt::format("there is room for {} scores, but {} queries of {} rows make {}",
                                   scores.size(), request.size(), rows, request.size() * rows));

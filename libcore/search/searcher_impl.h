@@ -65,6 +65,7 @@ struct Searcher::Impl {
   struct Scratch {
     std::vector<std::string> errors;
     std::vector<std::size_t> members;
+    std::vector<std::size_t> starts;  // See Batch::starts. Empty if each query is one vector.
     std::vector<ScoreBounds> bounds;  // One for each query of the request, or empty if none has bounds.
     SubBatch sub_batch;
     std::vector<std::uint64_t> counts;

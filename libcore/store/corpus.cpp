@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/errors.h"
@@ -12,6 +11,7 @@
 #include "base/printing.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
+#include "formats/documents.h"
 #include "formats/id_file.h"
 #include "store/corpus_impl.h"
 #include "store/file_columns.h"
@@ -23,6 +23,8 @@ namespace hrxdb {
 void Corpus::Impl::append(Segment segment) {
   if (segments.empty()) dtype = segment.values.dtype;
   if (segment.values.rows == 0) return;
+  if (segments.empty()) has_documents = !segment.documents.empty();
+  if (has_documents == segment.documents.empty()) throw mixed_rows_error(segment.name, !has_documents);
   dtype = common_type(dtype, segment.values.dtype);
   segment.first_row = rows;
   rows += segment.values.rows;
@@ -38,11 +40,9 @@ void Corpus::Impl::refuse_unsettled_bad_rows() const {
     if (!skip_bad || segment.are_bad_rows_settled) continue;
     std::vector<std::uint64_t> first_bad(parallel.size(), UINT64_MAX);
     parallel.for_each_slice(segment.values.rows, kTaskRows, [&](Slice task, unsigned thread) {
-      std::vector<float> values(dims);
       for (std::uint64_t row = task.begin; row < std::min(task.end, first_bad[thread]); ++row) {
-        read_row(segment.values, row, values.data());
-        if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
-          first_bad[thread] = row;
+        segment.vectors_of(row).check();
+        if (!is_good_document(segment.vectors_of(row))) first_bad[thread] = row;
       }
     });
     if (const std::uint64_t row = std::ranges::min(first_bad); row != UINT64_MAX)
@@ -59,7 +59,15 @@ std::uint64_t Corpus::Impl::id_bytes() const {
   return bytes;
 }
 
+void Corpus::Impl::refuse_documents(std::string_view work) const {
+  if (!has_documents) return;
+  throw usage_error(
+      fmt::format("{} holds documents of several vectors, but {} takes only rows of one vector", name, work),
+      "documents can be searched exactly, with `metric` maxsim");
+}
+
 std::vector<RowBlock> Corpus::Impl::blocks() const {
+  refuse_documents();
   if (has_tables) decode(row_groups(*this));
   std::vector<RowBlock> result(segments.size());
   std::ranges::transform(segments, result.begin(), &Segment::values);
@@ -78,8 +86,11 @@ std::string Corpus::Impl::place(std::uint64_t row) const {
 }
 
 Error Corpus::Impl::bad_row_error(std::uint64_t row, std::string_view work) const {
-  return data_error(place(row) + " holds NaN or infinity, but values must be finite",
-                    fmt::format("`skip_bad` leaves such rows out of {}", work));
+  const Segment& segment = segment_of(row);
+  const bool is_empty = segment.vectors_of(row - segment.first_row).rows == 0;
+  return data_error(
+      place(row) + " " + (is_empty ? kNoVectorsProblem : "holds NaN or infinity, but values must be finite"),
+      fmt::format("`skip_bad` leaves such rows out of {}", work));
 }
 
 std::string Corpus::Impl::skipped_rows_warning(std::uint64_t count, std::uint64_t first_row) const {
@@ -132,7 +143,9 @@ std::uint64_t Corpus::rows() const { return impl_->rows; }
 std::uint32_t Corpus::dims() const { return impl_->dims; }
 DType Corpus::dtype() const { return impl_->dtype; }
 const std::string& Corpus::name() const { return impl_->name; }
+bool Corpus::has_documents() const { return impl_->has_documents; }
 std::optional<Metric> Corpus::metric() const {
+  if (has_documents()) return Metric::kMaxSim;
   const std::string& stated = impl_->facts.metric;
   if (const auto metric = parse_metric(stated); metric || stated.empty()) return metric;
   throw usage_error(fmt::format("{}: the file says that its metric is {}, which is not one of ours", name(),
@@ -148,7 +161,17 @@ std::optional<std::string_view> Corpus::id(std::uint64_t row) const {
   return text.empty() ? std::nullopt : std::optional{text};
 }
 
+std::vector<float> Corpus::vectors_of(std::uint64_t row) const {
+  const Segment& segment = impl_->segment_of(row);
+  decode_groups_of(*impl_, {&row, 1});
+  const RowBlock vectors = segment.vectors_of(row - segment.first_row);
+  std::vector<float> values(vectors.rows * dims());
+  for (std::uint64_t i = 0; i < vectors.rows; ++i) read_row(vectors, i, &values[i * dims()]);
+  return values;
+}
+
 void Corpus::gather(std::span<const std::uint64_t> rows, std::span<float> values) const {
+  impl_->refuse_documents();
   if (values.size() != rows.size() * dims()) {
     throw usage_error(fmt::format("gather was given room for {} values, but {} rows have {}", values.size(),
                                   rows.size(), rows.size() * dims()));

@@ -46,8 +46,15 @@ struct Segment {
   std::shared_ptr<const TableFile> table;
   std::shared_ptr<DecodedRows> decoded;
   std::size_t first_group = 0;
+  // If the rows are documents, they are here, and `values` is only their shape. `owner` keeps them alive.
+  // Those of a table are decoded when it is opened.
+  DocumentBlock documents;
 
   [[nodiscard]] RowRange rows() const { return {first_row, first_row + values.rows}; }
+  // The one vector of a plain row, or those of a document.
+  [[nodiscard]] RowBlock vectors_of(std::uint64_t index) const {
+    return documents.empty() ? values.slice(index, 1) : documents[index];
+  }
   [[nodiscard]] bool has_ids() const { return id_file || !ids.empty() || table_id_field(); }
   // The field of `table` that has the ids, if they come from there.
   [[nodiscard]] std::optional<std::size_t> table_id_field() const;
@@ -72,6 +79,7 @@ struct CorpusOrigin {
   ReadOptions options;
   std::vector<std::string> paths;  // As they were given, so some may be directories.
   std::uint64_t copied_rows = 0;   // If the corpus is a copy of some of the rows, a hash of their numbers.
+  std::vector<StampedFile> lengths;
 };
 
 // Opening reads no mapped rows, so those may hold NaN or infinity whatever skip_bad says: the first scan
@@ -89,6 +97,7 @@ struct Corpus::Impl {
   FileFacts facts;
   std::vector<CorpusOrigin> origins;
   bool has_tables = false;
+  bool has_documents = false;
   // If it was opened with a prefix, which is then `dims`: the width of its first file. Otherwise 0.
   std::uint32_t whole_dims = 0;
   Lazy<IdLookup> id_lookup;
@@ -101,6 +110,9 @@ struct Corpus::Impl {
   // A search applies one skip_bad setting to all rows. So if only some of the files allow bad rows, this
   // reads the other files and throws if they have any.
   void refuse_unsettled_bad_rows() const;
+
+  // Throws if the rows are documents. `work` completes "... takes only rows of one vector".
+  void refuse_documents(std::string_view work = "this job") const;
 
   // The segments as back ends take them, after decoding any tables. A copy of the Corpus keeps them alive.
   [[nodiscard]] std::vector<RowBlock> blocks() const;

@@ -1,6 +1,7 @@
 // Corpus::from_memory: makes a corpus from the caller's values, ids and columns.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <deque>
@@ -8,8 +9,10 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/printing.h"
+#include "formats/documents.h"
 #include "store/corpus_impl.h"
 #include "store/file_columns.h"
+#include "store/lengths.h"
 
 namespace hrxdb {
 namespace {
@@ -33,6 +36,14 @@ void check_shape(const MemoryRows& given) {
   if (value_bytes(given.dtype) == 0 || given.rows > PTRDIFF_MAX / (given.dims * value_bytes(given.dtype))) {
     throw usage_error(fmt::format("the corpus: no memory holds {} rows of {} values of type number {}",
                                   given.rows, given.dims, static_cast<int>(given.dtype)));
+  }
+  if (given.padded_length == 0) return;
+  if (!given.lengths.empty()) throw usage_error("the corpus has both lengths and a padded length");
+  if (given.padded_length > kMaxVectors)
+    throw usage_error("the corpus: row 0 " + too_many_vectors_problem(given.padded_length));
+  if (given.rows % given.padded_length != 0) {
+    throw usage_error(fmt::format("the corpus has {} vectors, which is no multiple of the padded length, {}",
+                                  given.rows, given.padded_length));
   }
 }
 
@@ -84,23 +95,35 @@ ColumnType type_of(const MemoryColumn& column) {
 Corpus Corpus::from_memory(const MemoryRows& rows) {
   check_shape(rows);
   const auto buffers = std::make_shared<MemoryBuffers>();
-  if (!rows.ids.empty()) expect_one_for_each_row(rows.ids.size(), "ids", rows.rows);
+  const std::uint64_t count =
+      !rows.lengths.empty() ? rows.lengths.size() : rows.rows / std::max(rows.padded_length, 1U);
+  if (!rows.ids.empty()) expect_one_for_each_row(rows.ids.size(), "ids", count);
   for (std::uint64_t row = 0; row < rows.ids.size(); ++row) buffers->ids.set(row, rows.ids[row]);
   const auto columns = std::make_shared<FileColumns>();
   for (const MemoryColumn& column : rows.columns) {
-    expect_one_for_each_row(column.values.size(), "values in column " + excerpt(column.name), rows.rows);
+    expect_one_for_each_row(column.values.size(), "values in column " + excerpt(column.name), count);
     BuiltColumn& built = buffers->columns.emplace_back(column.name, type_of(column));
     for (const Value& value : column.values) built.add(value);
     columns->stored.push_back(built.finish());
   }
   auto impl = std::make_shared<Impl>(
       Impl{.dims = rows.dims, .name = "the corpus", .skip_bad = rows.skip_bad, .origins = {{}}});
-  impl->append({.values = place_values(rows, *buffers),
-                .name = impl->name,
-                .owner = buffers,
-                .ids = buffers->ids.view(),
-                .columns = columns,
-                .are_bad_rows_settled = rows.skip_bad});
+  Segment segment{.values = place_values(rows, *buffers),
+                  .name = impl->name,
+                  .owner = buffers,
+                  .columns = columns,
+                  .are_bad_rows_settled = rows.skip_bad};
+  if (rows.padded_length != 0)
+    set_document_ranges(segment, unpadded_ranges(segment.values, rows.padded_length));
+  impl->append(std::move(segment));
+  if (!rows.lengths.empty()) group_by_lengths(*impl, rows.lengths, impl->name);
+  refuse_empty_documents(*impl);
+  // The ids and columns come last, as they belong to the documents if there are any.
+  if (count != 0) {
+    impl->segments.front().ids = buffers->ids.view();
+    impl->segments.front().columns = columns;
+    impl->has_ids = impl->segments.front().has_ids();
+  }
   return Corpus{std::move(impl)};
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/cancellation.h"
 #include "formats/binary/formats.h"
+#include "formats/documents.h"
 #include "formats/format.h"
 #include "formats/id_file.h"
 #include "formats/input_paths.h"
@@ -22,6 +23,7 @@
 #include "store/id_lookup.h"
 #include "store/id_sections.h"
 #include "store/input_rules.h"
+#include "store/lengths.h"
 #include "store/sketch_sections.h"
 
 namespace hrxdb {
@@ -46,11 +48,17 @@ class SegmentLoader {
     ReadRequest request = dims_.request(options_, corpus_.facts);
     const InputFormat& format = detect_format(*input, request);
     request.keep = keep;
-    request.keeps_all = true;
+    // With a file of lengths, the rows are read as plain ones, and are grouped once all files are open.
+    const bool has_lengths = !options_.lengths_path.empty();
+    request.keeps_all = !has_lengths;
+    request.takes_documents = true;
+    request.options.documents = options_.documents && !has_lengths;
     const auto columns = std::make_shared<FileColumns>();
-    Segment segment = format.open_table != nullptr
+    Segment segment = format.open_table != nullptr && !has_lengths
                           ? describe(format.open_table(std::move(input), request))
                           : load(*format.open(std::move(input), request), name, *columns);
+    if (request.options.documents && segment.values.rows != 0 && segment.documents.empty())
+      throw plain_rows_error(name, request);
     columns->keys = partition_keys(name);
     columns->shared = shared_;
     for (const PartitionKey& key : columns->keys) key_types_[key.name].add(key.datum());
@@ -66,7 +74,12 @@ class SegmentLoader {
     corpus_.whole_dims = dims_.whole_dims();
     shared_->parsed.finish();
     for (const auto& [name, inference] : key_types_) shared_->key_types[name] = inference.type();
-    DecodedRows::reserve(corpus_.segments);
+    if (!options_.lengths_path.empty()) group_by_lengths(corpus_, lengths_, options_.lengths_path);
+    if (corpus_.has_documents) {
+      refuse_empty_documents(corpus_);
+    } else {
+      DecodedRows::reserve(corpus_.segments);
+    }
   }
 
  private:
@@ -74,7 +87,16 @@ class SegmentLoader {
     RowBlock values = dims_.admit(table->shape, table->name);
     merge_facts(corpus_.facts, table->facts);
     values.stride_bytes = values.row_bytes();
-    return {.values = values, .name = table->name, .table = table};
+    if (!options_.documents || values.rows == 0)
+      return {.values = values, .name = table->name, .table = table};
+
+    // The file's description does not say where each document lies, so they cannot be decoded in pieces.
+    FileColumns unused;
+    Segment segment = parse(*table->read_documents(), table->name, unused);
+    if (segment.values.rows != values.rows)
+      throw file_error(table->name, "the file does not have as many rows as it says");
+    segment.table = table;
+    return segment;
   }
 
   Segment load(Reader& reader, const std::string& name, FileColumns& columns) {
@@ -93,24 +115,35 @@ class SegmentLoader {
     const bool is_whole = values.dims == mapped.values.dims;
     const auto id_index = find_id_index(reader, mapped.values, name);
     columns.stored = find_columns(reader, mapped.values, name);
+    mapped.documents.vectors.dims = values.dims;
     return {.values = values,
             .name = name,
             .owner = std::move(mapped.owner),
             .ids = mapped.ids,
             .sketches = is_whole ? find_sketches(reader, values, name) : kernels::cpu::SketchViews{},
             .id_index = id_index ? std::make_shared<const StoredIdIndex>(*id_index) : nullptr,
-            .stored_checksum = is_whole ? mapped.checksum : std::nullopt};
+            .stored_checksum = is_whole ? mapped.checksum : std::nullopt,
+            .documents = mapped.documents};
   }
 
   Segment parse(Reader& reader, const std::string& name, FileColumns& columns) {
     const auto parsed = std::make_shared<ParsedRows>(ParsedRows{SpillBuffer{memory_left_}, {}});
     RowBlock all;
+    std::vector<RowRange> documents;
     while (const auto chunk = reader.next()) {
       if (!options_.skip_bad) chunk->refuse_bad_rows(name);
       const RowBlock values = dims_.admit(chunk->values, name);
       all.dims = dims_.get();
       all.dtype = chunk->values.dtype;
-      if (chunk->values.dims == 0) {
+      if (!chunk->documents.empty()) {
+        for (std::uint64_t i = 0; i < chunk->values.rows; ++i) {
+          RowBlock vectors = chunk->documents[i];
+          vectors.dims = values.dims;
+          parsed->values.write(vectors);
+          const std::uint64_t first = documents.empty() ? 0 : documents.back().end;
+          documents.push_back({first, first + vectors.rows});
+        }
+      } else if (chunk->values.dims == 0) {
         const std::vector<float> nan(all.dims, std::numeric_limits<float>::quiet_NaN());
         for (std::uint64_t i = 0; i < chunk->values.rows; ++i) {
           parsed->values.write(nan.data(), all.row_bytes());
@@ -129,7 +162,11 @@ class SegmentLoader {
     all.stride_bytes = all.row_bytes();
     all.file = parsed->values.file();
     if (all.file == nullptr) memory_left_ -= parsed->values.size();
-    return {.values = all, .name = name, .owner = parsed, .ids = parsed->ids.view()};
+    Segment segment{.values = all, .name = name, .owner = parsed, .ids = parsed->ids.view()};
+    if (documents.empty()) return segment;
+    segment.values.rows = documents.back().end;
+    set_document_ranges(segment, std::move(documents));
+    return segment;
   }
 
   const ReadOptions& options_;
@@ -137,6 +174,8 @@ class SegmentLoader {
   std::shared_ptr<SharedColumns> shared_ = std::make_shared<SharedColumns>();
   std::map<std::string, TypeInference> key_types_;
   CommonDims dims_{options_};
+  const std::vector<std::uint32_t> lengths_ =
+      options_.lengths_path.empty() ? std::vector<std::uint32_t>{} : read_lengths(options_.lengths_path);
   std::size_t memory_left_ = kParsedMemoryBytes;
 };
 
@@ -158,6 +197,7 @@ Corpus open_corpus(const std::vector<std::string>& paths, const CorpusInputs& in
                       .options = options,
                       .paths = paths};
   if (!options.ids_path.empty()) origin.ids.emplace_back(options.ids_path);
+  if (!options.lengths_path.empty()) origin.lengths.emplace_back(options.lengths_path);
   // Open the ids file first, so that a mistyped name is reported before a long parse.
   const auto ids =
       inputs.ids || options.ids_path.empty() ? inputs.ids : std::make_shared<const IdFile>(options.ids_path);

@@ -12,11 +12,11 @@
 namespace hrxdb {
 
 bool RowGroup::is_decoded() const {
-  return !segment->table || segment->decoded->has(segment->first_group + number);
+  return !segment->decoded || segment->decoded->has(segment->first_group + number);
 }
 
 std::uint64_t RowGroup::cursor_bytes() const {
-  return segment->table ? segment->table->groups[number].vector_cursor_bytes + 4 * kChunkBytes : 0;
+  return segment->decoded ? segment->table->groups[number].vector_cursor_bytes + 4 * kChunkBytes : 0;
 }
 
 RowGroup group_of(const Corpus::Impl& corpus, std::uint64_t row) {
@@ -100,6 +100,7 @@ void RowCursor::seek(const RowGroup& group, std::uint64_t row) {
 }
 
 std::vector<RowBlock> RowCursor::read(RowRange rows, std::byte* buffer) {
+  corpus_.refuse_documents();
   std::vector<RowBlock> blocks;
   while (!rows.empty()) {
     const RowGroup group = group_of(corpus_, rows.begin);

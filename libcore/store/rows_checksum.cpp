@@ -16,6 +16,7 @@ namespace hrxdb {
 namespace {
 
 constexpr std::uint64_t kRunValues = 1 << 17;  // Part of the file format.
+constexpr std::size_t kTaskDocuments = 64;
 
 std::uint64_t run_rows(std::uint32_t dims) { return kRunValues / std::max(dims, 1U); }
 
@@ -52,6 +53,14 @@ std::uint64_t run_checksum(RowBlock rows) {
 std::uint64_t rows_checksum(const Corpus& corpus, unsigned threads) {
   const Corpus::Impl& impl = corpus.impl();
   if (impl.segments.size() == 1 && impl.segments[0].stored_checksum) return *impl.segments[0].stored_checksum;
+  if (impl.has_documents) {
+    std::vector<std::uint64_t> documents(impl.rows);
+    Parallel{threads}.for_each(impl.rows, kTaskDocuments, [&](std::size_t row, unsigned) {
+      const Segment& segment = impl.segment_of(row);
+      documents[row] = run_checksum(segment.vectors_of(row - segment.first_row));
+    });
+    return checksum_of_runs(documents);
+  }
   decode(row_groups(impl), threads);
   const std::uint64_t length = run_rows(impl.dims);
   std::vector<std::uint64_t> runs(kernels::ceil_div(impl.rows, length));

@@ -161,6 +161,13 @@ def exact_scores(rows, queries, metric):
     return np.float32(cosines if metric == "cosine" else 1 - cosines)
 
 
+def exact_maxsim(documents, queries):
+    """Queries x documents, each of which is a matrix of vectors."""
+    return np.float32(
+        [[(np.float64(q) @ np.float64(x).T).max(axis=1).sum() for x in documents] for q in queries]
+    )
+
+
 def exact_hits(rows, queries, k=10, metric="cosine", excluded=()):
     """For each query, the (row, score) of its hits."""
     eligible = np.setdiff1d(np.arange(len(rows)), excluded)

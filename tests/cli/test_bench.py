@@ -280,6 +280,13 @@ def test_matches_are_timed_and_checked():
     assert pick(report["check"], "queries", "hits", "passed") == (300, report["matches"], True)
 
 
+def test_maxsim_is_timed_and_checked():
+    (report,) = bench("--workload", "maxsim", "--generate", 20, "--batch", 3, "--dims", 16, "--samples", 2)
+    assert pick(report, "rows", "metric", "device") == (20, "maxsim", "cpu")
+    assert len(report["search"]["samples_ms"]) == 2
+    assert pick(report["check"], "queries", "hits", "passed") == (3, 30, True)
+
+
 def test_a_prefix_of_generated_rows_is_timed_and_saved():
     sizes = ["--generate", 300, "--batch", 3, "--samples", 1, "--save-data", "saved"]
     short, whole = bench("--workload", "prefix,one", "--dims", 300, *sizes)

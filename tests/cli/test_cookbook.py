@@ -15,7 +15,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graph_oracle import exact_matches
-from harness import BIN, PATIENCE_SECONDS, ROOT, exact_hits, exact_scores, json_lines, recall_of, write_lines
+from harness import (
+    BIN,
+    PATIENCE_SECONDS,
+    ROOT,
+    exact_hits,
+    exact_maxsim,
+    exact_scores,
+    json_lines,
+    recall_of,
+    write_lines,
+)
 
 SAMPLE = ROOT / "scripts/sample"
 SENTENCES = (SAMPLE / "sentences.txt").read_text(encoding="utf-8").splitlines()
@@ -191,6 +201,27 @@ def test_choosing_a_matryoshka_width(kitchen):
         for width in (64, 128, 256)
     }
     assert {int(width): float(recall) for width, recall in map(str.split, lines)} == pytest.approx(expected)
+
+
+def test_late_interaction(kitchen):
+    # Each sentence's embedding stands in for that of a token.
+    lengths = [3, 1, 8] * 20
+    documents = np.split(kitchen.rows[: sum(lengths)], np.cumsum(lengths)[:-1])
+    queries = [kitchen.questions[:2], kitchen.questions[2:]]
+    np.save("tokens.npy", np.concatenate(documents))
+    write_lines("lengths.txt", lengths)
+    write_lines("names.txt", IDS[: len(lengths)])
+    Path("tokens.jsonl").write_text(json_lines({"id": f"q{i}", "vector": q} for i, q in enumerate(queries)))
+    Path("first.jsonl").write_text(
+        json_lines({"hits": [{"id": IDS[row]} for row in range(i, 60, 4)]} for i in range(2))
+    )
+    kitchen.follow("LATE INTERACTION")
+    order = np.argsort(-exact_maxsim(documents, queries), axis=1, kind="stable")
+    for name, expected in [
+        ("maxsim.trec", [row for rows in order for row in rows]),
+        ("reranked.trec", [row for i, rows in enumerate(order) for row in rows[rows % 4 == i][:10]]),
+    ]:
+        assert [line.split()[2] for line in Path(name).read_text().splitlines()] == [IDS[r] for r in expected]
 
 
 def test_hard_negatives(kitchen, pa, data_set):

@@ -208,3 +208,14 @@ def test_the_ranks_search_through_an_index_as_one_process_does(effort):
     alone = run("batch", *job, "--index", "rows.hrxi", *effort)
     assert alone.stdout != run("batch", *job).stdout
     assert run_ranks(3, "batch", *job, "--index", "rows.hrxi", *effort) == alone
+
+
+def test_documents_are_spread_over_the_ranks():
+    lengths = [5, 1, 30, 2] * 20
+    np.save("a.npy", gaussian(sum(lengths[:32]), 8, seed=1))
+    np.save("b.npy", gaussian(sum(lengths[32:]), 8, seed=2))
+    write_lines("lengths.txt", lengths)
+    Path("documents.jsonl").write_text(json_lines(gaussian(n, 8, seed=i) for i, n in enumerate(lengths)))
+    for corpus in [["a.npy", "b.npy", "--lengths", "lengths.txt"], ["documents.jsonl", "--metric", "maxsim"]]:
+        search = [*corpus, "-q", "documents.jsonl", "--schedule", "pass_queries=7"]
+        assert run_ranks(3, "batch", *search).stdout == run("batch", *search).stdout

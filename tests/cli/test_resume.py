@@ -273,3 +273,15 @@ def test_a_pass_over_windows_goes_on_from_its_middle(job):
     work = [json.loads(outcome.stderr.splitlines()[-1])["rows_rescored"] for outcome in (resumed, plain)]
     assert work[0] < work[1] * 0.8
     assert leftovers() == []
+
+
+def test_a_search_of_documents_resumes_only_with_the_same_lengths(docs):
+    write_lines("lengths.txt", [1, 2, 7] * (len(docs) // 10))
+    job = [*JOB, "--lengths", "lengths.txt"]
+    lines = json_lines(gaussian(1 + i % 5, 24, seed=i) for i in range(60)).splitlines(keepends=True)
+    leave_checkpoint(*job, lines=lines)
+    write_lines("others.txt", [5] * (len(docs) // 5))
+    assert "--lengths" in finish(*JOB, "--lengths", "others.txt", lines=lines, status=1).stderr
+    finish(*job, lines=lines)
+    whole = run("batch", "docs.npy", "--lengths", "lengths.txt", stdin="".join(lines))
+    assert Path("out.jsonl").read_bytes() == whole.stdout

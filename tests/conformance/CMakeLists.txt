@@ -9,6 +9,7 @@ add_executable(conformance-test
   hash_index_test.cpp
   heads_test.cpp
   known_answer_test.cpp
+  maxsim_test.cpp
   primitives_test.cpp
   rules_test.cpp
   search_test.cpp

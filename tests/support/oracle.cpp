@@ -49,6 +49,7 @@ double unrounded(Metric metric, Vector query, Vector row) {
   switch (metric) {
     case Metric::kCosine: return cosine(query, row);
     case Metric::kCosineDistance: return 1 - cosine(query, row);
+    case Metric::kMaxSim:  // Of one vector with one vector.
     case Metric::kInnerProduct: return dot(query, row);
     case Metric::kL2: return std::sqrt(squared_distance(query, row));
     case Metric::kL2Squared: return squared_distance(query, row);
@@ -63,6 +64,18 @@ double unrounded(Metric metric, Vector query, Vector row) {
 float score(Metric metric, Vector query, Vector row) {
   const double value = unrounded(metric, query, row);
   return std::isfinite(value) ? static_cast<float>(value) + 0.0F : NAN;  // Adding 0 turns -0 into 0.
+}
+
+float maxsim(const fixture::Matrix& query, const fixture::Matrix& document) {
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  if (document.values.empty() || !std::ranges::all_of(document.values, is_finite)) return NAN;
+  double sum = 0;
+  for (std::size_t i = 0; i < query.rows(); ++i) {
+    std::vector<double> products;
+    for (std::size_t j = 0; j < document.rows(); ++j) products.push_back(dot(query.row(i), document.row(j)));
+    sum += std::ranges::max(products);
+  }
+  return static_cast<float>(sum) + 0.0F;
 }
 
 bool is_valid(Metric metric, Vector query) { return !std::isnan(score(metric, query, query)); }
@@ -81,7 +94,8 @@ std::vector<Hit> best(Metric metric, Vector scores, std::uint64_t k) {
   for (std::size_t row = 0; row < scores.size(); ++row) {
     if (!std::isnan(scores[row])) hits.push_back({row, scores[row]});
   }
-  const bool highest_first = metric == Metric::kCosine || metric == Metric::kInnerProduct;
+  const bool highest_first =
+      metric == Metric::kCosine || metric == Metric::kInnerProduct || metric == Metric::kMaxSim;
   const auto end = hits.begin() + std::min<std::uint64_t>(k, hits.size());
   std::partial_sort(hits.begin(), end, hits.end(), [&](const Hit& a, const Hit& b) {
     if (a.score == b.score) return a.row < b.row;

@@ -15,6 +15,9 @@ namespace oracle {
 // NaN if there is none: one of the two is not finite, or is zero under a cosine metric.
 float score(hrxdb::Metric metric, std::span<const float> query, std::span<const float> row);
 
+// The MaxSim score, or NaN if the document is empty or not finite.
+float maxsim(const fixture::Matrix& query, const fixture::Matrix& document);
+
 // Whether the query can have an answer at all.
 bool is_valid(hrxdb::Metric metric, std::span<const float> query);
 

@@ -4,6 +4,7 @@ add_library(hrxdb_bench STATIC
   check.cpp
   generator.cpp
   matching.cpp
+  maxsim.cpp
   moments.cpp
   primitives.cpp
   reference.cpp

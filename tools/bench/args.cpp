@@ -50,12 +50,13 @@ const cli::Option& WorkloadArgs::add_override(cli::Tool& tool, std::string_view 
 
 WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
   tool.section("Workload");
-  tool.option("--workload NAME,...", cli::suggesting(cli::text(names_), workload_names()),
-              "Presets to run: one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all "
-              "for those nine; also bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
-              "prefix, match, hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum and "
-              "join. Other "
-              "options override a preset's settings");
+  tool.option(
+      "--workload NAME,...", cli::suggesting(cli::text(names_), workload_names()),
+      "Presets to run: one, one-deep, sixty, page, bulk, bulk-100, bulk-deep, narrow, graph, or all "
+      "for those nine; also bulk-threshold, bulk-exclude, bulk-half, bulk-sparse, bulk-groups, "
+      "prefix, match, maxsim, hamming, vote, vote-hamming, top-100, top-1000, sort, scan, compact, sum and "
+      "join. Other "
+      "options override a preset's settings");
   generate_ = &add_override(
       tool, "--generate ROWS", &Workload::rows, cli::count(given_.rows, 1),
       "Number of random FP16 rows to generate (default: 10M); --dims sets their dimensions (default: 384)");

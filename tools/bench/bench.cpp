@@ -23,6 +23,7 @@ void Bench::run(const Workload& workload) {
   }
   if (workload.scores_given) return run_top_k(tool_, args_, workload, parallel_);
   if (workload.is_primitive) return run_primitive(tool_, args_, workload);
+  if (workload.metric == Metric::kMaxSim) return run_maxsim(tool_, args_, workload, parallel_);
   for (const char* option : {"--one-by-one", "--save-data"}) {
     if (workload.is_job() && tool_.given(option))
       throw usage_error(fmt::format("{} does not go with {}", option, workload.name));

@@ -39,6 +39,8 @@ class Bench {
 void run_primitive(cli::Tool& tool, const Args& args, const Workload& workload);
 // Times top-k of a matrix of scores, and prints a report for each schedule.
 void run_top_k(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel);
+// Times MaxSim searches of generated documents, and prints a report for each schedule.
+void run_maxsim(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel);
 // Times voting. Each query votes for the rows that reach its k-th best score, queries are assigned to the 64
 // families round-robin, and a row needs two votes. The first sample is checked on 1,024 x `checks` evenly
 // spaced rows.

@@ -127,6 +127,11 @@ void add_times(const Trial& trial, const Timings& timings, Json& json) {
   const auto eligible_rows = static_cast<double>(workload.rows - workload.exclude_first) * workload.filter;
   const double flops = workload.metric == Metric::kHamming ? 0 : 2 * eligible_rows * workload.dims * batch;
   const Work work{.bytes = eligible_rows * row_bytes, .flops = flops};
+  if (workload.metric == Metric::kMaxSim) {
+    json["search"] =
+        describe(timings.search, {work.bytes * kDocumentVectors, flops * kDocumentVectors * kQueryVectors});
+    return;
+  }
   if (workload.is_job()) {
     // Matching scores each pair twice, once from each side.
     json["search"] = describe(timings.search, workload.matches ? Work{.flops = 2 * flops} : work);

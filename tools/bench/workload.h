@@ -12,6 +12,10 @@
 
 namespace hrxdb::bench {
 
+// The lengths of the documents and queries that are generated for MaxSim, which are typical of ColBERT.
+inline constexpr std::uint32_t kDocumentVectors = 128;
+inline constexpr std::uint32_t kQueryVectors = 32;
+
 struct Workload {
   std::string_view name = "custom";
   std::uint64_t rows = 10'000'000;
@@ -36,8 +40,8 @@ struct Workload {
   [[nodiscard]] bool has_rules() const {
     return exclude_best > 0 || threshold_hits > 0 || filter < 1 || groups > 0;
   }
-  // Whether it times a whole job of searches, for which the times of their parts are not reported.
-  [[nodiscard]] bool is_job() const { return votes || matches; }
+  // Whether it is timed only as a whole, so that the times of its parts are not reported.
+  [[nodiscard]] bool is_job() const { return votes || matches || metric == Metric::kMaxSim; }
   // About how many hits a query has.
   [[nodiscard]] std::uint64_t hits() const {
     return std::min({k, rows, threshold_hits > 0 ? threshold_hits : kAllRows});

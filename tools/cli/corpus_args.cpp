@@ -44,10 +44,21 @@ CorpusArgs::CorpusArgs(Tool& tool, std::string operand_name, bool required) : to
             "Skip rows with NaN, infinity, null or the wrong length, instead of failing");
 }
 
+void CorpusArgs::declare_documents() {
+  tool_.flag("--documents", options.documents,
+             "Read each row as a document of several vectors, for --metric maxsim");
+}
+
+void CorpusArgs::declare_lengths() {
+  tool_.option("--lengths FILE", path(options.lengths_path),
+               "Group the rows of a matrix into documents; FILE lists how many vectors each has");
+}
+
 JobFiles CorpusArgs::files() {
   JobFiles files;
   files.reads_rows("the corpus", paths, options);
   files.reads("--ids", options.ids_path);
+  files.reads("--lengths", options.lengths_path);
   return files;
 }
 

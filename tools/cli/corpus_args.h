@@ -19,6 +19,11 @@ Value yes_or_no(std::optional<bool>& target);
 struct CorpusArgs {
   explicit CorpusArgs(Tool& tool, std::string operand_name = "CORPUS", bool required = true);
 
+  // Adds --documents, for a tool that has no metric to tell it that the rows are documents.
+  void declare_documents();
+  // Adds --lengths.
+  void declare_lengths();
+
   // The corpus's input files. A tool adds its other files, and then checks them all.
   [[nodiscard]] JobFiles files();
   // For a tool whose corpus is optional. If no corpus is named, refuses the options that describe one, except

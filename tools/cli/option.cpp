@@ -86,7 +86,7 @@ Value dtype(std::optional<DType>& target) {
 
 Value metric(Metric& target) {
   return choice_with([&target](const std::string& name) { target = parse_metric(name).value_or(target); },
-                     {"cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming"});
+                     {"cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming", "maxsim"});
 }
 
 Value device(std::string& target) { return suggesting(text(target), {"auto", "cpu", "gpu", "cuda", "hip"}); }

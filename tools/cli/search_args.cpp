@@ -12,14 +12,17 @@ namespace hrxdb::cli {
 
 SearchArgs::SearchArgs(Tool& tool, QueriesFrom from)
     : corpus{tool}, options{.use_profile = true}, tool_{tool} {
-  from == QueriesFrom::kInput ? declare_queries(tool, queries, options) : queries.path.clear();
+  if (from == QueriesFrom::kInput) corpus.declare_lengths();
+  from != QueriesFrom::kCorpus ? declare_queries(tool, queries, options) : queries.path.clear();
+  if (from == QueriesFrom::kInput)
+    tool.option("--query-lengths FILE", path(queries.read.lengths_path), "Like --lengths, for the queries");
   declare_rules(tool, options);
-  if (from == QueriesFrom::kInput) declare_negatives(tool, options);
+  if (from != QueriesFrom::kCorpus) declare_negatives(tool, options);
   declare_index(tool, index_path_, options);
   declare_device(tool, options.device);
   declare_output(tool, output);
   tool.option("--show COLUMN,...", names(output.show), "Also print these columns; '*' means all of them");
-  if (from == QueriesFrom::kInput) {
+  if (from != QueriesFrom::kCorpus) {
     tool.option("--query-show COLUMN,...", names(queries.show),
                 "Like --show, for the columns of the queries");
   }
@@ -33,6 +36,7 @@ Corpus SearchArgs::open_corpus(JobKind kind, SinkBase& out) {
       throw usage_error(std::string{option} + " does not go with --by, which reads one name a line");
     }
   }
+  corpus.options.documents = options.metric == Metric::kMaxSim;
   queries.read.order = corpus.options.order;
   if (!index_path_.empty()) options.index = Index::open(index_path_);
   if (!against.empty())
@@ -47,6 +51,7 @@ Corpus SearchArgs::open_corpus(JobKind kind, SinkBase& out) {
   list_files(options.filter, files);
   files.reads_rows("the queries", {queries.path}, queries.read);
   files.reads("--query-ids", queries.read.ids_path);
+  files.reads("--query-lengths", queries.read.lengths_path);
   files.writes("--output", output.path);
   files.writes("--scores-out", output.scores_path);
   files.writes("--kept-out", options.kept_path);

@@ -13,8 +13,9 @@
 
 namespace hrxdb::cli {
 
-// Where a tool's queries come from. With kCorpus, it has no options for reading queries.
-enum class QueriesFrom : std::uint8_t { kInput, kCorpus };
+// Where a tool's queries come from. With kCorpus, it has no options for reading queries, and with
+// kPlainInput none for documents.
+enum class QueriesFrom : std::uint8_t { kInput, kPlainInput, kCorpus };
 
 class SearchArgs {
  public:

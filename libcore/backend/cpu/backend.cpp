@@ -39,7 +39,7 @@ std::uint64_t CpuBackend::free_bytes(int /*ordinal*/) { return available_memory_
 // Only rows in mapped files count, because only they can be left out of memory to meet a budget.
 Footprint CpuBackend::footprint(const Source& source, const DeviceOptions& options) {
   std::uint64_t mapped_bytes = 0;
-  for (const RowBlock& segment : source.segments) {
+  for (const RowBlock& segment : source.stored_values()) {
     if (segment.file != nullptr) mapped_bytes += segment.rows * segment.stride_bytes;
   }
   const Plan plan{source.dims, {.schedule = options.schedule}};
@@ -47,6 +47,7 @@ Footprint CpuBackend::footprint(const Source& source, const DeviceOptions& optio
 }
 
 std::shared_ptr<Resident> CpuBackend::load(Source source, int /*ordinal*/, const DeviceOptions& options) {
+  if (!source.documents.empty()) return std::make_shared<CpuResident>(std::move(source));
   return load_for_any_metric(std::move(source), options,
                              [](Source rows, Encoding encoding, const DeviceOptions&) {
                                return std::make_shared<CpuResident>(std::move(rows), encoding);

@@ -18,6 +18,7 @@ class CpuBackend final : public Backend {
   std::uint64_t free_bytes(int ordinal) override;
   Footprint footprint(const Source& source, const DeviceOptions& options) override;
   std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) override;
+  [[nodiscard]] bool scans_documents() const override { return true; }
   std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Assigner> make_assigner(Source source, std::shared_ptr<Resident> loaded, Metric metric,
@@ -44,5 +45,9 @@ std::unique_ptr<ListScanner> make_flat_scanner(const InvertedLists& lists, const
 
 // The engine for a resident of packed bits. It takes only Metric::kHamming.
 std::unique_ptr<Engine> make_bit_engine(std::shared_ptr<CpuResident> resident, const DeviceOptions& options);
+
+// The engine for a resident of documents. It takes only Metric::kMaxSim.
+std::unique_ptr<Engine> make_document_engine(std::shared_ptr<CpuResident> resident,
+                                             const DeviceOptions& options);
 
 }  // namespace hrxdb::backend::cpu

@@ -314,6 +314,7 @@ class CpuEngine final : public TileEngine {
 }  // namespace
 
 std::unique_ptr<Engine> CpuResident::make_engine(const DeviceOptions& options) {
+  if (!source.documents.empty()) return make_document_engine(shared_from_this(), options);
   if (encoding == Encoding::kBits) return make_bit_engine(shared_from_this(), options);
   return std::make_unique<CpuEngine>(shared_from_this(), options);
 }

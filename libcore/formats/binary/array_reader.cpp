@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/thread_pool.h"
+#include "formats/documents.h"
 
 namespace hrxdb {
 namespace {
@@ -195,6 +196,23 @@ std::vector<std::uint32_t> column_order(std::span<const std::uint64_t> axes) {
   return columns;
 }
 
+// The layout of a 3-D array in which each matrix is a document.
+ArrayLayout documents_layout(ValueType type, std::span<const std::uint64_t> axes, bool column_major,
+                             const std::string& name) {
+  check_dims(name, axes[2]);
+  if (axes[1] == 0 || axes[1] > kMaxVectors) {
+    throw file_error(name, "row 0 {}", axes[1] == 0 ? kNoVectorsProblem : too_many_vectors_problem(axes[1]));
+  }
+  ArrayLayout layout{.type = type,
+                     .rows = axes[0],
+                     .dims = axes[1] * axes[2],
+                     .max_dims = column_major ? kMaxColumnMajorDims : UINT32_MAX,
+                     .vector_dims = static_cast<std::uint32_t>(axes[2])};
+  check_dims(name, layout.dims, layout.max_dims);
+  if (column_major) layout.columns = column_order(axes.subspan(1));
+  return layout;
+}
+
 }  // namespace
 
 Payload Payload::rest_of(std::unique_ptr<Input> input) {
@@ -224,6 +242,8 @@ std::uint64_t count_values(std::span<const std::uint64_t> shape) {
 
 ArrayLayout ArrayLayout::from_shape(ValueType type, std::span<const std::uint64_t> shape, bool column_major,
                                     const std::string& name, const ReadRequest& request) {
+  if (request.options.documents && shape.size() == 3)
+    return documents_layout(type, shape, column_major, name);
   // A leading axis of length 1 is a batch axis, and is dropped unless the whole array is meant to be one row.
   auto axes = shape;
   while (axes.size() > 2 && axes.front() == 1 && count_values(axes) != request.options.dims) {
@@ -243,7 +263,8 @@ ArrayLayout ArrayLayout::from_shape(ValueType type, std::span<const std::uint64_
                     fmt::join(shape, ", ")),
         request.role == Role::kQueries
             ? ""
-            : fmt::format("to flatten each into one, give `dims` {}", layout.dims));
+            : fmt::format("to flatten each into one, give `dims` {}{}", layout.dims,
+                          shape.size() == 3 ? "; documents are searched with `metric` maxsim" : ""));
   }
   layout.max_dims = column_major ? std::min(request.max_dims, kMaxColumnMajorDims) : request.max_dims;
   check_dims(name, layout.dims, layout.max_dims);
@@ -258,8 +279,10 @@ SharedIds SharedIds::of(IdList ids) {
 
 std::unique_ptr<Reader> read_array(Payload payload, ArrayLayout layout, SharedIds ids,
                                    std::vector<NextItem> fields) {
-  return std::make_unique<ArrayReader>(std::move(payload), std::move(layout), std::move(ids),
-                                       std::move(fields));
+  const std::uint32_t vector_dims = layout.vector_dims;
+  std::unique_ptr<Reader> reader =
+      std::make_unique<ArrayReader>(std::move(payload), std::move(layout), std::move(ids), std::move(fields));
+  return vector_dims != 0 ? read_padded_documents(std::move(reader), vector_dims) : std::move(reader);
 }
 
 std::string_view take_header(Input& input, std::uint64_t bytes, std::uint64_t limit, const char* what) {

@@ -48,9 +48,12 @@ struct ArrayLayout {
   std::vector<std::uint32_t> columns;
   std::string size_hint;     // The hint for the error that the file has the wrong size.
   std::string surplus_hint;  // If set, it replaces size_hint when the file is too long.
+  // If this is not 0, each row is a document: a matrix of vectors of this length, padded with zero vectors.
+  std::uint32_t vector_dims = 0;
 
   // The first axis counts rows, but a one-dimensional array is a single row. Axes of length 1 are ignored.
   // Rows that are matrices are refused, unless `dims` equals their size, which asks to flatten them.
+  // With ReadOptions::documents, they are documents.
   static ArrayLayout from_shape(ValueType type, std::span<const std::uint64_t> shape, bool column_major,
                                 const std::string& name, const ReadRequest& request);
 };

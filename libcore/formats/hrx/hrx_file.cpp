@@ -6,10 +6,12 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/errors.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "formats/binary/array_reader.h"
 #include "formats/binary/formats.h"
+#include "formats/documents.h"
 
 namespace hrxdb {
 namespace {
@@ -18,9 +20,17 @@ class HrxReader final : public Reader {
  public:
   explicit HrxReader(hrx::HrxFile file) : file_{std::move(file)} {
     const RowBlock& values = file_.vectors();
-    rows_ = read_array(Payload::part_of(file_.mapping(), {values.data, values.rows * values.row_bytes()}),
-                       {.type = ValueType::of(values.dtype), .rows = values.rows, .dims = values.dims},
-                       {file_.ids(), file_.mapping()});
+    if (file_.find(hrx::kDocumentEnds)) {
+      const auto owner = std::make_shared<std::pair<std::vector<RowRange>, std::shared_ptr<const void>>>(
+          file_.read_document_ranges(), file_.mapping());
+      const DocumentBlock documents{values, owner->first};
+      rows_ = read_mapped_documents(
+          {.values = documents.shape(), .ids = file_.ids(), .owner = owner, .documents = documents});
+    } else {
+      rows_ = read_array(Payload::part_of(file_.mapping(), {values.data, values.rows * values.row_bytes()}),
+                         {.type = ValueType::of(values.dtype), .rows = values.rows, .dims = values.dims},
+                         {file_.ids(), file_.mapping()});
+    }
     const auto text_of = [&](std::string_view name) {
       file_.verify(name);
       return as_chars(file_.find(name).value_or(std::span<const std::byte>{}));
@@ -62,14 +72,19 @@ Evidence probe_hrx(Input& input) {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the table sets the signature.
-std::unique_ptr<Reader> open_hrx(std::unique_ptr<Input> input, const ReadRequest& /*request*/) {
-  return hrx::read_rows(hrx::HrxFile{*input});
+std::unique_ptr<Reader> open_hrx(std::unique_ptr<Input> input, const ReadRequest& request) {
+  hrx::HrxFile file{*input};
+  if (file.find(hrx::kDocumentEnds) && !request.takes_documents)
+    throw data_error(input->name() + " holds documents of several vectors, but plain rows are expected here");
+  return hrx::read_rows(std::move(file));
 }
 
 }  // namespace
 
 hrx::HrxFile::HrxFile(Input& input) : Container{input, kCorpusFile} {
-  expect_known([](std::string_view name) { return name == kVectors || name == kIdEnds || name == kIdBytes; });
+  expect_known([](std::string_view name) {
+    return name == kVectors || name == kDocumentEnds || name == kIdEnds || name == kIdBytes;
+  });
   const auto dtype = parse_dtype(header().dtype.view());
   if (!dtype || dtype == DType::kF64) {
     throw too_new(fmt::format("values of type '{}'", header().dtype.view()));
@@ -77,10 +92,17 @@ hrx::HrxFile::HrxFile(Input& input) : Container{input, kCorpusFile} {
   if (header().rows != 0 || header().dims != 0) check_dims(mapping()->path(), header().dims);
   const std::size_t row_bytes = header().dims * value_bytes(*dtype);
   const auto values = find(kVectors);
-  if (!values || values->size() != saturating_multiply(header().rows, row_bytes)) {
+  std::uint64_t vector_count = header().rows;
+  if (const auto documents = find(kDocumentEnds)) {
+    if (header().rows == 0 || documents->size() != saturating_multiply(header().rows, sizeof(std::uint64_t)))
+      throw damaged("there is not one length for each document");
+    verify(kDocumentEnds);
+    vector_count = items_in<std::uint64_t>(*documents).back();
+  }
+  if (!values || values->size() != saturating_multiply(vector_count, row_bytes)) {
     throw damaged("the vectors do not have the header's shape");
   }
-  vectors_ = {values->data(), header().rows, header().dims, *dtype, row_bytes, mapping().get()};
+  vectors_ = {values->data(), vector_count, header().dims, *dtype, row_bytes, mapping().get()};
 
   const auto ends = find(kIdEnds);
   const auto text = find(kIdBytes);
@@ -89,6 +111,17 @@ hrx::HrxFile::HrxFile(Input& input) : Container{input, kCorpusFile} {
     throw damaged("there is not one id for each row");
   }
   ids_ = {items_in<std::uint64_t>(*ends), as_chars(*text), mapping().get()};
+}
+
+std::vector<RowRange> hrx::HrxFile::read_document_ranges() const {
+  std::vector<RowRange> ranges;
+  std::uint64_t begin = 0;
+  for (const std::uint64_t end :
+       items_in<std::uint64_t>(find(kDocumentEnds).value_or(std::span<const std::byte>{}))) {
+    if (end < begin || end - begin > kMaxVectors) throw damaged("a document has an impossible length");
+    ranges.push_back({std::exchange(begin, end), end});
+  }
+  return ranges;
 }
 
 std::unique_ptr<Reader> hrx::read_rows(HrxFile file) { return std::make_unique<HrxReader>(std::move(file)); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/id_list.h"
 #include "base/row_block.h"
@@ -16,6 +17,8 @@ class HrxFile : public Container {
   explicit HrxFile(Input& input);
 
   [[nodiscard]] const RowBlock& vectors() const { return vectors_; }
+  // Reads and checks where each document lies among the vectors. Empty if the rows are plain.
+  [[nodiscard]] std::vector<RowRange> read_document_ranges() const;
   [[nodiscard]] IdView ids() const { return ids_; }
 
  private:

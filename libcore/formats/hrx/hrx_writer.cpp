@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "formats/reader.h"
 
@@ -40,8 +41,27 @@ SpillBuffer Writer::take_rows(std::size_t row_bytes) {
   return rows;
 }
 
-// This works in place, because the write position never passes the read position.
 void Writer::drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype) {
+  if (!has_documents()) return drop_vectors(dropped, dims, dtype);
+  std::vector<bool> dropped_vectors;
+  std::uint64_t kept = 0;
+  for (std::size_t row = 0; const std::uint64_t end : std::exchange(document_ends_, {})) {
+    if (!dropped[row]) document_ends_.push_back(kept += end - dropped_vectors.size());
+    dropped_vectors.resize(end, dropped[row++]);
+  }
+  drop_vectors(dropped_vectors, dims, dtype);
+}
+
+Header Writer::finish(std::uint32_t dims, DType dtype) {
+  if (has_documents()) write_section(kDocumentEnds, document_ends_);
+  for (std::uint64_t begin = 0; const std::uint64_t end : document_ends_) {
+    if (std::exchange(begin, end) == end) ++bad_rows_;
+  }
+  return ContainerWriter::finish(rows(), dims, dtype, bad_rows_);
+}
+
+// This works in place, because the write position never passes the read position.
+void Writer::drop_vectors(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype) {
   rewind_first_section();
   rows_ = bad_rows_ = 0;
   const std::size_t row_bytes = dims * value_bytes(dtype);

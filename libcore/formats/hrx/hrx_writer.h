@@ -27,22 +27,26 @@ class Writer : public ContainerWriter {
   // The vectors go straight to the file, so no other section may be begun before the last of these calls.
   // All blocks have one type and dimension. A bad row is all NaN.
   void append(const RowBlock& rows);
+  // Makes one row, a document, of the vectors appended since the last call. A bad one has none.
+  void end_document() { document_ends_.push_back(rows_); }
+  [[nodiscard]] bool has_documents() const { return !document_ends_.empty(); }
   // Removes each row whose flag in `dropped` is set, and closes the gaps.
   void drop(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype);
   // Removes all rows and returns them, so that they can be appended again in another type.
   SpillBuffer take_rows(std::size_t row_bytes);
 
-  [[nodiscard]] std::uint64_t rows() const { return rows_; }
+  [[nodiscard]] std::uint64_t rows() const { return has_documents() ? document_ends_.size() : rows_; }
   // Reads back vectors that have been appended. `offset` counts bytes from the first row.
   void read_vectors(std::uint64_t offset, std::span<std::byte> bytes) { read_first_section(offset, bytes); }
 
   // `dims` and `dtype` are passed here because the file may have no rows to take them from.
-  Header finish(std::uint32_t dims, DType dtype) {
-    return ContainerWriter::finish(rows_, dims, dtype, bad_rows_);
-  }
+  Header finish(std::uint32_t dims, DType dtype);
 
  private:
-  std::uint64_t rows_ = 0;
+  void drop_vectors(const std::vector<bool>& dropped, std::uint32_t dims, DType dtype);
+
+  std::vector<std::uint64_t> document_ends_;
+  std::uint64_t rows_ = 0;  // Those of the section of vectors.
   std::uint64_t bad_rows_ = 0;
 };
 

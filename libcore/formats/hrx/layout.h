@@ -73,6 +73,8 @@ inline constexpr std::string_view kVectors = "vectors";                // rows x
 inline constexpr std::string_view kRowsChecksum = "vectors.checksum";  // See store/rows_checksum.h.
 inline constexpr std::string_view kMetric = "vectors.metric";          // FileFacts::metric.
 inline constexpr std::string_view kValueNames = "vectors.names";       // FileFacts::value_names, one a line.
+// Only in a file of documents. For each row, 64 bits: how many vectors it and the rows before it have.
+inline constexpr std::string_view kDocumentEnds = "documents.ends";
 inline constexpr std::string_view kIdEnds = "ids.ends";    // For each row, 64 bits: where its id ends.
 inline constexpr std::string_view kIdBytes = "ids.bytes";  // The ids, end to end.
 

@@ -11,6 +11,7 @@
 #include <cmath>
 
 #include "formats/binary/array_reader.h"
+#include "formats/documents.h"
 #include "formats/fields/field_choice.h"
 #include "formats/fields/field_names.h"
 #include "formats/tables/arrow_module.h"
@@ -86,6 +87,7 @@ class ColumnChooser {
     const FieldChoice choice = choose_fields(table_, request_);
     columns.facts = choice.facts;
     if (choice.vector) set_vector(*choice.vector, columns);
+    if (request_.options.documents && !choice.values.empty()) throw plain_rows_error(file_.name, request_);
     for (const std::size_t i : choice.values) {
       if (!value_type(*types_[i])) throw unsuitable(i, "a number is");
       columns.vector.push_back(paths_[i]);
@@ -187,8 +189,15 @@ class ColumnChooser {
       std::vector<std::uint64_t> shape{
           static_cast<std::uint64_t>(std::max<std::int64_t>(file_.rows.value_or(2), 2))};
       shape.insert(shape.end(), tensor->shape().begin(), tensor->shape().end());
-      ArrayLayout::from_shape({}, shape, false, file_.name, request_);  // Refuses a matrix in each row.
+      // This refuses a matrix in each row, unless that is a document.
+      if (ArrayLayout::from_shape({}, shape, false, file_.name, request_).vector_dims != 0) {
+        if (!std::ranges::is_sorted(tensor->permutation())) throw unsuitable(i, "a row-major tensor is");
+        columns.tensor_length = static_cast<std::uint32_t>(shape[1]);
+      }
     }
+    const bool is_nested = is_list(type) && is_list(*type.field(0)->type());
+    if (request_.options.documents && !is_nested && columns.tensor_length == 0 && type.id() != Type::NA)
+      throw plain_rows_error(file_.name, request_);
     columns.vector = {paths_[i]};
     const std::string& name = table_.name(i);
     const auto indices = table_.find(name.substr(0, name.rfind('.') + 1) + "indices");

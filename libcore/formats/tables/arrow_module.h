@@ -141,6 +141,8 @@ struct TableColumns {
   RangeIndex range;
   std::uint64_t first_row = 0;  // Where in the file the reading starts.
   FileFacts facts;
+  // If each row is a document in a tensor of a fixed shape, how many vectors that has room for.
+  std::uint32_t tensor_length = 0;
 };
 
 struct ColumnChoice {

@@ -10,6 +10,7 @@
 #include "base/half.h"
 #include "formats/binary/value_type.h"
 #include "formats/chunk_builder.h"
+#include "formats/documents.h"
 #include "formats/tables/arrow_module.h"
 #include "formats/text/numbers.h"
 #include "kernels/contract/bits.h"
@@ -26,7 +27,7 @@ class BatchReader final : public Reader {
         columns_{std::move(columns)},
         name_{std::move(name)},
         request_{request},
-        builder_{name_, request} {
+        builder_{name_, request, request.options.documents} {
     facts = columns_.facts;
   }
 
@@ -93,7 +94,7 @@ class BatchReader final : public Reader {
     for (std::size_t i = 0; i < vector_.size() && problem.empty(); ++i) {
       problem = append_from(storage_of(*vector_[i]));
     }
-    builder_.add(values_, problem, id());
+    builder_.add(values_, problem, id(), 0, std::exchange(vector_count_, 1));
   }
 
   // append_from() and append() add to values_. They return why the row is bad, or "".
@@ -108,10 +109,38 @@ class BatchReader final : public Reader {
     if (holds_text(*column.type()))
       return parse_vector_text(bytes_at(column, row_), request_.options.dtype, values_);
     const ItemRange list = items_at(column, row_);
-    if (!is_list(*list.items->type())) return append(list);
+    if (!is_list(*list.items->type()))
+      return columns_.tensor_length != 0 ? append_tensor(list) : append(list);
+    if (request_.options.documents) return append_document(list);
     // A model's output for one text often keeps its batch axis, as in [[0.1, 0.2]].
-    if (list.count != 1) return fmt::format("holds {} vectors, but one is expected", list.count);
+    if (list.count != 1) return several_vectors_problem(list.count);
     return list.items->IsNull(list.first) ? "is null" : append(items_at(*list.items, list.first));
+  }
+
+  std::string append_document(const ItemRange& vectors) {
+    if (vectors.count > kMaxVectors) return too_many_vectors_problem(vectors.count);
+    vector_count_ = vectors.count;
+    for (std::int64_t i = 0; i < vectors.count; ++i) {
+      if (vectors.items->IsNull(vectors.first + i)) return "holds a null";
+      const ItemRange vector = items_at(*vectors.items, vectors.first + i);
+      if (i > 0 && std::cmp_not_equal(vector.count, values_.size() / i))
+        return mixed_widths_problem(i, vector.count, values_.size() / i);
+      if (std::string problem = append(vector); !problem.empty()) return problem;
+    }
+    return {};
+  }
+
+  // A tensor of a fixed shape is one list, in which trailing vectors of zeros are padding.
+  std::string append_tensor(const ItemRange& list) {
+    const std::int64_t width = list.count / columns_.tensor_length;
+    for (std::int64_t at = 0; at < list.count; at += width) {
+      if (std::string problem = append({list.items, list.first + at, width}); !problem.empty())
+        return problem;
+    }
+    while (!values_.empty() && values_.back() == 0) values_.pop_back();
+    vector_count_ = (values_.size() + width - 1) / width;
+    values_.resize(vector_count_ * width);
+    return {};
   }
 
   std::string append(const ItemRange& list) {
@@ -137,7 +166,7 @@ class BatchReader final : public Reader {
   void narrow(RowChunk& chunk) {
     if (dtype_ == DType::kF32) return;
     if (dtype_ != DType::kF16) chunk.refuse_bad_rows(name_);
-    RowBlock& block = chunk.values;
+    RowBlock& block = chunk.documents.empty() ? chunk.values : chunk.documents.vectors;
     const std::span values{reinterpret_cast<const float*>(block.data), block.rows * block.dims};
     narrowed_.resize(values.size());
     if (dtype_ == DType::kF16) {
@@ -147,6 +176,7 @@ class BatchReader final : public Reader {
     }
     block = {reinterpret_cast<const std::byte*>(narrowed_.data()), block.rows, block.dims, dtype_,
              block.dims * value_bytes(dtype_)};
+    chunk.values.dtype = dtype_;
   }
 
   std::shared_ptr<const MappedFile> file_;
@@ -167,6 +197,7 @@ class BatchReader final : public Reader {
   std::int64_t row_ = 0;
   bool ended_ = false;
   std::vector<float> values_;
+  std::size_t vector_count_ = 1;  // How many vectors values_ holds.
   std::vector<std::uint16_t> narrowed_;
 };
 

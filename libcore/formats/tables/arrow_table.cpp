@@ -213,7 +213,11 @@ std::unique_ptr<Reader> ArrowFile::read_groups(std::size_t first, std::size_t en
 }
 
 std::unique_ptr<Reader> ArrowFile::read_only_vectors(std::size_t first, std::size_t end) const {
-  return read_groups(first, end, {choice_.columns.vector, choice_.columns.sparse_indices}, request_);
+  const TableColumns& all = choice_.columns;
+  return read_groups(
+      first, end,
+      {.vector = all.vector, .sparse_indices = all.sparse_indices, .tensor_length = all.tensor_length},
+      request_);
 }
 
 void ArrowFile::describe(const ReadRequest& request) {
@@ -235,7 +239,8 @@ void ArrowFile::describe(const ReadRequest& request) {
         vector_dtype(*std::ranges::find(choice_.fields, vector[0], &ArrowField::path)->type, request_);
     inspect_vector();
     // With `skip_bad`, any row may have the wrong length, and the first good one decides.
-    if (request.options.skip_bad) shape.dims = request.options.dims;
+    // The size of a column of documents says nothing of their width.
+    if (request.options.skip_bad || request.options.documents) shape.dims = request.options.dims;
     if (shape.dims == 0) {
       const auto reader = read_only_vectors(0, groups.size());
       const auto chunk = reader->next();

@@ -60,6 +60,9 @@ class ArrowFile : public TableFile, public std::enable_shared_from_this<ArrowFil
   void describe(const ReadRequest& request);
 
   [[nodiscard]] std::unique_ptr<VectorCursor> read_vectors(std::size_t group) const override;
+  [[nodiscard]] std::unique_ptr<Reader> read_documents() const final {
+    return read_only_vectors(0, groups.size());
+  }
   [[nodiscard]] std::unique_ptr<CellCursor> read_column(std::size_t field, std::size_t group) const final;
   void copy_rows(const std::function<bool(std::uint64_t row)>& is_kept, const WriteBytes& write) const final;
 

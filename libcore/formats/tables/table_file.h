@@ -67,6 +67,8 @@ class TableFile {
   virtual ~TableFile() = default;
 
   [[nodiscard]] virtual std::unique_ptr<VectorCursor> read_vectors(std::size_t group) const = 0;
+  // In place of that, for a file that was opened with ReadOptions::documents. It reads no ids or fields.
+  [[nodiscard]] virtual std::unique_ptr<Reader> read_documents() const = 0;
   [[nodiscard]] virtual std::unique_ptr<CellCursor> read_column(std::size_t field,
                                                                 std::size_t group) const = 0;
   // The value that every row has, if the file's statistics prove that there is one. Otherwise null.

@@ -9,6 +9,7 @@
 
 #include "base/printing.h"
 #include "base/text.h"
+#include "formats/documents.h"
 #include "formats/fields/field_names.h"
 #include "formats/text/numbers.h"
 
@@ -164,6 +165,14 @@ bool sort_by_index(std::span<IndexedItem> items) {
   return true;
 }
 
+// Whether several vectors lie under a key for one, such as "embedding", in a record that has one id. Under a
+// plural key they are the rows of an API's response, and the id is that of the response.
+bool is_named_document(const JsonNode& vectors, const JsonNode* record) {
+  const JsonNode* id = record != nullptr ? record->find("id") : nullptr;
+  return id != nullptr && id->is_scalar() && has_word("embedding vector", vectors.key) &&
+         JsonItems{vectors}.size() > 1;
+}
+
 class RowWalker {
  public:
   RowWalker(const JsonPath& path, const std::function<void(const JsonPlace&)>& visit)
@@ -172,7 +181,13 @@ class RowWalker {
   void follow(const JsonNode& node, std::string_view keys, const JsonNode* parent, JsonPlace place) const {
     const bool is_keyed =
         node.kind == JsonKind::kObject && node.size > 1 && !place.key && path_.keyed_at == keys.size();
-    if (is_keyed || is_list(node)) {
+    const bool has_vectors = keys.empty() && is_vector_list(node);
+    if (has_vectors && !path_.leads_to_documents && is_named_document(node, parent)) {
+      place.problem = several_vectors_problem(JsonItems{node}.size());
+      visit_(place);
+      return;
+    }
+    if (is_keyed || (is_list(node) && !(has_vectors && path_.leads_to_documents))) {
       follow_rows(node, keys, parent, std::move(place));
       return;
     }
@@ -240,6 +255,15 @@ bool is_list(const JsonNode& node) {
     holds_records |= !child.is_scalar();
   }
   return holds_records;
+}
+
+bool is_vector_list(const JsonNode& node) {
+  if (!is_list(node)) return false;
+  for (const JsonNode& child : node) {
+    if (child.value_count > 0) return true;
+    if (child.kind == JsonKind::kObject || is_list(child)) return false;
+  }
+  return true;
 }
 
 bool is_typed_array(const JsonNode& node) {

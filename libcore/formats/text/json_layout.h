@@ -25,10 +25,13 @@ struct JsonPath {
   std::string keys;  // The field names, joined by dots.
   // If the path passes through a keyed object, the length of the part of `keys` that comes after it.
   std::optional<std::size_t> keyed_at;
+  bool leads_to_documents = false;  // Whether a list of vectors at its end is one row.
 };
 
 // Whether the node is an array of vectors or records, as opposed to one vector with an invalid value.
 bool is_list(const JsonNode& node);
+// Whether the node is an array of vectors, as opposed to one of records or of such arrays.
+bool is_vector_list(const JsonNode& node);
 // Whether it is an object like {"0": 0.1, "1": 0.2}, which is how JavaScript writes a Float32Array.
 bool is_typed_array(const JsonNode& node);
 

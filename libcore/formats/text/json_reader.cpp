@@ -30,9 +30,10 @@ struct RecordSlot {
 class JsonReader final : public Reader {
  public:
   JsonReader(std::unique_ptr<Input> input, const ReadRequest& request)
-      : splitter_{std::move(input), JsonSource::kFile},
+      : splitter_{std::move(input),
+                  request.options.documents ? JsonSource::kDocumentFile : JsonSource::kFile},
         rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
-        builder_{splitter_.input().name(), request},
+        builder_{splitter_.input().name(), request, request.options.documents},
         keep_{request.keep},
         keeps_all_{request.keeps_all} {}
 
@@ -77,7 +78,7 @@ class JsonReader final : public Reader {
   }
 
   void add(const JsonRow& row) {
-    builder_.add(row.values, row.problem, row.id.value_or(""), line_);
+    builder_.add(row.values, row.problem, row.id.value_or(""), line_, row.vectors);
     for (const KeptField& field : keep_) builder_.keep(datum_of(row.place.field(field.name), json_));
     if (!keeps_all_) return;
     row.place.for_each_column([this](std::string_view name, const JsonNode& value) {

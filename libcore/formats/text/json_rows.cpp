@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/documents.h"
 #include "formats/fields/field_choice.h"
 #include "formats/text/numbers.h"
 
@@ -89,7 +90,9 @@ void JsonRows::choose_keys(std::span<const JsonTree* const> records, bool is_who
   const std::string place = fmt::format("{}:{}", name_, line);
   const bool may_be_keyed = objects.size() == 1 ? is_whole : !share_a_key(*objects[0], *objects[1]);
   path_ = find_vector_path(objects, may_be_keyed, request_, place);
-  if (path_) choose_id_key(objects, place);
+  if (!path_) return;
+  path_->leads_to_documents = request_.options.documents;
+  choose_id_key(objects, place);
 }
 
 void JsonRows::choose_id_key(std::span<const JsonNode* const> objects, const std::string& place) {
@@ -140,7 +143,7 @@ void JsonRows::read(const JsonTree& record) {
 }
 
 void JsonRows::read_item(const JsonTree& tree, const JsonNode& item) {
-  if (is_list(item)) {
+  if (is_list(item) && !(request_.options.documents && is_vector_list(item))) {
     for (const JsonNode& child : item) read_item(tree, child);
   } else if (item.kind != JsonKind::kObject) {
     emit(tree, {.vector = &item});
@@ -160,9 +163,30 @@ void JsonRows::emit(const JsonTree& tree, const JsonPlace& place) {
   if (id != nullptr && id->kind != JsonKind::kNull && !row.id) {
     row.problem = fmt::format("has {} as its id, where a string or number should be", spelling(*id));
   } else if (place.vector != nullptr) {
-    row.problem = parse(tree, *place.vector, row);
+    row.problem = request_.options.documents && is_list(*place.vector)
+                      ? parse_document(tree, *place.vector, row)
+                      : parse(tree, *place.vector, row);
   }
   emit_(row);
+}
+
+// Like parse(), for a list of vectors.
+std::string JsonRows::parse_document(const JsonTree& tree, const JsonNode& vectors, JsonRow& row) {
+  document_.clear();
+  std::size_t count = 0;
+  for (const JsonNode& vector : vectors) {
+    JsonRow one;
+    if (const std::string problem = parse(tree, vector, one); !problem.empty())
+      return fmt::format("has a vector, number {}, that {}", count, problem);
+    if (count > 0 && one.values.size() != document_.size() / count)
+      return mixed_widths_problem(count, one.values.size(), document_.size() / count);
+    document_.insert(document_.end(), one.values.begin(), one.values.end());
+    ++count;
+  }
+  if (count > kMaxVectors) return too_many_vectors_problem(count);
+  row.values = document_;
+  row.vectors = count;
+  return {};
 }
 
 // Sets the row's values, or returns its problem.

@@ -19,6 +19,7 @@ struct JsonRow {
   std::optional<std::string_view> id;
   std::string problem;  // Why it has no values, worded to follow "row 7 ".
   JsonPlace place;
+  std::size_t vectors = 1;  // For a document, how many vectors of one length `values` holds.
 };
 
 class JsonRows {
@@ -46,6 +47,7 @@ class JsonRows {
   void read_item(const JsonTree& tree, const JsonNode& item);
   void emit(const JsonTree& tree, const JsonPlace& place);
   std::string parse(const JsonTree& tree, const JsonNode& vector, JsonRow& row);
+  std::string parse_document(const JsonTree& tree, const JsonNode& vectors, JsonRow& row);
 
   std::string name_;
   ReadRequest request_;
@@ -56,6 +58,7 @@ class JsonRows {
   std::string id_key_ = request_.options.id_field;
   std::optional<std::string> id_field_;  // For FileFacts::id_field.
   std::vector<float> values_;            // Holds a vector that was written as a string.
+  std::vector<float> document_;
 };
 
 }  // namespace hrxdb

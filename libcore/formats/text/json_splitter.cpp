@@ -98,6 +98,11 @@ std::optional<bool> JsonSplitter::opens_outer_array(std::string_view text) const
   constexpr std::size_t kLookBytes = 4096;
   const std::string_view inner = trim(text.substr(1, kLookBytes));
   const bool may_be_empty = at_first_record_ && inner == "]";  // A file that is just [] has no rows.
+  if (source_ == JsonSource::kDocumentFile && inner.starts_with('[')) {
+    // This is a list of documents only if a third bracket follows.
+    if (const std::string_view rest = trim(inner.substr(1)); !rest.empty()) return is_opener(rest.front());
+    return text.size() > kLookBytes || input_->ended() ? std::optional{false} : std::nullopt;
+  }
   if (!inner.empty() && !may_be_empty) return is_opener(inner.front());
   if (text.size() > kLookBytes) return false;
   return input_->ended() ? std::optional{may_be_empty} : std::nullopt;

@@ -23,7 +23,8 @@ namespace hrxdb {
 inline constexpr std::size_t kMaxJsonRecordBytes = std::size_t{160} << 20;
 
 // Query lines are answered as they arrive, so where a record ends must not depend on the next line.
-enum class JsonSource : std::uint8_t { kFile, kQueryLines };
+// In a file of documents, an array of vectors is one record and not a list of them.
+enum class JsonSource : std::uint8_t { kFile, kDocumentFile, kQueryLines };
 
 struct JsonRecord {
   std::string_view text;  // Never empty. Input::kPaddingBytes after it are readable.

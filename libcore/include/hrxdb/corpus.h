@@ -47,6 +47,11 @@ struct MemoryRows {
   std::vector<MemoryColumn> columns;
   bool skip_bad = false;              // As in ReadOptions.
   std::shared_ptr<const void> owner;  // Released when the values are no longer needed.
+  // Either of these makes documents for Metric::kMaxSim. `rows` then counts their vectors, while `ids` and
+  // `columns` have an item for each document.
+  std::span<const std::uint32_t> lengths;  // How many vectors each document has. They are copied.
+  std::uint32_t padded_length =
+      0;  // For a 3-D array: each has this many, less its trailing vectors of zeros.
 };
 
 // One or more files of vectors, numbered as one table. Immutable; a copy shares the rows, on any thread.
@@ -80,7 +85,15 @@ class HRXDB_API Corpus {
   // What messages call it: the first file's name.
   [[nodiscard]] const std::string& name() const;
 
+  // Whether its rows are documents of one or more vectors. Only search() and score_all() take those, as jobs
+  // or through a Searcher.
+  [[nodiscard]] bool has_documents() const;
+  // The values of a row's vectors, one vector after another. A document that `skip_bad` let pass may have
+  // none.
+  [[nodiscard]] std::vector<float> vectors_of(std::uint64_t row) const;
+
   // The metric that its files name, as an HDF5 file or a Faiss index may. Throws if that is not one of ours.
+  // For documents it is kMaxSim.
   [[nodiscard]] std::optional<Metric> metric() const;
 
   [[nodiscard]] bool has_ids() const;

@@ -70,6 +70,7 @@ struct FileDescription {
   std::vector<ColumnDescription> columns;
   Figures id_index;
   std::optional<IndexDescription> index;
+  std::optional<std::uint64_t> vectors;  // Set if the rows are documents: how many vectors they have in all.
 };
 
 // Describes each file, or each data file of a directory. It reads no more of a file than a search would at

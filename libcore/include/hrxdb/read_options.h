@@ -35,6 +35,11 @@ struct ReadOptions {
   // If this is not 0, only the first so many values of each row count, as if the files were cut to that
   // width. A job cuts its queries to the prefix of its corpus.
   std::uint32_t prefix = 0;
+  // Whether to read each row as a document of one or more vectors, for Metric::kMaxSim: a list of lists, or a
+  // matrix of a 3-D array. An .hrx file of documents needs no option, and nor do the queries of a job.
+  bool documents = false;
+  // Makes documents of the rows of a plain matrix. This file lists how many vectors each has.
+  std::string lengths_path;
 };
 
 }  // namespace hrxdb

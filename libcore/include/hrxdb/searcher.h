@@ -51,6 +51,17 @@ class HRXDB_API Searcher {
   std::vector<std::string> score_all(std::span<const float> queries, std::span<const QueryRules> rules,
                                      const SearchOptions& options, std::span<float> scores);
 
+  // The three calls above for Metric::kMaxSim. Query i is the next lengths[i] vectors of `queries`. If
+  // `lengths` is empty, each query is one vector.
+  void search(std::span<const float> queries, std::span<const std::uint32_t> lengths,
+              std::span<const QueryRules> rules, const SearchOptions& options, Results& results);
+  void search_in_pages(std::span<const float> queries, std::span<const std::uint32_t> lengths,
+                       std::span<const QueryRules> rules, const SearchOptions& options,
+                       const PageHandler& handler);
+  std::vector<std::string> score_all(std::span<const float> queries, std::span<const std::uint32_t> lengths,
+                                     std::span<const QueryRules> rules, const SearchOptions& options,
+                                     std::span<float> scores);
+
   // Corpus::gather, from the device's copy of the rows.
   void gather(std::span<const std::uint64_t> rows, std::span<float> values);
 

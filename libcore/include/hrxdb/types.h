@@ -9,6 +9,8 @@
 namespace hrxdb {
 
 inline constexpr std::uint32_t kMaxDims = 65536;
+// The most vectors that one document, or one query under Metric::kMaxSim, may have.
+inline constexpr std::uint32_t kMaxVectors = 65536;
 
 // As k: every eligible row.
 inline constexpr std::uint64_t kAllRows = UINT64_MAX;
@@ -16,9 +18,19 @@ inline constexpr std::uint64_t kAllRows = UINT64_MAX;
 // The type of a file's values. FP64 is rounded to FP32 when it is read; the others count as they are.
 enum class DType : std::uint8_t { kF16, kBF16, kF32, kF64, kU8, kI8 };
 
-// For the first two a higher score is better; for the distances, a lower one.
+// For the first two and kMaxSim a higher score is better; for the distances, a lower one.
 // kHamming takes each value of a row or query as a byte of eight packed bits.
-enum class Metric : std::uint8_t { kCosine, kInnerProduct, kCosineDistance, kL2, kL2Squared, kHamming };
+// kMaxSim is for documents, which are rows of several vectors. It adds up, for each of the query's vectors,
+// the highest inner product with any of the document's.
+enum class Metric : std::uint8_t {
+  kCosine,
+  kInnerProduct,
+  kCosineDistance,
+  kL2,
+  kL2Squared,
+  kHamming,
+  kMaxSim
+};
 
 // The rows from `begin` to `end` - 1. It may reach past the last row of a corpus.
 struct RowRange {

@@ -20,7 +20,7 @@ namespace hrxdb::jobs {
 namespace {
 
 constexpr std::uint64_t kDefaultK = 4;
-constexpr std::size_t kRecordsPerWrite = 1 << 16;
+constexpr std::size_t kMatchesPerWrite = 1 << 16;
 constexpr std::uint64_t kListsPerPoll = 1 << 16;
 
 std::string scratch_path(const JobControl& control, SinkBase& out) {
@@ -63,7 +63,7 @@ class Matcher {
     for_each_list(a_, [&](std::uint64_t a, std::span<const Hit> hits) {
       const auto best = propose(a, hits);
       if (best && proposed_by_b[best->b - b_.begin] == a && is_wanted(*best)) matches.push_back(*best);
-      if (matches.size() == kRecordsPerWrite) out.write(std::exchange(matches, {}));
+      if (matches.size() == kMatchesPerWrite) out.write(std::exchange(matches, {}));
     });
     if (!matches.empty()) out.write(matches);
   }

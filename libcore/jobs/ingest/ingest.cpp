@@ -17,6 +17,7 @@
 #include "base/errors.h"
 #include "base/names.h"
 #include "formats/binary/formats.h"
+#include "formats/documents.h"
 #include "formats/format.h"
 #include "formats/hrx/hrx_writer.h"
 #include "formats/list_file.h"
@@ -52,7 +53,7 @@ class Ingester {
     std::ranges::sort(excluded_rows_);
     for (const std::string& path : inputs.files) {
       if (!is_hrx_file(path)) continue;
-      const auto reader = open_reader(path, {});
+      const auto reader = open_reader(path, {.takes_documents = true});
       if (const auto rows = reader->map()) columns_.adopt_columns(find_columns(*reader, rows->values, path));
     }
   }
@@ -60,37 +61,19 @@ class Ingester {
   void add_file(std::size_t number, const JobControl& control) {
     const std::string& path = inputs_.files[number];
     if (inputs_.is_filtered && pass_over(inputs_.shapes[number], path)) return;
+    if (!inputs_.documents.empty()) {
+      if (const auto& documents = inputs_.documents[number])
+        add_rows(*read_mapped_documents(*documents), path == "-" ? "stdin" : path, false, control);
+      return;
+    }
     auto input = inputs_.open(path);
     const std::string name = input->name();
     ReadRequest request = dims_.request(options_.read, facts_);
     request.keep = columns_.fields_of(name);
+    request.takes_documents = true;
     const InputFormat& format = detect_format(*input, request);
-    const auto reader = format.open(std::move(input), request);
     formats_.push_back(&format);
-    const bool is_hrx = &format == &kHrxFormat;
-    const auto mapped = reader->map();
-    // Even a file without rows may state a dimension and a type.
-    if (mapped && mapped->values.rows == 0) {
-      const RowBlock shape = dims_.admit(mapped->values, name);
-      if (!packer_) empty_type_ = type_for(shape, is_hrx);
-    }
-    files_.insert_or_assign(writer_.rows(), InputFile{name, rows_read_});
-    columns_.begin_file(
-        name, is_hrx && mapped ? std::optional{find_columns(*reader, mapped->values, name)} : std::nullopt);
-    while (const auto chunk = reader->next()) {
-      const bool skip_bad = options_.read.skip_bad || reader->declares_bad_rows();
-      if (!skip_bad && chunk->values.dims == 0) chunk->refuse_bad_rows(name);
-      for_each_passing_run(*chunk, [&](RowChunk run, Slice rows) {
-        run.values = dims_.admit(run.values, name);
-        add_ids(*chunk, rows);
-        columns_.add(*chunk, rows);
-        writer_.append(packer_for(run.values, name, is_hrx).pack(run, name, skip_bad));
-      });
-      // Reading ids and columns maps pages of the input. Release them, to keep memory use flat.
-      if (is_hrx && mapped && mapped->values.file != nullptr) mapped->values.file->release_pages();
-      control.advance(chunk->values.rows);
-    }
-    merge_facts(facts_, reader->facts);
+    add_rows(*format.open(std::move(input), request), name, &format == &kHrxFormat, control);
   }
 
   [[nodiscard]] std::uint64_t rows_read() const { return rows_read_; }
@@ -108,9 +91,9 @@ class Ingester {
     }
     const std::vector<bool> dropped = write_ids(name, summary);
     summary.columns = columns_.write(writer_, dropped);
-    if (!options_.no_sketch) write_sketches(writer_, summary.dims, summary.dtype);
+    if (!options_.no_sketch && !writer_.has_documents()) write_sketches(writer_, summary.dims, summary.dtype);
     write_facts();
-    write_rows_checksum(writer_, summary.dims, summary.dtype);
+    if (!writer_.has_documents()) write_rows_checksum(writer_, summary.dims, summary.dtype);
 
     const hrx::Header header = writer_.finish(summary.dims, summary.dtype);
     summary.rows = header.rows;
@@ -134,6 +117,39 @@ class Ingester {
     std::string name;
     std::uint64_t first_row = 0;  // Among the rows that are read.
   };
+
+  void add_rows(Reader& reader, const std::string& name, bool is_hrx, const JobControl& control) {
+    const auto mapped = reader.map();
+    // Even a file without rows may state a dimension and a type.
+    if (mapped && mapped->values.rows == 0) {
+      const RowBlock shape = dims_.admit(mapped->values, name);
+      if (!packer_) empty_type_ = type_for(shape, is_hrx);
+    }
+    files_.insert_or_assign(writer_.rows(), InputFile{name, rows_read_});
+    columns_.begin_file(
+        name, is_hrx && mapped ? std::optional{find_columns(reader, mapped->values, name)} : std::nullopt);
+    while (const auto chunk = reader.next()) {
+      const bool skip_bad = options_.read.skip_bad || reader.declares_bad_rows();
+      if (!skip_bad && chunk->values.dims == 0) chunk->refuse_bad_rows(name);
+      const bool has_documents = !chunk->documents.empty();
+      if (options_.read.documents && !has_documents) throw plain_rows_error(name, {});
+      if (writer_.rows() != 0 && writer_.has_documents() != has_documents)
+        throw mixed_rows_error(name, has_documents);
+      for_each_passing_run(*chunk, [&](RowChunk run, Slice rows) {
+        // Documents that lengths have grouped come from a corpus, which has applied any prefix.
+        run.values = inputs_.documents.empty() ? dims_.admit(run.values, name)
+                                               : dims_.admit_narrowed(run.values, name);
+        add_ids(*chunk, rows);
+        columns_.add(*chunk, rows);
+        if (has_documents) return add_documents(run, name, is_hrx, skip_bad);
+        writer_.append(packer_for(run.values, name, is_hrx).pack(run, name, skip_bad));
+      });
+      // Reading ids and columns maps pages of the input. Release them, to keep memory use flat.
+      if (is_hrx && mapped && mapped->values.file != nullptr) mapped->values.file->release_pages();
+      control.advance(chunk->values.rows);
+    }
+    merge_facts(facts_, reader.facts);
+  }
 
   // Returns whether the filter leaves out the whole file, which then need not be read.
   bool pass_over(const RowBlock& shape, const std::string& name) {
@@ -163,10 +179,22 @@ class Ingester {
       add(RowChunk{.values = chunk.values.slice(rows.begin, rows.size()),
                    .first_row = chunk.first_row + rows.begin,
                    .bad = bad,
-                   .lines = chunk.lines.subspan(chunk.lines.empty() ? 0 : rows.begin)},
+                   .lines = chunk.lines.subspan(chunk.lines.empty() ? 0 : rows.begin),
+                   .documents = chunk.documents.empty() ? DocumentBlock{}
+                                                        : chunk.documents.slice(rows.begin, rows.size())},
           rows);
     }
     rows_read_ += chunk.values.rows;
+  }
+
+  void add_documents(const RowChunk& chunk, const std::string& name, bool is_hrx, bool skip_bad) {
+    RowBlock all = chunk.documents.extent();
+    all.dims = dims_.get();
+    RowPacker& packer = packer_for(all, name, is_hrx);
+    for (std::size_t i = 0; i < chunk.values.rows; ++i) {
+      writer_.append(packer.pack_document(chunk, i, name, skip_bad));
+      writer_.end_document();
+    }
   }
 
   // For messages: where a row that was written lies in its input.

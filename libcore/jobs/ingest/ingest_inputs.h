@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/row_block.h"
 #include "formats/id_file.h"
+#include "formats/reader.h"
 #include "hrxdb/ingest.h"
 #include "io/input.h"
 
@@ -33,6 +35,8 @@ class IngestInputs {
   RowSet left_out;
   std::vector<RowBlock> shapes;  // With a filter, the shape of each file.
   std::vector<std::string> column_names;
+  // With a file of lengths, the documents of each file, or nothing for a file without rows.
+  std::vector<std::optional<MappedRows>> documents;
 
  private:
   bool is_read_twice_ = false;

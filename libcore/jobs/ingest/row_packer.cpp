@@ -37,8 +37,26 @@ RowPacker::RowPacker(DType stored, std::uint32_t dims, bool normalize)
     : stored_{stored}, dims_{dims}, normalize_{normalize}, row_(dims) {}
 
 RowBlock RowPacker::pack(const RowChunk& chunk, const std::string& name, bool skip_bad) {
-  const RowBlock& source = chunk.values;
-  if (source.dtype == stored_ && !normalize_ && chunk.bad.empty() && all_finite(source)) return source;
+  return pack(chunk.values, [&](std::size_t i, Fault fault) {
+    if (fault != Fault::kNotFinite) throw rounding_error(chunk.place(name, i), fault);
+    if (!skip_bad) throw chunk.bad_row_error(name, i);
+  });
+}
+
+RowBlock RowPacker::pack_document(const RowChunk& chunk, std::size_t index, const std::string& name,
+                                  bool skip_bad) {
+  RowBlock vectors = chunk.documents[index];
+  vectors.dims = dims_;
+  if (is_good_document(vectors))
+    return pack(vectors,
+                [&](std::size_t, Fault fault) { throw rounding_error(chunk.place(name, index), fault); });
+  if (!skip_bad) throw chunk.bad_row_error(name, index);
+  return {.dims = dims_, .dtype = stored_};
+}
+
+// A row with a fault is filled with NaN, unless on_fault(index, fault) throws.
+RowBlock RowPacker::pack(const RowBlock& source, const std::function<void(std::size_t, Fault)>& on_fault) {
+  if (source.dims != 0 && source.dtype == stored_ && !normalize_ && all_finite(source)) return source;
 
   const std::size_t row_bytes = dims_ * value_bytes(stored_);
   packed_.resize(source.rows * row_bytes / sizeof(std::uint16_t));
@@ -46,18 +64,18 @@ RowBlock RowPacker::pack(const RowChunk& chunk, const std::string& name, bool sk
   for (std::size_t i = 0; i < source.rows; ++i) {
     const Fault fault = source.dims == 0 ? Fault::kNotFinite : pack_row(source, i, packed + i * row_bytes);
     if (fault == Fault::kNone) continue;
-    if (fault != Fault::kNotFinite) {
-      throw data_error(
-          chunk.place(name, i) +
-              (fault == Fault::kOverflow
-                   ? " has a value beyond 65504, the largest that FP16 holds"
-                   : " is too small for FP16, which would move it by more than 2^-10 of its length"),
-          "without `store` f16 the values stay as they are; `normalize` scales each row to unit length");
-    }
-    if (!skip_bad) throw chunk.bad_row_error(name, i);
+    on_fault(i, fault);
     fill_with_nan(packed + i * row_bytes, dims_, stored_);
   }
   return {packed, source.rows, dims_, stored_, row_bytes};
+}
+
+Error RowPacker::rounding_error(const std::string& place, Fault fault) {
+  return data_error(
+      place + (fault == Fault::kOverflow
+                   ? " has a value beyond 65504, the largest that FP16 holds"
+                   : " is too small for FP16, which would move it by more than 2^-10 of its length"),
+      "without `store` f16 the values stay as they are; `normalize` scales each row to unit length");
 }
 
 RowPacker::Fault RowPacker::pack_row(const RowBlock& source, std::size_t index, std::byte* destination) {

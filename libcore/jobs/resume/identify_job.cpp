@@ -62,6 +62,7 @@ struct FactWriter {
     add(role.empty() ? "`vector_field`" : "`query_field`", read.vector_field);
     add("`" + role + "id_field`", read.id_field);
     add("`" + role + "dtype`", std::string{read.dtype ? name_of(*read.dtype) : ""});
+    if (role.empty()) add("`documents`", read.documents);
     add("`" + role + "header`", read.has_header);
     add_unless_zero(role.empty() ? "`prefix`" : "the prefix of the queries", read.prefix);
   }
@@ -70,6 +71,7 @@ struct FactWriter {
     for (const CorpusOrigin& origin : corpus.impl().origins) {
       identity.add_files("the corpus", origin.files);
       identity.add_files("`ids`", origin.ids);
+      identity.add_files("`lengths`", origin.lengths);
       add_reading("", origin.options);
       add_unless_zero("`dims`", origin.options.dims);
       add_unless_zero("the partition keys", digest_of_keys(origin.files));
@@ -87,6 +89,7 @@ struct FactWriter {
     if (!queries.vectors && !QueryOptions{queries}.is_piped())
       add_files("`queries`", expand_paths({queries.path}, queries.read));
     if (!queries.read.ids_path.empty()) add_files("`query_ids`", {queries.read.ids_path});
+    if (!queries.read.lengths_path.empty()) add_files("`query_lengths`", {queries.read.lengths_path});
     add_reading("query_", queries.read);
     add("`by`", std::string{queries.by == QueriesBy::kId    ? "id"
                             : queries.by == QueriesBy::kRow ? "row"

@@ -29,12 +29,10 @@ void print_labelled(std::string& out, const LabelledHits& list, std::size_t inde
 // Hashes the values and ids of up to `count` rows, evenly spread over the corpus.
 std::uint64_t digest_of_rows(const Corpus& corpus, std::uint64_t count) {
   Digest digest;
-  std::vector<float> values(corpus.dims());
   count = std::min(count, corpus.rows());
   for (std::uint64_t i = 0; i < count; ++i) {
     const std::uint64_t row = i * corpus.rows() / count;
-    corpus.gather({&row, 1}, values);
-    digest.add_list(values).add_list(corpus.id(row).value_or(""));
+    digest.add_list(corpus.vectors_of(row)).add_list(corpus.id(row).value_or(""));
   }
   return digest.value() >> 32;
 }

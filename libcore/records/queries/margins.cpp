@@ -15,24 +15,26 @@ namespace hrxdb {
 
 void MarginRule::apply(Queries& queries) {
   const std::size_t dims = corpus_.dims();
-  const auto values_of = [&](std::size_t query) {
-    return std::span{queries.values}.subspan(query * dims, dims);
-  };
+  const auto values_of = [&](std::size_t query) { return queries.values_of(query); };
   std::vector<std::size_t> members;  // The search reports the others.
   std::vector<float> values;
+  std::vector<std::size_t> starts{0};
   Reranker positives;
   for (std::size_t query = 0; query < queries.size(); ++query) {
     const Query& entry = queries.entries[query];
     if (!entry.error.empty() || !values_problem(values_of(query), metric_, corpus_.dtype()).empty()) continue;
     members.push_back(query);
     values.insert(values.end(), values_of(query).begin(), values_of(query).end());
+    starts.push_back(values.size() / std::max<std::size_t>(dims, 1));
     positives.rows.insert(positives.rows.end(), entry.positives.begin(), entry.positives.end());
     positives.end_query();
   }
   if (!positives.rows.empty()) {
     if (!engine_) engine_ = engines::host_engine(lazy_source_of(corpus_), 0);
     decode_groups_of(corpus_.impl(), positives.rows);
-    positives.score(*engine_, {values.data(), members.size(), metric_, 1});
+    backend::Batch batch{values.data(), members.size(), metric_, 1};
+    if (corpus_.has_documents()) batch.starts = starts.data();
+    positives.score(*engine_, batch);
   }
 
   const bool is_distance = kernels::lower_is_better(metric_);

@@ -7,6 +7,7 @@
 #include <functional>
 #include <iterator>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,9 @@ struct Query {
   bool lifts_cap = false;  // True if its k became kAllRows because it has a score bound and no k was given.
   std::vector<std::uint64_t> positives;  // Its rules exclude and score them too.
   std::string fields;                    // See Answer::query_fields.
+  // Where its vectors are in Queries::values. Only under Metric::kMaxSim can there be several.
+  std::size_t first_value = 0;
+  std::size_t value_count = 0;
 };
 
 struct Queries {
@@ -42,6 +46,17 @@ struct Queries {
   std::vector<QueryRules> rules;  // Empty, or one for each query.
 
   [[nodiscard]] std::size_t size() const { return entries.size(); }
+  [[nodiscard]] std::span<float> values_of(std::size_t index) {
+    return std::span{values}.subspan(entries[index].first_value, entries[index].value_count);
+  }
+  // How many vectors each query has, as a Searcher takes them. Empty if each has one.
+  [[nodiscard]] std::vector<std::uint32_t> lengths(std::size_t dims) const {
+    if (values.size() == size() * dims) return {};
+    std::vector<std::uint32_t> all;
+    all.reserve(size());
+    for (const Query& query : entries) all.push_back(static_cast<std::uint32_t>(query.value_count / dims));
+    return all;
+  }
 
   // Returns a query's rules. The first call creates default rules for all queries.
   QueryRules& rules_of(std::size_t index) {
@@ -57,9 +72,11 @@ struct Queries {
 
   // Moves some of another batch's queries to the end of this one.
   void take(Queries& from, std::size_t begin, std::size_t count) {
-    const std::size_t dims = from.values.size() / from.size();
-    values.insert(values.end(), from.values.data() + begin * dims,
-                  from.values.data() + (begin + count) * dims);
+    for (std::size_t i = begin; i < begin + count; ++i) {
+      const std::span own = from.values_of(i);
+      from.entries[i].first_value = values.size();
+      values.insert(values.end(), own.begin(), own.end());
+    }
     const auto move_part = [&](auto& source, auto& target) {
       std::move(source.data() + begin, source.data() + begin + count, std::back_inserter(target));
     };

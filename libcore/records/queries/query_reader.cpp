@@ -11,12 +11,30 @@
 #include "base/digest.h"
 #include "base/errors.h"
 #include "formats/input_paths.h"
+#include "store/corpus_impl.h"
 
 namespace hrxdb {
 namespace {
 
 // A batch ends once the rules of its queries list this many rows.
 constexpr std::size_t kBatchListedRows = 2 << 20;
+
+// A batch of documents also ends at this many values.
+constexpr std::size_t kBatchDocumentValues = 8 << 20;
+
+// A file of lengths describes all the files of queries together, so those are opened as a corpus is.
+QueryOptions with_lengths_applied(QueryOptions options, const Corpus& corpus) {
+  QueryInput& input = options.input;
+  if (input.vectors || input.read.lengths_path.empty()) return options;
+  if (options.metric != Metric::kMaxSim) throw usage_error("`query_lengths` goes with `metric` maxsim");
+  if (input.by != QueriesBy::kVector) throw usage_error("`query_lengths` does not go with `by`");
+  ReadOptions read = input.read;
+  read.ids_path.clear();
+  read.skip_bad = true;  // The search reports each bad query.
+  read.dims = read.dtype ? std::max(corpus.dims(), corpus.impl().whole_dims) : 0;
+  input.vectors = Corpus::open({input.path}, read);
+  return options;
+}
 
 std::size_t listed_rows(const QueryRules& rules) {
   return rules.excluded_rows.size() + (rules.only_rows ? rules.only_rows->size() : 0) +
@@ -26,12 +44,13 @@ std::size_t listed_rows(const QueryRules& rules) {
 }  // namespace
 
 QueryReader::QueryReader(const QueryOptions& options, Corpus corpus)
-    : options_{options},
+    : options_{with_lengths_applied(options, corpus)},
       corpus_{std::move(corpus)},
       name_{options.input.vectors       ? "the queries"
             : options.input.path == "-" ? "stdin"
                                         : options.input.path},
-      paths_{expand_paths({options.input.path}, options.input.read)},
+      paths_{options_.input.vectors ? std::vector{options.input.path}
+                                    : expand_paths({options.input.path}, options.input.read)},
       fields_{options.input.show} {
   if (options.relative_margin)
     margin_.emplace(corpus_, options.metric, options.bounds, *options.relative_margin);
@@ -70,7 +89,8 @@ Queries* QueryReader::next(std::size_t limit, Wait wait_for_more) {
   skip_to(options_.numbers.begin);
   batch_.first = number_;
   limit = std::min<std::uint64_t>(limit, options_.numbers.end - number_);
-  while (batch_.size() < limit && listed_rows_ < kBatchListedRows &&
+  const std::size_t most_values = corpus_.has_documents() ? kBatchDocumentValues : SIZE_MAX;
+  while (batch_.size() < limit && listed_rows_ < kBatchListedRows && batch_.values.size() < most_values &&
          refill(batch_.size() == 0 ? Wait::kYes : wait_for_more)) {
     take(std::min(limit - batch_.size(), pending_.size() - taken_));
   }
@@ -113,7 +133,8 @@ bool QueryReader::read(Wait wait) {
   } catch (const Error&) {
     failure_ = std::current_exception();
     // Drop the query that was being read, which has no values yet.
-    if (pending_.size() * corpus_.dims() > pending_.values.size()) pending_.entries.pop_back();
+    if (pending_.size() > before && pending_.entries.back().value_count < corpus_.dims())
+      pending_.entries.pop_back();
     return pending_.size() > before;
   }
 }
@@ -164,8 +185,9 @@ void QueryReader::take(std::size_t count) {
 
 std::uint64_t QueryReader::digest_of(std::size_t index) const {
   Digest digest;
-  digest.add_list(std::span{batch_.values}.subspan(index * corpus_.dims(), corpus_.dims()));
-  if (const auto& id = batch_.entries[index].id) digest.add_list(*id);
+  const Query& query = batch_.entries[index];
+  digest.add_list(std::span{batch_.values}.subspan(query.first_value, query.value_count));
+  if (const auto& id = query.id) digest.add_list(*id);
   const QueryRules* rules = batch_.rules.empty() ? nullptr : &batch_.rules[index];
   if (rules != nullptr && (rules->min_score || rules->max_score)) {
     digest.add(rules->min_score.value_or(NAN)).add(rules->max_score.value_or(NAN));
@@ -181,7 +203,7 @@ void QueryReader::exclude_own_id(std::size_t index) {
   } else if (!ids_) {  // A blank line in a file of ids deliberately gives no id.
     batch_.entries[index].error = "query has no id, so there is none to leave out";
     batch_.entries[index].hint = "`exclude_query_id` needs ids; give `query_ids` or `query_id_field`";
-    std::ranges::fill(std::span{batch_.values}.subspan(index * corpus_.dims(), corpus_.dims()), NAN);
+    std::ranges::fill(batch_.values_of(index), NAN);
   }
 }
 

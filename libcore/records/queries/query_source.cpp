@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "formats/binary/formats.h"
+#include "formats/documents.h"
 #include "formats/fields/field_names.h"
 #include "formats/list_file.h"
 #include "formats/text/formats.h"
@@ -52,19 +53,28 @@ bool starts_with_query(Input& input, std::uint32_t dims) {
 }
 
 // Stores the values and rules of the last entry in `queries`. Values past the corpus's prefix are dropped.
-void complete(Queries& queries, const Corpus& corpus, std::span<const float> values, QueryKeys keys) {
-  const bool is_good = queries.entries.back().error.empty();
-  std::vector<float> row(is_good && keys.like_row ? corpus.dims() : 0);
-  if (!row.empty()) {
-    corpus.gather({&*keys.like_row, 1}, row);  // It throws if the corpus is damaged.
-    values = row;
+// `values` holds `vectors` vectors of one length.
+void complete(Queries& queries, const Corpus& corpus, std::span<const float> values, QueryKeys keys,
+              std::size_t vectors = 1) {
+  Query& query = queries.entries.back();
+  const std::size_t dims = corpus.dims();
+  std::vector<float> row;
+  if (query.error.empty() && keys.like_row) {
+    values = row = corpus.vectors_of(*keys.like_row);  // It throws if the corpus is damaged.
+    vectors = row.size() / dims;
   }
-  const std::size_t first = queries.values.size();
-  queries.values.resize(first + corpus.dims(), std::numeric_limits<float>::quiet_NaN());
+  if (query.error.empty() && vectors == 0) query.error = std::string{"query "} + kNoVectorsProblem;
+  const bool is_good = query.error.empty();
+  query.first_value = queries.values.size();
+  query.value_count = (is_good ? vectors : 1) * dims;
+  queries.values.resize(query.first_value + query.value_count, std::numeric_limits<float>::quiet_NaN());
   if (!queries.rules.empty()) queries.rules.emplace_back();
   if (!is_good) return;
 
-  std::ranges::copy(values.first(corpus.dims()), queries.values.data() + first);
+  for (std::size_t i = 0; i < vectors; ++i) {
+    std::ranges::copy(values.subspan(i * (values.size() / vectors), dims),
+                      queries.values.data() + query.first_value + i * dims);
+  }
   queries.entries.back().family = std::move(keys.family);
   queries.entries.back().scored_places = std::move(keys.scored_places);
   queries.entries.back().lifts_cap = keys.lifts_cap;
@@ -100,6 +110,14 @@ void check_dims(const std::string& name, const RowBlock& values, std::uint32_t p
   throw data_error(fmt::format("{}: queries have {} values, but {} has {}", name, values.dims, corpus.name(),
                                corpus.dims()),
                    kWrongModelHint);
+}
+
+// Throws if the queries are documents and the metric is not MaxSim, or the other way round. A plain matrix
+// could be one query or many, so MaxSim takes it only with lengths.
+void check_kind(const std::string& name, bool are_documents, const ReadRequest& request) {
+  if (are_documents == request.options.documents) return;
+  if (!are_documents) throw plain_rows_error(name, request);
+  throw data_error(name + ": query 0 is a document of several vectors, which only the maxsim metric takes");
 }
 
 // Reads a list of ids or row numbers, and uses those rows of the corpus as the queries.
@@ -158,7 +176,7 @@ class LineSource final : public QuerySource {
         rows_{splitter_.input().name(), request, [this](const JsonRow& row) { add(row); }},
         has_prefix_{request.options.prefix != 0},
         has_rules_{request.has_rules},
-        may_be_whole_{source == JsonSource::kFile} {}
+        may_be_whole_{source != JsonSource::kQueryLines} {}
 
   bool read(Wait wait) override {
     const auto record = splitter_.next(wait);
@@ -238,7 +256,7 @@ class LineSource final : public QuerySource {
         return rules == nullptr ? QueryKeys{} : keys_.read(*rules, splitter_.input().name(), line_);
       });
     }
-    const std::size_t size = row.values.size();
+    const std::size_t size = row.values.size() / row.vectors;
     const bool has_other_size = query.error.empty() && !keys.like_row && size != dims;
     if (has_other_size && has_prefix_) {
       if (size < dims)
@@ -251,7 +269,7 @@ class LineSource final : public QuerySource {
       query.message = mismatch(corpus_.name());
       query.hint = kWrongModelHint;
     }
-    complete(queries_, corpus_, row.values, std::move(keys));
+    complete(queries_, corpus_, row.values, std::move(keys), row.vectors);
   }
 
   Corpus corpus_;
@@ -280,7 +298,7 @@ class ReaderSource final : public QuerySource {
         keys_{std::move(keys)},
         rule_fields_{request.has_rules ? rule_fields() : std::vector<KeptField>{}},
         kept_count_{request.keep.size()},
-        prefix_{request.options.prefix},
+        request_{request},
         name_{input->name()},
         is_file_{input->mapping() != nullptr} {
     if (starts_as_text(*input)) {
@@ -293,7 +311,7 @@ class ReaderSource final : public QuerySource {
     reader_ = format.open(std::move(input), request);
     mapped_ = reader_->map();
     if (mapped_) {
-      check_width(mapped_->values);
+      check_shape(mapped_->values, mapped_->documents);
       estimate_ = count_ = mapped_->values.rows;
     }
   }
@@ -310,7 +328,7 @@ class ReaderSource final : public QuerySource {
     if (wait == Wait::kNo && !is_file_) return false;
     const auto chunk = has_skipped_ ? next_mapped() : reader_->next();
     if (!chunk) return false;
-    check_width(chunk->values);
+    check_shape(chunk->values, chunk->documents);
     auto bad = chunk->bad.begin();
     std::vector<std::string> fields = fields_.of_chunk(*chunk);
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
@@ -322,9 +340,11 @@ class ReaderSource final : public QuerySource {
       const std::string problem = bad != chunk->bad.end() && bad->index == i ? (bad++)->reason : "";
       if (query.error.empty() && problem.empty() == keys.like_row.has_value())
         query.error = "query " + (keys.like_row ? kBothProblem : problem);
-      values_.resize(chunk->values.dims);
-      if (!values_.empty()) read_row(chunk->values, i, values_.data());
-      complete(queries_, corpus_, values_, std::move(keys));
+      const RowBlock vectors = chunk->vectors_of(i);
+      values_.resize(vectors.rows * vectors.dims);
+      for (std::size_t at = 0; at < values_.size(); at += vectors.dims)
+        read_row(vectors, at / vectors.dims, &values_[at]);
+      complete(queries_, corpus_, values_, std::move(keys), vectors.rows);
     }
     next_row_ += chunk->values.rows;
     return true;
@@ -348,12 +368,18 @@ class ReaderSource final : public QuerySource {
   [[nodiscard]] std::optional<RowChunk> next_mapped() const {
     const std::uint64_t left = mapped_->values.rows - next_row_;
     if (left == 0) return std::nullopt;
+    if (!mapped_->documents.empty()) {
+      const DocumentBlock one = mapped_->documents.slice(next_row_, 1);
+      return RowChunk{.values = one.shape(), .documents = one};
+    }
     const std::size_t most = kChunkBytes / (sizeof(float) * std::max(corpus_.dims(), 1U));
     return RowChunk{mapped_->values.slice(next_row_, std::min<std::uint64_t>(left, most))};
   }
 
-  void check_width(const RowBlock& values) const {
-    if (values.rows != 0 && values.dims != 0) check_dims(name_, values, prefix_, corpus_);
+  void check_shape(const RowBlock& values, const DocumentBlock& documents) const {
+    if (values.rows == 0 || values.dims == 0) return;
+    check_kind(name_, !documents.empty(), request_);
+    check_dims(name_, values, request_.options.prefix, corpus_);
   }
 
   Corpus corpus_;
@@ -362,7 +388,7 @@ class ReaderSource final : public QuerySource {
   QueryKeyReader keys_;
   std::vector<KeptField> rule_fields_;  // They come first among the kept fields.
   std::size_t kept_count_;
-  std::uint32_t prefix_;
+  ReadRequest request_;
   JsonTree rules_;
   std::vector<float> values_;
   std::string name_;
@@ -378,14 +404,18 @@ class ReaderSource final : public QuerySource {
 // Takes the queries from rows in memory.
 class MemorySource final : public QuerySource {
  public:
-  MemorySource(const QueryInput& input, const Corpus& corpus, Queries& queries, QueryFields& fields)
+  MemorySource(const QueryInput& input, Metric metric, const Corpus& corpus, Queries& queries,
+               QueryFields& fields)
       : corpus_{corpus},
         vectors_{*input.vectors},
         rules_{input.rules},
         positives_{input.positives},
         queries_{queries},
         fields_{fields} {
-    check_dims("the queries", {.dims = vectors_.dims()}, prefix_of(input, corpus), corpus);
+    const std::string name = input.read.lengths_path.empty() ? "the queries" : vectors_.name();
+    if (vectors_.rows() != 0)
+      check_kind(name, vectors_.has_documents(), {{.documents = metric == Metric::kMaxSim}, Role::kQueries});
+    check_dims(name, {.dims = vectors_.dims()}, prefix_of(input, corpus), corpus);
     for (const auto& [what, count] : {std::pair{"rules", rules_.size()}, {"positives", positives_.size()}}) {
       if (count == 0 || count == vectors_.rows()) continue;
       throw usage_error(fmt::format("there are {} queries, but {} for {}", vectors_.rows(), what, count));
@@ -397,12 +427,11 @@ class MemorySource final : public QuerySource {
     if (next_ == vectors_.rows()) return false;
     queries_.entries.push_back(
         {.id = std::optional<std::string>{vectors_.id(next_)}, .fields = fields_.of_row(next_)});
-    values_.resize(vectors_.dims());
-    vectors_.gather({&next_, 1}, values_);
+    const std::vector<float> values = vectors_.vectors_of(next_);
     QueryKeys keys;
     if (!rules_.empty()) keys.rules = rules_[next_];
     if (!positives_.empty()) keys.add_positives(positives_[next_], corpus_.rows());
-    complete(queries_, corpus_, values_, std::move(keys));
+    complete(queries_, corpus_, values, std::move(keys), values.size() / vectors_.dims());
     ++next_;
     return true;
   }
@@ -416,7 +445,6 @@ class MemorySource final : public QuerySource {
   std::span<const std::vector<std::uint64_t>> positives_;
   Queries& queries_;
   QueryFields& fields_;
-  std::vector<float> values_;
   std::uint64_t next_ = 0;
 };
 
@@ -424,10 +452,13 @@ class MemorySource final : public QuerySource {
 
 std::unique_ptr<QuerySource> open_query_source(const std::string& path, const QueryOptions& options,
                                                const Corpus& corpus, Queries& queries, QueryFields& fields) {
-  if (options.input.vectors) return std::make_unique<MemorySource>(options.input, corpus, queries, fields);
+  if (options.input.vectors)
+    return std::make_unique<MemorySource>(options.input, options.metric, corpus, queries, fields);
   ReadRequest request{options.input.read, Role::kQueries};
   request.options.dims = std::max(corpus.dims(), corpus.impl().whole_dims);
   request.options.prefix = prefix_of(options.input, corpus);
+  request.options.documents = options.metric == Metric::kMaxSim;
+  request.takes_documents = true;
   request.has_rules = !options.input.ignore_rules;
   if (request.has_rules) request.keep = rule_fields();
   fields.begin_file(path, request);
@@ -444,8 +475,9 @@ std::unique_ptr<QuerySource> open_query_source(const std::string& path, const Qu
   if (unaided && path == "-" && starts_as_text(*input)) return lines(JsonSource::kQueryLines);
   const InputFormat& format = detect_format(*input, request);
   warn_of_idle_options(std::array{&format}, request, input->name());
-  if (&format == &kJsonlFormat || &format == &kJsonFormat) return lines(JsonSource::kFile);
-  if (&format == &kTextFormat && unaided && !options.input.read.has_header &&
+  if (&format == &kJsonlFormat || &format == &kJsonFormat)
+    return lines(request.options.documents ? JsonSource::kDocumentFile : JsonSource::kFile);
+  if (&format == &kTextFormat && unaided && !request.options.documents && !options.input.read.has_header &&
       starts_with_query(*input, request.options.dims)) {
     return lines(JsonSource::kFile);
   }

@@ -218,8 +218,10 @@ EnginePtr within_budget(const backend::Source& source, const Device& device, con
                         const DeviceOptions& options) {
   DeviceOptions for_copy = options;
   for_copy.memory_bytes = budget.copy_bytes;
-  return compacting(source, std::make_unique<BudgetedEngine>(source, device, budget, options), device,
-                    for_copy);
+  EnginePtr engine = std::make_unique<BudgetedEngine>(source, device, budget, options);
+  // A scan of documents passes over the excluded ones, so a copy would save nothing.
+  return source.documents.empty() ? compacting(source, std::move(engine), device, for_copy)
+                                  : std::move(engine);
 }
 
 Budget::Budget(const backend::Source& source, const Device& device, const DeviceOptions& options,

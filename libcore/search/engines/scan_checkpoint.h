@@ -63,7 +63,9 @@ class ScanCheckpoint {
     digest.add(batch.k)
         .add(batch.rows.begin)
         .add(batch.rows.end)
-        .add_list(std::span{batch.queries, batch.count * source.dims});
+        .add_list(batch.values(0, batch.count, source.dims));
+    for (std::size_t query = 0; batch.starts != nullptr && query < batch.count; ++query)
+      digest.add(batch.starts[query + 1] - batch.starts[query]);
     digest.add_list(std::span{batch.bounds, batch.bounds != nullptr ? batch.count : 0});
     if (batch.excluded.bitmap()) digest.add_list(*batch.excluded.bitmap());
     return digest.value();

@@ -100,7 +100,7 @@ class WindowedEngine final : public ShardedEngine {
     const RowRange rows =
         RowRange{index * window_rows_, (index + 1) * window_rows_} & RowRange{0, source_.rows};
     backend::Source slice = source_.slice(rows);
-    auto pages = device_.is_cpu() ? std::make_unique<ReadAhead>(slice.segments) : nullptr;
+    auto pages = device_.is_cpu() ? std::make_unique<ReadAhead>(slice.stored_values()) : nullptr;
     return loaded_[index] = {rows, std::move(pages),
                              device_.backend->load(std::move(slice), device_.ordinal, options_)};
   }

@@ -28,6 +28,7 @@ struct BatchHeader {
   RowRange rows;
   bool has_bounds = false;
   bool has_new_excluded = false;
+  bool has_starts = false;
 };
 
 // The lists of a threshold search are mostly far shorter than k, so they are packed end to end for sending.
@@ -109,8 +110,10 @@ class RemoteEngine final : public backend::ForwardingEngine {
     const bool is_new = batch.excluded.bitmap() != excluded_.bitmap();
     excluded_ = batch.excluded;
     link_.send(call);
-    link_.send(BatchHeader{batch.count, batch.metric, batch.k, batch.rows, batch.bounds != nullptr, is_new});
-    link_.send_values(std::span{batch.queries, batch.count * dims_});
+    link_.send(BatchHeader{batch.count, batch.metric, batch.k, batch.rows, batch.bounds != nullptr, is_new,
+                           batch.starts != nullptr});
+    if (batch.starts != nullptr) link_.send_values(std::span{batch.starts, batch.count + 1});
+    link_.send_values(batch.values(0, batch.count, dims_));
     link_.send_values(std::span{batch.bounds, batch.bounds != nullptr ? batch.count : 0});
     if (is_new) {
       link_.send_list(excluded_.bitmap() ? std::span{*excluded_.bitmap()} : std::span<const std::uint64_t>{});
@@ -135,12 +138,18 @@ void serve_engine(const Link& link, backend::Engine& engine, const backend::Sour
   // These live across requests, to reuse their memory and because `excluded` is sent only when it changes.
   RowSet excluded;
   std::vector<float> queries;
+  std::vector<std::size_t> starts;
   std::vector<ScoreBounds> bounds;
   std::vector<Hit> hits;
   std::vector<std::uint64_t> counts;
   const auto receive_batch = [&] {
     const auto header = link.receive<BatchHeader>();
-    queries.resize(header.count * source.dims);
+    starts.resize(header.has_starts ? header.count + 1 : 0);
+    if (header.has_starts) {
+      link.receive_values(std::span{starts});
+      for (const std::size_t first = starts.front(); std::size_t& start : starts) start -= first;
+    }
+    queries.resize((header.has_starts ? starts.back() : header.count) * source.dims);
     bounds.resize(header.has_bounds ? header.count : 0);
     link.receive_values(std::span{queries});
     link.receive_values(std::span{bounds});
@@ -151,7 +160,9 @@ void serve_engine(const Link& link, backend::Engine& engine, const backend::Sour
                  header.k,
                  excluded,
                  header.rows,
-                 header.has_bounds ? bounds.data() : nullptr};
+                 header.has_bounds ? bounds.data() : nullptr,
+                 nullptr,
+                 header.has_starts ? starts.data() : nullptr};
   };
 
   link.send(BatchLimits{engine.preferred_batch(), engine.batch_bytes()});

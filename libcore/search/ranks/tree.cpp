@@ -30,9 +30,10 @@ struct LoadRequest {
   RowRange rows;  // Counted from the start of those files.
   std::uint64_t file_rows = 0;
   std::size_t files = 0;
-  std::uint32_t dims = 0;  // As in ReadOptions, like the next two.
+  std::uint32_t dims = 0;  // As in ReadOptions, like the next three.
   std::uint32_t prefix = 0;
   bool skip_bad = false;
+  bool documents = false;
   Split split = Split::kRows;
   std::uint64_t expected_queries = 0;
 };
@@ -66,7 +67,9 @@ backend::Ranks& join() {
 
 void assign(const Link& child, Call call, const Corpus& corpus, RowRange rows, Split split,
             std::uint64_t expected_queries) {
-  const std::span files{&corpus.impl().segment_of(rows.begin), &corpus.impl().segment_of(rows.end - 1) + 1};
+  std::span files{&corpus.impl().segment_of(rows.begin), &corpus.impl().segment_of(rows.end - 1) + 1};
+  // A file of lengths describes all the files together.
+  if (!corpus.impl().origins.front().lengths.empty()) files = corpus.impl().segments;
   const std::uint64_t first = files.front().first_row;
   // Files that are cut to a prefix may each have another width, so only the user can state one.
   const bool is_cut = corpus.impl().whole_dims != 0;
@@ -77,6 +80,7 @@ void assign(const Link& child, Call call, const Corpus& corpus, RowRange rows, S
                          .dims = is_cut ? corpus.impl().origins.front().options.dims : corpus.dims(),
                          .prefix = is_cut ? corpus.dims() : 0,
                          .skip_bad = corpus.impl().skip_bad,
+                         .documents = corpus.has_documents(),
                          .split = split,
                          .expected_queries = expected_queries});
   for (const Segment& file : files) child.send_list(file.name);
@@ -88,6 +92,7 @@ Corpus open_assigned(const Link& parent, const LoadRequest& request, ReadOptions
   options.dims = request.dims;
   options.prefix = request.prefix;
   options.skip_bad = request.skip_bad;
+  options.documents = request.documents;
   options.ids_path.clear();
   options.order = FileOrder::kGiven;
   options.warn = {};  // Rank 0 has already given the same warnings.
@@ -138,8 +143,9 @@ unsigned count_sharers(const Device& device, const std::string& names, const bac
 
 // Returns use(device, the ranks that share it, options) for this rank's device and its share of the host.
 template <typename Use>
-auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks, DeviceOptions options,
-                     const Use& use) {
+auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks,
+                     const DeviceOptions& given, const Use& use) {
+  DeviceOptions options = options_for(corpus, given);
   const Place host = ranks.on_host();
   if (options.threads == 0) {
     // A launcher may bind each rank to its own cores, or let all of a host's ranks share them. A CPU quota is
@@ -246,7 +252,7 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   rows = rows & RowRange{0, corpus.rows()};
   if (rows.empty()) return {corpus, rows, options};
   const Stopwatch watch;
-  Placement placement = spread(corpus, rows, split, options);
+  Placement placement = spread(corpus, rows, split, options_for(corpus, options));
   placement.engine = engines::at_rows(lazy_source_of(corpus), rows, std::move(placement.engine), options);
   Searcher searcher = searcher_around(corpus, std::move(placement), options);
   searcher.impl().rows = rows;

@@ -12,12 +12,12 @@ namespace hrxdb {
 void ListedRows::score(const backend::Batch& batch, Reranker& candidates) {
   if (candidates.rows.empty()) return;
   candidates.score(*searcher_.engine, batch);
-  std::vector<float> values(searcher_.corpus.dims());
   for (std::size_t i = 0; i < candidates.rows.size(); ++i) {
     const std::uint64_t row = candidates.rows[i];
     if (!std::isnan(candidates.scores[i]) || !unscored_.insert(row).second) continue;
-    searcher_.corpus.gather({&row, 1}, values);
-    stats_.add(all_finite(values) ? backend::RowStats{.zero_rows = 1} : backend::RowStats{.bad_rows = 1},
+    const std::vector<float> values = searcher_.corpus.vectors_of(row);
+    stats_.add(!values.empty() && all_finite(values) ? backend::RowStats{.zero_rows = 1}
+                                                     : backend::RowStats{.bad_rows = 1},
                row);
   }
   if (!searcher_.corpus.impl().skip_bad && stats_.bad_rows > 0) finish();  // Throws the bad-row error.

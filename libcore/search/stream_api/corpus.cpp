@@ -18,6 +18,7 @@ using backend::Encoding;
 constexpr std::size_t kPaddedValues = 8;
 
 GpuCorpus::Impl load_as(const Gpu& gpu, const Corpus& corpus, Metric metric) {
+  corpus.impl().refuse_documents("a GpuCorpus");
   check_options({.metric = metric}, corpus);
   expect_count(corpus.rows(), "rows");
   GpuCorpus::Impl loaded{gpu, corpus.dims(), kernels::encoding_for(metric)};

@@ -23,6 +23,7 @@ void expect_fitting(const GpuMatrix& queries, const GpuSearchOptions& options, c
                                   queries.columns, corpus.dims()));
   }
   const bool packed = corpus.impl().encoding == backend::Encoding::kBits;
+  if (options.metric == Metric::kMaxSim) throw usage_error("the maxsim metric runs only on the CPU");
   if (kernels::encoding_for(options.metric) != corpus.impl().encoding) {
     throw usage_error(fmt::format("the metric is {}, but the corpus holds {}", name_of(options.metric),
                                   packed ? "packed bits" : "numbers"),

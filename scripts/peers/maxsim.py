@@ -45,6 +45,7 @@ def run_peer(vectors: Vectors, lengths: NDArray[np.int64], queries: Vectors) -> 
     os.environ["RAYON_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     import maxsim_cpu
 
+    documents: Vectors | list[Vectors]
     if lengths.min() == lengths.max():
         score, documents = maxsim_cpu.maxsim_scores, vectors.reshape(len(lengths), -1, DIMS)
     else:

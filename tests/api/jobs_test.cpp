@@ -272,5 +272,29 @@ TEST_CASE_FIXTURE(Points, "a job tells its progress, and one that is cancelled l
   CHECK(!std::filesystem::exists("rows.hrxi"));
 }
 
+TEST_CASE("a search job takes documents and queries from memory") {
+  const std::vector<float> values{1, 0, 0, 1, -1, -2, 3, 0, 0, -1, 1, 1};
+  const std::vector<std::uint32_t> lengths{2, 1, 3};
+  const std::vector<std::string_view> ids{"a", "b", "c"};
+  const std::vector<Value> years{std::int64_t{1}, std::int64_t{2}, std::int64_t{3}};
+  const Corpus documents = Corpus::from_memory({.values = values.data(),
+                                                .rows = 6,
+                                                .dims = 2,
+                                                .ids = ids,
+                                                .columns = {{"year", years}},
+                                                .lengths = lengths});
+  CHECK(documents.rows() == 3);
+  CHECK(documents.row_of("c") == 2U);
+
+  const std::vector<float> padded{1, 0, 0, 2, -1, -1, 0, 0};
+  const QueryInput queries{
+      .vectors = Corpus::from_memory({.values = padded.data(), .rows = 4, .dims = 2, .padded_length = 2})};
+  std::vector<Hit> found;
+  CallbackSink<Answer> out{
+      [&](const Answer& answer) { found.insert(found.end(), answer.hits.begin(), answer.hits.end()); }};
+  search(documents, queries, {.filter = {.where = {"year > 1"}}}, out);
+  CHECK(found == std::vector<Hit>{{2, 5}, {1, -5}, {1, 3}, {2, 1}});
+}
+
 }  // namespace
 }  // namespace hrxdb

@@ -281,7 +281,7 @@ def test_a_search_of_documents_resumes_only_with_the_same_lengths(docs):
     lines = json_lines(gaussian(1 + i % 5, 24, seed=i) for i in range(60)).splitlines(keepends=True)
     leave_checkpoint(*job, lines=lines)
     write_lines("others.txt", [5] * (len(docs) // 5))
-    assert "--lengths" in finish(*JOB, "--lengths", "others.txt", lines=lines, status=1).stderr
+    assert "others.txt" in finish(*JOB, "--lengths", "others.txt", lines=lines, status=1).stderr
     finish(*job, lines=lines)
     whole = run("batch", "docs.npy", "--lengths", "lengths.txt", stdin="".join(lines))
     assert Path("out.jsonl").read_bytes() == whole.stdout

@@ -117,7 +117,8 @@ std::string answers_from(const Corpus& corpus) {
   for (const Sketch sketch : {Sketch::k4Bits, Sketch::k8Bits}) {
     DeviceOptions device = kDevice;
     device.sketch = sketch;
-    text += hits_of(Searcher{corpus, device}, corpus);
+    text +=
+        hits_of(Searcher{corpus, device}, corpus, corpus.has_documents() ? Metric::kMaxSim : Metric::kCosine);
   }
   return text;
 }

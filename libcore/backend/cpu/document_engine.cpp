@@ -144,24 +144,8 @@ class DocumentEngine final : public Engine {
     for (const auto& scanner : scanners_) workspace += scanner ? scanner->bytes() : 0;
   }
 
-  Benchmarks benchmarks() override {
-    const auto time_read_control = [this] {
-      const Stopwatch watch;
-      parallel_.for_each(source_.rows, task_rows(source_.rows), [&](std::size_t row, unsigned) {
-        if (const RowBlock vectors = document(row); vectors.rows != 0)
-          plan_.kernels->for_rows(vectors).read_control(vectors);
-      });
-      return watch.seconds();
-    };
-    const auto time_scan = [this](const Batch& batch) {
-      std::vector<Hit> hits(batch.count * batch.k);
-      std::vector<std::uint64_t> counts(batch.count);
-      const double before = scan_seconds_;
-      search(batch, {hits, counts});
-      return scan_seconds_ - before;
-    };
-    return {time_read_control, time_scan};
-  }
+  // hrxdb-bench times only whole searches of documents.
+  Benchmarks benchmarks() override { return {}; }
 
  private:
   // The bound of a document that cannot be a hit. A real one is never lower than -kLargestFloat.

@@ -25,6 +25,11 @@ records = [
 ]
 run("ingest", "-", "--keep", "tags,stars", "-o", "tagged.hrx", stdin=json_lines(records))
 
+# Documents of several vectors.
+np.save("tokens.npy", np.float32([[1, 0], [0, 1], [-1, -2], [3, 0], [0, -1], [0.5, 0.5]]))
+write_lines("lengths.txt", [2, 1, 3])
+run("ingest", "tokens.npy", "--lengths", "lengths.txt", "-o", "documents.hrx")
+
 # Inputs for the transcript.
 Path("shards").mkdir()
 for number in 2, 10:

@@ -10,15 +10,6 @@ using kernels::ceil_div;
 constexpr unsigned kThreads = 256;
 constexpr unsigned kTeams = kThreads / kTeamLanes;
 
-// Writes `length` FP16 values: the vector times `factor`, then zeros.
-template <typename Value>
-HRXDB_DEVICE void write_scaled(const Value* values, std::uint32_t dims, double factor, std::uint16_t* encoded,
-                               std::uint32_t length) {
-  for (std::uint32_t i = lane_index(); i < length; i += kTeamLanes) {
-    encoded[i] = to_half(i < dims ? static_cast<float>(values[i] * factor) : 0);
-  }
-}
-
 // One team for each row. It sums Σx², counts the row if it is bad or zero, and writes the scaled FP16 copy of
 // an FP32 row.
 __global__ void __launch_bounds__(kThreads)

@@ -44,10 +44,10 @@ HRXDB_DEVICE T team_sum(T value) {
   return value;
 }
 
-template <typename T>
+template <unsigned kLanes = kTeamLanes, typename T>
 HRXDB_DEVICE T team_max(T value) {
 #pragma unroll
-  for (unsigned half = kTeamLanes / 2; half > 0; half /= 2) value = larger(value, team_swap(value, half));
+  for (unsigned half = kLanes / 2; half > 0; half /= 2) value = larger(value, team_swap(value, half));
   return value;
 }
 
@@ -92,6 +92,15 @@ HRXDB_DEVICE double team_exact_dot(const A* a, const B* b, std::uint32_t dims) {
   for (std::uint32_t i = lane_index(); i < dims; i += kTeamLanes)
     kernels::accumulate(false, widen(a[i]), widen(b[i]), sums);
   return team_sum(sums.pair);
+}
+
+// Writes `length` FP16 values: the vector times `factor`, then zeros.
+template <typename Value>
+HRXDB_DEVICE void write_scaled(const Value* values, std::uint32_t dims, double factor, std::uint16_t* encoded,
+                               std::uint32_t length) {
+  for (std::uint32_t i = lane_index(); i < length; i += kTeamLanes) {
+    encoded[i] = to_half(i < dims ? static_cast<float>(values[i] * factor) : 0);
+  }
 }
 
 // Calls use(values) with a pointer to the row's own values, whichever type they have.

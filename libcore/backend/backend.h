@@ -74,9 +74,7 @@ class Backend {
   [[nodiscard]] virtual Footprint footprint(const Source& source, const DeviceOptions& options) = 0;
   // Puts the rows on a device; an upload continues in the background. Throws OutOfMemory if they do not fit.
   // The memory budget later given to make_engine() does not count the rows.
-  // A source of documents comes only to a back end that scans_documents().
   virtual std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) = 0;
-  [[nodiscard]] virtual bool scans_documents() const { return false; }
   // Loads only a 4-bit or 8-bit sketch of the rows. The sketch counts against the memory budget in `options`,
   // and must fit in it.
   virtual std::unique_ptr<Nominator> load_sketch(const Source& /*source*/, Encoding /*sketch*/,

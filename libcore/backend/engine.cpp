@@ -44,6 +44,12 @@ std::vector<RowBlock> Source::stored_values() const {
   return blocks;
 }
 
+std::uint64_t Source::stored_vectors() const {
+  std::uint64_t count = 0;
+  for (const RowBlock& block : stored_values()) count += block.rows;
+  return count;
+}
+
 std::size_t Source::row_bytes() const {
   std::size_t bytes = 0;
   for (const RowBlock& segment : segments) bytes = std::max(bytes, segment.row_bytes());

@@ -52,6 +52,8 @@ struct Source {
 
   // The memory that holds each segment's values, whether its rows are plain or documents.
   [[nodiscard]] std::vector<RowBlock> stored_values() const;
+  // How many vectors those hold, with any padding between documents.
+  [[nodiscard]] std::uint64_t stored_vectors() const;
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
   // The bytes of one row, in the widest type among the segments.

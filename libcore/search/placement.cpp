@@ -1,8 +1,6 @@
 // Uses several devices as replicas if each can hold all the rows, and otherwise as shards.
 #include "search/placement.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -19,6 +17,7 @@ using engines::EnginePtr;
 
 constexpr double kGpuStartSeconds = 0.5;
 constexpr double kUploadBytesPerSecond = 20e9;
+constexpr double kTypicalQueryVectors = 32;  // Under MaxSim.
 
 // A device that is named n times gets 1/n of its free memory for each mention.
 std::vector<engines::Budget> budgets_of(const backend::Source& source, const std::vector<Device>& devices,
@@ -107,17 +106,6 @@ Placement place_on(const std::string& names, const backend::Source& source, RowR
   return placement;
 }
 
-DeviceOptions options_for(const Corpus& corpus, DeviceOptions options) {
-  if (!corpus.has_documents()) return options;
-  if (options.device == "auto") options.device = "cpu";
-  for (const Device& device : find_devices(options.device, options.threads)) {
-    if (device.backend->scans_documents()) continue;
-    throw usage_error(fmt::format("{}: the maxsim metric runs only on the CPU", device.name),
-                      "use `device` cpu or auto");
-  }
-  return options;
-}
-
 Device first_device(const std::string& names, const DeviceOptions& options) {
   const std::vector<Device> devices = find_devices(names, options.threads);
   if (devices.size() > 1)
@@ -174,10 +162,12 @@ std::string chip_of(const std::string& device) {
 }
 
 bool repays_gpu(const Corpus& corpus, const DeviceOptions& options, RowRange rows) {
-  const auto count = static_cast<double>((rows & RowRange{0, corpus.rows()}).size());
-  const auto seconds = [&](Speed speed) {
-    return speed.pass_seconds(count, corpus.dims(), static_cast<double>(options.expected_queries));
-  };
+  const RowRange own = rows & RowRange{0, corpus.rows()};
+  const auto count = static_cast<double>(
+      corpus.has_documents() ? lazy_source_of(corpus).slice(own).stored_vectors() : own.size());
+  const double queries =
+      static_cast<double>(options.expected_queries) * (corpus.has_documents() ? kTypicalQueryVectors : 1);
+  const auto seconds = [&](Speed speed) { return speed.pass_seconds(count, corpus.dims(), queries); };
   const double bytes = count * corpus.dims() * static_cast<double>(value_bytes(corpus.dtype()));
   const double gpu_seconds = kGpuStartSeconds + bytes / kUploadBytesPerSecond + seconds(Speed::of_gpu());
   return options.expected_queries > 1 && gpu_seconds < seconds(Speed::of_cpu(options.threads));
@@ -193,8 +183,7 @@ Device choose_device(const Corpus& corpus, const DeviceOptions& options) {
                            [&](const std::string& names) { return first_device(names, options); });
 }
 
-Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& given) {
-  const DeviceOptions options = options_for(corpus, given);
+Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options) {
   const RowRange own = rows & RowRange{0, corpus.rows()};
   return with_cpu_fallback(options, repays_gpu(corpus, options, rows), [&](const std::string& names) {
     if (corpus.impl().has_tables && !own.empty()) return place_tables(names, corpus, own, options);

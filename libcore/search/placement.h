@@ -45,10 +45,6 @@ auto with_cpu_fallback(const DeviceOptions& options, bool is_gpu_quicker, const 
   return use("cpu");
 }
 
-// The options, with a device that can search this corpus. For documents, `auto` becomes the CPU, and a named
-// device whose back end cannot scan them is refused.
-DeviceOptions options_for(const Corpus& corpus, DeviceOptions options);
-
 // For work that takes only one device. It warns if several are named.
 Device first_device(const std::string& names, const DeviceOptions& options);
 

@@ -152,6 +152,19 @@ def test_listed_candidates_are_ranked_without_a_scan():
     assert (stats["rows_rescored"], stats["seconds"]["scan"]) == (12, 0)
 
 
+def test_each_device_gives_the_same_bytes_within_any_budget(device):
+    """The long documents come last, so that a window of average ones would not hold them."""
+    lengths = [1] * 900 + [150] * 40
+    np.save("skewed.npy", gaussian(sum(lengths), DIMS))
+    write_lines("skewed.txt", lengths)
+    search = ["batch", "skewed.npy", "--lengths", "skewed.txt", *ASK]
+    for options in [["-k", 3], ["--rows", "890:905", "--dense"]]:
+        assert run(*search, *options, "--device", device).stdout == run(*search, *options).stdout
+    limited = run(*search, "--device", device, "--memory", "1200K", "--stats")
+    assert limited.stdout == run(*search).stdout
+    assert sum(json.loads(limited.stderr)["bytes"].values()) <= 1200 << 10
+
+
 def test_a_small_budget_and_shards_change_no_hit():
     np.save("many.npy", np.tile(np.concatenate(DOCS), (100, 1)))
     write_lines("many.txt", LENGTHS * 100)
@@ -218,7 +231,6 @@ def test_documents_and_plain_rows_are_never_taken_for_each_other():
     refused("ingest", "docs.hrx", "vectors.npy", "-o", "both.hrx", status=1, saying=["vectors.npy: row 0"])
     refused("index", "vectors.npy", *MAXSIM, "-o", "i.hrxi", status=2, saying=["no index"])
     refused("graph", "vectors.npy", *MAXSIM, status=2, saying=["maxsim"])
-    refused("batch", "docs.hrx", *ASK, "--device", "emulator32", status=2, saying=["only on the CPU"])
 
 
 @pytest.mark.parametrize(

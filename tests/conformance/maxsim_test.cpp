@@ -1,4 +1,4 @@
-// MaxSim scores and lists are the oracle's, on each instruction set and under each kind of rule.
+// MaxSim scores and lists are the oracle's, on each device and scan, and under each kind of rule.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -56,13 +56,9 @@ hrxdb::Corpus corpus_of_documents(const Sequences& documents, DType dtype = DTyp
                                      .lengths = documents.lengths});
 }
 
-// Only the CPU scans documents.
 void check_maxsim(const hrxdb::Corpus& corpus, const Sequences& documents, const Sequences& queries,
                   const hrxdb::SearchOptions& options = {.metric = kMaxSim, .k = 3},
                   const std::vector<hrxdb::QueryRules>& rules = {}) {
-  std::vector<Variant> wanted = variants();
-  std::erase_if(wanted, [](const Variant& variant) { return variant.device != "cpu"; });
-  if (wanted.empty()) return;
   std::vector<Hits> expected;
   for (std::size_t query = 0; query < queries.lengths.size(); ++query) {
     std::vector<float> scores;
@@ -70,7 +66,7 @@ void check_maxsim(const hrxdb::Corpus& corpus, const Sequences& documents, const
       scores.push_back(oracle::maxsim(queries[query], documents[row]));
     expected.push_back(oracle::hits(scores, options, rules.empty() ? hrxdb::QueryRules{} : rules[query]));
   }
-  for (const Variant& variant : wanted) {
+  for (const Variant& variant : variants()) {
     if (variant.sketch_bits == 4 || variant.sketch_bits == 8) continue;
     INFO(variant.name());
     Searcher searcher{corpus, variant.options()};
@@ -118,7 +114,28 @@ TEST_CASE("maxsim: values that strain the bound, and scores that nearly tie") {
   check_maxsim(corpus_of_documents(copies), copies, random_sequences({4, 1, 9}, 24, 6));
 }
 
-TEST_CASE("maxsim: the longest document and the longest query") {
+TEST_CASE("maxsim: more ties than one round of rescoring takes") {
+  const Sequences copies{Lengths(70, 2), fixture::constant(140, 3, 1)};
+  const Sequences queries = random_sequences({2}, 3, 1);
+  const hrxdb::Corpus corpus = corpus_of_documents(copies);
+  check_maxsim(corpus, copies, queries);
+  check_maxsim(corpus, copies, queries, {.metric = kMaxSim, .k = 2, .bounds = {.max = -100}});
+}
+
+TEST_CASE("maxsim: many documents and queries, narrow and wide" * doctest::test_suite("large")) {
+  for (const auto& [dims, count] :
+       {std::pair{16U, 5000U}, {96U, 300U}, {400U, 40U}, {1280U, 20U}, {1300U, 20U}}) {
+    Lengths lengths(count);
+    for (std::size_t i = 0; i < count; ++i) lengths[i] = 1 + i * 37 % 64;
+    const Sequences documents = random_sequences(lengths, dims, 1, DType::kF16);
+    const Sequences queries = random_sequences({32, 5, 200, 16, 17, 1, 48}, dims, 2);
+    const hrxdb::Corpus corpus = corpus_of_documents(documents, DType::kF16);
+    check_maxsim(corpus, documents, queries);
+    check_maxsim(corpus, documents, random_sequences({3}, dims, 3), {.metric = kMaxSim, .k = count});
+  }
+}
+
+TEST_CASE("maxsim: the longest document and the longest query" * doctest::test_suite("large")) {
   const Sequences long_documents = random_sequences({2, hrxdb::kMaxVectors, 1}, 2, 1);
   const Sequences few = random_sequences({2, 1, 3, 1}, 2, 2);
   check_maxsim(corpus_of_documents(long_documents), long_documents, few);
@@ -177,11 +194,6 @@ TEST_CASE("maxsim: mistakes are refused") {
   CHECK(mentions(message_of(ErrorKind::kUsage, [&] { corpus.gather(std::vector<std::uint64_t>{0}, values); }),
                  "holds documents"));
 
-  for (const Variant& variant : variants()) {
-    if (variant.device == "cpu") continue;
-    CHECK(mentions(message_of(ErrorKind::kUsage, [&] { const Searcher searcher{corpus, variant.options()}; }),
-                   "only on the CPU"));
-  }
   documents.lengths = {1, 2, 4};
   CHECK(mentions(message_of(ErrorKind::kData, [&] { corpus_of_documents(documents); }),
                  "row 2 needs 4 vectors"));

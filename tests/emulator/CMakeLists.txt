@@ -2,7 +2,7 @@
 # installed. Only a few kernels differ between chips, so the modules share the objects of the rest.
 set_source_files_properties(${HRXDB_GPU_KERNELS} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++")
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/gpu)
-set(tiles ${kernels}/scan_tiles.hip ${kernels}/scan_cells.hip)
+set(tiles ${kernels}/scan_tiles.hip ${kernels}/scan_cells.hip ${kernels}/scan_documents.hip)
 set(by_family ${kernels}/assign.hip ${kernels}/prepare.hip ${kernels}/scan_rows.hip)
 set(common ${HRXDB_GPU_KERNELS})
 list(REMOVE_ITEM common ${tiles} ${by_family})

@@ -73,7 +73,10 @@ void run_maxsim(cli::Tool& tool, const Args& args, const Workload& workload, Par
                                          .lengths = lengths}),
                     QueryGenerator::gaussian(distribution, workload.dims)};
 
-  Measurement measurement{.corpus_name = "generated", .seed = args.seed, .device = args.device};
+  Measurement measurement;
+  measurement.corpus_name = "generated";
+  measurement.seed = args.seed;
+  measurement.device = args.device;
   for (const std::string& schedule : args.schedules.empty() ? std::vector<std::string>{""} : args.schedules) {
     measurement.device.schedule = schedule;
     measurement.timings = time_documents(trial, measurement.device, args.checked_queries, parallel);

@@ -18,7 +18,6 @@ class CpuBackend final : public Backend {
   std::uint64_t free_bytes(int ordinal) override;
   Footprint footprint(const Source& source, const DeviceOptions& options) override;
   std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) override;
-  [[nodiscard]] bool scans_documents() const override { return true; }
   std::unique_ptr<Selector> make_selector(int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Primitives> make_primitives(int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Assigner> make_assigner(Source source, std::shared_ptr<Resident> loaded, Metric metric,

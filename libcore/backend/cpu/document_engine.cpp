@@ -1,10 +1,5 @@
-// The CPU's engine for MaxSim. It takes the documents a block at a time, in two steps:
-//
-//   1. DocumentScanner gives each document of the block a bound for each query.
-//   2. Each query scores its documents exactly, the highest bound first, until no bound reaches its k-th
-//   score.
-//
-// An exact score costs several times as much as a bound. In this order, a query needs little more than k.
+// The CPU's engine for MaxSim. It takes the documents a block at a time: DocumentScanner bounds their scores,
+// and then each query scores its best ones exactly, as backend/document_engine.h describes.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -14,8 +9,8 @@
 
 #include "backend/cpu/backend.h"
 #include "backend/cpu/document_scanner.h"
+#include "backend/document_engine.h"
 #include "backend/segments.h"
-#include "base/errors.h"
 #include "base/stopwatch.h"
 #include "kernels/contract/better.h"
 
@@ -67,18 +62,14 @@ class ExactQuery {
   AlignedBuffer<double> vectors_;
 };
 
-class DocumentEngine final : public Engine {
+class CpuDocumentEngine final : public DocumentEngine {
  public:
-  DocumentEngine(std::shared_ptr<CpuResident> resident, const DeviceOptions& options)
+  CpuDocumentEngine(std::shared_ptr<CpuResident> resident, const DeviceOptions& options)
       : resident_{std::move(resident)},
         plan_{source_.dims, options},
         most_bounds_{options.memory_bytes == 0
                          ? kMostBounds
-                         : std::clamp<std::size_t>(options.memory_bytes / 16, kFewestBounds, kMostBounds)} {
-    for (const DocumentBlock& block : source_.documents) stored_vectors_ += block.extent().rows;
-  }
-
-  void reserve(std::size_t /*query_count*/, std::uint64_t /*k*/) override {}
+                         : std::clamp<std::size_t>(options.memory_bytes / 16, kFewestBounds, kMostBounds)} {}
 
   void search(const Batch& batch, HitLists lists) override {
     const std::size_t most_vectors = std::min(kPassQueryValues / source_.dims, kMostPassVectors);
@@ -112,14 +103,6 @@ class DocumentEngine final : public Engine {
     rescored_ += scores.size();
   }
 
-  void vote(const Batch& /*batch*/, const VoteRule& /*rule*/,
-            std::vector<kernels::Votes>& /*votes*/) override {
-    throw usage_error("a vote takes only rows of one vector, and not documents");
-  }
-  void gather(std::span<const std::uint64_t> /*rows*/, std::span<float> /*values*/) override {
-    throw usage_error("only rows of one vector can be gathered, and not documents");
-  }
-
   [[nodiscard]] RowStats row_stats() override {
     if (row_stats_) return *row_stats_;
     found_ = {};
@@ -143,9 +126,6 @@ class DocumentEngine final : public Engine {
     workspace += bounds_.size() * sizeof(float) + queries_.bytes();
     for (const auto& scanner : scanners_) workspace += scanner ? scanner->bytes() : 0;
   }
-
-  // hrxdb-bench times only whole searches of documents.
-  Benchmarks benchmarks() override { return {}; }
 
  private:
   // The bound of a document that cannot be a hit. A real one is never lower than -kLargestFloat.
@@ -186,8 +166,7 @@ class DocumentEngine final : public Engine {
       parallel_.for_each(batch.count,
                          [&](std::size_t query, unsigned) { rescore(batch, query, block, lists); });
     }
-    for (std::size_t query = 0; query < batch.count; ++query)
-      std::ranges::sort(lists.hits.subspan(query * batch.k, lists.counts[query]), better_);
+    for (std::size_t query = 0; query < batch.count; ++query) BestDocuments{batch, query, lists}.sort();
     if (rows.size() == source_.rows && !batch.excluded.bitmap()) row_stats_ = found_;
   }
 
@@ -216,19 +195,13 @@ class DocumentEngine final : public Engine {
     });
   }
 
-  // Adds a block's hits to the query's list, which is a heap with the worst hit on top.
+  // Adds a block's hits to the query's list.
   void rescore(const Batch& batch, std::size_t query, RowRange block, HitLists lists) {
-    const kernels::ScoreBand band = batch.band(query);
-    Hit* const best = &lists.hits[query * batch.k];
-    std::uint64_t& count = lists.counts[query];
-    const auto may_enter = [&](const Hit& hit) {
-      return hit.score >= band.worst && (count < batch.k || better_(hit, best[0]));
-    };
-
+    BestDocuments best{batch, query, lists};
     std::vector<Hit> candidates;  // Their scores are the bounds.
     for (std::uint64_t row = block.begin; row < block.end; ++row) {
       const Hit bound{row, bounds_[query * block.size() + row - block.begin]};
-      if (bound.score != kNotEligible && may_enter(bound)) candidates.push_back(bound);
+      if (bound.score != kNotEligible && best.may_enter(bound)) candidates.push_back(bound);
     }
     if (candidates.empty()) return;
     const auto worse = [&](const Hit& a, const Hit& b) { return better_(b, a); };
@@ -236,20 +209,15 @@ class DocumentEngine final : public Engine {
 
     const ExactQuery exact{plan_, batch.values(query, 1, source_.dims)};
     const Parallel parallel = threads_for_one_of(batch.count);
-    while (!candidates.empty() && may_enter(candidates.front())) {
+    while (!candidates.empty() && best.may_enter(candidates.front())) {
       // Take enough to fill the list or to occupy the threads. Popping moves them to the end.
-      const std::size_t wanted = std::max<std::size_t>(batch.k - count, parallel.size());
+      const std::size_t wanted = std::max<std::size_t>(best.room(), parallel.size());
       const std::span some = std::span{candidates}.last(std::min(wanted, candidates.size()));
       for (std::size_t i = 0; i < some.size(); ++i)
         std::pop_heap(candidates.data(), candidates.data() + candidates.size() - i, worse);
       parallel.for_each(some.size(),
                         [&](std::size_t i, unsigned) { some[i].score = exact.score(document(some[i].row)); });
-      for (const Hit& hit : some) {
-        if (!band.admits(hit.score) || !may_enter(hit)) continue;
-        if (count == batch.k) std::pop_heap(best, best + count--, better_);
-        best[count++] = hit;
-        std::push_heap(best, best + count, better_);
-      }
+      for (const Hit& hit : some) best.offer(hit);
       rescored_ += some.size();
       candidates.resize(candidates.size() - some.size());
     }
@@ -262,7 +230,7 @@ class DocumentEngine final : public Engine {
   const std::size_t most_bounds_;
   const Parallel parallel_{plan_.threads};
   const kernels::Better better_{Metric::kMaxSim};
-  std::uint64_t stored_vectors_ = 0;
+  const std::uint64_t stored_vectors_ = source_.stored_vectors();
 
   QueryVectors queries_;
   std::vector<std::optional<DocumentScanner>> scanners_{parallel_.size()};
@@ -279,7 +247,7 @@ class DocumentEngine final : public Engine {
 
 std::unique_ptr<Engine> make_document_engine(std::shared_ptr<CpuResident> resident,
                                              const DeviceOptions& options) {
-  return std::make_unique<DocumentEngine>(std::move(resident), options);
+  return std::make_unique<CpuDocumentEngine>(std::move(resident), options);
 }
 
 }  // namespace hrxdb::backend::cpu

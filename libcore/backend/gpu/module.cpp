@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "backend/gpu/backend.h"
+#include "backend/gpu/document_resident.h"
 #include "backend/gpu/resident.h"
 #include "backend/gpu/scans.h"
 #include "base/errors.h"
@@ -67,6 +68,7 @@ std::uint64_t GpuBackend::free_bytes(int ordinal) {
 }
 
 backend::Footprint GpuBackend::footprint(const backend::Source& source, const DeviceOptions& options) {
+  if (!source.documents.empty()) return DocumentResident::footprint(source);
   const std::uint64_t row_bytes = RowBytes{source, kernels::encoding_for(options.expected_metric)}.total();
   backend::Footprint needs{row_bytes, least_workspace_bytes(source.dims) + 2 * row_bytes * kTileRows,
                            kMaxRows};
@@ -77,6 +79,7 @@ backend::Footprint GpuBackend::footprint(const backend::Source& source, const De
 
 std::shared_ptr<backend::Resident> GpuBackend::load(backend::Source source, int ordinal,
                                                     const DeviceOptions& options) {
+  if (!source.documents.empty()) return std::make_shared<DocumentResident>(source, ordinal, options);
   return load_for_any_metric(std::move(source), options,
                              [ordinal](backend::Source rows, Encoding encoding, const DeviceOptions& given) {
                                return std::make_shared<GpuResident>(std::move(rows), encoding, ordinal,

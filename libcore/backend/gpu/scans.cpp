@@ -36,7 +36,8 @@ constexpr GpuScan kScans[] = {{.name = "rows",
                                .smallest_group = 32,
                                .largest_group = 128,
                                .reads = matrix_encoding,
-                               .cell_scans = plain_cell_scans},
+                               .cell_scans = plain_cell_scans,
+                               .scan_documents = scan_documents_plain},
                               {.name = "mma",
                                .is_present = has_matrix_tile,
                                .search = scan_matrix_tiles,
@@ -45,7 +46,8 @@ constexpr GpuScan kScans[] = {{.name = "rows",
                                .largest_group = 128,
                                .reads = matrix_encoding,
                                .uses_matrix_cores = true,
-                               .cell_scans = matrix_cell_scans},
+                               .cell_scans = matrix_cell_scans,
+                               .scan_documents = scan_documents_matrix},
                               {.name = "wgmma",
                                .is_present = has_pipelined_scan,
                                .search = scan_pipelined,
@@ -53,7 +55,9 @@ constexpr GpuScan kScans[] = {{.name = "rows",
                                .smallest_group = 64,
                                .largest_group = kQueryGroup,
                                .reads = matrix_encoding,
-                               .uses_matrix_cores = true}};
+                               .uses_matrix_cores = true,
+                               .scan_documents = scan_documents_pipelined,
+                               .most_document_dims = kMaxPipelinedDocumentDims}};
 
 const GpuScan* parse_scan(const std::string& name) {
   if (name == "auto") return nullptr;
@@ -134,6 +138,15 @@ CellScans ScanChoice::for_cells(Encoding encoding, std::uint32_t group, const St
     return ScanKernel{&scan, encoding, group};
   };
   return first_that_passes(wanted_ != nullptr ? wanted_ : present_.back(), stream, kernel_of).cell_scans();
+}
+
+// Likewise. The engine also compares each exact score with its bound.
+const GpuScan& ScanChoice::for_documents(std::uint32_t dims, const Stream& stream) const {
+  const auto kernel_of = [&](const GpuScan& scan) -> std::optional<ScanKernel> {
+    if (scan.scan_documents == nullptr || dims > scan.most_document_dims) return std::nullopt;
+    return ScanKernel{&scan, Encoding::kValues, kTileRows};
+  };
+  return first_that_passes(wanted_ != nullptr ? wanted_ : present_.back(), stream, kernel_of);
 }
 
 // Checks a kernel once in a process. If any kernel of a scan fails, none of that scan's is used again.

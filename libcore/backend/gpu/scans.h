@@ -10,6 +10,7 @@
 #include "hrxdb/error.h"
 #include "kernels/gpu/assign.h"
 #include "kernels/gpu/cells.h"
+#include "kernels/gpu/documents.h"
 #include "kernels/gpu/launch.h"
 
 namespace hrxdb::gpu {
@@ -24,7 +25,9 @@ struct GpuScan {
   std::uint32_t largest_group;
   bool (*reads)(Encoding);  // Whether it has kernels for that encoding.
   bool uses_matrix_cores = false;
-  CellScans (*cell_scans)() = nullptr;  // Null if it cannot gather rows.
+  CellScans (*cell_scans)() = nullptr;                             // Null if it cannot gather rows.
+  void (*scan_documents)(Queue, const DocumentSearch&) = nullptr;  // For MaxSim. Null if it is not tiled.
+  std::uint32_t most_document_dims = kMaxDims;
 
   [[nodiscard]] bool is_tiled() const { return assign != nullptr; }
 };
@@ -63,6 +66,8 @@ class ScanChoice {
   const GpuScan& for_assigning(const Stream& stream) const;
   // Likewise, for tasks of `group` visitors.
   [[nodiscard]] CellScans for_cells(Encoding encoding, std::uint32_t group, const Stream& stream) const;
+  // Likewise, for documents.
+  const GpuScan& for_documents(std::uint32_t dims, const Stream& stream) const;
 
   [[nodiscard]] const std::vector<const GpuScan*>& present() const { return present_; }
 

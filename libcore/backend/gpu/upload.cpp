@@ -59,16 +59,12 @@ void stage_block(const RowBlock& block, const Rows& rows, std::byte* staged) {
   }
 }
 
-void stage_chunk(const backend::Source& source, const Rows& rows, RowRun chunk, std::byte* staged) {
-  std::uint64_t first = 0;
-  for (const RowBlock& segment : source.segments) {
-    const std::uint64_t begin = std::max<std::uint64_t>(first, chunk.begin);
-    const std::uint64_t end = std::min<std::uint64_t>(first + segment.rows, chunk.end);
-    if (begin < end) {
-      stage_block(segment.slice(begin - first, end - begin), rows,
-                  staged + (begin - chunk.begin) * pitch_bytes(rows));
-    }
-    first += segment.rows;
+void stage_chunk(const backend::Source& source, const backend::Segments& segments, const Rows& rows,
+                 RowRun chunk, std::byte* staged) {
+  for (std::uint64_t row = chunk.begin; row < chunk.end;) {
+    const RowBlock block = segments.locate(row, chunk.end - row).values;
+    stage_block(block, rows, staged + (row - chunk.begin) * pitch_bytes(rows));
+    row += block.rows;
   }
   // On the device, a code's tiers lie together.
   staged += source.segments.front().row_bytes();
@@ -192,7 +188,7 @@ void Upload::send_chunk(std::size_t index, Sender& sender) {
   // Staging leaves the padding of each row alone, so it is cleared once for each upload.
   if (std::exchange(sender.is_fresh, false) && rows_.pitch != rows_.dims)
     std::memset(staged, 0, sender.buffer.bytes());
-  stage_chunk(source_, rows_, chunk, staged);
+  stage_chunk(source_, segments_, rows_, chunk, staged);
   stream.upload(stored_values(rows_) + chunk.begin * pitch, staged, bytes);
   stream.finish();
 

@@ -16,6 +16,7 @@
 
 #include "backend/engine.h"
 #include "backend/gpu/resources.h"
+#include "backend/segments.h"
 #include "base/stopwatch.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/layout.h"
@@ -55,6 +56,7 @@ class Upload {
   void send_chunk(std::size_t index, Sender& sender);
 
   const backend::Source& source_;
+  const backend::Segments segments_{source_.segments};
   const Rows rows_;
   const int ordinal_;
   const std::uint32_t chunk_rows_;

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hrxdb._documents import flattened
 from hrxdb._freezing import frozen
 from hrxdb._inputs import as_matrix, is_table, open_source, paths_in, plain
 from hrxdb._options import Placing
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from hrxdb._options import Array, Count, Path, Source
 
 # The keywords that say how to read the queries, and what they are called for a corpus.
-QUERY_KEYWORDS = {"query_ids": "ids", "query_field": "vector_field", "query_id_field": "id_field"}
+QUERY_KEYWORDS = {"query_ids": "ids", "query_lengths": "lengths", "query_field": "vector_field", "query_id_field": "id_field"}
 
 
 def _version_of(source: Source) -> int | None:
@@ -33,6 +34,7 @@ class Corpus:
     """Rows to search. It keeps them, and their sketches, on its device from one call to the next.
 
     The source is a file or folder or a list of them, a matrix or tensor, or an Arrow table or data frame.
+    A list of matrices or a 3-D array holds documents, which are searched by MaxSim.
     A NumPy array is not copied, but is read-only for as long as the corpus lives.
 
     >>> import hrxdb
@@ -53,6 +55,8 @@ class Corpus:
         return corpus
 
     def _open(self, source: Source, options: dict[str, Any]) -> None:
+        source, division = flattened(source, "the corpus")
+        options = options | division
         self._source, self._options = source, options
         self._host: _native.OpenCorpus | None = None
         self._resident: ResidentTensor | None = None
@@ -86,8 +90,14 @@ class Corpus:
     def _placed(self, arrays: Iterable[Array]) -> Iterable[Array]:
         return map(self._place.put, arrays) if self._place else arrays
 
+    def _has_documents(self) -> bool:
+        if self._place:
+            return any(self._options.get(name) is not None for name in ("lengths", "padded_length"))
+        assert self._host
+        return self._host.has_documents
+
     def __len__(self) -> int:
-        return len(self._source) if self._place else self._on_host().rows
+        return len(self._source) if self._place and not self._has_documents() else self._on_host().rows
 
     def __repr__(self) -> str:
         return f"<hrxdb.Corpus: {len(self):,} rows of {self.dims:,} dimensions>"
@@ -127,11 +137,9 @@ class Corpus:
         """
         given: dict[str, Any] = {"k": k, **options}
         has_ids = bool(options) and not QUERY_KEYWORDS.keys().isdisjoint(options)
-        if has_ids or (type(queries) is not np.ndarray and (paths_in(queries) or is_table(queries))):
-            reading = {own: given.pop(name) for name, own in QUERY_KEYWORDS.items() if name in given}
-            opened = open_source(queries, reading | {"prefix": self._options.get("prefix")}, "the queries")
-            host = self._on_host()
-            return Hits(host.search(opened, given), host, opened, place_of(queries) or self._place)
+        is_stored = type(queries) is not np.ndarray and bool(paths_in(queries) or is_table(queries))
+        if has_ids or is_stored or self._has_documents():
+            return self._search_as_job(queries, given, is_stored)
 
         matrix, is_single, place = as_matrix(queries)
         if self._place and self._can_search_in_place(self._place, matrix, place, given):
@@ -144,6 +152,19 @@ class Corpus:
             place or self._place,
             is_single,
         )
+
+    def _search_as_job(self, queries: Source, given: dict[str, Any], is_stored: bool) -> Hits:
+        """Opens the queries as a corpus of their own."""
+        reading = {own: given.pop(name) for name, own in QUERY_KEYWORDS.items() if name in given}
+        reading["prefix"] = self._options.get("prefix")
+        place, is_single = place_of(queries) or self._place, False
+        if self._has_documents():
+            queries, division = flattened(queries, "the queries")
+            is_single = not (is_stored or division) and reading.get("lengths") is None
+            reading |= {"documents": True} | ({"lengths": [len(queries)]} if is_single else division)
+        opened = open_source(queries, reading, "the queries")
+        host = self._on_host()
+        return Hits(host.search(opened, given), host, opened, place, is_single)
 
     def _can_search_in_place(
         self, own: Place, queries: Array, place: Place | None, given: dict[str, Any]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hrxdb import _native
+from hrxdb._documents import flattened
 from hrxdb._inputs import open_source, paths_in
 from hrxdb._options import Reading
 from hrxdb._results import Hits
@@ -34,7 +35,8 @@ def ingest(source: Source, output: Path, **options: Unpack[IngestOptions]) -> di
     if paths := paths_in(source):
         return _native.ingest(paths, given)
     reading = {name: given.pop(name) for name in options if name in Reading.__annotations__}
-    corpus = open_source(source, reading)
+    source, division = flattened(source, "the corpus")
+    corpus = open_source(source, reading | division)
     if reading.get("columns") is not None:
         given.setdefault("keep", "*")
     has_columns = corpus.has_ids or corpus.columns

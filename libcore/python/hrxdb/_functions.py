@@ -24,6 +24,8 @@ def _open(source: Source, options: Mapping[str, Any]) -> tuple[Corpus, dict[str,
     left = dict(options)
     opening = {name: left.pop(name) for name in options if name in OPENING_KEYWORDS}
     if not isinstance(source, Corpus):
+        if left.get("metric") == "maxsim":
+            opening["documents"] = True
         return Corpus._for_one_call(source, opening | {"progress": left.get("progress")}), left
     if opening:
         raise TypeError(f"this corpus is open already, so give {min(opening)}= to hrxdb.Corpus() instead")

@@ -9,7 +9,7 @@ Path: TypeAlias = str | os.PathLike[str]
 Array: TypeAlias = Any
 # A path or several, a matrix, or a table.
 Source: TypeAlias = Any
-Metric: TypeAlias = Literal["cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming"]
+Metric: TypeAlias = Literal["cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming", "maxsim"]
 Count: TypeAlias = int | Literal["all"]
 RowList: TypeAlias = Iterable[int] | Iterable[bool] | Path
 IdList: TypeAlias = Iterable[str] | Iterable[int] | Path
@@ -24,6 +24,8 @@ class Watching(TypedDict, total=False):
 class Reading(TypedDict, total=False):
     ids: IdList | None
     columns: Mapping[str, Iterable[object]] | None
+    documents: bool
+    lengths: Iterable[int] | Path | None
     prefix: int | None
     skip_bad: bool
     vector_field: str | None
@@ -80,6 +82,7 @@ class SearchOptions(ListOptions, total=False):
     relative_margin: float | None
     skip: int
     query_ids: IdList | None
+    query_lengths: Iterable[int] | Path | None
     query_field: str | None
     query_id_field: str | None
 

@@ -27,6 +27,8 @@ void define(nb::module_& module) {
       .def_static("of_table", &OpenCorpus::of_table)
       .def_prop_ro("rows", [](OpenCorpus& corpus) { return corpus.loaded()->corpus.rows(); })
       .def_prop_ro("dims", [](OpenCorpus& corpus) { return corpus.loaded()->corpus.dims(); })
+      .def_prop_ro("has_documents",
+                   [](OpenCorpus& corpus) { return corpus.loaded()->corpus.has_documents(); })
       .def_prop_ro("has_ids", [](OpenCorpus& corpus) { return corpus.loaded()->corpus.has_ids(); })
       .def_prop_ro("device", [](OpenCorpus& corpus) { return to_str(corpus.loaded()->device); })
       .def_prop_ro("columns", &columns_of)

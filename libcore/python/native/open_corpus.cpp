@@ -40,7 +40,8 @@ std::unique_ptr<OpenCorpus> open_with(const nb::dict& given, std::vector<std::st
   std::optional<Corpus> corpus;
   call.begin({"reading"});
   call.run_here([&] { corpus = open(read); });
-  return std::make_unique<OpenCorpus>(Loaded{corpus.value(), warnings, read.prefix}, device, std::move(paths));
+  return std::make_unique<OpenCorpus>(Loaded{corpus.value(), warnings, read.prefix}, device,
+                                      std::move(paths));
 }
 
 // `texts` keeps the strings that the values point to.
@@ -63,6 +64,15 @@ std::vector<Value> column_values(const Keyword& column, std::deque<std::string>&
     }
   }
   return values;
+}
+
+std::vector<std::uint32_t> length_list(const std::optional<Keyword>& given) {
+  std::vector<std::uint32_t> lengths;
+  if (!given) return lengths;
+  for (const nb::handle item : nb::module_::import_("hrxdb._inputs").attr("column_values")(given->value))
+    lengths.push_back(Keyword{"a length", item}.count(0));
+  if (lengths.empty()) given->refuse_value("a length for each document");
+  return lengths;
 }
 
 }  // namespace
@@ -100,6 +110,10 @@ std::unique_ptr<OpenCorpus> OpenCorpus::of_array(nb::handle matrix, const nb::di
   const auto prefix = static_cast<std::uint32_t>(given_prefix ? given_prefix->count(1, kMaxDims) : 0);
   cut_to_prefix(rows, prefix, role);
   if (const auto skip = keywords.take("skip_bad")) rows.skip_bad = skip->flag();
+  const std::vector<std::uint32_t> lengths = length_list(keywords.take("lengths"));
+  rows.lengths = lengths;
+  if (const auto padded = keywords.take("padded_length")) rows.padded_length = padded->count();
+  keywords.take("documents");  // The shape of an array says whether it holds documents.
   const std::optional<Keyword> given_ids = keywords.take("ids");
   const std::vector<std::string> ids = given_ids ? id_list(*given_ids) : std::vector<std::string>{};
   const std::vector<std::string_view> id_views(ids.begin(), ids.end());
@@ -148,7 +162,8 @@ std::shared_ptr<Loaded> OpenCorpus::loaded() {
     abandon();
     if (device_.device == "auto") device_.device = "cpu";
     // These are the same rows, but count as another corpus, and so are loaded afresh.
-    loaded_ = std::make_shared<Loaded>(Loaded{Corpus::concatenate({loaded_->corpus}), loaded_->warnings, loaded_->prefix});
+    loaded_ = std::make_shared<Loaded>(
+        Loaded{Corpus::concatenate({loaded_->corpus}), loaded_->warnings, loaded_->prefix});
   }
   generation_ = process_generation();
   check_files();

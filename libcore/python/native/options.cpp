@@ -40,6 +40,8 @@ ReadOptions read_options(Keywords& keywords) {
     read.order = static_cast<FileOrder>(1 + given->choice({"given", "natural", "alphabetical"}));
   if (const auto given = keywords.take("prefix")) read.prefix = given->count(1, kMaxDims);
   if (const auto given = keywords.take("skip_bad")) read.skip_bad = given->flag();
+  if (const auto given = keywords.take("documents")) read.documents = given->flag();
+  if (const auto given = keywords.take("lengths")) read.lengths_path = given->path();
   return read;
 }
 

@@ -36,6 +36,21 @@ constexpr std::uint64_t kUsefulWorkspaceBytes = 256 << 20;
 // Windows are a multiple of this many rows where possible, so that they split no tile or group of codes.
 constexpr std::uint64_t kWindowGrain = 128;
 
+// How many rows a window takes, if it has room for so many average ones. Documents differ in length, so their
+// windows shrink until the fullest one fits.
+std::uint64_t fit_window(const backend::Source& source, std::uint64_t average_rows) {
+  std::uint64_t rows = average_rows > kWindowGrain ? average_rows / kWindowGrain * kWindowGrain
+                                                   : std::max<std::uint64_t>(average_rows, 1);
+  if (source.documents.empty()) return rows;
+  const std::uint64_t room = kernels::ceil_div(source.stored_vectors(), source.rows) * average_rows;
+  for (std::uint64_t first = 0; rows > 1 && first < source.rows;) {
+    const bool fits = source.slice({first, first + rows}).stored_vectors() <= room;
+    first = fits ? first + rows : 0;
+    if (!fits) rows = rows * 3 / 4;
+  }
+  return rows;
+}
+
 class BudgetedEngine final : public ForwardingEngine {
  public:
   BudgetedEngine(backend::Source source, Device device, const Budget& budget, DeviceOptions options)
@@ -179,9 +194,7 @@ class BudgetedEngine final : public ForwardingEngine {
       replace_inner(device_.load(source_, options)->make_engine(options));
     } else if (form_ == kWindows) {
       options.memory_bytes = budget_.quarter();
-      const std::uint64_t rows =
-          window_rows_ > kWindowGrain ? window_rows_ / kWindowGrain * kWindowGrain : window_rows_;
-      replace_inner(in_windows(source_, device_, std::max<std::uint64_t>(rows, 1), options));
+      replace_inner(in_windows(source_, device_, fit_window(source_, window_rows_), options));
     } else {
       const Encoding sketch = sketch_of(form_);
       options.memory_bytes = budget_.bytes;
@@ -219,7 +232,7 @@ EnginePtr within_budget(const backend::Source& source, const Device& device, con
   DeviceOptions for_copy = options;
   for_copy.memory_bytes = budget.copy_bytes;
   EnginePtr engine = std::make_unique<BudgetedEngine>(source, device, budget, options);
-  // A scan of documents passes over the excluded ones, so a copy would save nothing.
+  // Documents cannot be copied. The CPU passes over the excluded ones instead.
   return source.documents.empty() ? compacting(source, std::move(engine), device, for_copy)
                                   : std::move(engine);
 }

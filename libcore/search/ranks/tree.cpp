@@ -145,7 +145,7 @@ unsigned count_sharers(const Device& device, const std::string& names, const bac
 template <typename Use>
 auto with_own_device(const Corpus& corpus, RowRange rows, const backend::Ranks& ranks,
                      const DeviceOptions& given, const Use& use) {
-  DeviceOptions options = options_for(corpus, given);
+  DeviceOptions options = given;
   const Place host = ranks.on_host();
   if (options.threads == 0) {
     // A launcher may bind each rank to its own cores, or let all of a host's ranks share them. A CPU quota is
@@ -252,7 +252,7 @@ Searcher Tree::make_searcher(const Corpus& corpus, RowRange rows, Split split, c
   rows = rows & RowRange{0, corpus.rows()};
   if (rows.empty()) return {corpus, rows, options};
   const Stopwatch watch;
-  Placement placement = spread(corpus, rows, split, options_for(corpus, options));
+  Placement placement = spread(corpus, rows, split, options);
   placement.engine = engines::at_rows(lazy_source_of(corpus), rows, std::move(placement.engine), options);
   Searcher searcher = searcher_around(corpus, std::move(placement), options);
   searcher.impl().rows = rows;

@@ -175,6 +175,30 @@ JobOutput join_by_cells(const TestData& sample, const DeviceOptions& device) {
   return answer;
 }
 
+// Lengths that run through 1, 2, 4 and so on up to 64, and add up to `vectors`.
+std::vector<std::uint32_t> uneven_lengths(std::uint64_t vectors) {
+  std::vector<std::uint32_t> lengths;
+  for (std::uint64_t left = vectors; left > 0; left -= lengths.back())
+    lengths.push_back(static_cast<std::uint32_t>(std::min<std::uint64_t>(1U << lengths.size() % 7, left)));
+  return lengths;
+}
+
+JobOutput search_documents(const TestData& sample, const DeviceOptions& device) {
+  const std::uint64_t vectors = std::min<std::uint64_t>(sample.size.rows, 4000);
+  const std::vector<float> values = random_queries(DType::kF32, vectors, sample.size.dims, 10);
+  const std::vector<std::uint32_t> lengths = uneven_lengths(vectors);
+  Searcher searcher{
+      Corpus::from_memory(
+          {.values = values.data(), .rows = vectors, .dims = sample.size.dims, .lengths = lengths}),
+      device};
+  Results results;
+  searcher.search(sample.float_queries, uneven_lengths(sample.query_count()), {},
+                  {.metric = Metric::kMaxSim, .k = 3}, results);
+  JobOutput answer{.kernel = searcher.stats().kernel};
+  answer.add_hits(results);
+  return answer;
+}
+
 // Searches through hrxdb/gpu.h. The CPU has no such API, so there a Searcher gives the expected answer.
 JobOutput search_on_a_stream(const TestData& sample, const DeviceOptions& device) {
   const std::uint64_t rows = 2 * sample.size.rows;
@@ -209,6 +233,7 @@ constexpr TestJob kOtherJobs[] = {{"fp32-and-rules", search_fp32_with_rules},
                                   {"dense-and-gather", score_and_gather},
                                   {"vote", cast_votes},
                                   {"cells", join_by_cells},
+                                  {"maxsim", search_documents},
                                   {"ivf-flat", build_and_search_index<IndexType::kIvfFlat>},
                                   {"ivf-pq", build_and_search_index<IndexType::kIvfPq>},
                                   {"binary-index", build_and_search_index<IndexType::kBinary>},

@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(Resuming, "resume pairs") {
 
 TEST_CASE_FIXTURE(Resuming, "resume matches") {
   const JobOptions options{.against = random_corpus(5000, 4), .device = close.device};
-  expect_resumable(".csv", [&](const std::string& out, const JobControl& control) {
+  expect_resumable(".tsv", [&](const std::string& out, const JobControl& control) {
     find_matches(corpus, options, *file<MatchRecord>(out), control);
   });
 }

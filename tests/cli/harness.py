@@ -21,6 +21,8 @@ TOOLS = sorted(path.name.removeprefix("hrxdb-") for path in BIN.glob("hrxdb-*"))
 METRICS = ["cosine", "cosine-distance", "ip", "l2", "l2sq"]
 # Only a hung tool takes this long.
 PATIENCE_SECONDS = 120
+# A small budget for the CPU, with tiles that fit it whichever instructions the machine has.
+TIGHT = "--memory 1200K --schedule tile_rows=32"
 
 
 @dataclass

@@ -412,6 +412,7 @@ def test_ingest_takes_the_filters_of_a_search(docs):
 # Text outputs
 
 
+@pytest.mark.usefixtures("pa")
 def test_csv_has_a_header_and_keeps_formulas_as_text():
     texts = ["=1+1", "-x", 'a,"b"\nc', "plain"]
     write_lines(

@@ -181,8 +181,7 @@ def test_a_damaged_file_is_refused(content, words):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-def test_an_ann_benchmarks_file(compression):
-    h5py = pytest.importorskip("h5py")
+def test_an_ann_benchmarks_file(h5py, compression):
     train, test = gaussian(50, 8, 1, np.float32), gaussian(4, 8, 2, np.float32)
     train[25:] = train[:25]
     distances = exact_scores(train, test, "cosine-distance").astype(float)

@@ -1,5 +1,6 @@
 """hrxdb by itself, and the suggestions for the options of other tools."""
 
+import os
 import re
 import subprocess
 
@@ -8,7 +9,7 @@ from harness import BIN, TOOLS, refused, run
 
 
 def hrxdb(*arguments, program=BIN / "hrxdb", status=0):
-    done = subprocess.run([program, *arguments], capture_output=True, text=True, env={"PATH": "/nowhere"})
+    done = subprocess.run([program, *arguments], capture_output=True, text=True, env=os.environ | {"PATH": "/nowhere"})
     assert done.returncode == status, done.stderr
     return done.stdout + done.stderr
 

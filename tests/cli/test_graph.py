@@ -99,7 +99,7 @@ def test_millions_of_pairs_stream_out_in_bounded_memory():
     rows[copies] = 1 + 0.01 * rows[copies]
     saved(rows.astype(np.float16))
     arguments = ["rows.npy", "--pairs", "--min-score", 0.99, "--device", "cpu", "-o", "pairs.tsv"]
-    _, peak_kb = run_measured("graph", *arguments)
+    _, peak_kb = run_measured("graph", *arguments, "--threads", 4)
 
     columns = subprocess.run(["cut", "-f1,3", "pairs.tsv"], capture_output=True, check=True).stdout
     Path("pairs.tsv").unlink()

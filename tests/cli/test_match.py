@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graph_oracle import clustered, exact_matches
-from harness import assert_memory_under, gaussian, json_lines, refused, run, run_measured, write_lines
+from harness import TIGHT, assert_memory_under, gaussian, json_lines, refused, run, run_measured, write_lines
 
 MATCH = ["graph", "a.npy", "--against", "b.npy", "--match"]
 
@@ -120,7 +120,7 @@ def test_rows_with_one_id_can_be_kept_apart():
     assert [match["b_id"] for match in run(*job, "--exclude-query-id").records] == ["y", "x"]
 
 
-@pytest.mark.parametrize("where", ["cpu --memory 1200K", "cpu,cpu,cpu", "cpu,cpu --memory 1200K"])
+@pytest.mark.parametrize("where", [f"cpu {TIGHT}", "cpu,cpu,cpu", f"cpu,cpu {TIGHT}"])
 def test_sides_that_exceed_the_budget(where):
     save_sides(gaussian(2500, 256), gaussian(2600, 256, seed=1))
     plain = run(*MATCH, "--device", "cpu").stdout

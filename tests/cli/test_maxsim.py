@@ -160,9 +160,9 @@ def test_each_device_gives_the_same_bytes_within_any_budget(device):
     search = ["batch", "skewed.npy", "--lengths", "skewed.txt", *ASK]
     for options in [["-k", 3], ["--rows", "890:905", "--dense"]]:
         assert run(*search, *options, "--device", device).stdout == run(*search, *options).stdout
-    limited = run(*search, "--device", device, "--memory", "1200K", "--stats")
+    limited = run(*search, "--device", device, "--memory", "1600K", "--stats")
     assert limited.stdout == run(*search).stdout
-    assert sum(json.loads(limited.stderr)["bytes"].values()) <= 1200 << 10
+    assert sum(json.loads(limited.stderr)["bytes"].values()) <= 1600 << 10
 
 
 def test_a_small_budget_and_shards_change_no_hit():

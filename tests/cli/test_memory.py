@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import (
+from harness import (TIGHT,
     assert_memory_under,
     exact_output,
     gaussian,
@@ -56,7 +56,7 @@ def test_a_list_of_devices_prints_what_one_does(devices, docs, queries):
     assert json.loads(found.stderr)["device"].count(",") == devices.count(",")
 
 
-@pytest.mark.parametrize("devices", ["cpu --memory 1200K", "cpu,cpu,cpu", "cpu,cpu --memory 1200K"])
+@pytest.mark.parametrize("devices", [f"cpu {TIGHT}", "cpu,cpu,cpu", f"cpu,cpu {TIGHT}"])
 @pytest.mark.parametrize(
     "job",
     [

@@ -59,8 +59,9 @@ struct TestJob {
   bool is_for_gpus = false;  // If set, the CPU runs an ordinary search in its place, only as the reference.
 };
 
-// These three use the scan that the options choose. The first two search once for each batch size.
+// These use the scan that the options choose. The first three search once for each batch size.
 extern const TestJob kSearchJob;
+extern const TestJob kHeadJob;
 extern const TestJob kHammingJob;
 extern const TestJob kKMeansJob;
 

@@ -57,6 +57,15 @@ JobOutput search(const TestData& sample, const DeviceOptions& device) {
                         std::array{Metric::kCosine, Metric::kL2Squared, Metric::kInnerProduct});
 }
 
+// A head rules out none of the random rows, so these have nearly all their length in a few dimensions.
+JobOutput search_structured(const TestData& sample, const DeviceOptions& device) {
+  const TestSize& size = sample.size;
+  std::vector<float> values = random_queries(DType::kF32, size.rows, size.dims, 11);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] *= i % size.dims < 16 ? 1 : 0x1p-9F;
+  return search_batches(sample, Corpus::from_memory(values.data(), DType::kF32, size.rows, size.dims), device,
+                        std::array{Metric::kCosine, Metric::kL2Squared, Metric::kInnerProduct});
+}
+
 JobOutput hamming(const TestData& sample, const DeviceOptions& device) {
   return search_batches(sample, sample.bytes, device, std::array{Metric::kHamming});
 }
@@ -267,6 +276,7 @@ void JobOutput::add_hits(const Results& results) {
 }
 
 const TestJob kSearchJob{"search", search};
+const TestJob kHeadJob{"structured-search", search_structured};
 const TestJob kHammingJob{"hamming", hamming};
 const TestJob kKMeansJob{"k-means", k_means};
 

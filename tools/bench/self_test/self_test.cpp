@@ -51,7 +51,7 @@ std::vector<Check> cpu_scan_checks() {
                             {&kSearchJob, "scan=panels", Sketch::kNone, "panels"}};
   for (const kernels::Encoding sketch : kernels::kSketches)
     checks.push_back({&kSearchJob, "", info(sketch).option, fmt::format("sketch{}", info(sketch).name)});
-  checks.push_back({&kSearchJob, "head=32", Sketch::kAuto, "head32"});
+  checks.push_back({&kHeadJob, "head=32", Sketch::kAuto, "head32"});
   checks.insert(checks.end(), {{&kHammingJob, "scan=rows", Sketch::kNone, "bitrows"},
                                {&kHammingJob, "scan=panels", Sketch::kNone, "bitpanels"},
                                {&kKMeansJob}});
@@ -68,7 +68,7 @@ std::vector<Check> gpu_scan_checks(const std::vector<backend::ScanDetails>& scan
     }
     if (scan.assigns) checks.push_back({&kKMeansJob, schedule});
   }
-  checks.push_back({&kSearchJob, "scan=plain,head=32", Sketch::kAuto, "plain-head32"});
+  checks.push_back({&kHeadJob, "scan=plain,head=32", Sketch::kAuto, "plain-head32"});
   return checks;
 }
 

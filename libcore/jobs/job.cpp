@@ -180,6 +180,7 @@ void Job::start_idle_searcher() {
       corpus, RowRange{0, 0},
       DeviceOptions{.device = "cpu", .threads = given.device.threads, .warn = given.device.warn});
   searcher_->impl().stats.schedule = given.device.schedule;
+  searcher_->impl().rows = {options.rows.begin, options.rows.begin};  // Warnings name the file of that row.
 }
 
 std::vector<std::unique_ptr<CellWorker>> Job::make_cell_workers() const {
@@ -217,10 +218,9 @@ void Job::add_stats(const SearchStats& stats) {
     other_stats_.seconds.erase(shared);  // The first searcher reports these.
 }
 
-bool Job::reads_every_row() const {
-  const RowRange all{0, corpus.rows()};
-  return (options.rows & all) == all &&
-         row_groups(corpus.impl(), all, options.excluded).size() == row_groups(corpus.impl()).size();
+bool Job::reads_every_group() const {
+  return row_groups(corpus.impl(), {0, corpus.rows()}, options.excluded).size() ==
+         row_groups(corpus.impl()).size();
 }
 
 StepSizer Job::step_sizer(std::uint64_t batch, std::uint64_t most) const {

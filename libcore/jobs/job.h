@@ -54,8 +54,8 @@ class Job {
   [[nodiscard]] std::optional<Searcher> second_searcher() const;
   // Counts work that was done beside the searcher's.
   void add_stats(const SearchStats& stats);
-  // Whether it reads all of the corpus, rather than a range of rows or only some row groups of its tables.
-  [[nodiscard]] bool reads_every_row() const;
+  // Whether its filter leaves some rows of every row group of the corpus's tables.
+  [[nodiscard]] bool reads_every_group() const;
   // Makes a StepSizer whose first step is `batch` queries or rows, and whose largest is `most`.
   [[nodiscard]] StepSizer step_sizer(std::uint64_t batch, std::uint64_t most) const;
   void report_bad_query(const Error& error);

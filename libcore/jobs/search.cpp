@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "jobs/background_task.h"
+#include "jobs/graph/near_rows.h"
 #include "jobs/job.h"
 #include "jobs/resume/query_position.h"
 #include "records/output/file_output.h"
@@ -102,12 +103,13 @@ SearchStats answer_on_arrival(Job& job, Sink<Answer>& out) {
   return finish(job, position.done(), out);
 }
 
-void start_for_batches(Job& job, QueryReader& in) {
-  job.open_output();
+// `scanned` is how many of the queries need a scan, if not all do.
+void start_for_batches(Job& job, QueryReader& in, std::optional<std::uint64_t> scanned = {}) {
   // A named device starts at once. Only `auto` has to see the size of the job first.
   const bool is_undecided = job.given.device.device == "auto";
   const std::uint64_t count = is_undecided ? in.guess_count() : in.estimated_count();
-  job.start_searcher(is_undecided ? job.checkpoint.left_of(count) : 0, count > 0 ? count : UINT64_MAX);
+  job.start_searcher(scanned.value_or(is_undecided ? job.checkpoint.left_of(count) : 0),
+                     count > 0 ? count : UINT64_MAX);
   job.control.begin({"searching", "queries", job.checkpoint.left_of(in.estimated_count())});
 }
 
@@ -166,10 +168,14 @@ SearchStats search(const Corpus& corpus, const QueryInput& queries, const JobOpt
   Job job{JobKind::kSearch, corpus, options, out, control, &queries};
   if (queries.is_interactive) return answer_on_arrival(job, out);
   QueryReader in{*job.queries, corpus};
-  start_for_batches(job, in);
+  job.open_output();
+  const auto near = job.queries->is_piped() ? std::nullopt : jobs::NearRows::find(job, in.estimated_count());
+  start_for_batches(job, in, near ? std::optional{near->unsettled_queries()} : std::nullopt);
+  if (near) near->report_to(job);
   const auto search_batch = [&](const Queries& batch, const PageHandler& hand_on) {
-    job.searcher().search_in_pages(batch.values, batch.lengths(corpus.dims()), batch.rules, job.options,
-                                   hand_on);
+    const std::vector<QueryRules> narrowed = near ? near->narrowed(batch) : std::vector<QueryRules>{};
+    job.searcher().search_in_pages(batch.values, batch.lengths(corpus.dims()), near ? narrowed : batch.rules,
+                                   job.options, hand_on);
   };
   const auto write = [&](const Queries& batch, const Results& page) {
     return write_page(job, batch, page, out);
@@ -186,6 +192,7 @@ SearchStats score_all(const Corpus& corpus, const QueryInput& queries, const Job
   };
   Job job{JobKind::kScoreAll, corpus, options, out, control, &queries};
   QueryReader in{*job.queries, corpus};
+  job.open_output();
   start_for_batches(job, in);
   const std::uint64_t rows = corpus.rows();
   DenseScores searched;

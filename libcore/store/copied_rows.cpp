@@ -82,7 +82,27 @@ std::unique_ptr<MappedFile> copy_values(const Corpus::Impl& corpus, std::span<co
   return std::make_unique<MappedFile>(file.release(), temporary_folder());
 }
 
+std::shared_ptr<Corpus::Impl> empty_like(const Corpus::Impl& from) {
+  return std::make_shared<Corpus::Impl>(Corpus::Impl{.dims = from.dims,
+                                                     .name = from.name,
+                                                     .skip_bad = from.skip_bad,
+                                                     .warn = from.warn,
+                                                     .facts = from.facts,
+                                                     .origins = from.origins,
+                                                     .whole_dims = from.whole_dims});
+}
+
 }  // namespace
+
+Corpus corpus_of_copy(const RowBlock& values, std::shared_ptr<const void> owner, const Corpus& like) {
+  const std::shared_ptr<Corpus::Impl> copy = empty_like(like.impl());
+  copy->append({.values = values,
+                .name = "a copy",
+                .owner = std::move(owner),
+                .columns = std::make_shared<FileColumns>(),
+                .are_bad_rows_settled = true});
+  return Corpus::Impl::share(copy);
+}
 
 Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, const DeviceOptions& device,
                     CopyIds ids) {
@@ -99,13 +119,7 @@ Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, c
   for (std::size_t i = 0; ids == CopyIds::kYes && i < rows.size(); ++i)
     copied->ids.set(i, corpus.id(rows[i]).value_or(""));
 
-  auto copy = std::make_shared<Corpus::Impl>(Corpus::Impl{.dims = from.dims,
-                                                          .name = from.name,
-                                                          .skip_bad = from.skip_bad,
-                                                          .warn = from.warn,
-                                                          .facts = from.facts,
-                                                          .origins = from.origins,
-                                                          .whole_dims = from.whole_dims});
+  const std::shared_ptr<Corpus::Impl> copy = empty_like(from);
   copy->origins.back().copied_rows = Digest{copy->origins.back().copied_rows}.add_list(rows).value();
   copy->append({.values = values,
                 .name = "a copy of " + from.name,
@@ -113,7 +127,7 @@ Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, c
                 .ids = copied->ids.finish(rows.size()),
                 .columns = std::make_shared<FileColumns>(),
                 .are_bad_rows_settled = true});
-  return Corpus::Impl::share(std::move(copy));
+  return Corpus::Impl::share(copy);
 }
 
 }  // namespace hrxdb

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
+#include "base/row_block.h"
 #include "hrxdb/corpus.h"
 #include "hrxdb/device_options.h"
 
@@ -17,5 +19,9 @@ enum class CopyIds : bool { kNo, kYes };
 // apply.
 Corpus copy_of_rows(const Corpus& corpus, std::span<const std::uint64_t> rows, const DeviceOptions& device,
                     CopyIds ids = CopyIds::kNo);
+
+// A corpus of values that are known to be good, which can be joined with `like`. They may lie in a mapped
+// file.
+Corpus corpus_of_copy(const RowBlock& values, std::shared_ptr<const void> owner, const Corpus& like);
 
 }  // namespace hrxdb

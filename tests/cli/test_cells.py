@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graph_oracle import JOBS, Oracle, clustered, graph, saved
-from harness import blobs, gaussian, refused, started, wait_for, write_lines
+from harness import blobs, gaussian, json_lines, refused, run, started, wait_for, write_lines
 
 BOUNDS = {
     "cosine": ["--min-score", 0.9],
@@ -144,3 +144,62 @@ def test_cells_are_used_unasked_only_where_they_pay():
 
     assert uses_cells(blobs(60000, 32, 400), 0.95)
     assert not uses_cells(gaussian(60000, 32), 0.7)
+
+
+def save_two_sides():
+    """Both have rows of each cluster, a row of zeros, and many copies of one row."""
+    rows = clustered(700)
+    rows[[5, 500]] = 0
+    rows[7::9] = rows[1]
+    np.save("old.npy", rows[300:])
+    return saved(rows[:300])
+
+
+@pytest.mark.parametrize("job", ["--pairs", "--dedup"])
+@pytest.mark.parametrize("schedule", ["cells=12", "cells=30,crowd=16"])
+def test_a_join_against_another_corpus(job, schedule, device):
+    save_two_sides()
+    write_lines("left-out.txt", [1, 2, 299])
+    arguments = [job, "--against", "old.npy", "--min-score", 0.9, "--exclude-rows", "left-out.txt"]
+    assert_same_with_cells(*arguments, schedule=schedule, device=device)
+
+
+def test_a_bad_row_that_a_join_of_two_corpora_leaves_out_is_no_error():
+    rows = save_two_sides()
+    rows[2, 0] = np.nan
+    saved(rows)
+    write_lines("left-out.txt", [2])
+    arguments = ["--pairs", "--against", "old.npy", "--min-score", 0.9, "--exclude-rows", "left-out.txt"]
+    assert graph(*arguments, "--schedule", "cells=9") == graph(*arguments, "--schedule", "cells=0")
+
+
+@pytest.mark.parametrize("schedule", ["cells=12", "cells=30,crowd=16"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--min-score 0.9",
+        "--min-score 0.9 --max-score 0.95 -k 2 --query-rows 3:250 --exclude-rows left-out.txt",
+        "--metric l2 --max-score 3",
+    ],
+)
+def test_a_threshold_search_keeps_each_query_s_own_rules(options, schedule, device):
+    queries = [{"vector": row} for row in save_two_sides()]
+    write_lines("left-out.txt", range(0, 400, 3))
+    is_distance = "l2" in options
+    queries[10] |= {"max_score": 9} if is_distance else {"min_score": 0.1}
+    queries[11] |= {"min_score": 1} if is_distance else {"max_score": 1}
+    queries[12] |= {"only_rows": list(range(50)), "score_rows": [3]}
+    queries[13] |= {"exclude_rows": list(range(200)), "k": 1}
+    queries[14] = {"vector": [1]}
+    Path("queries.jsonl").write_text(json_lines(queries))
+    search = ["batch", "old.npy", "-q", "queries.jsonl", *options.split(), "--stats", "--schedule"]
+    plain = run(*search, "cells=0", status=1)
+    found = run(*search, schedule, "--device", device, status=1)
+    assert found.stdout == plain.stdout
+    (*messages, stats), (*expected, _) = (lines_and_stats(outcome) for outcome in (found, plain))
+    assert sorted(messages) == sorted(expected)
+    assert "join_cells" in json.loads(stats)["seconds"]
+
+
+def lines_and_stats(outcome):
+    return sorted(outcome.stderr.splitlines(), key=lambda line: line.startswith("{"))

@@ -29,13 +29,13 @@ constexpr std::uint64_t kPartsForEachWorker = 2;
 // With no budget given, the pairs may take this much memory or a quarter of the corpus's size.
 constexpr std::uint64_t kLeastPairBytes = 64 << 20;
 
-// The members of all cells, in one order that any range can be cut from. A *group* is a cell's members that
-// are not crowded or, after all of those, its crowded ones.
+// The members of all cells, in one order that any range can be cut from. A *group* is a cell's settled
+// members or, after all of those, its other ones.
 struct MemberOrder {
-  MemberOrder(std::span<const std::uint32_t> labels, std::uint32_t cell_count, const RowSet& crowded)
+  MemberOrder(std::span<const std::uint32_t> labels, std::uint32_t cell_count, const RowSet& settled)
       : cells{cell_count}, starts(2 * std::size_t{cells} + 1) {
     const auto group_of = [&](std::uint32_t row) {
-      return labels[row] + (crowded.contains(row) ? cells : 0);
+      return labels[row] + (settled.contains(row) ? 0 : cells);
     };
     for (std::uint32_t row = 0; row < labels.size(); ++row) {
       if (labels[row] != kNoCluster) ++starts[group_of(row) + 1];
@@ -48,7 +48,7 @@ struct MemberOrder {
     }
   }
 
-  [[nodiscard]] std::uint64_t first_crowded() const { return starts[cells]; }
+  [[nodiscard]] std::uint64_t first_unsettled() const { return starts[cells]; }
 
   std::uint32_t cells;
   std::vector<std::uint32_t> starts;  // Of each group.
@@ -57,8 +57,8 @@ struct MemberOrder {
 
 class CellJoin {
  public:
-  CellJoin(Job& job, Workers& workers, const CellPlan& plan, KnownPairs& known)
-      : job_{job}, workers_{workers}, plan_{plan}, known_{known}, labels_(job.corpus.rows()) {}
+  CellJoin(Job& job, const JoinScope& scope, Workers& workers, const CellPlan& plan, KnownPairs& known)
+      : job_{job}, scope_{scope}, workers_{workers}, plan_{plan}, known_{known}, labels_(job.corpus.rows()) {}
 
   // Returns false if some row cannot be joined.
   bool label() {
@@ -68,16 +68,20 @@ class CellJoin {
                  workers_.front()->most_members() < labels_.size() ? kStepRows : UINT64_MAX);
     job_.control.begin({"finding cells", "rows", labels_.size()});
     double longest_squares = 0;
+    bool has_bad_rows = false;
     std::uint64_t next = 0;
     on_each_worker([&](CellWorker& worker, std::unique_lock<std::mutex>& lock) {
-      const RowRange rows = RowRange{next, next + step} & RowRange{0, labels_.size()};
+      const std::uint64_t first_hit = job_.options.rows.begin;
+      const RowRange rows =
+          RowRange{next, next + step} & RowRange{0, next < first_hit ? first_hit : labels_.size()};
       if (rows.empty()) return false;
       next = rows.end;
       lock.unlock();
       const LabelledRows labelled =
           worker.label(plan_.centroids, rows, std::span{labels_}.subspan(rows.begin, rows.size()));
       lock.lock();
-      known_.row_stats.add(labelled.stats, rows.begin);
+      if (rows.begin >= first_hit) known_.row_stats.add(labelled.stats, rows.begin);
+      has_bad_rows = has_bad_rows || labelled.stats.bad_rows > 0;
       longest_squares = std::max(longest_squares, labelled.longest_squares);
       job_.control.advance(rows.size());
       return true;
@@ -85,14 +89,19 @@ class CellJoin {
     const Corpus::Impl& corpus = job_.corpus.impl();
     if (known_.row_stats.bad_rows > 0 && !corpus.skip_bad)
       throw corpus.bad_row_error(known_.row_stats.first_bad_row);
+    if (has_bad_rows && !corpus.skip_bad) return false;  // Whether that matters is for the search to say.
     leave_out(job_.options.excluded, labels_);
     return std::sqrt(longest_squares) <= kernels::kLongestJoinedNorm;
   }
 
   void join() {
+    const RowSet unsettled = known_.settled.complement(labels_.size());
+    if (!scope_.joins_subjects)
+      leave_out((known_.settled | scope_.others()).complement(labels_.size()), labels_);
     const MemberOrder order{labels_, static_cast<std::uint32_t>(plan_.centroids.size() / job_.corpus.dims()),
-                            plan_.crowded};
-    if (order.first_crowded() < order.rows.size()) leave_out(plan_.crowded, uncrowded_labels_ = labels_);
+                            known_.settled};
+    if (order.first_unsettled() < order.rows.size()) leave_out(unsettled, settled_labels_ = labels_);
+    if (!scope_.joins_subjects) leave_out(known_.settled, labels_);
     JoinJournal journal{
         job_.checkpoint.journal(),
         [&] {
@@ -100,7 +109,7 @@ class CellJoin {
         },
         known_.pairs};
     std::vector<RowRange> left =
-        journal.without_done({{order.first_crowded(), order.rows.size()}, {0, order.first_crowded()}});
+        journal.without_done({{order.first_unsettled(), order.rows.size()}, {0, order.first_unsettled()}});
     std::uint64_t members = 0;
     for (const RowRange& range : left) members += range.size();
     job_.control.begin({"joining cells", "rows", members});
@@ -161,7 +170,7 @@ class CellJoin {
     double done = 0;
     std::uint64_t reported = 0;
     worker.join({plan_.centroids, cells, starts, std::span{order.rows}.subspan(part.begin, part.size())},
-                part.begin < order.first_crowded() ? labels_ : uncrowded_labels_,
+                part.begin < order.first_unsettled() ? labels_ : settled_labels_,
                 [&](std::span<FoundPair> pairs, double share) {
                   if (job_.given.exclude_query_id) pairs = without_shared_ids(pairs);
                   const std::scoped_lock lock{mutex_};
@@ -181,15 +190,16 @@ class CellJoin {
   }
 
   Job& job_;
+  const JoinScope scope_;
   Workers& workers_;
   const CellPlan& plan_;
   KnownPairs& known_;
-  std::vector<std::uint32_t> labels_;
-  std::vector<std::uint32_t> uncrowded_labels_;  // For the visits to crowded members.
+  std::vector<std::uint32_t> labels_;          // During the join, of the rows that visit the settled members.
+  std::vector<std::uint32_t> settled_labels_;  // Of the rows that visit the other members.
   std::mutex mutex_;
 };
 
-std::optional<KnownPairs> join_with(JobKind kind, Job& job, Workers& workers) {
+std::optional<KnownPairs> join_with(JobKind kind, Job& job, const JoinScope& scope, Workers& workers) {
   const std::uint64_t rows = job.corpus.rows();
   std::uint64_t held = 0;
   for (const auto& worker : workers) held += worker->most_members();
@@ -199,20 +209,21 @@ std::optional<KnownPairs> join_with(JobKind kind, Job& job, Workers& workers) {
   Stopwatch watch;
   job.control.begin({"sampling"});
   const std::optional<CellPlan> plan =
-      plan_cells(kind, job, device, kernels::ceil_div(rows * workers.size(), held));
+      plan_cells(kind, job, scope, device, kernels::ceil_div(rows * workers.size(), held));
   if (!plan) return std::nullopt;
   const std::uint64_t corpus_bytes = rows * source_of(job.corpus).row_bytes();
   const std::uint64_t memory_bytes =
       device.memory_bytes != 0
           ? device.memory_bytes / 4
           : std::min(std::max(corpus_bytes / 4, kLeastPairBytes), available_memory_bytes() / 4);
-  KnownPairs known{.pairs = {rows, kind == JobKind::kPairs ? PairOrder::kByEarlier : PairOrder::kByLater,
-                             memory_bytes, device.threads},
-                   .settled = plan->crowded.complement(rows),
-                   .has_crowded_rows = plan->crowded.count() > 0};
+  const bool is_by_later = kind == JobKind::kDedup || kind == JobKind::kComponents;
+  KnownPairs known{.pairs = {rows, is_by_later ? PairOrder::kByLater : PairOrder::kByEarlier, memory_bytes,
+                             device.threads},
+                   .settled = (plan->crowded | scope.others()).complement(rows)};
+  known.has_crowded_rows = known.settled.count() < scope.subjects.size();
   known.stats.seconds["plan_cells"] = watch.seconds();
 
-  CellJoin join{job, workers, *plan, known};
+  CellJoin join{job, scope, workers, *plan, known};
   watch = {};
   if (!join.label()) return std::nullopt;
   known.stats.seconds["find_cells"] = watch.seconds();
@@ -232,11 +243,12 @@ std::optional<KnownPairs> join_with(JobKind kind, Job& job, Workers& workers) {
 }  // namespace
 
 std::optional<KnownPairs> join_by_cells(JobKind kind, Job& job) {
-  if (!may_use_cells(kind, job)) return std::nullopt;
+  const std::optional<JoinScope> scope = scope_for_cells(kind, job);
+  if (!scope) return std::nullopt;
   Workers workers = job.make_cell_workers();
-  job.keep_loaded(workers.front()->loaded_rows());
+  if (scope->joins_subjects) job.keep_loaded(workers.front()->loaded_rows());
   try {
-    return join_with(kind, job, workers);
+    return join_with(kind, job, *scope, workers);
   } catch (const Error& error) {
     // A search can do with less memory than cells, and reports it better if it cannot. Other ranks may be in
     // the middle of a message, though.

@@ -13,13 +13,13 @@
 namespace hrxdb::jobs {
 
 struct KnownPairs {
-  // Every close pair that has a row that is not crowded (cell_plan.h). They are in the order of their earlier
-  // rows for find_pairs(), which has no crowded rows, and otherwise in that of their later ones.
+  // Every close pair of the job's scope that has a settled row. For duplicates and components they are in the
+  // order of their later rows, and otherwise in that of their earlier ones. find_pairs() has no crowded rows.
   PairStore pairs;
-  // The rows that are not crowded, which therefore need no search.
+  // The subjects that are not crowded (cell_plan.h), which therefore need no search.
   RowSet settled;
   bool has_crowded_rows = false;
-  backend::RowStats row_stats;
+  backend::RowStats row_stats;  // Of the rows that may be hits.
   SearchStats stats;
 };
 

@@ -45,19 +45,11 @@ constexpr JoinCosts kGpuCosts{.visit = 6, .centroid = 5, .row = 100e3, .attempt 
 // balances them.
 std::uint64_t cells_for(double rows) { return static_cast<std::uint64_t>(std::pow(rows, 0.75) / 14) + 1; }
 
-// Whether the job is long enough for a failed attempt to cost little.
-bool is_worth_trying(const Job& job, const JoinCosts& costs) {
-  if (const auto cells = CellSchedule{job.given.device}.cells) return *cells != 0;
-  constexpr double kMostWasted = 0.1;
-  // Rows without structure have no short head, so their scan is several times slower than the unit of the
-  // costs.
-  constexpr double kPlainPair = 4;
-  const auto rows = static_cast<double>(job.corpus.rows() - job.options.excluded.count());
-  const auto cells = static_cast<double>(cells_for(rows));
-  const double attempt =
-      costs.attempt + cells * kSamplesPerCell * (kRounds + 1) * (cells * costs.centroid + costs.row);
-  return attempt < kMostWasted * kPlainPair * rows * rows / 2;
+const JoinCosts& costs_on(const DeviceOptions& device) {
+  return device.device == "cpu" ? kCpuCosts : kGpuCosts;
 }
+
+std::uint64_t eligible_rows(const Job& job) { return job.corpus.rows() - job.options.excluded.count(); }
 
 std::vector<float> values_of(const Corpus& corpus, std::span<const std::uint64_t> rows) {
   std::vector<float> values(rows.size() * corpus.dims());
@@ -67,14 +59,14 @@ std::vector<float> values_of(const Corpus& corpus, std::span<const std::uint64_t
 
 class CellPlanner {
  public:
-  CellPlanner(JobKind kind, const Job& job, DeviceOptions device)
-      : kind_{kind}, job_{job}, device_{std::move(device)} {
+  CellPlanner(JobKind kind, const Job& job, const JoinScope& scope, DeviceOptions device)
+      : kind_{kind}, job_{job}, scope_{scope}, device_{std::move(device)} {
     device_.warn = [](const std::string& /*the job's own to give*/) {};
   }
 
   std::optional<CellPlan> plan(std::uint64_t passes) {
-    const JoinCosts& costs = device_.device == "cpu" ? kCpuCosts : kGpuCosts;
-    if (!is_worth_trying(job_, costs)) return std::nullopt;
+    if (!is_worth_trying(scope_, eligible_rows(job_), device_)) return std::nullopt;
+    const JoinCosts& costs = costs_on(device_);
     const std::vector<float> hubs = find_hubs();
     if (kind_ == JobKind::kPairs && dense_pairs_ > kMostPairsPerRow * rows_ && !schedule_.cells)
       return std::nullopt;
@@ -85,10 +77,13 @@ class CellPlanner {
     if (shares.empty()) return std::nullopt;
 
     const auto cells = static_cast<double>(shares.size());
-    // For one row. Without cells it is compared with half of the others.
-    const double cost = visited_share(left_out, shares) * rows_ * costs.visit + 2 * cells * costs.centroid +
-                        static_cast<double>(passes + 1) * costs.row + crowded / 2;
-    if (cost > rows_ / 2 && !schedule_.cells) return std::nullopt;
+    // For one row. Without cells it is compared with half of its partners, and so is a crowded subject now.
+    const auto crowded_subjects = static_cast<double>((plan_.crowded | scope_.others()).count() -
+                                                      (scope_.rows - scope_.subjects.size()));
+    const double cost = visited_share(left_out, shares) * partners_ * costs.visit +
+                        2 * cells * costs.centroid + static_cast<double>(passes + 1) * costs.row +
+                        crowded_subjects / static_cast<double>(scope_.subjects.size()) * partners_ / 2;
+    if (cost > partners_ / 2 && !schedule_.cells) return std::nullopt;
     const Speed speed = device_.device == "cpu" ? Speed::of_cpu(device_.threads) : Speed::of_gpu();
     plan_.seconds = speed.pass_seconds(cost, dims_, rows_);
     return std::move(plan_);
@@ -159,8 +154,8 @@ class CellPlanner {
 
   // Returns the share of the rows that each cell has, or nothing if there are too few rows.
   std::vector<double> train_centroids(const RowSet& left_out, double rows) {
-    std::uint64_t cells =
-        schedule_.cells.value_or(std::min(cells_for(rows), most_sample_rows() / kLeastSamplesPerCell));
+    std::uint64_t cells = schedule_.cells.value_or(
+        std::min(cells_for(rows * scope_.share()), most_sample_rows() / kLeastSamplesPerCell));
     const Corpus sample =
         draw_sample(job_, left_out, std::min(cells * kSamplesPerCell, most_sample_rows()), kTrainingSample);
     cells = std::min(cells, sample.rows());
@@ -222,12 +217,14 @@ class CellPlanner {
 
   const JobKind kind_;
   const Job& job_;
+  const JoinScope scope_;
   DeviceOptions device_;
   const CellSchedule schedule_{device_};
   const backend::JoinRule rule_{job_.options.metric, job_.options.bounds};
   const std::uint32_t dims_ = job_.corpus.dims();
-  const double rows_ = static_cast<double>(job_.corpus.rows() - job_.options.excluded.count());
-  double dense_pairs_ = 0;  // About how many pairs the dense clusters have.
+  const double rows_ = static_cast<double>(eligible_rows(job_));
+  const double partners_ = rows_ * scope_.share();  // The rows that an average one makes a pair with.
+  double dense_pairs_ = 0;                          // About how many pairs the dense clusters have.
   CellPlan plan_;
 };
 
@@ -240,22 +237,59 @@ CellSchedule::CellSchedule(const DeviceOptions& options) {
   crowd = std::max(schedule.number("crowd", kUsualCrowd), kHubTwins);
 }
 
-bool may_use_cells(JobKind kind, const Job& job) {
-  const backend::JoinRule rule{job.options.metric, job.options.bounds};
-  const RowRange all{0, job.corpus.rows()};
-  const bool is_whole =
-      job.reads_every_row() && job.settled_rows == 0 && !job.given.query_rows && !all.empty();
-  const bool has_walls = kernels::is_cosine(rule.metric) || kernels::is_euclidean(rule.metric);
-  if (kind == JobKind::kGraph || !is_whole || !has_walls || job.given.index || job.options.groups ||
-      all.size() >= backend::kNoCluster || !(rule.distance() <= kernels::kLongestJoinedNorm)) {
-    return false;
-  }
-  return is_worth_trying(job, kCpuCosts);
+RowSet JoinScope::others() const {
+  if (subjects.size() == rows) return {};
+  std::vector<std::uint64_t> own(subjects.size());
+  std::iota(own.begin(), own.end(), subjects.begin);
+  return RowSet{own, rows}.complement(rows);
 }
 
-std::optional<CellPlan> plan_cells(JobKind kind, const Job& job, const DeviceOptions& device,
-                                   std::uint64_t passes) {
-  return CellPlanner{kind, job, device}.plan(passes);
+double JoinScope::share() const {
+  const double own = static_cast<double>(subjects.size()) / static_cast<double>(rows);
+  return 2 * own * (1 - own) + (joins_subjects ? own * own : 0);
+}
+
+bool is_worth_trying(const JoinScope& scope, std::uint64_t eligible_rows, const DeviceOptions& device) {
+  if (scope.subjects.empty() || scope.rows >= backend::kNoCluster || scope.share() == 0) return false;
+  if (const auto cells = CellSchedule{device}.cells) return *cells != 0;
+  constexpr double kMostWasted = 0.1;
+  // Rows without structure have no short head, so their scan is several times slower than the unit of the
+  // costs.
+  constexpr double kPlainPair = 4;
+  const JoinCosts& costs = costs_on(device);
+  const auto rows = static_cast<double>(eligible_rows);
+  const double partners = rows * scope.share();
+  const auto cells = static_cast<double>(cells_for(partners));
+  // A job that joins two sets of rows loads them again if it has to search after all.
+  const double attempt = costs.attempt + (scope.joins_subjects ? 0 : rows * costs.row) +
+                         cells * kSamplesPerCell * (kRounds + 1) * (cells * costs.centroid + costs.row);
+  return attempt < kMostWasted * kPlainPair * rows * partners / 2 && 2 * costs.row < partners / 2;
+}
+
+bool has_walls(const backend::JoinRule& rule) {
+  return (kernels::is_cosine(rule.metric) || kernels::is_euclidean(rule.metric)) &&
+         rule.distance() <= kernels::kLongestJoinedNorm;
+}
+
+std::optional<JoinScope> scope_for_cells(JobKind kind, const Job& job) {
+  const RowRange all{0, job.corpus.rows()};
+  const bool has_two_sides = kind != JobKind::kDedup && job.given.against;
+  const JoinScope scope{
+      all.end, has_two_sides ? RowRange{0, job.options.rows.begin} : RowRange{job.settled_rows, all.end},
+      !has_two_sides};
+  const bool is_whole = has_two_sides ? job.given.query_rows == scope.subjects
+                                      : (job.options.rows & all) == all && !job.given.query_rows;
+  DeviceOptions cheapest = job.given.device;
+  cheapest.device = "cpu";
+  const bool can_join = kind != JobKind::kGraph && is_whole && job.reads_every_group() && !job.given.index &&
+                        !job.options.groups && has_walls({job.options.metric, job.options.bounds});
+  return can_join && is_worth_trying(scope, eligible_rows(job), cheapest) ? std::optional{scope}
+                                                                          : std::nullopt;
+}
+
+std::optional<CellPlan> plan_cells(JobKind kind, const Job& job, const JoinScope& scope,
+                                   const DeviceOptions& device, std::uint64_t passes) {
+  return CellPlanner{kind, job, scope, device}.plan(passes);
 }
 
 }  // namespace hrxdb::jobs

@@ -22,18 +22,37 @@ struct CellSchedule {
   std::uint64_t crowd;                 // A row is crowded if it is close to about this many.
 };
 
+// Which pairs a join must find: those with a row among its *subjects*.
+struct JoinScope {
+  std::uint64_t rows = 0;      // Of the whole corpus.
+  RowRange subjects;           // Its first rows or its last.
+  bool joins_subjects = true;  // Whether the pairs of two subjects count too.
+
+  [[nodiscard]] RowSet others() const;
+  // The share of all pairs of rows that count.
+  [[nodiscard]] double share() const;
+};
+
 struct CellPlan {
   std::vector<float> centroids;
   RowSet crowded;
   double seconds = 0;  // About how long one device would take for the join.
 };
 
-// Whether the job is of a kind that can use cells, and large enough to try them on some device.
-bool may_use_cells(JobKind kind, const Job& job);
+// Whether so many rows are enough for a failed attempt on the device to cost little, and for cells to pay at
+// best.
+bool is_worth_trying(const JoinScope& scope, std::uint64_t eligible_rows, const DeviceOptions& device);
+
+// Whether a threshold under this metric keeps a row's partners within some distance.
+bool has_walls(const backend::JoinRule& rule);
+
+// Returns nothing unless the job is of a kind that can use cells, and large enough to try them on some
+// device.
+std::optional<JoinScope> scope_for_cells(JobKind kind, const Job& job);
 
 // Works on `device`, which names one. `passes` is how often every row would have to be read. Returns nothing
 // if cells would not pay.
-std::optional<CellPlan> plan_cells(JobKind kind, const Job& job, const DeviceOptions& device,
-                                   std::uint64_t passes);
+std::optional<CellPlan> plan_cells(JobKind kind, const Job& job, const JoinScope& scope,
+                                   const DeviceOptions& device, std::uint64_t passes);
 
 }  // namespace hrxdb::jobs

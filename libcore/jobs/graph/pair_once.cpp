@@ -276,8 +276,9 @@ bool has_plain_lists(const Job& job, const SearchOptions& options) {
   const JobOptions& given = job.given;
   return !given.index && given.mpi == nullptr && !given.query_rows && !given.self_first &&
          !given.exclude_query_id && !options.groups && options.bounds == ScoreBounds{} &&
-         job.reads_every_row() && all.size() < UINT32_MAX && options.k < all.size() &&
-         options.metric != Metric::kHamming && job.checkpoint.start().done < all.size() / 4;
+         (options.rows & all) == all && job.reads_every_group() && all.size() < UINT32_MAX &&
+         options.k < all.size() && options.metric != Metric::kHamming &&
+         job.checkpoint.start().done < all.size() / 4;
 }
 
 }  // namespace

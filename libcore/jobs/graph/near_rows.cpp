@@ -1,0 +1,136 @@
+// Copies the queries to a temporary file, and runs the join as a job of its own.
+#include "jobs/graph/near_rows.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "io/spill_buffer.h"
+#include "jobs/graph/cell_plan.h"
+#include "records/queries/query_reader.h"
+#include "search/placement.h"
+#include "search/searcher_impl.h"
+#include "store/copied_rows.h"
+
+namespace hrxdb::jobs {
+namespace {
+
+constexpr std::size_t kReadQueries = 4096;
+
+struct CopiedQueries {
+  Corpus vectors;
+  std::vector<std::uint64_t>
+      left_out;  // Those that are bad, or whose own threshold is looser than the job's.
+};
+
+bool has_looser_threshold(const QueryRules& rules, const SearchOptions& options) {
+  return kernels::lower_is_better(options.metric) ? rules.max_score > options.bounds.max
+                                                  : rules.min_score && rules.min_score < options.bounds.min;
+}
+
+CopiedQueries copy_queries(const Job& job) {
+  QueryOptions options = job.queries.value();
+  options.input.read.warn = [](const std::string& /*the search's own to give*/) {};
+  options.relative_margin.reset();
+  QueryReader in{options, job.corpus};
+  const auto values = std::make_shared<SpillBuffer>();
+  std::vector<std::uint64_t> left_out;
+  std::uint64_t count = 0;
+  while (Queries* batch = in.next(kReadQueries)) {
+    for (std::size_t i = 0; i < batch->size(); ++i, ++count) {
+      if (all_finite(batch->values_of(i)) &&
+          (batch->rules.empty() || !has_looser_threshold(batch->rules[i], job.options)))
+        continue;
+      std::ranges::fill(batch->values_of(i), 0);
+      left_out.push_back(count);
+    }
+    values->write(batch->values.data(), batch->values.size() * sizeof(float));
+    job.control.advance(batch->size());
+  }
+  const std::byte* data = values->finish().data();
+  const RowBlock block{
+      data, count, job.corpus.dims(), DType::kF32, job.corpus.dims() * sizeof(float), values->file()};
+  return {corpus_of_copy(block, values, job.corpus), std::move(left_out)};
+}
+
+bool may_pay(const Job& job, std::uint64_t count) {
+  const RowRange all{0, job.corpus.rows()};
+  if (job.given.index || job.given.mpi != nullptr || (job.options.rows & all) != all ||
+      !has_walls({job.options.metric, job.options.bounds}) || 2 * job.checkpoint.left_of(count) < count) {
+    return false;
+  }
+  const JoinScope scope{count + all.end, {0, count}, false};
+  const std::uint64_t eligible = scope.rows - job.options.excluded.count();
+  DeviceOptions device{.device = "cpu", .schedule = job.given.device.schedule};
+  if (!is_worth_trying(scope, eligible, device) || !job.reads_every_group()) return false;
+  device = job.given.device;
+  device.expected_queries = count;
+  device.warn = [](const std::string& /*the search's own to give*/) {};
+  device.device = choose_device(job.corpus, device).name;
+  return is_worth_trying(scope, eligible, device);
+}
+
+std::optional<KnownPairs> join_queries(const Job& job, const CopiedQueries& queries) {
+  const std::uint64_t count = queries.vectors.rows();
+  const Corpus joined = Corpus::concatenate({queries.vectors, job.corpus});
+  std::vector<std::uint64_t> excluded = queries.left_out;
+  for (std::uint64_t row = 0; row < job.corpus.rows(); ++row) {
+    if (job.options.excluded.contains(row)) excluded.push_back(count + row);
+  }
+  JobOptions options{.metric = job.options.metric, .device = job.given.device};
+  // A query may replace the bound on the better side, so the join has none.
+  if (kernels::lower_is_better(job.options.metric)) {
+    options.max_score = job.options.bounds.max;
+  } else {
+    options.min_score = job.options.bounds.min;
+  }
+  options.against = job.corpus;
+  options.query_rows = RowRange{0, count};
+  options.filter = {.excluded = {excluded, joined.rows()}, .rows = RowRange{count, joined.rows()}};
+  const JobControl control{job.control.on_stage, job.control.on_progress, job.control.is_cancelled};
+  CallbackSink<PairRecord> nowhere{{}};
+  Job join{JobKind::kPairs, joined, options, nowhere, control, nullptr};
+  return join_by_cells(JobKind::kSearch, join);
+}
+
+}  // namespace
+
+std::optional<NearRows> NearRows::find(const Job& job, std::uint64_t count) {
+  if (!may_pay(job, count)) return std::nullopt;
+  try {
+    job.control.begin({"reading", "queries", count});
+    const CopiedQueries queries = copy_queries(job);
+    std::optional<KnownPairs> known = join_queries(job, queries);
+    if (!known) return std::nullopt;
+    const std::uint64_t rows = queries.vectors.rows();
+    known->settled = (known->settled.complement(rows) | RowSet{queries.left_out, rows}).complement(rows);
+    known->row_stats.first_bad_row -= known->row_stats.bad_rows > 0 ? rows : 0;
+    return NearRows{std::move(*known), job.queries.value().numbers.begin, rows};
+  } catch (const Error& error) {
+    // The search comes upon bad data too, and reports it after the answers that precede it.
+    if (error.kind() != ErrorKind::kData) throw;
+    return std::nullopt;
+  }
+}
+
+void NearRows::report_to(Job& job) const {
+  job.add_stats(known_.stats);
+  job.searcher().impl().check_rows(known_.row_stats, job.options.metric);
+}
+
+std::vector<QueryRules> NearRows::narrowed(const Queries& batch) const {
+  const RowRange own =
+      RowRange{batch.first - first_, batch.first - first_ + batch.size()} & RowRange{0, count_};
+  std::vector<QueryRules> rules = batch.rules;
+  rules.resize(batch.size());
+  std::vector<std::vector<std::uint64_t>> near(own.size());
+  known_.pairs.read(own, [&](std::span<const PairRecord> pairs) {
+    for (const PairRecord& pair : pairs) near[pair.a - own.begin].push_back(pair.b - count_);
+  });
+  for (std::size_t i = 0; i < near.size(); ++i) {
+    if (known_.settled.contains(own.begin + i) && !rules[i].only_rows)
+      rules[i].only_rows = std::move(near[i]);
+  }
+  return rules;
+}
+
+}  // namespace hrxdb::jobs

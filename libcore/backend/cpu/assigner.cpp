@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -70,7 +71,7 @@ class CpuAssigner final : public Assigner {
     for_each_window([&](RowRange window) {
       for_each_task(window, [&](Slice rows, unsigned thread) {
         if (!engines[thread]) engines[thread] = resident->make_engine(options);
-        label(rows, *engines[thread]);
+        label(rows, *engines[thread], resident->source.rows);
       });
       if (sums_.empty()) return;
       parallel_.for_each(parallel_.size(), [&](std::size_t share, unsigned) { update_sums(window, share); });
@@ -122,7 +123,26 @@ class CpuAssigner final : public Assigner {
     }
   }
 
-  void label(Slice range, Engine& engine) {
+  // A row's nearest centroid is at least as near as its last one is now. That floor spares the search nearly
+  // all its exact scores.
+  std::vector<ScoreBounds> floors(const Batch& batch, std::span<const std::uint64_t> rows, Engine& engine,
+                                  std::uint64_t centroids) const {
+    std::vector<std::uint64_t> last(rows.size());
+    std::ranges::transform(rows, last.begin(), [&](std::uint64_t row) { return labels_[row]; });
+    if (std::ranges::max(last) >= centroids) return {};
+    std::vector<std::size_t> starts(rows.size() + 1);
+    std::iota(starts.begin(), starts.end(), 0);
+    std::vector<float> scores(rows.size());
+    engine.score_rows(batch, {starts, last}, scores);
+    std::vector<ScoreBounds> bounds(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (!std::isnan(scores[i]))
+        (kernels::lower_is_better(metric_) ? bounds[i].max : bounds[i].min) = scores[i];
+    }
+    return bounds;
+  }
+
+  void label(Slice range, Engine& engine, std::uint64_t centroids) {
     std::vector<std::uint64_t> rows;
     std::vector<float> queries(range.size() * source_.dims);
     for (std::uint64_t row = range.begin; row < range.end; ++row) {
@@ -133,8 +153,10 @@ class CpuAssigner final : public Assigner {
     if (rows.empty()) return;
     std::vector<Hit> hits(rows.size());
     std::vector<std::uint64_t> counts(rows.size());
-    engine.search({.queries = queries.data(), .count = rows.size(), .metric = metric_, .k = 1},
-                  {hits, counts});
+    Batch batch{.queries = queries.data(), .count = rows.size(), .metric = metric_, .k = 1};
+    const std::vector<ScoreBounds> bounds = floors(batch, rows, engine, centroids);
+    if (!bounds.empty()) batch.bounds = bounds.data();
+    engine.search(batch, {hits, counts});
     for (std::size_t i = 0; i < rows.size(); ++i) {
       labels_[rows[i]] = static_cast<std::uint32_t>(hits[i].row);
       scores_[rows[i]] = hits[i].score;

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Compare hrxdb's k-means and IVF-PQ with Faiss's and FlashLib's, on the same rows in one run.
+"""Compare hrxdb's IVF index with Faiss's on the CPU or FlashLib's on a GPU, on the same rows in one run.
 
 comparisons:
-  objective  k-means with as many centroids as --lists, 20 rounds from sampled starts, against Faiss
-  recall     recall@10 at each of --probes and --rerank, against Faiss's IndexIVFPQ with refinement
-  speed      the most queries a second among those settings that reach each of several recalls: against that
-             index on the CPU, and on a GPU against FlashLib's, whose candidates PyTorch re-ranks
+  recall     recall@10 at each of --probes and --rerank
+  speed      the most queries a second among those settings that reach each of several recalls
+
+The indexes are flat, or with --code-bytes IVF-PQ. Faiss then refines its candidates, and PyTorch re-ranks
+FlashLib's. The peer gets as many lists as hrxdb has.
 
 hrxdb's times run from queries on the host to hits on the host; FlashLib's leave out both copies. Under the
 cosine, the peers get rows and queries of unit length. Faiss refines with FP16 rows if the file has those.
@@ -28,7 +29,6 @@ from numpy.typing import NDArray
 from numpy_peer import as_float32
 
 K = 10
-ROUNDS = 20
 CHECKED_QUERIES = 1000
 RECALLS = [0.8, 0.9, 0.95, 0.99]
 
@@ -71,28 +71,21 @@ class Trial:
 
     def own_points(self) -> list[Point]:
         args = self.args
-        index = args.index or self.scratch / "index.hrxi"
-        if not args.index:
-            (built,) = self.on_rows(
-                "index",
-                "-o",
-                index,
-                "--seed",
-                self.seed,
-                "--lists",
-                args.lists,
-                "--code-bytes",
-                args.code_bytes,
-            )
-            print(f"hrxdb builds in {built['seconds']:.1f} s")
-        efforts = ["--probes", ",".join(map(str, args.probes)), "--rerank", ",".join(map(str, args.rerank))]
+        index = self.scratch / "index.hrxi"
+        kind = ["--type", "ivf-pq", "--code-bytes", args.code_bytes] if args.code_bytes else []
+        lists = ["--lists", args.lists] if args.lists else []
+        (built,) = self.on_rows("index", "-o", index, "--seed", self.seed, *kind, *lists)
+        args.lists = built["lists"]
+        print(f"hrxdb builds {args.lists:,} lists in {built['seconds']:.1f} s")
+        efforts = ["--probes", ",".join(map(str, args.probes))]
+        efforts += ["--rerank", ",".join(map(str, args.rerank))] if args.code_bytes else []
         sizes = ["--batch", len(self.queries), "--check", min(len(self.queries), CHECKED_QUERIES)]
         exact, *lines = self.on_rows(
             "sweep", "-q", self.queries_path, "--index", index, *efforts, *sizes, "--samples", args.samples
         )
         print(f"hrxdb's exact search answers {exact['queries_per_second']:,.0f} queries a second")
         return [
-            Point(line["probes"], line["rerank"], line["recall"], line["queries_per_second"])
+            Point(line["probes"], line.get("rerank", K), line["recall"], line["queries_per_second"])
             for line in lines
         ]
 
@@ -125,6 +118,15 @@ def build_faiss(trial: Trial) -> Search:
     import faiss
 
     rows: NDArray[Any] = as_float32(trial.rows, trial.args.metric)
+    if not trial.args.code_bytes:
+        flat = faiss.index_factory(rows.shape[1], f"IVF{trial.args.lists},Flat")
+        faiss.extract_index_ivf(flat).cp.seed = trial.seed
+        flat.train(rows)
+        flat.add(rows)
+        return lambda probes, _: flat.search(
+            trial.queries, K, params=faiss.SearchParametersIVF(nprobe=probes)
+        )[1]
+
     refinement = "Refine(SQfp16)" if trial.rows.dtype == np.float16 else "RFlat"
     index = faiss.index_factory(
         rows.shape[1], f"IVF{trial.args.lists},PQ{trial.args.code_bytes}np,{refinement}"
@@ -149,6 +151,13 @@ def build_flashlib(trial: Trial) -> Search:
 
     rows = torch_peer.upload(trial.rows, trial.args.metric, "cuda")[: len(trial.rows)]
     queries = torch_peer.upload(trial.queries, trial.args.metric, "cuda")[: len(trial.queries)]
+    if not trial.args.code_bytes:
+        flat = flashlib.flash_ivf_flat_build(rows, trial.args.lists, seed=trial.seed)
+        torch.cuda.synchronize()
+        return lambda probes, _: torch_peer.finished(
+            flashlib.flash_ivf_flat_search(flat, queries, K, nprobe=probes)[1]
+        )
+
     index = flashlib.flash_ivf_pq_build(rows, trial.args.lists, m=trial.args.code_bytes, seed=trial.seed)
     torch.cuda.synchronize()
 
@@ -160,28 +169,6 @@ def build_flashlib(trial: Trial) -> Search:
         return torch_peer.finished(found)
 
     return search
-
-
-def compare_objective(trial: Trial) -> None:
-    """Both sets of centroids are judged alike, by an exact search."""
-    import faiss
-
-    args = trial.args
-    rows = as_float32(trial.rows, args.metric)
-    spherical = args.metric == "cosine"
-    peer = faiss.Kmeans(
-        rows.shape[1], args.lists, niter=ROUNDS, spherical=spherical, max_points_per_centroid=len(rows)
-    )
-    peer.train(rows)
-    np.save(trial.scratch / "faiss.npy", peer.centroids)
-    options = ["-k", args.lists, "--rounds", ROUNDS, "--starts", "sample"]
-    own = trial.on_rows("kmeans", *options, "-o", trial.scratch / "own.npy")[-1]["objective"]
-    metric = "cosine-distance" if spherical else "l2sq"
-    nearest = trial.hrxdb(
-        "batch", trial.scratch / "faiss.npy", "-q", trial.rows_path, "-k", 1, "--metric", metric
-    )
-    theirs = sum(line["hits"][0]["score"] for line in nearest)
-    print(f"objective: hrxdb {own:.6g}, Faiss {theirs:.6g}, {own / theirs - 1:+.2%}", flush=True)
 
 
 def average(runs: Sequence[list[Point]]) -> list[Point]:
@@ -215,30 +202,26 @@ def parse_args() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", type=Path)
     parser.add_argument("queries", type=Path)
-    parser.add_argument("comparisons", nargs="+", choices=["objective", "recall", "speed"])
+    parser.add_argument("comparisons", nargs="+", choices=["recall", "speed"])
     parser.add_argument("--metric", choices=["cosine", "l2"], default="cosine")
-    parser.add_argument("--lists", type=int, default=1024)
-    parser.add_argument("--code-bytes", type=int, default=32)
-    parser.add_argument("--probes", type=counts, default="1,4,16,64")
+    parser.add_argument("--lists", type=int)
+    parser.add_argument("--code-bytes", type=int)
+    parser.add_argument("--probes", type=counts, default="8,16,32,48,64,96,128,192,256")
     parser.add_argument("--rerank", type=counts, default="10,40,160")
     parser.add_argument("--samples", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=1, help="builds to average, as few queries are noisy")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument(
-        "--index", type=Path, help="hrxdb's index with these settings, if it is built already"
-    )
     parser.add_argument("--bin", type=Path, default=Path(__file__).parents[2] / "build/bin")
-    return parser.parse_args()
+    args = parser.parse_args()
+    if not args.code_bytes:
+        args.rerank = [K]
+    return args
 
 
 def main() -> None:
     args = parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         trial = Trial(args, Path(scratch))
-        if "objective" in args.comparisons:
-            compare_objective(trial)
-        if not {"recall", "speed"} & set(args.comparisons):
-            return
         name, build = ("Faiss", build_faiss) if args.device == "cpu" else ("FlashLib", build_flashlib)
         runs = []
         for seed in range(args.seeds):

@@ -1,13 +1,16 @@
 #!/usr/bin/env python3
-"""Time large jobs as whole processes, on Gaussian FP16 rows that PyTorch makes on the GPU.
+"""Time large jobs as whole processes, on FP16 rows that PyTorch makes on the GPU.
 
 jobs:
   streaming  10,000 queries over 1M, 10M and 100M x 384 under --memory 16G; it takes 77 GB of --scratch
   disk       one query on the CPU over 10M x 384 on --disk, with a quarter of that as budget, beside dd
   graph      hrxdb-graph -k 10 over 1M x 768
   dedup      hrxdb-graph --dedup over 10M x 384, with 5% noisy copies and 100,000 copies of one row
+  rotated    hrxdb-graph --dedup over --copies of the real rows in --rows, each copy rotated at random. That keeps
+             the pairs within a copy, and makes none between copies.
 
-Searches are checked against the CPU on their first queries, and dedup against what was planted.
+Searches are checked against the CPU on their first queries, and dedup against what was planted. The first
+rotated copy is checked against a job on it alone, without cells.
 """
 
 import argparse
@@ -110,13 +113,37 @@ def dedup(args: argparse.Namespace, folder: Path) -> None:
     print(f"dedup: {seconds:.1f} s")
 
 
+def rotated(args: argparse.Namespace, folder: Path) -> None:
+    rows = torch.from_numpy(np.load(args.rows)).cuda().float()
+    dims = rows.shape[1]
+
+    def save_copy(seed: int) -> Path:
+        rotation = torch.linalg.qr(gaussian(dims, dims, seed).float()).Q
+        return save(folder / f"{seed}.npy", (rows @ rotation).half())
+
+    with ThreadPoolExecutor(4) as pool:
+        shards = [save_copy(0), *pool.map(save_copy, range(1, args.copies))]
+    rows = rows[:0].clone()
+    job = [args.bin / "hrxdb-graph", "--dedup", "--min-score", 0.95, "--device", "gpu"]
+    timed(*job, shards[0], "--schedule", "cells=0", "-o", folder / "first.tsv")
+    expected = (folder / "first.tsv").read_bytes()
+    for count in sorted({max(args.copies // 10, 1), args.copies}):
+        seconds, stats = timed(*job, *shards[:count], "-o", folder / "out.tsv")
+        with (folder / "out.tsv").open("rb") as file:
+            if file.read(len(expected)) != expected:
+                sys.exit("the first copy's twins differ from those of a job without cells")
+        print(f"rotated, {count} copies: {seconds:.1f} s; by phase {stats['seconds']}", flush=True)
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (streaming, disk, graph, dedup)}
+    jobs = {job.__name__: job for job in (streaming, disk, graph, dedup, rotated)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("jobs", nargs="+", choices=jobs)
     parser.add_argument("--bin", type=Path, default=Path("build/bin"), help="the folder of the tools")
     parser.add_argument("--scratch", default="/dev/shm", help="a folder in memory")
     parser.add_argument("--disk", default="/var/tmp", help="a folder on the disk to be read")
+    parser.add_argument("--rows", type=Path, help="an .npy file of real embeddings")
+    parser.add_argument("--copies", type=int, default=29)
     args = parser.parse_args()
     for name in args.jobs:
         with tempfile.TemporaryDirectory(dir=args.scratch) as folder:

@@ -9,7 +9,9 @@ from harness import BIN, TOOLS, refused, run
 
 
 def hrxdb(*arguments, program=BIN / "hrxdb", status=0):
-    done = subprocess.run([program, *arguments], capture_output=True, text=True, env=os.environ | {"PATH": "/nowhere"})
+    done = subprocess.run(
+        [program, *arguments], capture_output=True, text=True, env=os.environ | {"PATH": "/nowhere"}
+    )
     assert done.returncode == status, done.stderr
     return done.stdout + done.stderr
 

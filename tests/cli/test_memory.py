@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import (TIGHT,
+from harness import (
+    TIGHT,
     assert_memory_under,
     exact_output,
     gaussian,

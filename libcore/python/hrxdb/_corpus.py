@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from hrxdb._options import Array, Count, Path, Source
 
 # The keywords that say how to read the queries, and what they are called for a corpus.
-QUERY_KEYWORDS = {"query_ids": "ids", "query_lengths": "lengths", "query_field": "vector_field", "query_id_field": "id_field"}
+QUERY_KEYWORDS = {
+    "query_ids": "ids",
+    "query_lengths": "lengths",
+    "query_field": "vector_field",
+    "query_id_field": "id_field",
+}
 
 
 def _version_of(source: Source) -> int | None:

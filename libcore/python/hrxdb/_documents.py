@@ -38,6 +38,8 @@ def flattened(source: Source, role: str) -> tuple[Source, dict[str, Any]]:
     documents = [_numbers(document, f"{role}: row {row}") for row, document in enumerate(source)]
     for row, document in enumerate(documents):
         if len(document) and document.shape[1:] != documents[0].shape[1:]:
-            raise ValueError(f"{role}: row {row} has the shape {document.shape}, but row 0 has {documents[0].shape}")
+            raise ValueError(
+                f"{role}: row {row} has the shape {document.shape}, but row 0 has {documents[0].shape}"
+            )
     vectors = np.concatenate([documents[0], *(document for document in documents[1:] if len(document))])
     return vectors, {"lengths": [len(document) for document in documents]}

@@ -61,8 +61,10 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
   }
   const float floor = search.floor_of(state);
   state.cut = kernels::lowest_key(floor);
-  if (more_rounds &&
-      state.candidates > smaller(search.candidate_slots / 8, larger(kUntidyCandidates, 4 * search.k))) {
+  // For a few queries this one block would hold up the whole chip, so they wait until room is short.
+  const std::uint32_t untidy =
+      search.query_count <= kFewQueries ? UINT32_MAX : larger(kUntidyCandidates, 4 * search.k);
+  if (more_rounds && state.candidates > smaller(search.candidate_slots / 8, untidy)) {
     state.candidates = keep_from(search.candidates_of(query), state.candidates, state.cut, scratch);
   }
   state.carried = state.candidates;

@@ -61,7 +61,7 @@ def semhash_pairs(rows: Rows, threshold: float) -> Pairs:
 
     index = SemHash.from_embeddings(rows, [str(row) for row in range(len(rows))], model=None).index
     lists = index.query_threshold(index.vectors, threshold=threshold)
-    return {(min(a, b), max(a, b)) for a, hits in enumerate(lists) for b, _ in hits if a != b}
+    return {(min(a, b), max(a, b)) for a, (near, _) in enumerate(lists) for b in near.tolist() if a != b}
 
 
 def dedup(args: argparse.Namespace, rows: Rows, _: Path) -> None:

@@ -21,7 +21,7 @@ def test_it_is_the_installed_package():
 def test_the_tools_are_native_and_need_nothing_of_the_checkout():
     tools = {path.stem for path in ROOT.glob("tools/hrxdb*.cpp")}
     assert len(tools) > 10
-    binaries = [*(BIN / tool for tool in tools), *BIN.parent.glob("lib/hrxdb/**/*.so")]
+    binaries = [*(BIN / tool for tool in tools), *BIN.parent.glob("libexec/hrxdb/**/*.so")]
     for binary in binaries:
         assert binary.read_bytes().startswith(b"\x7fELF")
         assert not re.search(f"not found|{ROOT}", subprocess.check_output(["ldd", binary], text=True))

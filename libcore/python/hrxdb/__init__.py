@@ -16,9 +16,10 @@ def _native_folder() -> str:
     """The compiled half lies beside the tools' libraries, under the prefix that holds this package."""
     prefix = os.path.abspath(__file__)
     while prefix != (prefix := os.path.dirname(prefix)):
-        if os.path.isdir(folder := os.path.join(prefix, "lib", "hrxdb", "python")):
-            return folder
-    raise ImportError(f"no folder above {__file__} has lib/hrxdb/python; install hrxdb with pip")
+        for libraries in ("libexec", "lib"):  # As pip installs it, and in a build tree.
+            if os.path.isdir(folder := os.path.join(prefix, libraries, "hrxdb", "python")):
+                return folder
+    raise ImportError(f"no folder above {__file__} has libexec/hrxdb/python; install hrxdb with pip")
 
 
 __path__.append(_native_folder())

@@ -63,7 +63,7 @@ class CpuAssigner final : public Assigner {
     const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
     std::vector<std::unique_ptr<Engine>> engines(parallel_.size());
     // An engine expects rows without structure, but a row is far nearer to its own centroid than to most
-    // others.
+    // others. It is not near enough for a head, though, whose bound then rules out too few.
     DeviceOptions options = options_;
     const bool is_large = centroids.size() >= kSketchedValues && source_.dims >= kSketchedDims;
     if (options.sketch == Sketch::kAuto && options.memory_bytes == 0 && is_large)

@@ -7,10 +7,10 @@
 //
 // The host repeats the last step until no bound that is left can beat a query's k-th score.
 //
-// Exact   With u = q / |q|, the score is Σ |q| max u·x, over the query's vectors and the document's. A scan's
-//         u·x is off by at most fp16_scan_error() of the document's longest |x|. So is a maximum of those,
-//         and so is their weighted mean. Adding up that mean in FP32, in any order, loses less than 2^-23 of
-//         the same length for each slice, and kMargin covers the other roundings.
+// Exact   With u = q / |q|, the score is Σ |q| max u·x, over the query's vectors and the document's. A
+//         scan's u·x is off by at most fp16_scan_error() times the document's longest |x|. So is a maximum
+//         of those, and so is their weighted mean. Adding one slice's part to that mean errs by under 2^-23
+//         times the longest |x|, in any order, and kMargin covers the other roundings.
 #pragma once
 
 #include <cstdint>
@@ -63,8 +63,8 @@ struct DocumentSearch {
   RowRun range;          // The documents to search.
   RowRun range_vectors;  // Their vectors.
   // For each query, `pitch` values: one for each document of the range, and then padding. They start as 0,
-  // and hold the scan's sums and then the bounds. NaN stands for a document that is not eligible, or is done
-  // with.
+  // and hold the scan's sums and then the bounds. NaN stands for a document that is not eligible, or has been
+  // rescored.
   float* bounds = nullptr;
   std::uint32_t pitch = 0;
 };

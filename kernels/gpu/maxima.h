@@ -1,7 +1,7 @@
 // The last step of a scan of documents: keeps each query vector's highest product with the present document.
 //
-// Query vectors take the place of rows in the matrix product. So a document runs along a lane's own
-// registers, and lanes need to meet only where a document ends.
+// Query vectors take the place of rows in the matrix product. So each lane holds products with many of the
+// document's vectors, and lanes exchange values only at a document's end.
 #pragma once
 
 #include "kernels/gpu/documents.h"

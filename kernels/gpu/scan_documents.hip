@@ -3,8 +3,8 @@
 // Work    A block multiplies a tile of query vectors by two strips of documents, as tile_product.h describes.
 //         Each half of its teams has a strip to itself.
 // Writes  Only through RunningMaxima.
-// Order   Blocks that share strips are neighbours, so their vectors come from memory once and then from
-// cache. Limit   The Tile's arithmetic and the cache's bandwidth.
+// Order   Blocks that share strips are neighbours, so vectors come from memory once and then from cache.
+// Limit   The Tile's arithmetic and the cache's bandwidth.
 #include "kernels/gpu/maxima.h"
 #include "kernels/gpu/tile_product.h"
 #include "kernels/gpu/vendor/matrix_tile.h"

@@ -50,6 +50,12 @@ std::uint64_t Source::stored_vectors() const {
   return count;
 }
 
+std::uint64_t Source::document_vectors() const {
+  std::uint64_t count = 0;
+  for (const DocumentBlock& block : documents) count += block.count_vectors();
+  return count;
+}
+
 std::size_t Source::row_bytes() const {
   std::size_t bytes = 0;
   for (const RowBlock& segment : segments) bytes = std::max(bytes, segment.row_bytes());

@@ -54,6 +54,8 @@ struct Source {
   [[nodiscard]] std::vector<RowBlock> stored_values() const;
   // How many vectors those hold, with any padding between documents.
   [[nodiscard]] std::uint64_t stored_vectors() const;
+  // How many vectors the documents have, without padding.
+  [[nodiscard]] std::uint64_t document_vectors() const;
   // Some of the rows, numbered from 0.
   [[nodiscard]] Source slice(RowRange range) const;
   // The bytes of one row, in the widest type among the segments.

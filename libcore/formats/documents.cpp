@@ -100,7 +100,7 @@ std::string too_many_vectors_problem(std::uint64_t count) {
 }
 
 std::string several_vectors_problem(std::uint64_t count) {
-  return fmt::format("holds {} vectors, but one is expected unless the metric is maxsim", count);
+  return fmt::format("holds {} vectors, but one is expected {}", count, kUnlessMaxSim);
 }
 
 std::string mixed_widths_problem(std::size_t index, std::size_t width, std::size_t earlier_width) {

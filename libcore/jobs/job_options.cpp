@@ -96,7 +96,7 @@ void check_closeness(JobKind kind, const JobOptions& options) {
   throw usage_error(
       fmt::format("{} needs {}, which says what {} counts as close", name,
                   is_distance ? "`max_score`" : "`min_score`", is_distance ? "distance" : "score"),
-      "hrxdb-graph `k` 1 shows how close each row's nearest neighbour is");
+      "a k-NN graph with `k` 1 shows how close each row's nearest neighbour is");
 }
 
 void check_matching(JobKind kind, const JobOptions& options) {

@@ -201,5 +201,24 @@ def test_a_threshold_search_keeps_each_query_s_own_rules(options, schedule, devi
     assert "join_cells" in json.loads(stats)["seconds"]
 
 
+def test_a_threshold_search_leaves_a_pipe_of_query_ids_to_the_search():
+    np.save("queries.npy", np.float16(save_two_sides()[10:110]))
+    search = [
+        "batch",
+        "old.npy",
+        "-q",
+        "queries.npy",
+        "--min-score",
+        0.9,
+        "--query-ids",
+        "/dev/stdin",
+        "--stats",
+    ]
+    ids = "".join(f"q{number}\n" for number in range(100))
+    found = run(*search, "--schedule", "cells=9", stdin=ids)
+    assert found.stdout == run(*search, "--schedule", "cells=0", stdin=ids).stdout
+    assert "join_cells" in lines_and_stats(found)[-1]
+
+
 def lines_and_stats(outcome):
     return sorted(outcome.stderr.splitlines(), key=lambda line: line.startswith("{"))

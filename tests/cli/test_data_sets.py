@@ -273,6 +273,44 @@ def test_kept_lines_of_text_are_copied_as_they_were_typed():
     assert Path("clean/a.jsonl").read_text().splitlines() == lines[::2]
 
 
+def test_spark_s_timestamps_keep_their_years_and_kept_rows_their_parquet_types(pa):
+    times = [datetime.datetime(9999, 12, 31), None, datetime.datetime(1500, 1, 2, 3, 4, 5, 6)]
+    lists = [list(range(20_000)), None, [None, 1]]
+    table = pa.table({"t": times, "l": lists, "b": [True, None, False], "v": [[1.0, 0], [2, 0], [0, 1]]})
+    Path("set").mkdir()
+    pa.parquet.write_table(
+        table, "set/a.parquet", use_deprecated_int96_timestamps=True, version="1.0", store_schema=False
+    )
+    assert rows_where("set", "t > '2025-01-01'") == [0]
+    run("graph", "set", *DEDUP, "--kept-out", "clean")
+    kept = pa.parquet.ParquetFile("clean/a.parquet", coerce_int96_timestamp_unit="us")
+    assert kept.schema.equals(pa.parquet.ParquetFile("set/a.parquet").schema)
+    assert kept.read().to_pylist() == table.to_pylist()[::2]
+
+
+def test_kept_rows_of_a_partition_read_only_the_footers_of_the_others(pa):
+    for part in "ab":
+        save(pa, pa.table({"v": list(gaussian(50, 8, dtype=np.float32))}), f"set/part={part}/0.parquet")
+    damaged = bytearray(Path("set/part=b/0.parquet").read_bytes())
+    damaged[4:200] = bytes(196)
+    Path("set/part=b/0.parquet").write_bytes(damaged)
+    run("graph", "set", *DEDUP, "--where", "part = 'a'", "--kept-out", "clean")
+    assert pa.parquet.read_table("clean")["part"].to_pylist() == ["a"] * 50
+
+
+def test_a_value_that_the_common_type_cannot_hold_is_named_with_its_file(pa):
+    for name, number in [("a", 2**60 + 1), ("b", 0.5)]:
+        save(pa, pa.table({"n": [number], "v": [[1.0, 2.0]]}), f"set/{name}.parquet")
+    refused(
+        "gather", "set", "--all", "--show", "n", "-o", "o.parquet", status=1, saying=['"n" is int64 in set/a']
+    )
+
+
+def test_the_output_cannot_be_among_the_kept_rows(docs):
+    Path("clean").mkdir()
+    refused("graph", "docs", *DEDUP, "--kept-out", "clean", "-o", "clean/d.jsonl", status=2, saying=["alone"])
+
+
 def test_kept_rows_never_replace_a_data_set(docs):
     before = contents()
     for place in ("docs", "docs/clean"):

@@ -23,7 +23,9 @@ def test_the_report_names_the_chip_its_runtime_and_its_scans():
     (start, speed, *checks), _ = self_test("emulator1201")
     assert (start["architecture"], start["runtime"]) == ("gfx1201", "HIP 7.0.0")
     assert start["scans"] == ["rows", "plain", "mma"]
-    assert {check["kernel"] for check in checks if check["check"] in ("search", "hamming")} == KERNELS
+    assert {
+        check["kernel"] for check in checks if check["check"] in ("search", "structured-search", "hamming")
+    } == KERNELS
     assert {check["check"] for check in checks} >= {"k-means", "vote", "ivf-pq", "top-k", "stream-api"}
     assert [search["kernel"] for search in speed["searches"]] == ["rows-16", "mma-16", "rows-8", "mma-8"]
     for search in speed["searches"]:

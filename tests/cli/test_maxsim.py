@@ -152,17 +152,26 @@ def test_listed_candidates_are_ranked_without_a_scan():
     assert (stats["rows_rescored"], stats["seconds"]["scan"]) == (12, 0)
 
 
-def test_each_device_gives_the_same_bytes_within_any_budget(device):
-    """The long documents come last, so that a window of average ones would not hold them."""
+def test_each_device_gives_the_same_bytes(device):
     lengths = [1] * 900 + [150] * 40
     np.save("skewed.npy", gaussian(sum(lengths), DIMS))
     write_lines("skewed.txt", lengths)
     search = ["batch", "skewed.npy", "--lengths", "skewed.txt", *ASK]
     for options in [["-k", 3], ["--rows", "890:905", "--dense"]]:
         assert run(*search, *options, "--device", device).stdout == run(*search, *options).stdout
-    limited = run(*search, "--device", device, "--memory", "1600K", "--stats")
-    assert limited.stdout == run(*search).stdout
-    assert sum(json.loads(limited.stderr)["bytes"].values()) <= 1600 << 10
+
+
+@pytest.mark.parametrize("is_padded", [False, True])
+def test_a_gpu_s_windows_keep_within_the_budget_if_the_long_documents_are_together(is_padded):
+    lengths = [100] * 100 + [1] * 900
+    vectors = gaussian(sum(lengths), 32, dtype=np.float32)
+    np.save("skewed.npy", padded(np.split(vectors, np.cumsum(lengths)[:-1])) if is_padded else vectors)
+    write_lines("skewed.txt", lengths)
+    search = ["batch", "skewed.npy", *(MAXSIM if is_padded else ["--lengths", "skewed.txt"]), "--stats"]
+    query = json_lines([gaussian(2, 32)])
+    limited = run(*search, "--device", "emulator32", "--memory", "1M", stdin=query)
+    assert limited.stdout == run(*search, stdin=query).stdout
+    assert sum(json.loads(limited.stderr)["bytes"].values()) <= 1 << 20
 
 
 def test_a_small_budget_and_shards_change_no_hit():

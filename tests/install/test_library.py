@@ -27,7 +27,7 @@ def test_the_library_exports_what_the_headers_declare_and_nothing_else(prefix, l
     classes = "|".join(re.findall(r"^(?:class|struct) (?:HRXDB_API )?(\w+)", headers, re.MULTILINE))
     functions = "|".join(re.findall(r"^(?:\w[^=(\n]* )?([a-z]\w*)\(", headers, re.MULTILINE))
     public = re.compile(rf"hrxdb::(({classes})::[^:(]+|({functions})(\[abi:\w+\])?)(\[abi:\w+\])?\(")
-    (everything,) = BUILD.rglob("libhrxdb_core.a")
+    everything = BUILD / "libcore/libhrxdb_core.a"
     expected = {name for name in symbols(everything, kinds="T") if public.match(name)}
     expected |= {f"{table} for hrxdb::Error" for table in ["typeinfo", "typeinfo name", "vtable"]}
     assert symbols("-D", library) == expected, "see HRXDB_API and libcore/libhrxdb.map"

@@ -231,3 +231,13 @@ def test_pickles(x, q):
         assert_same_hits(
             pickle.loads(pickle.dumps(hits)), run("batch", "x.npy", "-q", "q.npy", "--min-score", 0.6)
         )
+
+
+def test_grouped_hits_are_judged_by_their_groups():
+    pytest.importorskip("pyarrow")
+    docs = hrxdb.Corpus([[1, 0], [9, 1], [0, 1]], ids=["c0", "c1", "c2"], columns={"doc": ["a", "a", "b"]})
+    hits = docs.search([[1, 0]], k=3, group_by="doc")
+    assert hits.groups.tolist() == [["a", "b", None]]
+    assert hits.to_arrow()["group"].to_pylist() == ["a", "b"]
+    write_lines("qrels.txt", ["0 0 b 1"])
+    assert hrxdb.evaluate(hits, qrels="qrels.txt", k=2)["mrr"] == 0.5

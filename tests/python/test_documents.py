@@ -69,6 +69,8 @@ def test_documents_are_ingested_from_files():
     [
         ([DOCS[0], DOCS[2][:, :5]], {}, "row 1 has the shape"),
         ([DOCS[0], []], {}, "row 1"),
+        ([[], DOCS[0].tolist()], {}, "row 0.* no vectors"),
+        (DOCS, {"lengths": LENGTHS}, "one matrix"),
         (DOCS, {"metric": "cosine"}, "row 0 is a document of 3 vectors"),
         (DOCS[2], {"lengths": [30, 11]}, "row 1"),
         (DOCS[2], {"lengths": [41, -1]}, "a length"),

@@ -123,7 +123,7 @@ class CpuAssigner final : public Assigner {
     }
   }
 
-  // A row's nearest centroid is at least as near as its last one is now. That floor spares the search nearly
+  // A row's nearest centroid is at least as near as its last one is now. That bound spares the search nearly
   // all its exact scores.
   std::vector<ScoreBounds> floors(const Batch& batch, std::span<const std::uint64_t> rows, Engine& engine,
                                   std::uint64_t centroids) const {

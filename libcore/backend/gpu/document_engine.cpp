@@ -27,14 +27,7 @@ constexpr std::uint32_t kMostNominees = kMaxSharedSlots / 2;
 // Listed documents are scored this many at a time.
 constexpr std::size_t kPiecePairs = 1 << 16;
 
-// Usually enough that the first round is the last.
-std::uint32_t first_depth(std::uint64_t k) {
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>(k + k / 2 + 8, kMostNominees));
-}
-
-std::uint32_t deepest(const Batch& batch, const DocumentSearch& search) {
-  return std::min({8 * first_depth(batch.k), kMostNominees, search.pitch});
-}
+std::uint32_t deepest(const DocumentSearch& search) { return std::min(kMostNominees, search.pitch); }
 
 class GpuDocumentEngine final : public backend::DocumentEngine {
  public:
@@ -106,7 +99,7 @@ class GpuDocumentEngine final : public backend::DocumentEngine {
     arena.take(search.weights, padded);
     arena.take(search.owners, search.slices);
     arena.take(search.bounds, std::size_t{search.query_count} * search.pitch);
-    arena.take(highest_, std::size_t{search.query_count} * deepest(batch, search));
+    arena.take(highest_, std::size_t{search.query_count} * deepest(search));
     return arena.used_bytes();
   }
 
@@ -179,15 +172,17 @@ class GpuDocumentEngine final : public backend::DocumentEngine {
 
   // Rescores the documents with the highest bounds, in ever larger rounds.
   void rescore(const DocumentSearch& search, const Batch& pass, HitLists lists) {
-    const std::uint32_t most = deepest(pass, search);
-    Nominations round{.depth = std::min(first_depth(pass.k), most),
-                      .highest = highest_,
-                      .floors = floors_.hold<Key>(pass.count),
-                      .nominees = nominees_.hold<Nominee>(pass.count * most)};
+    const std::uint32_t most = deepest(search);
+    // The first round is usually the last.
+    Nominations round{
+        .depth = static_cast<std::uint32_t>(std::min<std::uint64_t>(pass.k + pass.k / 2 + 8, most)),
+        .highest = highest_,
+        .floors = floors_.hold<Key>(pass.count)};
     for (std::size_t query = 0; query < pass.count; ++query)
       round.floors[query] = floor_key({pass, query, lists}, search);
 
     for (bool is_open = true; is_open; round.depth = std::min(2 * round.depth, most)) {
+      round.nominees = nominees_.hold<Nominee>(pass.count * round.depth);
       run_round(search, round);
       is_open = false;
       for (std::size_t query = 0; query < pass.count; ++query) {

@@ -8,8 +8,7 @@
 namespace hrxdb::gpu {
 
 backend::Footprint DocumentResident::footprint(const backend::Source& source) {
-  std::uint64_t vectors = 0;
-  for (const DocumentBlock& block : source.documents) vectors += block.count_vectors();
+  const std::uint64_t vectors = source.document_vectors();
   const RowBytes bytes{source, Encoding::kValues};
   return {.row_bytes = kernels::ceil_div(vectors * (bytes.vector + bytes.padding), source.rows) +
                        sizeof(std::uint32_t) + sizeof(double),

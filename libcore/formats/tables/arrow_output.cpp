@@ -8,6 +8,7 @@
 #include <arrow/util/byte_size.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <exception>
 
 #include "base/errors.h"
@@ -94,6 +95,17 @@ TypePtr common_type(const OutputColumn& column) {
   return common->type();
 }
 
+// Starts the message for a value that does not survive its conversion to the common type.
+std::string conversion(const OutputColumn& column, const TypePtr& from, const TypePtr& to) {
+  const auto own = std::ranges::find_if(column.sources, [&](const TableSource& source) {
+    return static_cast<const ArrowFile&>(*source.table).plain_type_of(source.field)->Equals(from);
+  });
+  const TableSource& source = own != column.sources.end() ? *own : column.sources.front();
+  return fmt::format("column {} is {} in {}, but the other files need {}",
+                     excerpt(source.table->fields[source.field].name), from->ToString(), source.table->name,
+                     to->ToString());
+}
+
 TypePtr type_of(const OutputColumn& column) {
   if (!column.sources.empty()) return common_type(column);
   switch (column.type) {
@@ -125,7 +137,7 @@ class ArrowTableWriter final : public TableWriter {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const TypePtr& type = schema_->field(static_cast<int>(i))->type();
       arrays.push_back(columns_[i].sources.empty() ? cast(build(columns_[i], columns[i].values), type, name_)
-                                                   : pass_on(columns[i], type));
+                                                   : pass_on(columns_[i], columns[i], type));
     }
     const auto batch = arrow::RecordBatch::Make(schema_, arrays.front()->length(), arrays);
     writer_.write(*batch);
@@ -148,11 +160,15 @@ class ArrowTableWriter final : public TableWriter {
                                     name_));
   }
 
-  [[nodiscard]] ArrayPtr pass_on(const ColumnBatch& column, const TypePtr& type) const {
+  [[nodiscard]] ArrayPtr pass_on(const OutputColumn& heading, const ColumnBatch& column,
+                                 const TypePtr& type) const {
     if (column.parts.empty()) return checked(arrow::MakeArrayOfNull(type, std::ssize(column.places)), name_);
     arrow::ArrayVector parts;
-    for (const auto& part : column.parts)
-      parts.push_back(cast(static_cast<const ArrowCells&>(*part).array, type, name_));
+    for (const auto& part : column.parts) {
+      const ArrayPtr& array = static_cast<const ArrowCells&>(*part).array;
+      parts.push_back(
+          array->type()->Equals(type) ? array : cast(array, type, conversion(heading, array->type(), type)));
+    }
     return take(checked(arrow::Concatenate(parts), name_), column.places, name_);
   }
 

@@ -17,6 +17,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/module.h"
+#include "formats/tables/arrow_parquet_copy.h"
 #include "formats/tables/arrow_table.h"
 #include "formats/tables/modules.h"
 #include "io/input.h"
@@ -298,6 +299,33 @@ class ParquetFile final : public ArrowFile {
     return std::make_shared<ArrowCells>(checked(arrow::MakeArrayFromScalar(*only, 1), name));
   }
 
+  void copy_rows(const std::function<bool(std::uint64_t row)>& is_kept,
+                 const WriteBytes& write) const override {
+    if (choice_.columns.is_id_range) return ArrowFile::copy_rows(is_kept, write);  // It adds a column.
+    const std::unique_ptr file = open_file();
+    const Footer footer = file->metadata();
+    parquet::WriterProperties::Builder encoding;
+    encoding.compression(footer->RowGroup(numbers_.at(0))->ColumnChunk(0)->compression());
+    for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
+      const parquet::ColumnDescriptor& column = *footer->schema()->Column(leaf);
+      if (column.max_repetition_level() > 0) encoding.disable_dictionary(column.path());
+    }
+    std::shared_ptr<parquet::ParquetFileWriter> copy;
+    const auto open = [&](const OutputStream& stream) {
+      const auto root = std::static_pointer_cast<parquet::schema::GroupNode>(footer->schema()->schema_root());
+      copy = parquet::ParquetFileWriter::Open(stream, root, encoding.build(), footer->key_value_metadata());
+      return FormatWriter{.close = [&] {
+        copy->Close();
+        return arrow::Status::OK();
+      }};
+    };
+    guarded(name, [&] {
+      BatchWriter writer{open, write, name};
+      copy_parquet_rows(*file, is_kept, *copy);
+      writer.finish();
+    });
+  }
+
  private:
   static std::shared_ptr<const MappedFile> map(Input& input) {
     if (!input.starts_with("PAR")) throw not_this_format(input, "a Parquet file");
@@ -321,6 +349,8 @@ class ParquetFile final : public ArrowFile {
     properties.set_use_threads(false);
     properties.set_pre_buffer(false);               // It would start Arrow's pool of I/O threads.
     properties.set_arrow_extensions_enabled(true);  // For UUIDs.
+    // As nanoseconds, a date such as 9999-12-31 would wrap around. Spark and DuckDB read microseconds too.
+    properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     parquet::arrow::FileReaderBuilder builder;
     check(builder.Open(std::make_shared<FileSource>(*file_), reader_properties(), open_file()->metadata()),
           name);

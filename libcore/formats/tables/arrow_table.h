@@ -64,7 +64,8 @@ class ArrowFile : public TableFile, public std::enable_shared_from_this<ArrowFil
     return read_only_vectors(0, groups.size());
   }
   [[nodiscard]] std::unique_ptr<CellCursor> read_column(std::size_t field, std::size_t group) const final;
-  void copy_rows(const std::function<bool(std::uint64_t row)>& is_kept, const WriteBytes& write) const final;
+  void copy_rows(const std::function<bool(std::uint64_t row)>& is_kept,
+                 const WriteBytes& write) const override;
 
   [[nodiscard]] std::shared_ptr<arrow::DataType> plain_type_of(std::size_t field) const {
     return plain_type(choice_.fields[field].type);

@@ -76,7 +76,7 @@ class DecisionSink final : public TranslatingSink<DedupRecord> {
         control_{control},
         rows_{corpus.rows()},
         settled_rows_{given.against ? given.against->rows() : 0} {
-    if (!given.kept_path.empty()) kept_.emplace(corpus, given.kept_path, given.against);
+    if (!given.kept_path.empty()) kept_.emplace(corpus, given.kept_path, given.against, options.path);
     excluded_ = left_out_by(given.filter, corpus);
     if (!given.prefer.empty()) order_ = rows_in_order(corpus, given.prefer, excluded_);
   }

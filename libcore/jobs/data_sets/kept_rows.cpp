@@ -126,11 +126,15 @@ bool has_only_tables(const Corpus& corpus) {
 
 }  // namespace
 
-KeptRows::KeptRows(Corpus corpus, std::string path, const std::optional<Corpus>& against)
+KeptRows::KeptRows(Corpus corpus, std::string path, const std::optional<Corpus>& against,
+                   const std::string& output)
     : corpus_{std::move(corpus)}, path_{std::move(path)}, is_folder_{names_folder(path_)} {
   if (path_ == "-" || (!fs::is_directory(path_) && !OutputFile::target_of(normal(path_)))) {
     throw usage_error(path_ + ": `kept_out` needs a folder or a regular file");
   }
+  if (is_folder_ && !output.empty() && output != "-" && is_within(normal(output), normal(path_)))
+    throw usage_error(
+        fmt::format("{}: `output` cannot be in {}, which is for the kept rows alone", output, path_));
   refuse_place_within(path_, corpus_);
   if (against) refuse_place_within(path_, *against);
   is_folder_ ? plan_folder() : plan_file();

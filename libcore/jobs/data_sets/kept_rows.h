@@ -20,7 +20,7 @@ namespace hrxdb::jobs {
 class KeptRows {
  public:
   // Throws now if the rows could not be written there later. `against` is only kept from being overwritten.
-  KeptRows(Corpus corpus, std::string path, const std::optional<Corpus>& against);
+  KeptRows(Corpus corpus, std::string path, const std::optional<Corpus>& against, const std::string& output);
 
   // Nothing appears until commit().
   void write(const RowSet& left_out, const JobControl& control);

@@ -89,7 +89,8 @@ class CellJoin {
     const Corpus::Impl& corpus = job_.corpus.impl();
     if (known_.row_stats.bad_rows > 0 && !corpus.skip_bad)
       throw corpus.bad_row_error(known_.row_stats.first_bad_row);
-    if (has_bad_rows && !corpus.skip_bad) return false;  // Whether that matters is for the search to say.
+    // Only a search can tell whether a bad row among the queries is an error.
+    if (has_bad_rows && !corpus.skip_bad) return false;
     leave_out(job_.options.excluded, labels_);
     return std::sqrt(longest_squares) <= kernels::kLongestJoinedNorm;
   }
@@ -245,9 +246,9 @@ std::optional<KnownPairs> join_with(JobKind kind, Job& job, const JoinScope& sco
 std::optional<KnownPairs> join_by_cells(JobKind kind, Job& job) {
   const std::optional<JoinScope> scope = scope_for_cells(kind, job);
   if (!scope) return std::nullopt;
-  Workers workers = job.make_cell_workers();
-  if (scope->joins_subjects) job.keep_loaded(workers.front()->loaded_rows());
   try {
+    Workers workers = job.make_cell_workers();
+    if (scope->joins_subjects) job.keep_loaded(workers.front()->loaded_rows());
     return join_with(kind, job, *scope, workers);
   } catch (const Error& error) {
     // A search can do with less memory than cells, and reports it better if it cannot. Other ranks may be in

@@ -77,7 +77,8 @@ class CellPlanner {
     if (shares.empty()) return std::nullopt;
 
     const auto cells = static_cast<double>(shares.size());
-    // For one row. Without cells it is compared with half of its partners, and so is a crowded subject now.
+    // The cost for one row. Without cells it is compared with half of its partners. A crowded subject still
+    // is.
     const auto crowded_subjects = static_cast<double>((plan_.crowded | scope_.others()).count() -
                                                       (scope_.rows - scope_.subjects.size()));
     const double cost = visited_share(left_out, shares) * partners_ * costs.visit +
@@ -266,7 +267,7 @@ bool is_worth_trying(const JoinScope& scope, std::uint64_t eligible_rows, const 
   return attempt < kMostWasted * kPlainPair * rows * partners / 2 && 2 * costs.row < partners / 2;
 }
 
-bool has_walls(const backend::JoinRule& rule) {
+bool bounds_distance(const backend::JoinRule& rule) {
   return (kernels::is_cosine(rule.metric) || kernels::is_euclidean(rule.metric)) &&
          rule.distance() <= kernels::kLongestJoinedNorm;
 }
@@ -282,7 +283,7 @@ std::optional<JoinScope> scope_for_cells(JobKind kind, const Job& job) {
   DeviceOptions cheapest = job.given.device;
   cheapest.device = "cpu";
   const bool can_join = kind != JobKind::kGraph && is_whole && job.reads_every_group() && !job.given.index &&
-                        !job.options.groups && has_walls({job.options.metric, job.options.bounds});
+                        !job.options.groups && bounds_distance({job.options.metric, job.options.bounds});
   return can_join && is_worth_trying(scope, eligible_rows(job), cheapest) ? std::optional{scope}
                                                                           : std::nullopt;
 }

@@ -44,7 +44,7 @@ struct CellPlan {
 bool is_worth_trying(const JoinScope& scope, std::uint64_t eligible_rows, const DeviceOptions& device);
 
 // Whether a threshold under this metric keeps a row's partners within some distance.
-bool has_walls(const backend::JoinRule& rule);
+bool bounds_distance(const backend::JoinRule& rule);
 
 // Returns nothing unless the job is of a kind that can use cells, and large enough to try them on some
 // device.

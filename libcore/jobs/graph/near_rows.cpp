@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/half.h"
 #include "io/spill_buffer.h"
 #include "jobs/graph/cell_plan.h"
 #include "records/queries/query_reader.h"
@@ -27,35 +28,64 @@ bool has_looser_threshold(const QueryRules& rules, const SearchOptions& options)
                                                   : rules.min_score && rules.min_score < options.bounds.min;
 }
 
-CopiedQueries copy_queries(const Job& job) {
-  QueryOptions options = job.queries.value();
+// Reads only the vectors and their thresholds. A list of ids may be a pipe, which the search must have.
+QueryOptions for_first_reading(QueryOptions options) {
   options.input.read.warn = [](const std::string& /*the search's own to give*/) {};
+  options.input.read.ids_path.clear();
+  options.input.show.clear();
+  options.exclude_own_id = false;
   options.relative_margin.reset();
-  QueryReader in{options, job.corpus};
-  const auto values = std::make_shared<SpillBuffer>();
+  return options;
+}
+
+// Keeps values as FP32, and also as FP16 while that is exact. One FP32 row would triple what a GPU holds.
+class CopiedValues {
+ public:
+  void add(std::span<const float> values) {
+    floats_->write(values.data(), values.size_bytes());
+    if (!halves_) return;
+    std::vector<std::uint16_t> halves(values.size());
+    std::ranges::transform(values, halves.begin(), float_to_half);
+    halves_->write(halves.data(), halves.size() * sizeof(std::uint16_t));
+    if (!std::ranges::equal(values, halves, {}, {}, half_to_float)) halves_.reset();
+  }
+
+  Corpus finish(std::uint64_t rows, const Corpus& like) {
+    const std::shared_ptr<SpillBuffer> kept = halves_ ? halves_ : floats_;
+    const DType dtype = halves_ ? DType::kF16 : DType::kF32;
+    const std::byte* data = kept->finish().data();
+    return corpus_of_copy({data, rows, like.dims(), dtype, like.dims() * value_bytes(dtype), kept->file()},
+                          kept, like);
+  }
+
+ private:
+  std::shared_ptr<SpillBuffer> floats_ = std::make_shared<SpillBuffer>();
+  std::shared_ptr<SpillBuffer> halves_ = std::make_shared<SpillBuffer>();
+};
+
+CopiedQueries copy_queries(const Job& job) {
+  QueryReader in{for_first_reading(job.queries.value()), job.corpus};
+  CopiedValues values;
   std::vector<std::uint64_t> left_out;
   std::uint64_t count = 0;
   while (Queries* batch = in.next(kReadQueries)) {
     for (std::size_t i = 0; i < batch->size(); ++i, ++count) {
-      if (all_finite(batch->values_of(i)) &&
-          (batch->rules.empty() || !has_looser_threshold(batch->rules[i], job.options)))
-        continue;
+      const bool is_looser = !batch->rules.empty() && has_looser_threshold(batch->rules[i], job.options);
+      if (all_finite(batch->values_of(i)) && !is_looser) continue;
       std::ranges::fill(batch->values_of(i), 0);
       left_out.push_back(count);
     }
-    values->write(batch->values.data(), batch->values.size() * sizeof(float));
+    values.add(batch->values);
     job.control.advance(batch->size());
   }
-  const std::byte* data = values->finish().data();
-  const RowBlock block{
-      data, count, job.corpus.dims(), DType::kF32, job.corpus.dims() * sizeof(float), values->file()};
-  return {corpus_of_copy(block, values, job.corpus), std::move(left_out)};
+  return {values.finish(count, job.corpus), std::move(left_out)};
 }
 
 bool may_pay(const Job& job, std::uint64_t count) {
   const RowRange all{0, job.corpus.rows()};
   if (job.given.index || job.given.mpi != nullptr || (job.options.rows & all) != all ||
-      !has_walls({job.options.metric, job.options.bounds}) || 2 * job.checkpoint.left_of(count) < count) {
+      !bounds_distance({job.options.metric, job.options.bounds}) ||
+      2 * job.checkpoint.left_of(count) < count) {
     return false;
   }
   const JoinScope scope{count + all.end, {0, count}, false};
@@ -77,7 +107,7 @@ std::optional<KnownPairs> join_queries(const Job& job, const CopiedQueries& quer
     if (job.options.excluded.contains(row)) excluded.push_back(count + row);
   }
   JobOptions options{.metric = job.options.metric, .device = job.given.device};
-  // A query may replace the bound on the better side, so the join has none.
+  // A query may override the other bound, such as max_score under cosine, so the join ignores that one.
   if (kernels::lower_is_better(job.options.metric)) {
     options.max_score = job.options.bounds.max;
   } else {
@@ -106,8 +136,8 @@ std::optional<NearRows> NearRows::find(const Job& job, std::uint64_t count) {
     known->row_stats.first_bad_row -= known->row_stats.bad_rows > 0 ? rows : 0;
     return NearRows{std::move(*known), job.queries.value().numbers.begin, rows};
   } catch (const Error& error) {
-    // The search comes upon bad data too, and reports it after the answers that precede it.
-    if (error.kind() != ErrorKind::kData) throw;
+    // The search can do without temporary files, and reports bad input after the answers that precede it.
+    if (error.kind() == ErrorKind::kCancelled) throw;
     return std::nullopt;
   }
 }

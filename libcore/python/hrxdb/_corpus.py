@@ -60,12 +60,12 @@ class Corpus:
         return corpus
 
     def _open(self, source: Source, options: dict[str, Any]) -> None:
-        source, division = flattened(source, "the corpus")
-        options = options | division
+        self._given = source, options
+        self._version = None if type(source) is np.ndarray else _version_of(source)
+        source, options = flattened(source, options, "the corpus")
         self._source, self._options = source, options
         self._host: _native.OpenCorpus | None = None
         self._resident: ResidentTensor | None = None
-        self._version = None if type(source) is np.ndarray else _version_of(source)
         self._place = None if type(source) is np.ndarray else place_of(source)
         if self._place is None:
             self._host = open_source(source, options)
@@ -75,8 +75,8 @@ class Corpus:
             )
 
     def _follow_changes(self) -> None:
-        if self._version is not None and self._version != self._source._version:
-            self._open(self._source, self._options)
+        if self._version is not None and self._version != self._given[0]._version:
+            self._open(*self._given)
 
     def _on_host(self) -> _native.OpenCorpus:
         """Jobs take their rows from the host, so a tensor on a GPU is copied there for the first of them."""
@@ -109,7 +109,7 @@ class Corpus:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the source and the options, so one of files holds only their names."""
-        return _reopened, (self._source, self._options)
+        return _reopened, self._given
 
     @property
     def dims(self) -> int:
@@ -156,6 +156,7 @@ class Corpus:
             None,
             place or self._place,
             is_single,
+            given.get("group_by"),
         )
 
     def _search_as_job(self, queries: Source, given: dict[str, Any], is_stored: bool) -> Hits:
@@ -164,12 +165,14 @@ class Corpus:
         reading["prefix"] = self._options.get("prefix")
         place, is_single = place_of(queries) or self._place, False
         if self._has_documents():
-            queries, division = flattened(queries, "the queries")
-            is_single = not (is_stored or division) and reading.get("lengths") is None
-            reading |= {"documents": True} | ({"lengths": [len(queries)]} if is_single else division)
+            queries, reading = flattened(queries, reading | {"documents": True}, "the queries")
+            is_single = not is_stored and "padded_length" not in reading and reading.get("lengths") is None
+            if is_single:
+                queries = as_matrix(queries)[0]
+                reading["lengths"] = [len(queries)]
         opened = open_source(queries, reading, "the queries")
         host = self._on_host()
-        return Hits(host.search(opened, given), host, opened, place, is_single)
+        return Hits(host.search(opened, given), host, opened, place, is_single, given.get("group_by"))
 
     def _can_search_in_place(
         self, own: Place, queries: Array, place: Place | None, given: dict[str, Any]
@@ -205,7 +208,9 @@ class Corpus:
         [[1], [0], [1]]
         """
         host = self._on_host()
-        return Hits(host.graph({"k": k, **options}), host, host, self._place)
+        return Hits(
+            host.graph({"k": k, **options}), host, host, self._place, group_by=options.get("group_by")
+        )
 
     def pairs(self, **options: Unpack[_options.PairOptions]) -> Pairs:
         """Finds every pair of rows whose score passes `min_score` or `max_score`.

@@ -1,5 +1,6 @@
 """Turns documents of several vectors, for MaxSim, into one matrix and the keywords that divide it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ def _is_list(source: Source) -> bool:
     return isinstance(source, (list, tuple)) or holds_objects
 
 
+def _is_empty(item: Source) -> bool:
+    return (_is_list(item) or getattr(item, "ndim", 0) > 0) and len(item) == 0
+
+
 def _is_ragged(source: Source) -> bool:
     """Whether it is a list of matrices, or a column of them."""
-    first: Any = next(iter(source), None) if _is_list(source) else None
-    if _is_list(first):
-        return len(first) > 0 and np.ndim(first[0]) == 1
-    return getattr(first, "ndim", 0) == 2
+    first: Any = next((item for item in source if not _is_empty(item)), None) if _is_list(source) else None
+    return np.ndim(first[0]) == 1 if _is_list(first) else getattr(first, "ndim", 0) == 2
 
 
 def _numbers(document: Array, role: str) -> Array:
@@ -28,18 +31,22 @@ def _numbers(document: Array, role: str) -> Array:
     return numbers_in(to_host(plain(document)), role)
 
 
-def flattened(source: Source, role: str) -> tuple[Source, dict[str, Any]]:
-    """Any other source stays as it is, and gets no keywords."""
+def flattened(source: Source, options: Mapping[str, Any], role: str) -> tuple[Source, dict[str, Any]]:
+    """Makes one matrix of a 3-D array or a list of matrices, and adds to the options. Other sources stay."""
     if getattr(source, "ndim", 0) == 3:
         count, length, dims = source.shape
-        return source.reshape(count * length, dims), {"padded_length": length}
+        return source.reshape(count * length, dims), {**options, "padded_length": length}
     if (type(source) is np.ndarray and not source.dtype.hasobject) or not _is_ragged(source):
-        return source, {}
+        return source, dict(options)
+    if options.get("lengths") is not None:
+        raise ValueError(
+            f"{role}: lengths go with one matrix of all the vectors, and not with a list of them"
+        )
     documents = [_numbers(document, f"{role}: row {row}") for row, document in enumerate(source)]
-    for row, document in enumerate(documents):
-        if len(document) and document.shape[1:] != documents[0].shape[1:]:
-            raise ValueError(
-                f"{role}: row {row} has the shape {document.shape}, but row 0 has {documents[0].shape}"
-            )
-    vectors = np.concatenate([documents[0], *(document for document in documents[1:] if len(document))])
-    return vectors, {"lengths": [len(document) for document in documents]}
+    filled = [(row, document) for row, document in enumerate(documents) if document.size]
+    for row, document in filled:
+        if document.shape[1:] != filled[0][1].shape[1:]:
+            first = f"row {filled[0][0]} has {filled[0][1].shape}"
+            raise ValueError(f"{role}: row {row} has the shape {document.shape}, but {first}")
+    lengths = [len(document) if document.size else 0 for document in documents]
+    return np.concatenate([document for _, document in filled]), {**options, "lengths": lengths}

@@ -35,8 +35,9 @@ def ingest(source: Source, output: Path, **options: Unpack[IngestOptions]) -> di
     if paths := paths_in(source):
         return _native.ingest(paths, given)
     reading = {name: given.pop(name) for name in options if name in Reading.__annotations__}
-    source, division = flattened(source, "the corpus")
-    corpus = open_source(source, reading | division)
+    corpus = open_source(*flattened(source, reading, "the corpus"))
+    if corpus.has_documents:
+        raise ValueError("the corpus holds documents, which are ingested only from files; save them first")
     if reading.get("columns") is not None:
         given.setdefault("keep", "*")
     has_columns = corpus.has_ids or corpus.columns
@@ -58,12 +59,19 @@ def _saved(results: Hits | Array | Path, path: str) -> Path:
         np.save(path + ".npy", results)
         return path + ".npy"
     _, _, rows, scores = results._lines()
-    hits = zip(rows.tolist(), results._ids_of(results._corpus, rows), scores.tolist(), strict=True)
+    hits = zip(
+        rows.tolist(),
+        results._ids_of(results._corpus, rows),
+        scores.tolist(),
+        results._groups_of(rows),
+        strict=True,
+    )
     query_ids = results._ids_of(results._queries, np.arange(len(results.counts)))
     with open(path + ".jsonl", "w", encoding="utf-8") as file:
         for query, (query_id, count) in enumerate(zip(query_ids, results.counts, strict=True)):
             own = [
-                _present(row=row, id=id_, score=score) for row, id_, score in itertools.islice(hits, count)
+                _present(row=row, id=id_, score=score, group=group)
+                for row, id_, score, group in itertools.islice(hits, count)
             ]
             print(
                 json.dumps(_present(query=query, query_id=query_id, hits=own), separators=(",", ":")),

@@ -76,7 +76,18 @@ class Hits:
     [['north', 'east'], ['east', None]]
     """
 
-    __slots__ = ("_corpus", "_counts", "_is_single", "_k", "_place", "_queries", "_rows", "_scores", "recall")
+    __slots__ = (
+        "_corpus",
+        "_counts",
+        "_group_by",
+        "_is_single",
+        "_k",
+        "_place",
+        "_queries",
+        "_rows",
+        "_scores",
+        "recall",
+    )
 
     def __init__(
         self,
@@ -85,10 +96,12 @@ class Hits:
         queries: OpenCorpus | None = None,
         place: Place | None = None,
         is_single: bool = False,
+        group_by: str | None = None,
     ) -> None:
         # Lists of uneven lengths stay end to end until a matrix is asked for, as that may be far larger.
         self._scores, self._rows, self._counts, self._k, recall = lists
         self._corpus, self._queries, self._place, self._is_single = corpus, queries, place, is_single
+        self._group_by = group_by
         self.recall: Recall | None = recall and Recall(*recall)
 
     @property
@@ -113,6 +126,12 @@ class Hits:
         """The rows' ids, as strings. None stands for no hit, or no id."""
         rows = np.asarray(to_host(self.rows))
         return np.array(self._ids_of(self._corpus, rows.ravel()), object).reshape(rows.shape)
+
+    @property
+    def groups(self) -> NDArray[np.object_]:
+        """The rows' values of the column `group_by`. None stands for no hit, or no group."""
+        rows = np.asarray(to_host(self.rows))
+        return np.array(self._groups_of(rows.ravel()), object).reshape(rows.shape)
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.scores, self.rows))
@@ -140,7 +159,10 @@ class Hits:
         if self._corpus and self._corpus.has_ids:
             table["id"] = pa.array(self._ids_of(self._corpus, rows), pa.string())
         table["score"] = scores
+        if self._group_by:
+            table["group"] = self._shown(rows, [self._group_by])[self._group_by]
         if show:
+            show = show.split(",") if isinstance(show, str) else show
             for name, column in self._shown(rows, show).items():
                 table[f"fields_{name}" if name in table and name != "id" else name] = column
         return pa.table(table)
@@ -171,7 +193,14 @@ class Hits:
     def _ids_of(corpus: OpenCorpus | None, rows: NDArray[Any]) -> list[str | None]:
         return corpus.ids_of(rows) if corpus else [None] * len(rows)
 
-    def _shown(self, rows: NDArray[Any], show: str | Sequence[str]) -> dict[str, Any]:
+    def _groups_of(self, rows: NDArray[Any]) -> list[object]:
+        return (
+            self._corpus.values_of(self._group_by, rows)
+            if self._corpus and self._group_by
+            else [None] * len(rows)
+        )
+
+    def _shown(self, rows: NDArray[Any], show: Sequence[str]) -> dict[str, Any]:
         """The library writes the rows that were hit as a table, so that their columns keep their types."""
         import pyarrow as pa
 
@@ -183,9 +212,5 @@ class Hits:
             self._corpus.gather({"output": path, "only_rows": wanted, "show": show})
             with pa.OSFile(path) as file:
                 table = pa.ipc.open_file(file).read_all()
-        own = (
-            {"row", "vector"}
-            if "id" in ([show] if isinstance(show, str) else show)
-            else {"row", "vector", "id"}
-        )
+        own = {"row", "vector"} if "id" in show else {"row", "vector", "id"}
         return {name: table[name].take(places) for name in table.column_names if name not in own}

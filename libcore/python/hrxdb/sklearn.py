@@ -28,6 +28,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     """Stands in for sklearn.neighbors.KNeighborsTransformer, on dense rows.
 
     The metric is euclidean (also called minkowski or l2), sqeuclidean or cosine. Rows are rounded to FP32.
+    `algorithm` and `leaf_size` are ignored, as they change only the speed of scikit-learn's exact search.
 
     >>> from sklearn.cluster import DBSCAN
     >>> from sklearn.pipeline import make_pipeline
@@ -46,12 +47,18 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         mode: str = "distance",
         n_neighbors: int = 5,
         metric: str = "minkowski",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
         device: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.mode = mode
         self.n_neighbors = n_neighbors
         self.metric = metric
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
         self.device = device
         self.n_jobs = n_jobs
 
@@ -61,6 +68,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             raise ValueError(f"mode is {self.mode!r}, but 'distance' or 'connectivity' is expected")
         if self.metric not in METRICS:
             raise ValueError(f"metric is {self.metric!r}, but one of {', '.join(METRICS)} is expected")
+        if self.metric == "minkowski" and self.p != 2:
+            raise ValueError(f"p is {self.p!r}, but only 2 is possible")
         if not isinstance(self.n_neighbors, numbers.Integral) or self.n_neighbors < 1:
             raise ValueError(f"n_neighbors is {self.n_neighbors!r}, but a whole number from 1 up is expected")
         rows = validate_data(self, X, dtype=[np.float32, np.float16], order="C", copy=True)

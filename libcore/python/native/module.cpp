@@ -16,6 +16,26 @@ nb::list columns_of(OpenCorpus& corpus) {
   return names;
 }
 
+nb::list values_of(OpenCorpus& corpus, nb::handle name,
+                   const nb::ndarray<const std::int64_t, nb::ndim<1>>& rows) {
+  const Corpus& all = corpus.loaded()->corpus;
+  const Column column{all, to_bytes(name)};
+  const auto convert = []<typename Type>(const Type& value) -> nb::object {
+    if constexpr (std::is_same_v<Type, std::string_view>)
+      return to_str(value);
+    else if constexpr (std::is_arithmetic_v<Type>)
+      return nb::cast(value);
+    else
+      return nb::none();
+  };
+  nb::list values;
+  for (std::size_t i = 0; i < rows.shape(0); ++i) {
+    const auto row = static_cast<std::uint64_t>(rows(i));
+    values.append(std::visit(convert, row < all.rows() ? column[row] : Value{}));
+  }
+  return values;
+}
+
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // A corpus may well live until the interpreter ends.
   translate_errors();
@@ -33,6 +53,7 @@ void define(nb::module_& module) {
       .def_prop_ro("device", [](OpenCorpus& corpus) { return to_str(corpus.loaded()->device); })
       .def_prop_ro("columns", &columns_of)
       .def("ids_of", &ids_of)
+      .def("values_of", &values_of)
       .def("search", &python::search, nb::arg{}.none(), nb::arg{})
       .def("graph", &graph)
       .def("pairs", &pairs, nb::arg{}.none(), nb::arg{})

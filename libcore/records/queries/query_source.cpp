@@ -107,6 +107,7 @@ std::uint32_t prefix_of(const QueryInput& input, const Corpus& corpus) {
 // Throws once for a wrong dimension, because every query of a matrix would have the same error.
 void check_dims(const std::string& name, const RowBlock& values, std::uint32_t prefix, const Corpus& corpus) {
   if (first_values(values, prefix, name).dims == corpus.dims()) return;
+  if (corpus.dims() == 0) throw data_error(corpus.name() + " has no rows to search");
   throw data_error(fmt::format("{}: queries have {} values, but {} has {}", name, values.dims, corpus.name(),
                                corpus.dims()),
                    kWrongModelHint);

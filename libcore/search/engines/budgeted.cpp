@@ -38,13 +38,20 @@ constexpr std::uint64_t kWindowGrain = 128;
 
 // How many rows a window takes, if it has room for so many average ones. Documents differ in length, so their
 // windows shrink until the fullest one fits.
-std::uint64_t fit_window(const backend::Source& source, std::uint64_t average_rows) {
+std::uint64_t fit_window(const backend::Source& source, std::uint64_t average_rows, bool holds_padding) {
   std::uint64_t rows = average_rows > kWindowGrain ? average_rows / kWindowGrain * kWindowGrain
                                                    : std::max<std::uint64_t>(average_rows, 1);
   if (source.documents.empty()) return rows;
-  const std::uint64_t room = kernels::ceil_div(source.stored_vectors(), source.rows) * average_rows;
+  const auto held = [&](const backend::Source& part) {
+    return holds_padding ? part.stored_vectors() : part.document_vectors();
+  };
+  std::uint64_t room = kernels::ceil_div(held(source), source.rows) * average_rows;
+  // One huge document must not leave every window with a single one.
+  for (const DocumentBlock& block : source.documents) {
+    for (const RowRange& document : block.ranges) room = std::max(room, 2 * document.size());
+  }
   for (std::uint64_t first = 0; rows > 1 && first < source.rows;) {
-    const bool fits = source.slice({first, first + rows}).stored_vectors() <= room;
+    const bool fits = held(source.slice({first, first + rows})) <= room;
     first = fits ? first + rows : 0;
     if (!fits) rows = rows * 3 / 4;
   }
@@ -194,7 +201,8 @@ class BudgetedEngine final : public ForwardingEngine {
       replace_inner(device_.load(source_, options)->make_engine(options));
     } else if (form_ == kWindows) {
       options.memory_bytes = budget_.quarter();
-      replace_inner(in_windows(source_, device_, fit_window(source_, window_rows_), options));
+      replace_inner(
+          in_windows(source_, device_, fit_window(source_, window_rows_, device_.is_cpu()), options));
     } else {
       const Encoding sketch = sketch_of(form_);
       options.memory_bytes = budget_.bytes;

@@ -12,7 +12,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 # libhrxdb does not export these, and they hold no state. Linking hrxdb_core instead would bring in a second
 # thread pool and a second cancel scope.
 list(APPEND sources ../base/edit_distance.cpp ../base/names.cpp ../base/printing.cpp)
-nanobind_add_module(hrxdb_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(hrxdb_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(hrxdb_python PRIVATE hrxdb hrxdb_settings)
 target_link_options(hrxdb_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(hrxdb_python PROPERTIES

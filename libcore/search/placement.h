@@ -26,7 +26,7 @@ struct Placement {
 Placement place(const Corpus& corpus, const DeviceOptions& options);
 // Like the above, but the engine loads and searches only these rows. It decodes a table's rows only when a
 // search needs them, so its RowStats count only those.
-Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& given);
+Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& options);
 
 // Like place(), for any Source, such as the codes of an index. `names` must not be "auto".
 Placement place_on(const std::string& names, const backend::Source& source, RowRange rows,

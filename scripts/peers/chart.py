@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PAGE = Path(__file__).parents[2] / "man/hrxdb-performance.7.md"
-# For each half of the chart: its title, the heading of its table, and the title of a panel for each line of that.
+# For each half of the chart: its title, the heading of its table, and the panels for that table's lines.
 CHARTS = [
     (
         "Top 10 of 3.46M real embeddings of 768 dimensions, on one H100; shorter is better",

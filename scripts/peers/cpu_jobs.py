@@ -4,11 +4,11 @@
 jobs:
   dedup   hrxdb-graph --dedup, against Faiss's exact range search over half of the pairs, and against semhash.
           It also gives the share of the true pairs that each library finds.
-  kmeans  hrxdb-kmeans from sampled starts, against Faiss and SuperKMeans. All use every row in every round, and
-          an exact search judges each set of centroids.
+  kmeans  hrxdb-kmeans from sampled starts, against Faiss and SuperKMeans. All use every row in every round,
+          and an exact search judges each set of centroids.
 
-hrxdb's times are those of a whole process. The others start from FP32 rows in memory. It needs faiss-cpu, semhash
-and superkmeans.
+hrxdb's times are those of a whole process. The others start from FP32 rows in memory. It needs faiss-cpu,
+semhash and superkmeans.
 """
 
 import argparse

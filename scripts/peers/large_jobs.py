@@ -6,8 +6,8 @@ jobs:
   disk       one query on the CPU over 10M x 384 on --disk, with a quarter of that as budget, beside dd
   graph      hrxdb-graph -k 10 over 1M x 768
   dedup      hrxdb-graph --dedup over 10M x 384, with 5% noisy copies and 100,000 copies of one row
-  rotated    hrxdb-graph --dedup over --copies of the real rows in --rows, each copy rotated at random. That keeps
-             the pairs within a copy, and makes none between copies.
+  rotated    hrxdb-graph --dedup over --copies of the real rows in --rows, each copy rotated at random. That
+             keeps the pairs within a copy, and makes none between copies.
 
 Searches are checked against the CPU on their first queries, and dedup against what was planted. The first
 rotated copy is checked against a job on it alone, without cells.
@@ -127,7 +127,7 @@ def rotated(args: argparse.Namespace, folder: Path) -> None:
     job = [args.bin / "hrxdb-graph", "--dedup", "--min-score", 0.95, "--device", "gpu"]
     timed(*job, shards[0], "--schedule", "cells=0", "-o", folder / "first.tsv")
     expected = (folder / "first.tsv").read_bytes()
-    for count in sorted({max(args.copies // 10, 1), args.copies}):
+    for count in sorted({-(-args.copies // 10), args.copies}):
         seconds, stats = timed(*job, *shards[:count], "-o", folder / "out.tsv")
         with (folder / "out.tsv").open("rb") as file:
             if file.read(len(expected)) != expected:

@@ -61,9 +61,9 @@ void check_maxsim(const hrxdb::Corpus& corpus, const Sequences& documents, const
                   const std::vector<hrxdb::QueryRules>& rules = {}) {
   std::vector<Hits> expected;
   for (std::size_t query = 0; query < queries.lengths.size(); ++query) {
-    std::vector<float> scores;
+    std::vector<float> scores(documents.lengths.size());
     for (std::size_t row = 0; row < documents.lengths.size(); ++row)
-      scores.push_back(oracle::maxsim(queries[query], documents[row]));
+      scores[row] = oracle::maxsim(queries[query], documents[row]);
     expected.push_back(oracle::hits(scores, options, rules.empty() ? hrxdb::QueryRules{} : rules[query]));
   }
   for (const Variant& variant : variants()) {

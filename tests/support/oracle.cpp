@@ -71,8 +71,8 @@ float maxsim(const fixture::Matrix& query, const fixture::Matrix& document) {
   if (document.values.empty() || !std::ranges::all_of(document.values, is_finite)) return NAN;
   double sum = 0;
   for (std::size_t i = 0; i < query.rows(); ++i) {
-    std::vector<double> products;
-    for (std::size_t j = 0; j < document.rows(); ++j) products.push_back(dot(query.row(i), document.row(j)));
+    std::vector<double> products(document.rows());
+    for (std::size_t j = 0; j < document.rows(); ++j) products[j] = dot(query.row(i), document.row(j));
     sum += std::ranges::max(products);
   }
   return static_cast<float>(sum) + 0.0F;

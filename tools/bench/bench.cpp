@@ -12,6 +12,15 @@
 #include "jobs/profile.h"
 
 namespace hrxdb::bench {
+namespace {
+
+void refuse_search_options(const cli::Tool& tool, const Workload& job) {
+  for (const char* option : {"--one-by-one", "--save-data"}) {
+    if (tool.given(option)) throw usage_error(fmt::format("{} does not go with {}", option, job.name));
+  }
+}
+
+}  // namespace
 
 Bench::Bench(cli::Tool& tool, Args& args) : tool_{tool}, args_{args}, trials_{tool, args, parallel_} {
   if (!args.data_folder.empty()) data_folder_.emplace(args.data_folder, args.files());
@@ -24,10 +33,7 @@ void Bench::run(const Workload& workload) {
   if (workload.scores_given) return run_top_k(tool_, args_, workload, parallel_);
   if (workload.is_primitive) return run_primitive(tool_, args_, workload);
   if (workload.metric == Metric::kMaxSim) return run_maxsim(tool_, args_, workload, parallel_);
-  for (const char* option : {"--one-by-one", "--save-data"}) {
-    if (workload.is_job() && tool_.given(option))
-      throw usage_error(fmt::format("{} does not go with {}", option, workload.name));
-  }
+  if (workload.is_job()) refuse_search_options(tool_, workload);
   if (data_folder_ && workload.has_rules()) {
     throw usage_error("--save-data keeps no rules, so another program could not repeat this workload");
   }

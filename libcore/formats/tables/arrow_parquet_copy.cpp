@@ -31,7 +31,10 @@ void copy_column(parquet::ColumnReader& from, const std::vector<bool>& kept, par
     std::int64_t kept_levels = 0;
     std::int64_t kept_values = 0;
     for (std::int64_t level = 0, value = 0; level < levels; ++level) {
-      if (repeated[level] == 0) keeps = rows++ < kept.size() && kept[rows - 1];
+      if (repeated[level] == 0) {
+        keeps = rows < kept.size() && kept[rows];
+        ++rows;
+      }
       const bool has_value = defined[level] == present;
       if (keeps) {
         defined[kept_levels] = defined[level];
@@ -70,8 +73,8 @@ void copy_parquet_rows(parquet::ParquetFileReader& from,
   std::uint64_t row = 0;
   for (int number = 0; number < from.metadata()->num_row_groups(); ++number) {
     const std::shared_ptr group = from.RowGroup(number);
-    std::vector<bool> kept;
-    for (std::int64_t i = 0; i < group->metadata()->num_rows(); ++i) kept.push_back(is_kept(row++));
+    std::vector<bool> kept(std::max<std::int64_t>(group->metadata()->num_rows(), 0));
+    std::generate(kept.begin(), kept.end(), [&] { return is_kept(row++); });
     if (std::ranges::count(kept, true) == 0) continue;
     parquet::RowGroupWriter* copy = to.AppendRowGroup();
     for (int leaf = 0; leaf < from.metadata()->num_columns(); ++leaf) {

@@ -35,13 +35,15 @@ void translate_errors() {
 
 nb::str message_of(std::string_view text) {
   const std::string spelt = spell_options(text, [](std::string_view name) {
-    return std::string{name} + (has_word("pairs match dedup components", name) ? "" : "=");  // Those are functions.
+    return std::string{name} +
+           (has_word("pairs match dedup components", name) ? "" : "=");  // Those are functions.
   });
   return nb::borrow<nb::str>(
       checked(PyUnicode_DecodeUTF8(spelt.data(), std::ssize(spelt), "backslashreplace")));
 }
 
 nb::str to_str(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   return nb::borrow<nb::str>(checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), kAnyBytes)));
 }
 

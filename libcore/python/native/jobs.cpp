@@ -1,5 +1,5 @@
-// The jobs whose records become plain arrays: pairs, matches, duplicates, components and clusters. A row that takes no
-// part gets -1 or NaN.
+// The jobs whose records become plain arrays: pairs, matches, duplicates, components and clusters. A row that
+// takes no part gets -1 or NaN.
 #include "python/native/jobs.h"
 
 #include <cmath>
@@ -43,7 +43,8 @@ nb::tuple match(OpenCorpus& corpus, OpenCorpus* against, const nb::dict& given) 
   Job job{corpus, given};
   take_join_options(job, against);
   if (const auto k = job.keywords.take("k")) job.options.k = k->count();
-  if (const auto least = job.keywords.take("min_margin")) job.options.min_margin = static_cast<float>(least->number());
+  if (const auto least = job.keywords.take("min_margin"))
+    job.options.min_margin = static_cast<float>(least->number());
   std::vector<std::uint64_t> a;
   std::vector<std::uint64_t> b;
   std::vector<float> scores;
@@ -54,7 +55,9 @@ nb::tuple match(OpenCorpus& corpus, OpenCorpus* against, const nb::dict& given) 
     scores.push_back(record.score);
     margins.push_back(record.margin);
   }};
-  job.run([&](const Corpus& rows, const JobControl& control) { return find_matches(rows, job.options, out, control); });
+  job.run([&](const Corpus& rows, const JobControl& control) {
+    return find_matches(rows, job.options, out, control);
+  });
   return nb::make_tuple(to_numpy<std::int64_t>(std::move(a)), to_numpy<std::int64_t>(std::move(b)),
                         to_numpy<float>(std::move(scores)), to_numpy<float>(std::move(margins)));
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 import hrxdb
 import numpy as np
 import pytest
-from harness import METRICS, run, write_lines
+from harness import BIN, METRICS, run, write_lines
 
 
 def flags(options):
@@ -52,6 +52,8 @@ def column(outcome, key, missing=-1):
     ids=str,
 )
 def test_search(x, q, options):
+    if options.get("device") == "emulator32" and not any(BIN.parent.glob("lib/hrxdb/emulator32.so")):
+        pytest.skip("the emulator is never installed")
     expected = run("batch", "x.npy", "-q", "q.npy", *flags(options))
     assert_same_hits(hrxdb.search(x, q, **options), expected)
     assert_same_hits(hrxdb.search("x.npy", Path("q.npy"), **options), expected)

@@ -10,8 +10,10 @@
 //   cosine, with |q| = 1     q·c             |c + r|² / 2
 //   ip                       q·c             0
 //
-// The base comes from choosing the lists, and the term is stored. So a query needs one table of its products
-// with the codewords, however many lists it probes. Its entries are integers, whose sum has no order.
+// The base comes from choosing the lists, and the term is stored. For q·r, the query and the codewords are
+// each scaled and rounded to small whole numbers, their *levels*. The product of those is exact in any order,
+// so each device gets it in its own way. A CPU makes a table of the query's products with the codewords, and
+// adds up a row's entries. A GPU decodes a list's rows, and multiplies them by all the queries that probe it.
 #pragma once
 
 #include "kernels/contract/key.h"
@@ -20,6 +22,8 @@
 namespace hrxdb::kernels {
 
 inline constexpr std::uint32_t kCodewords = 256;
+
+inline constexpr std::uint32_t kNoList = UINT32_MAX;
 
 // Codes lie in groups of this many rows. A group has a line for each subspace, with a byte of each row.
 inline constexpr std::uint32_t kListGroupRows = 64;
@@ -30,31 +34,30 @@ HRXDB_SHARED std::uint32_t subspace_begin(std::uint32_t subspace, std::uint32_t 
   return static_cast<std::uint32_t>(std::uint64_t{subspace} * dims / subspaces);
 }
 
-// One list of one query.
-struct alignas(4) Probe {
-  std::uint32_t begin = 0;  // Places in the order of the lists.
-  std::uint32_t end = 0;
-  float base = 0;
-};
-
-struct TableScale {
-  double factor = 0;  // For the query's values, so that no entry passes kLargestEntry.
-  float unit = 0;     // What an entry of 1 adds to an estimate.
-};
-inline constexpr double kLargestEntry = 32000;
-
-HRXDB_SHARED float scaled_value(float query_value, const TableScale& scale) {
-  return static_cast<float>(query_value * scale.factor);
+// No level is larger, so a level fits 8 bits and the product of one subspace 16.
+inline double largest_level(std::uint32_t subspaces, std::uint32_t dims) {
+  return std::fmin(std::floor(std::sqrt(32767.0 / ceil_div(dims, subspaces))), 127);
 }
 
-// An entry is the sum, in order and without fusing, of a subspace's scaled values times a codeword's. Adding
-// this then rounds it to a whole number, which is left in the low 16 bits.
-inline constexpr float kEntryRounder = 0x1.8p23F;
+HRXDB_SHARED float level_of(float value, double factor) {
+  return static_cast<float>(std::rint(value * factor));
+}
 
-// Never NaN, whose bits differ among chips, and never -0.
-HRXDB_SHARED float estimate(std::int32_t entries, float unit, float base, float term) {
-  const float value = static_cast<float>(entries) * unit + base - term + 0.0F;
-  return value > -kLargestFloat ? value : -kLargestFloat;
+// Estimates are in the units of a product of levels, which differ from query to query.
+struct QueryScale {
+  double factor = 0;  // For level_of().
+  float weight = 0;   // Turns a term into those units.
+};
+
+// One list of one query.
+struct alignas(4) Probe {
+  std::uint32_t list = kNoList;
+  float base = 0;  // In the query's units.
+};
+
+// A row is no candidate if this is NaN or -infinity.
+HRXDB_SHARED float estimate(std::int32_t product, float weight, float base, float term) {
+  return static_cast<float>(product) + -term * weight + base;
 }
 
 }  // namespace hrxdb::kernels

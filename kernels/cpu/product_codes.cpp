@@ -63,16 +63,16 @@ struct Vectors {
     }
   }
 
-  [[gnu::always_inline]] static void make_table(const float* query, const TableScale& scale,
-                                                const float* codebook, std::uint32_t dims,
-                                                std::uint32_t subspaces, std::int16_t* table) {
+  [[gnu::always_inline]] static void make_table(const float* query, double factor, const float* codebook,
+                                                std::uint32_t dims, std::uint32_t subspaces,
+                                                std::int16_t* table) {
     constexpr unsigned kSums = 8;
     for (std::uint32_t subspace = 0, begin = 0; subspace < subspaces; ++subspace) {
       const std::uint32_t end = subspace_begin(subspace + 1, subspaces, dims);
       for (unsigned first = 0; first < kCodewords; first += kSums * kLanes) {
         Floats sums[kSums] = {};
         for (std::size_t i = begin; i < end; ++i) {
-          const float value = scaled_value(query[i], scale);
+          const float value = level_of(query[i], factor);
           for (unsigned v = 0; v < kSums; ++v) {
             Floats words;
             std::memcpy(&words, codebook + i * kCodewords + first + v * kLanes, sizeof words);
@@ -80,8 +80,7 @@ struct Vectors {
           }
         }
         for (unsigned v = 0; v < kSums; ++v) {
-          const Shorts entries =
-              __builtin_convertvector(reinterpret_cast<Ints>(sums[v] + kEntryRounder), Shorts);
+          const Shorts entries = __builtin_convertvector(__builtin_convertvector(sums[v], Ints), Shorts);
           std::memcpy(table + std::size_t{subspace} * kCodewords + first + v * kLanes, &entries,
                       sizeof entries);
         }
@@ -92,11 +91,11 @@ struct Vectors {
 };
 
 [[gnu::always_inline]] inline std::uint64_t finish_group(const std::int32_t* sums, const float* terms,
-                                                         float unit, float base, float floor,
+                                                         float weight, float base, float floor,
                                                          float* estimates) {
   unsigned reached = 0;
   for (unsigned row = 0; row < kListGroupRows; ++row) {
-    estimates[row] = estimate(sums[row], unit, base, terms[row]);
+    estimates[row] = estimate(sums[row], weight, base, terms[row]);
     reached += estimates[row] >= floor ? 1 : 0;
   }
   std::uint64_t rows = 0;
@@ -124,10 +123,10 @@ struct Vectors {
 }
 
 std::uint64_t scan_group(const std::uint8_t* codes, const float* terms, const std::int16_t* table,
-                         std::uint32_t subspaces, float unit, float base, float floor, float* estimates) {
+                         std::uint32_t subspaces, float weight, float base, float floor, float* estimates) {
   std::int32_t sums[kListGroupRows];
   look_up(codes, table, subspaces, sums);
-  return finish_group(sums, terms, unit, base, floor, estimates);
+  return finish_group(sums, terms, weight, base, floor, estimates);
 }
 
 template <typename... Arguments>
@@ -176,7 +175,7 @@ HRXDB_AVX512 inline __m512i look_up_words(const __m512i (&table)[8], __m512i cod
 }
 
 HRXDB_AVX512 std::uint64_t scan_group_avx512(const std::uint8_t* codes, const float* terms,
-                                             const std::int16_t* table, std::uint32_t subspaces, float unit,
+                                             const std::int16_t* table, std::uint32_t subspaces, float weight,
                                              float base, float floor, float* estimates) {
   constexpr std::size_t kPrefetchBytes = 2048;
   __m512i totals[4] = {};  // Lane i of totals[j] is row 4i + j.
@@ -197,7 +196,7 @@ HRXDB_AVX512 std::uint64_t scan_group_avx512(const std::uint8_t* codes, const fl
   for (std::size_t i = 0; i < 16; ++i) {
     for (std::size_t j = 0; j < 4; ++j) sums[4 * i + j] = lanes[j][i];
   }
-  return finish_group(sums, terms, unit, base, floor, estimates);
+  return finish_group(sums, terms, weight, base, floor, estimates);
 }
 
 constexpr ProductKernels kAvx2{encode_avx2, make_table_avx2, scan_group};

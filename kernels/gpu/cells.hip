@@ -19,13 +19,11 @@ __global__ void __launch_bounds__(kThreads)
   const auto query = static_cast<std::uint32_t>(probe / ranks);
   const std::uint32_t rank = probing.ranks.begin + probe % ranks;
   if (query >= probing.query_count) return;
-  const Key nearest = probing.nearest_cells[query * (std::size_t{probing.probes_each} + 1) + 1 + rank];
+  const Key nearest = probing.nearest_cells[std::size_t{query} * probing.probes_each + rank];
   if (nearest == 0) return;
   const std::uint32_t cell = kernels::key_row(nearest);
   const std::uint32_t place = atomicAdd(&visits.visitor_counts[cell], 1U);
-  if (writes)
-    visits.visitors[visits.visitor_starts[cell] + place] =
-        Key{rank == 0 ? probing.skipped : 0} << 32 | ~query;
+  if (writes) visits.visitors[visits.visitor_starts[cell] + place] = spent(nearest) | ~query;
 }
 
 // One block sets starts[i] to the sum of size_of(j) for all j < i, up to and including i = count.
@@ -45,17 +43,16 @@ HRXDB_DEVICE void add_up(std::uint32_t count, std::uint32_t* starts, const SizeO
   if (threadIdx.x == blockDim.x - 1) starts[count] = sum;
 }
 
-HRXDB_DEVICE void number_tasks(const CellVisits& visits, std::uint32_t group) {
+HRXDB_DEVICE void number_tasks(const CellVisits& visits) {
   add_up(visits.cells, visits.task_starts, [&](std::uint32_t cell) {
-    const RowRun members = visits.members_of(cell);
-    return ceil_div(members.end - members.begin, kTileRows) * ceil_div(visits.visitor_counts[cell], group);
+    return visits.tasks_for(visits.members_of(cell).size(), visits.visitor_counts[cell]);
   });
 }
 
 __global__ void __launch_bounds__(kMaxBlockThreads) starts_kernel(const CellVisits visits) {
   add_up(visits.cells, visits.visitor_starts,
          [&](std::uint32_t cell) { return visits.visitor_counts[cell]; });
-  number_tasks(visits, kProbingGroup);
+  number_tasks(visits);
   __syncthreads();
   for (std::uint32_t cell = threadIdx.x; cell < visits.cells; cell += blockDim.x)
     visits.visitor_counts[cell] = 0;
@@ -67,7 +64,7 @@ __global__ void __launch_bounds__(kThreads) adopt_kernel(const Search centroids,
     visits.visitor_counts[cell] = centroids.states[cell].candidates;
   }
   __syncthreads();
-  number_tasks(visits, kJoiningGroup);
+  number_tasks(visits);
 }
 
 // The whole team writes one ball's centre, and returns its coefficients.

@@ -16,13 +16,13 @@ constexpr unsigned kResidentBlocks = 3;
 constexpr std::uint32_t kLongRowValues = 768;
 constexpr std::size_t kCopiedQueryBytesPerThread = 128;
 constexpr std::uint32_t kPartsOfLongList = 4;
-constexpr std::uint32_t kPartCandidates = 2048;
+constexpr std::uint32_t kPartValues = 1 << 20;  // In the rows of the candidates that one block takes.
 
 // Scores the row of each lane that wants it, and appends the keys that are within the query's bounds and beat
 // `worst`. Returns how many it scored.
-HRXDB_DEVICE std::uint32_t score_rows(const Search& search, std::uint32_t query, const double* doubles,
-                                      bool wanted, std::uint32_t row, Key worst, Key* keys,
-                                      std::uint32_t* count) {
+template <typename Query>
+HRXDB_DEVICE std::uint32_t score_rows(const Search& search, std::uint32_t query, Query doubles, bool wanted,
+                                      std::uint32_t row, Key worst, Key* keys, std::uint32_t* count) {
   const std::uint32_t votes = team_ballot(wanted);
   if (votes == 0) return 0;
   const kernels::ScoreBand band = search.states[query].band;
@@ -45,11 +45,29 @@ HRXDB_DEVICE void tally(std::uint32_t& total, std::uint32_t rows) {
 struct RescoreShape {
   std::uint32_t blocks_each;  // For each query. Those beyond `least_parts` work only on a long list.
   std::uint32_t least_parts;
-  bool copies_query;  // To shared memory, so that the block waits for its values once, not at each step of a
-                      // row.
+  std::uint32_t part_candidates;
 };
 
+// The whole block calls this. With a copy it waits for the values once, and not at each step of a row.
+template <bool kCopies>
+HRXDB_DEVICE auto query_values(const Search& search, std::uint32_t query) {
+  if constexpr (kCopies) {
+    constexpr unsigned kChunks = SharedQuery::kPartChunks;
+    const SharedQuery copy{launch_shared};
+    const auto* chunks = reinterpret_cast<const uint4*>(search.doubles_of(query));
+    for (std::uint32_t i = threadIdx.x; i < search.rows.pitch / kSumsPerLane * kChunks; i += blockDim.x)
+      copy_async(copy.at(i / kChunks, i % kChunks), chunks + i, true);
+    end_copy_stage();
+    await_copy_stages<0>();
+    __syncthreads();
+    return copy;
+  } else {
+    return static_cast<const double*>(search.doubles_of(query));
+  }
+}
+
 // Turns the candidates that reach the cut into hits, and leaves them spent.
+template <bool kCopiesQuery>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     rescore_kernel(const Search search, const RescoreShape shape, bool last) {
   // Usually few candidates reach the cut, so each team collects them here until it has one for every lane.
@@ -64,18 +82,10 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
   const std::uint32_t part = blockIdx.x % shape.blocks_each;
   const std::uint32_t parts =
-      smaller(shape.blocks_each, larger(shape.least_parts, ceil_div(count, kPartCandidates)));
+      smaller(shape.blocks_each, larger(shape.least_parts, ceil_div(count, shape.part_candidates)));
   if (part >= parts || count == 0) return;
 
-  const double* doubles = search.doubles_of(query);
-  if (shape.copies_query) {
-    for (std::uint32_t i = threadIdx.x; i < search.rows.pitch * sizeof(double) / kChunkBytes; i += blockDim.x)
-      copy_async(launch_shared + i, reinterpret_cast<const uint4*>(doubles) + i, true);
-    end_copy_stage();
-    await_copy_stages<0>();
-    __syncthreads();
-    doubles = reinterpret_cast<const double*>(launch_shared);
-  }
+  const auto doubles = query_values<kCopiesQuery>(search, query);
 
   // A short list is spread over all the teams, so that none needs a second turn.
   const std::uint32_t teams = parts * teams_in_block();
@@ -164,6 +174,25 @@ HRXDB_DEVICE float score_pair(const Search& search, bool wanted, QueryRow pair) 
   return own_score;
 }
 
+__global__ void __launch_bounds__(kThreads) spills_kernel(const Search search) {
+  const std::uint32_t count = smaller(*search.spills.count, search.spills.slots);
+  for (std::size_t first = team_in_grid() * kTeamLanes; first < count;
+       first += teams_in_grid() * kTeamLanes) {
+    const Candidate own = search.spills.candidates[smaller<std::size_t>(first + lane_index(), count - 1)];
+    const std::uint32_t row = kernels::key_row(own.key);
+    QueryState& state = search.states[own.query];
+    const bool wanted = first + lane_index() < count && own.key >= state.cut && state.survivors != kAbandoned;
+    const float value = kernels::oriented(search.metric, score_pair(search, wanted, {own.query, row}));
+    if (!wanted) continue;
+    atomicAdd(&state.rescored, 1U);
+    const Key key = kernels::make_key(value, row);
+    if (!state.band.admits(value) || !search.range.has(row) || key <= state.worst_hit) continue;
+    const std::uint32_t slot = atomicAdd(&state.hits, 1U);
+    slot < search.hit_slots ? void(search.hits_of(own.query)[slot] = key)
+                            : void(state.survivors = kAbandoned);
+  }
+}
+
 __global__ void __launch_bounds__(kThreads)
     pairs_kernel(const Search search, const QueryRow* pairs, std::uint32_t count, float* scores) {
   const std::uint32_t element = blockIdx.x * kThreads + threadIdx.x;
@@ -196,6 +225,18 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
+__global__ void __launch_bounds__(kThreads)
+    copy_kernel(const GridPart part, const Rows rows, const std::uint64_t* wanted, std::uint32_t count,
+                uint4* copy) {
+  const std::size_t index = team_in_grid(part);
+  if (index >= count) return;
+  with_row(rows, wanted[index], [&](const auto* values) {
+    const std::uint32_t chunks = rows.pitch * sizeof *values / kChunkBytes;
+    for (std::uint32_t i = lane_index(); i < chunks; i += kTeamLanes)
+      copy[index * chunks + i] = reinterpret_cast<const uint4*>(values)[i];
+  });
+}
+
 }  // namespace
 
 void rescore_candidates(Queue queue, const Search& search, bool last) {
@@ -204,13 +245,21 @@ void rescore_candidates(Queue queue, const Search& search, bool last) {
   const bool is_heavy = search.rows.pitch >= kLongRowValues && (last || search.picks >= kThreads / 2);
   const unsigned threads = search.query_count <= queue.processors || is_heavy ? kThreads : 2 * kTeamLanes;
   const std::uint32_t filling = kResidentBlocks * kThreads / threads * queue.processors / search.query_count;
-  // After a head or an index, some queries have a hundred times the usual survivors.
-  const std::uint32_t parts = larger(last && search.abandons_overflows ? kPartsOfLongList : 1, filling);
-  const std::size_t query_bytes = search.rows.pitch * sizeof(double);
+  // Queries differ in their survivors. After a head or an index, some have a hundred times the usual number.
+  const bool is_uneven = last && (is_heavy || search.abandons_overflows);
+  const RescoreShape shape{larger(is_uneven ? kPartsOfLongList : 1, filling), larger(filling, 1U),
+                           larger(kPartValues / search.rows.pitch, 1U)};
+  const std::size_t query_bytes = SharedQuery::bytes_for(search.rows.pitch);
   const bool copies =
       search.metric != Metric::kHamming && query_bytes <= kCopiedQueryBytesPerThread * threads;
-  launch(rescore_kernel, {std::size_t{search.query_count} * parts, threads, copies ? query_bytes : 0}, queue,
-         search, RescoreShape{parts, larger(filling, 1U), copies}, last);
+  launch(copies ? rescore_kernel<true> : rescore_kernel<false>,
+         {std::size_t{search.query_count} * shape.blocks_each, threads, copies ? query_bytes : 0}, queue,
+         search, shape, last);
+}
+
+void rescore_spills(Queue queue, const Search& search) {
+  if (search.spills_overflows())
+    launch(spills_kernel, {std::size_t{kResidentBlocks} * queue.processors, kThreads}, queue, search);
 }
 
 void rescan_overflowed(Queue queue, const Search& search, Round round) {
@@ -233,6 +282,11 @@ void score_pairs(Queue queue, const Search& search, const QueryRow* pairs, std::
 void gather_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count,
                  float* values) {
   launch_in_parts(gather_kernel, {ceil_div(count, kTeams), kThreads}, queue, rows, wanted, count, values);
+}
+
+void copy_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count, void* copy) {
+  launch_in_parts(copy_kernel, {ceil_div(count, kTeams), kThreads}, queue, rows, wanted, count,
+                  static_cast<uint4*>(copy));
 }
 
 }  // namespace hrxdb::gpu

@@ -17,31 +17,76 @@ struct alignas(kChunkBytes) LaneValues {
   Value at[kSumsPerLane];
 };
 
+// The values of a vector that a lane takes at once.
+template <typename Value>
+HRXDB_DEVICE LaneValues<Value> part_of(const Value* vector, std::uint32_t part) {
+  return reinterpret_cast<const LaneValues<Value>*>(vector)[part];
+}
+
+// A query's copy in shared memory. The chunks of a row's four lanes take turns, so that they use different
+// banks.
+struct SharedQuery {
+  static constexpr unsigned kPartChunks = sizeof(LaneValues<double>) / kChunkBytes;
+
+  static HRXDB_SHARED std::size_t bytes_for(std::uint32_t pitch) {
+    return kernels::round_up(pitch, kernels::kPartialSums) * sizeof(double);
+  }
+  [[nodiscard]] HRXDB_DEVICE uint4* at(std::uint32_t part, unsigned chunk) const {
+    return chunks + (part / kLanesPerSum * kPartChunks + chunk) * kLanesPerSum + part % kLanesPerSum;
+  }
+
+  uint4* chunks;
+};
+
+HRXDB_DEVICE LaneValues<double> part_of(SharedQuery query, std::uint32_t part) {
+  LaneValues<double> values;
+#pragma unroll
+  for (unsigned chunk = 0; chunk < SharedQuery::kPartChunks; ++chunk) {
+    const uint4 words = *query.at(part, chunk);
+    values.at[2 * chunk] = kernels::bits_as<double>(std::uint64_t{words.y} << 32 | words.x);
+    values.at[2 * chunk + 1] = kernels::bits_as<double>(std::uint64_t{words.w} << 32 | words.z);
+  }
+  return values;
+}
+
 // ExactSums::pair, in each of the row's lanes.
 template <bool kEuclidean, typename Query, typename Value>
-HRXDB_DEVICE double exact_pair_sum(const Query* query, const Value* row, std::uint32_t pitch) {
-  constexpr unsigned kLoadsInFlight = 12 / sizeof(Value);
-  const auto* query_parts = reinterpret_cast<const LaneValues<Query>*>(query);
-  const auto* row_parts = reinterpret_cast<const LaneValues<Value>*>(row);
+HRXDB_DEVICE double exact_pair_sum(Query query, const Value* row, std::uint32_t pitch) {
+  constexpr unsigned kTurnLoads = 8 / sizeof(Value);
+  constexpr unsigned kTurnParts = kTurnLoads * kLanesPerSum;
   const std::uint32_t parts = pitch / kSumsPerLane;
+  const std::uint32_t whole_turns = parts / kTurnParts * kTurnParts;
 
   kernels::ExactSums sums[kSumsPerLane];
-  for (std::uint32_t first = lane_index() % kLanesPerSum; first < parts;
-       first += kLoadsInFlight * kLanesPerSum) {
-    LaneValues<Value> loaded[kLoadsInFlight];
+  const auto add = [&](std::uint32_t part, const LaneValues<Value>& values) {
+    const auto query_values = part_of(query, part);
 #pragma unroll
-    for (unsigned j = 0; j < kLoadsInFlight; ++j)
-      loaded[j] = row_parts[smaller(first + j * kLanesPerSum, parts - 1)];
+    for (unsigned i = 0; i < kSumsPerLane; ++i)
+      kernels::accumulate(kEuclidean, widen(query_values.at[i]), widen(values.at[i]), sums[i]);
+  };
+
+  // A turn's loads all start in the turn before, and it has no branches. Otherwise the compiler leaves only
+  // one of them in flight, which halves the speed.
+  struct Turn {
+    LaneValues<Value> loaded[kTurnLoads];
+  };
+  Turn next{};
+  const auto load = [&](std::uint32_t first) {
 #pragma unroll
-    for (unsigned j = 0; j < kLoadsInFlight; ++j) {
-      if (first + j * kLanesPerSum >= parts) break;
-      const LaneValues<Query> query_part = query_parts[first + j * kLanesPerSum];
-#pragma unroll
-      for (unsigned i = 0; i < kSumsPerLane; ++i) {
-        kernels::accumulate(kEuclidean, widen(query_part.at[i]), widen(loaded[j].at[i]), sums[i]);
-      }
+    for (unsigned j = 0; j < kTurnLoads; ++j) {
+      if (first < whole_turns) next.loaded[j] = part_of(row, first + j * kLanesPerSum);
     }
+  };
+  std::uint32_t first = lane_index() % kLanesPerSum;
+  load(first);
+#pragma unroll 1
+  for (; first < whole_turns; first += kTurnParts) {
+    const Turn turn = next;
+    load(first + kTurnParts);
+#pragma unroll
+    for (unsigned j = 0; j < kTurnLoads; ++j) add(first + j * kLanesPerSum, turn.loaded[j]);
   }
+  for (; first < parts; first += kLanesPerSum) add(first, part_of(row, first));
 
   // The folds by 16 and 8 are between lanes, and those by 4, 2 and 1 within each.
   double folded[kSumsPerLane];
@@ -53,13 +98,6 @@ HRXDB_DEVICE double exact_pair_sum(const Query* query, const Value* row, std::ui
     for (unsigned i = 0; i < half; ++i) folded[i] += folded[i + half];
   }
   return folded[0];
-}
-
-// Prefetches the start of a row that will be scored soon. A long row keeps memory busy without more.
-template <typename Value>
-HRXDB_DEVICE void prefetch_row(const Value* row, std::uint32_t pitch) {
-  constexpr unsigned kLineValues = 128 / sizeof(Value);
-  for (unsigned i = 0; i < smaller(pitch, 12 * kLineValues); i += kLineValues) prefetch(row + i);
 }
 
 // The Hamming distance or, between the codes of a binary index, the tiered one. Each lane computes its own
@@ -84,16 +122,14 @@ HRXDB_DEVICE float bit_distance(const Search& search, std::size_t query, std::si
 
 // Each lane that wants it gets the score of its own row; the others get NaN. The query is the same in all,
 // and `doubles` are its values or a copy of them.
-HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, const double* doubles, bool wanted,
+template <typename Query>
+HRXDB_DEVICE float exact_scores(const Search& search, std::uint32_t query, Query doubles, bool wanted,
                                 std::uint32_t row) {
   if (search.metric == Metric::kHamming)
     return wanted ? bit_distance(search, query, row) : kernels::kNotANumber;
   const std::uint32_t votes = team_ballot(wanted);
   const unsigned turn = votes_before(votes);
   kernels::ExactSums sums{0, wanted ? search.rows.squares[row] : 1};
-
-  if (wanted)
-    with_row(search.rows, row, [&](const auto* values) { prefetch_row(values, search.rows.pitch); });
 
   std::uint32_t waiting = votes;
   for (unsigned first_turn = 0; waiting != 0; first_turn += kRowsAtOnce) {

@@ -55,11 +55,11 @@ Launched scan_pipelined(Queue queue, const Search& search, Round round, ScanShap
 
 // select.hip
 void pick_candidates(Queue queue, const Search& search);
-void merge_hits(Queue queue, const Search& search, bool more_rounds);
+void merge_hits(Queue queue, const Search& search, Next next);
 // Where the rows' values are not on the device, these take the place of pick, rescore and merge. The first
 // keeps the k candidates with the highest bounds, and the second returns those as hits, with their bounds for
 // scores.
-void shortlist_candidates(Queue queue, const Search& search);
+void shortlist_candidates(Queue queue, const Search& search, Next next);
 void close_shortlists(Queue queue, const Search& search);
 void sort_results(Queue queue, const Search& search);
 
@@ -69,6 +69,8 @@ void count_votes(Queue queue, const VoteBuffers& buffers);
 
 // exact.hip
 void rescore_candidates(Queue queue, const Search& search, bool last);
+// Follows the last of those.
+void rescore_spills(Queue queue, const Search& search);
 void rescan_overflowed(Queue queue, const Search& search, Round round);
 // Writes the scores of elements [first, first + count) of the queries x rows matrix.
 void score_matrix(Queue queue, const Search& search, std::uint64_t first, std::uint32_t count, float* scores);
@@ -76,5 +78,7 @@ void score_pairs(Queue queue, const Search& search, const QueryRow* pairs, std::
                  float* scores);
 void gather_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count,
                  float* values);
+// Like gather_rows(), but keeps the rows' type and pitch.
+void copy_rows(Queue queue, const Rows& rows, const std::uint64_t* wanted, std::uint32_t count, void* copy);
 
 }  // namespace hrxdb::gpu

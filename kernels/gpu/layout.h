@@ -6,8 +6,15 @@
 //   pick     chooses the most promising candidates, as they are the ones that can raise the floor;
 //   rescore  gives those their exact scores, which makes them hits;
 //   rescan   scores the whole round exactly for any query whose candidates did not fit;
-//            (with a head or an index, pick abandons such a query instead, and the host searches it again)
 //   merge    keeps the best k hits, raises the floor and makes room by dropping candidates under it.
+//
+// With a head or an index there is no rescan. Candidates that do not fit are *spilled* to a pool that all the
+// queries share, and are rescored at the end. If that is full too, the query is abandoned, and the host
+// searches it again.
+//
+// Small rounds cost nearly as much as large ones, so a search may start with *seeds* in their place. It scans
+// a sample, of which each small part nominates only its best row. Those give it a floor, and are then
+// forgotten, as the rounds will find them again.
 //
 // For a deep list, the early rounds may instead keep far fewer than k hits: as many as their sample should
 // hold of the final k, and a margin. The floor is then a guess. It was right if k hits beat it in the end,
@@ -147,6 +154,7 @@ struct RowRun {
   std::uint32_t end = 0;
 
   [[nodiscard]] HRXDB_SHARED bool has(std::uint32_t row) const { return row >= begin && row < end; }
+  [[nodiscard]] HRXDB_SHARED std::uint32_t size() const { return end - begin; }
 };
 
 struct alignas(8) QueryRow {
@@ -194,6 +202,24 @@ struct QueryState {
   std::uint32_t survivors = 0;  // The rows that the last floor could not rule out, or that were rescanned.
 };
 
+struct alignas(16) Candidate {
+  Key key;
+  std::uint32_t query;
+};
+
+struct Spills {
+  std::uint32_t slots = 0;
+  std::uint32_t* count = nullptr;  // Goes on counting a little past the last slot.
+  Candidate* candidates = nullptr;
+};
+
+// What follows a round.
+enum class Next : std::uint8_t {
+  kNothing,
+  kRound,
+  kFirstRound,  // This one was of seeds, so only its floors are kept.
+};
+
 // Heads each query's k keys in the results.
 struct ListHeader {
   std::uint32_t survivors;
@@ -213,10 +239,12 @@ struct Search {
   std::uint32_t picks = 0;  // How many of the most promising candidates each round rescores; at least k.
   bool guesses_floors = false;
   bool abandons_overflows = false;  // In place of a rescan.
+  bool has_tight_bands = false;     // If so, it needs no rounds to find its floors.
   RowRun range;                     // Scans take whole tiles, so they may nominate rows just outside it.
 
   std::uint32_t query_count = 0;
   float* queries = nullptr;             // It may be pinned host memory. Null if query_doubles has them.
+  std::uint32_t* query_rows = nullptr;  // Likewise. If set, the queries are these rows.
   kernels::ScoreBand* bands = nullptr;  // Likewise. Null if no query has bounds.
   double* query_doubles = nullptr;      // The same values, at the pitch of the rows.
   std::byte* query_codes = nullptr;
@@ -229,6 +257,7 @@ struct Search {
   Key* hits = nullptr;
   Key* results = nullptr;  // For each query, a ListHeader and k keys, best first; 0 for none. Only written.
 
+  Spills spills;
   std::uint32_t* overflow_count = nullptr;
   std::uint32_t* overflowed = nullptr;  // The queries that this round must be rescanned for.
   std::uint32_t rescan_blocks = 0;
@@ -236,6 +265,7 @@ struct Search {
   std::uint32_t rescan_slots = 0;  // For each block; at least k + kTileRows.
   Key* rescan_keys = nullptr;
 
+  [[nodiscard]] HRXDB_SHARED bool spills_overflows() const { return abandons_overflows && spills.slots != 0; }
   [[nodiscard]] HRXDB_SHARED bool scans_head() const { return basis.directions != nullptr; }
   [[nodiscard]] std::uint32_t first_tile() const { return range.begin / kTileRows; }
   [[nodiscard]] std::uint32_t end_tile() const { return kernels::ceil_div(range.end, kTileRows); }

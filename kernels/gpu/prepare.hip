@@ -68,14 +68,15 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 // Copies a query across the bus, with many loads in flight. Each lane later reads only what it wrote.
-HRXDB_DEVICE void fetch_query(const float* query, std::uint32_t dims, double* values, std::uint32_t pitch) {
+template <typename Value>
+HRXDB_DEVICE void fetch_query(const Value* query, std::uint32_t dims, double* values, std::uint32_t pitch) {
   constexpr unsigned kLoadsInFlight = 16;
   for (std::uint32_t first = lane_index(); first < pitch; first += kLoadsInFlight * kTeamLanes) {
     float loaded[kLoadsInFlight];
 #pragma unroll
     for (unsigned j = 0; j < kLoadsInFlight; ++j) {
       const std::uint32_t i = first + j * kTeamLanes;
-      loaded[j] = i < dims ? query[i] : 0;
+      loaded[j] = i < dims ? widen(query[i]) : 0;
     }
 #pragma unroll
     for (unsigned j = 0; j < kLoadsInFlight; ++j) {
@@ -111,6 +112,10 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) 
   double* values = search.doubles_of(padding ? 0 : query);
   if (!padding && search.queries != nullptr)
     fetch_query(search.queries + query * dims, dims, values, search.rows.pitch);
+  if (!padding && search.query_rows != nullptr) {
+    with_row(search.rows, search.query_rows[query],
+             [&](const auto* row) { fetch_query(row, dims, values, search.rows.pitch); });
+  }
   const double squares = team_exact_dot(values, values, dims);
 
   std::byte* encoded = search.query_codes + query * search.encoded.query_bytes;
@@ -128,6 +133,7 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const Search search) 
   search.query_coeffs[query] = {padding ? kernels::kNotANumber : search.floor_of(state), weight, 0};
   if (!padding) search.states[query] = state;
   if (query == 0) *search.overflow_count = 0;
+  if (query == 0 && search.spills.slots != 0) *search.spills.count = 0;
 }
 
 }  // namespace

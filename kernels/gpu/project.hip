@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kQueryThreads) alone_kernel(const ProjectJob<d
   const double shrink = job.shrink(query);
 
   float sum = 0;
-#pragma unroll 8
+#pragma unroll 24
   for (std::uint32_t i = team_index(); i < job.dims; i += kTeams)
     sum = std::fma(scaled(job.values[query * job.pitch + i], shrink), *job.line(direction, i), sum);
   partial_sums[team_index()][lane_index()] = sum;

@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kProductThreads, kBlocksPerProcessor)
     };
     typename Product::Sums sums = {};
     Product::add(search.code_bytes / kStepBytes, stage, sums);
-    const auto& fragments = Tile::fragments_of(sums);
+    const auto& fragments = Tile::fragments_of(sums, launch_shared);
     maxima[0].add(fragments[0], own.vectors.begin + done);
     maxima[1].add(fragments[1], own.vectors.begin + done);
     __syncthreads();  // The stages are free again.

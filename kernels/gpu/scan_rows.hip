@@ -2,7 +2,7 @@
 //
 // Work    A few lanes share a row, enough that three loads each usually cover it, and each lane works on four
 //         rows at once. So all of a team's loads are in flight together, and teams never wait for each other.
-// Writes  Only through place().
+// Writes  Only through place() and spill().
 // Exact   A row is dropped only if its bound is under the query's floor, so it cannot be a hit.
 // Tail    Padding rows and padding queries have coefficients that never pass. Zeros alone would not do:
 //         0 beats every negative score.
@@ -95,7 +95,10 @@ __global__ void __launch_bounds__(kMaxScanThreads)
     const bool reached = bound >= query_coeffs.floor;
     const std::uint32_t slot =
         team_claim(reached, &search.states[smaller(first_query + query, search.query_count - 1)].candidates);
-    if (reached) place(search, first_query + query, slot, kernels::make_key(bound, first_row + own_row));
+    if (!reached) continue;
+    const Candidate candidate{kernels::make_key(bound, first_row + own_row), first_query + query};
+    place(search, candidate.query, slot, candidate.key);
+    if (slot >= search.candidate_slots && search.spills_overflows()) spill(search, candidate);
   }
 }
 

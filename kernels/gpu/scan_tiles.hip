@@ -26,12 +26,12 @@ HRXDB_DEVICE void stage_vectors(StagedVectors staged, const uint4* vectors, std:
 template <typename Fragments>
 HRXDB_DEVICE void finish(const Search& search, const Fragments& fragments, std::uint32_t first_row,
                          std::uint32_t first_query) {
-  CandidateBuffer::BufferedCandidate slots[CandidateBuffer::kDepth];
+  Candidate slots[CandidateBuffer::kDepth];
   CandidateBuffer buffer{slots};
 #pragma unroll
   for (unsigned i = 0; i < kFragmentsPerTeam; ++i) {
-    nominate(search, fragments[i], {search.row_coeffs, first_row + 16 * i}, search.query_coeffs + first_query,
-             first_query, buffer);
+    nominate(search, fragments[i], FragmentRows{search.row_coeffs, first_row + 16 * i},
+             search.query_coeffs + first_query, QueriesFrom{first_query}, buffer);
   }
   buffer.flush(search);
 }
@@ -58,7 +58,8 @@ __global__ void __launch_bounds__(kProductThreads, 2)
   };
   typename Product::Sums sums = {};
   Product::add(job.encoded.query_bytes / kStepBytes, stage, sums);
-  finish(job, Tile::fragments_of(sums), first_row + Product::team_row(), first_query + Product::team_query());
+  finish(job, Tile::fragments_of(sums, launch_shared), first_row + Product::team_row(),
+         first_query + Product::team_query());
 }
 
 template <typename Tile, typename Code, unsigned kQueries, typename Job>

@@ -41,7 +41,9 @@ __global__ void __launch_bounds__(kMaxBlockThreads) pick_kernel(const Search sea
   __syncthreads();
   if (threadIdx.x != 0) return;
   state.cut = larger(state.cut, cut);
-  if (count > search.candidate_slots && search.abandons_overflows) {
+  if (count > search.candidate_slots && search.spills_overflows() && state.survivors != kAbandoned) {
+    state.candidates = search.candidate_slots;
+  } else if (count > search.candidate_slots && search.abandons_overflows) {
     state.candidates = 0;
     state.survivors = kAbandoned;
   } else if (count > search.candidate_slots) {
@@ -50,7 +52,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads) pick_kernel(const Search sea
   }
 }
 
-__global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search search, bool more_rounds) {
+__global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search search, Next next) {
   __shared__ BlockScratch scratch;
   const std::uint32_t query = blockIdx.x;
   QueryState state = search.states[query];
@@ -59,12 +61,16 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
     state.worst_hit = keep_best(search.hits_of(query), state.hits, search.k, scratch);
     state.hits = search.k;
   }
+  if (next == Next::kFirstRound) {
+    state.hits = state.candidates = 0;
+    state.worst_hit -= state.worst_hit != 0 ? 1 : 0;  // So that the same row can be a hit again.
+  }
   const float floor = search.floor_of(state);
   state.cut = kernels::lowest_key(floor);
   // For a few queries this one block would hold up the whole chip, so they wait until room is short.
   const std::uint32_t untidy =
       search.query_count <= kFewQueries ? UINT32_MAX : larger(kUntidyCandidates, 4 * search.k);
-  if (more_rounds && state.candidates > smaller(search.candidate_slots / 8, untidy)) {
+  if (next == Next::kRound && state.candidates > smaller(search.candidate_slots / 8, untidy)) {
     state.candidates = keep_from(search.candidates_of(query), state.candidates, state.cut, scratch);
   }
   state.carried = state.candidates;
@@ -75,18 +81,20 @@ __global__ void __launch_bounds__(kMaxBlockThreads) merge_kernel(const Search se
   if (query == 0) *search.overflow_count = 0;
 }
 
-__global__ void __launch_bounds__(kMaxBlockThreads) shortlist_kernel(const Search search) {
+__global__ void __launch_bounds__(kMaxBlockThreads) shortlist_kernel(const Search search, Next next) {
   __shared__ BlockScratch scratch;
   const std::uint32_t query = blockIdx.x;
   const std::uint32_t count = search.states[query].candidates;
-  if (count < search.k) return;
   const bool overflowed = count > search.candidate_slots;
-  const Key worst = overflowed ? 0 : keep_best(search.candidates_of(query), count, search.k, scratch);
+  const Key worst =
+      overflowed || count < search.k ? 0 : keep_best(search.candidates_of(query), count, search.k, scratch);
   __syncthreads();
   if (threadIdx.x != 0) return;
-  search.states[query].candidates = overflowed ? 0 : search.k;
-  search.query_coeffs[query].floor = overflowed ? kernels::kNotANumber : kernels::key_value(worst);
-  if (overflowed) search.states[query].survivors = kAbandoned;
+  search.states[query].candidates = overflowed || next == Next::kFirstRound ? 0 : smaller(count, search.k);
+  if (worst != 0) search.query_coeffs[query].floor = kernels::key_value(worst);
+  if (!overflowed) return;
+  search.query_coeffs[query].floor = kernels::kNotANumber;
+  search.states[query].survivors = kAbandoned;
 }
 
 // Turns a bound on zoom * merit into a bound on the merit, rounded up.
@@ -113,7 +121,8 @@ HRXDB_SHARED Key* results_of(const Search& search, std::size_t query) {
 // Leaves the query with k hits at most, writes the header of its results, and returns their number.
 HRXDB_DEVICE std::uint32_t settle_hits(const Search& search, std::uint32_t query) {
   __shared__ BlockScratch scratch;
-  const QueryState state = search.states[query];
+  QueryState state = search.states[query];
+  if (state.survivors == kAbandoned) state.hits = 0;
   const std::uint32_t count = smaller(state.hits, search.k);
   if (state.hits > search.k) keep_best(search.hits_of(query), state.hits, search.k, scratch);
   const bool guessed_too_high = state.worst_hit != 0 && count < search.k;
@@ -165,12 +174,12 @@ void pick_candidates(Queue queue, const Search& search) {
   launch(pick_kernel, block_for_each_query(queue, search), queue, search);
 }
 
-void merge_hits(Queue queue, const Search& search, bool more_rounds) {
-  launch(merge_kernel, block_for_each_query(queue, search), queue, search, more_rounds);
+void merge_hits(Queue queue, const Search& search, Next next) {
+  launch(merge_kernel, block_for_each_query(queue, search), queue, search, next);
 }
 
-void shortlist_candidates(Queue queue, const Search& search) {
-  launch(shortlist_kernel, block_for_each_query(queue, search), queue, search);
+void shortlist_candidates(Queue queue, const Search& search, Next next) {
+  launch(shortlist_kernel, block_for_each_query(queue, search), queue, search, next);
 }
 
 void close_shortlists(Queue queue, const Search& search) {

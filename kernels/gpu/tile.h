@@ -30,14 +30,14 @@ struct StagedVectors {
 template <typename Code, unsigned kGroups>
 using TeamFragments = Fragment<typename Code::Dot, kGroups>[kFragmentsPerTeam];
 
-// A tile's multiply() adds a step to its Sums. After the last, the whole block calls fragments_of().
-// This is for the tiles whose sums are fragments all along.
+// A tile's multiply() adds a step to its Sums. After the last, the whole block calls fragments_of(), with
+// the shared memory of that step's rows to work in. This is for the tiles whose sums are fragments all along.
 struct SumsInFragments {
   template <typename Code, unsigned kGroups>
   using Sums = TeamFragments<Code, kGroups>;
 
   template <typename Fragments>
-  static HRXDB_DEVICE Fragments& fragments_of(Fragments& sums) {
+  static HRXDB_DEVICE Fragments& fragments_of(Fragments& sums, uint4* /*spare*/) {
     return sums;
   }
 };

@@ -16,6 +16,7 @@ inline constexpr unsigned kTeamsAcross = kProductThreads / kTeamLanes / kTeamsDo
 template <unsigned kVectors>
 struct CopiedVectors {
   static constexpr unsigned kVectorsPerPass = kProductThreads / kStepChunks;
+  static constexpr unsigned kPasses = kVectors / kVectorsPerPass;
   static_assert(kVectors % kVectorsPerPass == 0);
 
   static HRXDB_DEVICE unsigned vector(unsigned pass) {
@@ -29,7 +30,7 @@ struct CopiedVectors {
     const unsigned chunk = threadIdx.x % kStepChunks;
     const std::uint32_t index = step * kStepChunks + chunk;
 #pragma unroll
-    for (unsigned pass = 0; pass < kVectors / kVectorsPerPass; ++pass)
+    for (unsigned pass = 0; pass < kPasses; ++pass)
       copy_async(staged.at(vector(pass), chunk), start_of(pass) + smaller(index, length - 1), index < length);
   }
 };

@@ -21,6 +21,7 @@ class Selector;
 class Joiner;
 struct JoinRule;
 struct InvertedLists;
+struct IndexedRows;
 
 // The memory that a device needs to hold a corpus.
 struct Footprint {
@@ -40,7 +41,13 @@ class Nominator {
   // kernels/contract/bound.h), with the bounds as scores. Some may lie just outside batch.rows. ceilings[q]
   // gets an upper bound on the merit of every unlisted row that could be a hit of query q.
   virtual void nominate(const Batch& batch, HitLists lists, std::span<float> ceilings) = 0;
+  // The ceiling of a query whose list has all the rows with the k highest bounds.
+  static float ceiling_of(HitLists lists, std::size_t query, std::uint64_t k) {
+    return lists.counts[query] == k ? lists.hits[(query + 1) * k - 1].score : -kernels::kInfinity;
+  }
 
+  // False if it looks at only some of the rows, so that a search of them all would have other hits.
+  [[nodiscard]] virtual bool sees_all_rows() const { return true; }
   [[nodiscard]] virtual RowStats row_stats() const = 0;
   virtual void report(SearchStats& stats) const = 0;
 };
@@ -75,6 +82,11 @@ class Backend {
   // Puts the rows on a device; an upload continues in the background. Throws OutOfMemory if they do not fit.
   // The memory budget later given to make_engine() does not count the rows.
   virtual std::shared_ptr<Resident> load(Source source, int ordinal, const DeviceOptions& options) = 0;
+  // Like load(), for a copy of the wanted rows, which are in ascending order.
+  virtual std::shared_ptr<Resident> load_copy(const Source& source, std::span<const std::uint64_t> wanted,
+                                              int ordinal, const DeviceOptions& options) {
+    return load(source.copy(wanted, Parallel{options.threads}, options.memory_bytes != 0), ordinal, options);
+  }
   // Loads only a 4-bit or 8-bit sketch of the rows. The sketch counts against the memory budget in `options`,
   // and must fit in it.
   virtual std::unique_ptr<Nominator> load_sketch(const Source& /*source*/, Encoding /*sketch*/,
@@ -94,9 +106,10 @@ class Backend {
   // The budget in `options` is for what it needs besides the rows.
   virtual std::unique_ptr<Joiner> make_joiner(const JoinRule& rule, std::shared_ptr<Resident> members,
                                               int ordinal, const DeviceOptions& options) = 0;
-  // `lists` must outlive the scanner.
-  virtual std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
-                                                         int ordinal, const DeviceOptions& options) = 0;
+  // The arrays of `lists` must outlive the scanner.
+  virtual std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists,
+                                                         const IndexedRows& corpus, int ordinal,
+                                                         const DeviceOptions& options) = 0;
   // The GPU must be usable.
   [[nodiscard]] virtual GpuDetails gpu_details(int /*ordinal*/) { return {}; }
 };

@@ -84,6 +84,10 @@ struct Batch {
   Journal* journal = nullptr;           // If set, a streaming search saves its progress here.
   // If set, query q is not one vector but those from starts[q] to starts[q + 1] - 1 of `queries`.
   const std::size_t* starts = nullptr;
+  // In place of `queries`, for an engine that takes_rows(): the queries are these rows of its corpus.
+  const std::uint64_t* query_rows = nullptr;
+  // Whether few rows are expected within each query's bounds. An engine then need not look for higher floors.
+  bool has_tight_bounds = false;
 
   [[nodiscard]] std::size_t first_vector(std::size_t query) const {
     return starts != nullptr ? starts[query] : query;
@@ -96,6 +100,8 @@ struct Batch {
     Batch some = *this;
     if (starts != nullptr) {
       some.starts += first;
+    } else if (query_rows != nullptr) {
+      some.query_rows += first;
     } else {
       some.queries += first * dims;
     }
@@ -216,6 +222,9 @@ class Engine {
   [[nodiscard]] virtual std::size_t batch_bytes() const { return kBatchBytes; }
   // Whether every search loads the rows again. If so, a second pass costs more than any increase in k.
   [[nodiscard]] virtual bool is_streamed() const { return false; }
+  // Whether a batch of search() may have Batch::query_rows, which spares the host from reading and sending
+  // them.
+  [[nodiscard]] virtual bool takes_rows() const { return false; }
   // Fills in the kernel, the rows rescored, and the engine's own phases and bytes.
   virtual void report(SearchStats& stats) const = 0;
 
@@ -230,6 +239,8 @@ class Resident {
 
   // The engine keeps this alive. Callable from any thread.
   virtual std::unique_ptr<Engine> make_engine(const DeviceOptions& options) = 0;
+  // A copy of some rows in any order, made on the device. Null if the device cannot make one.
+  virtual std::shared_ptr<Resident> copy_of(std::span<const std::uint64_t> /*rows*/) { return nullptr; }
 };
 
 }  // namespace hrxdb::backend

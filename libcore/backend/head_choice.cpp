@@ -18,12 +18,6 @@ constexpr std::uint64_t kPassesBeforeRetry = 64;
 // Before the basis is known, a head is taken to save this share of a pass.
 constexpr double kHopedSaving = 0.5;
 
-// A scan meets the rows in no useful order, so about this many are at some time among the best so far.
-double leaders(const Batch& pass, double rows) {
-  const double k = std::min(static_cast<double>(pass.k), rows);
-  return pass.bounds != nullptr ? 0 : k * (1 + std::log(rows / k));
-}
-
 }  // namespace
 
 double expected_share(Encoding head, kernels::HeadStats stats, std::uint64_t k, double rows) {
@@ -38,15 +32,24 @@ HeadChoice::HeadChoice(std::uint64_t rows, std::uint32_t dims, std::uint64_t for
   }
 }
 
+// For a scan that meets the rows in no useful order.
+double HeadChoice::passing_leaders(double k, double rows) const { return k * (1 + std::log(rows / k)); }
+
+double HeadChoice::leaders(const Batch& pass, double rows) const {
+  return pass.bounds != nullptr ? 0 : passing_leaders(std::min(static_cast<double>(pass.k), rows), rows);
+}
+
 double HeadChoice::rows_of(const Batch& pass) const {
   return static_cast<double>(std::max<std::uint64_t>((pass.rows & RowRange{0, row_count_}).size(), 1));
 }
 
 ChosenHead HeadChoice::estimate(Encoding head, kernels::HeadStats stats, const Batch& pass,
                                 double rival_seconds) const {
-  const PruningHistory& history = histories_[pass.bounds != nullptr ? 1 : 0];
+  const PruningHistory& history = histories_[kind_of(pass)];
   const PruningRecord& record = history.records[head];
-  const double lift = record.queries >= kLeastQueries ? record.lift : history.latest_lift;
+  // Tight bounds change from pass to pass, so only the latest says anything of them.
+  const double lift =
+      record.queries >= kLeastQueries && !pass.has_tight_bounds ? record.lift : history.latest_lift;
   const double rows = rows_of(pass);
   const double share = share_above(deviations_for(expected_share(head, stats, pass.k, rows)) + lift);
   const double rescored = std::min(leaders(pass, rows) + share * rows, rows);
@@ -65,7 +68,7 @@ std::optional<ChosenHead> HeadChoice::choose_head(const Batch& pass, double riva
   }
   // The shortest head is allowed for any rows, so it is the second that shows whether one could be of use.
   if (!head_suits(kernels::kHeads[1], dims_)) return std::nullopt;
-  PruningHistory& history = histories_[pass.bounds != nullptr ? 1 : 0];
+  PruningHistory& history = histories_[kind_of(pass)];
   if (++history.passes_unobserved == kPassesBeforeRetry) history = {};
 
   std::optional<ChosenHead> best;
@@ -109,7 +112,7 @@ std::optional<ChosenHead> HeadChoice::choose_head(const Batch& pass, double riva
 
 void HeadChoice::observe_head(const ChosenHead& head, const Batch& pass, std::uint64_t rescored,
                               std::size_t abandoned) {
-  PruningHistory& history = histories_[pass.bounds != nullptr ? 1 : 0];
+  PruningHistory& history = histories_[kind_of(pass)];
   PruningRecord& record = history.records[head.encoding];
   const auto queries = static_cast<double>(pass.count);
   const double rows = rows_of(pass);

@@ -50,6 +50,8 @@ class HeadChoice {
   // The time of a pass over all the rows, in which each query scores so many exactly.
   [[nodiscard]] virtual double head_seconds(Encoding head, std::size_t query_count,
                                             double rescored) const = 0;
+  // The rows that a query scores exactly only to raise its floor, as they are for a time among its best.
+  [[nodiscard]] virtual double passing_leaders(double k, double rows) const;
   // Infinite while nothing should be built.
   [[nodiscard]] virtual double head_build_seconds(Encoding head) const = 0;
   [[nodiscard]] virtual double learning_seconds() const = 0;
@@ -67,13 +69,17 @@ class HeadChoice {
     double expected = 0;
     double lift = 0;  // How many deviations higher than expected that makes their floors.
   };
-  // Bounds on the score change the floors altogether, so searches with and without them are kept apart.
+  // Bounds on the score change the floors altogether, so each kind_of() search has its own.
   struct PruningHistory {
     PerEncoding<PruningRecord> records;
     double latest_lift = 0;  // For the heads that have not been tried.
     std::uint64_t passes_unobserved = 0;
   };
 
+  static std::size_t kind_of(const Batch& pass) {
+    return pass.bounds == nullptr ? 0 : pass.has_tight_bounds ? 1 : 2;
+  }
+  [[nodiscard]] double leaders(const Batch& pass, double rows) const;
   [[nodiscard]] double rows_of(const Batch& pass) const;
   [[nodiscard]] ChosenHead estimate(Encoding head, kernels::HeadStats stats, const Batch& pass,
                                     double rival_seconds) const;
@@ -81,7 +87,7 @@ class HeadChoice {
   std::uint64_t row_count_;
   std::uint32_t dims_;
   std::optional<Encoding> forced_;
-  std::array<PruningHistory, 2> histories_;
+  std::array<PruningHistory, 3> histories_;
   BreakEven learning_;
   bool has_tried_learning_ = false;
   const HeadBasis* basis_ = nullptr;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -18,9 +19,17 @@ struct InvertedLists {
   std::span<const std::uint32_t> rows;    // Row numbers in the corpus. None appears twice.
   // The rest is empty for a flat index. kernels/contract/product_code.h describes it.
   std::uint32_t code_bytes = 0;
-  std::span<const float> codebook;
+  std::span<const float> codebook;      // A scanner takes it as levels.
   std::span<const std::uint8_t> codes;  // This and `terms` are padded to whole groups of rows.
   std::span<const float> terms;
+};
+
+// The corpus of an index.
+struct IndexedRows {
+  Source source;
+  // Puts all of it on the scanner's device, or shares the copy that `is_loaded` there.
+  std::function<std::shared_ptr<Resident>()> load;
+  bool is_loaded = false;
 };
 
 // The metric for searching the centroids. A centroid's score under it is the base of its rows' estimates.
@@ -34,8 +43,9 @@ struct ListBatch {
   Batch batch;  // Its range lies within the corpus.
   std::size_t probes_each = 0;
   const kernels::Probe* probes = nullptr;       // Null if the scanner chooses_lists().
-  const kernels::TableScale* scales = nullptr;  // One for each query.
+  const kernels::QueryScale* scales = nullptr;  // One for each query.
   std::uint32_t depth = 0;  // How many rows with the best estimated scores become candidates.
+  bool is_rough = false;    // If set, any good rows of the lists will do in place of the best.
 
   [[nodiscard]] std::span<const kernels::Probe> probes_of(std::size_t query) const {
     return {probes + query * probes_each, probes_each};
@@ -50,9 +60,12 @@ class ListScanner {
   [[nodiscard]] virtual std::shared_ptr<Resident> rows() const { return nullptr; }
   // Whether it finds each query's nearest lists itself.
   [[nodiscard]] virtual bool chooses_lists() const { return false; }
-  // For a flat index, writes the best of all eligible rows in the probed lists. Otherwise, if rows() is set,
-  // writes the best of the candidates by their exact scores. Failing that, it writes the candidates
-  // themselves, in any order and with meaningless scores; k must then equal the depth.
+  // Whether it can score rows exactly.
+  [[nodiscard]] virtual bool has_values() const { return rows() != nullptr; }
+  // If it has_values(), it writes the best eligible rows by their exact scores: of all the rows in the probed
+  // lists of a flat index, and otherwise of the candidates. If not, it writes candidates. Those of a flat
+  // index are as Nominator::nominate() has them. The others come in any order and with meaningless scores,
+  // and k must equal the depth.
   virtual void search(const ListBatch& batch, HitLists lists) = 0;
   virtual void report(SearchStats& stats) const = 0;
 };

@@ -21,7 +21,12 @@ class SubBatch {
     queries_ = queries;
     k_ = whole.k;
     backend::Batch some = whole.part(queries.empty() ? 0 : queries.front(), queries.size(), dims);
-    if (!queries.empty() && queries.back() - queries.front() >= queries.size()) {
+    const bool has_gaps = !queries.empty() && queries.back() - queries.front() >= queries.size();
+    if (has_gaps && whole.query_rows != nullptr) {
+      rows_.clear();
+      for (const std::size_t query : queries) rows_.push_back(whole.query_rows[query]);
+      some.query_rows = rows_.data();
+    } else if (has_gaps) {
       if (whole.starts != nullptr) {
         starts_.assign(1, 0);
         for (const std::size_t query : queries)
@@ -64,6 +69,7 @@ class SubBatch {
   std::span<const std::size_t> queries_;
   std::uint64_t k_ = 0;
   std::vector<float> values_;  // A copy is needed only if the queries are not consecutive.
+  std::vector<std::uint64_t> rows_;
   std::vector<std::size_t> starts_;
   std::vector<ScoreBounds> bounds_;
   std::vector<Hit> hits_;

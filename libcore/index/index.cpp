@@ -26,10 +26,10 @@ backend::RowStats collect_row_stats(const Corpus& corpus, const DeviceOptions& d
   return row_stats;
 }
 
-// A flat index is quicker, but a GPU must hold the rows and their sketch. The device has no say in an index's
-// bytes, so this goes by what a large GPU can hold.
+// A flat index is quicker, but a GPU must hold at least the rows' 8-bit sketch. The device has no say in an
+// index's bytes, so this goes by what a GPU of 80 GB can hold.
 IndexType suitable_type(const Corpus& corpus, const IndexOptions& options) {
-  constexpr std::uint64_t kMostFlatValues = std::uint64_t{1} << 34;
+  constexpr std::uint64_t kMostFlatValues = std::uint64_t{3} << 34;
   if (options.type != IndexType::kAuto) return options.type;
   return options.code_bytes == 0 && corpus.rows() * corpus.dims() <= kMostFlatValues ? IndexType::kIvfFlat
                                                                                      : IndexType::kIvfPq;
@@ -92,10 +92,13 @@ void Index::verify_corpus(const Corpus& corpus, unsigned threads) const {
 }
 
 Searcher Index::searcher(Corpus corpus, Effort effort, const DeviceOptions& device) const {
-  const Stopwatch watch;
   corpus.impl().refuse_documents("an index");
-  const index::File& file = impl_->file;
-  file.expect_corpus(corpus, device.threads);
+  impl_->file.expect_corpus(corpus, device.threads);
+  return index::make_searcher(impl_->file, std::move(corpus), effort, device);
+}
+
+Searcher index::make_searcher(const File& file, Corpus corpus, Effort effort, const DeviceOptions& device) {
+  const Stopwatch watch;
   file.mapping()->check_all(device.threads);
   std::unique_ptr<index::IndexEngine> engine = file.type().make_engine(file, corpus, device);
   engine->set_effort(effort);

@@ -52,4 +52,7 @@ std::string build_file(const Corpus& corpus, const std::string& path, IndexOptio
                        const DeviceOptions& device,
                        const std::function<void(const Index&)>& before_commit = {});
 
+// Index::searcher(), for a corpus that File::expect_corpus() has passed.
+Searcher make_searcher(const File& file, Corpus corpus, Effort effort, const DeviceOptions& device);
+
 }  // namespace hrxdb::index

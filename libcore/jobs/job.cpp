@@ -175,6 +175,19 @@ void Job::start_searcher_on(RowRange rows, std::uint64_t expected_queries) {
   searcher_ = std::make_shared<Searcher>(make_searcher(rows, expected_queries, expected_queries));
 }
 
+void Job::start_searcher_without(const RowSet& settled, std::uint64_t expected_queries) {
+  DeviceOptions device = given.device;
+  device.expected_queries = expected_queries;
+  device.expected_metric = options.metric;
+  // A budget must not be spent twice, and the rows on the device may have taken most of it.
+  const bool may_copy = given.mpi == nullptr && (device.memory_bytes == 0 || !loaded_rows_);
+  std::optional<Placement> placement = may_copy ? place_subset(corpus, settled, device) : std::nullopt;
+  if (!placement) return start_searcher(expected_queries, expected_queries);
+  searcher_ = control.share(searcher_around(corpus, std::move(*placement), device));
+  searcher_->impl().stats.schedule = device.schedule;
+  searcher_->impl().row_offset = given.filter.row_offset.value_or(0);
+}
+
 void Job::start_idle_searcher() {
   searcher_ = std::make_shared<Searcher>(
       corpus, RowRange{0, 0},

@@ -42,6 +42,8 @@ class Job {
   // In place of that, for a job that searches one range of rows and then another. Each call frees the memory
   // of the last. MPI ranks can load rows only once, so they take all of them at the first call.
   void start_searcher_on(RowRange rows, std::uint64_t expected_queries);
+  // In place of that, for a job whose searches need not find the `settled` rows, though they may.
+  void start_searcher_without(const RowSet& settled, std::uint64_t expected_queries);
   // In place of that, for a job that has all it needs without searching.
   void start_idle_searcher();
   // One on each device or rank, for a join of the whole corpus. They must be gone before the searcher starts.

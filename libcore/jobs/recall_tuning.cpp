@@ -11,6 +11,7 @@
 #include "index/index_type.h"
 #include "index/ivf/sections.h"
 #include "index/recall.h"
+#include "jobs/background_task.h"
 #include "jobs/job.h"
 #include "jobs/row_filter.h"
 #include "search/searcher_impl.h"
@@ -76,8 +77,8 @@ bool is_slower_than_exact(const Index& index, const Corpus& corpus, Effort effor
   if (index.type() == IndexType::kBinary || corpus.rows() * corpus.dims() < kLeastValues) return false;
   const double share =
       static_cast<double>(effort.probes) / index::ivf::IvfSections{index.impl().file}.shape.lists;
-  if (index.type() == IndexType::kIvfFlat) return share > (is_on_cpu ? 0.33 : 0.06);
-  return share > (is_on_cpu ? 0.05 : 0.007);
+  if (index.type() == IndexType::kIvfFlat) return share > (is_on_cpu ? 0.33 : 0.13);
+  return share > (is_on_cpu ? 0.05 : 0.02);
 }
 
 }  // namespace
@@ -100,8 +101,11 @@ jobs::TunedSearcher jobs::tuned_searcher(const Corpus& corpus, const std::option
   const double target = given.recall;
   const bool is_free = given.effort == Effort{};
   QuerySample sample = sample_queries(corpus, queries, given, options);
-  index.impl().file.expect_corpus(corpus, device.threads);
+  // Starting a GPU takes one core, and about as long as the checksum of a large corpus takes the others.
+  BackgroundTask checking;
+  checking.start([&] { index.impl().file.expect_corpus(corpus, device.threads); });
   std::optional<Searcher> exact{std::in_place, corpus, device};
+  checking.wait();
   if (target == 1 && is_free) return {std::move(*exact)};  // No sample can prove a recall of 1.
 
   const std::optional<SampleHalves> halves = search_exactly(*exact, std::move(sample), options);
@@ -111,9 +115,11 @@ jobs::TunedSearcher jobs::tuned_searcher(const Corpus& corpus, const std::option
     return {std::move(*exact)};
   }
   const bool is_exact_streamed = exact->impl().engine->is_streamed();
+  const std::shared_ptr<void> kept =
+      device.memory_bytes == 0 ? loaded_rows(corpus, exact->impl().stats.device) : nullptr;
   exact.reset();
 
-  Searcher searcher = index.searcher(corpus, given.effort, device);
+  Searcher searcher = index::make_searcher(index.impl().file, corpus, given.effort, device);
   index::TunedEffort tuned = index::tune(index, searcher, halves->tuning, target, given.effort);
   index::RecallEstimate recall = halves->checking.measure(searcher);
   // If the checking half falls short by chance, raise the target by the shortfall, then by twice that, and so

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "backend/assigner.h"
-#include "base/allowance.h"
 #include "io/read_ahead.h"
 
 namespace hrxdb {
@@ -38,10 +37,7 @@ class DeviceCellWorker final : public CellWorker {
       return;
     }
     const std::uint64_t row_bytes = std::max<std::uint64_t>(loaded_bytes, source_.row_bytes());
-    // The members are copied on the host first.
-    most_members_ = std::min(budget_bytes / 2 / (row_bytes + code_bytes),
-                             available_memory_bytes() / 2 / source_.row_bytes());
-    most_members_ = std::clamp<std::uint64_t>(most_members_, 1, source_.rows);
+    most_members_ = std::clamp<std::uint64_t>(budget_bytes / 2 / (row_bytes + code_bytes), 1, source_.rows);
     window_rows_ = std::max<std::uint64_t>(std::min(budget_bytes / 8, kAmpleWindowBytes) / row_bytes, 1);
     if (is_limited) options_.memory_bytes = budget_bytes / 4 + most_members_ * code_bytes;
   }
@@ -124,9 +120,9 @@ class DeviceCellWorker final : public CellWorker {
     places = std::vector<std::uint32_t>{};
     cells.rows = members;
 
-    const backend::Source copy = source_.copy(rows, Parallel{options_.threads}, options_.memory_bytes != 0);
     const auto joiner = device_.backend->make_joiner(
-        rule_, device_.backend->load(copy, device_.ordinal, options_), device_.ordinal, options_);
+        rule_, device_.backend->load_copy(source_, rows, device_.ordinal, options_), device_.ordinal,
+        options_);
     joiner->begin(cells);
     for_each_window({0, source_.rows}, [&](RowRange window, const std::shared_ptr<Resident>& loaded) {
       joiner->join(*loaded, labels.subspan(window.begin, window.size()),

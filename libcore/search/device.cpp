@@ -145,9 +145,9 @@ std::shared_ptr<backend::Resident> Device::load(const backend::Source& source,
   return resident;
 }
 
-bool Device::holds(const backend::Source& source) const {
+std::shared_ptr<backend::Resident> Device::loaded(const backend::Source& source) const {
   const std::unique_lock lock = lock_residents();
-  return !resident_of(source, *this).expired();
+  return resident_of(source, *this).lock();
 }
 
 std::vector<Device> find_devices(const std::string& names, unsigned threads) {

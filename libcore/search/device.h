@@ -34,7 +34,9 @@ struct Device {
   // Loads the rows on this device, or shares the copy that another engine already has there.
   [[nodiscard]] std::shared_ptr<backend::Resident> load(const backend::Source& source,
                                                         const DeviceOptions& options) const;
-  [[nodiscard]] bool holds(const backend::Source& source) const;
+  // That copy, or null.
+  [[nodiscard]] std::shared_ptr<backend::Resident> loaded(const backend::Source& source) const;
+  [[nodiscard]] bool holds(const backend::Source& source) const { return loaded(source) != nullptr; }
 
   std::string name;  // In the syntax of DeviceOptions::device.
   backend::Backend* backend = nullptr;

@@ -9,6 +9,7 @@
 #include "backend/assigner.h"
 #include "backend/forwarding_engine.h"
 #include "backend/gpu/sizes.h"
+#include "search/engines/engines.h"
 #include "search/placement.h"
 #include "search/reranker.h"
 
@@ -34,8 +35,7 @@ class HostReranking final : public backend::ListScanner {
 
   void search(const ListBatch& batch, HitLists lists) override {
     for (std::size_t first = 0; first < batch.batch.count; first += candidates_.query_count()) {
-      candidates_.starts.assign(1, 0);
-      candidates_.rows.clear();
+      candidates_.clear();
       take_estimated(batch, first);
       const backend::Batch part = batch.batch.part(first, candidates_.query_count(), dims_);
       candidates_.score(exact_, part);
@@ -48,6 +48,7 @@ class HostReranking final : public backend::ListScanner {
     }
   }
 
+  [[nodiscard]] bool has_values() const override { return true; }
   void report(SearchStats& stats) const override { scanner_->report(stats); }
 
  private:
@@ -75,6 +76,46 @@ class HostReranking final : public backend::ListScanner {
   std::vector<Hit> estimated_;
   std::vector<std::uint64_t> counts_;
   Reranker candidates_;
+};
+
+// Scores the candidates on the host, for a scanner of a flat index that has only a sketch of the rows.
+class SketchedLists final : public backend::ListScanner {
+ public:
+  SketchedLists(std::unique_ptr<ListScanner> scanner, const backend::Source& source,
+                const DeviceOptions& options)
+      : scanner_{std::move(scanner)},
+        engine_{engines::rescoring(source, std::make_unique<ListNominator>(*this),
+                                   backend::Encoding::kSketch8, options)} {}
+
+  [[nodiscard]] bool chooses_lists() const override { return true; }
+  [[nodiscard]] bool has_values() const override { return true; }
+
+  void search(const ListBatch& batch, HitLists lists) override {
+    probes_each_ = batch.probes_each;
+    engine_->search(batch.batch, lists);
+  }
+
+  void report(SearchStats& stats) const override { engine_->report(stats); }
+
+ private:
+  struct ListNominator final : backend::Nominator {
+    explicit ListNominator(SketchedLists& lists) : owner{lists} {}
+
+    void nominate(const backend::Batch& batch, HitLists lists, std::span<float> ceilings) override {
+      owner.scanner_->search({batch, owner.probes_each_}, lists);
+      for (std::size_t query = 0; query < batch.count; ++query)
+        ceilings[query] = ceiling_of(lists, query, batch.k);
+    }
+    [[nodiscard]] bool sees_all_rows() const override { return false; }
+    [[nodiscard]] backend::RowStats row_stats() const override { return {}; }  // The index has them.
+    void report(SearchStats& stats) const override { owner.scanner_->report(stats); }
+
+    SketchedLists& owner;
+  };
+
+  const std::unique_ptr<ListScanner> scanner_;
+  const std::unique_ptr<backend::Engine> engine_;
+  std::size_t probes_each_ = 0;
 };
 
 // Searches the centroids on the CPU. They are too few to split among threads, so each thread has its own
@@ -142,14 +183,18 @@ ListEngines place_lists(const Corpus& corpus, const backend::InvertedLists& list
     const Device device = first_device(names, options);
     if (!device.is_cpu()) before_gpu();
     ListEngines engines{.device = device.name};
-    engines.lists = device.backend->make_list_scanner(lists, source_of(corpus), device.ordinal, options);
-    if (engines.lists->rows()) {
-      engines.exact = engines.lists->rows()->make_engine(beside_lists(options, corpus.dims()));
-    } else {
-      engines.exact = place_on_host(device, corpus, options);
-      if (lists.code_bytes != 0)
-        engines.lists = std::make_unique<HostReranking>(std::move(engines.lists), *engines.exact,
-                                                        corpus.dims(), options.threads);
+    const backend::Source source = source_of(corpus);
+    engines.lists = device.backend->make_list_scanner(
+        lists, {source, [&] { return device.load(source, options); }, device.holds(source)}, device.ordinal,
+        options);
+    engines.exact = engines.lists->rows()
+                        ? engines.lists->rows()->make_engine(beside_lists(options, corpus.dims()))
+                        : place_on_host(device, corpus, options);
+    if (!engines.lists->has_values() && lists.code_bytes == 0) {
+      engines.lists = std::make_unique<SketchedLists>(std::move(engines.lists), source, options);
+    } else if (!engines.lists->has_values()) {
+      engines.lists = std::make_unique<HostReranking>(std::move(engines.lists), *engines.exact, corpus.dims(),
+                                                      options.threads);
     }
     if (!engines.lists->chooses_lists())
       engines.centroids =

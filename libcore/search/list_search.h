@@ -17,7 +17,7 @@ struct ListEngines {
   std::unique_ptr<backend::Engine> centroids;   // Null if `lists` chooses its own.
 };
 
-// `lists` must outlive the engines. If a GPU is chosen, `before_gpu` is called before the
+// The arrays of `lists` must outlive the engines. If a GPU is chosen, `before_gpu` is called before the
 // lists are uploaded.
 ListEngines place_lists(const Corpus& corpus, const backend::InvertedLists& lists,
                         const DeviceOptions& options, const std::function<void()>& before_gpu);

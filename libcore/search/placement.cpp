@@ -5,7 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/allowance.h"
 #include "base/errors.h"
+#include "kernels/cpu/primitives.h"
 #include "search/device.h"
 #include "search/engines/decoding.h"
 #include "store/row_groups.h"
@@ -106,6 +108,30 @@ Placement place_on(const std::string& names, const backend::Source& source, RowR
   return placement;
 }
 
+std::optional<Placement> place_subset(const Corpus& corpus, const RowSet& left_out, DeviceOptions options) {
+  const backend::Source source = source_of(corpus);
+  const RowSet kept = left_out.complement(source.rows);
+  const std::uint64_t count = kept.count();
+  const std::uint64_t bytes = count * (source.row_bytes() + sizeof(std::uint64_t));
+  const bool has_budget = options.memory_bytes != 0;
+  if (count == 0 || count > source.rows / 4 ||
+      bytes > (has_budget ? options.memory_bytes : available_memory_bytes()) / 4)
+    return std::nullopt;
+  if (has_budget) options.memory_bytes -= bytes;
+
+  Parallel parallel{options.threads};
+  std::vector<std::uint64_t> rows(count);
+  kernels::cpu::compact(parallel, kernels::positions<std::uint64_t>(source.rows), kept.bitmap()->data(),
+                        rows.data());
+  const backend::Source copy = source.copy(rows, parallel, has_budget);
+  Placement placement =
+      with_cpu_fallback(options, repays_gpu(corpus, options, {0, count}),
+                        [&](const std::string& names) { return place_on(names, copy, {}, options); });
+  placement.engine =
+      engines::of_subset(source, std::move(rows), std::move(placement.engine), options.threads);
+  return placement;
+}
+
 Device first_device(const std::string& names, const DeviceOptions& options) {
   const std::vector<Device> devices = find_devices(names, options.threads);
   if (devices.size() > 1)
@@ -154,6 +180,10 @@ SelectorPlacement place_selector(const DeviceOptions& options) {
 PrimitivesPlacement place_primitives(const DeviceOptions& options) {
   const Device device = device_for_numbers(options);
   return {device.name, device.backend->make_primitives(device.ordinal, options)};
+}
+
+std::shared_ptr<backend::Resident> loaded_rows(const Corpus& corpus, const std::string& device) {
+  return find_devices(device, 1).front().loaded(lazy_source_of(corpus));
 }
 
 std::string chip_of(const std::string& device) {

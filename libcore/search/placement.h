@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,10 @@ Placement place(const Corpus& corpus, RowRange rows, const DeviceOptions& option
 // Like place(), for any Source, such as the codes of an index. `names` must not be "auto".
 Placement place_on(const std::string& names, const backend::Source& source, RowRange rows,
                    const DeviceOptions& options);
+
+// Like place(), for a copy of the rows that are not `left_out`, as engines::of_subset() has it. Returns
+// nothing unless they are few enough for a copy to pay and to fit.
+std::optional<Placement> place_subset(const Corpus& corpus, const RowSet& left_out, DeviceOptions options);
 
 // Returns use(names) for the devices that the options name. `auto` tries "gpu" if `is_gpu_quicker`, and falls
 // back to "cpu" on any error of the device. A device that the user has named never falls back.
@@ -76,6 +81,10 @@ struct PrimitivesPlacement {
 // As place(), but `auto` is the CPU: uploading plain numbers takes longer than working on them.
 SelectorPlacement place_selector(const DeviceOptions& options);
 PrimitivesPlacement place_primitives(const DeviceOptions& options);
+
+// The copy of all the rows that an engine has on the first of the devices that place() chose. Null if there
+// is none. While it is kept, the next engine there shares it.
+std::shared_ptr<backend::Resident> loaded_rows(const Corpus& corpus, const std::string& device);
 
 // The model name (Backend::chip) of a device that place() chose.
 std::string chip_of(const std::string& device);

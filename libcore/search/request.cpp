@@ -158,14 +158,17 @@ std::string overflow_problem(std::uint64_t row, Metric metric) {
 }
 
 Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::span<const QueryRules> rules,
-                 const SearchOptions& options, std::span<const std::uint32_t> lengths)
+                 const SearchOptions& options, std::span<const std::uint32_t> lengths,
+                 std::span<const std::uint64_t> query_rows)
     : searcher_{searcher},
       queries_{queries},
+      query_rows_{query_rows},
       rules_{rules},
       options_{options},
       rows_{options.rows & searcher.rows} {
   const Corpus& corpus = searcher.corpus;
-  const std::size_t count = find_starts(queries, lengths, corpus, searcher.scratch.starts);
+  const std::size_t count =
+      find_starts(queries, lengths, corpus, searcher.scratch.starts) + query_rows.size();
   check_options(options, corpus);
   if (!rules.empty() && rules.size() != count) {
     throw usage_error(fmt::format("there are rules for {} queries, but {} queries", rules.size(), count));
@@ -177,10 +180,10 @@ Request::Request(Searcher::Impl& searcher, std::span<const float> queries, std::
   const bool has_bounds = !rules.empty() || options.bounds != ScoreBounds{};
   searcher.scratch.bounds.resize(has_bounds ? count : 0);
   const backend::Batch all{.queries = queries.data(), .count = count, .starts = starts()};
-  searcher.for_each(count, corpus.dims() / 4, [&](std::size_t query, unsigned) {
+  searcher.for_each(count, queries.empty() ? 1 : corpus.dims() / 4, [&](std::size_t query, unsigned) {
     if (has_bounds) searcher.scratch.bounds[query] = bounds(query);
     error(query) = length_problem(lengths.empty() ? 1 : lengths[query], options.metric);
-    if (error(query).empty())
+    if (error(query).empty() && !queries.empty())
       error(query) = values_problem(all.values(query, 1, corpus.dims()), options.metric, dtype);
     if (error(query).empty() && !rules.empty()) error(query) = rules_problem(rules[query], corpus.rows());
   });
@@ -215,6 +218,7 @@ backend::Batch Request::batch(std::span<const std::size_t> queries, std::uint64_
   whole.bounds = all_bounds.empty() ? nullptr : all_bounds.data();
   whole.journal = searcher_.journal;
   whole.starts = starts();
+  whole.query_rows = query_rows_.empty() ? nullptr : query_rows_.data();
   return searcher_.scratch.sub_batch.select(whole, queries, searcher_.corpus.dims(), searcher_.parallel);
 }
 

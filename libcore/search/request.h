@@ -17,8 +17,10 @@ namespace hrxdb {
 class Request {
  public:
   // Throws for an invalid option. An invalid query or rule is recorded as that query's error instead.
+  // `query_rows` may take the place of `queries`, as for search_rows_in_pages().
   Request(Searcher::Impl& searcher, std::span<const float> queries, std::span<const QueryRules> rules,
-          const SearchOptions& options, std::span<const std::uint32_t> lengths = {});
+          const SearchOptions& options, std::span<const std::uint32_t> lengths = {},
+          std::span<const std::uint64_t> query_rows = {});
 
   [[nodiscard]] Searcher::Impl& searcher() const { return searcher_; }
   [[nodiscard]] const SearchOptions& options() const { return options_; }
@@ -78,6 +80,7 @@ class Request {
 
   Searcher::Impl& searcher_;
   std::span<const float> queries_;
+  std::span<const std::uint64_t> query_rows_;
   std::span<const QueryRules> rules_;
   const SearchOptions& options_;
   QueryRules none_;

@@ -12,6 +12,10 @@ namespace hrxdb {
 
 // For each query of a batch in turn, append its candidates to `rows` and call end_query(). Then call score().
 struct Reranker {
+  void clear() {
+    starts.assign(1, 0);
+    rows.clear();
+  }
   void end_query() { starts.push_back(rows.size()); }
   [[nodiscard]] std::size_t query_count() const { return starts.size() - 1; }
 

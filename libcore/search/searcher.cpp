@@ -191,6 +191,21 @@ void Searcher::search_in_pages(std::span<const float> queries, std::span<const s
   answer({*impl_, queries, rules, options, lengths}, out);
 }
 
+bool takes_rows(Searcher& searcher, Metric metric) {
+  backend::Engine* const engine = searcher.impl().engine.get();
+  if (engine == nullptr || !engine->takes_rows()) return false;
+  const backend::RowStats found = engine->row_stats();
+  return found.bad_rows == 0 && (found.zero_rows == 0 || !kernels::is_cosine(metric));
+}
+
+void search_rows_in_pages(Searcher& searcher, std::span<const std::uint64_t> rows,
+                          std::span<const QueryRules> rules, const SearchOptions& options,
+                          const PageHandler& handler) {
+  Searcher::Impl& impl = searcher.impl();
+  ResultsBuilder out{impl.scratch.page, impl.limits.hits, &handler};
+  answer({impl, {}, rules, options, {}, rows}, out);
+}
+
 std::vector<std::string> Searcher::score_all(std::span<const float> queries, const SearchOptions& options,
                                              std::span<float> scores) {
   return score_all(queries, {}, options, scores);

@@ -94,6 +94,13 @@ struct Searcher::Impl {
   }
 };
 
+// Whether the next function can be used. The engine must take rows, and every row must be a valid query.
+bool takes_rows(Searcher& searcher, Metric metric);
+// Searcher::search_in_pages(), for queries that are these rows of the corpus.
+void search_rows_in_pages(Searcher& searcher, std::span<const std::uint64_t> rows,
+                          std::span<const QueryRules> rules, const SearchOptions& options,
+                          const PageHandler& handler);
+
 // Wraps an engine that was made elsewhere, such as an index's, in a Searcher.
 Searcher searcher_around(Corpus corpus, Placement placement, const DeviceOptions& options);
 

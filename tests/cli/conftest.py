@@ -83,3 +83,9 @@ def gpu(tmp_path_factory):
 def device(request):
     """Each device that this machine has, in turn."""
     return request.getfixturevalue("gpu") if request.param == "gpu" else request.param
+
+
+@pytest.fixture(params=["emulator64", "gpu"])
+def accelerator(request):
+    """An emulated GPU, and then any real one."""
+    return request.getfixturevalue("gpu") if request.param == "gpu" else request.param

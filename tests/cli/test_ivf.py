@@ -86,12 +86,20 @@ def test_the_hits_are_the_rows_whose_codes_are_nearest_in_the_nearest_lists(rows
     queries = np.load("q.npy")
     points = queries / np.linalg.norm(queries, axis=1, keepdims=True) if metric == "cosine" else queries
     costs = -points @ vectors.T if metric == "ip" else exact_scores(vectors, points, "l2sq")
+    # The product with a row's residual is taken from whole numbers, up to 80 for subspaces of 5.
+    residuals = vectors - centroids[list_of]
+    steps = (
+        np.abs(points).max(axis=1, keepdims=True) / 80,
+        np.abs(index_section("pq.codebook", "<f4")).max() / 80,
+    )
+    rounded = [np.rint(values / step) * step for values, step in zip((points, residuals), steps, strict=True)]
+    costs += (points @ residuals.T - rounded[0] @ rounded[1].T) * (1 if metric == "ip" else 2)
     expected = []
     for cost, probed in zip(costs, exact_hits(centroids, queries, 2, metric), strict=True):
         places = np.flatnonzero(np.isin(list_of, [number for number, _ in probed]))
         expected.append(row_of[places[np.argsort(cost[places])[:15]]].tolist())
     found = search("--probes", 2, "--rerank", 15, "-k", 15)
-    assert recall_of(found.rows, expected) > 0.99  # Rounding may swap the last.
+    assert recall_of(found.rows, expected) == 1
 
     scores = exact_scores(rows, queries, metric)
     for number, record in enumerate(found.records):
@@ -136,6 +144,7 @@ SEARCHES = [
     [
         ("--type ivf-pq", "--threads 3"),
         ("--type ivf-pq --metric ip --code-bytes 22", ""),
+        ("--type ivf-pq --metric l2 --code-bytes 3 --lists 2", ""),
         ("--type ivf-flat", ""),
     ],
 )
@@ -182,13 +191,69 @@ def test_every_instruction_set_gives_the_same(isa):
 def test_only_the_index_need_be_on_the_gpu():
     np.save("rows.npy", np.float32(blobs(1500, 420, 5)))
     np.save("q.npy", blobs(2, 420, 5, seed=1))
-    build("--lists", 4, "--code-bytes", 105, "--metric", "l2")  # Its table outgrows shared memory.
+    build("--lists", 4, "--code-bytes", 105, "--metric", "l2")
     effort = ["--probes", 3, "--rerank", 14]
     found = search(*effort, "--device", "emulator64", "--memory", "4M", "--stats")
     assert json.loads(found.stderr)["bytes"]["norms"] == 0  # A GPU keeps those beside the rows.
     assert found.stdout == search(*effort, "--device", "cpu").stdout
     too_small = ["--index", "i.hrxi", "--device", "emulator64", "--memory", "500K"]
     refused("batch", "rows.npy", "-q", "q.npy", *too_small, status=2, saying=["the index needs"])
+
+
+@pytest.mark.parametrize("metric", ["cosine", "l2"])
+def test_a_gpu_needs_only_the_sketch_of_a_flat_index(accelerator, metric):
+    values = np.float32(blobs(1500, 420, 5))
+    values[100:400] = values[7]  # More equal rows than the first search lists.
+    np.save("rows.npy", values)
+    np.save("q.npy", values[[7, 500, 501]])
+    build("--lists", 4, "--metric", metric)
+    found = search("--probes", 2, "--device", accelerator, "--memory", "4M", "--stats")
+    stats = json.loads(found.stderr)
+    assert stats["bytes"]["sketch"] > 0
+    assert "upload" not in stats["seconds"]
+    assert found.stdout == search("--probes", 2, "--device", "cpu").stdout
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_candidates_that_do_not_fit_change_no_hit(rows, accelerator, kind):
+    rows[100:400] = rows[99]
+    np.save("rows.npy", rows)
+    np.save("q.npy", np.float32(rows[[3, 99, 700, 99]]))
+    build("--type", kind, "--lists", 5)
+    effort = ["--probes", 3, "--rerank", 12]
+    cramped = search(*effort, "--device", accelerator, "--schedule", "candidate_slots=64")
+    assert cramped.stdout == search(*effort, "--device", "cpu").stdout
+
+
+@pytest.mark.parametrize("metric", ["cosine", "l2", "ip"])
+def test_centroids_that_are_nearly_tied_are_chosen_alike_on_any_device(accelerator, metric):
+    """The rows differ by less than FP16 can tell, so only exact scores can rank their lists."""
+    values = 1 + 0.002 * gaussian(400, 16, dtype=np.float32)
+    np.save("rows.npy", values)
+    np.save("q.npy", 1 + 0.002 * gaussian(6, 16, seed=1, dtype=np.float32))
+    build("--lists", 40, "--metric", metric)
+    on_cpu = search("--probes", 3, "-k", 5, "--device", "cpu").stdout
+    assert on_cpu != exact("--metric", metric, "-k", 5).stdout
+    assert search("--probes", 3, "-k", 5, "--device", accelerator).stdout == on_cpu
+
+
+@pytest.mark.parametrize("options", ["", "--self first", "--schedule head=32"])
+@pytest.mark.usefixtures("rows")
+def test_a_graph_through_a_flat_index_is_the_same_on_any_device(accelerator, options):
+    build("--lists", 6)
+    job = [
+        "rows.npy",
+        "-k",
+        3,
+        "--index",
+        "i.hrxi",
+        "--probes",
+        2,
+        "--query-rows",
+        "300:450",
+        *options.split(),
+    ]
+    assert run("graph", *job, "--device", accelerator).stdout == run("graph", *job, "--device", "cpu").stdout
 
 
 def test_an_answer_does_not_depend_on_the_other_queries(rows):

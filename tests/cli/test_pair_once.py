@@ -40,6 +40,17 @@ def test_uneven_rows_get_guesses_from_their_clusters(metric):
     assert_same("-k", 7, "--metric", metric, "--device", "cpu")
 
 
+@pytest.mark.parametrize(("metric", "dtype"), [("cosine", np.float16), ("l2", np.float32)])
+def test_a_gpu_puts_the_rows_in_order_itself(accelerator, metric, dtype):
+    rows = uneven(1200).astype(dtype)
+    rows[9] = 0
+    saved(rows)
+    job = ["-k", 3, "--metric", metric]
+    once = graph(*job, "--device", accelerator, *ONCE, "--stats")
+    assert "score_pairs" in json.loads(once.stderr.splitlines()[-1])["seconds"]
+    assert once.stdout == graph(*job, "--device", "cpu", *TWICE).stdout
+
+
 def test_ties_go_to_the_lower_row_whatever_the_order_of_the_guesses():
     rows = saved(clustered(600))
     assert graph("-k", 4, "--device", "cpu", *ONCE).records == Oracle(rows).neighbours(4)

@@ -31,6 +31,7 @@ inline std::vector<Variant> variant_table() {
 
   const std::string cramped = ",candidate_slots=64,chunk_rows=256";
   const std::string hasty = ",first_rows=1,growth=2";
+  const std::string seeded = ",seed_rows=300";
   for (const char* gpu : {"cuda", "hip"}) {
     table.push_back({gpu, "scan=auto", kHuge});
     table.push_back({gpu, "scan=auto" + cramped, kLarge});
@@ -44,6 +45,7 @@ inline std::vector<Variant> variant_table() {
     table.push_back({gpu, "scan=rows,threads=64,lanes=32", kLarge, 0, 8});
     for (const unsigned bits : {8, 16}) {
       table.push_back({gpu, "scan=auto", kHuge, 0, bits});
+      table.push_back({gpu, "scan=auto" + seeded, kLarge, 0, bits});
       for (const char* scan : {"scan=rows", "scan=plain", "scan=mma", "scan=wgmma"}) {
         table.push_back({gpu, scan + (bits == 8 ? hasty : ""), kLarge, 0, bits});
       }
@@ -53,13 +55,14 @@ inline std::vector<Variant> variant_table() {
   table.push_back({"emulator32", "scan=auto" + hasty, kSmall, 0, 16});
   table.push_back({"emulator32", "scan=mma" + cramped, kSmall, 0, 8});
   table.push_back({"emulator32", "scan=auto", kSmall, 0, 4});
-  table.push_back({"emulator32", "scan=auto,head=32", kSmall});
+  table.push_back({"emulator32", "scan=auto,head=32" + seeded, kSmall});
   table.push_back({"emulator32", "scan=plain,in_place=1", kSmall, 0, 16});
   table.push_back({"emulator64", "scan=auto" + hasty, kSmall, 0, 8});
-  table.push_back({"emulator64", "scan=mma" + cramped, kSmall, 0, 16});
-  table.push_back({"emulator64", "scan=plain", kSmall, 0, 8});
+  table.push_back({"emulator64", "scan=mma" + cramped + seeded, kSmall, 0, 16});
+  table.push_back({"emulator64", "scan=plain" + seeded, kSmall, 0, 8});
+  table.push_back({"emulator64", "scan=auto,head=32,candidate_slots=64", kSmall});
   for (const char* emulator : {"emulator1201", "emulator942", "emulator950"}) {
-    for (const unsigned bits : {8, 16}) table.push_back({emulator, "scan=mma", kSmall, 0, bits});
+    for (const unsigned bits : {8, 16}) table.push_back({emulator, "scan=mma" + seeded, kSmall, 0, bits});
   }
   return table;
 }

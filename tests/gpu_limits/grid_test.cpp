@@ -71,8 +71,8 @@ TEST_CASE("searches of more than 2^32 threads are not refused") {
     INFO(size.rows, " rows, ", size.queries, " queries, ", std::string{size.schedule});
     const hrxdb::DeviceOptions options = emulated(std::string{size.schedule} + ",in_place=1", size.sketch);
     // A scan is checked on real work, before the run goes dry.
-    hrxdb::self_test::kSearchJob.run(TestData{{40, kDims, {std::min<std::size_t>(size.queries, 128)}}},
-                                     options);
+    hrxdb::self_test::kSearchJob.run(TestData{{200, kDims, {std::min<std::size_t>(size.queries, 128)}}},
+                                     emulated(std::string{size.schedule} + ",seed_rows=200", size.sketch));
     const DryRun run;
     run.expect_to_launch(size.least_threads, [&] { search(run.device, size.rows, size.queries, options); });
   }

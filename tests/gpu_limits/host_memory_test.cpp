@@ -30,8 +30,11 @@ TEST_CASE("a large column or index arrives whole without being pinned") {
 
   const hrxdb::Device device = hrxdb::find_devices(kDevice, 1).front();
   const TestData sample{{40, 8, {1}}};
-  device.backend->make_list_scanner({.rows = values, .code_bytes = 1}, hrxdb::source_of(sample.halves), 0,
-                                    emulated());
+  const hrxdb::backend::Source source = hrxdb::source_of(sample.halves);
+  const std::vector<std::uint32_t> starts{0, static_cast<std::uint32_t>(values.size())};
+  const std::vector<float> codebook(source.dims * std::size_t{hrxdb::kernels::kCodewords});
+  device.backend->make_list_scanner({.starts = starts, .rows = values, .code_bytes = 1, .codebook = codebook},
+                                    {source, [&] { return device.load(source, emulated()); }}, 0, emulated());
   CHECK(gpu->pinned_bytes == 0);
 }
 

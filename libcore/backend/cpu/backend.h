@@ -24,7 +24,7 @@ class CpuBackend final : public Backend {
                                           int ordinal, const DeviceOptions& options) override;
   std::unique_ptr<Joiner> make_joiner(const JoinRule& rule, std::shared_ptr<Resident> members, int ordinal,
                                       const DeviceOptions& options) override;
-  std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const Source& corpus,
+  std::unique_ptr<ListScanner> make_list_scanner(const InvertedLists& lists, const IndexedRows& corpus,
                                                  int ordinal, const DeviceOptions& options) override;
 };
 

@@ -26,6 +26,8 @@ class CpuFlatScanner final : public ListScanner {
                 .axis = options.sketch != Sketch::kNone ? axis_.data() : nullptr},
                options} {}
 
+  [[nodiscard]] bool has_values() const override { return true; }
+
   void search(const ListBatch& batch, HitLists lists) override {
     constexpr std::size_t kTaskQueries = 64;
     batch.batch.for_each_part(cells_.pass_queries(), corpus_.dims, [&](const Batch& part, std::size_t first) {
@@ -37,7 +39,8 @@ class CpuFlatScanner final : public ListScanner {
         for (std::uint32_t query = 0; query < part.count; ++query) {
           for (const kernels::Probe& probe :
                batch.probes_of(first + query).subspan(ranks.begin, ranks.size())) {
-            if (probe.begin < probe.end) visits_.push_back({list_at(probe.begin), query});
+            if (probe.list != kernels::kNoList && starts_[probe.list] < starts_[probe.list + 1])
+              visits_.push_back({probe.list, query});
           }
         }
         cells_.scan(pass, visits_);
@@ -52,10 +55,6 @@ class CpuFlatScanner final : public ListScanner {
   }
 
  private:
-  [[nodiscard]] std::uint32_t list_at(std::uint32_t place) const {
-    return static_cast<std::uint32_t>(std::ranges::upper_bound(starts_, place) - starts_.begin() - 1);
-  }
-
   const Source corpus_;
   const std::span<const std::uint32_t> starts_;
   Parallel parallel_;

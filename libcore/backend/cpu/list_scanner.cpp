@@ -33,11 +33,11 @@ class CpuListScanner final : public ListScanner {
     parallel_.for_each(batch.batch.count, [&](std::size_t query, unsigned thread) {
       ListWorker& worker = workers_[thread];
       worker.table.reserve(std::size_t{lists_.code_bytes} * kernels::kCodewords);
-      kernels_.make_table(batch.batch.queries + query * dims_, batch.scales[query], lists_.codebook.data(),
-                          dims_, lists_.code_bytes, worker.table.data());
+      kernels_.make_table(batch.batch.queries + query * dims_, batch.scales[query].factor,
+                          lists_.codebook.data(), dims_, lists_.code_bytes, worker.table.data());
       worker.shortlist.start(batch.depth);
       for (const kernels::Probe& probe : batch.probes_of(query)) {
-        scan(batch.batch, probe, batch.scales[query].unit, worker);
+        if (probe.list != kernels::kNoList) scan(batch.batch, probe, batch.scales[query].weight, worker);
       }
 
       const std::span keys = worker.shortlist.best();
@@ -55,18 +55,19 @@ class CpuListScanner final : public ListScanner {
     TopKeys shortlist;
   };
 
-  void scan(const Batch& batch, const kernels::Probe& probe, float unit, ListWorker& worker) const {
+  void scan(const Batch& batch, const kernels::Probe& probe, float weight, ListWorker& worker) const {
+    const RowRange places{lists_.starts[probe.list], lists_.starts[probe.list + 1]};
     float estimates[kListGroupRows];
-    for (std::size_t first = probe.begin - probe.begin % kListGroupRows; first < probe.end;
+    for (std::size_t first = places.begin - places.begin % kListGroupRows; first < places.end;
          first += kListGroupRows) {
       const Key worst = worker.shortlist.worst();
-      const float floor = worst != 0 ? kernels::key_value(worst) : -kernels::kInfinity;
+      const float floor = worst != 0 ? kernels::key_value(worst) : kernels::kNoFloor;
       std::uint64_t reached =
           kernels_.scan_group(&lists_.codes[first * lists_.code_bytes], &lists_.terms[first],
-                              worker.table.data(), lists_.code_bytes, unit, probe.base, floor, estimates);
+                              worker.table.data(), lists_.code_bytes, weight, probe.base, floor, estimates);
       for (; reached != 0; reached &= reached - 1) {
         const std::size_t place = first + std::countr_zero(reached);
-        if (place < probe.begin || place >= probe.end) continue;
+        if (!places.contains(place)) continue;
         const std::uint32_t row = lists_.rows[place];
         if (batch.rows.contains(row) && !batch.excluded.contains(row)) {
           worker.shortlist.offer(kernels::make_key(estimates[place - first], row));
@@ -85,10 +86,11 @@ class CpuListScanner final : public ListScanner {
 
 }  // namespace
 
-std::unique_ptr<ListScanner> CpuBackend::make_list_scanner(const InvertedLists& lists, const Source& corpus,
-                                                           int /*ordinal*/, const DeviceOptions& options) {
-  if (lists.code_bytes == 0) return make_flat_scanner(lists, corpus, options);
-  return std::make_unique<CpuListScanner>(lists, Plan{corpus.dims, options});
+std::unique_ptr<ListScanner> CpuBackend::make_list_scanner(const InvertedLists& lists,
+                                                           const IndexedRows& corpus, int /*ordinal*/,
+                                                           const DeviceOptions& options) {
+  if (lists.code_bytes == 0) return make_flat_scanner(lists, corpus.source, options);
+  return std::make_unique<CpuListScanner>(lists, Plan{corpus.source.dims, options});
 }
 
 }  // namespace hrxdb::backend::cpu

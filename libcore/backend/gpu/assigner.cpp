@@ -84,7 +84,7 @@ class GpuAssigner final : public backend::Assigner {
   template <typename Work>
   void for_each_window(const Work& work) {
     if (loaded_) {
-      work(0, static_cast<GpuResident&>(resident_for(*loaded_, Encoding::kValues, options_)));
+      work(0, values_of(*loaded_, options_));
       return stream_.finish();
     }
     // A quarter of the budget is kept for the centroids and the arrays of a pass.

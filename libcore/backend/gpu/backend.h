@@ -18,6 +18,9 @@ class GpuBackend final : public backend::Backend {
   backend::Footprint footprint(const backend::Source& source, const DeviceOptions& options) override;
   std::shared_ptr<backend::Resident> load(backend::Source source, int ordinal,
                                           const DeviceOptions& options) override;
+  std::shared_ptr<backend::Resident> load_copy(const backend::Source& source,
+                                               std::span<const std::uint64_t> wanted, int ordinal,
+                                               const DeviceOptions& options) override;
   std::unique_ptr<backend::Nominator> load_sketch(const backend::Source& source, backend::Encoding sketch,
                                                   int ordinal, const DeviceOptions& options) override;
   std::shared_ptr<void> recycle_memory(int ordinal) override;
@@ -31,13 +34,13 @@ class GpuBackend final : public backend::Backend {
                                                std::shared_ptr<backend::Resident> members, int ordinal,
                                                const DeviceOptions& options) override;
   std::unique_ptr<backend::ListScanner> make_list_scanner(const backend::InvertedLists& lists,
-                                                          const backend::Source& corpus, int ordinal,
+                                                          const backend::IndexedRows& corpus, int ordinal,
                                                           const DeviceOptions& options) override;
   backend::GpuDetails gpu_details(int ordinal) override;
 };
 
 std::unique_ptr<backend::ListScanner> make_flat_scanner(const backend::InvertedLists& lists,
-                                                        const backend::Source& corpus, int ordinal,
+                                                        const backend::IndexedRows& corpus, int ordinal,
                                                         const DeviceOptions& options);
 
 // The budget in the options is for the workspace alone.

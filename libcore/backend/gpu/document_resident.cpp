@@ -40,7 +40,9 @@ DocumentResident::DocumentResident(const backend::Source& source, int ordinal, c
                 .count = static_cast<std::uint32_t>(source.rows),
                 .starts = copy_to<std::uint32_t>(device_starts_, stream_, starts_),
                 .longest = longest_.hold<double>(source.rows)};
-  if (rows.count != 0) upload_.emplace(vectors_, rows, ordinal, options.threads, 0);
+  if (rows.count != 0)
+    upload_.emplace(vectors_, std::span<const std::uint64_t>{}, rows, ordinal,
+                    DeviceOptions{.threads = options.threads});
 }
 
 const Documents& DocumentResident::documents() {

@@ -14,7 +14,7 @@ namespace {
 
 // As measured on an H100. Only their ratios matter, and those are much the same on other cards.
 constexpr double kBytesPerSecond = 3.0e12;
-constexpr double kScatteredBytesPerSecond = 1.5e12;
+constexpr double kScatteredBytesPerSecond = 2.0e12;
 constexpr double kMatrixBytesPerSecond = 6.0e14;  // Bytes of row multiplied by a query, whatever their code.
 constexpr double kBoundTestSeconds = 0.25e-12;    // For a row and a query; it overlaps the multiplication.
 constexpr double kCandidateSeconds = 0.1e-9;
@@ -25,12 +25,19 @@ constexpr double kSketchSeconds = 20e-6;          // To encode the queries, and 
 
 // For each survivor, the rounds nominate several rows that a later floor rules out.
 constexpr double kCandidatesPerSurvivor = 8;
+constexpr double kCandidatesUnderGoodFloor = 3;
 // A head's bound is far looser under an early floor. Only the largest groups of queries have the prefilter,
 // which takes their candidates off the scan's path.
 constexpr double kHeadCandidatesPerSurvivor = 24;
 constexpr double kUnfilteredCandidateFactor = 2.5;
 // What the prefilter adds to each product.
 constexpr double kPrefilterBytes = 32;
+
+// A scan of cells gathers its rows, once for seeds and once more. Its test of each product takes as long as
+// multiplying this many bytes.
+constexpr double kCellBytesPerSecond = 2.0e12 / 2;
+constexpr double kCellMatrixBytesPerSecond = 2.0e14;
+constexpr double kCellTestBytes = 96;
 
 }  // namespace
 
@@ -59,13 +66,28 @@ double EncodingChoice::scan_seconds(Encoding encoding, std::size_t query_count, 
       info(encoding).is_head() ? shape.row_bytes + kPrefilterBytes : shape.query_bytes;
   const double multiply = queries * std::max(product_bytes / kMatrixBytesPerSecond, kBoundTestSeconds);
   const double rescore = rows.pitch * (rows.wide != nullptr ? 4.0 : 2.0) / kScatteredBytesPerSecond;
-  const double candidates = !info(encoding).is_head() || query_count <= kFewQueries ? kCandidatesPerSurvivor
-                            : 2 * query_count > kQueryGroup
-                                ? kHeadCandidatesPerSurvivor
-                                : kHeadCandidatesPerSurvivor * kUnfilteredCandidateFactor;
-  const double nominate = kCandidateSeconds * candidates;
-  return rows.count * std::max(read, multiply) + queries * rescored * (rescore + nominate) +
-         (info(encoding).is_sketch() ? kSketchSeconds : 0);
+  const double nominate = kCandidateSeconds * candidates_per_survivor(encoding, query_count);
+  return (probed_share_ ? probing_seconds(encoding, queries) : rows.count * std::max(read, multiply)) +
+         queries * rescored * (rescore + nominate) + (info(encoding).is_sketch() ? kSketchSeconds : 0);
+}
+
+double EncodingChoice::candidates_per_survivor(Encoding encoding, std::size_t query_count) const {
+  if (probed_share_ || has_tight_bounds_) return kCandidatesUnderGoodFloor;
+  if (!info(encoding).is_head() || query_count <= kFewQueries) return kCandidatesPerSurvivor;
+  return kHeadCandidatesPerSurvivor * (2 * query_count > kQueryGroup ? 1 : kUnfilteredCandidateFactor);
+}
+
+double EncodingChoice::probing_seconds(Encoding encoding, double queries) const {
+  if (!info(encoding).suits_matrix_cores()) return kernels::kInfinity;
+  const double row_bytes = encoded_shape(resident_.rows(), encoding).row_bytes;
+  const double visits = queries * *probed_share_;
+  return resident_.rows().count * (std::min(visits, 1.0) * row_bytes / kCellBytesPerSecond +
+                                   visits * (row_bytes + kCellTestBytes) / kCellMatrixBytesPerSecond);
+}
+
+// Each round scores a little more than k rows, and a search with a head seldom has more than six.
+double EncodingChoice::passing_leaders(double k, double rows) const {
+  return k * std::min(1 + std::log(rows / k), probed_share_ ? 2.0 : 7.0);
 }
 
 bool EncodingChoice::repays(Encoding encoding, double saving, std::size_t query_count) {
@@ -111,6 +133,7 @@ const backend::HeadBasis* EncodingChoice::learn_basis(bool is_forced) {
 }
 
 ChosenEncoding EncodingChoice::choose_any(const backend::Batch& pass) {
+  has_tight_bounds_ = pass.has_tight_bounds;
   const auto without_head = [&] {
     ChosenEncoding chosen = choose(pass.count, pass.k);
     chosen.may_abandon = true;

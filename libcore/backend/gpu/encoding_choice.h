@@ -39,6 +39,9 @@ class EncodingChoice final : public backend::HeadChoice {
     return {resident_.rows(), resident_.full_encoding(), static_cast<double>(k)};
   }
 
+  // Makes the costs those of a search of an index, in which each query scans this share of the rows.
+  void probe_share(double share) { probed_share_ = share; }
+
   void observe(Encoding encoding, std::uint64_t k, double survivors) {
     model_.observe(encoding, k, survivors);
   }
@@ -46,6 +49,8 @@ class EncodingChoice final : public backend::HeadChoice {
  private:
   [[nodiscard]] double search_seconds(Encoding encoding, std::size_t query_count, std::uint64_t k) const;
   [[nodiscard]] double scan_seconds(Encoding encoding, std::size_t query_count, double rescored) const;
+  [[nodiscard]] double candidates_per_survivor(Encoding encoding, std::size_t query_count) const;
+  [[nodiscard]] double probing_seconds(Encoding encoding, double queries) const;
   [[nodiscard]] ChosenEncoding with(const DeviceSketch* sketch, std::uint64_t k) const;
   const DeviceSketch* find(Encoding encoding, double saving, std::size_t query_count);
   bool repays(Encoding encoding, double saving, std::size_t query_count);
@@ -53,6 +58,7 @@ class EncodingChoice final : public backend::HeadChoice {
   [[nodiscard]] double head_seconds(Encoding head, std::size_t query_count, double rescored) const override {
     return scan_seconds(head, query_count, rescored);
   }
+  [[nodiscard]] double passing_leaders(double k, double rows) const override;
   [[nodiscard]] double head_build_seconds(Encoding head) const override;
   [[nodiscard]] double learning_seconds() const override;
   [[nodiscard]] std::optional<kernels::HeadStats> ready_head(Encoding head) const override {
@@ -70,6 +76,8 @@ class EncodingChoice final : public backend::HeadChoice {
   kernels::PerEncoding<backend::BreakEven> building_;
   kernels::PerEncoding<const DeviceSketch*> found_;
   bool settled_ = false;
+  bool has_tight_bounds_ = false;  // Those of the latest pass.
+  std::optional<double> probed_share_;
 };
 
 }  // namespace hrxdb::gpu

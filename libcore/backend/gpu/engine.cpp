@@ -112,6 +112,7 @@ class GpuEngine final : public backend::Engine {
   }
 
   [[nodiscard]] backend::RowStats row_stats() override { return resident_->row_stats(); }
+  [[nodiscard]] bool takes_rows() const override { return rows_.packed == nullptr; }
   [[nodiscard]] std::size_t preferred_batch() const override { return kMaxPassQueries; }
 
   void report(SearchStats& stats) const override {
@@ -173,14 +174,10 @@ class GpuEngine final : public backend::Engine {
     const Search search = queue_pass(pass, chosen);
     scanner_.collect(search, pass.metric, lists);
     const std::uint64_t rescored_before = rescored_;
+    const std::vector<std::size_t> abandoned = abandoned_queries(search, rescored_);
     learn_from(search);
-
     if (!chosen.head && !search.guesses_floors) return search.query_count;
 
-    std::vector<std::size_t> abandoned;
-    for (std::size_t query = 0; query < search.query_count; ++query) {
-      if (header_of(search, query).survivors == kAbandoned) abandoned.push_back(query);
-    }
     if (chosen.head)
       choice_.observe_head(*chosen.head, pass.part(0, search.query_count, rows_.dims),
                            rescored_ - rescored_before, abandoned.size());
@@ -190,7 +187,8 @@ class GpuEngine final : public backend::Engine {
     return search.query_count;
   }
 
-  void search_without_shortcuts(const Batch& batch, HitLists lists) {
+  void search_without_shortcuts(Batch batch, HitLists lists) {
+    batch.has_tight_bounds = false;
     for (std::size_t first = 0; first < batch.count;) {
       const Batch pass = next_pass(batch, first);
       first += search_pass(pass, choice_.choose(pass.count, pass.k), lists.from(first, batch.k));
@@ -199,6 +197,7 @@ class GpuEngine final : public backend::Engine {
 
   // Queues the whole search of as many of the first queries as the workspace holds.
   Search queue_pass(const Batch& batch, const ChosenEncoding& chosen, double* scan_seconds = nullptr) {
+    if (batch.query_rows != nullptr) resident_->wait_for_tiles(resident_->tiles());
     Search search = scanner_.begin_pass(batch, 0, chosen);
     const std::uint32_t tiles = search.end_tile();
     const std::uint32_t chunk_rows = scanner_.schedule().chunk_rows;
@@ -218,18 +217,16 @@ class GpuEngine final : public backend::Engine {
   }
 
   void learn_from(const Search& search) {
+    const bool typical = search.bands == nullptr && search.range.size() == rows_.count;
+    if (!search.encoded.is_sketch() || search.scans_head() || !typical) return;
     // A geometric mean, as one query among many equal rows says nothing of how the others prune.
     double log_survivors = 0;
     for (std::size_t query = 0; query < search.query_count; ++query) {
-      const ListHeader header = header_of(search, query);
-      log_survivors += std::log(
-          static_cast<float>(header.survivors == kAbandoned ? search.k : std::max(header.survivors, 1U)));
-      rescored_ += header.rescored;
+      const std::uint32_t survivors = header_of(search, query).survivors;
+      log_survivors +=
+          std::log(static_cast<float>(survivors == kAbandoned ? search.k : std::max(survivors, 1U)));
     }
-    const bool typical = search.bands == nullptr && search.range.end - search.range.begin == rows_.count;
-    if (search.encoded.is_sketch() && !search.scans_head() && typical) {
-      choice_.observe(search.encoded.encoding, search.k, std::exp(log_survivors / search.query_count));
-    }
+    choice_.observe(search.encoded.encoding, search.k, std::exp(log_survivors / search.query_count));
   }
 
   // Fills `values`, made of items of `width` each, with queue_piece(first item, items, device memory).

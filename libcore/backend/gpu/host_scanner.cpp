@@ -2,6 +2,7 @@
 #include "backend/gpu/host_scanner.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hrxdb::gpu {
 namespace {
@@ -22,6 +23,15 @@ void QueryTransfer::attach(Search& search) {
 void QueryTransfer::send(const Stream& stream, const backend::Batch& batch, std::size_t first,
                          Search& search) const {
   if (batch.bounds == nullptr) search.bands = nullptr;
+  search.has_tight_bands = batch.has_tight_bounds;
+  for (std::size_t query = 0; search.bands != nullptr && query < search.query_count; ++query)
+    search.bands[query] = batch.band(first + query);
+  if (batch.query_rows != nullptr) {
+    search.query_rows = reinterpret_cast<std::uint32_t*>(std::exchange(search.queries, nullptr));
+    std::copy_n(batch.query_rows + first, search.query_count, search.query_rows);
+    return;
+  }
+
   const std::size_t dims = search.rows.dims;
   const auto piece = static_cast<std::uint32_t>(kPieceBytes / (dims * sizeof(float)) + 1);
   const bool is_in_pieces = search.query_count > piece;
@@ -30,7 +40,6 @@ void QueryTransfer::send(const Stream& stream, const backend::Batch& batch, std:
     parallel_.for_each(end - begin, kTaskBytes / (dims * sizeof(float)) + 1, [&](std::size_t i, unsigned) {
       const std::size_t query = begin + i;
       std::copy_n(batch.queries + (first + query) * dims, dims, search.queries + query * dims);
-      if (search.bands != nullptr) search.bands[query] = batch.band(first + query);
     });
     if (is_in_pieces) fetch_queries(stream.enter(), search, {begin, end});
   }
@@ -59,14 +68,19 @@ Search HostScanner::lay_out(std::size_t query_count, std::uint64_t k, const Chos
 
 Search HostScanner::begin_pass(const backend::Batch& batch, std::size_t first, const ChosenEncoding& chosen) {
   Search search = lay_out(batch.count - first, batch.k, chosen);
-  transfer_.send(stream(), batch, first, search);
+  send(batch, first, search);
   start(search, batch.metric, batch.rows);
   return search;
 }
 
-void HostScanner::cover(const RowSet& excluded, Search& search, std::uint32_t tiles) {
+Bitmap HostScanner::send(const RowSet& excluded) {
   if (!excluded_.holds(excluded)) coeffs_.forget();
-  coeffs_.cover(stream().enter(), search, excluded_.send(stream(), excluded), tiles);
+  return excluded_.send(stream(), excluded);
+}
+
+void HostScanner::cover(const RowSet& excluded, Search& search, std::uint32_t tiles) {
+  const Queue queue = stream().enter();
+  coeffs_.cover(queue, search, send(excluded), tiles);
 }
 
 void HostScanner::collect(const Search& search, Metric metric, backend::HitLists lists) {

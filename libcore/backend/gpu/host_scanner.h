@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "backend/engine.h"
 #include "backend/gpu/resources.h"
@@ -66,6 +67,11 @@ class HostScanner : public Scanner {
 
   // As Workspace::lay_out(), with room for the queries and results too.
   Search lay_out(std::size_t query_count, std::uint64_t k, const ChosenEncoding& chosen);
+  // Gives a search that has been laid out the queries from `first` on. The stream must be idle.
+  void send(const backend::Batch& batch, std::size_t first, Search& search) {
+    transfer_.send(stream(), batch, first, search);
+  }
+  Bitmap send(const RowSet& excluded);
   // Sends as many of the queries from `first` on as the workspace holds. The stream must be idle.
   Search begin_pass(const backend::Batch& batch, std::size_t first, const ChosenEncoding& chosen);
   // Gives the search the row coefficients of its first `tiles` tiles, which measure_rows() must have seen.
@@ -84,6 +90,17 @@ class HostScanner : public Scanner {
 // Valid after HostScanner::collect().
 inline ListHeader header_of(const Search& search, std::size_t query) {
   return kernels::bits_as<ListHeader>(search.results[query * (std::size_t{search.k} + 1)]);
+}
+
+// Likewise. It also adds up the rows that were rescored.
+inline std::vector<std::size_t> abandoned_queries(const Search& search, std::uint64_t& rescored) {
+  std::vector<std::size_t> abandoned;
+  for (std::size_t query = 0; query < search.query_count; ++query) {
+    const ListHeader header = header_of(search, query);
+    rescored += header.rescored;
+    if (header.survivors == kAbandoned) abandoned.push_back(query);
+  }
+  return abandoned;
 }
 
 }  // namespace hrxdb::gpu

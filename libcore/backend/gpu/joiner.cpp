@@ -41,9 +41,9 @@ class GpuJoiner final : public backend::Joiner {
       : rule_{rule},
         options_{std::move(options)},
         loaded_{std::move(members)},
-        members_{values_of(*loaded_)},
+        members_{values_of(*loaded_, options_)},
         scanner_{ordinal, options_, 1},
-        scans_{scanner_.choice().for_cells(Encoding::kSketch8, kJoiningGroup, stream_)} {}
+        scans_{scanner_.choice().for_cells(Encoding::kSketch8, stream_)} {}
 
   void begin(const CellMembers& cells) override {
     cells_ = cells;
@@ -53,7 +53,7 @@ class GpuJoiner final : public backend::Joiner {
 
   void join(backend::Resident& visitors, std::span<const std::uint32_t> labels,
             const backend::PairHandler& handler) override {
-    GpuResident& resident = values_of(visitors);
+    GpuResident& resident = values_of(visitors, options_);
     const Rows& all = resident.rows();
     const std::uint32_t slice_rows = rows_in_a_slice(all.count);
     for (std::uint32_t first = 0; first < all.count; first += slice_rows) {
@@ -81,10 +81,6 @@ class GpuJoiner final : public backend::Joiner {
   }
 
  private:
-  GpuResident& values_of(backend::Resident& loaded) const {
-    return static_cast<GpuResident&>(resident_for(loaded, Encoding::kValues, options_));
-  }
-
   // Encodes the members, and divides what is left of the budget.
   void start() {
     const Rows& rows = members_.rows();
@@ -129,6 +125,7 @@ class GpuJoiner final : public backend::Joiner {
                .members = copy_to(member_rows_, stream_, cells_.rows),
                .visitor_starts = counters,
                .visitor_counts = counters + step_cells_ + 1,
+               .group = kJoiningGroup,
                .task_starts = counters + 2 * (std::size_t{step_cells_} + 1)};
     stream_.finish();
   }
@@ -171,8 +168,7 @@ class GpuJoiner final : public backend::Joiner {
                   .encoded = encoded_shape(rows, Encoding::kValues),
                   .bands = bands_,
                   .candidate_slots = rows.count};
-    const auto carve = [&](std::byte* memory) {
-      Arena arena{memory};
+    carve_from(workspace_, [&](Arena& arena) {
       arena.take(balls.centres, padded_rows(rows) * rows.pitch);
       arena.take(balls.coeffs, padded_rows(rows));
       arena.take(search.query_doubles, std::size_t{step_cells_} * rows.pitch);
@@ -181,9 +177,7 @@ class GpuJoiner final : public backend::Joiner {
       arena.take(search.states, step_cells_);
       arena.take(search.overflow_count, 1);
       arena.take(search.candidates, std::size_t{step_cells_} * rows.count);
-      return arena.used_bytes();
-    };
-    carve(workspace_.hold(carve(nullptr)));
+    });
     make_balls(stream_.enter(), balls);
     search.encoded.rows = reinterpret_cast<std::byte*>(balls.centres);
     search.row_coeffs = balls.coeffs;

@@ -87,6 +87,14 @@ std::shared_ptr<backend::Resident> GpuBackend::load(backend::Source source, int 
                              });
 }
 
+std::shared_ptr<backend::Resident> GpuBackend::load_copy(const backend::Source& source,
+                                                         std::span<const std::uint64_t> wanted, int ordinal,
+                                                         const DeviceOptions& options) {
+  // The upload picks the rows out as it goes, so the host needs no copy of its own.
+  return std::make_shared<GpuResident>(source, kernels::encoding_for(options.expected_metric), ordinal,
+                                       options, std::vector(wanted.begin(), wanted.end()));
+}
+
 std::shared_ptr<void> GpuBackend::recycle_memory(int ordinal) { return recycle_blocks(ordinal); }
 
 backend::GpuDetails GpuBackend::gpu_details(int ordinal) {

@@ -4,7 +4,6 @@
 #include "backend/gpu/backend.h"
 #include "backend/gpu/host_scanner.h"
 #include "backend/gpu/resident.h"
-#include "base/axis.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -16,17 +15,9 @@ class GpuNominator final : public backend::Nominator {
                std::uint64_t spare_bytes)
       : shape_{rows_shape(source)},
         scanner_{ordinal, options, std::min(spare_bytes, kAmpleWorkspaceBytes)},
-        sketch_{find_axis(source.segments, source.dims), shape_, sketch, scanner_.stream()} {
-    const Stopwatch stopwatch;
-    const std::shared_ptr<void> recycling = recycle_blocks(ordinal);
-    const std::uint64_t step = window_rows(source, std::min(spare_bytes, kAmpleWorkspaceBytes));
-    for (std::uint64_t first = 0; first < source.rows; first += step) {
-      GpuResident window{source.slice({first, first + step}), Encoding::kValues, ordinal, options};
-      row_stats_.add(window.row_stats(), first);
-      sketch_.encode(window.rows(), first, scanner_.stream());
-    }
-    seconds_ = stopwatch.seconds();
-  }
+        sketch_{
+            sketch_in_windows(source, sketch, scanner_.stream(), ordinal, options, spare_bytes, row_stats_)},
+        seconds_{stopwatch_.seconds()} {}
 
   void nominate(const backend::Batch& batch, backend::HitLists lists, std::span<float> ceilings) override {
     for (std::size_t first = 0; first < batch.count;) {
@@ -34,8 +25,7 @@ class GpuNominator final : public backend::Nominator {
       scanner_.collect(search, Metric::kInnerProduct, lists.from(first, batch.k));
       for (std::size_t i = 0; i < search.query_count; ++i, ++first) {
         ceilings[first] = header_of(search, i).survivors == kAbandoned ? kernels::kInfinity
-                          : lists.counts[first] == batch.k ? lists.hits[(first + 1) * batch.k - 1].score
-                                                           : -kernels::kInfinity;
+                                                                       : ceiling_of(lists, first, batch.k);
       }
     }
   }
@@ -61,9 +51,10 @@ class GpuNominator final : public backend::Nominator {
 
   const Rows shape_;
   HostScanner scanner_;
-  DeviceSketch sketch_;
   backend::RowStats row_stats_;
-  double seconds_ = 0;
+  const Stopwatch stopwatch_;
+  const DeviceSketch sketch_;
+  const double seconds_;
 };
 
 }  // namespace

@@ -50,14 +50,29 @@ void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Strea
   stream.finish();
 }
 
-GpuResident::GpuResident(backend::Source source, Encoding encoding, int ordinal, const DeviceOptions& options)
+DeviceSketch sketch_in_windows(const backend::Source& source, Encoding encoding, const Stream& stream,
+                               int ordinal, const DeviceOptions& options, std::uint64_t window_bytes,
+                               backend::RowStats& found) {
+  DeviceSketch sketch{find_axis(source.segments, source.dims), rows_shape(source), encoding, stream};
+  const std::shared_ptr<void> recycling = recycle_blocks(ordinal);
+  const std::uint64_t step = window_rows(source, std::min(window_bytes, kAmpleWorkspaceBytes));
+  for (std::uint64_t first = 0; first < source.rows; first += step) {
+    GpuResident window{source.slice({first, first + step}), Encoding::kValues, ordinal, options};
+    found.add(window.row_stats(), first);
+    sketch.encode(window.rows(), first, stream);
+  }
+  return sketch;
+}
+
+GpuResident::GpuResident(backend::Source source, Encoding encoding, int ordinal, const DeviceOptions& options,
+                         std::vector<std::uint64_t> picked)
     : source_{std::move(source)},
+      picked_{std::move(picked)},
       ordinal_{ordinal},
       stream_{ordinal},
       rows_{allocate_rows(encoding, GpuSchedule::parse(options.schedule).in_place)} {
   if (!registration_) {
-    upload_.emplace(source_, rows_, ordinal, options.threads,
-                    GpuSchedule::parse(options.schedule).chunk_rows);
+    upload_.emplace(source_, picked_, rows_, ordinal, options);
   }
   pad_last_tile();
 }
@@ -98,11 +113,12 @@ std::uint16_t* GpuResident::borrow_rows() {
 
 Rows GpuResident::allocate_rows(Encoding encoding, bool in_place) {
   Rows rows = rows_shape(source_, encoding);
+  if (!picked_.empty()) rows.count = static_cast<std::uint32_t>(picked_.size());
   if (encoding == Encoding::kBits) {
     rows.packed = encoded_.hold(padded_rows(rows) * rows.pitch);
     return rows;
   }
-  if (in_place) rows.halves = borrow_rows();
+  if (in_place && picked_.empty()) rows.halves = borrow_rows();
   if (needs_fp32(source_)) rows.wide = wide_.hold<float>(padded_rows(rows) * rows.pitch);
   return with_norms(with_halves(rows));
 }
@@ -146,6 +162,26 @@ void GpuResident::gather(std::span<const std::uint64_t> wanted, std::span<float>
   gather_rows(queue, rows_, rows, static_cast<std::uint32_t>(wanted.size()), gathered);
   stream_.download(values.data(), gathered, values.size());
   stream_.finish();
+}
+
+std::shared_ptr<backend::Resident> GpuResident::copy_of(std::span<const std::uint64_t> rows) {
+  wait_for_tiles(tiles());
+  const std::lock_guard lock{mutex_};
+  const Queue queue = stream_.enter();
+  // The copy needs as much again for its sketches and its workspace.
+  if (rows_.packed != nullptr || 2 * (bytes() - sketch_bytes_) > free_device_bytes()) return nullptr;
+
+  Rows copied{.count = static_cast<std::uint32_t>(rows.size()), .dims = rows_.dims, .pitch = rows_.pitch};
+  const auto memory = std::make_shared<DeviceBuffer>();
+  const std::size_t values = rows.size() * rows_.pitch;
+  void* const copy = rows_.wide != nullptr ? static_cast<void*>(copied.wide = memory->hold<float>(values))
+                                           : (copied.halves = memory->hold<std::uint16_t>(values));
+  DeviceBuffer wanted;
+  copy_rows(queue, rows_, copy_to(wanted, stream_, rows), copied.count, copy);
+  stream_.finish();
+  const auto resident = std::make_shared<GpuResident>(copied, memory, ordinal_);
+  resident->basis_ = basis_;
+  return resident;
 }
 
 std::vector<float> GpuResident::find_axis() const {
@@ -244,7 +280,7 @@ backend::RowStats GpuResident::row_stats() {
 }
 
 void GpuResident::report(SearchStats& stats) const {
-  const std::uint64_t vectors = upload_ ? source_.rows * RowBytes{source_, rows_.encoding()}.vector : 0;
+  const std::uint64_t vectors = upload_ ? rows_.count * RowBytes{source_, rows_.encoding()}.vector : 0;
   stats.seconds["upload"] = upload_ ? upload_->seconds() : 0;
   stats.bytes["vectors"] = vectors;
   stats.bytes["padding"] = encoded_.bytes() + wide_.bytes() - vectors;

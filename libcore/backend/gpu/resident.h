@@ -43,13 +43,21 @@ class DeviceSketch {
   SketchBasis basis_;
 };
 
+// Makes a sketch of rows that pass through the device in windows, of which each takes up to `window_bytes`.
+DeviceSketch sketch_in_windows(const backend::Source& source, Encoding encoding, const Stream& stream,
+                               int ordinal, const DeviceOptions& options, std::uint64_t window_bytes,
+                               backend::RowStats& found);
+
 class GpuResident final : public backend::Resident, public std::enable_shared_from_this<GpuResident> {
  public:
-  GpuResident(backend::Source source, Encoding encoding, int ordinal, const DeviceOptions& options);
+  // If any rows are `picked`, it holds only those.
+  GpuResident(backend::Source source, Encoding encoding, int ordinal, const DeviceOptions& options,
+              std::vector<std::uint64_t> picked = {});
   // Adopts FP16 or FP32 rows that are on the device already.
   GpuResident(const Rows& rows, std::shared_ptr<const void> owner, int ordinal);
 
   std::unique_ptr<backend::Engine> make_engine(const DeviceOptions& options) override;
+  std::shared_ptr<backend::Resident> copy_of(std::span<const std::uint64_t> rows) override;
 
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] const Rows& rows() const { return rows_; }
@@ -94,6 +102,7 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
   [[nodiscard]] std::vector<float> find_axis() const;
 
   const backend::Source source_;  // For adopted rows, only its `owner` is set.
+  const std::vector<std::uint64_t> picked_;
   const int ordinal_;
   const Stream stream_;
   Owned<void*, hipHostUnregister> registration_;  // Of the host's rows, if the device reads them in place.
@@ -114,5 +123,10 @@ class GpuResident final : public backend::Resident, public std::enable_shared_fr
 
   std::optional<Upload> upload_;  // Last, so that it stops before the memory goes.
 };
+
+// The values of what GpuBackend::load() has returned. They live as long as that.
+inline GpuResident& values_of(backend::Resident& loaded, const DeviceOptions& options) {
+  return static_cast<GpuResident&>(resident_for(loaded, Encoding::kValues, options));
+}
 
 }  // namespace hrxdb::gpu

@@ -15,6 +15,12 @@ namespace {
 // prefilter.
 constexpr std::uint32_t kPrefilterRowsPerHit = 200;
 
+// A sample of this many rows takes about as long as the kernels that end a round.
+constexpr std::uint64_t kSeedRows = 1 << 15;
+// Seeds save time only where the rounds are many: after a head, and for a large batch.
+constexpr std::uint32_t kLeastSeededQueries = 2048;
+constexpr std::uint64_t kLeastSeedStride = 12;
+
 // Fills `rounds` so that they cover tiles [begin, end) once each, after `scanned` others.
 void plan_rounds(std::uint32_t scanned, std::uint32_t begin, std::uint32_t end, RoundSizes round_sizes,
                  std::vector<Round>& rounds) {
@@ -72,31 +78,66 @@ void Scanner::start(Search& search, Metric metric, RowRange rows) {
 
 void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t begin, std::uint32_t end,
                          double* scan_seconds) {
-  plan_rounds(begin - search.first_tile(), begin, end, workspace_.round_sizes(search, survivors), rounds_);
+  const auto timed = [&](const auto& queue_scan) {
+    scan_seconds != nullptr ? void(*scan_seconds += stream_.time(queue_scan)) : queue_scan();
+  };
   // Only the rounds of a whole range are fair samples of it.
-  const bool guesses = search.guesses_floors && begin == search.first_tile() && end == search.end_tile();
+  const bool is_whole = begin == search.first_tile() && end == search.end_tile();
+  RoundSizes sizes = workspace_.round_sizes(search, survivors);
+  double seen_tiles = begin - search.first_tile();
+  if (const std::optional<CellVisits> seeds = is_whole ? plan_seeds(search, sizes) : std::nullopt) {
+    const CellScans scans = choice_.for_cells(search.encoded.encoding, stream_);
+    timed([&] { scans.search(stream_.enter(), search, *seeds, Nominees::kSeeds); });
+    end_round(search, {}, Next::kFirstRound);
+    seen_tiles = static_cast<double>(seeds->sample.rows) / kTileRows;
+    sizes.first_tiles = kernels::ceil_div(seeds->sample.rows, kTileRows) * (sizes.growth + 1);
+  }
+
+  plan_rounds(begin - search.first_tile(), begin, end, sizes, rounds_);
   double scanned_tiles = 0;
   for (const Round& round : rounds_) {
-    const bool prefilters = has_rare_candidates(search, begin - search.first_tile() + scanned_tiles);
-    if (scan_seconds != nullptr) {
-      *scan_seconds += stream_.time([&] { scan(search, round, {.prefilters = prefilters}); });
-    } else {
-      scan(search, round, {.prefilters = prefilters});
-    }
+    timed([&] {
+      scan(search, round, {.prefilters = has_rare_candidates(search, seen_tiles + scanned_tiles)});
+    });
     scanned_tiles += round.tiles;
-    if (search.rows.has_values()) {
-      Search shallower = search;
-      if (guesses) shallower.k = shallower.picks = guessed_depth(search.k, scanned_tiles / (end - begin));
-      rescore(shallower, round, end < search.end_tile() || &round != &rounds_.back());
-    } else {
-      shortlist_candidates(stream_.enter(), search);
-    }
+    Search shallower = search;
+    if (search.guesses_floors && is_whole)
+      shallower.k = shallower.picks = guessed_depth(search.k, scanned_tiles / (end - begin));
+    const bool is_last = end == search.end_tile() && &round == &rounds_.back();
+    end_round(shallower, round, is_last ? Next::kNothing : Next::kRound);
   }
+}
+
+std::optional<CellVisits> Scanner::plan_seeds(const Search& search, RoundSizes sizes) const {
+  const kernels::EncodingInfo& code = info(info(search.encoded.encoding).code());
+  // A bound on the better side could rule out every seed, and one on the worse side is a floor already.
+  if (code.bits == 1 || !code.suits_matrix_cores() || search.bands != nullptr || search.guesses_floors)
+    return std::nullopt;
+  const std::uint32_t groups = kernels::ceil_div(search.query_count, kProbingGroup);
+  const std::uint64_t usual = std::min(kSeedRows, search.range.size() / kLeastSeedStride);
+  const bool pays = search.scans_head() && search.query_count >= kLeastSeededQueries &&
+                    usual >= 2 * sizes.first_tiles * kTileRows;
+  const auto rows =
+      static_cast<std::uint32_t>(schedule_.seed_rows != 0 ? std::min(schedule_.seed_rows, search.range.size())
+                                 : pays                   ? usual
+                                                          : 0);
+  if (std::uint64_t{rows} * kSeedsPerTask < std::uint64_t{kTileRows} * search.picks * 2) return std::nullopt;
+
+  const std::uint32_t most_tasks = search.candidate_slots / 2 / kSeedsPerTask;
+  if (most_tasks == 0) return std::nullopt;
+  const std::uint32_t tiles = kernels::ceil_div(rows, kTileRows);
+  const std::uint32_t wanted =
+      std::min(tiles_for_seeds(search, rows), tiles_to_fill(stream_.enter(), 4.0 * tiles * groups));
+  const std::uint32_t task_tiles = std::clamp(kernels::ceil_div(tiles, most_tasks), wanted, kMostTaskTiles);
+  const auto held = static_cast<std::uint32_t>(
+      std::min<std::uint64_t>(rows, std::uint64_t{most_tasks} * task_tiles * kTileRows));
+  return CellVisits{.sample = {search.range.begin, search.range.size() / held, held, search.query_count},
+                    .task_tiles = task_tiles};
 }
 
 bool Scanner::has_rare_candidates(const Search& search, double scanned_tiles) const {
   if (info(search.encoded.encoding).code() != Encoding::kSketch8) return false;
-  if (search.bands != nullptr) return scanned_tiles > 0;
+  if (search.bands != nullptr) return scanned_tiles > 0 || search.has_tight_bands;
   const double rows_per_hit = schedule_.prefilter != 0 ? schedule_.prefilter : kPrefilterRowsPerHit;
   return scanned_tiles * kTileRows >= rows_per_hit * search.k;
 }
@@ -110,6 +151,8 @@ void Scanner::scan(const Search& search, Round round, ScanShape shape) {
 }
 
 void Scanner::check_scans(Encoding encoding, std::uint32_t query_count) {
+  if (info(encoding).bits > 1 && info(encoding).suits_matrix_cores())
+    static_cast<void>(choice_.for_cells(encoding, stream_));
   for (std::uint32_t count = 1; count / 2 < query_count; count *= 2) {
     for (const bool prefilters : {false, info(encoding).code() == Encoding::kSketch8})
       choice_.for_search(encoding, count, {.group = schedule_.shape.group, .prefilters = prefilters},
@@ -117,20 +160,26 @@ void Scanner::check_scans(Encoding encoding, std::uint32_t query_count) {
   }
 }
 
-void Scanner::rescore(const Search& search, Round round, bool more_rounds) {
+void Scanner::end_round(const Search& search, Round round, Next next) {
   const Queue queue = stream_.enter();
+  if (!search.rows.has_values()) return shortlist_candidates(queue, search, next);
   pick_candidates(queue, search);
   rescore_candidates(queue, search, false);
   rescan_overflowed(queue, search, round);
-  merge_hits(queue, search, more_rounds);
+  merge_hits(queue, search, next);
 }
 
 void Scanner::close(const Search& search) {
   if (search.rows.has_values()) {
     rescore_candidates(stream_.enter(), search, true);
+    rescore_spills(stream_.enter(), search);
   } else {
     close_shortlists(stream_.enter(), search);
   }
+  sort(search);
+}
+
+void Scanner::sort(const Search& search) {
   if (std::byte* scratch = workspace_.sort_scratch()) {
     sort_long_results(stream_.enter(), search, scratch);
   } else {

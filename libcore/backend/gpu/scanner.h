@@ -1,6 +1,7 @@
 // The steps that every kind of search on a GPU shares. None waits for the device, except to check a scan.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -53,6 +54,22 @@ class CoeffsCache {
   kernels::PerEncoding<CachedCoeffs> cached_;
 };
 
+// So many seeds for each row that a round picks seldom miss one of their sample's best.
+inline constexpr std::uint32_t kSeedsPerPick = 8;
+
+// The length of task at which a query gets enough seeds from this many rows.
+inline std::uint32_t tiles_for_seeds(const Search& search, double rows) {
+  const double tiles = rows / kTileRows * kSeedsPerTask / (kSeedsPerPick * search.picks);
+  return static_cast<std::uint32_t>(std::clamp<double>(tiles, 1, kMostTaskTiles));
+}
+
+// The length of task at which a scan of this many tiles, counted once for each group, keeps the chip busy.
+inline std::uint32_t tiles_to_fill(Queue queue, double tiles) {
+  constexpr double kTasksPerProcessor = 8;
+  return static_cast<std::uint32_t>(
+      std::clamp<double>(tiles / kTasksPerProcessor / queue.processors, 1, kMostTaskTiles));
+}
+
 class Scanner {
  public:
   // `workspace_bytes` is 0 to choose from what is free.
@@ -74,10 +91,12 @@ class Scanner {
   // Checks now every kernel that scan() could use for up to this many queries, so that scan() need never
   // wait.
   void check_scans(Encoding encoding, std::uint32_t query_count);
-  // All that follows a round's scan in an exact search.
-  void rescore(const Search& search, Round round, bool more_rounds);
+  // All that follows a round's scan.
+  void end_round(const Search& search, Round round, Next next);
   // Rescores the candidates that the rounds have left, and sorts.
   void close(const Search& search);
+  // Only sorts the hits so far.
+  void sort(const Search& search);
 
   // Makes the statistics name this encoding, which did most of the work, although another was scanned last.
   void credit(Encoding encoding) { last_encoding_ = encoding; }
@@ -89,6 +108,7 @@ class Scanner {
   void report_scans(SearchStats& stats) const;
 
  private:
+  [[nodiscard]] std::optional<CellVisits> plan_seeds(const Search& search, RoundSizes sizes) const;
   [[nodiscard]] bool has_rare_candidates(const Search& search, double scanned_tiles) const;
 
   const GpuSchedule schedule_;

@@ -131,11 +131,11 @@ const GpuScan& ScanChoice::for_assigning(const Stream& stream) const {
   });
 }
 
-// What is checked is the search kernel that shares its product, TileProduct.
-CellScans ScanChoice::for_cells(Encoding encoding, std::uint32_t group, const Stream& stream) const {
+// What is checked is the search kernel that multiplies with the same Tile.
+CellScans ScanChoice::for_cells(Encoding encoding, const Stream& stream) const {
   const auto kernel_of = [&](const GpuScan& scan) -> std::optional<ScanKernel> {
     if (scan.cell_scans == nullptr) return std::nullopt;
-    return ScanKernel{&scan, encoding, group};
+    return ScanKernel{&scan, info(encoding).code(), kProbingGroup};
   };
   return first_that_passes(wanted_ != nullptr ? wanted_ : present_.back(), stream, kernel_of).cell_scans();
 }
@@ -179,7 +179,7 @@ bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) co
 GpuSchedule GpuSchedule::parse(std::string_view schedule) {
   const Schedule values{
       schedule,
-      {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "head", "picks",
+      {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "seed_rows", "head", "picks",
        "candidate_slots", "chunk_rows", "in_place", "cells", "crowd", "pair_once"}};
   const auto number = [&](const char* name) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(values.number(name, 0), 1U << 30));
@@ -197,6 +197,7 @@ GpuSchedule GpuSchedule::parse(std::string_view schedule) {
           .in_place = number("in_place") != 0,
           .growth = number("growth"),
           .first_rows = number("first_rows"),
+          .seed_rows = number("seed_rows"),
           .head = number("head"),
           .prefilter = number("prefilter"),
           .picks = number("picks"),

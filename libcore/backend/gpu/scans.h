@@ -64,8 +64,8 @@ class ScanChoice {
                             const Stream& stream) const;
   // The quickest tiled scan, up to the schedule's.
   const GpuScan& for_assigning(const Stream& stream) const;
-  // Likewise, for tasks of `group` visitors.
-  [[nodiscard]] CellScans for_cells(Encoding encoding, std::uint32_t group, const Stream& stream) const;
+  // Likewise, for cells.
+  [[nodiscard]] CellScans for_cells(Encoding encoding, const Stream& stream) const;
   // Likewise, for documents.
   const GpuScan& for_documents(std::uint32_t dims, const Stream& stream) const;
 
@@ -92,6 +92,7 @@ struct GpuSchedule {
   bool in_place = false;         // Read the host's rows where they lie, in place of an upload.
   std::uint32_t growth = 0;      // How many times more rows each round has seen than the last.
   std::uint32_t first_rows = 0;  // The most rows in the first round.
+  std::uint32_t seed_rows = 0;   // The size of the sample for seeds. Too small a one leaves them out.
   std::uint32_t head = 0;        // The length of a head that every search must scan.
   // How many rows a search must have scanned for each of its k hits, for a round to use the prefilter.
   std::uint32_t prefilter = 0;

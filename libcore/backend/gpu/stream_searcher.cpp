@@ -180,7 +180,7 @@ class GpuStreamSearcher final : public backend::StreamSearcher {
     scanner_.scan(search, {.tiles = 1}, {});
     // Claim a round so long that the rescan kernel is launched too. It does nothing, as no list has
     // overflowed.
-    scanner_.rescore(search, {.tiles = kMaxRows / kTileRows}, false);
+    scanner_.end_round(search, {.tiles = kMaxRows / kTileRows}, Next::kNothing);
     sort_results(stream_.enter(), search);
     scanner_.close(search);
   }

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "backend/gpu/scans.h"
 #include "base/errors.h"
 #include "base/half.h"
 #include "base/mapped_file.h"
@@ -30,6 +31,11 @@ std::byte* stored_values(const Rows& rows) {
   if (rows.packed != nullptr) return rows.packed;
   return rows.wide != nullptr ? reinterpret_cast<std::byte*>(rows.wide)
                               : reinterpret_cast<std::byte*>(rows.halves);
+}
+
+std::uint32_t rows_in_a_chunk(const Rows& rows, const DeviceOptions& options) {
+  const std::uint32_t forced = GpuSchedule::parse(options.schedule).chunk_rows;
+  return forced != 0 ? forced : static_cast<std::uint32_t>(kChunkTargetBytes / pitch_bytes(rows));
 }
 
 // Writes the block's values in the device's type and pitch. The padding between rows is left as it is.
@@ -129,15 +135,15 @@ class UploadQueue {
   std::jthread thread_;  // It is declared last, so that it is joined before the other members go.
 };
 
-Upload::Upload(const backend::Source& source, const Rows& rows, int ordinal, unsigned threads,
-               std::uint32_t chunk_rows)
+Upload::Upload(const backend::Source& source, std::span<const std::uint64_t> picked, const Rows& rows,
+               int ordinal, const DeviceOptions& options)
     : source_{source},
+      picked_{picked},
+      has_budget_{options.memory_bytes != 0},
       rows_{rows},
       ordinal_{ordinal},
-      chunk_rows_{std::min(
-          rows.count,
-          chunk_rows != 0 ? chunk_rows : static_cast<std::uint32_t>(kChunkTargetBytes / pitch_bytes(rows)))},
-      parallel_{std::min(threads_for(threads), kMaxSenders)},
+      chunk_rows_{std::min(rows.count, rows_in_a_chunk(rows, options))},
+      parallel_{std::min(threads_for(options.threads), kMaxSenders)},
       queue_{UploadQueue::of(ordinal)},
       has_arrived_(kernels::ceil_div(rows.count, chunk_rows_)) {
   queue_->add(this);
@@ -188,7 +194,7 @@ void Upload::send_chunk(std::size_t index, Sender& sender) {
   // Staging leaves the padding of each row alone, so it is cleared once for each upload.
   if (std::exchange(sender.is_fresh, false) && rows_.pitch != rows_.dims)
     std::memset(staged, 0, sender.buffer.bytes());
-  stage_chunk(source_, segments_, rows_, chunk, staged);
+  picked_.empty() ? stage_chunk(source_, segments_, rows_, chunk, staged) : stage_picked(chunk, staged);
   stream.upload(stored_values(rows_) + chunk.begin * pitch, staged, bytes);
   stream.finish();
 
@@ -197,6 +203,18 @@ void Upload::send_chunk(std::size_t index, Sender& sender) {
   while (leading_chunks_ < has_arrived_.size() && has_arrived_[leading_chunks_]) ++leading_chunks_;
   seconds_ = stopwatch_.seconds();
   progress_.notify_all();
+}
+
+// Single rows are far quicker to read through the mapping, but that brings in the pages around them.
+void Upload::stage_picked(RowRun chunk, std::byte* staged) const {
+  for (const std::uint64_t row : picked_.subspan(chunk.begin, chunk.size())) {
+    RowBlock block = segments_.locate(row, 1).values;
+    if (!has_budget_) {
+      block.check();
+      block.file = nullptr;
+    }
+    stage_block(block, rows_, std::exchange(staged, staged + pitch_bytes(rows_)));
+  }
 }
 
 void upload_unpinned(const Stream& stream, void* device, const void* host, std::size_t bytes) {

@@ -27,9 +27,10 @@ class UploadQueue;
 
 class Upload {
  public:
-  // `source` and the memory of `rows` must outlive the upload. `chunk_rows` is 0 to choose.
-  Upload(const backend::Source& source, const Rows& rows, int ordinal, unsigned threads,
-         std::uint32_t chunk_rows);
+  // Sends the `picked` rows or, if there are none, all. They, `source` and the memory of `rows` must outlive
+  // it.
+  Upload(const backend::Source& source, std::span<const std::uint64_t> picked, const Rows& rows, int ordinal,
+         const DeviceOptions& options);
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
   ~Upload();
@@ -54,9 +55,12 @@ class Upload {
   // Sends every chunk, on the threads of the pool. It never throws.
   void run(std::vector<Sender>& senders);
   void send_chunk(std::size_t index, Sender& sender);
+  void stage_picked(RowRun chunk, std::byte* staged) const;
 
   const backend::Source& source_;
   const backend::Segments segments_{source_.segments};
+  const std::span<const std::uint64_t> picked_;
+  const bool has_budget_;
   const Rows rows_;
   const int ordinal_;
   const std::uint32_t chunk_rows_;

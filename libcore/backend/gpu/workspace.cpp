@@ -21,6 +21,9 @@ constexpr std::uint64_t kSlotsPerSurvivor = 16;
 constexpr std::uint64_t kSlotsPerAffordableRow = 8;
 constexpr std::uint64_t kSharedSlots = 1 << 22;
 constexpr std::uint64_t kMaxSharedSlotsEach = 1 << 21;
+constexpr std::uint64_t kMostSlotsAfterHead = 1 << 14;
+// Rescoring so many takes about as long as searching a few queries again.
+constexpr std::uint64_t kSpillSlots = 1 << 20;
 
 // A head ranks the candidates less well, so a round rescores a few more.
 constexpr std::uint32_t kSparePicks = 4;
@@ -55,6 +58,8 @@ std::size_t carve(Search& search, std::byte*& sort_scratch, unsigned processors,
   arena.take(search.states, queries);
   arena.take(search.overflow_count, 1);
   arena.take(search.overflowed, queries);
+  arena.take(search.spills.count, 1);
+  arena.take(search.spills.candidates, search.spills.slots);
   arena.take(search.rescan_keys, std::size_t{search.rescan_blocks} * search.rescan_slots);
   arena.take(search.candidates, queries * search.candidate_slots);
   arena.take(search.hits, queries * search.hit_slots);
@@ -78,13 +83,17 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
   const std::uint64_t shared =
       std::min(std::min(kSharedSlots, spare_keys) / query_count, kMaxSharedSlotsEach);
   // A query whose list overflows after a head is searched without one, which is then the quicker way anyway.
-  const double expected =
-      chosen.head ? kSlotsPerAffordableRow * chosen.head->affordable : kSlotsPerSurvivor * chosen.survivors;
+  const double expected = chosen.head ? std::min<double>(kSlotsPerAffordableRow * chosen.head->affordable,
+                                                         kMostSlotsAfterHead + 2 * kSlotsPerSurvivor * k)
+                                      : kSlotsPerSurvivor * chosen.survivors;
   const std::uint64_t wanted = std::max(
       {kSlotsPerSurvivor * k, std::min(static_cast<std::uint64_t>(expected), spare_keys), kMinSlots, shared});
   // pick rescores the whole of a list that is half full, so twice the rows is the most that helps.
-  const std::uint64_t slots = std::min({schedule_.candidate_slots != 0 ? schedule_.candidate_slots : wanted,
-                                        std::uint64_t{2} * chosen.rows.count, kMaxRows});
+  // A shortlist stays among the candidates from round to round, and may take half of them.
+  const std::uint64_t forced =
+      std::max<std::uint64_t>(schedule_.candidate_slots, chosen.rows.has_values() ? 0 : std::uint64_t{2} * k);
+  const std::uint64_t slots = std::min(
+      {schedule_.candidate_slots != 0 ? forced : wanted, std::uint64_t{2} * chosen.rows.count, kMaxRows});
   const std::uint64_t rescan_slots =
       slots < chosen.rows.count ? std::uint64_t{k} + std::max(k, 2 * kTileRows) : 1;
   const std::uint64_t rescan_blocks =
@@ -106,6 +115,10 @@ Search Workspace::shape(std::uint32_t query_count, std::uint32_t k, const Chosen
       // hits.
       .hit_slots = static_cast<std::uint32_t>(
           std::min<std::uint64_t>(slots + std::uint64_t{2} * k, chosen.rows.count)),
+      .spills = {chosen.may_abandon && slots < chosen.rows.count && slots < kSpillSlots
+                     ? static_cast<std::uint32_t>(
+                           std::min({kSpillSlots, spare_keys / 4, query_count * slots}))
+                     : 0},
       .rescan_blocks = static_cast<std::uint32_t>(rescan_blocks),
       .rescan_parts = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(slots / 2 / k, 1, rescan_blocks)),
       .rescan_slots = static_cast<std::uint32_t>(rescan_slots)};
@@ -142,6 +155,7 @@ Search Workspace::fit(std::size_t query_count, std::uint32_t k, const ChosenEnco
 }
 
 RoundSizes Workspace::round_sizes(const Search& search, double survivors) const {
+  if (search.has_tight_bands && schedule_.first_rows == 0) return {search.end_tile(), kMaxGrowth};
   const std::uint32_t candidates =
       std::min({kRoundCandidates / search.query_count, kRoundCandidatesEach, search.candidate_slots / 4});
   const bool few =
@@ -151,8 +165,13 @@ RoundSizes Workspace::round_sizes(const Search& search, double survivors) const 
                                        : std::min(candidates / 2, kFirstRowsForMany);
   const double first_rows =
       std::max<double>(affordable, 4.0 * (search.guesses_floors ? kLeastGuessedDepth : search.k));
+  // Real rows soon give a good floor. A few queries then have room for all that is left after the first
+  // round.
+  const bool is_hasty = few && search.scans_head() && search.candidate_slots >= 2 * kMaxGrowth * survivors;
   const double growth = std::clamp<double>(candidates / std::max<double>(survivors, search.k),
-                                           few ? kMinGrowthForFew : kMinGrowth,
+                                           is_hasty ? kMaxGrowth
+                                           : few    ? kMinGrowthForFew
+                                                    : kMinGrowth,
                                            search.scans_head() && !few ? kMaxGrowthForHeads : kMaxGrowth);
   const auto tuned = [](std::uint32_t given, double planned) { return given != 0 ? given : planned; };
   return {.first_tiles =

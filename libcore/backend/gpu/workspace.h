@@ -30,6 +30,15 @@ class Arena {
   std::size_t used_bytes_ = 0;
 };
 
+// Makes `buffer` large enough for the arrays that take_all(arena) takes, and gives them their places in it.
+template <typename TakeAll>
+void carve_from(DeviceBuffer& buffer, const TakeAll& take_all) {
+  Arena counting{nullptr};
+  take_all(counting);
+  Arena arena{buffer.hold(counting.used_bytes())};
+  take_all(arena);
+}
+
 struct RoundSizes {
   std::uint32_t first_tiles;  // The most tiles to scan with no floor.
   std::uint32_t growth;       // At least 2.

@@ -49,27 +49,30 @@ VectorSize size_of(std::span<const float> values) {
   return {std::sqrt(sum), std::ranges::max(largest)};
 }
 
-// The largest L1 norm of any codeword. It bounds the entries of a query's lookup table.
-double reach_of(const backend::InvertedLists& lists, std::uint32_t dims) {
-  double reach = 0x1p-100;  // Not 0, so that dividing by it cannot overflow.
-  for (std::uint32_t subspace = 0; subspace < lists.code_bytes; ++subspace) {
-    std::array<double, kCodewords> sums{};
-    const std::size_t end = kernels::subspace_begin(subspace + 1, lists.code_bytes, dims);
-    for (std::size_t i = kernels::subspace_begin(subspace, lists.code_bytes, dims); i < end; ++i) {
-      for (std::size_t word = 0; word < kCodewords; ++word) {
-        sums[word] += std::abs(lists.codebook[i * kCodewords + word]);
-      }
-    }
-    reach = std::max(reach, std::ranges::max(sums));
+// The codebook as the levels of kernels/contract/product_code.h.
+struct Levels {
+  Levels(const backend::InvertedLists& lists, std::uint32_t dims) {
+    if (lists.code_bytes == 0) return;
+    largest = kernels::largest_level(lists.code_bytes, dims);
+    largest_value = size_of(lists.codebook).largest;
+    factor = largest / (largest_value > 0 ? largest_value : 1);
+    for (const float value : lists.codebook)
+      codebook.push_back(std::isfinite(value) ? kernels::level_of(value, factor) : 0);
   }
-  return reach;
-}
+
+  double largest = 0;
+  float largest_value = 0;
+  double factor = 0;
+  std::vector<float> codebook;
+};
 
 class IvfEngine final : public IndexEngine {
  public:
-  IvfEngine(const File& index, const IvfSections& sections, ListEngines engines, unsigned threads)
+  IvfEngine(const File& index, const IvfSections& sections, Levels levels, ListEngines engines,
+            unsigned threads)
       : IndexEngine{index, engines.device, std::move(engines.exact)},
         sections_{sections},
+        levels_{std::move(levels)},
         centroids_{std::move(engines.centroids)},
         scanner_{std::move(engines.lists)},
         parallel_{threads} {
@@ -79,6 +82,7 @@ class IvfEngine final : public IndexEngine {
   }
 
   [[nodiscard]] std::size_t preferred_batch() const override { return kBatchQueries; }
+  [[nodiscard]] bool takes_rows() const override { return scanner_->chooses_lists() && inner().takes_rows(); }
 
   void report(SearchStats& stats) const override {
     inner().report(stats);
@@ -99,7 +103,8 @@ class IvfEngine final : public IndexEngine {
   }
 
   void search_index(const Batch& batch, Effort effort, HitLists lists) override {
-    const std::size_t step = std::max<std::size_t>(kMaxPartProbes / effort.probes, 1);
+    const std::size_t step =
+        scanner_->chooses_lists() ? batch.count : std::max<std::size_t>(kMaxPartProbes / effort.probes, 1);
     batch.for_each_part(step, dims_, [&](const Batch& part, std::size_t first) {
       const Stopwatch route_watch;
       if (!scanner_->chooses_lists())
@@ -114,7 +119,7 @@ class IvfEngine final : public IndexEngine {
     });
   }
 
-  // Fills `probes_` with each query's batch.k nearest lists, and `scales_` with the scale of its table.
+  // Fills `probes_` with each query's batch.k nearest lists, and `scales_` with the scale of its levels.
   void route(const Batch& batch) {
     hits_.resize(batch.count * batch.k);
     counts_.resize(batch.count);
@@ -128,22 +133,26 @@ class IvfEngine final : public IndexEngine {
   void route_query(const Batch& batch, std::size_t query) {
     const bool cosine = batch.metric == Metric::kCosine;
     const VectorSize extent = size_of({batch.queries + query * dims_, dims_});
-    const double factor = kernels::kLargestEntry / reach_ / (extent.largest > 0 ? extent.largest : 1);
-    scales_[query] = {factor, static_cast<float>(1 / factor / (cosine ? extent.length : 1))};
+    // The terms of a Euclidean estimate would overflow in the units of a query that is far shorter than the
+    // rows.
+    const float least = batch.metric == Metric::kL2Squared ? levels_.largest_value * 0x1p-20F : 0;
+    const float largest = std::max(extent.largest, least);
+    const double factor = levels_.largest / (largest > 0 ? largest : 1);
+    const double weight = factor * levels_.factor * (cosine ? extent.length : 1);
+    scales_[query] = {factor, batch.metric == Metric::kInnerProduct ? 0 : static_cast<float>(weight)};
 
     const std::span probes = std::span{probes_}.subspan(query * batch.k, batch.k);
     std::ranges::fill(probes, kernels::Probe{});
     for (std::size_t i = 0; i < counts_[query]; ++i) {
       const auto [list, score] = hits_[query * batch.k + i];
       const double multiplier = cosine ? lengths_[list] : batch.metric == Metric::kL2Squared ? -0.5 : 1;
-      probes[i] = {sections_.lists.starts[list], sections_.lists.starts[list + 1],
-                   static_cast<float>(score * multiplier)};
+      probes[i] = {static_cast<std::uint32_t>(list), static_cast<float>(score * multiplier * weight)};
     }
   }
 
   const IvfSections sections_;
   const std::uint32_t dims_ = file().dims();
-  const double reach_ = reach_of(sections_.lists, dims_);
+  const Levels levels_;
   const std::unique_ptr<backend::Engine> centroids_;
   const std::unique_ptr<backend::ListScanner> scanner_;
   Parallel parallel_;
@@ -152,7 +161,7 @@ class IvfEngine final : public IndexEngine {
   std::vector<Hit> hits_;
   std::vector<std::uint64_t> counts_;
   std::vector<kernels::Probe> probes_;
-  std::vector<kernels::TableScale> scales_;
+  std::vector<kernels::QueryScale> scales_;
   double route_seconds_ = 0;
   double scan_seconds_ = 0;
 };
@@ -166,8 +175,11 @@ std::uint32_t default_probes(std::uint32_t lists) {
 std::unique_ptr<IndexEngine> make_engine(const File& file, const Corpus& corpus,
                                          const DeviceOptions& options) {
   const IvfSections sections{file};
-  ListEngines engines = place_lists(corpus, sections.lists, options, [&] { sections.check_rows(file); });
-  return std::make_unique<IvfEngine>(file, sections, std::move(engines), options.threads);
+  Levels levels{sections.lists, file.dims()};
+  backend::InvertedLists lists = sections.lists;
+  lists.codebook = levels.codebook;
+  ListEngines engines = place_lists(corpus, lists, options, [&] { sections.check_rows(file); });
+  return std::make_unique<IvfEngine>(file, sections, std::move(levels), std::move(engines), options.threads);
 }
 
 }  // namespace hrxdb::index::ivf

@@ -2,13 +2,16 @@
 #include "jobs/graph/copies.h"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
+#include "backend/segments.h"
 #include "base/digest.h"
 #include "base/random.h"
 #include "kernels/contract/portable.h"
+#include "search/placement.h"
 
 namespace hrxdb::jobs {
 namespace {
@@ -17,6 +20,7 @@ constexpr std::uint64_t kLeastSampleStep = 32;
 constexpr std::uint64_t kMostSampleRows = 1 << 20;
 constexpr std::size_t kLeastSampledCopies = 4;
 constexpr std::size_t kTaskValues = 1 << 16;
+constexpr std::size_t kTaskStarts = 1 << 12;
 constexpr std::uint64_t kStepRows = 1 << 18;
 
 // Calls use(index, values) for each of the rows, on all threads.
@@ -33,6 +37,16 @@ void for_each_row(const Corpus& corpus, std::span<const std::uint64_t> rows, con
 }
 
 std::uint64_t hash_of(std::span<const float> values) { return Digest{}.add_list(values).value(); }
+
+// The hash of a row's first few values, which tells most rows from the common ones at a fraction of the cost.
+std::uint64_t hash_of_start(const backend::Segments& segments, std::uint64_t row) {
+  std::array<float, 8> values{};
+  RowBlock start = segments.locate(row, 1).values;
+  start.dims = std::min<std::uint32_t>(start.dims, values.size());
+  start.check();
+  read_row(start, 0, values.data());
+  return hash_of(values);
+}
 
 struct CommonRow {
   std::uint64_t example = 0;
@@ -69,11 +83,21 @@ RowSet without_surplus_copies(const Corpus& corpus, const SearchOptions& options
   auto common = find_common_rows(corpus, range, options.excluded, parallel);
   if (common.empty()) return options.excluded;
 
+  const backend::Source source = source_of(corpus);
+  const backend::Segments segments{source.segments};
+  std::unordered_set<std::uint64_t> common_starts;
+  for (const auto& [hash, row] : common) common_starts.insert(hash_of_start(segments, row.example));
+
   RowSet::Bitmap surplus(kernels::ceil_div<std::uint64_t>(corpus.rows(), 64));
   for (std::uint64_t first = range.begin; first < range.end; first += kStepRows) {
     std::vector<std::uint64_t> rows(std::min(kStepRows, range.end - first));
-    std::iota(rows.begin(), rows.end(), first);
-    std::erase_if(rows, [&](std::uint64_t row) { return options.excluded.contains(row); });
+    parallel.for_each(rows.size(), kTaskStarts, [&](std::size_t i, unsigned) {
+      const std::uint64_t row = first + i;
+      rows[i] = !options.excluded.contains(row) && common_starts.contains(hash_of_start(segments, row))
+                    ? row
+                    : kAllRows;
+    });
+    std::erase(rows, kAllRows);
     std::vector<CommonRow*> originals(rows.size());
     for_each_row(corpus, rows, parallel, [&](std::size_t i, std::span<const float> values) {
       const auto found = common.find(hash_of(values));

@@ -32,6 +32,8 @@ class DedupBuilder final : public GraphBuilder {
         open_row_{std::max(rows_.begin, job.settled_rows)} {}
 
   void search(RowRange rows) override {
+    if (known != nullptr && !hidden_)
+      hidden_.emplace(not_kept_.snapshot() | known->settled, job_.corpus.rows());
     BackgroundTask writing;
     RowBatches batches{job_, rows, fixed_batch(job_), settled()};
     while (RowBatches::RowBatch* batch = batches.next(job_.searcher().preferred_batch(kShortList))) {
@@ -70,6 +72,7 @@ class DedupBuilder final : public GraphBuilder {
     const std::size_t place = pair.b - open_row_;
     if (place >= twins_.size()) twins_.resize(place + 1);
     const Hit twin{pair.a, pair.score};
+    if (hidden_) hidden_->insert(pair.b);
     if (not_kept_.insert(pair.b) || kernels::Better{job_.options.metric}(twin, *twins_[place]))
       twins_[place] = twin;
   }
@@ -88,10 +91,7 @@ class DedupBuilder final : public GraphBuilder {
     SearchOptions options = job_.options;
     options.k = 1;
     if (known != nullptr && queries.rows.empty()) return;
-    std::optional<RowMarks> also_settled;
-    RowMarks& hidden = known != nullptr
-                           ? also_settled.emplace(not_kept_.snapshot() | known->settled, job_.corpus.rows())
-                           : not_kept_;
+    RowMarks& hidden = hidden_ ? *hidden_ : not_kept_;
     options.rows = hidden.trim({rows_.begin, open_row_});
     if (options.rows.empty()) return;
     options.excluded = hidden.snapshot();
@@ -146,6 +146,7 @@ class DedupBuilder final : public GraphBuilder {
   Sink<DedupRecord>& out_;
 
   RowMarks not_kept_;                     // Dropped, or excluded from the start.
+  std::optional<RowMarks> hidden_;        // After a join by cells: those, and the settled rows.
   std::uint64_t open_row_;                // The first row without a record.
   std::deque<std::optional<Hit>> twins_;  // The best twin so far of each row from open_row_ on.
   Results results_;

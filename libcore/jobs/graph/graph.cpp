@@ -36,8 +36,10 @@ SearchStats build_graph(JobKind kind, Job& job, GraphBuilder& builder) {
       16 * left.size() > all.size() ? join_by_cells(kind, job) : std::nullopt;
   if (known && !known->has_crowded_rows) {
     job.start_idle_searcher();
+  } else if (known) {
+    job.start_searcher_without(known->settled, all.size() - known->settled.count());
   } else {
-    job.start_searcher(known ? all.size() - known->settled.count() : left.size(), all.size());
+    job.start_searcher(left.size(), all.size());
   }
   if (known) {
     builder.known = &*known;

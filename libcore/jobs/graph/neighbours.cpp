@@ -1,4 +1,5 @@
 // Builds the k-NN graph: each row is a query, and is left out of its own list or put first in it.
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <string>
@@ -9,12 +10,13 @@
 #include "jobs/graph/graph.h"
 #include "jobs/graph/pair_once.h"
 #include "jobs/graph/row_queries.h"
+#include "search/searcher_impl.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::jobs {
 namespace {
 
-constexpr std::size_t kAnswersPerWrite = 1 << 16;
+constexpr std::size_t kAnswersPerWrite = 1 << 13;
 constexpr std::size_t kKnownHitsPerWrite = 1 << 20;
 // A second searcher repays its start only in a job of so many batches.
 constexpr std::uint64_t kLeastSharedBatches = 16;
@@ -45,7 +47,7 @@ class ListWriter {
     std::size_t most_hits = page.size();
     for (std::size_t query = 0; query < page.size(); ++query) most_hits += page.hits(query).size();
     hits_.clear();
-    if (selves.size() > 0) hits_.reserve(most_hits);  // Answers point into hits_, so it must not reallocate.
+    hits_.reserve(2 * most_hits);  // Answers point into hits_, so it must not reallocate.
 
     for (std::size_t query = 0; query < page.size(); ++query) {
       add_unsearched_before(rows[query]);
@@ -53,6 +55,7 @@ class ListWriter {
       answer.hits = page.hits(query);
       answer.error = page.error(query);
       answer.is_continued = query + 1 == page.size() && page.is_continued();
+      leave_out_self(answer);
       if (selves.size() > 0) put_self_first(answer, selves, page.first_query() + query);
       add(answer);
     }
@@ -69,6 +72,20 @@ class ListWriter {
     return {.query = row + job_.given.filter.row_offset.value_or(0),
             .query_id = job_.corpus.id(row),
             .earlier_hits = earlier_hits_};
+  }
+
+  // A search without rules has asked for one more hit, as it may find the row itself.
+  void leave_out_self(Answer& answer) {
+    const auto self = std::ranges::find(answer.hits, next_row_, &Hit::row);
+    if (self != answer.hits.end() && self == answer.hits.begin()) {
+      answer.hits = answer.hits.subspan(1);
+    } else if (self != answer.hits.end()) {
+      hits_.insert(hits_.end(), answer.hits.begin(), self);
+      hits_.insert(hits_.end(), self + 1, answer.hits.end());
+      answer.hits = std::span{hits_}.last(answer.hits.size() - 1);
+    }
+    answer.hits =
+        answer.hits.first(std::min<std::uint64_t>(answer.hits.size(), job_.options.k - earlier_hits_));
   }
 
   void put_self_first(Answer& answer, const Results& selves, std::size_t query) {
@@ -145,16 +162,30 @@ SearchOptions options_for_search(const Job& job) {
   return options;
 }
 
+// Rules and values take the host longer to prepare than a GPU takes to search an index, so a plain job does
+// without them where it can.
+QueryParts parts_needed(const Job& job) {
+  const Metric metric = job.options.metric;
+  // A row's score with itself could overflow where no other does.
+  const bool may_overflow =
+      !kernels::is_cosine(metric) && job.corpus.dtype() != DType::kF16 && value_bytes(job.corpus.dtype()) > 1;
+  return {.values = job.given.self_first || !takes_rows(job.searcher(), metric),
+          .rules = job.options.groups || job.given.exclude_query_id || job.options.k >= job.corpus.rows() ||
+                   may_overflow};
+}
+
 // Hands batches to one or two searchers, and their pages to the writer in order.
 class BatchesInTurn {
  public:
-  BatchesInTurn(Job& job, const SearchOptions& options, RowRange rows, const KnownLists& known,
-                Sink<Answer>& out)
+  BatchesInTurn(Job& job, SearchOptions options, RowRange rows, const KnownLists& known, Sink<Answer>& out)
       : job_{job},
-        options_{options},
-        batch_size_{job.searcher().preferred_batch(1)},
+        options_{std::move(options)},
+        batch_size_{parts_.values ? job.searcher().preferred_batch(1)
+                                  : batch_rows(job, *job.searcher().impl().engine, 1)},
         lists_{job, rows.begin, known, out},
-        batches_{job, rows, 0, known.complete} {}
+        batches_{job, rows, 0, known.complete, parts_} {
+    if (!parts_.rules) ++options_.k;
+  }
 
   // Each searcher's thread calls this.
   void search_with(Searcher& searcher) {
@@ -193,9 +224,11 @@ class BatchesInTurn {
       const ScopedTimer timer{job_.writing_seconds};
       lists_.write(rows, page, *selves);
     };
-    searcher.search_in_pages(queries.values, queries.rules, options_, [&](Results& page) {
+    const auto take_page = [&](Results& page) {
       if (await_turn(turn)) writing_.start(queries, page, write);
-    });
+    };
+    parts_.values ? searcher.search_in_pages(queries.values, queries.rules, options_, take_page)
+                  : search_rows_in_pages(searcher, queries.rows, queries.rules, options_, take_page);
     if (!await_turn(turn)) return;
     job_.control.advance(batch.range.size());
     pass_turn(turn + 1);
@@ -215,7 +248,8 @@ class BatchesInTurn {
   }
 
   Job& job_;
-  const SearchOptions& options_;
+  SearchOptions options_;
+  const QueryParts parts_ = parts_needed(job_);
   const std::size_t batch_size_;
   ListWriter lists_;
   PageStage writing_;

@@ -6,8 +6,7 @@
 // row's own guess is complete. The job searches for the others as usual, so a bad guess costs only time.
 //
 // If the rows' k-th scores are much alike, one guess from a sample serves them all, and they keep their
-// order. Otherwise, on a CPU, a row's guess is its k-th score within its k-means cluster. On a GPU that would
-// take longer than it saves.
+// order. Otherwise each row gets its own, from its nearest k-means cells.
 #pragma once
 
 #include <cstdint>

@@ -24,16 +24,19 @@ unsigned gathering_threads(unsigned threads) { return kernels::ceil_div(threads_
 
 }  // namespace
 
-void RowQueries::gather(const Job& job, const Parallel& parallel) {
+void RowQueries::gather(const Job& job, const Parallel& parallel, QueryParts parts) {
   const Corpus& corpus = job.corpus;
   const std::size_t dims = corpus.dims();
-  values.resize(rows.size() * dims);
-  rules.resize(rows.size());
+  values.resize(parts.values ? rows.size() * dims : 0);
+  rules.resize(parts.rules ? rows.size() : 0);
+  if (!parts.values && !parts.rules) return;
 
   parallel.for_each_slice(rows.size(), kValuesPerTask / dims, [&](Slice slice, unsigned /*thread*/) {
-    corpus.gather(std::span{rows}.subspan(slice.begin, slice.size()),
-                  std::span{values}.subspan(slice.begin * dims, slice.size() * dims));
-    for (std::size_t query = slice.begin; query < slice.end; ++query) {
+    if (parts.values) {
+      corpus.gather(std::span{rows}.subspan(slice.begin, slice.size()),
+                    std::span{values}.subspan(slice.begin * dims, slice.size() * dims));
+    }
+    for (std::size_t query = slice.begin; parts.rules && query < slice.end; ++query) {
       const auto id = job.given.exclude_query_id ? corpus.id(rows[query]) : std::nullopt;
       if (id) {
         rules[query].excluded_rows = corpus.rows_of(*id);
@@ -42,6 +45,15 @@ void RowQueries::gather(const Job& job, const Parallel& parallel) {
       }
     }
   });
+}
+
+backend::Batch RowQueries::batch_for(const backend::Engine& engine, const Job& job,
+                                     const Parallel& parallel) {
+  gather(job, parallel, {.values = !engine.takes_rows(), .rules = false});
+  return {.queries = values.data(),
+          .count = rows.size(),
+          .metric = job.options.metric,
+          .query_rows = engine.takes_rows() ? rows.data() : nullptr};
 }
 
 void RowQueries::erase_if(const std::function<bool(std::uint64_t row)>& unwanted) {
@@ -53,13 +65,13 @@ void RowQueries::erase_if(const std::function<bool(std::uint64_t row)>& unwanted
     if (kept < query) {
       rows[kept] = rows[query];
       std::copy_n(&values[query * dims], dims, &values[kept * dims]);
-      rules[kept] = std::move(rules[query]);
+      if (!rules.empty()) rules[kept] = std::move(rules[query]);
     }
     ++kept;
   }
   rows.resize(kept);
   values.resize(kept * dims);
-  rules.resize(kept);
+  rules.resize(std::min(rules.size(), kept));
 }
 
 RowQueries RowQueries::only(std::size_t query) const {
@@ -94,16 +106,22 @@ void require_answers(const Job& job, std::span<const std::uint64_t> rows, const 
   }
 }
 
+std::size_t batch_rows(const Job& job, const backend::Engine& engine, std::uint64_t k) {
+  if (!engine.takes_rows()) return job.searcher().preferred_batch(k);
+  return std::clamp<std::size_t>(engine.batch_bytes() / sizeof(Hit) / k, 1, engine.preferred_batch());
+}
+
 std::uint64_t fixed_batch(const Job& job) {
   if (!job.searcher().impl().is_approximate) return 0;
   return std::min(kFixedBatchRows, kFixedBatchValues / std::max(job.corpus.dims(), 1U));
 }
 
-RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed, RowSet settled)
+RowBatches::RowBatches(Job& job, RowRange rows, std::uint64_t fixed, RowSet settled, QueryParts parts)
     : job_{job},
       left_{rows},
       fixed_{fixed},
       settled_{std::move(settled)},
+      parts_{parts},
       parallel_{gathering_threads(job.given.device.threads)} {}
 
 RowBatches::RowBatch* RowBatches::next(std::size_t limit) {
@@ -127,7 +145,7 @@ void RowBatches::start_gathering(std::size_t limit) {
         rows.push_back(left_.begin);
     }
     batch.range = {begin, left_.begin};
-    if (!batch.range.empty()) batch.queries.gather(job_, parallel_);
+    if (!batch.range.empty()) batch.queries.gather(job_, parallel_, parts_);
   });
 }
 

@@ -14,13 +14,21 @@
 
 namespace hrxdb::jobs {
 
+// What a search needs of its queries, besides their row numbers.
+struct QueryParts {
+  bool values = true;
+  bool rules = true;
+};
+
 struct RowQueries {
   std::vector<std::uint64_t> rows;
   std::vector<float> values;
   std::vector<QueryRules> rules;  // Each row excludes itself.
 
   // Fills in the values and rules of `rows`.
-  void gather(const Job& job, const Parallel& parallel);
+  void gather(const Job& job, const Parallel& parallel, QueryParts parts = {});
+  // A batch of `rows` under the job's metric. It gathers their values, unless the engine takes rows.
+  backend::Batch batch_for(const backend::Engine& engine, const Job& job, const Parallel& parallel);
   void erase_if(const std::function<bool(std::uint64_t row)>& unwanted);
   [[nodiscard]] RowQueries only(std::size_t query) const;
   // Searches, and then calls require_answers().
@@ -34,6 +42,9 @@ bool cannot_match(const Job& job, std::uint64_t row);
 // Throws if a row failed as a query and cannot_match() is false, as pairs would then be missing. `results`
 // may be one page.
 void require_answers(const Job& job, std::span<const std::uint64_t> rows, const Results& results);
+
+// The size of batch to give an engine. Rows that it takes by number need no memory on the host.
+std::size_t batch_rows(const Job& job, const backend::Engine& engine, std::uint64_t k);
 
 // The batch size that a job with an index must use, or 0 for an exact search. Which pairs an index misses
 // depends on where batches end, so they end at multiples of this number on every device.
@@ -49,7 +60,7 @@ class RowBatches {
 
   // If `fixed` is not 0, batches end at its multiples and the limit of next() is ignored. The `settled` rows
   // need no search, and are left out of the queries.
-  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0, RowSet settled = {});
+  RowBatches(Job& job, RowRange rows, std::uint64_t fixed = 0, RowSet settled = {}, QueryParts parts = {});
 
   // Null at the end. The batch is valid until the next call. A change of `limit` takes effect a batch late.
   RowBatch* next(std::size_t limit);
@@ -61,6 +72,7 @@ class RowBatches {
   RowRange left_;
   std::uint64_t fixed_;
   RowSet settled_;
+  QueryParts parts_;
   std::array<RowBatch, 2> batches_;
   std::size_t started_ = 0;
   Parallel parallel_;

@@ -20,13 +20,13 @@ class BestLists {
     if (batch.bounds != nullptr) std::copy_n(batch.bounds, batch.count, bounds_.begin());
   }
 
-  // `hits` must be sorted best first, and contain no row that was merged before.
+  // `hits` must be sorted best first, and contain no row that was merged before. Threads may merge different
+  // queries at once.
   void merge(std::size_t query, std::span<const Hit> hits) {
     const kernels::Better better{metric_};
     const std::span list = lists_.hits.subspan(query * k_, k_);
     std::size_t old_left = lists_.counts[query];
     std::size_t new_left = hits.size();
-    has_hits_ = has_hits_ || !hits.empty();
     lists_.counts[query] = std::min<std::uint64_t>(old_left + new_left, k_);
 
     // Merge from the worst hit to the best, so that no old hit is overwritten before it has moved.
@@ -39,7 +39,10 @@ class BestLists {
     (kernels::lower_is_better(metric_) ? bounds_[query].max : bounds_[query].min) = list.back().score;
   }
 
-  [[nodiscard]] bool has_hits() const { return has_hits_; }
+  [[nodiscard]] bool has_hits() const {
+    return std::ranges::any_of(lists_.counts.first(bounds_.size()),
+                               [](std::uint64_t count) { return count > 0; });
+  }
   // Each query's own bounds, narrowed to the scores that could still enter its list.
   [[nodiscard]] const std::vector<ScoreBounds>& bounds() const { return bounds_; }
 
@@ -48,7 +51,6 @@ class BestLists {
   std::uint64_t k_;
   backend::HitLists lists_;
   std::vector<ScoreBounds> bounds_;
-  bool has_hits_ = false;
 };
 
 }  // namespace hrxdb::engines

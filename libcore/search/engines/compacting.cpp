@@ -31,7 +31,7 @@ class CompactingEngine final : public ForwardingEngine {
   void search(const Batch& batch, backend::HitLists lists) override {
     used_copy_ = has_copy_for(batch);
     try {
-      if (used_copy_) search_copy(batch, lists);
+      if (used_copy_) filter_.engine->search(unfiltered(batch), lists);
     } catch (const backend::OutOfMemory&) {
       give_up();
     }
@@ -48,7 +48,7 @@ class CompactingEngine final : public ForwardingEngine {
     backend::Benchmarks own = inner().benchmarks();
     own.time_scan = [this](const Batch& batch) {
       if (!has_copy_for(batch)) return inner().benchmarks().time_scan(batch);
-      return filter_.engine->benchmarks().time_scan(localise(batch));
+      return filter_.engine->benchmarks().time_scan(unfiltered(batch));
     };
     return own;
   }
@@ -69,7 +69,6 @@ class CompactingEngine final : public ForwardingEngine {
     RowSet eligible;  // Empty if no copy is to be made.
     std::uint64_t count = 0;
     backend::BreakEven copying;
-    std::vector<std::uint64_t> rows;
     EnginePtr engine;
   };
 
@@ -125,11 +124,12 @@ class CompactingEngine final : public ForwardingEngine {
       if (2 * bytes + footprint.least_workspace_bytes > options.memory_bytes) return;
       options.memory_bytes -= bytes;
     }
-    filter_.rows.resize(filter_.count);
+    std::vector<std::uint64_t> rows(filter_.count);
     kernels::cpu::compact(parallel_, kernels::positions<std::uint64_t>(source_.rows),
-                          eligible.bitmap()->data(), filter_.rows.data());
-    filter_.engine = device_.backend->load(source_.copy(filter_.rows, parallel_), device_.ordinal, options)
-                         ->make_engine(options);
+                          eligible.bitmap()->data(), rows.data());
+    EnginePtr copy =
+        device_.backend->load(source_.copy(rows, parallel_), device_.ordinal, options)->make_engine(options);
+    filter_.engine = of_subset(source_, std::move(rows), std::move(copy), options_.threads);
   }
 
   void give_up() {
@@ -137,27 +137,10 @@ class CompactingEngine final : public ForwardingEngine {
     used_copy_ = false;
   }
 
-  [[nodiscard]] Batch localise(Batch batch) const {
-    const auto place_of = [&](std::uint64_t row) {
-      return static_cast<std::uint64_t>(std::ranges::lower_bound(filter_.rows, row) - filter_.rows.begin());
-    };
-    batch.rows = {place_of(batch.rows.begin), place_of(batch.rows.end)};
+  // The copy has none of the excluded rows.
+  static Batch unfiltered(Batch batch) {
     batch.excluded = {};
-    batch.k = std::min(batch.k, filter_.count);
     return batch;
-  }
-
-  void search_copy(const Batch& batch, backend::HitLists lists) {
-    const Batch local = localise(batch);
-    filter_.engine->search(local, lists);
-    // The hits were written with a stride of local.k, which may be less than batch.k. Spread them out from
-    // the last to the first, so that none is overwritten.
-    for (std::size_t query = batch.count; query-- > 0;) {
-      for (std::size_t rank = lists.counts[query]; rank-- > 0;) {
-        const Hit hit = lists.hits[query * local.k + rank];
-        lists.hits[query * batch.k + rank] = {filter_.rows[hit.row], hit.score};
-      }
-    }
   }
 
   Source source_;

@@ -95,6 +95,11 @@ EnginePtr in_windows(const backend::Source& source, const Device& device, std::u
 EnginePtr rescoring(const backend::Source& source, std::unique_ptr<backend::Nominator> nominator,
                     backend::Encoding sketch, const DeviceOptions& options);
 
+// Wraps an engine for a copy of these rows, which are in ascending order. No other row is ever a hit, and it
+// counts no bad or zero rows.
+EnginePtr of_subset(const backend::Source& source, std::vector<std::uint64_t> rows, EnginePtr copy,
+                    unsigned threads);
+
 // Searches a copy of the eligible rows instead of `whole`, once that saves more time than copying takes. The
 // budget in `options` is for the copy.
 EnginePtr compacting(const backend::Source& source, EnginePtr whole, const Device& device,

@@ -11,6 +11,7 @@
 #include "backend/engine.h"
 #include "backend/pruning_model.h"
 #include "backend/sub_batch.h"
+#include "base/aligned_buffer.h"
 #include "base/stopwatch.h"
 #include "kernels/contract/bound.h"
 #include "search/engines/best_lists.h"
@@ -28,18 +29,20 @@ using backend::HitLists;
 constexpr std::uint64_t kMaxNominees = 1 << 21;
 constexpr std::uint64_t kDeepening = 8;
 constexpr std::size_t kPreferredBatch = 16384;
+constexpr std::size_t kTaskQueries = 256;
 
 // The candidates that the GPU found for a batch, and which of them the host has yet to score.
 class Shortlists {
  public:
-  Shortlists(backend::Nominator& nominator, Batch batch, std::uint64_t depth)
-      : rows_(batch.count * depth), left_(batch.count), ceilings_(batch.count) {
-    std::vector<std::uint64_t> counts(batch.count);
+  void fill(backend::Nominator& nominator, Batch batch, std::uint64_t depth) {
+    rows_.reserve(batch.count * depth);
+    counts_.resize(batch.count);
+    left_.resize(batch.count);
+    ceilings_.resize(batch.count);
     batch.k = depth;
-    nominator.nominate(batch, {rows_, counts}, ceilings_);
-    for (std::size_t query = 0; query < batch.count; ++query) {
-      left_[query] = std::span{rows_}.subspan(query * depth, counts[query]);
-    }
+    nominator.nominate(batch, {{rows_.data(), batch.count * depth}, counts_}, ceilings_);
+    for (std::size_t query = 0; query < batch.count; ++query)
+      left_[query] = {rows_.data() + query * depth, counts_[query]};
   }
 
   // Consumes up to `most` of a query's candidates whose bounds reach `floor`, highest first, and appends
@@ -55,7 +58,8 @@ class Shortlists {
   [[nodiscard]] float ceiling(std::size_t query) const { return ceilings_[query]; }
 
  private:
-  std::vector<Hit> rows_;
+  AlignedBuffer<Hit> rows_{0};
+  std::vector<std::uint64_t> counts_;
   std::vector<std::span<const Hit>> left_;
   std::vector<float> ceilings_;
 };
@@ -69,7 +73,8 @@ class RescoringEngine final : public ForwardingEngine {
         model_{source.rows, source.dims},
         sketch_{sketch},
         rows_{source.rows},
-        dims_{source.dims} {}
+        dims_{source.dims},
+        parallel_{threads} {}
 
   void search(const Batch& batch, HitLists lists) override {
     std::vector<ScoreBounds> bounds = BestLists{batch, lists}.bounds();
@@ -107,7 +112,7 @@ class RescoringEngine final : public ForwardingEngine {
       const std::uint64_t depth = std::min(first_depth(batch.k), rows_);
       const Stopwatch watch;
       batch.for_each_part(request_size(depth), dims_, [&](const Batch& part, std::size_t) {
-        const Shortlists timed{*nominator_, part, depth};
+        shortlists_.fill(*nominator_, part, depth);
       });
       return watch.seconds();
     };
@@ -127,6 +132,7 @@ class RescoringEngine final : public ForwardingEngine {
   }
 
   Unfinished answer(const Batch& batch, HitLists lists, std::uint64_t depth) {
+    if (!nominator_->sees_all_rows()) return answer_by_sketch(batch, lists, std::min(depth, rows_));
     try {
       if (depth < std::min(kMaxNominees, rows_)) return answer_by_sketch(batch, lists, depth);
     } catch (const backend::OutOfMemory&) {  // NOLINT(bugprone-empty-catch): the host needs no device memory.
@@ -136,34 +142,36 @@ class RescoringEngine final : public ForwardingEngine {
   }
 
   Unfinished answer_by_sketch(Batch batch, HitLists lists, std::uint64_t depth) {
-    Shortlists shortlists{*nominator_, batch, depth};
+    shortlists_.fill(*nominator_, batch, depth);
     BestLists best{batch, lists};
     batch.bounds = best.bounds().data();  // These narrow as hits come in.
     std::vector<double> squares(batch.count);
-    for (std::size_t query = 0; query < batch.count; ++query) {
+    parallel_.for_each(batch.count, kTaskQueries, [&](std::size_t query, unsigned) {
       const float* values = batch.queries + query * dims_;
       squares[query] = kernels::exact_sums(false, values, values, dims_).pair;
-    }
+    });
     const auto floor = [&](std::size_t query) {
       const float worst = batch.band(query).worst;
       return kernels::merit_floor(batch.metric, kernels::oriented(batch.metric, worst), squares[query]);
     };
 
     // Score the most promising candidates first. They raise the floor, which rules out most of the others.
-    for (const std::uint64_t most : {2 * batch.k + 8, kAllRows}) {
-      Reranker candidates;
+    for (const std::uint64_t most : {batch.k + batch.k / 4 + 4, kAllRows}) {
+      candidates_.clear();
       for (std::size_t query = 0; query < batch.count; ++query) {
-        shortlists.take(query, floor(query), most, batch.rows, candidates.rows);
-        candidates.end_query();
+        shortlists_.take(query, floor(query), most, batch.rows, candidates_.rows);
+        candidates_.end_query();
       }
-      candidates.score(inner(), batch);
-      for (std::size_t query = 0; query < batch.count; ++query)
-        best.merge(query, candidates.best(batch, query, batch.k));
+      candidates_.score(inner(), batch);
+      parallel_.for_each(batch.count, kTaskQueries, [&](std::size_t query, unsigned) {
+        best.merge(query, candidates_.best(batch, query, batch.k));
+      });
     }
 
     Unfinished unfinished;
     for (std::size_t query = 0; query < batch.count; ++query) {
-      if (!(shortlists.ceiling(query) < floor(query))) unfinished.emplace_back(query, batch.bounds[query]);
+      if (depth < rows_ && !(shortlists_.ceiling(query) < floor(query)))
+        unfinished.emplace_back(query, batch.bounds[query]);
     }
     return unfinished;
   }
@@ -173,6 +181,9 @@ class RescoringEngine final : public ForwardingEngine {
   backend::Encoding sketch_;
   std::uint64_t rows_;
   std::uint32_t dims_;
+  Parallel parallel_;
+  Shortlists shortlists_;
+  Reranker candidates_;
 };
 
 }  // namespace

@@ -24,7 +24,9 @@ HRXDB_DEVICE void for_each_task(const CellVisits& visits, RowRun tasks, const Ru
 
 template <typename Tile, typename Members>
 __global__ void __launch_bounds__(kProductThreads, kResidentBlocks)
-    probes_scan_kernel(const Search search, const CellVisits visits, Nominees nominees) {
+    probes_scan_kernel(const Search given_search, const CellVisits given_visits, Nominees nominees) {
+  const Search& search = keep_in_memory(given_search);
+  const CellVisits& visits = keep_in_memory(given_visits);
   Candidate slots[CandidateBuffer::kDepth];
   CandidateBuffer buffer{slots};
   Probes<Members> work{{search, visits}, nominees, buffer};

@@ -16,10 +16,14 @@ namespace {
 constexpr std::uint32_t kPrefilterRowsPerHit = 200;
 
 // A sample of this many rows takes about as long as the kernels that end a round.
-constexpr std::uint64_t kSeedRows = 1 << 15;
+constexpr std::uint32_t kSeedRows = 1 << 15;
 // Seeds save time only where the rounds are many: after a head, and for a large batch.
 constexpr std::uint32_t kLeastSeededQueries = 2048;
-constexpr std::uint64_t kLeastSeedStride = 12;
+constexpr std::uint32_t kLeastSeedStride = 12;
+
+bool suits_cells(Encoding encoding) {
+  return encoding != Encoding::kBits && info(encoding).suits_matrix_cores();
+}
 
 // Fills `rounds` so that they cover tiles [begin, end) once each, after `scanned` others.
 void plan_rounds(std::uint32_t scanned, std::uint32_t begin, std::uint32_t end, RoundSizes round_sizes,
@@ -85,7 +89,7 @@ void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t b
   const bool is_whole = begin == search.first_tile() && end == search.end_tile();
   RoundSizes sizes = workspace_.round_sizes(search, survivors);
   double seen_tiles = begin - search.first_tile();
-  if (const std::optional<CellVisits> seeds = is_whole ? plan_seeds(search, sizes) : std::nullopt) {
+  if (const std::optional<CellVisits> seeds = plan_seeds(search, is_whole ? seed_rows(search, sizes) : 0)) {
     const CellScans scans = choice_.for_cells(search.encoded.encoding, stream_);
     timed([&] { scans.search(stream_.enter(), search, *seeds, Nominees::kSeeds); });
     end_round(search, {}, Next::kFirstRound);
@@ -108,27 +112,24 @@ void Scanner::run_rounds(const Search& search, double survivors, std::uint32_t b
   }
 }
 
-std::optional<CellVisits> Scanner::plan_seeds(const Search& search, RoundSizes sizes) const {
-  const kernels::EncodingInfo& code = info(info(search.encoded.encoding).code());
+// The size of the sample for a search's seeds, or 0 if it should take none.
+std::uint32_t Scanner::seed_rows(const Search& search, RoundSizes sizes) const {
   // A bound on the better side could rule out every seed, and one on the worse side is a floor already.
-  if (code.bits == 1 || !code.suits_matrix_cores() || search.bands != nullptr || search.guesses_floors)
-    return std::nullopt;
-  const std::uint32_t groups = kernels::ceil_div(search.query_count, kProbingGroup);
-  const std::uint64_t usual = std::min(kSeedRows, search.range.size() / kLeastSeedStride);
-  const bool pays = search.scans_head() && search.query_count >= kLeastSeededQueries &&
-                    usual >= 2 * sizes.first_tiles * kTileRows;
-  const auto rows =
-      static_cast<std::uint32_t>(schedule_.seed_rows != 0 ? std::min(schedule_.seed_rows, search.range.size())
-                                 : pays                   ? usual
-                                                          : 0);
-  if (std::uint64_t{rows} * kSeedsPerTask < std::uint64_t{kTileRows} * search.picks * 2) return std::nullopt;
+  if (!suits_cells(search.encoded.encoding) || search.bands != nullptr || search.guesses_floors) return 0;
+  if (schedule_.seed_rows != 0) return std::min(schedule_.seed_rows, search.range.size());
+  const std::uint32_t rows = std::min(kSeedRows, search.range.size() / kLeastSeedStride);
+  const bool saves_rounds = rows / kTileRows >= 2 * sizes.first_tiles;
+  return search.scans_head() && search.query_count >= kLeastSeededQueries && saves_rounds ? rows : 0;
+}
 
-  const std::uint32_t most_tasks = search.candidate_slots / 2 / kSeedsPerTask;
-  if (most_tasks == 0) return std::nullopt;
+std::optional<CellVisits> Scanner::plan_seeds(const Search& search, std::uint32_t rows) const {
   const std::uint32_t tiles = kernels::ceil_div(rows, kTileRows);
-  const std::uint32_t wanted =
-      std::min(tiles_for_seeds(search, rows), tiles_to_fill(stream_.enter(), 4.0 * tiles * groups));
-  const std::uint32_t task_tiles = std::clamp(kernels::ceil_div(tiles, most_tasks), wanted, kMostTaskTiles);
+  const std::uint32_t most_tasks = search.candidate_slots / 2 / kSeedsPerTask;  // For each query.
+  if (most_tasks == 0 || rows / kTileRows * kSeedsPerTask < std::uint64_t{2} * search.picks)
+    return std::nullopt;
+
+  const std::uint32_t task_tiles =
+      std::clamp(kernels::ceil_div(tiles, most_tasks), tiles_for_seeds(search, rows), kMostTaskTiles);
   const auto held = static_cast<std::uint32_t>(
       std::min<std::uint64_t>(rows, std::uint64_t{most_tasks} * task_tiles * kTileRows));
   return CellVisits{.sample = {search.range.begin, search.range.size() / held, held, search.query_count},
@@ -151,8 +152,7 @@ void Scanner::scan(const Search& search, Round round, ScanShape shape) {
 }
 
 void Scanner::check_scans(Encoding encoding, std::uint32_t query_count) {
-  if (info(encoding).bits > 1 && info(encoding).suits_matrix_cores())
-    static_cast<void>(choice_.for_cells(encoding, stream_));
+  if (suits_cells(encoding)) static_cast<void>(choice_.for_cells(encoding, stream_));
   for (std::uint32_t count = 1; count / 2 < query_count; count *= 2) {
     for (const bool prefilters : {false, info(encoding).code() == Encoding::kSketch8})
       choice_.for_search(encoding, count, {.group = schedule_.shape.group, .prefilters = prefilters},

@@ -108,7 +108,8 @@ class Scanner {
   void report_scans(SearchStats& stats) const;
 
  private:
-  [[nodiscard]] std::optional<CellVisits> plan_seeds(const Search& search, RoundSizes sizes) const;
+  [[nodiscard]] std::uint32_t seed_rows(const Search& search, RoundSizes sizes) const;
+  [[nodiscard]] std::optional<CellVisits> plan_seeds(const Search& search, std::uint32_t rows) const;
   [[nodiscard]] bool has_rare_candidates(const Search& search, double scanned_tiles) const;
 
   const GpuSchedule schedule_;

@@ -161,6 +161,32 @@ Corpus reordered_copy(const Job& job, std::span<const std::uint64_t> rows) {
                              source.dims, memory);
 }
 
+// Gives each row a guess, and searches a copy of the rows in that order. `on_gpu` is null for the CPU.
+std::optional<KnownLists> with_own_guesses(Job& job, const SearchOptions& options, DeviceOptions device,
+                                           backend::Resident* on_gpu, float fallback) {
+  Stopwatch watch;
+  const Guesses guesses = guess_from_cells(job, options, device, fallback);
+  if (guesses.rows.empty()) return std::nullopt;
+  SearchStats stats{.seconds = {{"guess_scores", watch.seconds()}}};
+
+  watch = {};
+  device.expected_queries = guesses.rows.size();
+  const std::shared_ptr<backend::Resident> copy = on_gpu != nullptr ? on_gpu->copy_of(guesses.rows) : nullptr;
+  if (on_gpu != nullptr && !copy) return std::nullopt;
+  const engines::EnginePtr first =
+      copy ? copy->make_engine(device) : place(reordered_copy(job, guesses.rows), device).engine;
+  const engines::EnginePtr second =
+      copy && threads_for(device.threads) > 1 ? copy->make_engine(device) : nullptr;
+  const std::array both{first.get(), second.get()};
+  std::optional<KnownLists> lists =
+      Triangle{job, options, guesses, std::span{both}.first(second ? 2 : 1), true}.run();
+  stats.seconds["score_pairs"] = watch.seconds();
+  engines::add_stats(stats, engines::stats_of(*first));
+  if (second) stats.rows_rescored += engines::stats_of(*second).rows_rescored;
+  job.add_stats(stats);
+  return lists;
+}
+
 bool has_plain_lists(const Job& job, const SearchOptions& options) {
   const RowRange all{0, job.corpus.rows()};
   const JobOptions& given = job.given;
@@ -207,27 +233,7 @@ std::optional<KnownLists> score_each_pair_once(Job& job, const SearchOptions& op
   const bool has_room = is_on_cpu ? rows * job.corpus.dims() * sizeof(float) <= spare_bytes
                                   : loaded && loaded->copy_of(std::span{guesses.rows}.first(1));
   if (!has_room || !has_enough_rows(kLeastRowsPerHitForGpuCells)) return std::nullopt;
-  Stopwatch watch;
-  guesses = guess_from_cells(job, options, device, common->lowest);
-  if (guesses.rows.empty()) return std::nullopt;
-  SearchStats stats{.seconds = {{"guess_scores", watch.seconds()}}};
-
-  watch = {};
-  device.expected_queries = guesses.rows.size();
-  const std::shared_ptr<backend::Resident> copy = is_on_cpu ? nullptr : loaded->copy_of(guesses.rows);
-  if (!is_on_cpu && !copy) return std::nullopt;
-  const engines::EnginePtr first =
-      copy ? copy->make_engine(device) : place(reordered_copy(job, guesses.rows), device).engine;
-  const engines::EnginePtr second =
-      copy && threads_for(device.threads) > 1 ? copy->make_engine(device) : nullptr;
-  const std::array both{first.get(), second.get()};
-  std::optional<KnownLists> lists =
-      Triangle{job, options, guesses, std::span{both}.first(second ? 2 : 1), true}.run();
-  stats.seconds["score_pairs"] = watch.seconds();
-  engines::add_stats(stats, engines::stats_of(*first));
-  if (second) stats.rows_rescored += engines::stats_of(*second).rows_rescored;
-  job.add_stats(stats);
-  return lists;
+  return with_own_guesses(job, options, device, is_on_cpu ? nullptr : loaded.get(), common->lowest);
 }
 
 }  // namespace hrxdb::jobs

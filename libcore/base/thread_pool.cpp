@@ -123,13 +123,16 @@ class ThreadPool {
 
 namespace {
 
-ThreadPool*& pool_in_use() {
-  static ThreadPool* pool = [] {  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+// In a module, the pool of the library that loaded it.
+ThreadPool* shared_pool = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+ThreadPool& own_pool() {
+  static ThreadPool* const pool = [] {  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
     // A forked child has none of the threads, and one of them may have held the mutex. So it gets a new pool.
-    ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(pool_in_use()); });
+    ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(&own_pool()); });
     return new ThreadPool;
   }();
-  return pool;
+  return *pool;
 }
 
 unsigned allowed_cpus() {
@@ -140,9 +143,9 @@ unsigned allowed_cpus() {
 
 }  // namespace
 
-ThreadPool& thread_pool() { return *pool_in_use(); }
+ThreadPool& thread_pool() { return shared_pool != nullptr ? *shared_pool : own_pool(); }
 
-void share_thread_pool(ThreadPool& pool) { pool_in_use() = &pool; }
+void share_thread_pool(ThreadPool& pool) { shared_pool = &pool; }
 
 unsigned available_threads() {
   static const unsigned quota = cpu_quota();

@@ -1,11 +1,10 @@
 // Searches a flat IVF index on a GPU, which holds the rows or, failing that, only their 8-bit sketch.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "backend/gpu/backend.h"
+#include "backend/gpu/index_budget.h"
 #include "backend/gpu/list_rounds.h"
 #include "backend/gpu/list_router.h"
 #include "backend/sub_batch.h"
@@ -19,35 +18,6 @@ using backend::HitLists;
 // This only sets the room for candidates. A search that needs more is made again, and far more slowly.
 constexpr std::uint64_t kSurvivorsPerHit = 2;
 
-// How a flat index uses the device's memory. A quarter of the budget is for workspaces.
-struct FlatBudget {
-  FlatBudget(const backend::InvertedLists& lists, const backend::IndexedRows& corpus, int ordinal,
-             const DeviceOptions& options) {
-    check(hipSetDevice(ordinal), "select the device");
-    const backend::Source& source = corpus.source;
-    const bool is_given = options.memory_bytes != 0;
-    const std::uint64_t rows_bytes = source.rows * RowBytes{source, Encoding::kValues}.total();
-    const std::uint64_t bytes =
-        is_given ? options.memory_bytes : free_device_bytes() + (corpus.is_loaded ? rows_bytes : 0);
-    const std::uint64_t with_rows = lists.rows.size_bytes() + rows_bytes;
-    const std::uint64_t with_sketch =
-        lists.rows.size_bytes() + source.rows * sketch_row_bytes(rows_shape(source), Encoding::kSketch8);
-
-    holds_rows = with_rows / 3 * 4 <= bytes || (corpus.is_loaded && !is_given);
-    if (!holds_rows) {
-      backend::expect_room(fmt::format("{}:{}", kBackendName, ordinal), "the index",
-                           std::min(with_rows, with_sketch) / 3 * 4, bytes, is_given);
-    }
-    expect_row_count(source.rows);
-    workspace_bytes = std::clamp(bytes / 16, least_workspace_bytes(source.dims), kAmpleWorkspaceBytes);
-    sketch_bytes = bytes / 4 * 3 - std::min(with_rows, bytes / 4 * 3);
-  }
-
-  bool holds_rows;
-  std::uint64_t workspace_bytes;  // For each of the search and the routing.
-  std::uint64_t sketch_bytes;     // Beside the rows.
-};
-
 // Matrix cores cannot scan a 4-bit sketch.
 DeviceOptions for_cells(DeviceOptions options) {
   if (options.sketch == Sketch::k4Bits) options.sketch = Sketch::k8Bits;
@@ -58,19 +28,22 @@ class GpuFlatScanner final : public backend::ListScanner {
  public:
   GpuFlatScanner(const backend::InvertedLists& lists, const backend::IndexedRows& corpus, int ordinal,
                  const DeviceOptions& options)
-      : budget_{lists, corpus, ordinal, options},
-        shape_{rows_shape(corpus.source)},
-        scanner_{ordinal, options, budget_.workspace_bytes},
-        router_{lists.centroids, shape_.dims, scanner_, ordinal, options, budget_.workspace_bytes},
+      : shape_{rows_shape(corpus.source)},
+        budget_{lists, corpus, corpus.source.rows * sketch_row_bytes(shape_, Encoding::kSketch8), ordinal,
+                options},
+        workspace_bytes_{
+            std::clamp(budget_.bytes / 16, least_workspace_bytes(shape_.dims), kAmpleWorkspaceBytes)},
+        scanner_{ordinal, options, workspace_bytes_},
+        router_{lists.centroids, shape_.dims, scanner_, ordinal, options, workspace_bytes_},
         rounds_{lists, scanner_} {
     if (budget_.holds_rows) {
       loaded_ = corpus.load();
       resident_ = &values_of(*loaded_, options);
-      choice_.emplace(*resident_, for_cells(options), budget_.sketch_bytes);
+      choice_.emplace(*resident_, for_cells(options), budget_.spare_bytes);
     } else {
       backend::RowStats known_to_the_index;
       sketch_ = sketch_in_windows(corpus.source, Encoding::kSketch8, scanner_.stream(), ordinal, options,
-                                  budget_.workspace_bytes, known_to_the_index);
+                                  workspace_bytes_, known_to_the_index);
     }
   }
 
@@ -108,7 +81,7 @@ class GpuFlatScanner final : public backend::ListScanner {
 
   void search_all(Pace pace, const Batch& batch, HitLists lists) {
     const std::size_t most =
-        std::min<std::size_t>(ListRounds::most_queries(budget_.workspace_bytes, probes_), kMaxPassQueries);
+        std::min<std::size_t>(ListRounds::most_queries(workspace_bytes_, probes_), kMaxPassQueries);
     for (std::size_t first = 0; first < batch.count;) {
       const Batch pass = batch.part(first, std::min(most, batch.count - first), shape_.dims);
       first += search_pass(pace, pass, lists.from(first, batch.k));
@@ -140,8 +113,9 @@ class GpuFlatScanner final : public backend::ListScanner {
     return search.query_count;
   }
 
-  const FlatBudget budget_;
   const Rows shape_;
+  const IndexBudget budget_;
+  const std::uint64_t workspace_bytes_;  // For each of the search and the routing.
   HostScanner scanner_;
   ListRouter router_;
   ListRounds rounds_;

@@ -1,12 +1,11 @@
 // Searches an IVF-PQ index on a GPU. The rounds keep the rows with the best estimates, which are then scored
 // exactly if the device holds the rows too.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "backend/gpu/backend.h"
+#include "backend/gpu/index_budget.h"
 #include "backend/gpu/list_rounds.h"
 #include "backend/gpu/resident.h"
 #include "backend/sub_batch.h"
@@ -44,37 +43,16 @@ std::vector<std::uint32_t> codebook_words(const backend::InvertedLists& lists, s
   return words;
 }
 
-// How an IVF-PQ index uses the device's memory. A quarter of the budget is for workspaces: half for the
-// scanner's, and half for choosing the lists.
-struct ProductBudget {
-  ProductBudget(const backend::InvertedLists& lists, const backend::IndexedRows& corpus, int ordinal,
-                const DeviceOptions& options) {
-    check(hipSetDevice(ordinal), "select the device");
-    const backend::Source& source = corpus.source;
-    const bool is_given = options.memory_bytes != 0;
-    const std::uint64_t bytes = is_given ? options.memory_bytes : free_device_bytes();
-    const std::uint64_t list_bytes = lists.rows.size_bytes() + lists.codebook.size_bytes() +
-                                     lists.codes.size_bytes() + lists.terms.size_bytes();
-    backend::expect_room(fmt::format("{}:{}", kBackendName, ordinal), "the index", list_bytes / 3 * 4, bytes,
-                         is_given);
-    expect_row_count(source.rows);
-    const std::uint64_t rows_bytes = source.rows * RowBytes{source, Encoding::kValues}.total();
-    holds_rows = (list_bytes + rows_bytes) / 3 * 4 <= bytes || (corpus.is_loaded && !is_given);
-    workspace_bytes = std::clamp(bytes / 8, least_workspace_bytes(source.dims), kMaxWorkspaceBytes);
-  }
-
-  bool holds_rows;
-  std::uint64_t workspace_bytes;
-};
-
 class GpuProductScanner final : public backend::ListScanner {
  public:
   GpuProductScanner(const backend::InvertedLists& lists, const backend::IndexedRows& corpus, int ordinal,
                     const DeviceOptions& options)
-      : budget_{lists, corpus, ordinal, options},
-        shape_{rows_shape(corpus.source)},
+      : shape_{rows_shape(corpus.source)},
+        budget_{lists, corpus, 0, ordinal, options},
+        workspace_bytes_{
+            std::clamp(budget_.bytes / 8, least_workspace_bytes(shape_.dims), kMaxWorkspaceBytes)},
         parallel_{options.threads},
-        scanner_{ordinal, options, budget_.workspace_bytes},
+        scanner_{ordinal, options, workspace_bytes_},
         rounds_{lists, scanner_},
         products_{copy_to(codes_, stream_, lists.codes), copy_to(terms_, stream_, lists.terms),
                   copy_to<std::uint32_t>(codebook_, stream_, codebook_words(lists, shape_.dims)),
@@ -106,7 +84,7 @@ class GpuProductScanner final : public backend::ListScanner {
   // `queries` says which of the whole batch's these are. Returns those that were abandoned.
   std::vector<std::size_t> search_all(Pace pace, const ListBatch& whole, const Batch& batch,
                                       std::span<const std::size_t> queries, HitLists lists) {
-    const std::size_t most = ListRounds::most_queries(budget_.workspace_bytes, whole.probes_each);
+    const std::size_t most = ListRounds::most_queries(workspace_bytes_, whole.probes_each);
     std::vector<std::size_t> abandoned;
     for (std::size_t first = 0; first < batch.count;) {
       const Search search =
@@ -168,8 +146,9 @@ class GpuProductScanner final : public backend::ListScanner {
             static_cast<std::uint32_t>(queries.size())};
   }
 
-  const ProductBudget budget_;
   const Rows shape_;
+  const IndexBudget budget_;
+  const std::uint64_t workspace_bytes_;  // Choosing the lists takes as much again.
   const Parallel parallel_;
   HostScanner scanner_;
   const Stream& stream_ = scanner_.stream();

@@ -34,7 +34,7 @@ constexpr std::uint64_t kSamplesPerCentroid = 256;
 constexpr std::uint64_t kMinSamplesPerCentroid = 8;
 constexpr std::uint64_t kMaxSampleValues = std::uint64_t{1} << 29;
 constexpr std::uint64_t kMinRowsPerList = 32;
-constexpr std::uint32_t kMaxDefaultCodeBytes = 96;  // The lookup table then fits any GPU's shared memory.
+constexpr std::uint32_t kMaxDefaultCodeBytes = 96;  // A CPU's lookup table then takes at most 48 KiB.
 constexpr std::size_t kTaskRows = 16 * kListGroupRows;
 constexpr std::size_t kWriteRows = 256 * kTaskRows;
 

@@ -1,11 +1,15 @@
 // The thread pool. Running loops are kept in a list, and each idle thread joins one that needs help.
 #include "base/thread_pool.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
+#include <climits>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -27,7 +31,7 @@ class ThreadPool {
     std::size_t tasks;
     unsigned most_threads;
     CancelPoll cancel_poll = current_cancel_poll();
-    std::size_t next_task = 0;
+    std::atomic<std::size_t> next_task = 0;
     unsigned joined = 1;  // The threads that have taken part, of which the caller is the first.
     std::atomic<unsigned> running = 0;
     std::exception_ptr failure;
@@ -42,11 +46,17 @@ class ThreadPool {
     std::unique_lock lock{mutex_};
     loops_.push_back(&loop);
     start_threads(loop.most_threads - 1);
+    ++loop.running;
     ++loops_started_;
-    wake_.notify_all();
+    lock.unlock();
+    if (sleepers_ != 0) futex(FUTEX_WAKE_PRIVATE, INT_MAX);
     work_on(loop, 0, lock);
     std::erase(loops_, &loop);
-    spin_until(lock, [&] { return loop.running == 0; });
+    if (loop.running != 0) {
+      lock.unlock();
+      spin_until([&] { return loop.running == 0; });
+      relock(lock);
+    }
     loop.done.wait(lock, [&] { return loop.running == 0; });
     if (loop.failure) std::rethrow_exception(loop.failure);
   }
@@ -70,54 +80,73 @@ class ThreadPool {
   [[noreturn]] void serve() {
     std::unique_lock lock{mutex_};
     for (bool has_worked = false;;) {
+      const std::uint32_t seen = loops_started_;
       // The newest loop comes first, as an older one may be waiting for it.
       const auto open = std::find_if(loops_.rbegin(), loops_.rend(), std::mem_fn(&ParallelLoop::wants_help));
       if (open != loops_.rend()) {
-        work_on(**open, (*open)->joined++, lock);
+        ParallelLoop& loop = **open;
+        const unsigned thread = loop.joined++;
+        ++loop.running;
+        lock.unlock();
+        work_on(loop, thread, lock);
         has_worked = true;
-      } else if (std::exchange(has_worked, false)) {
-        spin_until(lock, [this, seen = loops_started_.load()] { return loops_started_ != seen; });
-      } else {
-        wake_.wait(lock);
+        continue;
       }
+      lock.unlock();
+      if (!std::exchange(has_worked, false) || !spin_until([&] { return loops_started_ != seen; })) {
+        ++sleepers_;
+        futex(FUTEX_WAIT_PRIVATE, seen);
+        --sleepers_;
+      }
+      relock(lock);
     }
+  }
+
+  // std::atomic's own waiting will not do, as a module has its own table of who waits.
+  void futex(int operation, std::uint32_t value) {
+    ::syscall(SYS_futex, &loops_started_, operation, value, nullptr);
   }
 
   // Waking a thread can take as long as a short loop does, and loops often come in runs. So a thread looks
-  // out for a moment, without the lock, before it sleeps.
+  // out for a moment before it sleeps.
   template <typename Condition>
-  static void spin_until(std::unique_lock<std::mutex>& lock, const Condition& is_met) {
+  static bool spin_until(const Condition& is_met) {
     constexpr std::chrono::microseconds kMoment{100};
-    if (is_met()) return;
-    lock.unlock();
     const auto end = std::chrono::steady_clock::now() + kMoment;
-    while (!is_met() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
-    lock.lock();
+    while (!is_met()) {
+      if (std::chrono::steady_clock::now() >= end) return false;
+      std::this_thread::yield();
+    }
+    return true;
   }
 
+  // All the threads want the lock at once. If they slept on it, each would have to wake the next.
+  static void relock(std::unique_lock<std::mutex>& lock) {
+    if (!spin_until([&] { return lock.try_lock(); })) lock.lock();
+  }
+
+  // Runs tasks until none is left, and returns with the lock.
   static void work_on(ParallelLoop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
-    const BorrowedCancelPoll borrowed{loop.cancel_poll};
-    ++loop.running;
-    while (loop.next_task < loop.tasks) {
-      const std::size_t task = loop.next_task++;
-      lock.unlock();
-      try {
+    std::exception_ptr failure;
+    try {
+      const BorrowedCancelPoll borrowed{loop.cancel_poll};
+      for (std::size_t task = loop.next_task++; task < loop.tasks; task = loop.next_task++) {
         throw_if_cancelled();
         loop.work(task, thread);
-        lock.lock();
-      } catch (...) {
-        lock.lock();
-        if (!loop.failure) loop.failure = std::current_exception();
-        loop.next_task = loop.tasks;
       }
+    } catch (...) {
+      loop.next_task = loop.tasks;
+      failure = std::current_exception();
     }
+    relock(lock);
+    if (!loop.failure) loop.failure = std::move(failure);
     if (--loop.running == 0) loop.done.notify_one();
   }
 
   std::mutex mutex_;
-  std::condition_variable wake_;
   std::vector<ParallelLoop*> loops_;
-  std::atomic<std::uint64_t> loops_started_ = 0;
+  std::atomic<std::uint32_t> loops_started_ = 0;
+  std::atomic<unsigned> sleepers_ = 0;
   unsigned threads_ = 0;
 };
 

@@ -79,7 +79,7 @@ class CpuEngine final : public TileEngine {
   }
 
   void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) override {
-    for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
+    const auto score_pass = [&](const Pass& pass, std::size_t first) {
       const std::span starts = lists.starts.subspan(first, pass.batch.count + 1);
       parallel_.for_each_slice(
           starts.back() - starts.front(), kScoreTaskRows, [&](Slice slice, unsigned thread) {
@@ -93,7 +93,8 @@ class CpuEngine final : public TileEngine {
               scores[i] = worker(thread).score(segments_.tile_at(lists.rows[i], 1).values, pass, query);
             }
           });
-    });
+    };
+    for_each_pass(batch, score_pass, &PreparedQueries::prepare_exact);
     rows_rescored_ += lists.rows.size();
   }
 
@@ -124,6 +125,8 @@ class CpuEngine final : public TileEngine {
   }
 
  private:
+  using Prepare = decltype(&PreparedQueries::prepare_panel);
+
   void read_every_row() override {
     for_each_tile(all_rows(), 1, [&](const Tile& tile, Worker&) {
       plan_.kernels->for_rows(tile.values).read_control(tile.values);
@@ -189,11 +192,11 @@ class CpuEngine final : public TileEngine {
 
   // Calls run(pass, its first query in the batch).
   template <typename Run>
-  void for_each_pass(const Batch& batch, const Run& run) {
+  void for_each_pass(const Batch& batch, const Run& run, Prepare prepare = &PreparedQueries::prepare_panel) {
     batch.for_each_part(plan_.pass_queries, source_.dims, [&](const Batch& part, std::size_t first) {
       const Stopwatch watch;
       reserve_queries(part.count);
-      for_each_panel(part.count, [&](Slice panel) { queries_.prepare_panel(part, panel.begin); });
+      for_each_panel(part.count, [&](Slice panel) { (queries_.*prepare)(part, panel.begin); });
       prepare_seconds_ += watch.seconds();
       run(Pass{part, queries_}, first);
     });

@@ -25,17 +25,23 @@ void PreparedQueries::reserve(std::size_t count) {
   squares_.resize(columns);
 }
 
-void PreparedQueries::prepare_panel(const Batch& batch, std::size_t first) {
-  const std::size_t width = plan_.kernels->panel_queries;
-  const std::size_t count = std::min(width, batch.count - first);
-  for (std::size_t query = first; query < first + count; ++query) {
+void PreparedQueries::prepare_exact(const Batch& batch, std::size_t first) {
+  for (std::size_t query = first; query < std::min(first + plan_.kernels->panel_queries, batch.count);
+       ++query) {
     double* exact = exact_.data() + query * stride_;
     std::fill(std::copy_n(batch.queries + query * plan_.dims, plan_.dims, exact), exact + stride_, 0);
     squares_[query] = plan_.kernels->exact_dot(exact, exact, plan_.dims);
-    weights_[query] = kernels::query_weight(batch.metric, squares_[query]);
+  }
+}
 
+void PreparedQueries::prepare_panel(const Batch& batch, std::size_t first) {
+  prepare_exact(batch, first);
+  const std::size_t width = plan_.kernels->panel_queries;
+  const std::size_t count = std::min(width, batch.count - first);
+  for (std::size_t query = first; query < first + count; ++query) {
+    weights_[query] = kernels::query_weight(batch.metric, squares_[query]);
     const double scale = 1 / kernels::query_length(squares_[query]);
-    std::transform(exact, exact + stride_, units_.data() + query * stride_,
+    std::transform(exact(query), exact(query) + stride_, units_.data() + query * stride_,
                    [&](double value) { return static_cast<float>(value * scale); });
   }
 

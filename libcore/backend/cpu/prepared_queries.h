@@ -25,6 +25,8 @@ class PreparedQueries {
   // Prepares queries [first, first + panel_queries) of a batch for which there is room. Threads may
   // prepare different panels at once.
   void prepare_panel(const Batch& batch, std::size_t first);
+  // The part of that which exact_score() needs.
+  void prepare_exact(const Batch& batch, std::size_t first);
 
   // Encodes prepared queries for this sketch. Threads may encode different ones at once.
   void encode(Metric metric, const kernels::cpu::SketchView& sketch, std::size_t first, std::size_t end);

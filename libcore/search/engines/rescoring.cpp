@@ -5,6 +5,7 @@
 // every row that was not a candidate. Other queries go round again, with more candidates and the floor that
 // they have reached.
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -29,7 +30,7 @@ using backend::HitLists;
 constexpr std::uint64_t kMaxNominees = 1 << 21;
 constexpr std::uint64_t kDeepening = 8;
 constexpr std::size_t kPreferredBatch = 16384;
-constexpr std::size_t kTaskQueries = 256;
+constexpr std::size_t kTaskQueries = 64;
 
 // The candidates that the GPU found for a batch, and which of them the host has yet to score.
 class Shortlists {
@@ -69,6 +70,7 @@ class RescoringEngine final : public ForwardingEngine {
   RescoringEngine(const backend::Source& source, std::unique_ptr<backend::Nominator> nominator,
                   backend::Encoding sketch, unsigned threads)
       : ForwardingEngine{host_engine(source, threads)},
+        source_{source},
         nominator_{std::move(nominator)},
         model_{source.rows, source.dims},
         sketch_{sketch},
@@ -87,13 +89,12 @@ class RescoringEngine final : public ForwardingEngine {
       const std::vector<std::size_t> queries = std::exchange(open, {});
       for (std::size_t first = 0; first < queries.size(); first += step) {
         const std::span some = std::span{queries}.subspan(first, std::min(step, queries.size() - first));
-        SubBatch part;
-        const Batch request = part.select(narrowed, some, dims_);
-        for (const auto& [i, reached] : answer(request, part.lists(), depth)) {
+        const Batch request = part_.select(narrowed, some, dims_, parallel_);
+        for (const auto& [i, reached] : answer(request, part_.lists(), depth)) {
           bounds[some[i]] = reached;
           open.push_back(some[i]);
         }
-        part.copy_hits_to(lists);
+        part_.copy_hits_to(lists);
       }
     }
   }
@@ -103,6 +104,8 @@ class RescoringEngine final : public ForwardingEngine {
 
   void report(SearchStats& stats) const override {
     stats.rows_rescored += stats_of(inner()).rows_rescored;
+    for (const ThreadScorer& scorer : scorers_)
+      stats.rows_rescored += scorer.engine ? stats_of(*scorer.engine).rows_rescored : 0;
     nominator_->report(stats);
   }
 
@@ -122,6 +125,11 @@ class RescoringEngine final : public ForwardingEngine {
  private:
   // The queries whose hits are not yet final, each with its bounds narrowed to the hits so far.
   using Unfinished = std::vector<std::pair<std::size_t, ScoreBounds>>;
+
+  struct ThreadScorer {
+    EnginePtr engine;
+    Reranker candidates;
+  };
 
   [[nodiscard]] std::uint64_t first_depth(std::uint64_t k) const {
     return static_cast<std::uint64_t>(2 * model_.survivors(sketch_, k)) + 2 * k;
@@ -145,45 +153,67 @@ class RescoringEngine final : public ForwardingEngine {
     shortlists_.fill(*nominator_, batch, depth);
     BestLists best{batch, lists};
     batch.bounds = best.bounds().data();  // These narrow as hits come in.
-    std::vector<double> squares(batch.count);
-    parallel_.for_each(batch.count, kTaskQueries, [&](std::size_t query, unsigned) {
-      const float* values = batch.queries + query * dims_;
-      squares[query] = kernels::exact_sums(false, values, values, dims_).pair;
-    });
-    const auto floor = [&](std::size_t query) {
-      const float worst = batch.band(query).worst;
-      return kernels::merit_floor(batch.metric, kernels::oriented(batch.metric, worst), squares[query]);
-    };
-
-    // Score the most promising candidates first. They raise the floor, which rules out most of the others.
-    for (const std::uint64_t most : {batch.k + batch.k / 4 + 4, kAllRows}) {
-      candidates_.clear();
-      for (std::size_t query = 0; query < batch.count; ++query) {
-        shortlists_.take(query, floor(query), most, batch.rows, candidates_.rows);
-        candidates_.end_query();
-      }
-      candidates_.score(inner(), batch);
-      parallel_.for_each(batch.count, kTaskQueries, [&](std::size_t query, unsigned) {
-        best.merge(query, candidates_.best(batch, query, batch.k));
+    floors_.resize(batch.count);
+    // The threads share the candidates of a few queries. Of many, each thread takes some queries whole.
+    if (batch.count < parallel_.size() * kTaskQueries) {
+      rescore(batch, {0, batch.count}, best, inner(), scorers_.front().candidates);
+    } else {
+      parallel_.for_each_slice(batch.count, kTaskQueries, [&](Slice queries, unsigned thread) {
+        ThreadScorer& scorer = scorers_[thread];
+        if (!scorer.engine) scorer.engine = host_engine(source_, 1);
+        rescore(batch, queries, best, *scorer.engine, scorer.candidates);
       });
     }
 
     Unfinished unfinished;
     for (std::size_t query = 0; query < batch.count; ++query) {
-      if (depth < rows_ && !(shortlists_.ceiling(query) < floor(query)))
+      if (depth < rows_ && !(shortlists_.ceiling(query) < floors_[query]))
         unfinished.emplace_back(query, batch.bounds[query]);
     }
     return unfinished;
   }
 
+  // Scores the most promising candidates first. They raise the floor, which rules out most of the others.
+  void rescore(const Batch& batch, Slice queries, BestLists& best, Engine& engine, Reranker& candidates) {
+    const Batch part = batch.part(queries.begin, queries.size(), dims_);
+    const std::span floors = std::span{floors_}.subspan(queries.begin, queries.size());
+    std::vector<double> squares(part.count);
+    const auto update_floor = [&](std::size_t i) {
+      floors[i] =
+          kernels::merit_floor(part.metric, kernels::oriented(part.metric, part.band(i).worst), squares[i]);
+    };
+    for (std::size_t i = 0; i < part.count; ++i) {
+      const float* values = part.queries + i * dims_;
+      squares[i] =
+          std::transform_reduce(values, values + dims_, values, 0.0, std::plus{}, std::multiplies<double>{});
+      update_floor(i);
+    }
+
+    for (const std::uint64_t most : {part.k + part.k / 4 + 4, kAllRows}) {
+      candidates.clear();
+      for (std::size_t i = 0; i < part.count; ++i) {
+        shortlists_.take(queries.begin + i, floors[i], most, part.rows, candidates.rows);
+        candidates.end_query();
+      }
+      candidates.score(engine, part);
+      parallel_.for_each(part.count, kTaskQueries, [&](std::size_t i, unsigned) {
+        best.merge(queries.begin + i, candidates.best(part, i, part.k));
+        update_floor(i);
+      });
+    }
+  }
+
+  const backend::Source source_;
   std::unique_ptr<backend::Nominator> nominator_;
   backend::PruningModel model_;
   backend::Encoding sketch_;
   std::uint64_t rows_;
   std::uint32_t dims_;
   Parallel parallel_;
+  SubBatch part_;
   Shortlists shortlists_;
-  Reranker candidates_;
+  std::vector<float> floors_;
+  std::vector<ThreadScorer> scorers_{parallel_.size()};
 };
 
 }  // namespace

@@ -49,7 +49,9 @@ class Job {
   // One on each device or rank, for a join of the whole corpus. They must be gone before the searcher starts.
   [[nodiscard]] std::vector<std::unique_ptr<CellWorker>> make_cell_workers() const;
   // Keeps rows on their device for the searcher to find.
-  void keep_loaded(std::shared_ptr<void> rows) { loaded_rows_ = control.share(std::move(rows)); }
+  void keep_loaded(std::shared_ptr<void> rows) {
+    if (rows) loaded_rows_ = control.share(std::move(rows));
+  }
   [[nodiscard]] Searcher& searcher() const { return *searcher_; }
   // A second searcher, if the first has all the rows on one GPU. Each can then use it while the other works
   // on the host.

@@ -10,7 +10,7 @@
 namespace hrxdb {
 
 void count_votes(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
-                 const VotesHandler& handler) {
+                 const VotesHandler& handler, BadRows bad_rows) {
   Searcher::Impl& impl = searcher.impl();
   const Request request{impl, anchors.values, {}, options};
   if (request.size() == 0) return;
@@ -29,7 +29,7 @@ void count_votes(Searcher& searcher, const Anchors& anchors, const SearchOptions
     batch.rows = left & RowRange{0, left.begin + step};
     page.clear();
     impl.engine->vote(batch, anchors.rule, page);
-    impl.check_rows(impl.engine->row_stats(), options.metric);
+    if (bad_rows == BadRows::kCheck) impl.check_rows(impl.engine->row_stats(), options.metric);
     handler(batch.rows, page);
   }
 }

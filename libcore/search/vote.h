@@ -19,9 +19,12 @@ struct Anchors {
 
 using VotesHandler = std::function<void(RowRange rows, std::span<const kernels::Votes> winners)>;
 
+// Checking them before the first call of the handler costs a streamed corpus a pass of its own.
+enum class BadRows : std::uint8_t { kCheck, kIgnore };
+
 // Calls `handler` with the rows that have enough votes, in order, one range of rows at a time. `options`
 // gives the metric and the eligible rows. Throws if an anchor is invalid.
 void count_votes(Searcher& searcher, const Anchors& anchors, const SearchOptions& options,
-                 const VotesHandler& handler);
+                 const VotesHandler& handler, BadRows bad_rows = BadRows::kCheck);
 
 }  // namespace hrxdb

@@ -173,7 +173,7 @@ class CellJoin {
     worker.join({plan_.centroids, cells, starts, std::span{order.rows}.subspan(part.begin, part.size())},
                 part.begin < order.first_unsettled() ? labels_ : settled_labels_,
                 [&](std::span<FoundPair> pairs, double share) {
-                  if (job_.given.exclude_query_id) pairs = without_shared_ids(pairs);
+                  pairs = wanted_of(pairs);
                   const std::scoped_lock lock{mutex_};
                   known_.pairs.add(pairs);
                   const auto members = std::min<std::uint64_t>(
@@ -182,9 +182,15 @@ class CellJoin {
                 });
   }
 
-  [[nodiscard]] std::span<FoundPair> without_shared_ids(std::span<FoundPair> pairs) const {
+  [[nodiscard]] std::uint32_t cell_of(std::uint32_t row) const {
+    return labels_[row] != kNoCluster || settled_labels_.empty() ? labels_[row] : settled_labels_[row];
+  }
+
+  // Every row visits its own cell, so a pair within one cell is found from both sides.
+  [[nodiscard]] std::span<FoundPair> wanted_of(std::span<FoundPair> pairs) const {
     const auto removed = std::ranges::remove_if(pairs, [&](const FoundPair& pair) {
-      const auto id = job_.corpus.id(pair.visitor);
+      if (pair.visitor >= pair.member && cell_of(pair.visitor) == cell_of(pair.member)) return true;
+      const auto id = job_.given.exclude_query_id ? job_.corpus.id(pair.visitor) : std::nullopt;
       return id && id == job_.corpus.id(pair.member);
     });
     return pairs.first(pairs.size() - removed.size());

@@ -144,12 +144,14 @@ class CellPlanner {
     options.expected_queries = bounds.size();
     Searcher searcher{job_.corpus, options};
     RowSet::Bitmap near((job_.corpus.rows() + 63) / 64);
-    count_votes(searcher, {hubs, bounds, {families}},
-                {.metric = rule_.metric, .excluded = job_.options.excluded},
-                [&](RowRange, std::span<const kernels::Votes> winners) {
-                  for (const kernels::Votes& winner : winners)
-                    near[winner.row / 64] |= std::uint64_t{1} << winner.row % 64;
-                });
+    // Any bad rows will be found when the rows get their cells.
+    count_votes(
+        searcher, {hubs, bounds, {families}}, {.metric = rule_.metric, .excluded = job_.options.excluded},
+        [&](RowRange, std::span<const kernels::Votes> winners) {
+          for (const kernels::Votes& winner : winners)
+            near[winner.row / 64] |= std::uint64_t{1} << winner.row % 64;
+        },
+        BadRows::kIgnore);
     return RowSet::from_bitmap(std::move(near));
   }
 

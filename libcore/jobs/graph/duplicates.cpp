@@ -79,6 +79,7 @@ class DedupBuilder final : public GraphBuilder {
 
   std::vector<DedupRecord> take_lines(std::uint64_t end) {
     std::vector<DedupRecord> lines;
+    lines.reserve(end - std::min(open_row_, end));
     for (; open_row_ < end; ++open_row_) {
       const std::optional<Hit> twin = twins_.empty() ? std::nullopt : twins_.front();
       if (!twins_.empty()) twins_.pop_front();

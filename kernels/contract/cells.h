@@ -23,6 +23,7 @@
 // less than the margins of the search's bound (bound.h) and of the radius.
 #pragma once
 
+#include "kernels/contract/head.h"
 #include "kernels/contract/sketch.h"
 
 namespace hrxdb::kernels {
@@ -63,7 +64,7 @@ HRXDB_SHARED VisitingBall visiting_ball(Metric metric, double distance, double h
 //
 // With e = Ry - step * c for each, their cosine is at most the product of the alongs, plus that of the codes,
 // plus |e1| + |e2| + |e1||e2|. They are close enough only if |x1||x2| cosine >= (|x1|² + |x2|² - distance²)
-// / 2.
+// / 2. The codes may be those of heads (head.h), whose vectors are at most kLongestHead long and not 1.
 struct PairCoeffs {
   float norm = 0;
   float scale = 0;  // This and the next two include the norm.
@@ -81,7 +82,7 @@ HRXDB_SHARED PairCoeffs pair_coeffs(Metric metric, const SketchRow& row, std::ui
   const float norm = is_cosine(metric) ? 1 : row.norm;
   // The margins cover the rounding of may_be_close(), and whatever underflows in it.
   const float need = norm * norm * (0.5F - 0x1p-18F) - distance * distance * (0.25F + 0x1p-18F) - 0x1p-110F;
-  return {norm, norm * row.step, norm * row.along, norm * (residual + residual * residual / 2), need};
+  return {norm, norm * row.step, norm * row.along, norm * residual * (kLongestHead + residual / 2), need};
 }
 
 HRXDB_SHARED bool may_be_close(int dot, const PairCoeffs& a, const PairCoeffs& b) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "hrxdb/device_options.h"
@@ -90,6 +91,15 @@ constexpr std::uint32_t code_length(Encoding sketch, std::uint32_t dims) {
 constexpr bool head_suits(Encoding head, std::uint32_t dims) {
   return dims <= kMaxHeadedDims &&
          (head == kHeads.front() || 3 * info(head).head_length <= 2 * sketch_dims(dims));
+}
+
+// The longest head that suits the rows and has at most `most` values, if there is any.
+constexpr std::optional<Encoding> longest_head(std::uint32_t dims, std::uint64_t most = UINT64_MAX) {
+  std::optional<Encoding> longest;
+  for (const Encoding head : kHeads) {
+    if (head_suits(head, dims) && info(head).head_length <= most) longest = head;
+  }
+  return longest;
 }
 
 // The sketch that an option forces, or kValues if it forces none.

@@ -49,6 +49,9 @@ HRXDB_SHARED float tail_length(double head_squares, std::uint32_t dims, std::uin
   return static_cast<float>(std::sqrt(std::fmax(1 - head_squares, 0.0) + 5 * head_error(dims, length)));
 }
 
+// With its tail, a head has a squared length from 1 to 1 + 8e, and e is under 0.006 for the widest rows.
+inline constexpr float kLongestHead = 1.025F;
+
 // What a sample showed of how well a head will prune. Only cost models use it.
 struct HeadStats {
   float tail = 0;  // The mean of t², which is about what the head adds to a cosine.

@@ -123,12 +123,20 @@ VectorList orthonormalised(const VectorList& list, const Parallel& parallel) {
   const VectorList gram = products(list, list, parallel);
   std::vector<double> lower(count * count);
   std::vector<double> reciprocals(count);  // Of L's diagonal.
-  for (std::size_t i = 0; i < count; ++i) {
+  const auto solve = [&](std::size_t i, Slice columns) {
     double* const row = &lower[i * count];
-    for (std::size_t j = 0; j < i; ++j)
+    for (std::size_t j = columns.begin; j < columns.end; ++j)
       row[j] = (gram[i][j] - dot(row, &lower[j * count], j)) * reciprocals[j];
-    const double left = gram[i][i] - dot(row, row, i);
-    reciprocals[i] = left > kLeastNewShare * gram[i][i] && gram[i][i] > 0x1p-100 ? 1 / std::sqrt(left) : 0;
+  };
+  // The rows of a band depend on each other only in the band's own columns.
+  for (std::size_t first = 0; first < count; first += kPanelDirections) {
+    const std::size_t end = std::min<std::size_t>(first + kPanelDirections, count);
+    parallel.for_each(end - first, 2, [&](std::size_t i, unsigned) { solve(first + i, {0, first}); });
+    for (std::size_t i = first; i < end; ++i) {
+      solve(i, {first, i});
+      const double left = gram[i][i] - dot(&lower[i * count], &lower[i * count], i);
+      reciprocals[i] = left > kLeastNewShare * gram[i][i] && gram[i][i] > 0x1p-100 ? 1 / std::sqrt(left) : 0;
+    }
   }
 
   VectorList inverse{count, count};
@@ -179,11 +187,8 @@ float deviation_of(const VectorList& held_out, const VectorList& sample, const P
                   1e-6F);
 }
 
-std::uint32_t longest_head(std::uint32_t dims) {
-  std::uint32_t length = 0;
-  for (const Encoding head : kernels::kHeads)
-    length = head_suits(head, dims) ? info(head).head_length : length;
-  return length;
+std::uint32_t longest_length(std::uint32_t dims) {
+  return info(kernels::longest_head(dims).value_or(Encoding::kValues)).head_length;
 }
 
 }  // namespace
@@ -226,7 +231,7 @@ std::vector<float> certify_directions(std::span<const float> directions, std::ui
 
 HeadBasis learn_head_basis(const RowSampler& sampler, const Parallel& parallel) {
   const std::uint32_t dims = sampler.dims;
-  const std::uint32_t longest = longest_head(dims);
+  const std::uint32_t longest = longest_length(dims);
   const VectorList sample = sample_units(sampler, kSampleRows, 0, parallel);
   const VectorList held_out = sample_units(sampler, kHeldOutRows, 1, parallel);
   const VectorList directions = principal_directions(sample, longest, parallel);
@@ -252,7 +257,7 @@ HeadBasis learn_head_basis(const RowSampler& sampler, const Parallel& parallel) 
 }
 
 double learning_work(std::uint32_t dims) {
-  const double length = longest_head(dims);
+  const double length = longest_length(dims);
   return static_cast<double>(dims) *
          (kSampleRows * (dims + kHeldOutRows) + kIterations * length * (dims + 3 * length));
 }

@@ -26,11 +26,7 @@ double expected_share(Encoding head, kernels::HeadStats stats, std::uint64_t k, 
 }
 
 HeadChoice::HeadChoice(std::uint64_t rows, std::uint32_t dims, std::uint64_t forced_length)
-    : row_count_{rows}, dims_{dims} {
-  for (const Encoding head : kernels::kHeads) {
-    if (head_suits(head, dims) && info(head).head_length <= forced_length) forced_ = head;
-  }
-}
+    : row_count_{rows}, dims_{dims}, forced_{kernels::longest_head(dims, forced_length)} {}
 
 // For a scan that meets the rows in no useful order.
 double HeadChoice::passing_leaders(double k, double rows) const { return k * (1 + std::log(rows / k)); }

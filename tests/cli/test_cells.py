@@ -73,6 +73,22 @@ def test_the_scale_of_the_rows_does_not_matter(scale, device):
     assert_same_with_cells("--pairs", "--metric", "l2", "--max-score", 3 * scale, device=device)
 
 
+@pytest.mark.parametrize("metric", BOUNDS)
+@pytest.mark.parametrize("budget", [[], ["--memory", "6500K"]])
+def test_a_gpu_finds_the_same_pairs_with_a_head(metric, budget, accelerator):
+    """Under the budget, the visitors come in windows and need codes of their own."""
+    rows = np.float32(blobs(1500 if budget else 400, 512, 10))
+    rows[::7] *= 1.2
+    rows[[3, 4]] = 0
+    rows[5] = rows[6]
+    saved(rows)
+    scores = np.sort(Oracle(rows[7:107], metric).scores[np.triu_indices(100, 1)])
+    bound = ["--min-score", scores[-50]] if metric == "cosine" else ["--max-score", scores[50]]
+    job = ["--pairs", "--metric", metric, *bound, *budget]
+    stats = assert_same_with_cells(*job, schedule="cells=10,head=128", device=accelerator)
+    assert stats["kernel"] == "cells-head128"
+
+
 def test_rows_too_long_for_cells_are_joined_without():
     rows = np.float32(clustered())
     rows[7] = 1e15

@@ -41,6 +41,15 @@ constexpr double kCellTestBytes = 96;
 
 }  // namespace
 
+double seconds_to_build(Encoding head, const Rows& rows) {
+  return static_cast<double>(rows.count) * info(head).head_length *
+         (kEncodeSecondsPerValue + rows.dims * kProjectSecondsPerProduct);
+}
+
+double seconds_to_learn(const Rows& rows, const Parallel& parallel) {
+  return backend::learning_work(rows.dims) / (parallel.size() * kHostProductsPerSecond);
+}
+
 EncodingChoice::EncodingChoice(GpuResident& resident, const DeviceOptions& options,
                                std::uint64_t sketch_budget_bytes)
     : HeadChoice{resident.rows().count, resident.rows().dims, GpuSchedule::parse(options.schedule).head},
@@ -115,15 +124,10 @@ ChosenEncoding EncodingChoice::with(const DeviceSketch* sketch, std::uint64_t k)
 }
 
 double EncodingChoice::head_build_seconds(Encoding head) const {
-  if (!resident_.has_arrived()) return kernels::kInfinity;
-  const Rows& rows = resident_.rows();
-  return static_cast<double>(rows.count) * info(head).head_length *
-         (kEncodeSecondsPerValue + rows.dims * kProjectSecondsPerProduct);
+  return resident_.has_arrived() ? seconds_to_build(head, resident_.rows()) : kernels::kInfinity;
 }
 
-double EncodingChoice::learning_seconds() const {
-  return backend::learning_work(resident_.rows().dims) / (parallel_.size() * kHostProductsPerSecond);
-}
+double EncodingChoice::learning_seconds() const { return seconds_to_learn(resident_.rows(), parallel_); }
 
 const backend::HeadBasis* EncodingChoice::learn_basis(bool is_forced) {
   // The sample passes through the device's memory.

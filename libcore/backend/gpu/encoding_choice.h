@@ -21,6 +21,10 @@ struct ChosenEncoding {
   bool may_abandon = false;  // Whether the caller will search abandoned queries again.
 };
 
+// What a head costs: encoding the rows, and before that learning their basis.
+double seconds_to_build(Encoding head, const Rows& rows);
+double seconds_to_learn(const Rows& rows, const Parallel& parallel);
+
 class EncodingChoice final : public backend::HeadChoice {
  public:
   EncodingChoice(GpuResident& resident, const DeviceOptions& options, std::uint64_t sketch_budget_bytes);
@@ -39,6 +43,7 @@ class EncodingChoice final : public backend::HeadChoice {
     return {resident_.rows(), resident_.full_encoding(), static_cast<double>(k)};
   }
 
+  void expect_queries(std::uint64_t count) { queries_to_come_ = count; }
   // Makes the costs those of a search of an index, in which each query scans this share of the rows.
   void probe_share(double share) { probed_share_ = share; }
 

@@ -2,6 +2,8 @@
 // a few cells at a time.
 #include "backend/joiner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -10,7 +12,7 @@
 #include "backend/assigner.h"
 #include "backend/byte_rows.h"
 #include "backend/gpu/backend.h"
-#include "backend/gpu/resident.h"
+#include "backend/gpu/join_codes.h"
 #include "backend/gpu/scanner.h"
 #include "base/axis.h"
 
@@ -24,7 +26,7 @@ using kernels::FoundPair;
 // Every visitor of a slice has room in the list of every cell of a step. More of either gains nothing.
 constexpr std::uint64_t kMostSliceRows = 1 << 20;
 constexpr std::uint64_t kMostStepCells = kQueryGroup;
-constexpr std::uint64_t kMostPairs = 1 << 22;
+constexpr std::uint64_t kMostPairs = 1 << 24;
 constexpr std::uint64_t kTaskPairs = std::uint64_t{kTileRows} * kJoiningGroup;
 
 // What the kernels of one step count.
@@ -32,6 +34,10 @@ struct StepCounts {
   unsigned long long candidates;
   std::uint32_t found;
   std::uint32_t tasks;
+
+  [[nodiscard]] JoinWork work() const {
+    return {static_cast<double>(tasks), static_cast<double>(candidates)};
+  }
 };
 
 class GpuJoiner final : public backend::Joiner {
@@ -47,59 +53,64 @@ class GpuJoiner final : public backend::Joiner {
 
   void begin(const CellMembers& cells) override {
     cells_ = cells;
-    if (!member_codes_) start();
+    if (!codes_) start();
     send_cells();
   }
 
   void join(backend::Resident& visitors, std::span<const std::uint32_t> labels,
             const backend::PairHandler& handler) override {
-    GpuResident& resident = values_of(visitors, options_);
-    const Rows& all = resident.rows();
-    const std::uint32_t slice_rows = rows_in_a_slice(all.count);
-    for (std::uint32_t first = 0; first < all.count; first += slice_rows) {
-      const std::uint32_t count = std::min(slice_rows, all.count - first);
-      resident.wait_for_tiles(ceil_div(first + count, kTileRows));
-      job_.visitors = {all.slice(first, count), codes_of(resident, first, count)};
-      const Search balls = make_balls_of(labels.subspan(first, count));
-
-      for (std::uint32_t cell = 0; cell < cells_.cells.size(); cell += step_cells_) {
-        const auto end = std::min(cell + step_cells_, static_cast<std::uint32_t>(cells_.cells.size()));
-        const double members = cells_.starts[end] - cells_.starts[cell];
-        const double share = members / static_cast<double>(cells_.rows.size()) * count / all.count;
-        scan(find_visitors(balls, {cell, end}), {0, UINT32_MAX}, [&](std::span<FoundPair> pairs) {
-          for (FoundPair& pair : pairs) pair.visitor += first;
-          handler(pairs, 0);
-        });
-        handler({}, share);
-      }
+    Visit visit{values_of(visitors, options_), handler};
+    const std::uint32_t count = visit.visitors.rows().count;
+    const std::uint32_t slice_rows = rows_in_a_slice(count);
+    for (std::uint32_t first = 0; first < count; first += slice_rows) {
+      visit.slice = {first, std::min(first + slice_rows, count)};
+      visit.visitors.wait_for_tiles(ceil_div(visit.slice.end, kTileRows));
+      attach_codes(visit);
+      const Search balls = make_balls_of(labels.subspan(first, visit.slice.size()));
+      for (std::uint32_t cell = 0; cell < cells_.cells.size(); cell += step_cells_)
+        step(visit, balls,
+             {cell, std::min(cell + step_cells_, static_cast<std::uint32_t>(cells_.cells.size()))});
     }
+    hand_over(visit);
   }
 
   void report(SearchStats& stats) const override {
-    stats.kernel = "cells-8";
+    if (codes_) stats.kernel = fmt::format("cells-{}", info(codes_->of_members().encoding).name);
     stats.rows_rescored += rescored_;
   }
 
  private:
+  // The state of one call of join().
+  struct Visit {
+    GpuResident& visitors;
+    const backend::PairHandler& handler;
+    RowRun slice;
+    double tasks = 0;  // So far, and their share of all.
+    double share = 0;
+    // The handler gets these while the device is busy with the next scan.
+    std::span<FoundPair> found;
+    std::uint32_t first_visitor = 0;
+  };
+
   // Encodes the members, and divides what is left of the budget.
   void start() {
     const Rows& rows = members_.rows();
     members_.wait_for_tiles(members_.tiles());
-    axis_ = find_axis(backend::source_of(cells_.centroids, rows.dims).segments, rows.dims);
-    member_codes_.emplace(axis_, rows, Encoding::kSketch8, stream_).encode(rows, 0, stream_);
+    codes_.emplace(members_, find_axis(backend::source_of(cells_.centroids, rows.dims).segments, rows.dims),
+                   stream_, options_);
 
-    const std::uint64_t taken = member_codes_->bytes() + 2 * cells_.centroids.size_bytes();
+    const std::uint64_t taken = codes_->member_bytes() + 2 * cells_.centroids.size_bytes();
     workspace_bytes_ = options_.memory_bytes != 0
                            ? options_.memory_bytes - std::min(taken, options_.memory_bytes)
                            : free_device_bytes() / 2;
+    codes_->allow_heads(workspace_bytes_ / 4);
     step_cells_ =
         static_cast<std::uint32_t>(std::clamp<std::uint64_t>(workspace_bytes_ >> 18, 1, kMostStepCells));
     const std::uint64_t forced = scanner_.schedule().candidate_slots;
     const std::uint64_t slots =
         std::clamp(forced != 0 ? forced : workspace_bytes_ / 256, kTaskPairs, kMostPairs);
     counts_ = device_counts_.hold<StepCounts>(1);
-    job_ = {.members = {rows, member_codes_->encoded()},
-            .metric = rule_.metric,
+    job_ = {.metric = rule_.metric,
             .band = rule_.band(),
             .distance = static_cast<float>(rule_.distance()),
             .slots = static_cast<std::uint32_t>(slots),
@@ -144,15 +155,10 @@ class GpuJoiner final : public backend::Joiner {
                              kTileRows);
   }
 
-  EncodedRows codes_of(const GpuResident& visitors, std::uint32_t first, std::uint32_t count) {
-    if (&visitors == &members_) return member_codes_->encoded().from(first);
-    const Rows rows = visitors.rows().slice(first, count);
-    if (count > visitor_code_rows_) {
-      visitor_codes_.emplace(axis_, rows, Encoding::kSketch8, stream_);
-      visitor_code_rows_ = count;
-    }
-    visitor_codes_->encode(rows, 0, stream_);
-    return visitor_codes_->encoded();
+  void attach_codes(const Visit& visit) {
+    job_.members = {members_.rows(), codes_->of_members()};
+    job_.visitors = {visit.visitors.rows().slice(visit.slice.begin, visit.slice.size()),
+                     codes_->of_visitors(visit.visitors, visit.slice)};
   }
 
   // Returns a search of the visitors' balls, with room for a step's centroids as its queries.
@@ -198,34 +204,66 @@ class GpuJoiner final : public backend::Joiner {
     return visits;
   }
 
-  // If the tasks have more candidates than the list holds, it runs them again in parts.
-  void scan(const CellVisits& visits, RowRun tasks, const std::function<void(std::span<FoundPair>)>& take) {
-    StepCounts counts{};
-    job_.tasks = tasks;
-    stream_.fill_with_zeros(counts_, sizeof counts);
-    scans_.join(stream_.enter(), job_, visits);
-    stream_.copy(&counts_->tasks, visits.task_starts + visits.cells, sizeof counts.tasks);
-    stream_.download(&counts, counts_, 1);
-    stream_.finish();
-    if (counts.candidates == 0) return;
-
-    if (counts.candidates > job_.slots) {
-      const std::uint32_t end = std::min(tasks.end, counts.tasks);
-      const std::uint64_t parts = 2 * ceil_div<std::uint64_t>(counts.candidates, job_.slots);
-      const auto step = static_cast<std::uint32_t>(ceil_div<std::uint64_t>(end - tasks.begin, parts));
-      for (std::uint32_t begin = tasks.begin; begin < end; begin += step)
-        scan(visits, {begin, std::min(begin + step, end)}, take);
-      return;
+  // Joins the slice with some cells.
+  void step(Visit& visit, const Search& balls, RowRun cells) {
+    const CellVisits visits = find_visitors(balls, cells);
+    StepCounts counts = scan(visit, visits, {0, UINT32_MAX});
+    if (codes_->drop_loose_head(counts.work())) {
+      attach_codes(visit);
+      counts = scan(visit, visits, {0, UINT32_MAX});
     }
-    rescored_ += counts.candidates;
-    score_found(stream_.enter(), job_, static_cast<std::uint32_t>(counts.candidates));
+    score(visit, visits, {0, counts.tasks}, counts.candidates);
+
+    const double members = cells_.starts[cells.end] - cells_.starts[cells.begin];
+    const double share =
+        members / static_cast<double>(cells_.rows.size()) * visit.slice.size() / visit.visitors.rows().count;
+    visit.handler({}, share);
+    visit.tasks += counts.tasks;
+    visit.share += share;
+    if (codes_->adopt_head(counts.work(), visit.tasks * (1 / visit.share - 1))) attach_codes(visit);
+  }
+
+  StepCounts scan(Visit& visit, const CellVisits& visits, RowRun tasks) {
+    job_.tasks = tasks;
+    stream_.fill_with_zeros(counts_, sizeof(StepCounts));
+    scans_.join(stream_.enter(), job_, visits);
+    stream_.copy(&counts_->tasks, visits.task_starts + visits.cells, sizeof counts_->tasks);
+    hand_over(visit);
+    return await_counts();
+  }
+
+  // Follows a scan of these tasks. If they had more candidates than the list holds, it scans them again in
+  // parts.
+  void score(Visit& visit, const CellVisits& visits, RowRun tasks, std::uint64_t candidates) {
+    if (candidates > job_.slots) {
+      const std::uint64_t parts = 2 * ceil_div<std::uint64_t>(candidates, job_.slots);
+      const auto length = static_cast<std::uint32_t>(ceil_div<std::uint64_t>(tasks.size(), parts));
+      for (std::uint32_t begin = tasks.begin; begin < tasks.end; begin += length) {
+        const RowRun part{begin, std::min(begin + length, tasks.end)};
+        score(visit, visits, part, scan(visit, visits, part).candidates);
+      }
+    } else if (candidates != 0) {
+      rescored_ += candidates;
+      score_found(stream_.enter(), job_, static_cast<std::uint32_t>(candidates));
+      const std::uint32_t found = await_counts().found;
+      if (found == 0) return;
+      visit.found = {host_found_.hold<FoundPair>(std::bit_ceil(found)), found};
+      visit.first_visitor = visit.slice.begin;
+      stream_.download(visit.found.data(), job_.found, found);
+      stream_.finish();
+    }
+  }
+
+  [[nodiscard]] StepCounts await_counts() const {
+    StepCounts counts{};
     stream_.download(&counts, counts_, 1);
     stream_.finish();
-    if (counts.found == 0) return;
-    auto* pairs = host_found_.hold<FoundPair>(std::bit_ceil(counts.found));
-    stream_.download(pairs, job_.found, counts.found);
-    stream_.finish();
-    take({pairs, counts.found});
+    return counts;
+  }
+
+  static void hand_over(Visit& visit) {
+    for (FoundPair& pair : visit.found) pair.visitor += visit.first_visitor;
+    if (!visit.found.empty()) visit.handler(std::exchange(visit.found, {}), 0);
   }
 
   const backend::JoinRule rule_;
@@ -236,10 +274,7 @@ class GpuJoiner final : public backend::Joiner {
   const Stream& stream_ = scanner_.stream();
   const CellScans scans_;
 
-  std::vector<float> axis_;
-  std::optional<DeviceSketch> member_codes_;
-  std::optional<DeviceSketch> visitor_codes_;  // For a slice of visitors that are not the members' own rows.
-  std::uint32_t visitor_code_rows_ = 0;
+  std::optional<JoinCodes> codes_;
   std::uint64_t workspace_bytes_ = 0;
   std::uint32_t step_cells_ = 0;
   PairScan job_;

@@ -203,6 +203,8 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual void reserve(std::size_t query_count, std::uint64_t k) = 0;
+  // Corrects DeviceOptions::expected_queries, to the number that are still to come.
+  virtual void expect_queries(std::uint64_t /*count*/) {}
   virtual void search(const Batch& batch, HitLists lists) = 0;
   // Writes count x rows exact scores, with NaN for rows that are not eligible. Ignores k and the bounds.
   virtual void score_all(const Batch& batch, std::span<float> scores) = 0;

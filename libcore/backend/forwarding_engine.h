@@ -13,6 +13,7 @@ class ForwardingEngine : public Engine {
   explicit ForwardingEngine(std::unique_ptr<Engine> inner) : inner_{std::move(inner)} {}
 
   void reserve(std::size_t query_count, std::uint64_t k) override { inner_->reserve(query_count, k); }
+  void expect_queries(std::uint64_t count) override { inner_->expect_queries(count); }
   void search(const Batch& batch, HitLists lists) override { inner_->search(batch, lists); }
   void score_all(const Batch& batch, std::span<float> scores) override { inner_->score_all(batch, scores); }
   void score_rows(const Batch& batch, RowLists lists, std::span<float> scores) override {

@@ -40,6 +40,8 @@ class GpuEngine final : public backend::Engine {
     scanner_.lay_out(query_count, k, choice_.full(k));
   }
 
+  void expect_queries(std::uint64_t count) override { choice_.expect_queries(count); }
+
   void search(const Batch& batch, HitLists lists) override {
     for (std::size_t first = 0; first < batch.count;) {
       const Batch pass = next_pass(batch, first);

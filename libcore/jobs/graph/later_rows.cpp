@@ -70,6 +70,9 @@ bool LaterRows::search(std::span<const std::size_t> places, std::uint64_t depth,
       open.push_back(places[i]);
       continue;
     }
+    // The next list's rows are far apart in the table that renumbers them.
+    for (std::size_t j = 0; is_reordered_ && i + 1 < places.size() && j < counts_[i + 1]; ++j)
+      __builtin_prefetch(&guesses_.rows[hits_.data()[(i + 1) * batch.k + j].row]);
     const std::uint64_t own = engine_row(places[i]);
     for (const Hit& hit : std::span{hits_.data() + i * batch.k, counts_[i]}) {
       if (std::isinf(hit.score)) return false;  // The job's own search reports it.

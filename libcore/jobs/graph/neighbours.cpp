@@ -125,10 +125,14 @@ class ListWriter {
       Answer answer = answer_of(next_row_);
       if (known_.complete.contains(next_row_)) {
         if (known_hits_.size() + known_.k > known_hits_.capacity()) flush();
-        for (const kernels::Key key : std::span{known_.keys}.subspan(next_row_ * known_.k, known_.k))
-          known_hits_.push_back(
-              {kernels::key_row(key), kernels::oriented(job_.options.metric, kernels::key_value(key))});
-        answer.hits = std::span{known_hits_}.last(known_.k);
+        known_hits_.resize(known_hits_.size() + known_.k);
+        const std::span hits = std::span{known_hits_}.last(known_.k);
+        std::ranges::transform(known_.keys.subspan(next_row_ * known_.k, known_.k), hits.begin(),
+                               [metric = job_.options.metric](kernels::Key key) {
+                                 return Hit{kernels::key_row(key),
+                                            kernels::oriented(metric, kernels::key_value(key))};
+                               });
+        answer.hits = hits;
       }
       add(answer);
     }
@@ -269,6 +273,9 @@ class NeighbourBuilder final : public GraphBuilder {
   void prepare() override {
     options_ = options_for_search(job_);
     known_lists_ = score_each_pair_once(job_, options_).value_or(KnownLists{});
+    if (known_lists_.k == 0) return;
+    const RowSet unsearched = known_lists_.complete | job_.options.excluded;
+    job_.searcher().impl().engine->expect_queries(job_.corpus.rows() - unsearched.count());
   }
 
   void search(RowRange rows) override {

@@ -12,6 +12,7 @@
 #include "backend/segments.h"
 #include "base/allowance.h"
 #include "base/digest.h"
+#include "base/memory.h"
 #include "base/schedule.h"
 #include "jobs/graph/guesses.h"
 #include "jobs/graph/later_rows.h"
@@ -29,20 +30,26 @@ using kernels::Key;
 constexpr std::uint64_t kLeastRowsPerHitOnCpu = 4'000;
 constexpr std::uint64_t kLeastRowsPerHitOnGpu = 50'000;
 
-// Guessing from cells costs a GPU more than it saves on half as many. Its cost grows with the rows, and the
+// With fewer, guessing from cells costs a GPU more than it saves. Its cost grows with the rows, and the
 // saving with their square.
-constexpr std::uint64_t kLeastRowsPerHitForGpuCells = 700'000;
+constexpr std::uint64_t kLeastRowsPerHitForGpuCells = 200'000;
 
 // Between two chances to save the lists, each searcher takes about this many batches.
 constexpr std::size_t kSharedBatches = 12;
 
+KnownLists empty_lists(std::uint64_t rows, std::uint64_t k) {
+  const std::shared_ptr<std::byte> memory = allocate_pages(rows * k * sizeof(Key));
+  if (!memory) throw std::bad_alloc{};
+  return {k, memory, {reinterpret_cast<Key*>(memory.get()), rows * k}};
+}
+
 // Puts each pair in the lists of both its rows.
 class Triangle {
  public:
-  // Several engines take batches in turn, so that one has the device while another works on the host.
+  // Two engines may take batches in turn, so that one has the device while the other works on the host.
   Triangle(Job& job, const SearchOptions& options, const Guesses& guesses,
            std::span<backend::Engine* const> engines, bool is_reordered)
-      : job_{job}, guesses_{guesses}, lists_{options.k, std::vector<Key>(job.corpus.rows() * options.k)} {
+      : job_{job}, guesses_{guesses}, lists_{empty_lists(job.corpus.rows(), options.k)} {
     for (backend::Engine* engine : engines)
       searchers_.emplace_back(job, options, guesses, *engine, is_reordered);
   }
@@ -72,18 +79,24 @@ class Triangle {
     }
     adding_.wait();
 
-    RowSet::Bitmap complete((job_.corpus.rows() + 63) / 64);
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::uint64_t row = guesses_.rows[i];
-      const Key last = lists_.keys[(row + 1) * lists_.k - 1];
-      if (last != 0 && kernels::key_value(last) >= guesses_.scores[i])
-        complete[row / 64] |= std::uint64_t{1} << row % 64;
-    }
-    lists_.complete = RowSet::from_bitmap(std::move(complete));
+    lists_.complete = complete_rows();
     return std::move(lists_);
   }
 
  private:
+  using ListEntries = std::vector<std::pair<std::uint64_t, Key>>;
+
+  [[nodiscard]] RowSet complete_rows() const {
+    RowSet::Bitmap complete((job_.corpus.rows() + 63) / 64);
+    Parallel{job_.given.device.threads}.for_each(guesses_.rows.size(), 1 << 14, [&](std::size_t i, unsigned) {
+      const std::uint64_t row = guesses_.rows[i];
+      const Key last = lists_.keys[(row + 1) * lists_.k - 1];
+      if (last != 0 && kernels::key_value(last) >= guesses_.scores[i])
+        std::atomic_ref{complete[row / 64]} |= std::uint64_t{1} << row % 64;
+    });
+    return RowSet::from_bitmap(std::move(complete));
+  }
+
   std::size_t restore(const Journal::Entry& entry) {
     if (entry.size() != lists_.keys.size() + 1 || entry.back() > guesses_.rows.size()) return 0;
     std::copy_n(entry.begin(), lists_.keys.size(), lists_.keys.begin());
@@ -95,14 +108,17 @@ class Triangle {
     std::mutex handing_over;
     Parallel{static_cast<unsigned>(searchers_.size())}.for_each_slice(
         places.size(), batch, [&](Slice part, unsigned thread) {
-          std::vector<LaterPair> pairs;
+          std::vector<LaterPair>& pairs = found_[thread];
+          pairs.clear();
           if (has_failed ||
               !searchers_[thread].search({places.begin + part.begin, places.begin + part.end}, pairs)) {
             has_failed = true;
             return;
           }
           const std::scoped_lock lock{handing_over};
-          adding_.start([this, pairs = std::move(pairs)] { add(pairs); });
+          adding_.wait();
+          std::swap(pairs, being_added_);
+          adding_.start([this] { add(being_added_); });
         });
     return !has_failed;
   }
@@ -110,9 +126,10 @@ class Triangle {
   // Each thread has a share of the lists. They are far apart, so it fetches them ahead of their use.
   void add(std::span<const LaterPair> pairs) {
     constexpr std::size_t kAhead = 16;
-    const unsigned shares = std::bit_floor(kernels::ceil_div(threads_for(job_.given.device.threads), 3U));
+    const auto shares = static_cast<unsigned>(shares_.size());
     Parallel{shares}.for_each(shares, [&](std::size_t share, unsigned) {
-      std::vector<std::pair<std::uint64_t, Key>> own;
+      ListEntries own = std::move(shares_[share]);
+      own.clear();
       for (const LaterPair& pair : pairs) {
         for (unsigned side = 0; side < 2; ++side) {
           if ((pair.rows[side] & (shares - 1)) == share)
@@ -125,11 +142,12 @@ class Triangle {
         __builtin_prefetch(later + lists_.k - 1);
         insert(own[i].first, own[i].second);
       }
+      shares_[share] = std::move(own);
     });
   }
 
   void insert(std::uint64_t row, Key key) {
-    const std::span list = std::span{lists_.keys}.subspan(row * lists_.k, lists_.k);
+    const std::span list = lists_.keys.subspan(row * lists_.k, lists_.k);
     if (key < list.back()) return;
     const auto place = std::ranges::upper_bound(list, key, std::greater{});
     std::shift_right(place, list.end(), 1);
@@ -140,6 +158,11 @@ class Triangle {
   const Guesses& guesses_;
   KnownLists lists_;
   std::deque<LaterRows> searchers_;
+  // These are kept from batch to batch, as faulting in new memory would take longer than filling it.
+  std::array<std::vector<LaterPair>, 2> found_;  // For each searcher.
+  std::vector<LaterPair> being_added_;
+  std::vector<ListEntries> shares_{
+      std::bit_floor(kernels::ceil_div(threads_for(job_.given.device.threads), 3U))};
   BackgroundTask adding_;  // Last, so that it stops before the rest goes.
 };
 

@@ -10,8 +10,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "jobs/job.h"
 #include "kernels/contract/key.h"
@@ -20,7 +21,8 @@ namespace hrxdb::jobs {
 
 struct KnownLists {
   std::uint64_t k = 0;
-  std::vector<kernels::Key> keys;  // k for each row, best first, with oriented scores.
+  std::shared_ptr<std::byte> memory;
+  std::span<kernels::Key> keys;  // k for each row, best first, with oriented scores.
   RowSet complete;
 };
 

@@ -15,10 +15,11 @@ namespace {
 // prefilter.
 constexpr std::uint32_t kPrefilterRowsPerHit = 200;
 
-// A sample of this many rows takes about as long as the kernels that end a round.
-constexpr std::uint32_t kSeedRows = 1 << 15;
-// Seeds save time only where the rounds are many: after a head, and for a large batch.
-constexpr std::uint32_t kLeastSeededQueries = 2048;
+// The rows of a sample for seeds. The fewer the queries, the more of a round's time is fixed cost, and the
+// larger a sample pays.
+constexpr double kSeedRowsForOneQuery = 1 << 20;
+constexpr double kLeastSeedRows = 1 << 15;
+constexpr double kMostSeedRows = 1 << 17;
 constexpr std::uint32_t kLeastSeedStride = 12;
 
 bool suits_cells(Encoding encoding) {
@@ -117,9 +118,13 @@ std::uint32_t Scanner::seed_rows(const Search& search, RoundSizes sizes) const {
   // A bound on the better side could rule out every seed, and one on the worse side is a floor already.
   if (!suits_cells(search.encoded.encoding) || search.bands != nullptr || search.guesses_floors) return 0;
   if (schedule_.seed_rows != 0) return std::min(schedule_.seed_rows, search.range.size());
-  const std::uint32_t rows = std::min(kSeedRows, search.range.size() / kLeastSeedStride);
-  const bool saves_rounds = rows / kTileRows >= 2 * sizes.first_tiles;
-  return search.scans_head() && search.query_count >= kLeastSeededQueries && saves_rounds ? rows : 0;
+  // They save time only where the rounds are many, as they are after a head.
+  if (!search.scans_head() || search.query_count <= kFewQueries) return 0;
+  const double wanted =
+      std::clamp(kSeedRowsForOneQuery / std::sqrt(search.query_count), kLeastSeedRows, kMostSeedRows);
+  const std::uint32_t rows =
+      std::min(static_cast<std::uint32_t>(wanted), search.range.size() / kLeastSeedStride);
+  return rows / kTileRows >= 2 * sizes.first_tiles ? rows : 0;
 }
 
 std::optional<CellVisits> Scanner::plan_seeds(const Search& search, std::uint32_t rows) const {
@@ -128,8 +133,10 @@ std::optional<CellVisits> Scanner::plan_seeds(const Search& search, std::uint32_
   if (most_tasks == 0 || rows / kTileRows * kSeedsPerTask < std::uint64_t{2} * search.picks)
     return std::nullopt;
 
-  const std::uint32_t task_tiles =
-      std::clamp(kernels::ceil_div(tiles, most_tasks), tiles_for_seeds(search, rows), kMostTaskTiles);
+  const std::uint32_t filling = kernels::ceil_div(
+      tiles * kernels::ceil_div(search.query_count, kProbingGroup), stream_.enter().processors);
+  const std::uint32_t task_tiles = std::clamp(
+      kernels::ceil_div(tiles, most_tasks), std::min(tiles_for_seeds(search, rows), filling), kMostTaskTiles);
   const auto held = static_cast<std::uint32_t>(
       std::min<std::uint64_t>(rows, std::uint64_t{most_tasks} * task_tiles * kTileRows));
   return CellVisits{.sample = {search.range.begin, search.range.size() / held, held, search.query_count},

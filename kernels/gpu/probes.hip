@@ -7,6 +7,7 @@ namespace hrxdb::gpu {
 namespace {
 
 constexpr unsigned kThreads = 128;
+constexpr std::uint32_t kSharedKeys = 512;
 
 // If one centroid's bound is above another's by more than this, so is its exact score.
 //
@@ -39,6 +40,7 @@ HRXDB_DEVICE Key cut_at(float value) { return kernels::lowest_key(fmaxf(value, -
 // only for those whose bounds are close to the k-th.
 __global__ void __launch_bounds__(kThreads) choose_kernel(const Search search, double longest_centroid) {
   __shared__ BlockScratch scratch;
+  __shared__ Key shared_keys[kSharedKeys];
   const std::uint32_t query = blockIdx.x;
   const std::uint32_t k = search.k;
   const float width = bound_width(search, search.states[query].squares, longest_centroid);
@@ -47,6 +49,10 @@ __global__ void __launch_bounds__(kThreads) choose_kernel(const Search search, d
   const Key rough_cut = find_cut({keys, search.rows.count}, k, k / 8 + 8, scratch);
   const std::uint32_t count = keep_from(
       keys, search.rows.count, rough_cut == 1 ? 1 : cut_at(kernels::key_value(rough_cut) - width), scratch);
+  if (count <= kSharedKeys) {
+    for (std::uint32_t i = threadIdx.x; i < count; i += blockDim.x) shared_keys[i] = keys[i];
+    keys = shared_keys;
+  }
   sort_keys(keys, count);
   if (count > k) {
     const float last = kernels::key_value(keys[k - 1]);

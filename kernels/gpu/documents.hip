@@ -1,6 +1,7 @@
 // All the kernels of documents.h but the scans.
 #include "kernels/gpu/documents.h"
 
+#include "kernels/gpu/block.h"
 #include "kernels/gpu/exact_rows.h"
 
 namespace hrxdb::gpu {
@@ -10,6 +11,7 @@ using kernels::ceil_div;
 
 constexpr unsigned kThreads = 256;
 constexpr unsigned kTeams = kThreads / kTeamLanes;
+constexpr unsigned kMostTeams = kMaxBlockThreads / kTeamLanes;
 
 template <typename Value>
 HRXDB_DEVICE double team_norm(const Value* values, std::uint32_t dims) {
@@ -43,15 +45,16 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 // One block for each query.
-__global__ void __launch_bounds__(kThreads) queries_kernel(const GridPart part, const DocumentSearch search) {
-  __shared__ double team_norms[kTeams];
+__global__ void __launch_bounds__(kMaxBlockThreads)
+    queries_kernel(const GridPart part, const DocumentSearch search) {
+  __shared__ double team_norms[kMostTeams];
   const Rows& rows = search.documents.vectors;
   const DocumentQuery query = search.queries[part.block()];
   const std::uint32_t length = query.vectors.end - query.vectors.begin;
   const float* values = search.values + std::size_t{query.vectors.begin} * rows.dims;
 
   double norms = 0;
-  for (std::size_t i = team_index(); i < length; i += kTeams) {
+  for (std::size_t i = team_index(); i < length; i += teams_in_block()) {
     double* doubles = search.doubles + (query.vectors.begin + i) * rows.pitch;
     for (std::uint32_t j = lane_index(); j < rows.pitch; j += kTeamLanes)
       doubles[j] = j < rows.dims ? values[i * rows.dims + j] : 0;
@@ -60,10 +63,10 @@ __global__ void __launch_bounds__(kThreads) queries_kernel(const GridPart part, 
   if (lane_index() == 0) team_norms[team_index()] = norms;
   __syncthreads();
   norms = 0;
-  for (const double some : team_norms) norms += some;
+  for (unsigned team = 0; team < teams_in_block(); ++team) norms += team_norms[team];
   if (threadIdx.x == 0) search.queries[part.block()].norms = norms;
 
-  for (std::size_t i = team_index(); i < query.slices() * kSliceVectors; i += kTeams) {
+  for (std::size_t i = team_index(); i < query.slices() * kSliceVectors; i += teams_in_block()) {
     const std::uint32_t dims = i < length ? rows.dims : 0;
     const double norm = team_norm(values + i * dims, dims);
     const std::size_t row = query.first_slice * kSliceVectors + i;
@@ -100,12 +103,12 @@ __global__ void __launch_bounds__(kThreads)
 
 // The exact score, in the block's first thread. Each team finds the maximum for one query vector at a time.
 HRXDB_DEVICE float block_maxsim(const DocumentSearch& search, std::uint32_t query, std::uint32_t document) {
-  __shared__ double maxima[kTeams];
+  __shared__ double maxima[kMostTeams];
   const Rows& rows = search.documents.vectors;
   const RowRun asked = search.queries[query].vectors;
   const RowRun own = search.documents.vectors_of(document);
   double sum = 0;
-  for (std::uint32_t first = asked.begin; first < asked.end; first += kTeams) {
+  for (std::uint32_t first = asked.begin; first < asked.end; first += teams_in_block()) {
     const double* vector = search.doubles + std::size_t{first + team_index()} * rows.pitch;
     double highest = -kernels::kInfinity;
     for (std::uint32_t row = own.begin; first + team_index() < asked.end && row < own.end;
@@ -119,14 +122,16 @@ HRXDB_DEVICE float block_maxsim(const DocumentSearch& search, std::uint32_t quer
     highest = team_max(highest);
     if (lane_index() == 0) maxima[team_index()] = highest;
     __syncthreads();
-    for (unsigned i = 0; threadIdx.x == 0 && i < smaller(kTeams, asked.end - first); ++i) sum += maxima[i];
+    for (unsigned i = 0; threadIdx.x == 0 && i < smaller(teams_in_block(), asked.end - first); ++i)
+      sum += maxima[i];
     __syncthreads();
   }
   return kernels::finish_score(Metric::kMaxSim, {sum}, 0);
 }
 
 // One block for each nominee.
-__global__ void __launch_bounds__(kThreads)
+template <unsigned kBlockThreads>
+__global__ void __launch_bounds__(kBlockThreads)
     nominees_kernel(const GridPart part, const DocumentSearch search, const Nominations nominations) {
   const std::uint32_t query = part.block() / nominations.depth;
   const Key bound = nominations.highest[part.block()];
@@ -148,6 +153,11 @@ __global__ void __launch_bounds__(kThreads)
   if (threadIdx.x == 0) scores[part.block()] = score;
 }
 
+// A few blocks cannot fill the chip, so they are as large as can be.
+LaunchGrid block_for_each(Queue queue, std::size_t items) {
+  return {items, items <= queue.processors ? kMaxBlockThreads : kThreads};
+}
+
 }  // namespace
 
 void measure_documents(Queue queue, const Documents& documents, DeviceRowStats* stats) {
@@ -155,7 +165,7 @@ void measure_documents(Queue queue, const Documents& documents, DeviceRowStats* 
 }
 
 void prepare_queries(Queue queue, const DocumentSearch& search) {
-  launch_in_parts(queries_kernel, {search.query_count, kThreads}, queue, search);
+  launch_in_parts(queries_kernel, block_for_each(queue, search.query_count), queue, search);
 }
 
 void bound_scores(Queue queue, const DocumentSearch& search, Bitmap excluded, bool flushes_subnormals) {
@@ -165,8 +175,9 @@ void bound_scores(Queue queue, const DocumentSearch& search, Bitmap excluded, bo
 }
 
 void rescore_nominees(Queue queue, const DocumentSearch& search, const Nominations& nominations) {
-  launch_in_parts(nominees_kernel, {std::size_t{search.query_count} * nominations.depth, kThreads}, queue,
-                  search, nominations);
+  const LaunchGrid grid = block_for_each(queue, std::size_t{search.query_count} * nominations.depth);
+  launch_in_parts(grid.threads == kThreads ? nominees_kernel<kThreads> : nominees_kernel<kMaxBlockThreads>,
+                  grid, queue, search, nominations);
 }
 
 void score_pairs(Queue queue, const DocumentSearch& search, const QueryRow* pairs, std::uint32_t count,

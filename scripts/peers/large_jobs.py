@@ -6,11 +6,13 @@ jobs:
   disk       one query on the CPU over 10M x 384 on --disk, with a quarter of that as budget, beside dd
   graph      hrxdb-graph -k 10 over 1M x 768
   dedup      hrxdb-graph --dedup over 10M x 384, with 5% noisy copies and 100,000 copies of one row
-  rotated    hrxdb-graph --dedup over --copies of the real rows in --rows, each copy rotated at random. That
-             keeps the pairs within a copy, and makes none between copies.
+  rotated    hrxdb-graph --dedup, and then an index and its 10-NN graph at a recall of 0.9, over --copies of the
+             real rows in --rows, each copy rotated at random. That keeps the pairs within a copy, and makes
+             none between copies. It takes 90 GB of --scratch
 
 Searches are checked against the CPU on their first queries, and dedup against what was planted. The first
-rotated copy is checked against a job on it alone, without cells.
+rotated copy is checked against a job on it alone, without cells. The rotated graph's recall is measured against
+PyTorch, on rows from every copy.
 """
 
 import argparse
@@ -26,10 +28,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 MILLION = 1_000_000
 DIMS = 384
 CHECKED_QUERIES = 8
+RECALL_ROWS = 500
 
 
 def gaussian(rows: int, dims: int, seed: int) -> torch.Tensor:
@@ -47,7 +51,7 @@ def timed(*command: object) -> tuple[float, Any]:
     torch.cuda.empty_cache()
     start = time.perf_counter()
     done = subprocess.run([*map(str, command), "--stats"], stderr=subprocess.PIPE, check=True)
-    return time.perf_counter() - start, json.loads(done.stderr)
+    return time.perf_counter() - start, json.loads(done.stderr.splitlines()[-1])
 
 
 def check_on_cpu(output: Path, *command: object) -> None:
@@ -114,16 +118,21 @@ def dedup(args: argparse.Namespace, folder: Path) -> None:
 
 
 def rotated(args: argparse.Namespace, folder: Path) -> None:
-    rows = torch.from_numpy(np.load(args.rows)).cuda().float()
+    rows = torch.nn.functional.normalize(torch.from_numpy(np.load(args.rows)).cuda().float())
     dims = rows.shape[1]
 
     def save_copy(seed: int) -> Path:
         rotation = torch.linalg.qr(gaussian(dims, dims, seed).float()).Q
         return save(folder / f"{seed}.npy", (rows @ rotation).half())
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(8) as pool:
         shards = [save_copy(0), *pool.map(save_copy, range(1, args.copies))]
     rows = rows[:0].clone()
+    rotated_dedup(args, folder, shards)
+    rotated_graph(args, folder, shards)
+
+
+def rotated_dedup(args: argparse.Namespace, folder: Path, shards: list[Path]) -> None:
     job = [args.bin / "hrxdb-graph", "--dedup", "--min-score", 0.95, "--device", "gpu"]
     timed(*job, shards[0], "--schedule", "cells=0", "-o", folder / "first.tsv")
     expected = (folder / "first.tsv").read_bytes()
@@ -132,7 +141,33 @@ def rotated(args: argparse.Namespace, folder: Path) -> None:
         with (folder / "out.tsv").open("rb") as file:
             if file.read(len(expected)) != expected:
                 sys.exit("the first copy's twins differ from those of a job without cells")
-        print(f"rotated, {count} copies: {seconds:.1f} s; by phase {stats['seconds']}", flush=True)
+        print(f"dedup of {count} rotated copies: {seconds:.1f} s; by phase {stats['seconds']}", flush=True)
+    (folder / "out.tsv").unlink()
+
+
+def true_neighbours(shards: list[Path], sample: NDArray[Any]) -> NDArray[Any]:
+    """The ten nearest other rows of each row in `sample`. The shards have unit rows, and are of one size."""
+    mapped = [np.load(shard, mmap_mode="c") for shard in shards]
+    size = len(mapped[0])
+    queries = torch.from_numpy(np.stack([mapped[row // size][row % size] for row in sample])).cuda().float()
+    found = [(queries @ torch.from_numpy(rows).cuda().float().T).topk(11) for rows in mapped]
+    rows = torch.cat([each.indices + i * size for i, each in enumerate(found)], 1)
+    scores = torch.cat([each.values for each in found], 1)
+    scores[rows == torch.from_numpy(sample).cuda()[:, None]] = -2
+    return np.asarray(rows.gather(1, scores.topk(10).indices).cpu().numpy())
+
+
+def rotated_graph(args: argparse.Namespace, folder: Path, shards: list[Path]) -> None:
+    index, output = folder / "rows.hrxi", folder / "graph.npy"
+    building, _ = timed(args.bin / "hrxdb-index", *shards, "--device", "gpu", "-o", index)
+    job = [args.bin / "hrxdb-graph", *shards, "-k", 10, "--index", index, "--recall", 0.9, "--device", "gpu"]
+    seconds, stats = timed(*job, "-o", output)
+    print(f"rotated graph: {building:.1f} s for the index, {seconds:.1f} s; by phase {stats['seconds']}", flush=True)
+
+    lists = np.load(output, mmap_mode="r")
+    sample = np.random.default_rng(0).integers(len(lists), size=RECALL_ROWS)
+    found = lists[sample][:, :, None] == true_neighbours(shards, sample)[:, None]
+    print(f"rotated graph: recall {found.any(1).mean():.3f}")
 
 
 def main() -> None:

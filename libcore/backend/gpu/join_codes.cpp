@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "backend/gpu/encoding_choice.h"
-#include "backend/gpu/scans.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -17,9 +16,12 @@ constexpr double kCandidateSecondsPerValue = 0.8e-12;
 
 JoinCodes::JoinCodes(GpuResident& members, std::vector<float> axis, const Stream& stream,
                      const DeviceOptions& options)
-    : members_{members}, axis_{std::move(axis)}, stream_{stream}, parallel_{options.threads} {
-  const std::optional<Encoding> forced =
-      kernels::longest_head(members.rows().dims, GpuSchedule::parse(options.schedule).head);
+    : members_{members},
+      axis_{std::move(axis)},
+      stream_{stream},
+      parallel_{options.threads},
+      schedule_{GpuSchedule::parse(options.schedule)} {
+  const std::optional<Encoding> forced = kernels::longest_head(members.rows().dims, schedule_.head);
   is_forced_ = forced.has_value();
   if (forced) basis_ = members_.learn_basis(true, parallel_);
   change_to(forced.value_or(Encoding::kSketch8));
@@ -58,6 +60,7 @@ bool JoinCodes::adopt_head(JoinWork scan, double tasks_to_come) {
   const Rows& rows = members_.rows();
   credit_seconds_ =
       seconds_to_build(*head, rows) + (basis_ != nullptr ? 0 : seconds_to_learn(rows, parallel_));
+  if (schedule_.free_heads) credit_seconds_ = 0;
   if (!building_.pays(seconds_saved(*head, scan.tasks), credit_seconds_, seconds_saved(*head, tasks_to_come)))
     return false;
 

@@ -11,6 +11,7 @@
 
 #include "backend/break_even.h"
 #include "backend/gpu/resident.h"
+#include "backend/gpu/scans.h"
 
 namespace hrxdb::gpu {
 
@@ -48,6 +49,7 @@ class JoinCodes {
   const std::vector<float> axis_;
   const Stream& stream_;
   const Parallel parallel_;
+  const GpuSchedule schedule_;
   const backend::HeadBasis* basis_ = nullptr;
 
   Encoding encoding_ = Encoding::kSketch8;

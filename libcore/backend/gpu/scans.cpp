@@ -179,8 +179,8 @@ bool ScanChoice::passes_check(const ScanKernel& kernel, const Stream& stream) co
 GpuSchedule GpuSchedule::parse(std::string_view schedule) {
   const Schedule values{
       schedule,
-      {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "seed_rows", "head", "picks",
-       "candidate_slots", "chunk_rows", "in_place", "cells", "crowd", "pair_once"}};
+      {"scan", "threads", "lanes", "group", "prefilter", "growth", "first_rows", "seed_rows", "head",
+       "free_heads", "picks", "candidate_slots", "chunk_rows", "in_place", "cells", "crowd", "pair_once"}};
   const auto number = [&](const char* name) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(values.number(name, 0), 1U << 30));
   };
@@ -199,6 +199,7 @@ GpuSchedule GpuSchedule::parse(std::string_view schedule) {
           .first_rows = number("first_rows"),
           .seed_rows = number("seed_rows"),
           .head = number("head"),
+          .free_heads = number("free_heads") != 0,
           .prefilter = number("prefilter"),
           .picks = number("picks"),
           .candidate_slots = number("candidate_slots"),

@@ -94,6 +94,7 @@ struct GpuSchedule {
   std::uint32_t first_rows = 0;  // The most rows in the first round.
   std::uint32_t seed_rows = 0;   // The size of the sample for seeds. Too small a one leaves them out.
   std::uint32_t head = 0;        // The length of a head that every search must scan.
+  bool free_heads = false;  // A join takes its heads to cost nothing to build, and so tries each at once.
   // How many rows a search must have scanned for each of its k hits, for a round to use the prefilter.
   std::uint32_t prefilter = 0;
   std::uint32_t picks = 0;            // The candidates that each round rescores, if more than k.

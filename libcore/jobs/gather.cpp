@@ -72,23 +72,25 @@ class RowPicker {
 
 void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>& out,
             const JobControl& control) {
-  corpus.impl().refuse_documents("gathering");
+  if (!options.without_values) corpus.impl().refuse_documents("gathering");
   if (options.by_id) jobs::require_ids(corpus, "`by` id");
   JobCheckpoint checkpoint{control, out, [&] { return identify_job(corpus, options); }};
   // Name a metric, so that a file that states an unsupported one can still be gathered.
+  const Metric metric = corpus.has_documents() ? Metric::kMaxSim : Metric::kCosine;
   const SearchOptions filter =
-      resolve_options({.metric = Metric::kCosine, .filter = options.filter}, corpus, control.warn);
+      resolve_options({.metric = metric, .filter = options.filter}, corpus, control.warn);
   open_files(out, {.corpus = corpus,
                    .numbers = {options.filter.row_offset.value_or(0)},
                    .opener = checkpoint.opener(),
-                   .dtype = options.normalize ? std::optional{DType::kF32} : std::nullopt});
+                   .dtype = options.normalize ? std::optional{DType::kF32} : std::nullopt,
+                   .has_values = !options.without_values});
   const bool is_counted = options.list.empty() && !filter.excluded.bitmap();
   control.begin({"writing", "rows",
                  is_counted ? checkpoint.left_of((filter.rows & RowRange{0, corpus.rows()}).size()) : 0});
 
   RowPicker picker{corpus, options, filter};
   RowCursor cursor{corpus.impl()};
-  const std::size_t dims = corpus.dims();
+  const std::size_t dims = options.without_values ? 0 : corpus.dims();
   std::vector<std::uint64_t> rows;
   std::vector<float> values;
   std::vector<RowRecord> records;
@@ -100,12 +102,13 @@ void gather(const Corpus& corpus, const GatherOptions& options, Sink<RowRecord>&
   picker.skip(position.done);
   while (picker.take_ready(kBatchValues / std::max<std::size_t>(dims, 1), rows)) {
     values.resize(rows.size() * dims);
-    options.list.empty() ? cursor.gather(rows, values) : corpus.gather(rows, values);
+    if (!options.without_values)
+      options.list.empty() ? cursor.gather(rows, values) : corpus.gather(rows, values);
     records.clear();
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const std::span row = std::span{values}.subspan(i * dims, dims);
       if (all_finite(row)) {
-        if (options.normalize && !scale_to_unit_length(row)) ++zero_rows;
+        if (options.normalize && !row.empty() && !scale_to_unit_length(row)) ++zero_rows;
       } else if (corpus.impl().skip_bad) {
         ++bad_rows;
       } else {

@@ -56,6 +56,12 @@ def test_a_corpus_of_documents_has_their_ids_and_takes_one_matrix_as_one_query()
     assert set(docs.search(QUERIES[0], only_ids=["b", "e"]).ids[:2]) == {"b", "e"}
 
 
+def test_hits_show_the_columns_and_groups_of_documents(table):
+    docs = hrxdb.Corpus(DOCS, columns={"year": [5, 6, 7, 8, 9]})
+    shown = docs.search(QUERIES[0], k=3, group_by="year").to_arrow("year").to_pydict()
+    assert shown["year"] == shown["group"] == [5 + row for row in np.argsort(-SCORES[0])[:3]]
+
+
 def test_documents_are_ingested_from_files():
     with pytest.raises(ValueError, match="holds documents"):
         hrxdb.ingest(DOCS, "docs.hrx")

@@ -172,6 +172,8 @@ struct GatherOptions {
   bool by_id = false;  // Whether the list has ids, each of which stands for its first row.
   RowFilter filter;
   bool normalize = false;  // Whether to scale each row to unit length. A row of zeros stays as it is.
+  // Leaves the values out, for a table or JSON of just the ids and columns. The rows may then be documents.
+  bool without_values = false;
 };
 
 // Copies rows out of a corpus. One with NaN or infinity is an error, unless the corpus skips bad rows.

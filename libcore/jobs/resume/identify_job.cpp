@@ -152,6 +152,7 @@ JobIdentity identify_job(const Corpus& corpus, const GatherOptions& options) {
   if (!options.list.empty()) facts.add_files("the list of rows", {options.list});
   facts.add("`by`", std::string{options.by_id ? "id" : ""});
   facts.add("`normalize`", options.normalize);
+  facts.add("without values", options.without_values);
   return std::move(facts.identity);
 }
 

@@ -209,8 +209,8 @@ class Hits:
         wanted, places = np.unique(rows, return_inverse=True)
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "rows.arrow")
-            self._corpus.gather({"output": path, "only_rows": wanted, "show": show})
+            self._corpus.gather({"output": path, "only_rows": wanted, "show": show, "without_values": True})
             with pa.OSFile(path) as file:
                 table = pa.ipc.open_file(file).read_all()
-        own = {"row", "vector"} if "id" in show else {"row", "vector", "id"}
+        own = {"row"} if "id" in show else {"row", "id"}
         return {name: table[name].take(places) for name in table.column_names if name not in own}

@@ -41,9 +41,11 @@ void gather(OpenCorpus& corpus, const nb::dict& given) {
   Job job{corpus, given};
   OutputOptions output{.path = take_output(job.keywords)};
   if (const auto show = job.keywords.take("show")) output.show = show->texts();
+  const bool without_values = job.keywords.take("without_values").has_value();
   corpus.guard_against("`output`", output.path);
   job.run([&](const Corpus& rows, const JobControl& control) {
-    hrxdb::gather(rows, {.filter = job.options.filter}, *open_output<RowRecord>(output), control);
+    hrxdb::gather(rows, {.filter = job.options.filter, .without_values = without_values},
+                  *open_output<RowRecord>(output), control);
     return SearchStats{};
   });
 }

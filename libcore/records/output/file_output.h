@@ -36,8 +36,9 @@ struct OutputContext {
   WarningHandler warn;
   OutputOpener opener;
   std::optional<DType> dtype;  // The type of gathered rows, if it is not the corpus's.
-  std::function<void()> check_cancelled = [] {
-  };  // Throws if the job is to stop. For a finish() that takes long.
+  bool has_values = true;      // Whether gathered rows come with them.
+  // Throws if the job is to stop. For a finish() that takes long.
+  std::function<void()> check_cancelled = [] {};
   std::string group_by;
 
   // The rest is used only for search results in JSON.

@@ -69,6 +69,7 @@ std::uint16_t to_bfloat(float value) { return std::bit_cast<std::uint32_t>(value
 void print_json(std::string& out, const RowPrinter& rows, const RowRecord& record) {
   rows.print_name(out, record.row);
   rows.print_fields(out, record.row);
+  if (record.values.empty()) return out.push_back('}');
   out += R"(,"vector":[)";
   for (const float& value : record.values) {
     if (&value != record.values.data()) out += ',';
@@ -88,12 +89,14 @@ std::unique_ptr<Sink<RowRecord>> make_row_table(TableFormat format, const Output
   // Few programs read FP16 from a table, and FP32 holds it exactly. A corpus with no rows may have no
   // dimension.
   const DType exact = context.dtype.value_or(context.corpus.dtype());
-  headings.add({.name = "vector",
-                .type = CellType::kVector,
-                .dims = std::max(context.corpus.dims(), 1U),
-                .dtype = value_bytes(exact) == 1 ? exact : DType::kF32});
+  if (context.has_values)
+    headings.add({.name = "vector",
+                  .type = CellType::kVector,
+                  .dims = std::max(context.corpus.dims(), 1U),
+                  .dtype = value_bytes(exact) == 1 ? exact : DType::kF32});
   const auto add_line = [](FlatTable& table, const RowRecord& record) {
-    table.add({row_cell(record.row), vector_cell(record.values)});
+    record.values.empty() ? table.add({row_cell(record.row)})
+                          : table.add({row_cell(record.row), vector_cell(record.values)});
   };
   return std::make_unique<TableSink<RowRecord>>(format, options.path, std::move(headings), context, add_line);
 }
@@ -149,6 +152,8 @@ std::unique_ptr<Sink<RowRecord>> open_output(const OutputOptions& options,
   const auto make = [format, table](const OutputOptions& given,
                                     const OutputContext& context) -> std::unique_ptr<Sink<RowRecord>> {
     if (table) return make_row_table(*table, given, context);
+    if (format != VectorFormat::kJsonl && !context.has_values)
+      throw usage_error("a matrix has nothing to hold but the rows' values");
     if (format != VectorFormat::kJsonl) return std::make_unique<RowMatrixWriter>(format, given.path, context);
     return std::make_unique<LineWriter<RowRecord>>(
         given, context,

@@ -134,7 +134,9 @@ Searcher Job::place_searcher(RowRange rows, const DeviceOptions& device) const {
                               {given.index->impl().file.name(), effort->probes, effort->rerank});
   };
   Searcher searcher = place();
-  if (effort == Effort{}) warn(control.warn, "the index may miss hits, and only `recall` measures how many");
+  // A flat index has no candidates to rerank.
+  if (effort && effort->probes == 0 && (effort->rerank == 0 || given.index->type() == IndexType::kIvfFlat))
+    warn(control.warn, "the index may miss hits, and only `recall` measures how many");
   return searcher;
 }
 

@@ -45,6 +45,15 @@ def exact(*args):
     return run("batch", "rows.npy", "-q", "q.npy", *args)
 
 
+@pytest.mark.parametrize(
+    ("kind", "effort", "warns"),
+    [("ivf-flat", "--rerank", True), ("ivf-flat", "--probes", False), ("ivf-pq", "--rerank", False)],
+)
+def test_only_a_setting_that_the_index_uses_ends_the_warning_of_missed_hits(rows, kind, effort, warns):
+    build("--type", kind)
+    assert ("may miss hits" in search(effort, 10).stderr) == warns
+
+
 def decode(dims):
     """The centroids, and each place's list, row and vector, read as hrxdb(5) says."""
     lists, code_bytes = index_section("ivf.shape", "<u4").tolist()

@@ -139,10 +139,11 @@ Error plain_rows_error(const std::string& name, const ReadRequest& request) {
 }
 
 Error mixed_rows_error(const std::string& name, bool has_documents) {
-  return data_error(fmt::format("{}: row 0 is {}, but the rows before it are {}", name,
-                                has_documents ? "a document" : "one plain vector",
-                                has_documents ? "plain vectors" : "documents"),
-                    "`documents` reads lists of lists and 3-D arrays as documents");
+  return data_error(
+      fmt::format("{}: row 0 is {}, but the rows before it are {}", name,
+                  has_documents ? "a document" : "one plain vector",
+                  has_documents ? "plain vectors" : "documents"),
+      "ingest lists of lists or a 3-D array with `documents`, or a matrix by itself with `lengths`");
 }
 
 }  // namespace hrxdb

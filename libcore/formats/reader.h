@@ -21,6 +21,9 @@ namespace hrxdb {
 
 // Ends the reason for a row that is bad only because it has several vectors.
 inline constexpr std::string_view kUnlessMaxSim = "unless the metric is maxsim";
+inline constexpr const char* kDocumentsHint =
+    "if the rows are documents, search the file with `metric` maxsim, or ingest or describe it with "
+    "`documents`";
 
 // Readers end a chunk at about this many bytes of values, so that it stays in cache for its consumer.
 inline constexpr std::size_t kChunkBytes = std::size_t{1} << 19;
@@ -127,9 +130,8 @@ struct RowChunk {
     const bool reader_knows = !bad.empty() && bad[0].index == index;
     return {ErrorKind::kData,
             place(name, index) + " " + (reader_knows ? bad[0].reason : "holds NaN or infinity"),
-            reader_knows && bad[0].reason.ends_with(kUnlessMaxSim)
-                ? "`metric` maxsim or `documents` reads such rows as documents"
-                : "`skip_bad` passes over such rows"};
+            reader_knows && bad[0].reason.ends_with(kUnlessMaxSim) ? kDocumentsHint
+                                                                   : "`skip_bad` passes over such rows"};
   }
   // Throws if the reader marked any row as bad.
   void refuse_bad_rows(const std::string& name) const {

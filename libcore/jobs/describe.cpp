@@ -18,7 +18,8 @@
 namespace hrxdb {
 namespace {
 
-void read_every_row(Reader& reader, std::uint32_t prefix, bool refuse_bad, FileDescription& file) {
+void read_every_row(Reader& reader, const ReadOptions& options, bool refuse_bad, FileDescription& file) {
+  const std::uint32_t prefix = options.prefix;
   std::uint64_t bad_rows = 0;
   std::uint64_t zero_rows = 0;
   std::uint64_t vectors = 0;
@@ -39,6 +40,8 @@ void read_every_row(Reader& reader, std::uint32_t prefix, bool refuse_bad, FileD
       }
       continue;
     }
+    if (!refuse_bad && bad_rows == 0 && !chunk->bad.empty() && chunk->bad[0].reason.ends_with(kUnlessMaxSim))
+      warn(options.warn, file.name + ": rows of several vectors count as bad without `documents`");
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
       if (!row.empty()) read_row(values, i, row.data());
       if (row.empty() || !all_finite(row)) {
@@ -143,8 +146,7 @@ FileDescription describe_file(std::unique_ptr<Input> input, const ReadOptions& o
     describe_sections(*reader, mapped->values, file);
   }
   if (verify || !mapped) {
-    read_every_row(*reader, options.prefix, verify && !options.skip_bad && !reader->declares_bad_rows(),
-                   file);
+    read_every_row(*reader, options, verify && !options.skip_bad && !reader->declares_bad_rows(), file);
   }
   if (file.version == 0)
     file.bytes["vectors"] = file.vectors.value_or(file.rows) * file.dims * value_bytes(file.dtype);

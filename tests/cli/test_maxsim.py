@@ -226,6 +226,20 @@ def test_a_bad_document_is_named_or_skipped(document, saying):
     assert hits("bad.hrx", stdin=f"{document}\n{query}", status=1) == [[], [(2, 6), (0, 3)]]
 
 
+def test_an_id_for_each_vector_is_not_dropped_silently():
+    write_lines("batch.json", ['{"ids": ["a", "b"], "embeddings": [[1, 0], [0, 1]]}'])
+    write_lines("tokens.json", ['{"id": "d", "ids": [101, 7], "embeddings": [[1, 0], [0, 1]]}'])
+    query = "[[1, 0], [0, 2]]\n"
+    refused("batch", "batch.json", *MAXSIM, stdin=query, status=1, saying=["one document or several"])
+    assert hits("batch.json", *MAXSIM, "--id-field", "none", stdin=query) == [[(0, 3)]]
+    assert hits("tokens.json", *MAXSIM, stdin=query) == [[(0, 3)]]
+
+
+def test_info_says_why_it_counts_documents_as_bad():
+    assert "--documents" in run("info", "docs.jsonl").stderr
+    assert run("info", "docs.jsonl", "--documents").stderr == ""
+
+
 def test_documents_and_plain_rows_are_never_taken_for_each_other():
     run("ingest", *MATRIX, "-o", "docs.hrx")
     np.save("cube.npy", padded(DOCS))

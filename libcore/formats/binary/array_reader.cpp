@@ -264,7 +264,7 @@ ArrayLayout ArrayLayout::from_shape(ValueType type, std::span<const std::uint64_
         request.role == Role::kQueries
             ? ""
             : fmt::format("to flatten each into one, give `dims` {}{}", layout.dims,
-                          shape.size() == 3 ? "; documents are searched with `metric` maxsim" : ""));
+                          shape.size() == 3 ? fmt::format("; {}", kDocumentsHint) : ""));
   }
   layout.max_dims = column_major ? std::min(request.max_dims, kMaxColumnMajorDims) : request.max_dims;
   check_dims(name, layout.dims, layout.max_dims);

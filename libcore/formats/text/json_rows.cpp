@@ -78,6 +78,13 @@ void add_id_candidates(FieldTable& table, const JsonPlace& row, bool text_may_be
   }
 }
 
+bool has_an_id_for_each_vector(const JsonPlace& place) {
+  const JsonNode* ids =
+      place.owner != nullptr && place.collection == nullptr ? place.owner->find("ids") : nullptr;
+  return ids != nullptr && ids->is_array() && place.vector != nullptr && is_vector_list(*place.vector) &&
+         JsonItems{*ids}.size() == JsonItems{*place.vector}.size();
+}
+
 }  // namespace
 
 void JsonRows::choose_keys(std::span<const JsonTree* const> records, bool is_whole, std::uint64_t line) {
@@ -162,6 +169,11 @@ void JsonRows::emit(const JsonTree& tree, const JsonPlace& place) {
   if (id_key_.empty() && place.key) row.id = place.key;
   if (id != nullptr && id->kind != JsonKind::kNull && !row.id) {
     row.problem = fmt::format("has {} as its id, where a string or number should be", spelling(*id));
+  } else if (request_.options.documents && request_.options.id_field.empty() && !row.id &&
+             has_an_id_for_each_vector(place)) {
+    row.problem =
+        "has an id for each of its vectors, so it could be one document or several; if it is one, give "
+        "`id_field` none";
   } else if (place.vector != nullptr) {
     row.problem = request_.options.documents && is_list(*place.vector)
                       ? parse_document(tree, *place.vector, row)

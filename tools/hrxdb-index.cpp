@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
   tool.option("-o, --output FILE", cli::path(output), "The .hrxi file to write").required = true;
   tool.option("--type NAME", cli::enumerator(options.type, {"ivf-pq", "ivf-flat", "binary", "auto"}),
               "The kind of index (default: auto)");
-  tool.option("--metric NAME", cli::metric(options.metric),
+  tool.option("--metric NAME", cli::unlisting(cli::metric(options.metric), "hamming maxsim"),
               "The metric that searches will use (default: cosine, unless the corpus specifies one)");
   tool.option("--lists N", cli::count(options.lists, 1, kMaxLists),
               "Number of IVF lists (default: about the square root of the row count)");

@@ -64,7 +64,7 @@ WorkloadArgs::WorkloadArgs(cli::Tool& tool) {
                "Number of queries per search (default: 1)");
   add_override(tool, "-k N", &Workload::k, cli::hit_count(given_.k),
                "Number of hits per query (default: 10)");
-  add_override(tool, "--metric NAME", &Workload::metric, cli::metric(given_.metric),
+  add_override(tool, "--metric NAME", &Workload::metric, cli::unlisting(cli::metric(given_.metric), "maxsim"),
                "Similarity or distance metric (default: cosine)");
   add_override(tool, "--exclude-first N", &Workload::exclude_first, cli::count(given_.exclude_first),
                "Exclude the first N rows");

@@ -59,6 +59,7 @@ Timings time_documents(const Trial& trial, const DeviceOptions& device, std::uin
 }  // namespace
 
 void run_maxsim(cli::Tool& tool, const Args& args, const Workload& workload, Parallel& parallel) {
+  if (tool.given("--metric")) throw usage_error("MaxSim is timed with --workload maxsim, and no --metric");
   allow_only(tool, workload, "--batch -k --dims --check --schedule --memory");
   const Distribution distribution{.seed = args.seed};
   const Corpus vectors = GeneratedCorpora{distribution}.get(

@@ -20,7 +20,8 @@ CorpusArgs::CorpusArgs(Tool& tool, std::string operand_name, bool required) : to
   options.warn = tool.warning_handler();
   tool.section("Corpus");
   tool.operands(std::move(operand_name), paths,
-                "Vector files, or directories of them; rows are numbered from 0 across all files")
+                required ? "Vector files, or directories of them; rows are numbered from 0 across all files"
+                         : "Vector files, or directories of them")
       .required = required;
   tool.option("--ids FILE", path(options.ids_path),
               "Read row ids from FILE: text with one id per line, .npy, JSON, CSV or Parquet");

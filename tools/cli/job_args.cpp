@@ -76,12 +76,12 @@ void declare_queries(Tool& tool, QueryInput& queries, JobOptions& options) {
       R"(Ignore keys such as "k" and "filter" in the queries, instead of reading them as search rules)");
 }
 
-void declare_rules(Tool& tool, JobOptions& options) {
+void declare_rules(Tool& tool, JobOptions& options, bool takes_documents) {
   tool.section("Search");
   tool.option("-k N", maybe(options.k, hit_count),
               "Number of hits per query, or \"all\" (default: 10, or all with --min-score for a similarity "
               "or --max-score for a distance)");
-  tool.option("--metric NAME", maybe(options.metric, metric),
+  tool.option("--metric NAME", unlisting(maybe(options.metric, metric), takes_documents ? "" : "maxsim"),
               "Similarity or distance metric (default: cosine, unless the corpus or index specifies one)");
   tool.option("--min-score S", score(options.min_score), "Only hits that score S or more");
   tool.option("--max-score S", score(options.max_score), "Only hits that score S or less");

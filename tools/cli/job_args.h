@@ -12,7 +12,7 @@ namespace hrxdb::cli {
 
 void declare_queries(Tool& tool, QueryInput& queries, JobOptions& options);
 // Declares the help sections "Search" and "Filters".
-void declare_rules(Tool& tool, JobOptions& options);
+void declare_rules(Tool& tool, JobOptions& options, bool takes_documents);
 // Declares only "Filters". Without `exclude_query_id`, that option is left out.
 void declare_filters(Tool& tool, RowFilter& filter, bool* exclude_query_id = nullptr);
 // Declares the help section "Hard negatives".

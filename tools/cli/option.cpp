@@ -89,6 +89,11 @@ Value metric(Metric& target) {
                      {"cosine", "cosine-distance", "ip", "l2", "l2sq", "hamming", "maxsim"});
 }
 
+Value unlisting(Value value, std::string_view words) {
+  std::erase_if(value.choices, [&](const std::string& choice) { return has_word(words, choice); });
+  return value;
+}
+
 Value device(std::string& target) { return suggesting(text(target), {"auto", "cpu", "gpu", "cuda", "hip"}); }
 
 Value input_format(std::string& target) {

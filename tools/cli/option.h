@@ -67,6 +67,9 @@ Value size(std::uint64_t& target_bytes);
 Value choice(std::string& target, std::vector<std::string> names);
 Value dtype(std::optional<DType>& target);
 Value metric(Metric& target);
+// Leaves these words out of the choices that help shows. They still parse, so that the job can say why it
+// refuses them.
+Value unlisting(Value value, std::string_view words);
 // These two accept any text. The library checks it when it is used.
 Value device(std::string& target);
 Value input_format(std::string& target);

@@ -16,7 +16,7 @@ SearchArgs::SearchArgs(Tool& tool, QueriesFrom from)
   from != QueriesFrom::kCorpus ? declare_queries(tool, queries, options) : queries.path.clear();
   if (from == QueriesFrom::kInput)
     tool.option("--query-lengths FILE", path(queries.read.lengths_path), "Like --lengths, for the queries");
-  declare_rules(tool, options);
+  declare_rules(tool, options, from == QueriesFrom::kInput);
   if (from != QueriesFrom::kCorpus) declare_negatives(tool, options);
   declare_index(tool, index_path_, options);
   declare_device(tool, options.device);

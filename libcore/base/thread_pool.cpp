@@ -153,7 +153,8 @@ class ThreadPool {
 namespace {
 
 // In a module, the pool of the library that loaded it.
-ThreadPool* shared_pool = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
+std::atomic<ThreadPool*> shared_pool = nullptr;
 
 ThreadPool& own_pool() {
   static ThreadPool* const pool = [] {  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/gpu/sizes.h"
+#include "base/errors.h"
 #include "formats/binary/formats.h"
 #include "formats/format.h"
 #include "formats/hrx/hrx_file.h"
@@ -18,12 +19,19 @@
 namespace hrxdb {
 namespace {
 
+// Empties the handler once it has been used.
+void warn_of_documents(const RowChunk& chunk, const std::string& name, WarningHandler& handler) {
+  if (!chunk.bad.empty() && chunk.bad[0].reason.ends_with(kUnlessMaxSim))
+    warn(std::exchange(handler, {}), name + ": rows of several vectors count as bad without `documents`");
+}
+
 void read_every_row(Reader& reader, const ReadOptions& options, bool refuse_bad, FileDescription& file) {
   const std::uint32_t prefix = options.prefix;
   std::uint64_t bad_rows = 0;
   std::uint64_t zero_rows = 0;
   std::uint64_t vectors = 0;
   std::vector<float> row;
+  WarningHandler on_documents = refuse_bad ? nullptr : options.warn;
   while (const auto chunk = reader.next()) {
     file.rows = chunk->first_row + chunk->values.rows;
     const RowBlock values = first_values(chunk->values, prefix, file.name);
@@ -31,6 +39,7 @@ void read_every_row(Reader& reader, const ReadOptions& options, bool refuse_bad,
     file.dtype = chunk->values.dtype;
     file.has_ids = file.has_ids || !chunk->ids.empty();
     row.resize(file.dims);
+    warn_of_documents(*chunk, file.name, on_documents);
     if (!chunk->documents.empty()) {
       file.vectors = vectors += chunk->documents.count_vectors();
       for (std::size_t i = 0; i < chunk->values.rows; ++i) {
@@ -40,8 +49,6 @@ void read_every_row(Reader& reader, const ReadOptions& options, bool refuse_bad,
       }
       continue;
     }
-    if (!refuse_bad && bad_rows == 0 && !chunk->bad.empty() && chunk->bad[0].reason.ends_with(kUnlessMaxSim))
-      warn(options.warn, file.name + ": rows of several vectors count as bad without `documents`");
     for (std::size_t i = 0; i < chunk->values.rows; ++i) {
       if (!row.empty()) read_row(values, i, row.data());
       if (row.empty() || !all_finite(row)) {

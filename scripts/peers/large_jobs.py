@@ -6,13 +6,13 @@ jobs:
   disk       one query on the CPU over 10M x 384 on --disk, with a quarter of that as budget, beside dd
   graph      hrxdb-graph -k 10 over 1M x 768
   dedup      hrxdb-graph --dedup over 10M x 384, with 5% noisy copies and 100,000 copies of one row
-  rotated    hrxdb-graph --dedup, and then an index and its 10-NN graph at a recall of 0.9, over --copies of the
-             real rows in --rows, each copy rotated at random. That keeps the pairs within a copy, and makes
-             none between copies. It takes 90 GB of --scratch
+  rotated    hrxdb-graph --dedup, and then an index and its 10-NN graph at a recall of 0.9, over --copies of
+             the real rows in --rows, each copy rotated at random. That keeps the pairs within a copy, and
+             makes none between copies. It takes 90 GB of --scratch
 
 Searches are checked against the CPU on their first queries, and dedup against what was planted. The first
-rotated copy is checked against a job on it alone, without cells. The rotated graph's recall is measured against
-PyTorch, on rows from every copy.
+rotated copy is checked against a job on it alone, without cells. The rotated graph's recall is measured
+against PyTorch, on rows from every copy.
 """
 
 import argparse
@@ -162,7 +162,10 @@ def rotated_graph(args: argparse.Namespace, folder: Path, shards: list[Path]) ->
     building, _ = timed(args.bin / "hrxdb-index", *shards, "--device", "gpu", "-o", index)
     job = [args.bin / "hrxdb-graph", *shards, "-k", 10, "--index", index, "--recall", 0.9, "--device", "gpu"]
     seconds, stats = timed(*job, "-o", output)
-    print(f"rotated graph: {building:.1f} s for the index, {seconds:.1f} s; by phase {stats['seconds']}", flush=True)
+    print(
+        f"rotated graph: {building:.1f} s for the index, {seconds:.1f} s; by phase {stats['seconds']}",
+        flush=True,
+    )
 
     lists = np.load(output, mmap_mode="r")
     sample = np.random.default_rng(0).integers(len(lists), size=RECALL_ROWS)

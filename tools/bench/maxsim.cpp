@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/errors.h"
 #include "base/stopwatch.h"
 #include "bench/bench.h"
 #include "bench/check.h"

@@ -63,8 +63,10 @@ HRXDB_SHARED VisitingBall visiting_ball(Metric metric, double distance, double h
 // Tests a pair from the 8-bit codes of both rows (sketch.h), which share an axis.
 //
 // With e = Ry - step * c for each, their cosine is at most the product of the alongs, plus that of the codes,
-// plus |e1| + |e2| + |e1||e2|. They are close enough only if |x1||x2| cosine >= (|x1|² + |x2|² - distance²)
-// / 2. The codes may be those of heads (head.h), whose vectors are at most kLongestHead long and not 1.
+// plus L (|e1| + |e2|) + |e1||e2|. L is the length of a coded vector: 1 for a whole row, and at most
+// kLongestHead for a head (head.h). The rows are close enough only if
+//
+//   |x1||x2| cosine  >=  (|x1|² + |x2|² - distance²) / 2
 struct PairCoeffs {
   float norm = 0;
   float scale = 0;  // This and the next two include the norm.

@@ -8,7 +8,7 @@
 namespace hrxdb::gpu {
 namespace {
 
-// As measured on an H100.
+// As measured on a Hopper GPU. Only their ratios to the costs of building matter.
 constexpr double kTaskSecondsPerByte = 33e-12;
 constexpr double kCandidateSecondsPerValue = 0.8e-12;
 

@@ -214,9 +214,10 @@ def test_a_gpu_needs_only_the_sketch_of_a_flat_index(accelerator, metric):
     values = np.float32(blobs(1500, 420, 5))
     values[100:400] = values[7]  # More equal rows than the first search lists.
     np.save("rows.npy", values)
-    np.save("q.npy", values[[7, 500, 501]])
+    # Under cosine, there are enough queries for each of the two threads to take its own.
+    np.save("q.npy", values[[7, *range(500, 640 if metric == "cosine" else 502)]])
     build("--lists", 4, "--metric", metric)
-    found = search("--probes", 2, "--device", accelerator, "--memory", "4M", "--stats")
+    found = search("--probes", 2, "--device", accelerator, "--memory", "4M", "--threads", 2, "--stats")
     stats = json.loads(found.stderr)
     assert stats["bytes"]["sketch"] > 0
     assert "upload" not in stats["seconds"]

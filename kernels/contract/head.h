@@ -55,8 +55,8 @@ inline constexpr float kLongestHead = 1.025F;
 // What a sample showed of how well a head will prune. Only cost models use it.
 struct HeadStats {
   float tail = 0;  // The mean of t², which is about what the head adds to a cosine.
-  float deviation =
-      0;  // That of a normal distribution whose highest values match those of the rows' cosines.
+  // That of a normal distribution whose highest values match those of the rows' cosines.
+  float deviation = 0;
 };
 
 }  // namespace hrxdb::kernels

@@ -26,8 +26,8 @@ struct JoinRule {
 struct CellMembers {
   std::span<const float> centroids;      // Of all cells, not only these.
   std::span<const std::uint32_t> cells;  // The index of each one's centroid.
-  std::span<const std::uint32_t>
-      starts;  // Where each one's members start in `rows`, and then where the last end.
+  // Where each one's members start in `rows`, and then where the last end.
+  std::span<const std::uint32_t> starts;
   std::span<const std::uint32_t> rows;
 };
 

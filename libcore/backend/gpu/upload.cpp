@@ -97,8 +97,8 @@ class UploadQueue {
   void add(Upload* upload) {
     const std::lock_guard lock{mutex_};
     if (!is_serving_) {
-      thread_ =
-          {};  // The last thread has let go of the mutex for good, but may still be freeing its buffers.
+      // The last thread has let go of the mutex for good, but may still be freeing its buffers.
+      thread_ = {};
       thread_ = std::jthread{[this] { serve(); }};
       is_serving_ = true;
     }

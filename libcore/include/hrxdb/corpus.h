@@ -50,8 +50,8 @@ struct MemoryRows {
   // Either of these makes documents for Metric::kMaxSim. `rows` then counts their vectors, while `ids` and
   // `columns` have an item for each document.
   std::span<const std::uint32_t> lengths;  // How many vectors each document has. They are copied.
-  std::uint32_t padded_length =
-      0;  // For a 3-D array: each has this many, less its trailing vectors of zeros.
+  // For a 3-D array: each has this many, less its trailing vectors of zeros.
+  std::uint32_t padded_length = 0;
 };
 
 // One or more files of vectors, numbered as one table. Immutable; a copy shares the rows, on any thread.

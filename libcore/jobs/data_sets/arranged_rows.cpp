@@ -150,8 +150,8 @@ class DecisionSink final : public TranslatingSink<DedupRecord> {
   std::uint64_t settled_rows_;
   std::optional<KeptRows> kept_;
   RowSet excluded_;
-  std::optional<std::vector<std::uint64_t>>
-      order_;  // For each searched row after the settled ones, its own number.
+  // For each searched row after the settled ones, its own number.
+  std::optional<std::vector<std::uint64_t>> order_;
   std::shared_ptr<OutputFile> dropped_;
 };
 

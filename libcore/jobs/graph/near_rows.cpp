@@ -19,8 +19,8 @@ constexpr std::size_t kReadQueries = 4096;
 
 struct CopiedQueries {
   Corpus vectors;
-  std::vector<std::uint64_t>
-      left_out;  // Those that are bad, or whose own threshold is looser than the job's.
+  // Those that are bad, or whose own threshold is looser than the job's.
+  std::vector<std::uint64_t> left_out;
 };
 
 bool has_looser_threshold(const QueryRules& rules, const SearchOptions& options) {

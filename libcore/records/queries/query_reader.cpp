@@ -71,8 +71,8 @@ std::uint64_t QueryReader::estimated_count() {
 std::uint64_t QueryReader::guess_count() {
   constexpr std::size_t kLookaheadQueries = 4096;
   constexpr std::size_t kLookaheadValues = 4 << 20;
-  constexpr std::uint64_t kUnseenFactor =
-      16;  // An input that outlasts the lookahead counts as this much longer.
+  // An input that outlasts the lookahead counts as this much longer.
+  constexpr std::uint64_t kUnseenFactor = 16;
   if (source().estimated_count()) return estimated_count();
   const std::size_t lookahead =
       std::min({kLookaheadQueries, kLookaheadValues / std::max(corpus_.dims(), 1U), options_.numbers.end});

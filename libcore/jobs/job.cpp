@@ -149,11 +149,11 @@ Searcher Job::make_searcher(RowRange rows, std::uint64_t expected_queries,
   if (!queries)
     decode(row_groups(corpus.impl(), rows, options.excluded), device.threads, device.memory_bytes);
   Searcher searcher = place_searcher(rows, device);
-  Searcher::Impl& impl = searcher.impl();
-  impl.stats.schedule = device.schedule;
+  searcher.impl().stats.schedule = device.schedule;
   if (given.use_profile && given.mpi == nullptr && !given.index)
     apply_profile(searcher, device, batch, options.k);
-  impl.rows = impl.rows & rows;  // An index holds all the rows.
+  Searcher::Impl& impl = searcher.impl();  // The profile may have replaced it.
+  impl.rows = impl.rows & rows;            // An index holds all the rows.
   impl.row_offset = given.filter.row_offset.value_or(0);
   impl.journal = checkpoint.journal();
   return searcher;

@@ -152,6 +152,14 @@ def test_searches_use_the_profile_and_print_the_same(tool, profile, docs, querie
     assert tuning(tool, *SEARCH, env={"HRXDB_PROFILES": "none"}) == ("", None)
 
 
+def test_a_search_with_a_profile_keeps_its_row_offset(profile):
+    np.save("queries.npy", np.full((7, 24), 3e38, np.float32))
+    shard = [*SEARCH, "--metric", "ip", "--row-offset", 5000, "--stats"]
+    tuned = run("batch", *shard, status=1)
+    assert "score of row 5" in tuned.text
+    assert tuned.stdout == run("batch", *shard, env={"HRXDB_PROFILES": "none"}, status=1).stdout
+
+
 def test_a_streamed_corpus_uses_no_profile(profile):
     np.save("docs.npy", gaussian(60_000, 24))
     profile["entries"][0]["rows"] = 60_000

@@ -184,6 +184,8 @@ def test_after_a_rank_dies_any_number_of_ranks_go_on(rows):
 def test_the_launcher_of_another_mpi_is_refused():
     """MPICH's launcher sets these, and Open MPI does not read them."""
     foreign = SETTINGS | {"PMI_RANK": "1", "PMI_SIZE": "4"}
+    # Open MPI is left running, so what it holds would count as leaks.
+    foreign["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
     outcome = run("batch", "--mpi", *SEARCH, "-o", "out.jsonl", env=foreign, status=3)
     assert "has started 4 ranks" in outcome.stderr
     assert not Path("out.jsonl").exists()

@@ -57,6 +57,29 @@ def test_files_as_people_save_them(name, content, ids):
     assert [(record["id"], record["text"]) for record in embed(name)] == list(zip(ids, TEXTS, strict=True))
 
 
+@pytest.mark.parametrize(("name", "delimiter"), [("a.tsv", "\t"), ("a.csv", ",")])
+def test_a_quote_that_does_not_enclose_its_cell_is_text(name, delimiter):
+    cells = {
+        '"Hi" she said': '"Hi" she said',
+        'a 5" nail': 'a 5" nail',
+        '""twice"" over': '""twice"" over',
+        '"one|""two"" three"': f'one{delimiter}"two" three',
+        '"one\n""two"" three"': 'one\n"two" three',
+    }
+    lines = ["more|id|text", *(f'"x" y|"7"|{cell}' for cell in cells)]
+    Path(name).write_text("\n".join(lines).replace("|", delimiter))
+    assert [(record["id"], record["text"]) for record in embed(name)] == [("7", t) for t in cells.values()]
+
+
+@pytest.mark.parametrize("writer", ["new_file", "new_stream"])
+def test_both_formats_of_arrow(writer):
+    pa = pytest.importorskip("pyarrow")
+    texts = pa.table({"text": TEXTS})
+    with getattr(pa.ipc, writer)("a.arrow", texts.schema) as file:
+        file.write_table(texts)
+    assert [record["text"] for record in embed("a.arrow")] == TEXTS
+
+
 def test_every_output_holds_the_same(table):
     import pyarrow.parquet as pq
 
@@ -84,26 +107,33 @@ def test_a_typed_line_is_answered_at_once():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "words"),
+    ("arguments", "status", "words"),
     [
-        ("missing.txt -o old.jsonl", "missing.txt"),
-        ("latin.txt -o old.jsonl", "line 2 is not UTF-8"),
-        ("a.csv -o old.jsonl", "no 'text', only: id, body"),
-        ("old.jsonl -o new.npy", "None in 'text'"),
-        ("latin.txt --text-field body", "no fields"),
-        ("a.csv --text-field body --model missing -o old.jsonl", "no such model"),
-        ("old.jsonl -o old.jsonl", "would change"),
-        ("a.csv -o out.txt", "--format"),
-        ("a.csv --format npy", "pipe"),
-        ("-o old.jsonl", "no text"),
+        ("missing.txt -o old.jsonl", 1, "missing.txt"),
+        ("missing.parquet -o old.jsonl", 1, "No such file"),
+        ("latin.txt -o old.jsonl", 1, "line 2 is not UTF-8"),
+        ("a.csv -o old.jsonl", 1, "no 'text', only: id, body"),
+        ("open.tsv -o old.jsonl", 1, "starts on line 3"),
+        ("wide.csv -o old.jsonl", 1, "line 2: it has more fields"),
+        ("old.jsonl -o new.npy", 1, "None in 'text'"),
+        ("a.csv --text-field body --model missing -o old.jsonl", 1, "no such model"),
+        ("-o old.jsonl", 1, "no text"),
+        ("latin.txt --text-field body", 2, "no fields"),
+        ("--input-format parquet", 2, "not from a pipe"),
+        ("old.jsonl -o old.jsonl", 2, "would change"),
+        ("a.csv -o out.txt", 2, "--format"),
+        ("a.csv --format npy -o old.jsonl", 2, "conflicts"),
+        ("a.csv --format npy", 2, "pipe"),
     ],
 )
-def test_a_mistake_is_named_and_changes_no_file(arguments, words):
+def test_a_mistake_is_named_and_changes_no_file(arguments, status, words):
+    Path("open.tsv").write_text('text\nfine\n"never\nclosed\n')
+    Path("wide.csv").write_text("text\none, two\n")
     Path("latin.txt").write_bytes("fine\nsüß\n".encode("latin-1"))
     Path("a.csv").write_text("id,body\n1,words\n")
     Path("old.jsonl").write_text('{"text":null}\n')
     before = contents()
-    (line,) = embed(*arguments.split(), status=1).splitlines()
+    (line,) = embed(*arguments.split(), status=status).splitlines()
     assert line.startswith("hrxdb-embed: ")
     assert words in line
     assert contents() == before

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from hrxdb import __version__
+from hrxdb.embed.errors import UsageError
 from hrxdb.embed.texts import INPUT_FORMATS, read_texts
 from hrxdb.embed.writers import WRITERS, open_writer
 
@@ -82,4 +83,5 @@ def main() -> None:
     except ModuleNotFoundError as error:
         sys.exit(f"hrxdb-embed: {error}\nhint: install hrxdb with its extra, as hrxdb[embed]")
     except (OSError, ValueError) as error:
-        sys.exit(f"hrxdb-embed: {error}")
+        print(f"hrxdb-embed: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -5,9 +5,12 @@ import io
 import itertools
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+from hrxdb.embed.errors import UsageError
 
 INPUT_FORMATS = {
     "lines": (),
@@ -61,22 +64,59 @@ def json_records(batches: Iterable[list[str]], name: str) -> Records:
         yield records
 
 
-def csv_records(batches: Iterable[list[str]], name: str, delimiter: str) -> Records:
+def quote_stray_quotes(line: str, delimiter: str) -> str:
+    """Most programs write TSV without quoting, so a cell such as `"Hi" she said` is text as it stands."""
+    quoted = rf'"[^"]*(?:""[^"]*)*(?:"(?![^{delimiter}\r\n])|\Z)'
+    cells = rf'(?<![^{delimiter}])(?:{quoted}|("[^{delimiter}\r\n]*))'
+    return re.sub(cells, lambda cell: '"' + cell[1].replace('"', '""') + '"' if cell[1] else cell[0], line)
+
+
+def csv_rows(lines: Iterable[str], name: str, delimiter: str) -> Iterator[list[str]]:
+    """The cells of each row that is not empty, of which none has more than the first."""
     csv.field_size_limit(sys.maxsize)
-    reader = csv.DictReader(itertools.chain.from_iterable(batches), delimiter=delimiter, strict=True)
+    first_line, width = 1, 0  # Where the row that is being read starts, and the cells of the header.
+    reader = csv.reader(
+        (
+            quote_stray_quotes(line, delimiter) if number == first_line else line
+            for number, line in enumerate(lines, 1)
+        ),
+        delimiter=delimiter,
+        strict=True,
+    )
     try:
-        while records := list(itertools.islice(reader, BATCH_ROWS)):
-            if any(None in record for record in records):
-                raise csv.Error("a row has more fields than the header")
-            yield records
+        for cells in reader:
+            width = width or len(cells)
+            if len(cells) > width:
+                raise csv.Error("it has more fields than the header")
+            first_line = reader.line_num + 1
+            if cells:
+                yield cells
     except csv.Error as error:
-        raise ValueError(f"{name}: by line {reader.line_num}: {error}") from None
+        raise ValueError(f"{name}: the row that starts on line {first_line}: {error}") from None
+
+
+def csv_records(batches: Iterable[list[str]], name: str, delimiter: str) -> Records:
+    rows = csv_rows(itertools.chain.from_iterable(batches), name, delimiter)
+    header = next(rows, [])
+    while batch := list(itertools.islice(rows, BATCH_ROWS)):
+        yield [dict(itertools.zip_longest(header, cells)) for cells in batch]
+
+
+def open_table(path: str, kind: str) -> Any:  # noqa: ANN401
+    import pyarrow as pa
+    from pyarrow import dataset
+
+    # Hugging Face's datasets saves Arrow's stream format, whose messages start with this marker.
+    if kind == "arrow" and os.path.isfile(path) and pa.memory_map(path).read(4) == b"\xff" * 4:
+        return dataset.dataset(pa.ipc.open_stream(pa.memory_map(path)).read_all())
+    return dataset.dataset(path, format=kind, partitioning="hive")
 
 
 def table_records(path: str, kind: str, wanted: Iterable[str]) -> Records:
-    from pyarrow import dataset
-
-    table = dataset.dataset(path, format=kind, partitioning="hive")
+    if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+        raise UsageError(f"{kind} is read from a file or a folder, not from a pipe")
+    os.stat(path)  # Arrow's error for a missing file is only its name.
+    table = open_table(path, kind)
     present = [name for name in dict.fromkeys(wanted) if name in table.schema.names]
     # Without the text, all columns are read, so that the error can name them.
     columns = present if next(iter(wanted)) in present else None
@@ -115,7 +155,7 @@ def read_texts(path: str, kind: str | None, text_field: str | None, id_field: st
         raise ValueError(f"{name}: a {suffix} file is not read; give --input-format if it is only named so")
     kind = kind or next((kind for kind, suffixes in INPUT_FORMATS.items() if suffix in suffixes), "lines")
     if kind == "lines" and (text_field or id_field):
-        raise ValueError(f"{name} is read as lines of text, which have no fields; give --input-format")
+        raise UsageError(f"{name} is read as lines of text, which have no fields; give --input-format")
     text_field = text_field or "text"
     if kind in ("parquet", "arrow"):
         return fields_of(

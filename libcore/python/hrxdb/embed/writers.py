@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from hrxdb.embed.errors import UsageError
+
 Write = Callable[[list[Any], list[str], NDArray[np.float32]], None]
 
 
@@ -28,7 +30,7 @@ def jsonl_writer(file: BinaryIO) -> Iterator[Write]:
 @contextlib.contextmanager
 def npy_writer(file: BinaryIO) -> Iterator[Write]:
     if not file.seekable() or file.tell() != 0:
-        raise ValueError("an .npy file starts with its number of rows, so it cannot go to a pipe")
+        raise UsageError("an .npy file starts with its number of rows, so it cannot go to a pipe")
     rows = 0
 
     def write(ids: list[Any], texts: list[str], vectors: NDArray[np.float32]) -> None:
@@ -109,15 +111,18 @@ def refuse_clashes(source: str, outputs: list[str]) -> None:
         if not is_stream(path):
             real = os.path.realpath(path)
             if any(os.path.commonpath([real, other]) == other for other in taken):
-                raise ValueError(f"{path}: writing it would change another file of this job")
+                raise UsageError(f"{path}: writing it would change another file of this job")
             taken.append(real)
 
 
 @contextlib.contextmanager
 def open_writer(path: str, kind: str | None, ids_path: str | None, source: str) -> Iterator[Write]:
-    kind = kind or ("jsonl" if is_stream(path) else os.path.splitext(path)[1][1:].lower())
+    suffix = "" if is_stream(path) else os.path.splitext(path)[1][1:].lower()
+    if kind is not None and suffix in WRITERS and suffix != kind:
+        raise UsageError(f"{path}: the suffix conflicts with --format {kind}")
+    kind = kind or ("jsonl" if is_stream(path) else suffix)
     if kind not in WRITERS:
-        raise ValueError(f"{path}: the suffix names none of {', '.join(WRITERS)}; give --format")
+        raise UsageError(f"{path}: the suffix names none of {', '.join(WRITERS)}; give --format")
     refuse_clashes(source, [path, ids_path] if ids_path else [path])
     with contextlib.ExitStack() as stack:
         ids_file = stack.enter_context(whole_file(ids_path)) if ids_path else None

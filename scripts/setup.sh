@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(
   cmake g++ jq libcli11-dev libfmt-dev libsimdjson-dev libxxhash-dev libzstd-dev ninja-build
-  nlohmann-json3-dev pkg-config python3-venv zlib1g-dev
+  nlohmann-json3-dev pkg-config python3-dev python3-venv zlib1g-dev
 )
 # These two lists are installed where apt offers them; the build leaves out what they would serve.
 extra_build_packages=(libhdf5-dev libopenmpi-dev lowdown openmpi-bin)
@@ -20,7 +20,7 @@ arrow_wheel=pyarrow==27.0.0
 nanobind_wheel=nanobind==3.1.0
 wheel_packages=(auditwheel "$arrow_wheel" "$nanobind_wheel" patchelf scikit-build-core wheel)
 
-test_packages=(doctest-dev fish python3-dev zsh)
+test_packages=(doctest-dev fish zsh)
 test_python_packages=(h5py "$nanobind_wheel" numpy pytest scikit-learn xxhash)
 
 data_frame_packages=(datasets duckdb pandas polars pytest)
@@ -139,7 +139,7 @@ install_for_testing() {
 
 # Takes the Python to build for. $venv is where its packages go.
 install_for_building_wheel() {
-  install_packages "${build_packages[@]}" libhdf5-dev lowdown python3-dev
+  install_packages "${build_packages[@]}" libhdf5-dev lowdown
   [[ -x $venv/bin/python ]] || "$1" -m venv "$venv"
   install_python_packages "${wheel_packages[@]}"
 }

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(hrxdb VERSION 1.0.0 DESCRIPTION "Exact nearest neighbours in embedding files" LANGUAGES CXX)
+project(hrxdb VERSION 2.0.0 DESCRIPTION "Exact nearest neighbours in embedding files" LANGUAGES CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/scripts/cmake)
 include(Conventions)

@@ -10,7 +10,8 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hrxdb RENAME copy
 # The public headers need no other library, so the exported target is the whole configuration.
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hrxdb)
 install(EXPORT hrxdb NAMESPACE hrxdb:: FILE hrxdbConfig.cmake DESTINATION ${config_folder})
-write_basic_package_version_file(hrxdbConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+# A program for an earlier release compiles with this one, although the soname may differ.
+write_basic_package_version_file(hrxdbConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/hrxdbConfigVersion.cmake DESTINATION ${config_folder})
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -58,7 +58,8 @@ def test_each_header_compiles_by_itself(prefix):
 
 def test_find_package(prefix, tmp_path):
     configure = [CMAKE, "-S", CONSUMER, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}"]
-    assert "compatible" in output_of(*configure, "-DWANTED_VERSION=2", status=1)
+    assert "compatible" in output_of(*configure, "-DWANTED_VERSION=99", status=1)
+    output_of(*configure, "-DWANTED_VERSION=2.0")
     output_of(*configure, "-DWANTED_VERSION=1.0")
     output_of(CMAKE, "--build", tmp_path)
     expect_working(tmp_path / "consumer")

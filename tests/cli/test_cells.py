@@ -89,15 +89,18 @@ def test_a_gpu_finds_the_same_pairs_with_a_head(metric, budget, accelerator):
     assert stats["kernel"] == "cells-head128"
 
 
-@pytest.mark.parametrize(("threshold", "kernel"), [(0.97, "cells-head128"), (0.6, "cells-8")])
-def test_a_gpu_changes_to_a_head_midway_and_back_if_it_is_too_loose(threshold, kernel, accelerator):
+@pytest.mark.parametrize(
+    ("threshold", "sketch", "kernel"),
+    [(0.97, "auto", "cells-head128"), (0.6, "auto", "cells-8"), (0.97, "8", "cells-8")],
+)
+def test_a_gpu_changes_to_a_head_midway_and_back_if_it_is_too_loose(threshold, sketch, kernel, accelerator):
     """The rows share a few directions, but keep half of their squared length outside any head."""
     rows = gaussian(1000, 8, 1, np.float32) @ gaussian(8, 768, 2, np.float32) + 3 * gaussian(1000, 768, 3)
     rows[500::9] = rows[:500:9] + 0.3 * gaussian(56, 768, 4)
     saved(rows)
     schedule = "cells=3,free_heads=1,chunk_rows=128"
-    stats = assert_same_with_cells("--pairs", "--min-score", threshold, schedule=schedule, device=accelerator)
-    assert stats["kernel"] == kernel
+    job = ["--pairs", "--min-score", threshold, "--sketch", sketch]
+    assert assert_same_with_cells(*job, schedule=schedule, device=accelerator)["kernel"] == kernel
 
 
 def test_rows_too_long_for_cells_are_joined_without():

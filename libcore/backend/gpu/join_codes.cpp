@@ -21,7 +21,8 @@ JoinCodes::JoinCodes(GpuResident& members, std::vector<float> axis, const Stream
       stream_{stream},
       parallel_{options.threads},
       schedule_{GpuSchedule::parse(options.schedule)} {
-  const std::optional<Encoding> forced = kernels::longest_head(members.rows().dims, schedule_.head);
+  const std::optional<Encoding> forced =
+      kernels::longest_head(members.rows().dims, options.sketch == Sketch::kAuto ? schedule_.head : 0);
   is_forced_ = forced.has_value();
   if (forced) basis_ = members_.learn_basis(true, parallel_);
   change_to(forced.value_or(Encoding::kSketch8));
@@ -40,7 +41,7 @@ EncodedRows JoinCodes::of_visitors(const GpuResident& visitors, RowRun slice) {
 }
 
 void JoinCodes::allow_heads(std::uint64_t spare_bytes) {
-  if (!is_forced_ && spare_bytes >= 2 * backend::learning_bytes(members_.rows().dims)) longest_tried_ = 0;
+  may_try_heads_ = !is_forced_ && spare_bytes >= 2 * backend::learning_bytes(members_.rows().dims);
 }
 
 bool JoinCodes::drop_loose_head(JoinWork scan) {
@@ -55,20 +56,22 @@ bool JoinCodes::drop_loose_head(JoinWork scan) {
 
 bool JoinCodes::adopt_head(JoinWork scan, double tasks_to_come) {
   const std::optional<Encoding> head = next_head();
-  if (!head || info(encoding_).is_head() || scan.tasks == 0) return false;
+  if (!may_try_heads_ || !head || info(encoding_).is_head() || scan.tasks == 0) return false;
   without_head_ = {without_head_.tasks + scan.tasks, without_head_.candidates + scan.candidates};
   const Rows& rows = members_.rows();
-  credit_seconds_ =
-      seconds_to_build(*head, rows) + (basis_ != nullptr ? 0 : seconds_to_learn(rows, parallel_));
-  if (schedule_.free_heads) credit_seconds_ = 0;
-  if (!building_.pays(seconds_saved(*head, scan.tasks), credit_seconds_, seconds_saved(*head, tasks_to_come)))
+  const double learning = basis_ != nullptr ? 0 : seconds_to_learn(rows, parallel_);
+  const double cost = schedule_.free_heads ? 0 : learning + seconds_to_build(*head, rows);
+  if (!building_.pays(seconds_saved(*head, scan.tasks), cost, seconds_saved(*head, tasks_to_come)))
     return false;
 
   building_ = {};
   basis_ = members_.learn_basis(false, parallel_);
-  longest_tried_ = basis_ != nullptr ? info(*head).head_length : UINT32_MAX;
-  if (basis_ != nullptr) change_to(*head);
-  return basis_ != nullptr;
+  may_try_heads_ = basis_ != nullptr;
+  if (!may_try_heads_) return false;
+  longest_tried_ = info(*head).head_length;
+  credit_seconds_ = cost;  // Giving the head up would waste as much.
+  change_to(*head);
+  return true;
 }
 
 // The scan takes whole steps, so only heads that fill theirs are worth trying.

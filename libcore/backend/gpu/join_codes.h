@@ -1,8 +1,8 @@
 // The 8-bit codes with which a GPU joins rows by cells.
 //
 // A join starts with the sketch of whole rows, and changes to a head once it is clear that this pays. A head
-// is quicker to scan, but passes more pairs that are not close. If it passes too many, the next longer one is
-// tried.
+// is quicker to scan, but passes more pairs that are not close. If it passes too many, the join goes back to
+// the whole sketch, until the next longer head would pay.
 #pragma once
 
 #include <cstdint>
@@ -58,7 +58,8 @@ class JoinCodes {
   std::uint32_t visitor_rows_ = 0;
 
   bool is_forced_ = false;
-  std::uint32_t longest_tried_ = UINT32_MAX;  // The length of a head. Only longer ones are left.
+  bool may_try_heads_ = false;
+  std::uint32_t longest_tried_ = 0;  // The length of a head. Only longer ones are left.
   backend::BreakEven building_;
   JoinWork without_head_;      // Summed over the scans of the whole sketch.
   double credit_seconds_ = 0;  // What the present head may still lose on candidates.

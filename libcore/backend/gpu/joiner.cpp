@@ -59,19 +59,19 @@ class GpuJoiner final : public backend::Joiner {
 
   void join(backend::Resident& visitors, std::span<const std::uint32_t> labels,
             const backend::PairHandler& handler) override {
-    Visit visit{values_of(visitors, options_), handler};
-    const std::uint32_t count = visit.visitors.rows().count;
+    JoinCall call{values_of(visitors, options_), handler};
+    const std::uint32_t count = call.visitors.rows().count;
     const std::uint32_t slice_rows = rows_in_a_slice(count);
     for (std::uint32_t first = 0; first < count; first += slice_rows) {
-      visit.slice = {first, std::min(first + slice_rows, count)};
-      visit.visitors.wait_for_tiles(ceil_div(visit.slice.end, kTileRows));
-      attach_codes(visit);
-      const Search balls = make_balls_of(labels.subspan(first, visit.slice.size()));
+      call.slice = {first, std::min(first + slice_rows, count)};
+      call.visitors.wait_for_tiles(ceil_div(call.slice.end, kTileRows));
+      attach_codes(call);
+      const Search balls = make_balls_of(labels.subspan(first, call.slice.size()));
       for (std::uint32_t cell = 0; cell < cells_.cells.size(); cell += step_cells_)
-        step(visit, balls,
+        step(call, balls,
              {cell, std::min(cell + step_cells_, static_cast<std::uint32_t>(cells_.cells.size()))});
     }
-    hand_over(visit);
+    hand_over(call);
   }
 
   void report(SearchStats& stats) const override {
@@ -81,12 +81,12 @@ class GpuJoiner final : public backend::Joiner {
 
  private:
   // The state of one call of join().
-  struct Visit {
+  struct JoinCall {
     GpuResident& visitors;
     const backend::PairHandler& handler;
     RowRun slice;
-    double tasks = 0;  // So far, and their share of all.
-    double share = 0;
+    double tasks = 0;  // Scanned so far.
+    double share = 0;  // Of the call's work that is done.
     // The handler gets these while the device is busy with the next scan.
     std::span<FoundPair> found;
     std::uint32_t first_visitor = 0;
@@ -103,7 +103,7 @@ class GpuJoiner final : public backend::Joiner {
     workspace_bytes_ = options_.memory_bytes != 0
                            ? options_.memory_bytes - std::min(taken, options_.memory_bytes)
                            : free_device_bytes() / 2;
-    codes_->allow_heads(workspace_bytes_ / 4);
+    if (options_.sketch == Sketch::kAuto) codes_->allow_heads(workspace_bytes_ / 4);
     step_cells_ =
         static_cast<std::uint32_t>(std::clamp<std::uint64_t>(workspace_bytes_ >> 18, 1, kMostStepCells));
     const std::uint64_t forced = scanner_.schedule().candidate_slots;
@@ -155,10 +155,10 @@ class GpuJoiner final : public backend::Joiner {
                              kTileRows);
   }
 
-  void attach_codes(const Visit& visit) {
+  void attach_codes(const JoinCall& call) {
     job_.members = {members_.rows(), codes_->of_members()};
-    job_.visitors = {visit.visitors.rows().slice(visit.slice.begin, visit.slice.size()),
-                     codes_->of_visitors(visit.visitors, visit.slice)};
+    job_.visitors = {call.visitors.rows().slice(call.slice.begin, call.slice.size()),
+                     codes_->of_visitors(call.visitors, call.slice)};
   }
 
   // Returns a search of the visitors' balls, with room for a step's centroids as its queries.
@@ -205,51 +205,51 @@ class GpuJoiner final : public backend::Joiner {
   }
 
   // Joins the slice with some cells.
-  void step(Visit& visit, const Search& balls, RowRun cells) {
+  void step(JoinCall& call, const Search& balls, RowRun cells) {
     const CellVisits visits = find_visitors(balls, cells);
-    StepCounts counts = scan(visit, visits, {0, UINT32_MAX});
+    StepCounts counts = scan(call, visits, {0, UINT32_MAX});
     if (codes_->drop_loose_head(counts.work())) {
-      attach_codes(visit);
-      counts = scan(visit, visits, {0, UINT32_MAX});
+      attach_codes(call);
+      counts = scan(call, visits, {0, UINT32_MAX});
     }
-    score(visit, visits, {0, counts.tasks}, counts.candidates);
+    score(call, visits, {0, counts.tasks}, counts.candidates);
 
     const double members = cells_.starts[cells.end] - cells_.starts[cells.begin];
     const double share =
-        members / static_cast<double>(cells_.rows.size()) * visit.slice.size() / visit.visitors.rows().count;
-    visit.handler({}, share);
-    visit.tasks += counts.tasks;
-    visit.share += share;
-    if (codes_->adopt_head(counts.work(), visit.tasks * (1 / visit.share - 1))) attach_codes(visit);
+        members / static_cast<double>(cells_.rows.size()) * call.slice.size() / call.visitors.rows().count;
+    call.handler({}, share);
+    call.tasks += counts.tasks;
+    call.share += share;
+    if (codes_->adopt_head(counts.work(), call.tasks * (1 / call.share - 1))) attach_codes(call);
   }
 
-  StepCounts scan(Visit& visit, const CellVisits& visits, RowRun tasks) {
+  StepCounts scan(JoinCall& call, const CellVisits& visits, RowRun tasks) {
     job_.tasks = tasks;
     stream_.fill_with_zeros(counts_, sizeof(StepCounts));
     scans_.join(stream_.enter(), job_, visits);
     stream_.copy(&counts_->tasks, visits.task_starts + visits.cells, sizeof counts_->tasks);
-    hand_over(visit);
+    hand_over(call);
     return await_counts();
   }
 
   // Follows a scan of these tasks. If they had more candidates than the list holds, it scans them again in
   // parts.
-  void score(Visit& visit, const CellVisits& visits, RowRun tasks, std::uint64_t candidates) {
+  void score(JoinCall& call, const CellVisits& visits, RowRun tasks, std::uint64_t candidates) {
     if (candidates > job_.slots) {
       const std::uint64_t parts = 2 * ceil_div<std::uint64_t>(candidates, job_.slots);
       const auto length = static_cast<std::uint32_t>(ceil_div<std::uint64_t>(tasks.size(), parts));
       for (std::uint32_t begin = tasks.begin; begin < tasks.end; begin += length) {
         const RowRun part{begin, std::min(begin + length, tasks.end)};
-        score(visit, visits, part, scan(visit, visits, part).candidates);
+        score(call, visits, part, scan(call, visits, part).candidates);
       }
     } else if (candidates != 0) {
       rescored_ += candidates;
       score_found(stream_.enter(), job_, static_cast<std::uint32_t>(candidates));
       const std::uint32_t found = await_counts().found;
       if (found == 0) return;
-      visit.found = {host_found_.hold<FoundPair>(std::bit_ceil(found)), found};
-      visit.first_visitor = visit.slice.begin;
-      stream_.download(visit.found.data(), job_.found, found);
+      call.found = {host_found_.hold<FoundPair>(std::bit_ceil(found)), found};
+      call.first_visitor = call.slice.begin;
+      stream_.download(call.found.data(), job_.found, found);
       stream_.finish();
     }
   }
@@ -261,9 +261,9 @@ class GpuJoiner final : public backend::Joiner {
     return counts;
   }
 
-  static void hand_over(Visit& visit) {
-    for (FoundPair& pair : visit.found) pair.visitor += visit.first_visitor;
-    if (!visit.found.empty()) visit.handler(std::exchange(visit.found, {}), 0);
+  static void hand_over(JoinCall& call) {
+    for (FoundPair& pair : call.found) pair.visitor += call.first_visitor;
+    if (!call.found.empty()) call.handler(std::exchange(call.found, {}), 0);
   }
 
   const backend::JoinRule rule_;

@@ -183,9 +183,10 @@ class GpuEngine final : public backend::Engine {
     if (chosen.head)
       choice_.observe_head(*chosen.head, pass.part(0, search.query_count, rows_.dims),
                            rescored_ - rescored_before, abandoned.size());
+    const Scanner::LastScan first_try = scanner_.last_scan();
     search_again(pass, abandoned, rows_.dims, lists,
                  std::bind_front(&GpuEngine::search_without_shortcuts, this));
-    if (2 * abandoned.size() <= search.query_count) scanner_.credit(chosen.encoded.encoding);
+    if (2 * abandoned.size() <= search.query_count) scanner_.credit(first_try);
     return search.query_count;
   }
 

@@ -133,6 +133,7 @@ std::optional<CellVisits> Scanner::plan_seeds(const Search& search, std::uint32_
   if (most_tasks == 0 || rows / kTileRows * kSeedsPerTask < std::uint64_t{2} * search.picks)
     return std::nullopt;
 
+  // The length of task that gives each processor one.
   const std::uint32_t filling = kernels::ceil_div(
       tiles * kernels::ceil_div(search.query_count, kProbingGroup), stream_.enter().processors);
   const std::uint32_t task_tiles = std::clamp(
@@ -153,9 +154,9 @@ bool Scanner::has_rare_candidates(const Search& search, double scanned_tiles) co
 void Scanner::scan(const Search& search, Round round, ScanShape shape) {
   shape = {schedule_.shape.threads, schedule_.shape.lanes,
            schedule_.shape.group != 0 ? schedule_.shape.group : shape.group, shape.prefilters};
-  last_encoding_ = search.encoded.encoding;
-  last_scan_ = &choice_.for_search(last_encoding_, search.query_count, shape, stream_);
-  last_launch_ = last_scan_->search(stream_.enter(), search, round, shape);
+  last_.encoding = search.encoded.encoding;
+  last_.scan = &choice_.for_search(last_.encoding, search.query_count, shape, stream_);
+  last_.launch = last_.scan->search(stream_.enter(), search, round, shape);
 }
 
 void Scanner::check_scans(Encoding encoding, std::uint32_t query_count) {
@@ -195,7 +196,7 @@ void Scanner::sort(const Search& search) {
 }
 
 void Scanner::report_scans(SearchStats& stats) const {
-  if (last_scan_ != nullptr) stats.kernel = fmt::format("{}-{}", last_scan_->name, info(last_encoding_).name);
+  if (last_.scan != nullptr) stats.kernel = fmt::format("{}-{}", last_.scan->name, info(last_.encoding).name);
   stats.bytes["workspace"] += workspace_.bytes();
 }
 
@@ -208,7 +209,7 @@ std::vector<std::string> Scanner::schedules(std::size_t query_count) const {
     }
   }
   for (const GpuScan* scan : choice_.present()) {
-    if (!scan->is_tiled() || !scan->reads(last_encoding_)) continue;
+    if (!scan->is_tiled() || !scan->reads(last_.encoding)) continue;
     for (std::size_t group = scan->smallest_group; group <= scan->largest_group; group *= 2) {
       schedules.push_back(fmt::format("scan={},group={}", scan->name, group));
       if (group >= query_count) break;
@@ -219,10 +220,10 @@ std::vector<std::string> Scanner::schedules(std::size_t query_count) const {
 }
 
 std::optional<backend::KernelResources> Scanner::scan_resources() const {
-  if (last_launch_.kernel == nullptr) return std::nullopt;
+  if (last_.launch.kernel == nullptr) return std::nullopt;
   hipFuncAttributes attributes{};
-  check(hipFuncGetAttributes(&attributes, last_launch_.kernel), "query a kernel");
-  return {{static_cast<unsigned>(attributes.numRegs), attributes.sharedSizeBytes + last_launch_.shared_bytes,
+  check(hipFuncGetAttributes(&attributes, last_.launch.kernel), "query a kernel");
+  return {{static_cast<unsigned>(attributes.numRegs), attributes.sharedSizeBytes + last_.launch.shared_bytes,
            attributes.localSizeBytes}};
 }
 

@@ -98,8 +98,15 @@ class Scanner {
   // Only sorts the hits so far.
   void sort(const Search& search);
 
-  // Makes the statistics name this encoding, which did most of the work, although another was scanned last.
-  void credit(Encoding encoding) { last_encoding_ = encoding; }
+  // What the statistics describe.
+  struct LastScan {
+    const GpuScan* scan = nullptr;
+    Encoding encoding = Encoding::kValues;
+    Launched launch;
+  };
+  [[nodiscard]] LastScan last_scan() const { return last_; }
+  // Makes them describe an earlier scan, which did most of the work.
+  void credit(const LastScan& scan) { last_ = scan; }
 
   [[nodiscard]] std::vector<std::string> schedules(std::size_t query_count) const;
   [[nodiscard]] std::optional<backend::KernelResources> scan_resources() const;
@@ -118,10 +125,7 @@ class Scanner {
 
   Workspace workspace_;
   std::vector<Round> rounds_;
-
-  const GpuScan* last_scan_ = nullptr;
-  Encoding last_encoding_ = Encoding::kValues;
-  Launched last_launch_;
+  LastScan last_;
 };
 
 }  // namespace hrxdb::gpu

@@ -41,9 +41,11 @@ class CpuEngine final : public TileEngine {
     for (unsigned thread = 0; thread < plan_.threads; ++thread) worker(thread);
   }
 
+  void expect_queries(std::uint64_t count) override { choice_.expect_queries(count); }
+
   void search(const Batch& batch, HitLists lists) override {
     batch.for_each_part(plan_.pass_queries, source_.dims, [&](const Batch& part, std::size_t first) {
-      choice_.expect(part.count);
+      choice_.count_arrived(part.count);
       const HitLists own = lists.from(first, batch.k);
       if (const auto head = timed_choice([&] { return choice_.choose_head(part); })) {
         search_head(*head, part, own);
@@ -59,7 +61,7 @@ class CpuEngine final : public TileEngine {
     for_each_pass(batch, [&](const Pass& pass, std::size_t first) {
       vote_masks_.set_families(rule.families.subspan(first));
       selection_.start(pass, std::bind_front(&VoteMasks::cast, &vote_masks_));
-      choice_.expect(pass.batch.count);
+      choice_.count_arrived(pass.batch.count);
       const Encoding encoding = choice_.choose(pass.batch.count, batch.k);
       run_pass(rows, [&] { scan(encoding, rows, pass); });
       last_kernel_ = kernel_name(encoding, plan_.scan_for(pass.batch.count));

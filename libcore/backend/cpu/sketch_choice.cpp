@@ -42,7 +42,7 @@ SketchChoice::SketchChoice(const Source& source, Sketches& sketches, const Plan&
       first_model_{source.rows, source.dims},
       queries_to_come_{options.expected_queries} {}
 
-void SketchChoice::expect(std::size_t query_count) {
+void SketchChoice::count_arrived(std::size_t query_count) {
   queries_to_come_ -= std::min<std::uint64_t>(queries_to_come_, query_count);
   queries_seen_ += query_count;
 }

@@ -21,8 +21,9 @@ class SketchChoice final : public HeadChoice {
  public:
   SketchChoice(const Source& source, Sketches& sketches, const Plan& plan, const DeviceOptions& options);
 
+  void expect_queries(std::uint64_t count) { queries_to_come_ = count; }
   // Counts queries as no longer to come. Call it before choosing for them.
-  void expect(std::size_t query_count);
+  void count_arrived(std::size_t query_count);
   // The head that the pass should scan, if any.
   std::optional<ChosenHead> choose_head(const Batch& pass);
   // The cheapest encoding that is not a head.

@@ -63,8 +63,8 @@ HRXDB_SHARED VisitingBall visiting_ball(Metric metric, double distance, double h
 // Tests a pair from the 8-bit codes of both rows (sketch.h), which share an axis.
 //
 // With e = Ry - step * c for each, their cosine is at most the product of the alongs, plus that of the codes,
-// plus L (|e1| + |e2|) + |e1||e2|. L is the length of a coded vector: 1 for a whole row, and at most
-// kLongestHead for a head (head.h). The rows are close enough only if
+// plus L (|e1| + |e2|) + |e1||e2|. L is kMostHeadNorm, which neither a head (head.h) nor a whole row
+// of length 1 exceeds. The rows are close enough only if
 //
 //   |x1||x2| cosine  >=  (|x1|² + |x2|² - distance²) / 2
 struct PairCoeffs {
@@ -84,7 +84,7 @@ HRXDB_SHARED PairCoeffs pair_coeffs(Metric metric, const SketchRow& row, std::ui
   const float norm = is_cosine(metric) ? 1 : row.norm;
   // The margins cover the rounding of may_be_close(), and whatever underflows in it.
   const float need = norm * norm * (0.5F - 0x1p-18F) - distance * distance * (0.25F + 0x1p-18F) - 0x1p-110F;
-  return {norm, norm * row.step, norm * row.along, norm * residual * (kLongestHead + residual / 2), need};
+  return {norm, norm * row.step, norm * row.along, norm * residual * (kMostHeadNorm + residual / 2), need};
 }
 
 HRXDB_SHARED bool may_be_close(int dot, const PairCoeffs& a, const PairCoeffs& b) {

@@ -50,7 +50,7 @@ HRXDB_SHARED float tail_length(double head_squares, std::uint32_t dims, std::uin
 }
 
 // With its tail, a head has a squared length from 1 to 1 + 8e, and e is under 0.006 for the widest rows.
-inline constexpr float kLongestHead = 1.025F;
+inline constexpr float kMostHeadNorm = 1.025F;
 
 // What a sample showed of how well a head will prune. Only cost models use it.
 struct HeadStats {

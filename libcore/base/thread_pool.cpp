@@ -77,6 +77,8 @@ class ThreadPool {
     }
   }
 
+  // No new loop is missed: the futex sleeps only while loops_started_ is still `seen`, and run() raises that
+  // before it looks for sleepers.
   [[noreturn]] void serve() {
     std::unique_lock lock{mutex_};
     for (bool has_worked = false;;) {
@@ -102,7 +104,8 @@ class ThreadPool {
     }
   }
 
-  // std::atomic's own waiting will not do, as a module has its own table of who waits.
+  // std::atomic's own waiting will not do: libstdc++ counts the waiters in a table, of which each module has
+  // a copy.
   void futex(int operation, std::uint32_t value) {
     ::syscall(SYS_futex, &loops_started_, operation, value, nullptr);
   }
@@ -125,7 +128,7 @@ class ThreadPool {
     if (!spin_until([&] { return lock.try_lock(); })) lock.lock();
   }
 
-  // Runs tasks until none is left, and returns with the lock.
+  // Runs tasks until none is left. It is called without the lock, and returns with it.
   static void work_on(ParallelLoop& loop, unsigned thread, std::unique_lock<std::mutex>& lock) {
     std::exception_ptr failure;
     try {

@@ -176,7 +176,7 @@ std::vector<std::string> data_files_in(const std::string& directory, const ReadO
   if (pair != data.end()) {
     throw data_error(
         fmt::format("{}: the directory mixes suffixes, as in {} and {}", directory, pair[0], pair[1]),
-        "name the files, or pick one kind with `input_format`");
+        options.format.empty() ? "name the files, or pick one kind with `input_format`" : "name the files");
   }
   refuse_ignored_shard(data, options);
   refuse_missing_shard(data);

@@ -19,7 +19,7 @@ struct Anchors {
 
 using VotesHandler = std::function<void(RowRange rows, std::span<const kernels::Votes> winners)>;
 
-// Checking them before the first call of the handler costs a streamed corpus a pass of its own.
+// Looking for bad rows before the first call of the handler costs a streamed corpus a pass of its own.
 enum class BadRows : std::uint8_t { kCheck, kIgnore };
 
 // Calls `handler` with the rows that have enough votes, in order, one range of rows at a time. `options`

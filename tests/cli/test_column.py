@@ -150,3 +150,4 @@ def test_the_options_of_a_search_do_not_go_with_a_selection(docs):
     refused("sweep", "--workload", "top-100", status=2, saying=["top-100 is no search"])
     refused("bench", "--workload", "sort", "-k", 3, status=2, saying=["-k does not go with sort"])
     refused("sweep", "--workload", "join", status=2, saying=["join is no search"])
+    refused("sweep", "--generate", 2000, "--metric", "maxsim", status=2, saying=["--metric maxsim"])

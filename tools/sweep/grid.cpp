@@ -80,6 +80,8 @@ std::vector<bench::Workload> Grid::workloads() const {
   const auto size_of = [](const bench::Workload& each) { return std::pair{each.dims, each.rows}; };
   for_each_point(kWorkloadAxes, [&] {
     for (const bench::Workload& workload : args_.workloads.resolve(args_.corpus)) {
+      if (workload.metric == Metric::kMaxSim)
+        throw usage_error("--metric maxsim cannot be swept", "time it with hrxdb-bench");
       if (workload.scores_given || workload.is_primitive || workload.is_job()) {
         throw usage_error(std::string{workload.name} + " is no search",
                           "give hrxdb-bench several --schedule");

@@ -182,11 +182,13 @@ class CellJoin {
                 });
   }
 
+  // A row that visits only the members that are not settled has no label in the first array.
   [[nodiscard]] std::uint32_t cell_of(std::uint32_t row) const {
     return labels_[row] != kNoCluster || settled_labels_.empty() ? labels_[row] : settled_labels_[row];
   }
 
-  // Every row visits its own cell, so a pair within one cell is found from both sides.
+  // Drops the pairs of one id, if those are excluded, and repeats. Two rows of one cell each visit the other,
+  // or neither does, so the visit of the earlier row is enough.
   [[nodiscard]] std::span<FoundPair> wanted_of(std::span<FoundPair> pairs) const {
     const auto removed = std::ranges::remove_if(pairs, [&](const FoundPair& pair) {
       if (pair.visitor >= pair.member && cell_of(pair.visitor) == cell_of(pair.member)) return true;

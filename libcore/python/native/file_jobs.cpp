@@ -41,7 +41,8 @@ void gather(OpenCorpus& corpus, const nb::dict& given) {
   Job job{corpus, given};
   OutputOptions output{.path = take_output(job.keywords)};
   if (const auto show = job.keywords.take("show")) output.show = show->texts();
-  const bool without_values = job.keywords.take("without_values").has_value();
+  bool without_values = false;
+  if (const auto omitted = job.keywords.take("without_values")) without_values = omitted->flag();
   corpus.guard_against("`output`", output.path);
   job.run([&](const Corpus& rows, const JobControl& control) {
     hrxdb::gather(rows, {.filter = job.options.filter, .without_values = without_values},

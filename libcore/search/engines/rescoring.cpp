@@ -154,7 +154,7 @@ class RescoringEngine final : public ForwardingEngine {
     BestLists best{batch, lists};
     batch.bounds = best.bounds().data();  // These narrow as hits come in.
     floors_.resize(batch.count);
-    // The threads share the candidates of a few queries. Of many, each thread takes some queries whole.
+    // With few queries, all threads share each query's candidates. With many, each takes whole queries.
     if (batch.count < parallel_.size() * kTaskQueries) {
       rescore(batch, {0, batch.count}, best, inner(), scorers_.front().candidates);
     } else {

@@ -1,4 +1,5 @@
-hrxdb_add_layer(cpu_kernels bits_portable.cpp check_codes.cpp product_codes.cpp dispatch.cpp portable.cpp sketch_encoder.cpp)
+hrxdb_add_layer(cpu_kernels bits_portable.cpp check_codes.cpp product_codes.cpp dispatch.cpp portable.cpp
+  query_code.cpp sketch_encoder.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(hrxdb_cpu_kernels PRIVATE avx2.cpp avx512.cpp bits_avx2.cpp bits_avx512.cpp)
   # GCC 12 warns of the undefined vectors that its own AVX-512 intrinsics pass on purpose.

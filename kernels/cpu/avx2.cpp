@@ -12,12 +12,14 @@ struct Avx2 {
   using Floats = float __attribute__((vector_size(32)));
   using Doubles = double __attribute__((vector_size(32)));
   using Ints = std::int32_t __attribute__((vector_size(32)));
+  using Shorts = std::uint16_t __attribute__((vector_size(32)));
   static constexpr std::size_t kLanes = 8;
   // 12 sums, 2 vectors of queries, a row's word and a product take all 16 registers.
   static constexpr std::size_t kGroupRows = 6;
   static constexpr std::size_t kPanelVectors = 2;
+  // So do 12 short sums, 2 vectors of rows, a query's word and a product.
   static constexpr std::size_t kCodeVectors = 2;
-  static constexpr std::size_t kCodeQueries = 4;
+  static constexpr std::size_t kCodeQueries = 6;
   static constexpr bool kUnsignedBytes = true;
 
   HRXDB_KERNEL static Floats from_f16(const std::byte* from) { return _mm256_cvtph_ps(load<Bytes16>(from)); }
@@ -46,12 +48,16 @@ struct Avx2 {
     return reinterpret_cast<Ints>(_mm256_add_epi32(raw(c), _mm256_madd_epi16(raw(a), raw(b))));
   }
 
-  // Multiplications limit the scan of codes. With the rows' signs moved to the query, and with each product
-  // widened by itself, it would take twice as many. SketchEncoder gives no query a code that could overflow
-  // here.
-  HRXDB_KERNEL static Ints add_short_products(Ints a, Ints b, Ints c, Ints d, Ints e) {
-    return e + widen_pairs(_mm256_add_epi16(_mm256_maddubs_epi16(raw(a), raw(b)),
-                                            _mm256_maddubs_epi16(raw(c), raw(d))));
+  HRXDB_KERNEL static Shorts pair_products(Ints a, Ints b) {
+    return reinterpret_cast<Shorts>(_mm256_maddubs_epi16(raw(a), raw(b)));
+  }
+  HRXDB_KERNEL static Ints widen_pairs(Shorts v) {
+    return reinterpret_cast<Ints>(_mm256_madd_epi16(reinterpret_cast<__m256i>(v), _mm256_set1_epi16(1)));
+  }
+  // GCC would otherwise reorder a run's additions, and spill the products that then wait.
+  HRXDB_KERNEL static Shorts in_register(Shorts v) {
+    asm("" : "+x"(v));
+    return v;
   }
 
   HRXDB_KERNEL static float sum(Floats v) {
@@ -67,13 +73,11 @@ struct Avx2 {
   using Bytes16 = long long __attribute__((vector_size(16)));
 
   HRXDB_KERNEL static __m256i raw(Ints v) { return reinterpret_cast<__m256i>(v); }
-  HRXDB_KERNEL static Ints widen_pairs(__m256i v) {
-    return reinterpret_cast<Ints>(_mm256_madd_epi16(v, _mm256_set1_epi16(1)));
-  }
 };
 
 }  // namespace
 
-constinit const Kernels kAvx2 = make_kernels<Avx2>("avx2", {.rows = 20e9, .panel = 55e9, .codes = 90e9});
+constinit const Kernels kAvx2 =
+    make_kernels<Avx2>("avx2", {.rows = 20e9, .panel = 55e9, .codes = 100e9, .nibbles = 90e9});
 
 }  // namespace hrxdb::kernels::cpu

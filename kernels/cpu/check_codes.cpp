@@ -23,17 +23,20 @@ int value_at(std::span<const std::uint8_t> bytes, unsigned bits, std::size_t row
 }
 
 bool scan_is_right(const Kernels& table, Encoding sketch) {
-  // Stored bytes are 1 to 255. Queries reach the limit that Kernels::has_short_sums sets.
   std::array<std::uint8_t, kPaddedRows * kLength> rows{};
-  std::array<std::int8_t, kMostCodePanelQueries * kLength> queries{};
-  std::array<CodedQuery, kQueries> coded{};
   for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = i % 3 == 0 ? 255 : 1 + random_word(1, i) % 255;
-  for (std::size_t i = 0; i < kQueries * kLength; i += 2) {
-    const int first = static_cast<int>(random_word(2, i) % 129) - 64;
-    const int second = i % 4 == 0 ? -first : (first < 0 ? -64 : 64) - first;
-    queries[i] = static_cast<std::int8_t>(first);
-    queries[i + 1] = static_cast<std::int8_t>(second);
-    coded[i / kLength].sum += first + second;
+
+  const bool has_short_sums = table.takes_run_starts(sketch);
+  const int largest = has_short_sums ? 16 : 127;  // So that no short sum wraps.
+  const std::size_t query_bytes = table.query_bytes(sketch, kLength);
+  std::array<std::int8_t, kMostCodePanelQueries * with_run_starts(kLength)> queries{};
+  std::array<CodedQuery, kQueries> coded{};
+  for (std::size_t query = 0; query < kQueries; ++query) {
+    const std::span code{&queries[query * query_bytes], kLength};
+    for (std::size_t i = 0; i < kLength; ++i)
+      code[i] =
+          static_cast<std::int8_t>(static_cast<int>(random_word(2 + query, i) % (2 * largest + 1)) - largest);
+    coded[query].excess = finish_query_code(code, info(sketch).bits, has_short_sums);
   }
 
   std::array<float, kCodeBlockRows> ones{}, slacks{}, zeros{};
@@ -58,7 +61,7 @@ bool scan_is_right(const Kernels& table, Encoding sketch) {
   for (const auto [row, query, bound] : std::span{found}.first(count)) {
     if (row >= kRows || query >= kQueries) return false;
     int product = 0;
-    for (std::size_t i = 0; i < kLength; ++i) product += values[row][i] * queries[query * kLength + i];
+    for (std::size_t i = 0; i < kLength; ++i) product += values[row][i] * queries[query * query_bytes + i];
     is_right[row * kQueries + query] = bound == static_cast<float>(product);
   }
   return count == is_right.size() && std::ranges::count(is_right, false) == 0;

@@ -17,6 +17,7 @@
 #include "base/row_block.h"
 #include "kernels/contract/bound.h"
 #include "kernels/cpu/codes.h"
+#include "kernels/cpu/query_code.h"
 
 namespace hrxdb::kernels::cpu {
 
@@ -144,10 +145,11 @@ struct CodedQuery {
   float zoom = 1;
   float weight = 0;  // This and `along` are already multiplied by `zoom`.
   float along = 0;
-  std::int32_t sum = 0;  // Of the code.
+  // What a scan's sums exceed c·g by, as stored codes have an offset and short sums have a start.
+  std::int32_t excess = 0;
 };
 
-// Queries for scan_codes, one after another.
+// Queries for scan_codes. Their codes are Kernels::query_bytes() apart.
 struct CodePanel {
   const std::int8_t* codes = nullptr;  // If there are several, with room for Kernels::code_panel_queries.
   const CodedQuery* queries = nullptr;
@@ -210,10 +212,7 @@ struct Kernels {
   std::size_t group_rows;  // How many rows scan_panel takes at a time.
   std::size_t values_per_word;
   std::size_t code_panel_queries;  // How many queries scan_codes should be given at a time.
-  // Whether scan_codes adds four products of 8-bit codes in 16 bits: those of the values 0, 1, 4 and 5 of
-  // every eight, and those of the others. A stored byte is at most 255, so such a sum is right if the query's
-  // positive values among the four add up to at most 128, and likewise its negative ones.
-  bool has_short_sums;
+  bool has_short_sums;             // Whether it adds the products of bytes in 16 bits; see query_code.h.
   Rates rates;
   std::array<RowKernels, 6> by_dtype;  // None for FP64.
   PerEncoding<CodeKernels> by_sketch;
@@ -249,6 +248,13 @@ struct Kernels {
   // The room for a packed row or query.
   [[nodiscard]] std::size_t packed_words(std::uint32_t dims) const {
     return padded_dims(dims) / values_per_word;
+  }
+  [[nodiscard]] bool takes_run_starts(Encoding sketch) const {
+    return has_short_sums && info(sketch).bits == 8;
+  }
+  // The room for a query's code.
+  [[nodiscard]] std::size_t query_bytes(Encoding sketch, std::uint32_t dims) const {
+    return takes_run_starts(sketch) ? with_run_starts(code_length(sketch, dims)) : code_length(sketch, dims);
   }
   [[nodiscard]] const CodeKernels& for_sketch(Encoding sketch) const {
     return by_sketch[info(sketch).code()];

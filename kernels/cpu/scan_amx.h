@@ -77,7 +77,7 @@ HRXDB_AMX_KERNEL CodeCandidate* nominate_sums(const std::int32_t* sums, const Ti
 #pragma GCC unroll 4
     for (std::size_t v = 0; v < kVectors; ++v) {
       const Floats dot =
-          __builtin_convertvector(load<typename Isa::Ints>(sums + v * Isa::kLanes) - 128 * query.sum, Floats);
+          __builtin_convertvector(load<typename Isa::Ints>(sums + v * Isa::kLanes) - query.excess, Floats);
       bounds[v] = Isa::fma(dot, scale[v], Isa::fma(bias[v], broadcast<Isa>(query.weight), slack[v]));
       bounds[v] = Isa::fma(along[v], broadcast<Isa>(query.along), bounds[v]);
     }

@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 namespace hrxdb::kernels::cpu {
 
@@ -15,19 +14,6 @@ namespace {
 
 // Rows are projected this many at a time, which is a whole number of groups and of most kernels' blocks.
 constexpr std::size_t kBatchRows = 3 * kCodeGroupRows;
-
-// The largest sum of a code's positive or negative values that Kernels::has_short_sums limits, as a share of
-// that limit. Making it at most 1 takes about a fifth off a query's zoom.
-float short_sum_share(const std::int8_t* code, std::uint32_t length) {
-  int largest = 0;
-  for (std::uint32_t i = 0; i < length; i += i % 8 == 0 ? 2 : 6) {
-    const int sum = code[i] + code[i + 1] + code[i + 4] + code[i + 5];
-    const int size =
-        std::abs(code[i]) + std::abs(code[i + 1]) + std::abs(code[i + 4]) + std::abs(code[i + 5]);
-    largest = std::max(largest, size + std::abs(sum));
-  }
-  return static_cast<float>(largest) / (2 * 128);
-}
 
 }  // namespace
 
@@ -162,18 +148,18 @@ CodedQuery SketchEncoder::encode_query(Encoding sketch, Metric metric, const dou
   }
   const auto [along, rest] = directions_.empty() ? split(query, std::sqrt(squares)) : split_head(0);
   const auto write_code = kernels_.by_sketch[Encoding::kSketch8].write_code;
-  const bool has_short_sums = kernels_.has_short_sums && info(sketch).bits == 8;
+  const bool has_short_sums = kernels_.takes_run_starts(sketch);
   float zoom = first_zoom(rest.largest, rest.squares, length_);
   while (true) {
     const bool fits = query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_);
-    const float share = has_short_sums ? short_sum_share(code, length_) : 0;
+    const float share = has_short_sums ? short_sum_share({code, length_}) : 0;
     if (fits && share <= 1) break;
     zoom *= std::min(kZoomRetry, 1 / share);
   }
   return {.zoom = zoom,
           .weight = query_weight(metric, squares) * zoom,
           .along = static_cast<float>(along * zoom),
-          .sum = std::accumulate(code, code + length_, 0)};
+          .excess = finish_query_code({code, length_}, info(sketch).bits, has_short_sums)};
 }
 
 void encode_rows(Parallel& parallel, const Kernels& kernels, const RowBlock& block,

@@ -31,7 +31,7 @@ class SketchEncoder {
   void encode_rows(const RowBlock& block, std::uint64_t first, std::uint64_t end, const SketchOutput& output);
   // Encodes one row in 8 bits, as sketch_dims() consecutive signed bytes.
   SketchRow encode_alone(const RowBlock& block, std::uint64_t index, std::int8_t* code);
-  // Takes a padded query and its Σq², and writes its code.
+  // Takes a padded query and its Σq², and writes Kernels::query_bytes() for its code.
   CodedQuery encode_query(Encoding sketch, Metric metric, const double* query, double squares,
                           std::int8_t* code);
 

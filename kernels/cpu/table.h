@@ -43,7 +43,7 @@ constexpr Kernels make_kernels(std::string_view name, Rates rates) {
           .group_rows = Isa::kGroupRows,
           .values_per_word = PanelFormat<Isa>::kValuesPerWord,
           .code_panel_queries = 12,  // A whole number of the blocks of any `CodeIsa`.
-          .has_short_sums = CodeSums<CodeIsa, 8, 1>::kHasShortSums,
+          .has_short_sums = kHasShortSums<CodeIsa>,
           .rates = rates,
           .by_dtype = make_row_kernels<Isa, kF16, kBF16, kF32, kU8, kI8>(),
           .by_sketch = make_code_kernels<Isa, CodeIsa>(std::make_index_sequence<kSketches.size()>{}),

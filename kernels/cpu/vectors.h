@@ -20,9 +20,12 @@
 //   round_to_int16(v)             half a register of the nearest 16-bit integers
 //   add_pair_products(a, b, c)    c, plus the products of the two 16-bit halves of each lane
 //
-// and, in place of add_byte_products, if sums of 16 bits are quicker (see Kernels::has_short_sums):
+// and, in place of add_byte_products, if sums of 16 bits are quicker (see query_code.h):
 //
-//   add_short_products(a, b, c, d, e)    e, plus the products of the bytes of a with b, and of c with d
+//   Shorts                        a register of 16-bit numbers, whose sums wrap
+//   pair_products(a, b)           the saturated sum of the products of each two bytes; a's are unsigned
+//   widen_pairs(v)                the sum of each two Shorts, taken as signed
+//   in_register(v)                v, which the compiler must work out at this point
 //
 // and, if it has matrix instructions for vectors of four lanes:
 //

@@ -72,7 +72,8 @@ class CpuBoundedReranker final : public BoundedReranker {
   // Replaces each score by a bound on the row's merit.
   void bound(Metric metric, std::size_t query, std::span<Hit> candidates) const {
     const std::uint32_t length = kernels::sketch_dims(plan_.dims);
-    const std::vector<std::int16_t> code(queries_.code(query, length), queries_.code(query, length) + length);
+    const std::int8_t* bytes = queries_.code(query, Encoding::kSketch8);
+    const std::vector<std::int16_t> code(bytes, bytes + length);
     const kernels::cpu::CodedQuery& coded = queries_.coded(query);
     const float query_step = kernels::query_step(length);
 

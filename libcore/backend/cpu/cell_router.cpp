@@ -57,7 +57,8 @@ void CellRouter::route(std::span<const float> rows, std::span<const std::uint32_
   const std::size_t panel_queries = kernels.code_panel_queries;
   kernels::cpu::SketchEncoder encoder{kernels, axis_};
   std::vector<double> centres(panel_queries * stride_);
-  std::vector<std::int8_t> codes(panel_queries * stride_);
+  const std::size_t code_bytes = kernels.query_bytes(Encoding::kSketch8, plan_.dims);
+  std::vector<std::int8_t> codes(panel_queries * code_bytes);
   AlignedBuffer<kernels::cpu::CodeCandidate> candidates{panel_queries * count_};
   std::array<kernels::cpu::CodedQuery, kMostCodePanelQueries> coded{};
   std::array<double, kMostCodePanelQueries> radii{};
@@ -69,8 +70,8 @@ void CellRouter::route(std::span<const float> rows, std::span<const std::uint32_
       double* centre = &centres[i * stride_];
       radii[i] = make_ball(&rows[(first + i) * plan_.dims], labels[first + i], centre);
       const double squares = kernels.exact_dot(centre, centre, plan_.dims);
-      coded[i] =
-          encoder.encode_query(Encoding::kSketch8, Metric::kL2Squared, centre, squares, &codes[i * stride_]);
+      coded[i] = encoder.encode_query(Encoding::kSketch8, Metric::kL2Squared, centre, squares,
+                                      &codes[i * code_bytes]);
       floors[i] =
           kernels::merit_floor(Metric::kL2Squared, static_cast<float>(radii[i]), squares, coded[i].zoom);
     }

@@ -9,7 +9,8 @@
 namespace hrxdb::backend::cpu {
 
 std::size_t PreparedQueries::bytes(const Plan& plan, std::size_t count) {
-  return count * (kernels::cpu::padded_dims(plan.dims) * (sizeof(double) + sizeof(float) + 1) +
+  return count * (kernels::cpu::padded_dims(plan.dims) * (sizeof(double) + sizeof(float)) +
+                  plan.kernels->query_bytes(Encoding::kSketch8, plan.dims) +
                   plan.kernels->packed_words(plan.dims) * sizeof(kernels::cpu::Word) + 2 * kCacheLineBytes);
 }
 
@@ -19,7 +20,7 @@ void PreparedQueries::reserve(std::size_t count) {
   exact_.reserve(columns * stride_);
   units_.reserve(columns * stride_);
   panels_.reserve(columns * words_);
-  codes_.reserve(columns * stride_);
+  codes_.reserve(columns * plan_.kernels->query_bytes(Encoding::kSketch8, plan_.dims));
   coded_.resize(columns);
   weights_.resize(columns);
   squares_.resize(columns);
@@ -56,9 +57,10 @@ void PreparedQueries::prepare_panel(const Batch& batch, std::size_t first) {
 void PreparedQueries::encode(Metric metric, const kernels::cpu::SketchView& sketch, std::size_t first,
                              std::size_t end) {
   kernels::cpu::SketchEncoder encoder{*plan_.kernels, sketch.axis_values(), sketch.direction_values()};
+  const std::size_t code_bytes = plan_.kernels->query_bytes(sketch.encoding, plan_.dims);
   for (std::size_t query = first; query < end; ++query) {
     coded_[query] = encoder.encode_query(sketch.encoding, metric, exact(query), squares_[query],
-                                         codes_.data() + query * sketch.length());
+                                         codes_.data() + query * code_bytes);
   }
 }
 

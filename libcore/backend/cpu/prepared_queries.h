@@ -48,8 +48,8 @@ class PreparedQueries {
     return panels_.data() + first * words_;
   }
   [[nodiscard]] const float* weights(std::size_t first) const { return &weights_[first]; }
-  [[nodiscard]] const std::int8_t* code(std::size_t first, std::size_t length) const {
-    return codes_.data() + first * length;
+  [[nodiscard]] const std::int8_t* code(std::size_t first, Encoding sketch) const {
+    return codes_.data() + first * plan_.kernels->query_bytes(sketch, plan_.dims);
   }
   [[nodiscard]] const kernels::cpu::CodedQuery& coded(std::size_t query) const { return coded_[query]; }
   // The floor for bounds on zoom * merit, rounded down.

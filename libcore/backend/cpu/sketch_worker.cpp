@@ -89,7 +89,7 @@ void SketchWorker::search(const Tile& tile, const SketchView& sketch, const Pass
   for (std::size_t first = 0; first < pass.batch.count; first += panel_queries) {
     scan(
         sketch,
-        {.codes = pass.queries.code(first, sketch.length()),
+        {.codes = pass.queries.code(first, sketch.encoding),
          .queries = &pass.queries.coded(first),
          .count = std::min(panel_queries, pass.batch.count - first)},
         [&](std::size_t row) { return tile.first_row + row; },
@@ -117,14 +117,15 @@ void SketchWorker::search(std::span<const std::uint32_t> rows, const SketchView&
     if (row >= rows.size() || pass.excludes(rows[row])) coeffs_.view().set(row, {});
   }
 
-  const std::size_t length = sketch.length();
+  const std::size_t code_bytes = plan_.kernels->query_bytes(sketch.encoding, plan_.dims);
   const std::size_t panel_queries = plan_.kernels->code_panel_queries;
   std::array<kernels::cpu::CodedQuery, kernels::cpu::kMostCodePanelQueries> coded{};
-  gathered_codes_.reserve(panel_queries * length);
+  gathered_codes_.reserve(panel_queries * code_bytes);
   for (std::size_t first = 0; first < queries.size(); first += panel_queries) {
     const std::span own = queries.subspan(first, std::min(panel_queries, queries.size() - first));
     for (std::size_t i = 0; i < own.size(); ++i) {
-      std::copy_n(pass.queries.code(own[i], length), length, gathered_codes_.data() + i * length);
+      std::copy_n(pass.queries.code(own[i], sketch.encoding), code_bytes,
+                  gathered_codes_.data() + i * code_bytes);
       coded[i] = pass.queries.coded(own[i]);
     }
     scan(

@@ -68,7 +68,7 @@ struct Scanned {
   Scanned(const Kernels& table, const SketchView& sketch, Metric metric, std::span<const float> query)
       : values(4 * round_up<std::size_t>(sketch.count, kCodeBlockRows)), candidates(values.size()) {
     std::vector<double> padded(sketch_dims(sketch.dims));
-    std::vector<std::int8_t> code(padded.size());
+    std::vector<std::int8_t> code(table.query_bytes(sketch.encoding, sketch.dims));
     std::ranges::copy(query, padded.begin());
     squares = table.exact_dot(padded.data(), padded.data(), sketch.dims);
     coded = SketchEncoder{table, sketch.axis_values(), sketch.direction_values()}.encode_query(
@@ -118,12 +118,14 @@ void check_bounds(const Kernels& table, const Encoded& sketch, const Matrix& row
       INFO("metric ", metric, ", row ", row);
       REQUIRE(bound >= merit_floor(metric, scores[row], scan.squares, scan.coded.zoom));
       if (metric != Metric::kCosine) continue;
-      // Here the slack is the bound on the error, which must hold on both sides, except for a head.
+      // Here the slack is the bound on the error, which must hold on both sides, except for a head and for
+      // short sums.
       const long double cosine =
           inner(query, rows.row(row)) / std::sqrt(inner(query, query) * inner(rows.row(row), rows.row(row)));
       const float slack = scan.coeffs.slack[row];
       REQUIRE(bound >= scan.coded.zoom * cosine);
-      if (sketch.view.directions == nullptr) REQUIRE(bound - 2 * slack <= scan.coded.zoom * cosine);
+      if (sketch.view.directions == nullptr && !table.takes_run_starts(sketch.view.encoding))
+        REQUIRE(bound - 2 * slack <= scan.coded.zoom * cosine);
     }
   }
 }
@@ -315,18 +317,61 @@ TEST_CASE("the largest codes multiply without saturating or overflowing") {
           Extreme{Encoding::kSketch4, std::byte{255}, 120},
           Extreme{Encoding::kSketch4, std::byte{0}, -120}}) {
       const std::vector codes(codes_bytes(encoding, kDims, 1), stored);
-      const int largest = table->has_short_sums && encoding == Encoding::kSketch8 ? 32 : 127;
+      const int largest = table->takes_run_starts(encoding) ? 16 : 127;
       for (const int value : {largest, -largest}) {
-        const std::vector query(kDims, static_cast<std::int8_t>(value));
-        const CodedQuery coded{.sum = value * int{kDims}};
+        std::vector query(table->query_bytes(encoding, kDims), static_cast<std::int8_t>(value));
+        const CodedQuery coded{.excess = finish_query_code({query.data(), kDims}, info(encoding).bits,
+                                                           table->takes_run_starts(encoding))};
         CodeCandidate candidate{};
         REQUIRE(table->by_sketch[encoding].scan_codes({encoding, kDims, 1, nullptr, nullptr, codes.data()},
                                                       coeffs, {query.data(), &coded, &kNoFloor, 1},
                                                       &candidate) == 1);
-        CHECK(candidate.bound == static_cast<float>(level * coded.sum));
+        CHECK(candidate.bound == static_cast<float>(level * value * int{kDims}));
       }
     }
   }
+}
+
+// A row against the query makes its short sums wrap, which must only raise them.
+TEST_CASE("an estimate is never too low, and for an unrelated row it is hardly ever too high") {
+  for (const std::uint32_t dims : {128, 768}) {
+    Matrix rows = fixture::random_rows(1000, dims, 1, DType::kF32);
+    const Matrix queries = fixture::random_rows(50, dims, 2, DType::kF32);
+    const std::size_t unrelated = rows.rows();
+    for (const float sign : {1.0F, -1.0F}) {
+      Matrix parallel = queries;
+      for (float& value : parallel.values) value *= sign;
+      rows.append(parallel);
+    }
+    const RowBlock block = block_of(rows);
+    const std::vector<float> axis = find_axis({&block, 1}, dims);
+    const Encoded sketch{kPortable, rows, axis, Encoding::kSketch8};
+    for (std::size_t query = 0, too_high = 0; query < queries.rows(); ++query) {
+      const std::vector<float> cosines = oracle::scores(Metric::kCosine, queries.row(query), rows);
+      for (const Kernels* table : supported_kernels()) {
+        const Scanned scan{*table, sketch.view, Metric::kCosine, queries.row(query)};
+        REQUIRE(scan.coded.zoom > 0.4);
+        for (const auto [row, column, bound] : scan.candidates) {
+          const float excess = bound - scan.coded.zoom * cosines[row];
+          REQUIRE(excess >= 0);
+          too_high += row < unrelated && excess > 2 * scan.coeffs.slack[row] ? 1 : 0;
+        }
+      }
+      REQUIRE(too_high <= 10);
+    }
+  }
+}
+
+TEST_CASE("short sums refuse a code with a pair that could saturate, or with too much in one sum") {
+  std::vector<std::int8_t> code(2 * kRunValues);
+  code[kRunValues + 6] = code[kRunValues + 7] = 64;
+  CHECK(short_sum_share(code) == 1);
+  code[kRunValues + 7] = 65;
+  CHECK(short_sum_share(code) > 1);
+  std::ranges::fill(code, -22);
+  CHECK(short_sum_share(code) == 1);
+  code[1] = 23;
+  CHECK(short_sum_share(code) > 1);
 }
 
 TEST_CASE("a sketch has the same bytes with every instruction set and any number of threads") {

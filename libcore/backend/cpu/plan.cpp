@@ -29,7 +29,7 @@ constexpr std::size_t kRowsTileValues = 24 << 10;
 constexpr std::size_t kPanelsTileValues = 40 << 10;  // Packed, under a third of a 512 KB L2 cache.
 constexpr std::size_t kCodesTileValues = 96 << 10;
 // The most candidates that all SketchWorkers together hold back.
-constexpr std::uint64_t kHeldRows = 1 << 18;
+constexpr std::uint64_t kHeldRows = 1 << 19;
 constexpr std::uint64_t kSpareBytesPerHeldRow = 256;
 constexpr std::size_t kStripeValues = 1 << 20;  // About 0.1 ms for one query, which repays a thread.
 

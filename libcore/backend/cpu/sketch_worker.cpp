@@ -137,10 +137,7 @@ void SketchWorker::search(std::span<const std::uint32_t> rows, const SketchView&
 void SketchWorker::finish(const Pass& pass) {
   rescore_queue(pass);
   drop_losers(pass);
-  counts_.survivors += held_.size();
-  std::erase_if(held_, [](const Candidate& held) { return held.rescored; });
-  rescore(held_, pass);
-  held_.clear();
+  release(held_.size(), pass);
 }
 
 void SketchWorker::make_coeffs(const Tile& tile, const SketchView& sketch, const Pass& pass) {
@@ -162,7 +159,33 @@ void SketchWorker::hold(const Candidate& candidate, const Pass& pass) {
   held_.push_back(candidate);
   if (held_.size() < plan_.held_rows) return;
   drop_losers(pass);
-  if (held_.size() > plan_.held_rows / 2) finish(pass);
+  if (held_.size() > plan_.held_rows / 2) release(bring_likely_survivors_forward(pass), pass);
+}
+
+// Moves about half of the held rows to the front, and returns their number. Those that lead their floors by
+// most would be rescored in the end anyway, whereas a later floor is likely to rule out the others.
+std::size_t SketchWorker::bring_likely_survivors_forward(const Pass& pass) {
+  const auto lead = [&](const Candidate& held) { return held.bound - floor(held.query, pass); };
+  std::array<float, 63> sample{};
+  for (std::size_t i = 0; i < sample.size(); ++i) sample[i] = lead(held_[i * held_.size() / sample.size()]);
+  float* const median = &sample[sample.size() / 2];
+  std::ranges::nth_element(sample, median);
+
+  std::size_t count = 0;
+  for (Candidate& held : held_) {
+    if (held.rescored || lead(held) >= *median) std::swap(held, held_[count++]);
+  }
+  return count;
+}
+
+// Rescores the first `count` held rows, and forgets them.
+void SketchWorker::release(std::size_t count, const Pass& pass) {
+  const std::span released = std::span{held_}.first(count);
+  const auto done =
+      std::ranges::remove_if(released, [](const Candidate& held) { return held.rescored != 0; });
+  rescore(released.first(count - done.size()), pass);
+  counts_.survivors += count;
+  held_.erase(held_.begin(), held_.begin() + static_cast<std::ptrdiff_t>(count));
 }
 
 void SketchWorker::drop_losers(const Pass& pass) {

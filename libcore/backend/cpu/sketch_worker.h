@@ -52,6 +52,8 @@ class alignas(kCacheLineBytes) SketchWorker {
   [[nodiscard]] float floor(std::size_t query, const Pass& pass) const;
   void hold(const Candidate& candidate, const Pass& pass);
   void drop_losers(const Pass& pass);
+  std::size_t bring_likely_survivors_forward(const Pass& pass);
+  void release(std::size_t count, const Pass& pass);
   void enqueue(const Candidate& candidate, const Pass& pass);
   void rescore_queue(const Pass& pass);
   void rescore(std::span<const Candidate> candidates, const Pass& pass);

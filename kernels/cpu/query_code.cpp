@@ -2,31 +2,49 @@
 #include "kernels/cpu/query_code.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <numeric>
 
 namespace hrxdb::kernels::cpu {
 namespace {
 
+// A number for each of eight pairs of values. The pairs of a run's two sums take turns.
+using Pairs = std::int16_t __attribute__((vector_size(16)));
+
+Pairs larger(Pairs a, Pairs b) { return a > b ? a : b; }
+
+// Gives each pair the total of those of its own sum.
+Pairs totals(Pairs pairs) {
+  pairs += __builtin_shufflevector(pairs, pairs, 4, 5, 6, 7, 0, 1, 2, 3);
+  return pairs + __builtin_shufflevector(pairs, pairs, 2, 3, 0, 1, 6, 7, 4, 5);
+}
+
+float largest_of(Pairs pairs) {
+  std::int16_t largest = 0;
+  for (int i = 0; i < 8; ++i) largest = std::max<std::int16_t>(largest, pairs[i]);
+  return largest;
+}
+
 // The query's values in the two short sums of a run.
 struct RunTotals {
   explicit RunTotals(const std::int8_t* run) {
-    for (std::uint32_t i = 0; i < kRunValues; i += 4) {
-      for (std::uint32_t half = 0; half < 2; ++half) {
-        const int first = run[i + 2 * half];
-        const int second = run[i + 2 * half + 1];
-        const int pair = std::max(first, 0) + std::max(second, 0);
-        largest_pair = std::max(largest_pair, pair);
-        positives[half] += pair;
-        magnitudes[half] += 2 * pair - first - second;
-      }
+    for (std::uint32_t i = 0; i < kRunValues; i += sizeof(Pairs)) {
+      Pairs both;
+      std::memcpy(&both, run + i, sizeof both);
+      const Pairs first = ((both & 0xFF) ^ 0x80) - 0x80;
+      const Pairs second = both >> 8;
+      const Pairs positive = larger(first, Pairs{}) + larger(second, Pairs{});
+      largest_pair = larger(largest_pair, positive);
+      positives += positive;
+      magnitudes += 2 * positive - first - second;
     }
+    positives = totals(positives);
+    magnitudes = totals(magnitudes);
   }
 
-  std::array<int, 2> positives{};
-  std::array<int, 2> magnitudes{};
-  int largest_pair = 0;  // Of positive values.
+  Pairs positives{};
+  Pairs magnitudes{};
+  Pairs largest_pair{};  // Of positive values.
 };
 
 }  // namespace
@@ -36,14 +54,14 @@ float short_sum_share(std::span<const std::int8_t> code) {
   constexpr float kMostInPair = 128;
   // A sum of an unrelated row then lies over four deviations above where it would wrap.
   constexpr float kMostMagnitudes = 352;
-  int pair = 0;
-  int magnitudes = 0;
+  Pairs pair{};
+  Pairs magnitudes{};
   for (std::size_t first = 0; first < code.size(); first += kRunValues) {
-    const RunTotals totals{&code[first]};
-    pair = std::max(pair, totals.largest_pair);
-    magnitudes = std::max({magnitudes, totals.magnitudes[0], totals.magnitudes[1]});
+    const RunTotals run{&code[first]};
+    pair = larger(pair, run.largest_pair);
+    magnitudes = larger(magnitudes, run.magnitudes);
   }
-  return std::max(static_cast<float>(pair) / kMostInPair, static_cast<float>(magnitudes) / kMostMagnitudes);
+  return std::max(largest_of(pair) / kMostInPair, largest_of(magnitudes) / kMostMagnitudes);
 }
 
 std::int32_t finish_query_code(std::span<std::int8_t> code, unsigned bits, bool for_short_sums) {
@@ -51,7 +69,8 @@ std::int32_t finish_query_code(std::span<std::int8_t> code, unsigned bits, bool 
   if (!for_short_sums) return excess;
   std::int8_t* starts = code.data() + code.size();
   for (std::size_t first = 0; first < code.size(); first += kRunValues) {
-    for (const int positives : RunTotals{&code[first]}.positives) {
+    const RunTotals run{&code[first]};
+    for (const int positives : {run.positives[0], run.positives[1]}) {
       const int start = INT16_MAX - 255 * positives;
       const auto wrapped = static_cast<std::int16_t>(start);
       std::memcpy(starts, &wrapped, sizeof wrapped);

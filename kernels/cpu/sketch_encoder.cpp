@@ -154,7 +154,7 @@ CodedQuery SketchEncoder::encode_query(Encoding sketch, Metric metric, const dou
     const bool fits = query_code_fits(write_code(rest, zoom / query_step(length_), code).residual, length_);
     const float share = has_short_sums ? short_sum_share({code, length_}) : 0;
     if (fits && share <= 1) break;
-    zoom *= std::min(kZoomRetry, 1 / share);
+    zoom *= kZoomRetry / std::max(share, 1.0F);
   }
   return {.zoom = zoom,
           .weight = query_weight(metric, squares) * zoom,

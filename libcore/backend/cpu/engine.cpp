@@ -44,7 +44,8 @@ class CpuEngine final : public TileEngine {
   void expect_queries(std::uint64_t count) override { choice_.expect_queries(count); }
 
   void search(const Batch& batch, HitLists lists) override {
-    batch.for_each_part(plan_.pass_queries, source_.dims, [&](const Batch& part, std::size_t first) {
+    const std::size_t pass_queries = plan_.pass_queries_for(batch, (batch.rows & all_rows()).size());
+    batch.for_each_part(pass_queries, source_.dims, [&](const Batch& part, std::size_t first) {
       choice_.count_arrived(part.count);
       const HitLists own = lists.from(first, batch.k);
       if (const auto head = timed_choice([&] { return choice_.choose_head(part); })) {

@@ -98,6 +98,18 @@ Plan::Plan(std::uint32_t corpus_dims, const DeviceOptions& options) : dims{corpu
   }
 }
 
+// Every thread goes through the lists of all the pass's queries. Deep lists then miss the cache, which is
+// worth more passes unless there are very many rows for each hit.
+std::size_t Plan::pass_queries_for(const Batch& batch, std::uint64_t rows) const {
+  constexpr std::uint64_t kCachedHits = (2 << 20) / sizeof(Hit);
+  constexpr std::uint64_t kLeastQueries = 96;             // A whole number of every kernel's panels.
+  constexpr std::uint64_t kValuesPerHitMissed = 1 << 14;  // Reading them takes as long as a hit's misses.
+  const std::uint64_t k = std::max<std::uint64_t>(batch.k, 1);
+  const std::uint64_t cached = std::max(kCachedHits / k / kLeastQueries, std::uint64_t{1}) * kLeastQueries;
+  const bool pays = batch.bounds == nullptr && rows * dims / cached < k * kValuesPerHitMissed;
+  return pays ? std::min<std::uint64_t>(cached, pass_queries) : pass_queries;
+}
+
 std::vector<std::string> Plan::variations(std::size_t query_count) const {
   std::vector<std::string> schedules;
   const CpuScan scan = scan_for(query_count);

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/engine.h"
 #include "hrxdb/device_options.h"
 #include "kernels/cpu/kernels.h"
 
@@ -38,6 +39,8 @@ struct Plan {
            : scan == CpuScan::kPanels ? panels_tile_rows
                                       : codes_tile_rows;
   }
+  // How many of its queries a search of so many rows takes at a time. It is at most `pass_queries`.
+  [[nodiscard]] std::size_t pass_queries_for(const Batch& batch, std::uint64_t rows) const;
   // Schedules that each differ from this plan in one respect, for a sweep to try.
   [[nodiscard]] std::vector<std::string> variations(std::size_t query_count) const;
 

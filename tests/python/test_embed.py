@@ -49,6 +49,11 @@ def embed(*arguments, stdin=b"", status=0):
         ("a.txt", '\ufeffsüß, "quoted"\r\n\r\n=1+1', [1, 2, 3]),
         ("mac.txt", 'süß, "quoted"\r\r=1+1\r', [1, 2, 3]),
         ("a.csv", '\ufeffid,text\r\n007,"süß, ""quoted"""\r\n8,\r\n9,=1+1\r\n', ["007", "8", "9"]),
+        ("excel.csv", ';\nID;Text\n7;süß, "quoted"\n;\n8;\n  \n9;=1+1\n;;\n', ["7", "8", "9"]),
+        ("tabs.csv", ' text \t id\nsüß, "quoted"\t7\n\t8\n=1+1\t9\n', ["7", "8", "9"]),
+        ("bars.csv", 'a,b|"text"\n|süß, "quoted"\n0|\n|=1+1\n', [1, 2, 3]),
+        ("single.csv", 'text\n"süß, ""quoted"""\n""\n\n=1+1\n', [1, 2, 3]),
+        ("cases.jsonl", "\n".join(json.dumps({"Text": "no", "text": t, "Id": 5}) for t in TEXTS), [5] * 3),
         ("a.jsonl", "\n".join(json.dumps({"_id": 5, "text": text}) for text in TEXTS) + "\n\n", [5] * 3),
     ],
 )
@@ -74,10 +79,10 @@ def test_a_quote_that_does_not_enclose_its_cell_is_text(name, delimiter):
 @pytest.mark.parametrize("writer", ["new_file", "new_stream"])
 def test_both_formats_of_arrow(writer):
     pa = pytest.importorskip("pyarrow")
-    texts = pa.table({"text": TEXTS})
+    texts = pa.table({"Text": TEXTS, "ID": [7, 8, 9]})
     with getattr(pa.ipc, writer)("a.arrow", texts.schema) as file:
         file.write_table(texts)
-    assert [record["text"] for record in embed("a.arrow")] == TEXTS
+    assert {record["id"]: record["text"] for record in embed("a.arrow")} == dict(enumerate(TEXTS, 7))
 
 
 def test_every_output_holds_the_same(table):

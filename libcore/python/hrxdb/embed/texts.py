@@ -6,8 +6,9 @@ import itertools
 import json
 import os
 import re
+import string
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from hrxdb.embed.errors import UsageError
@@ -22,6 +23,7 @@ INPUT_FORMATS = {
 }
 # These would be read as nonsense if they were taken for lines of text.
 OTHER_SUFFIXES = (".json", ".gz", ".zst", ".xlsx")
+ID_FIELDS = ("id", "_id")
 READ_BYTES = 1 << 17
 BATCH_ROWS = 1024
 
@@ -49,6 +51,21 @@ def arrived_lines(file: io.BufferedReader, name: str) -> Iterator[list[str]]:
             return
 
 
+def find_field(wanted: Iterable[str], names: Collection[str]) -> str | None:
+    """The first wanted field that is there. Failing an exact match, case and spaces are ignored."""
+    for field in wanted:
+        alike = (name for name in names if name.strip().casefold() == field.strip().casefold())
+        if found := field if field in names else next(alike, None):
+            return found
+    return None
+
+
+def choose_fields(names: Collection[str], text_field: str, id_field: str | None) -> tuple[str, str | None]:
+    """The fields of the text and the ids, as the table spells them. One that it lacks stays as given."""
+    found_id = find_field([id_field] if id_field else ID_FIELDS, names)
+    return find_field([text_field], names) or text_field, found_id or id_field
+
+
 def json_records(batches: Iterable[list[str]], name: str) -> Records:
     number = 0
     for lines in batches:
@@ -72,7 +89,7 @@ def quote_stray_quotes(line: str, delimiter: str) -> str:
 
 
 def csv_rows(lines: Iterable[str], name: str, delimiter: str) -> Iterator[list[str]]:
-    """The cells of each row that is not empty, of which none has more than the first."""
+    """The cells of each row that is not blank, of which none has more than the first."""
     csv.field_size_limit(sys.maxsize)
     first_line, width = 1, 0  # Where the row that is being read starts, and the cells of the header.
     reader = csv.reader(
@@ -85,18 +102,26 @@ def csv_rows(lines: Iterable[str], name: str, delimiter: str) -> Iterator[list[s
     )
     try:
         for cells in reader:
-            width = width or len(cells)
-            if len(cells) > width:
-                raise csv.Error("it has more fields than the header")
-            first_line = reader.line_num + 1
-            if cells:
+            # In a table of one column, a blank cell is a row with an empty text.
+            if any(map(str.strip, cells)) or len(cells) == width == 1:
+                width = width or len(cells)
+                if len(cells) > width:
+                    raise csv.Error("it has more fields than the header")
                 yield cells
+            first_line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"{name}: the row that starts on line {first_line}: {error}") from None
 
 
-def csv_records(batches: Iterable[list[str]], name: str, delimiter: str) -> Records:
-    rows = csv_rows(itertools.chain.from_iterable(batches), name, delimiter)
+def csv_records(batches: Iterable[list[str]], name: str, delimiters: str, text_field: str) -> Records:
+    """Takes the first of the delimiters under which the header has the column of text."""
+    ahead, lines = itertools.tee(itertools.chain.from_iterable(batches))
+    header_line = next((line for line in ahead if line.strip(delimiters + string.whitespace)), "")
+    del ahead  # Or it would keep every later line.
+    fitting = (
+        d for d in delimiters if find_field([text_field], next(csv.reader([header_line], delimiter=d), []))
+    )
+    rows = csv_rows(lines, name, next(fitting, delimiters[0]))
     header = next(rows, [])
     while batch := list(itertools.islice(rows, BATCH_ROWS)):
         yield [dict(itertools.zip_longest(header, cells)) for cells in batch]
@@ -112,22 +137,23 @@ def open_table(path: str, kind: str) -> Any:  # noqa: ANN401
     return dataset.dataset(path, format=kind, partitioning="hive")
 
 
-def table_records(path: str, kind: str, wanted: Iterable[str]) -> Records:
+def table_records(path: str, kind: str, text_field: str, id_field: str | None) -> Records:
     if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
         raise UsageError(f"{kind} is read from a file or a folder, not from a pipe")
     os.stat(path)  # Arrow's error for a missing file is only its name.
     table = open_table(path, kind)
-    present = [name for name in dict.fromkeys(wanted) if name in table.schema.names]
-    # Without the text, all columns are read, so that the error can name them.
-    columns = present if next(iter(wanted)) in present else None
+    fields = choose_fields(table.schema.names, text_field, id_field)
+    # If one is missing, all columns are read, so that the error can name them.
+    wanted = list(dict.fromkeys(filter(None, fields)))
+    columns = wanted if set(wanted) <= set(table.schema.names) else None
     return (batch.to_pylist() for batch in table.to_batches(columns=columns, batch_size=BATCH_ROWS))
 
 
 def fields_of(batches: Records, name: str, text_field: str, id_field: str | None) -> Iterator[Batch]:
     number = 0
     for records in filter(None, batches):
-        if number == 0 and id_field is None:
-            id_field = next((field for field in ("id", "_id") if field in records[0]), None)
+        if number == 0:
+            text_field, id_field = choose_fields(records[0], text_field, id_field)
         ids, texts = [], []
         for record in records:
             number += 1
@@ -158,9 +184,7 @@ def read_texts(path: str, kind: str | None, text_field: str | None, id_field: st
         raise UsageError(f"{name} is read as lines of text, which have no fields; give --input-format")
     text_field = text_field or "text"
     if kind in ("parquet", "arrow"):
-        return fields_of(
-            table_records(path, kind, [text_field, id_field or "id", "_id"]), name, text_field, id_field
-        )
+        return fields_of(table_records(path, kind, text_field, id_field), name, text_field, id_field)
 
     lines = arrived_lines(open(0 if path == "-" else path, "rb"), name)  # noqa: SIM115
     records: Records
@@ -169,5 +193,5 @@ def read_texts(path: str, kind: str | None, text_field: str | None, id_field: st
     elif kind == "jsonl":
         records = json_records(lines, name)
     else:
-        records = csv_records(lines, name, "," if kind == "csv" else "\t")
+        records = csv_records(lines, name, ",;\t|" if kind == "csv" else "\t", text_field)
     return fields_of(records, name, text_field, id_field)

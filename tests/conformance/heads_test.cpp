@@ -96,12 +96,18 @@ TEST_CASE("a GPU's guess of a deep list's floor saves exact scores, and a wrong 
     for (std::size_t i = 0; i < rows.dims; ++i)
       rows.row(row)[i] = fixture::representable(queries.row(0)[i] + rows.row(row)[i] / 16, DType::kF16);
   }
+  Matrix misled = queries;
+  for (std::size_t query = 1; query < misled.rows(); ++query)
+    std::ranges::copy(queries.row(0), misled.row(query).begin());
   for_each_device([&](const std::string& device) {
     if (device == "cpu") return;
     Searcher searcher{corpus_of(rows), {.device = device, .schedule = "first_rows=128,growth=4"}};
     check_hits(searcher, rows, queries, Metric::kCosine, kDepth);
-    CHECK(searcher.stats().kernel == "rows-16");  // That query alone was searched last.
-    CHECK(searcher.stats().rows_rescored < 3 * kDepth * queries.rows());
+    const std::uint64_t rescored = searcher.stats().rows_rescored;
+    CHECK(rescored < 3 * kDepth * queries.rows());
+    // That the first query's guess is wrong shows in the cost of a batch of nothing else.
+    check_hits(searcher, rows, misled, Metric::kCosine, kDepth);
+    CHECK(searcher.stats().rows_rescored - rescored > 3 * kDepth * queries.rows());
   });
 }
 

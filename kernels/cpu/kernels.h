@@ -245,6 +245,13 @@ struct Kernels {
   double (*exact_dot)(const double* a, const double* b, std::uint32_t dims);
   double (*exact_distance)(const double* a, const double* b, std::uint32_t dims);
 
+  // The score of two padded vectors. Only the cosine metrics need the row's Σx².
+  [[nodiscard]] float exact_score(Metric metric, const double* query, double query_squares, const double* row,
+                                  double row_squares, std::uint32_t dims) const {
+    const auto pair_sum = is_euclidean(metric) ? exact_distance : exact_dot;
+    return finish_score(metric, {pair_sum(query, row, dims), row_squares}, query_squares);
+  }
+
   // The room for a packed row or query.
   [[nodiscard]] std::size_t packed_words(std::uint32_t dims) const {
     return padded_dims(dims) / values_per_word;

@@ -1,31 +1,45 @@
 // The step of k-means that must be exact: each row's nearest centroid.
+#include <algorithm>
 #include <cmath>
 
 #include "backend/assigner.h"
+#include "backend/cpu/sketch_labeller.h"
 #include "conformance/trial.h"
 #include "search/placement.h"
 
 namespace conformance {
 namespace {
 
-void check_assignment(const Matrix& rows, DType dtype, const Matrix& centroids) {
+Hits nearest_centroids(Metric metric, const Matrix& rows, const Matrix& centroids) {
+  Hits nearest;
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    const Hits best = oracle::best(metric, oracle::scores(metric, rows.row(row), centroids), 1);
+    nearest.push_back(best.empty() ? Hit{hrxdb::backend::kNoCluster, 0} : best[0]);
+  }
+  return nearest;
+}
+
+Hits hits_of(const hrxdb::backend::Assignment& assignment) {
+  Hits hits;
+  for (std::size_t row = 0; row < assignment.labels.size(); ++row)
+    hits.push_back({assignment.labels[row], assignment.scores[row]});
+  return hits;
+}
+
+// One assigner takes each pass's centroids in turn.
+void check_assignment(const Matrix& rows, DType dtype, const std::vector<Matrix>& passes) {
   const hrxdb::backend::Source source = hrxdb::source_of(corpus_of(rows, {{dtype}}));
   for (const Metric metric : {Metric::kL2Squared, Metric::kCosineDistance}) {
-    Hits expected;
-    for (std::size_t row = 0; row < rows.rows(); ++row) {
-      const Hits best = oracle::best(metric, oracle::scores(metric, rows.row(row), centroids), 1);
-      expected.push_back(best.empty() ? Hit{hrxdb::backend::kNoCluster, 0} : best[0]);
-    }
+    std::vector<Hits> expected;
+    for (const Matrix& centroids : passes) expected.push_back(nearest_centroids(metric, rows, centroids));
     for (const Variant& variant : variants()) {
-      INFO(variant.name(), ", type ", dtype, ", metric ", metric);
       const hrxdb::Device device = hrxdb::find_devices(variant.device, 1).front();
       const auto assigner =
           device.backend->make_assigner(source, nullptr, metric, device.ordinal, variant.options());
-      const hrxdb::backend::Assignment assignment = assigner->assign(centroids.values);
-      Hits found;
-      for (std::size_t row = 0; row < rows.rows(); ++row)
-        found.push_back({assignment.labels[row], assignment.scores[row]});
-      CHECK(difference(found, expected) == "");
+      for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+        INFO(variant.name(), ", type ", dtype, ", metric ", metric, ", pass ", pass);
+        CHECK(difference(hits_of(assigner->assign(passes[pass].values)), expected[pass]) == "");
+      }
     }
   }
 }
@@ -43,14 +57,60 @@ Matrix close_centroids(const Matrix& rows, std::size_t count) {
 TEST_CASE("hostile rows find their nearest among centroids that are nearly alike") {
   for (const DType dtype : {DType::kF16, DType::kF32}) {
     const Matrix rows = fixture::hostile_rows(60, 35, 2, dtype);
-    check_assignment(rows, dtype, close_centroids(rows, 70));
+    check_assignment(rows, dtype, {close_centroids(rows, 70)});
+  }
+}
+
+TEST_CASE("neither the labels nor the codes of earlier passes change a result") {
+  const Matrix rows = fixture::structured_rows(50, 100, 3);
+  const Matrix far = fixture::structured_rows(70, 100, 4);
+  const Matrix near = close_centroids(rows, 70);
+  const auto before_near = [&](Matrix first) {
+    first.values.insert(first.values.end(), near.values.begin(), near.values.end());
+    return first;
+  };
+  // In the third pass, many a row's label ties with a lower one. In the fourth, it is out of range.
+  check_assignment(rows, DType::kF32, {far, before_near(far), before_near(near), close_centroids(rows, 9)});
+}
+
+TEST_CASE("the CPU tries heads on the centroids of rows with structure, and keeps one that pays") {
+  namespace cpu = hrxdb::backend::cpu;
+  if (std::ranges::none_of(variants(), [](const Variant& variant) { return variant.device == "cpu"; }))
+    return;
+  cpu::Plan plan{128, {.threads = 1}};
+  // With these rates a small job is worth a trial on any machine.
+  hrxdb::kernels::cpu::Kernels kernels = *plan.kernels;
+  kernels.rates = {.rows = 1e12, .codes = 1e8};
+  plan.kernels = &kernels;
+
+  for (const bool has_structure : {true, false}) {
+    const auto make = [&](std::size_t count, std::uint64_t seed) {
+      return has_structure ? fixture::structured_rows(count, plan.dims, seed)
+                           : random_rows(count, plan.dims, seed);
+    };
+    const Matrix rows = make(1000, 1);
+    const Matrix centroids = make(300, 2);
+    const hrxdb::backend::Source source = hrxdb::backend::source_of(rows.values, plan.dims);
+    const hrxdb::backend::Segments segments{source.segments};
+    const auto assigner = hrxdb::find_devices("cpu", 1).front().backend->make_assigner(
+        source, nullptr, Metric::kL2Squared, 0, {});
+    std::vector<std::uint32_t> labels(rows.rows(), hrxdb::backend::kNoCluster);
+    std::vector<float> scores(rows.rows());
+    const cpu::Labelling job{segments, Metric::kL2Squared, assigner->squares(), labels, scores};
+
+    cpu::SketchLabeller labeller{source, job, plan, hrxdb::Sketch::kAuto, UINT64_MAX};
+    labeller.begin_pass(centroids.values);
+    labeller.label({0, rows.rows()}, 0);
+    CHECK(info(labeller.encoding()).is_head() == has_structure);
+    CHECK(difference(hits_of({labels, scores}), nearest_centroids(Metric::kL2Squared, rows, centroids)) ==
+          "");
   }
 }
 
 TEST_CASE("wide rows find their nearest centroid, in an odd number of tiles" * doctest::test_suite("large")) {
   for (const std::uint32_t dims : {336U, 344U, 368U, 384U}) {
     const Matrix rows = random_rows(600, dims, dims);
-    check_assignment(rows, DType::kF16, close_centroids(rows, 300));
+    check_assignment(rows, DType::kF16, {close_centroids(rows, 300)});
   }
 }
 

@@ -1,5 +1,6 @@
 // Assigns rows to centroids for k-means, by an exact search of the centroids with the rows as queries. The
-// centroids are too few to divide among threads, so each thread has its own engine and its own rows.
+// centroids are too few to divide among threads, so each thread has its own rows. Most centroids go through a
+// SketchLabeller. For those that it does not suit, each thread has an engine.
 //
 // Mapped rows that exceed the memory budget are read a window at a time. A window is labelled and added to
 // the sums before its pages are dropped, so a round reads each row from the disk once.
@@ -13,6 +14,7 @@
 #include "backend/assigner.h"
 #include "backend/cpu/backend.h"
 #include "backend/cpu/plan.h"
+#include "backend/cpu/sketch_labeller.h"
 #include "backend/segments.h"
 #include "base/thread_pool.h"
 #include "io/read_ahead.h"
@@ -23,28 +25,33 @@ namespace {
 
 constexpr std::size_t kTaskValues = 1 << 18;
 constexpr std::size_t kMaxTaskRows = 512;
-// The least centroids, in values, and the least dimensions for which their sketch is scanned.
-constexpr std::size_t kSketchedValues = 1 << 15;
-constexpr std::uint32_t kSketchedDims = 64;
 // A smaller window would not keep the threads busy, and a larger one would gain nothing.
 constexpr std::uint64_t kLeastWindowBytes = 4 << 20;
 constexpr std::uint64_t kAmpleWindowBytes = 256 << 20;
 
+struct MemoryShares {
+  std::uint64_t window_rows;
+  std::uint64_t spare_bytes;  // What the rows leave of their part of the budget.
+};
+
 // The rows stay in memory if they fit in three quarters of the budget, as on a GPU. `row_bytes` is the
 // average that a row takes in mapped files.
-std::uint64_t window_rows(std::uint64_t rows, std::uint64_t row_bytes, std::uint64_t budget) {
-  if (budget == 0 || rows * row_bytes <= budget / 4 * 3) return rows;
-  return std::max<std::uint64_t>(std::clamp(budget / 4, kLeastWindowBytes, kAmpleWindowBytes) / row_bytes, 1);
+MemoryShares share_memory(std::uint64_t rows, std::uint64_t row_bytes, std::uint64_t budget) {
+  if (budget == 0) return {rows, UINT64_MAX};
+  if (rows * row_bytes <= budget / 4 * 3) return {rows, budget / 4 * 3 - rows * row_bytes};
+  const std::uint64_t window_bytes = std::clamp(budget / 4, kLeastWindowBytes, kAmpleWindowBytes);
+  return {std::max<std::uint64_t>(window_bytes / row_bytes, 1), 0};
 }
 
 class CpuAssigner final : public Assigner {
  public:
-  CpuAssigner(Source source, Metric metric, std::uint64_t window_rows, const DeviceOptions& options)
+  CpuAssigner(Source source, Metric metric, MemoryShares memory, const DeviceOptions& options)
       : source_{std::move(source)},
-        window_rows_{window_rows},
+        window_rows_{memory.window_rows},
         metric_{metric},
         options_{options},
-        plan_{source_.dims, options} {
+        plan_{source_.dims, options},
+        labeller_{source_, labelling_, plan_, options.sketch, memory.spare_bytes} {
     options_.threads = 1;
     options_.expected_queries = source_.rows;
     for_each_window(
@@ -62,15 +69,12 @@ class CpuAssigner final : public Assigner {
   Assignment assign(std::span<const float> centroids) override {
     const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
     std::vector<std::unique_ptr<Engine>> engines(parallel_.size());
-    // An engine expects rows without structure, but a row is far nearer to its own centroid than to most
-    // others. It is not near enough for a head, though, whose bound then rules out too few.
-    DeviceOptions options = options_;
-    const bool is_large = centroids.size() >= kSketchedValues && source_.dims >= kSketchedDims;
-    if (options.sketch == Sketch::kAuto && options.memory_bytes == 0 && is_large)
-      options.sketch = Sketch::k8Bits;
+    const bool is_sketched = labeller_.suits(centroids);
+    if (is_sketched) labeller_.begin_pass(centroids);
     for_each_window([&](RowRange window) {
       for_each_task(window, [&](Slice rows, unsigned thread) {
-        if (!engines[thread]) engines[thread] = resident->make_engine(options);
+        if (is_sketched) return labeller_.label(rows, thread);
+        if (!engines[thread]) engines[thread] = resident->make_engine(options_);
         label(rows, *engines[thread], resident->source.rows);
       });
       if (sums_.empty()) return;
@@ -194,6 +198,9 @@ class CpuAssigner final : public Assigner {
   std::vector<double> squares_ = std::vector<double>(source_.rows);
   std::vector<std::uint32_t> labels_ = std::vector<std::uint32_t>(source_.rows, kNoCluster);
   std::vector<float> scores_ = std::vector<float>(source_.rows);
+  const Labelling labelling_{segments_, metric_, squares_, labels_, scores_};
+  SketchLabeller labeller_;
+
   double scale_ = 0;
   std::vector<std::int64_t> sums_;
   std::vector<std::uint32_t> summed_labels_;  // The labels that sums_ reflects.
@@ -204,9 +211,9 @@ class CpuAssigner final : public Assigner {
 std::unique_ptr<Assigner> CpuBackend::make_assigner(Source source, std::shared_ptr<Resident> /*loaded*/,
                                                     Metric metric, int /*ordinal*/,
                                                     const DeviceOptions& options) {
-  const std::uint64_t rows =
-      window_rows(source.rows, footprint(source, options).row_bytes, options.memory_bytes);
-  return std::make_unique<CpuAssigner>(std::move(source), metric, rows, options);
+  const MemoryShares memory =
+      share_memory(source.rows, footprint(source, options).row_bytes, options.memory_bytes);
+  return std::make_unique<CpuAssigner>(std::move(source), metric, memory, options);
 }
 
 }  // namespace hrxdb::backend::cpu

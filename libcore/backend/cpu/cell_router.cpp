@@ -18,24 +18,17 @@ CellRouter::CellRouter(const JoinRule& rule, const CellMembers& cells, const Pla
       all_centroids_{cells.centroids},
       plan_{plan},
       count_{cells.cells.size()},
-      centroids_(count_ * stride_),
-      sketch_rows_(count_),
-      codes_{kernels::cpu::codes_bytes(Encoding::kSketch8, plan.dims, count_)},
-      coeffs_{count_ + kernels::cpu::kCodeBlockRows} {
+      centroids_(count_ * stride_) {
   std::vector<float> own(count_ * plan.dims);
   for (std::size_t i = 0; i < count_; ++i) {
     const std::span centroid = all_centroids_.subspan(std::size_t{cells.cells[i]} * plan.dims, plan.dims);
     std::ranges::copy(centroid, &own[i * plan.dims]);
     std::ranges::copy(centroid, &centroids_[i * stride_]);
   }
-  const Source source = source_of(own, plan.dims);
-  Parallel parallel{plan.threads};
-  axis_ = find_axis(source.segments, plan.dims);
-  encode_rows(parallel, *plan.kernels, source.segments.front(), axis_,
-              {Encoding::kSketch8, sketch_rows_.data(), codes_.data()});
-  sketch_ = {Encoding::kSketch8, plan.dims, count_, axis_.data(), sketch_rows_.data(), codes_.data()};
-  plan.kernels->make_sketch_coeffs(Metric::kL2Squared, sketch_, coeffs_.view());
-  for (std::size_t i = 0; i < kernels::cpu::kCodeBlockRows; ++i) coeffs_.view().set(count_ + i, {});
+  axis_ = find_axis(source_of(own, plan.dims).segments, plan.dims);
+  const kernels::cpu::SketchView frame{
+      .encoding = Encoding::kSketch8, .dims = plan.dims, .axis = axis_.data()};
+  sketch_.emplace(own, Metric::kL2Squared, frame, plan);
 }
 
 double CellRouter::make_ball(const float* row, std::uint32_t label, double* centre) const {
@@ -75,13 +68,9 @@ void CellRouter::route(std::span<const float> rows, std::span<const std::uint32_
       floors[i] =
           kernels::merit_floor(Metric::kL2Squared, static_cast<float>(radii[i]), squares, coded[i].zoom);
     }
-    const std::size_t found =
-        kernels.for_sketch(Encoding::kSketch8)
-            .scan_codes(sketch_, coeffs_.view(), {codes.data(), coded.data(), floors.data(), count},
-                        candidates.data());
-    for (const auto& [cell, i, bound] : std::span{candidates.data(), found}) {
-      const bool is_well_inside =
-          floors[i] != kernels::kNoFloor && bound - coeffs_.view().slack[cell] >= floors[i];
+    const kernels::cpu::CodePanel panel{codes.data(), coded.data(), floors.data(), count};
+    for (const auto& [cell, i, bound] : sketch_->scan({0, count_}, panel, candidates.data())) {
+      const bool is_well_inside = floors[i] != kernels::kNoFloor && bound - sketch_->slack(cell) >= floors[i];
       if (is_well_inside ||
           kernels.exact_distance(&centres[i * stride_], &centroids_[cell * stride_], plan_.dims) <= radii[i])
         visits.push_back({cell, static_cast<std::uint32_t>(first + i)});

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "backend/cpu/cell_scanner.h"
+#include "backend/cpu/centroid_sketch.h"
 #include "backend/joiner.h"
 
 namespace hrxdb::backend::cpu {
@@ -33,10 +35,7 @@ class CellRouter {
 
   std::vector<double> centroids_;  // Of `cells`, padded.
   std::vector<float> axis_;
-  std::vector<kernels::SketchRow> sketch_rows_;
-  AlignedBuffer<std::byte> codes_;
-  kernels::cpu::SketchView sketch_;
-  CoeffArrays coeffs_;
+  std::optional<CentroidSketch> sketch_;
 };
 
 }  // namespace hrxdb::backend::cpu

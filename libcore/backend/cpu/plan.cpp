@@ -132,6 +132,16 @@ std::vector<std::string> Plan::variations(std::size_t query_count) const {
   return schedules;
 }
 
+double Plan::encode_seconds(Encoding sketch) const {
+  const double projection = info(sketch).is_head() ? dims / kernels->rates.rows : 0;
+  return code_length(sketch, dims) * (kEncodeSecondsPerValue + projection);
+}
+
+double Plan::multiply_seconds(Encoding sketch) const {
+  return (code_length(sketch, dims) + kBoundTestValues) /
+         (info(sketch).bits == 8 ? kernels->rates.codes : kernels->rates.nibbles);
+}
+
 Tasks::Tasks(const Plan& plan, CpuScan scan, RowRange range, std::size_t query_count) : rows_{range} {
   const std::uint64_t rows = range.end - range.begin;
   // More queries make shorter tasks, so that no thread is left working alone for long at the end.

@@ -18,6 +18,9 @@ namespace hrxdb::backend::cpu {
 
 // Testing a row's bound against a query's floor takes as long as multiplying so many values.
 inline constexpr double kBoundTestValues = 24;
+// Round figures for one core; see also kernels::cpu::Rates. Near a break-even point either choice will do.
+inline constexpr double kEncodeSecondsPerValue = 1.2e-9;
+inline constexpr double kRescoreSecondsPerValue = 0.25e-9;
 
 enum class CpuScan { kRows, kPanels, kCodes };
 
@@ -43,6 +46,12 @@ struct Plan {
   [[nodiscard]] std::size_t pass_queries_for(const Batch& batch, std::uint64_t rows) const;
   // Schedules that each differ from this plan in one respect, for a sweep to try.
   [[nodiscard]] std::vector<std::string> variations(std::size_t query_count) const;
+
+  // What one core takes to encode a vector, to bound one pair by their codes, and to score a pair exactly.
+  // The time to fetch them is not included.
+  [[nodiscard]] double encode_seconds(Encoding sketch) const;
+  [[nodiscard]] double multiply_seconds(Encoding sketch) const;
+  [[nodiscard]] double rescore_seconds() const { return dims * kRescoreSecondsPerValue; }
 
   const kernels::cpu::Kernels* kernels;
   std::uint32_t dims;

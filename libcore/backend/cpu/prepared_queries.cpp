@@ -66,10 +66,7 @@ void PreparedQueries::encode(Metric metric, const kernels::cpu::SketchView& sket
 
 float PreparedQueries::exact_score(Metric metric, std::size_t query, const double* row,
                                    double row_squares) const {
-  const auto pair_sum =
-      kernels::is_euclidean(metric) ? plan_.kernels->exact_distance : plan_.kernels->exact_dot;
-  return kernels::finish_score(metric, {pair_sum(exact(query), row, plan_.dims), row_squares},
-                               squares_[query]);
+  return plan_.kernels->exact_score(metric, exact(query), squares_[query], row, row_squares, plan_.dims);
 }
 
 bool PreparedQueries::may_reach(Metric metric, std::size_t query, const RowBlock& row, float floor) const {

@@ -16,8 +16,6 @@ namespace {
 // Round figures for one core; see also kernels::cpu::Rates. Near a break-even point either choice will do.
 constexpr double kBytesPerSecond = 10e9;
 constexpr double kPackSecondsPerValue = 0.15e-9;
-constexpr double kEncodeSecondsPerValue = 1.2e-9;
-constexpr double kRescoreSecondsPerValue = 0.25e-9;
 constexpr double kFetchSeconds = 100e-9;  // To wait for a row that no scan has just read.
 // A row of a mapped file first takes a system call or a page fault, which a longer job soon makes up for.
 constexpr double kFirstFetchSeconds = 1.5e-6;
@@ -109,26 +107,22 @@ double SketchChoice::pass_seconds(Encoding encoding, std::size_t query_count, st
                               ? dims * (queries + 1) / rates.rows
                               : dims * (queries / rates.panel + kPackSecondsPerValue);
   return rows_ * std::max(row_bytes_ / kBytesPerSecond, multiply) +
-         queries * rescored * dims * kRescoreSecondsPerValue;
+         queries * rescored * plan_.rescore_seconds();
 }
 
 double SketchChoice::sketch_seconds(Encoding sketch, std::size_t query_count, double rescored) const {
   const auto queries = static_cast<double>(query_count);
-  const kernels::cpu::Rates& rates = plan_.kernels->rates;
   const double length = code_length(sketch, plan_.dims);
   const double read = (length * info(sketch).bits / 8 + sizeof(kernels::SketchRow)) / kBytesPerSecond;
-  const double multiply =
-      (length + kBoundTestValues) * queries / (info(sketch).bits == 8 ? rates.codes : rates.nibbles);
+  const double multiply = queries * plan_.multiply_seconds(sketch);
   const bool is_short_job = queries_seen_ + std::min(queries_to_come_, kShortJobQueries) <= kShortJobQueries;
   const double fetch = is_mapped_ && is_short_job ? kFirstFetchSeconds : kFetchSeconds;
   return rows_ * std::max(read, multiply) + queries * length * kEncodeSecondsPerValue +
-         queries * rescored * (plan_.dims * kRescoreSecondsPerValue + fetch + row_bytes_ / kBytesPerSecond);
+         queries * rescored * (plan_.rescore_seconds() + fetch + row_bytes_ / kBytesPerSecond);
 }
 
 double SketchChoice::build_seconds(Encoding sketch) const {
-  const double projection = info(sketch).is_head() ? plan_.dims / plan_.kernels->rates.rows : 0;
-  return (1 - covered_share(sketch)) * rows_ * code_length(sketch, plan_.dims) *
-         (kEncodeSecondsPerValue + projection);
+  return (1 - covered_share(sketch)) * rows_ * plan_.encode_seconds(sketch);
 }
 
 double SketchChoice::covered_share(Encoding encoding) const {

@@ -31,6 +31,7 @@ void check_assignment(const Matrix& rows, DType dtype, const std::vector<Matrix>
   const hrxdb::backend::Source source = hrxdb::source_of(corpus_of(rows, {{dtype}}));
   for (const Metric metric : {Metric::kL2Squared, Metric::kCosineDistance}) {
     std::vector<Hits> expected;
+    expected.reserve(passes.size());
     for (const Matrix& centroids : passes) expected.push_back(nearest_centroids(metric, rows, centroids));
     for (const Variant& variant : variants()) {
       const hrxdb::Device device = hrxdb::find_devices(variant.device, 1).front();

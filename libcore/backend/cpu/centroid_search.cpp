@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/assigner.h"
+#include "kernels/contract/clustering.h"
 
 namespace hrxdb::backend::cpu {
 namespace {

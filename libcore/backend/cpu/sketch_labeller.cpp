@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <ranges>
+#include <utility>
 
 #include "backend/assigner.h"
 #include "base/allowance.h"
@@ -64,7 +65,7 @@ Encoding SketchLabeller::choose(double passes) {
 
   const std::optional<Encoding> longest = kernels::longest_head(plan_.dims);
   if (!longest) return Encoding::kSketch8;
-  const auto centroids = static_cast<double>(centroids_.size() / plan_.dims);
+  const auto centroids = static_cast<double>(centroids_.size()) / plan_.dims;
   const double scans =
       passes * static_cast<double>(source_.rows) * centroids * plan_.multiply_seconds(Encoding::kSketch8);
   const double trials = (basis_ ? 0 : learning_work(plan_.dims) / plan_.kernels->rates.rows) +

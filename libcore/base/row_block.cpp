@@ -1,7 +1,7 @@
 // Converts rows of any value type to FP32, and looks for NaN and infinity in them.
 #include "base/row_block.h"
 
-#include <cstring>
+#include <algorithm>
 
 #include "base/bytes.h"
 #include "base/half.h"
@@ -52,7 +52,7 @@ void read_row(const RowBlock& block, std::uint64_t index, float* values) {
   switch (block.dtype) {
     case DType::kF16: convert_row<std::uint16_t>(row, block.dims, values, half_to_float); break;
     case DType::kBF16: convert_row<std::uint16_t>(row, block.dims, values, bfloat_to_float); break;
-    case DType::kF32: std::memcpy(values, row, block.row_bytes()); break;
+    case DType::kF32: std::copy_n(row, block.row_bytes(), reinterpret_cast<std::byte*>(values)); break;
     case DType::kF64: convert_row<double>(row, block.dims, values, cast); break;
     case DType::kU8: convert_row<std::uint8_t>(row, block.dims, values, cast); break;
     case DType::kI8: convert_row<std::int8_t>(row, block.dims, values, cast); break;

@@ -116,4 +116,5 @@ TEST_CASE("base64 is read and checked, but a short word is not taken for it") {
   CHECK(decode("AACAPwAAAEAAAEBAAACAQA") == std::vector<float>{1, 2, 3, 4});
   CHECK(decode("AACAPwAAAEAAAEBAA").empty());
   CHECK(decode("AAC!Pw==").empty());
+  CHECK(decode("=").empty());
 }

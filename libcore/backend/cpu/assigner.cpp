@@ -1,6 +1,6 @@
 // Assigns rows to centroids for k-means, by an exact search of the centroids with the rows as queries. The
-// centroids are too few to divide among threads, so each thread has its own rows. Most centroids go through a
-// SketchLabeller. For those that it does not suit, each thread has an engine.
+// centroids are too few to divide among threads, so each thread has its own rows. A SketchLabeller does the
+// search, unless the centroids are too small for a sketch. Each thread then has an engine.
 //
 // Mapped rows that exceed the memory budget are read a window at a time. A window is labelled and added to
 // the sums before its pages are dropped, so a round reads each row from the disk once.
@@ -67,19 +67,17 @@ class CpuAssigner final : public Assigner {
   }
 
   Assignment assign(std::span<const float> centroids) override {
-    const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
-    std::vector<std::unique_ptr<Engine>> engines(parallel_.size());
-    const bool is_sketched = labeller_.suits(centroids);
-    if (is_sketched) labeller_.begin_pass(centroids);
-    for_each_window([&](RowRange window) {
-      for_each_task(window, [&](Slice rows, unsigned thread) {
-        if (is_sketched) return labeller_.label(rows, thread);
+    if (labeller_.suits(centroids)) {
+      labeller_.begin_pass(centroids);
+      label_and_sum([&](Slice rows, unsigned thread) { labeller_.label(rows, thread); });
+    } else {
+      const auto resident = std::make_shared<CpuResident>(source_of(centroids, source_.dims));
+      std::vector<std::unique_ptr<Engine>> engines(parallel_.size());
+      label_and_sum([&](Slice rows, unsigned thread) {
         if (!engines[thread]) engines[thread] = resident->make_engine(options_);
         label(rows, *engines[thread], resident->source.rows);
       });
-      if (sums_.empty()) return;
-      parallel_.for_each(parallel_.size(), [&](std::size_t share, unsigned) { update_sums(window, share); });
-    });
+    }
     if (sums_.empty()) return {labels_, scores_};
     std::uint64_t moved = 0;
     for (std::size_t row = 0; row < labels_.size(); ++row)
@@ -88,6 +86,14 @@ class CpuAssigner final : public Assigner {
   }
 
  private:
+  void label_and_sum(const std::function<void(Slice rows, unsigned thread)>& label_rows) {
+    for_each_window([&](RowRange window) {
+      for_each_task(window, label_rows);
+      if (sums_.empty()) return;
+      parallel_.for_each(parallel_.size(), [&](std::size_t share, unsigned) { update_sums(window, share); });
+    });
+  }
+
   void for_each_window(const std::function<void(RowRange window)>& work) {
     if (window_rows_ >= source_.rows) return work({0, source_.rows});
     const auto blocks_from = [&](std::uint64_t first) {

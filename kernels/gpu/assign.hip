@@ -4,9 +4,8 @@
 //         that change cluster, then get the whole team in turn.
 // Exact   A centroid goes unscored only if its bound, or a higher one of its band, is under the floor.
 // Limit   Reading the rows once, and in early rounds the atomics of the rows that change cluster.
-#include "kernels/contract/clustering.h"
-#include "kernels/gpu/exact_rows.h"
 #include "kernels/gpu/leaders.h"
+#include "kernels/gpu/pass_rows.h"
 
 namespace hrxdb::gpu {
 namespace {
@@ -14,7 +13,6 @@ namespace {
 using kernels::ceil_div;
 
 constexpr unsigned kThreads = 256;
-constexpr std::uint32_t kNoLabel = UINT32_MAX;
 
 // The centroids are always rounded to scaled FP16 copies, and the rows only if they are FP32. Otherwise a
 // product is scaled by PointCoeffs::factor instead, which errs by less than fp16_scan_error() has to spare.
@@ -51,35 +49,15 @@ struct BestSoFar {
   float floor = 0;
 };
 
-// The rows of one pass, by their index in it.
 template <typename Value>
 struct CentroidPicker {
   const Assign& job;
-  const Value* values;
+  PassRows<Value> rows;
 
-  [[nodiscard]] HRXDB_DEVICE const Value* row(std::size_t index) const {
-    return values + (job.range.begin + index) * job.rows.pitch;
-  }
-  [[nodiscard]] HRXDB_DEVICE double squares(std::size_t index) const {
-    return job.rows.squares[job.range.begin + index];
-  }
   [[nodiscard]] HRXDB_DEVICE const Leaders* leaders(std::size_t index) const {
     return job.leaders + index * job.bands;
   }
   [[nodiscard]] HRXDB_DEVICE std::uint32_t bands() const { return ceil_div(job.query_count, kBandCentroids); }
-
-  // Each group of four lanes scores one row against one centroid. A centroid past the last gives 0.
-  [[nodiscard]] HRXDB_DEVICE Key score(std::size_t index, std::uint32_t centroid) const {
-    const bool wanted = centroid < job.query_count;
-    const float* other = job.centroids.wide + (wanted ? std::size_t{centroid} * job.centroids.pitch : 0);
-    const std::uint32_t pitch = wanted ? job.rows.pitch : 0;
-    const double pair = kernels::is_euclidean(job.metric) ? exact_pair_sum<true>(other, row(index), pitch)
-                                                          : exact_pair_sum<false>(other, row(index), pitch);
-    if (!wanted) return 0;
-    const float distance =
-        kernels::finish_score(job.metric, {pair, job.centroids.squares[centroid]}, squares(index));
-    return kernels::make_key(-distance, centroid);
-  }
 
   // For each four lanes' row: the centroid with the highest bound. `runner_up` gets the next highest bound.
   [[nodiscard]] HRXDB_DEVICE std::uint32_t favourite(std::size_t index, float& runner_up) const {
@@ -111,68 +89,41 @@ struct CentroidPicker {
         const std::uint32_t begin = band * kBandCentroids + (crowded ? 0 : place_of(two.first));
         const std::uint32_t end = begin + (crowded ? kBandCentroids : begin == scored ? 0 : 1);
         for (std::uint32_t first = begin; first < end; first += kRowsAtOnce) {
-          lead.best = larger(lead.best, score(index, first + turn < end ? first + turn : kNoLabel));
+          lead.best = larger(lead.best, rows.score(index, first + turn < end ? first + turn : kNoLabel));
         }
       }
     }
     return team_max(lead.best);
-  }
-
-  // Moves a row from one cluster's sums to another's. The whole team calls this.
-  HRXDB_DEVICE void move(std::size_t index, std::uint32_t from, std::uint32_t to) const {
-    const double factor = kernels::fixed_point_factor(job.metric, job.scale, squares(index));
-    const std::size_t width = std::size_t{job.rows.dims} + 1;
-#pragma unroll 4
-    for (std::uint32_t i = lane_index(); i < width; i += kTeamLanes) {
-      const auto term = static_cast<unsigned long long>(
-          i < job.rows.dims ? kernels::to_fixed_point(widen(row(index)[i]), factor) : 1);
-      if (term == 0) continue;
-      atomicAdd(&job.sums[to * width + i], term);
-      if (from != kNoLabel) atomicAdd(&job.sums[from * width + i], 0 - term);
-    }
   }
 };
 
 template <typename Value>
 __global__ void __launch_bounds__(kThreads, 3)
     pick_kernel(const GridPart part, const Assign job, const Value* values) {
-  const CentroidPicker<Value> picker{job, values};
+  const PassRows<Value> rows{job, values};
+  const CentroidPicker<Value> picker{job, rows};
   const std::size_t first = team_in_grid(part) * kRowsAtOnce;
-  const std::size_t count = job.range.end - job.range.begin;
-  if (first >= count) return;
-  const std::size_t own = first + lane_index() / kLanesPerSum;
-  const auto turn = static_cast<std::uint32_t>(smaller(own, count - 1));
-  const std::uint32_t index = job.order != nullptr ? job.order[turn] : turn;
-  const bool speaks = own < count && lane_index() % kLanesPerSum == 0;
-  const bool usable = kernels::has_score(job.metric, picker.squares(index));
+  if (first >= job.range.size()) return;
+  const OwnRow own = rows.own_row(first);
+  const std::uint32_t index = own.index;
 
   // Prefetch the row, so that it arrives while the centroid with the highest bound is found.
   constexpr unsigned kLineValues = 128 / sizeof(Value);
   for (std::uint32_t i = lane_index() % kLanesPerSum * kLineValues;
        i < smaller(job.rows.pitch, 16 * kLineValues); i += kLanesPerSum * kLineValues)
-    prefetch(picker.row(index) + i);
+    prefetch(rows.row(index) + i);
 
   float runner_up = 0;
-  BestSoFar lead{picker.score(index, picker.favourite(index, runner_up))};
-  lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), picker.squares(index));
-  for (std::uint32_t open = team_ballot(speaks && usable && bound_of(runner_up) >= lead.floor); open != 0;) {
+  BestSoFar lead{rows.score(index, picker.favourite(index, runner_up))};
+  lead.floor = kernels::merit_floor(job.metric, -kernels::key_value(lead.best), rows.squares(index));
+  std::uint32_t open = team_ballot(own.speaks && own.usable && bound_of(runner_up) >= lead.floor);
+  while (open != 0) {
     const unsigned lane = take_lowest(open);
     const Key best =
         picker.contest(team_read(index, lane), {team_read(lead.best, lane), team_read(lead.floor, lane)});
     if (lane == lane_index()) lead.best = best;
   }
-
-  const std::uint32_t label = usable ? kernels::key_row(lead.best) : kNoLabel;
-  const std::uint32_t old_label = speaks ? job.labels[index] : label;
-  std::uint32_t moved = team_ballot(job.sums != nullptr && usable && label != old_label);
-  if (moved != 0 && lane_index() == 0) atomicAdd(job.moved, static_cast<unsigned long long>(__popc(moved)));
-  while (moved != 0) {
-    const unsigned lane = take_lowest(moved);
-    picker.move(team_read(index, lane), team_read(old_label, lane), team_read(label, lane));
-  }
-  if (!speaks) return;
-  job.labels[index] = label;
-  job.scores[index] = usable ? -kernels::key_value(lead.best) : 0;
+  rows.settle(own, lead.best);
 }
 
 }  // namespace
@@ -190,11 +141,9 @@ void prepare_points(Queue queue, const Assign& job) {
 
 void pick_centroids(Queue queue, const Assign& job) {
   const LaunchGrid grid{ceil_div(job.range.end - job.range.begin, kThreads / kLanesPerSum), kThreads};
-  if (job.rows.wide != nullptr) {
-    launch_in_parts(pick_kernel<float>, grid, queue, job, job.rows.wide);
-  } else {
-    launch_in_parts(pick_kernel<std::uint16_t>, grid, queue, job, job.rows.halves);
-  }
+  with_values(job.rows, [&]<typename Value>(const Value* values) {
+    launch_in_parts(pick_kernel<Value>, grid, queue, job, values);
+  });
 }
 
 }  // namespace hrxdb::gpu

@@ -20,6 +20,8 @@ struct Assignment {
   // For each centroid, dims sums in fixed point (contract/clustering.h) and then the number of its rows.
   std::span<const std::int64_t> sums;
   std::uint64_t moved = 0;  // How many rows changed cluster. Counted only after start_sums().
+  // Those of the rows that a GPU labelled by a scan of their heads.
+  std::uint64_t rows_by_head = 0;
 };
 
 // Wraps centroids as a corpus that can be searched. The caller keeps them alive.
@@ -29,7 +31,7 @@ inline Source source_of(std::span<const float> centroids, std::uint32_t dims) {
   return {.segments = {block}, .rows = block.rows, .dims = dims, .sketches = {{}}};
 }
 
-// An Assigner is made for one corpus and one metric, under which a lower score is better.
+// An Assigner is made for one corpus and one metric, which is l2sq or cosine-distance.
 class Assigner {
  public:
   virtual ~Assigner() = default;
@@ -39,6 +41,8 @@ class Assigner {
   // Makes later calls of assign(), which must pass `count` centroids, also sum each cluster's rows. A count
   // of 0 turns the sums off.
   virtual void start_sums(std::uint32_t count, double scale) = 0;
+  // The most calls of assign() that are to come before the next start_sums().
+  virtual void expect_assignments(std::uint32_t /*count*/) {}
   // The centroids must be finite and, under a cosine metric, not zero.
   virtual Assignment assign(std::span<const float> centroids) = 0;
 };

@@ -134,6 +134,7 @@ KMeansResult cluster(Points& points, const KMeansOptions& options, Parallel& par
   // Repeating the earlier round restores the labels, which the next needs to count the rows that move.
   if (earlier != nullptr) lloyd.update(lloyd.assign(earlier->round).empty);
   for (std::uint32_t round = earlier != nullptr ? earlier->round + 1 : 0;; ++round) {
+    points.assigner->expect_assignments(options.rounds - round + 1);
     RoundReport report = lloyd.assign(round);
     report.is_last = round == options.rounds || report.moved == 0;
     if (options.on_round) options.on_round(report);

@@ -1,6 +1,6 @@
 // Assigns rows to centroids for k-means, by queueing the kernels that kernels/gpu/assign.h describes. The
-// rows stay on the device if the budget holds them, and otherwise pass through in windows for each
-// assignment.
+// rows stay on the device if the budget holds them, and later rounds may then use a RivalSearch. Otherwise
+// they pass through in windows for each assignment.
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -10,6 +10,7 @@
 #include "backend/byte_rows.h"
 #include "backend/gpu/backend.h"
 #include "backend/gpu/resident.h"
+#include "backend/gpu/rival_search.h"
 #include "backend/gpu/scans.h"
 #include "base/thread_pool.h"
 #include "kernels/gpu/assign.h"
@@ -38,8 +39,8 @@ class GpuAssigner final : public backend::Assigner {
         options_{options},
         stream_{ordinal},
         budget_bytes_{options.memory_bytes != 0 ? options.memory_bytes : free_device_bytes() / 8 * 7},
-        scan_{ScanChoice{ordinal, GpuSchedule::parse(options.schedule).scan, options.warn}.for_assigning(
-            stream_)},
+        scans_{ordinal, GpuSchedule::parse(options.schedule).scan, options.warn},
+        scan_{scans_.for_assigning(stream_)},
         squares_{host_squares_.hold<double>(source_.rows), source_.rows},
         labels_{host_labels_.hold<std::uint32_t>(source_.rows), source_.rows},
         scores_{host_scores_.hold<float>(source_.rows), source_.rows} {
@@ -58,17 +59,23 @@ class GpuAssigner final : public backend::Assigner {
     stream_.fill_with_zeros(sums_.hold<std::int64_t>(sum_count_), sum_count_ * sizeof(std::int64_t));
     moved_ = source_.rows;
     if (count != 0) std::ranges::fill(labels_, backend::kNoCluster);
+    rivals_.reset();
   }
+
+  void expect_assignments(std::uint32_t count) override { assignments_to_come_ = count; }
 
   backend::Assignment assign(std::span<const float> centroids) override {
     Assign job = send_centroids(centroids);
     const std::uint32_t pass_rows = lay_out_pass(job);
+    if (rivals_) rivals_->begin(job, {moved_, assignments_to_come_});
+    rows_by_head_ = 0;
     std::int64_t* sums = nullptr;
     for_each_window([&](std::uint64_t first_row, GpuResident& window) {
       job.rows = window.rows();
       job.encoded = window.full_encoding();
-      for (std::uint32_t begin = 0; begin < job.rows.count; begin += pass_rows) {
-        job.range = {begin, std::min(begin + pass_rows, job.rows.count)};
+      for (std::uint32_t begin = 0; begin < job.rows.count; begin = job.range.end) {
+        const std::uint32_t rows = uses_head() ? std::min(pass_rows, RivalSearch::kMostPassRows) : pass_rows;
+        job.range = {begin, std::min(begin + rows, job.rows.count)};
         window.wait_for_tiles(ceil_div(job.range.end, kTileRows));
         queue_pass(job, first_row + begin);
       }
@@ -77,18 +84,25 @@ class GpuAssigner final : public backend::Assigner {
     if (sum_count_ != 0) stream_.download(sums, sums_.hold<std::int64_t>(sum_count_), sum_count_);
     stream_.download(&moved_, job.moved, 1);
     stream_.finish();
-    return {labels_, scores_, {sums, sum_count_}, moved_};
+    if (sum_count_ != 0 && !rivals_ && window_ && window_->rows().count == source_.rows) {
+      const std::uint64_t spare_bytes = row_budget() - std::min(window_->bytes(), row_budget());
+      rivals_.emplace(*window_, scans_, stream_, options_, spare_bytes);
+    }
+    return {labels_, scores_, {sums, sum_count_}, moved_, rows_by_head_};
   }
 
  private:
+  // A quarter of the budget is kept for the centroids and the arrays of a pass.
+  [[nodiscard]] std::uint64_t row_budget() const { return budget_bytes_ / 4 * 3; }
+  [[nodiscard]] bool uses_head() const { return rivals_ && rivals_->is_in_use(); }
+
   template <typename Work>
   void for_each_window(const Work& work) {
     if (loaded_) {
       work(0, values_of(*loaded_, options_));
       return stream_.finish();
     }
-    // A quarter of the budget is kept for the centroids and the arrays of a pass.
-    const std::uint64_t step = window_rows(source_, budget_bytes_ / 4 * 3);
+    const std::uint64_t step = window_rows(source_, row_budget());
     if (step < source_.rows && !recycler_) recycler_ = recycle_blocks(ordinal_);
     for (std::uint64_t first = 0; first < source_.rows; first += step) {
       if (!window_ || step < source_.rows)
@@ -166,9 +180,13 @@ class GpuAssigner final : public backend::Assigner {
       stream_.upload(job.labels, &labels_[first_row], rows);
       if (moved_ < source_.rows / 2) job.order = order_by_label(queue, job, rows);
     }
-    prepare_points(queue, job);
-    scan_.assign(queue, job);
-    pick_centroids(queue, job);
+    if (uses_head() && rivals_->label(job)) {
+      rows_by_head_ += rows;
+    } else {
+      prepare_points(queue, job);
+      scan_.assign(queue, job);
+      pick_centroids(queue, job);
+    }
     stream_.download(&labels_[first_row], job.labels, rows);
     stream_.download(&scores_[first_row], job.scores, rows);
   }
@@ -181,9 +199,11 @@ class GpuAssigner final : public backend::Assigner {
   Parallel parallel_{options_.threads};
   const Stream stream_;
   const std::uint64_t budget_bytes_;
+  const ScanChoice scans_;
   const GpuScan& scan_;
   std::shared_ptr<void> recycler_;  // Lets each window take over the memory of the last.
   std::optional<GpuResident> window_;
+  std::optional<RivalSearch> rivals_;  // Once the rows have labels, if they all stay on the device.
 
   PinnedBuffer host_squares_, host_labels_, host_scores_, host_centroids_, host_sums_;
   const std::span<double> squares_;
@@ -196,6 +216,8 @@ class GpuAssigner final : public backend::Assigner {
   std::size_t sum_count_ = 0;
   double scale_ = 0;
   unsigned long long moved_ = 0;  // The rows that changed cluster in the last assignment.
+  std::uint64_t rows_by_head_ = 0;
+  std::uint32_t assignments_to_come_ = 0;
 };
 
 }  // namespace

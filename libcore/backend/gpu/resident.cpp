@@ -50,6 +50,15 @@ void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Strea
   stream.finish();
 }
 
+std::uint64_t kept_sketch_bytes(const Rows& rows, Encoding encoding) {
+  return rows.count * sketch_row_bytes(rows, encoding) +
+         std::uint64_t{info(encoding).head_length} * rows.dims * sizeof(float);
+}
+
+std::uint64_t head_building_bytes(const Rows& rows, Encoding encoding) {
+  return std::uint64_t{info(encoding).head_length} * std::min(rows.count, kProjectedRows) * sizeof(float);
+}
+
 DeviceSketch sketch_in_windows(const backend::Source& source, Encoding encoding, const Stream& stream,
                                int ordinal, const DeviceOptions& options, std::uint64_t window_bytes,
                                backend::RowStats& found) {
@@ -250,17 +259,10 @@ const DeviceSketch* GpuResident::sketch(Encoding encoding, std::uint64_t budget_
 
   const Stopwatch stopwatch;
   static_cast<void>(stream_.enter());
-  const auto kept_bytes = [&](Encoding kept) {
-    return rows_.count * sketch_row_bytes(rows_, kept) +
-           std::uint64_t{info(kept).head_length} * rows_.dims * sizeof(float);
-  };
-  // While a head is built, it also needs room for the products of some rows.
-  const std::uint64_t needed = kept_bytes(encoding) + std::uint64_t{info(encoding).head_length} *
-                                                          std::min(rows_.count, kProjectedRows) *
-                                                          sizeof(float);
+  const std::uint64_t needed = kept_sketch_bytes(rows_, encoding) + head_building_bytes(rows_, encoding);
   std::uint64_t taken = 0;
   for (const kernels::EncodingInfo& other : kernels::kEncodings)
-    taken += sketches_[other.encoding] ? kept_bytes(other.encoding) : 0;
+    taken += sketches_[other.encoding] ? kept_sketch_bytes(rows_, other.encoding) : 0;
   // A quarter of the free memory is left for workspaces.
   if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 

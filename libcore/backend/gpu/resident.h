@@ -43,6 +43,10 @@ class DeviceSketch {
   SketchBasis basis_;
 };
 
+// The memory of a DeviceSketch, and what a head needs besides while it is encoded.
+std::uint64_t kept_sketch_bytes(const Rows& rows, Encoding encoding);
+std::uint64_t head_building_bytes(const Rows& rows, Encoding encoding);
+
 // Makes a sketch of rows that pass through the device in windows, of which each takes up to `window_bytes`.
 DeviceSketch sketch_in_windows(const backend::Source& source, Encoding encoding, const Stream& stream,
                                int ordinal, const DeviceOptions& options, std::uint64_t window_bytes,

@@ -28,7 +28,8 @@ HRXDB_SHARED std::int64_t to_fixed_point(double value, double factor) {
 //   l2sq              merit + distance / (2 |c|) >= |c| / 2   which is c's floor for a distance of 0
 //   cosine-distance   merit - (1 - distance) >= 0             where c has a weight of 1 and a floor of 0
 //
-// kMargin covers the new term's roundings, and the distances that round to the same FP32 value.
+// A sketch's scan multiplies both sides by c's zoom. kMargin covers the new term's roundings, and the
+// distances that round to the same FP32 value.
 HRXDB_SHARED BoundCoeffs rival_coeffs(Metric metric, BoundCoeffs row, float distance) {
   if (distance > kHugeNorm * kHugeNorm) return {0, kInfinity, 0};
   row.bias += is_cosine(metric) ? distance - 1 + kMargin : distance * (0.5F + kMargin);

@@ -1,6 +1,7 @@
 // The k-means kernels for rounds in which each row has a label already. The centroids are the queries of a
 // scan of the rows' heads, which looks only for *rivals*: centroids that may be as near as a row's own.
 //
+//   reset    empties each centroid's list of candidates, and gives it its floor;
 //   floors   scores each row against its own centroid, and folds that score into its coefficients;
 //   scan     appends to a centroid's candidates each row whose bound reaches that score;
 //   collect  adds the candidates to the spilled ones, except for the centroid's own rows;

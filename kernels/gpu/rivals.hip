@@ -13,8 +13,8 @@ using kernels::ceil_div;
 
 constexpr unsigned kThreads = 256;
 
-// Readies each centroid for another scan. Its floor is that of a distance of 0; see rival_coeffs().
-__global__ void __launch_bounds__(kThreads) aim_kernel(const Search search) {
+// One thread for each centroid. Its floor and weight are those that rival_coeffs() assumes.
+__global__ void __launch_bounds__(kThreads) reset_kernel(const Search search) {
   const std::uint32_t centroid = blockIdx.x * kThreads + threadIdx.x;
   if (centroid >= search.query_count) return;
   QueryState& state = search.states[centroid];
@@ -87,7 +87,7 @@ LaunchGrid four_lanes_each(std::uint32_t count) {
 }  // namespace
 
 void find_floors(Queue queue, const Rivals& rivals) {
-  launch(aim_kernel, {ceil_div(rivals.search.query_count, kThreads), kThreads}, queue, rivals.search);
+  launch(reset_kernel, {ceil_div(rivals.search.query_count, kThreads), kThreads}, queue, rivals.search);
   const LaunchGrid grid = four_lanes_each(kernels::round_up(rivals.job.range.size(), kTileRows));
   with_values(rivals.job.rows, [&]<typename Value>(const Value* values) {
     launch_in_parts(floors_kernel<Value>, grid, queue, rivals, values);

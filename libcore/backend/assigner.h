@@ -20,7 +20,7 @@ struct Assignment {
   // For each centroid, dims sums in fixed point (contract/clustering.h) and then the number of its rows.
   std::span<const std::int64_t> sums;
   std::uint64_t moved = 0;  // How many rows changed cluster. Counted only after start_sums().
-  // Those of the rows that a GPU labelled by a scan of their heads.
+  // How many rows a GPU labelled by a scan of their heads.
   std::uint64_t rows_by_head = 0;
 };
 

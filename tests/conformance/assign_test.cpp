@@ -154,8 +154,22 @@ TEST_CASE("a GPU's later rounds find each row's rivals by its head") {
   const Matrix first = joined(constant(20, 100, 9), near);
   // In the third pass each row's label ties with a lower one. In the last, every centroid is a rival, which
   // is too many.
-  check_rounds(rows, DType::kF32, {first, first, joined(near, near), constant(40, 100, 1)},
-               {.schedule = "head=64"}, {0, 300, 300, 0});
+  const std::vector passes{first, first, joined(near, near), constant(40, 100, 1)};
+  check_rounds(rows, DType::kF32, passes, {.schedule = "head=64"}, {0, 300, 300, 0});
+  // Of the three parts of each pass, only the last is short enough to keep all those.
+  check_rounds(rows, DType::kF32, passes, {.schedule = "head=64,chunk_rows=128"}, {0, 300, 300, 44});
+}
+
+TEST_CASE("a GPU finds the rivals among hundreds of centroids, of any length" *
+          doctest::test_suite("large")) {
+  const Matrix rows = fixture::structured_rows(5000, 200, 1);
+  const Matrix first = fixture::structured_rows(300, 200, 2);
+  Matrix second = first;
+  std::ranges::copy(rows.row(0), second.row(5).begin());
+  for (const auto& [centroid, factor] : {std::pair{0, 0x1p-60F}, {1, 0x1p50F}, {299, 0.5F}}) {
+    for (float& value : second.row(centroid)) value *= factor;
+  }
+  check_rounds(rows, DType::kF32, {first, first, second}, {.schedule = "head=128"}, {0, 5000, 5000});
 }
 
 TEST_CASE("hostile rows keep every rival, among centroids that are nearly alike") {

@@ -74,7 +74,7 @@ class GpuAssigner final : public backend::Assigner {
       job.rows = window.rows();
       job.encoded = window.full_encoding();
       for (std::uint32_t begin = 0; begin < job.rows.count; begin = job.range.end) {
-        const std::uint32_t rows = uses_head() ? std::min(pass_rows, RivalSearch::kMostPassRows) : pass_rows;
+        const std::uint32_t rows = uses_head() ? std::min(pass_rows, rivals_->most_pass_rows()) : pass_rows;
         job.range = {begin, std::min(begin + rows, job.rows.count)};
         window.wait_for_tiles(ceil_div(job.range.end, kTileRows));
         queue_pass(job, first_row + begin);

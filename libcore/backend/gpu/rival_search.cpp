@@ -15,9 +15,15 @@ using kernels::round_up;
 // As measured on an H100. Only their ratios to the costs of building matter.
 constexpr double kProductSecondsPerByte = 1.7e-15;
 constexpr double kRivalSecondsPerValue = 1.5e-12;
-// The rivals that a row is expected to have. The second is how many there is room for.
-constexpr double kUsualRivals = 1;
-constexpr std::uint32_t kMostRivals = 8;
+
+constexpr double kUsualRivals = 1;        // That a row is expected to have.
+constexpr std::uint32_t kMostRivals = 8;  // That there is room for, for each row of the longest pass.
+
+constexpr std::uint32_t kFirstPassRows = 1 << 12;
+// Longer passes would gain nothing, and lose more if they overflow.
+constexpr std::uint32_t kMostPassRows = 1 << 19;
+// The first rows may be unlike the rest, so a head may start by losing this share of what it could save.
+constexpr double kCreditShare = 1.0 / 16;
 
 // Rivals cost far more than products do, so the head is a long one.
 std::optional<Encoding> head_for(std::uint32_t dims, Sketch option, std::uint32_t forced_length) {
@@ -40,16 +46,22 @@ RivalSearch::RivalSearch(GpuResident& resident, const ScanChoice& scans, const S
 void RivalSearch::begin(const Assign& job, ClusteringProgress progress) {
   rivals_.job = job;
   progress_ = progress;
-  saved_seconds_ = 0;
   if (head_ && !sketch_ && repays(progress.assignments_to_come) && !build()) head_.reset();
   is_in_use_ = sketch_ && progress.moved <= most_moved_;
   if (!is_in_use_) return;
 
+  credit_seconds_ = kCreditShare * seconds_saved(resident_.rows().count, 0);
   Search centroids = rivals_.search;
   centroids.rows = job.centroids;
   const Queue queue = stream_.enter();
   prepare_queries(queue, centroids);
   encode_queries(queue, centroids);
+}
+
+std::uint32_t RivalSearch::most_pass_rows() const {
+  const std::uint64_t wanted =
+      schedule_.chunk_rows != 0 ? schedule_.chunk_rows : kFirstPassRows + 4 * proven_rows_;
+  return round_up(static_cast<std::uint32_t>(std::min<std::uint64_t>(wanted, kMostPassRows)), kTileRows);
 }
 
 bool RivalSearch::label(const Assign& job) {
@@ -70,10 +82,12 @@ bool RivalSearch::label(const Assign& job) {
 
   const bool is_complete = count < search.spills.slots;
   if (is_complete) settle_rivals(queue, rivals_, count);
-  saved_seconds_ += seconds_saved(job.range.size(), count);
-  if (schedule_.head == 0 && (!is_complete || saved_seconds_ < 0)) {
+  credit_seconds_ += seconds_saved(job.range.size(), count);
+  proven_rows_ += job.range.size();
+  if (schedule_.head == 0 && (!is_complete || credit_seconds_ < 0)) {
     is_in_use_ = false;
     most_moved_ = progress_.moved / 2;
+    proven_rows_ = 0;
   }
   return is_complete;
 }
@@ -111,9 +125,9 @@ bool RivalSearch::build() {
   take_arrays(counting);
   const std::uint64_t building =
       std::max(backend::learning_bytes(rows.dims), head_building_bytes(rows, *head_));
-  if (kept_sketch_bytes(rows, *head_) + std::max<std::uint64_t>(building, counting.used_bytes()) >
-      spare_bytes_)
-    return false;
+  const std::uint64_t needed =
+      kept_sketch_bytes(rows, *head_) + std::max<std::uint64_t>(building, counting.used_bytes());
+  if (needed > std::min<std::uint64_t>(spare_bytes_, free_device_bytes() / 4 * 3)) return false;
   const backend::HeadBasis* basis = resident_.learn_basis(schedule_.head != 0, parallel_);
   if (basis == nullptr) return false;
 

@@ -22,9 +22,6 @@ struct ClusteringProgress {
 
 class RivalSearch {
  public:
-  // Longer passes would gain nothing, and lose more if they overflow.
-  static constexpr std::uint32_t kMostPassRows = 1 << 19;
-
   // The first three must outlive it. It takes at most `spare_bytes` of the device's memory.
   RivalSearch(GpuResident& resident, const ScanChoice& scans, const Stream& stream,
               const DeviceOptions& options, std::uint64_t spare_bytes);
@@ -33,6 +30,8 @@ class RivalSearch {
   void begin(const Assign& job, ClusteringProgress progress);
   // Whether label() may be called.
   [[nodiscard]] bool is_in_use() const { return is_in_use_; }
+  // The most rows to give it. The first passes are short, as a head that prunes badly makes them very slow.
+  [[nodiscard]] std::uint32_t most_pass_rows() const;
   // Queues the labelling of one pass, whose last labels the job has. It waits for the scan, and returns false
   // if that found too many rivals to keep.
   bool label(const Assign& job);
@@ -57,8 +56,9 @@ class RivalSearch {
 
   bool is_in_use_ = false;
   ClusteringProgress progress_;
-  std::uint64_t most_moved_ = UINT64_MAX;  // For the head to be used.
-  double saved_seconds_ = 0;               // In this assignment.
+  std::uint64_t most_moved_ = UINT64_MAX;  // The head is used only if no more rows than this have moved.
+  std::uint64_t proven_rows_ = 0;          // Labelled since it was last set aside.
+  double credit_seconds_ = 0;              // What it may still lose in this assignment.
 };
 
 }  // namespace hrxdb::gpu

@@ -12,7 +12,7 @@ namespace {
 
 using kernels::round_up;
 
-// As measured on an H100. Only their ratios to the costs of building matter.
+// Estimated from the rates of a search on an H100. Only their ratios to the costs of building matter.
 constexpr double kProductSecondsPerByte = 1.7e-15;
 constexpr double kRivalSecondsPerValue = 1.5e-12;
 

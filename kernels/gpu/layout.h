@@ -92,6 +92,13 @@ struct Rows {
   [[nodiscard]] Encoding encoding() const { return packed != nullptr ? Encoding::kBits : Encoding::kValues; }
 };
 
+// Calls launch_for(values) with the rows' own values, which are FP32 or FP16.
+template <typename LaunchFor>
+void with_values(const Rows& rows, const LaunchFor& launch_for) {
+  rows.wide != nullptr ? launch_for(static_cast<const float*>(rows.wide))
+                       : launch_for(static_cast<const std::uint16_t*>(rows.halves));
+}
+
 // What a scan reads in place of the rows: their FP16 values, a sketch, or packed bits. It has room for
 // whole tiles.
 struct EncodedRows {

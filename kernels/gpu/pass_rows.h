@@ -82,11 +82,4 @@ struct PassRows {
   }
 };
 
-// Calls launch_for(values) with the rows' own values, which are FP32 or FP16.
-template <typename LaunchFor>
-void with_values(const Rows& rows, const LaunchFor& launch_for) {
-  rows.wide != nullptr ? launch_for(static_cast<const float*>(rows.wide))
-                       : launch_for(static_cast<const std::uint16_t*>(rows.halves));
-}
-
 }  // namespace hrxdb::gpu

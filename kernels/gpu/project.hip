@@ -136,10 +136,9 @@ void launch_tiles(Queue queue, const ProjectJob<Value>& job) {
 }  // namespace
 
 void project_rows(Queue queue, const Rows& rows, SketchBasis basis, std::uint32_t length) {
-  const auto project = [&]<typename Value>(const Value* values) {
+  with_values(rows, [&]<typename Value>(const Value* values) {
     launch_tiles<Value>(queue, {values, rows.squares, 1, rows.count, rows.dims, rows.pitch, length, basis});
-  };
-  rows.wide != nullptr ? project(rows.wide) : project(rows.halves);
+  });
 }
 
 void project_queries(Queue queue, const Search& search) {

@@ -15,8 +15,7 @@ namespace {
 // As measured on an H100. Only their ratios matter, and those are much the same on other cards.
 constexpr double kBytesPerSecond = 3.0e12;
 constexpr double kScatteredBytesPerSecond = 2.0e12;
-constexpr double kMatrixBytesPerSecond = 6.0e14;  // Bytes of row multiplied by a query, whatever their code.
-constexpr double kBoundTestSeconds = 0.25e-12;    // For a row and a query; it overlaps the multiplication.
+constexpr double kBoundTestSeconds = 0.25e-12;  // For a row and a query; it overlaps the multiplication.
 constexpr double kCandidateSeconds = 0.1e-9;
 constexpr double kEncodeSecondsPerValue = 5e-12;
 constexpr double kProjectSecondsPerProduct = 0.07e-12;

@@ -21,6 +21,9 @@ struct ChosenEncoding {
   bool may_abandon = false;  // Whether the caller will search abandoned queries again.
 };
 
+// Bytes of row multiplied by a query, whatever their code, as measured on an H100.
+inline constexpr double kMatrixBytesPerSecond = 6.0e14;
+
 // What a head costs: encoding the rows, and before that learning their basis.
 double seconds_to_build(Encoding head, const Rows& rows);
 double seconds_to_learn(const Rows& rows, const Parallel& parallel);

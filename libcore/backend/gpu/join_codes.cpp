@@ -91,7 +91,7 @@ double JoinCodes::seconds_saved(Encoding head, double tasks) const {
 
 DeviceSketch JoinCodes::room_for(const Rows& rows) const {
   if (!info(encoding_).is_head()) return {axis_, rows, encoding_, stream_};
-  return {basis_->axes[encoding_], rows, encoding_, stream_, basis_->directions_of(encoding_)};
+  return {*basis_, rows, encoding_, stream_};
 }
 
 void JoinCodes::change_to(Encoding encoding) {

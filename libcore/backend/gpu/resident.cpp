@@ -15,23 +15,29 @@ namespace {
 // A head is built this many rows at a time, which fills a large GPU and keeps their products in its cache.
 constexpr std::uint32_t kProjectedRows = 1 << 15;
 
+float* send(std::span<const float> values, DeviceBuffer& buffer, const Stream& stream) {
+  auto* copy = buffer.hold<float>(values.size());
+  stream.upload(copy, values.data(), values.size());
+  stream.finish();
+  return copy;
+}
+
 }  // namespace
 
 DeviceSketch::DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding,
-                           const Stream& stream, std::span<const float> directions)
+                           const Stream& stream)
     : encoded_{encoded_shape(shape, encoding)} {
   encoded_.rows = codes_.hold(padded_rows(shape) * encoded_.row_bytes);
   encoded_.sketch_rows = sketch_rows_.hold<kernels::SketchRow>(shape.count);
   stream.fill_with_zeros(encoded_.rows + std::size_t{shape.count} * encoded_.row_bytes,
                          (padded_rows(shape) - shape.count) * encoded_.row_bytes);
-  const auto send = [&](DeviceBuffer& buffer, std::span<const float> values) {
-    auto* copy = buffer.hold<float>(values.size());
-    stream.upload(copy, values.data(), values.size());
-    return copy;
-  };
-  basis_.axis = send(axis_, axis);
-  if (!directions.empty()) basis_.directions = send(directions_, directions);
-  stream.finish();
+  basis_.axis = send(axis, axis_, stream);
+}
+
+DeviceSketch::DeviceSketch(const backend::HeadBasis& basis, const Rows& shape, Encoding head,
+                           const Stream& stream)
+    : DeviceSketch{basis.axes[head], shape, head, stream} {
+  basis_.directions = send(basis.directions_of(head), directions_, stream);
 }
 
 void DeviceSketch::encode(const Rows& rows, std::uint64_t first_row, const Stream& stream) {
@@ -266,10 +272,9 @@ const DeviceSketch* GpuResident::sketch(Encoding encoding, std::uint64_t budget_
   // A quarter of the free memory is left for workspaces.
   if (taken + needed > budget_bytes || needed > free_device_bytes() / 4 * 3) return nullptr;
 
-  DeviceSketch made =
-      basis_ && info(encoding).is_head()
-          ? DeviceSketch{basis_->axes[encoding], rows_, encoding, stream_, basis_->directions_of(encoding)}
-          : DeviceSketch{find_axis(), rows_, encoding, stream_};
+  DeviceSketch made = basis_ && info(encoding).is_head()
+                          ? DeviceSketch{*basis_, rows_, encoding, stream_}
+                          : DeviceSketch{find_axis(), rows_, encoding, stream_};
   made.encode(rows_, 0, stream_);
   sketch_bytes_ += made.bytes();
   sketch_seconds_ += stopwatch.seconds();

@@ -21,9 +21,9 @@ namespace hrxdb::gpu {
 // A sketch of a corpus in a GPU's memory.
 class DeviceSketch {
  public:
-  // Makes room for the codes.
-  DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding, const Stream& stream,
-               std::span<const float> directions = {});
+  // Both make room for the codes: of whole rows, or of their heads.
+  DeviceSketch(std::span<const float> axis, const Rows& shape, Encoding encoding, const Stream& stream);
+  DeviceSketch(const backend::HeadBasis& basis, const Rows& shape, Encoding head, const Stream& stream);
 
   // Encodes `rows` into the sketch from `first_row` on, and waits. measure_rows() must have seen them.
   void encode(const Rows& rows, std::uint64_t first_row, const Stream& stream);

@@ -12,8 +12,7 @@ namespace {
 
 using kernels::round_up;
 
-// Estimated from the rates of a search on an H100. Only their ratios to the costs of building matter.
-constexpr double kProductSecondsPerByte = 1.7e-15;
+// Estimated from the rates of a search on an H100. Only its ratios to the other costs matter.
 constexpr double kRivalSecondsPerValue = 1.5e-12;
 
 constexpr double kUsualRivals = 1;        // That a row is expected to have.
@@ -97,8 +96,7 @@ double RivalSearch::seconds_saved(double rows, double rivals) const {
   const auto bytes = [&](Encoding encoding) {
     return static_cast<double>(encoded_shape(shape, encoding).query_bytes);
   };
-  return rows * rivals_.job.query_count * (bytes(Encoding::kValues) - bytes(*head_)) *
-             kProductSecondsPerByte -
+  return rows * rivals_.job.query_count * (bytes(Encoding::kValues) - bytes(*head_)) / kMatrixBytesPerSecond -
          rivals * shape.dims * kRivalSecondsPerValue;
 }
 
@@ -131,7 +129,7 @@ bool RivalSearch::build() {
   const backend::HeadBasis* basis = resident_.learn_basis(schedule_.head != 0, parallel_);
   if (basis == nullptr) return false;
 
-  DeviceSketch sketch{basis->axes[*head_], rows, *head_, stream_, basis->directions_of(*head_)};
+  DeviceSketch sketch{*basis, rows, *head_, stream_};
   sketch.encode(rows, 0, stream_);
   search.basis = sketch.basis();
   Arena arena{memory_.hold(counting.used_bytes())};

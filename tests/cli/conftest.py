@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LIB, gaussian, run  # noqa: E402
+from harness import gaussian, needs, run  # noqa: E402
 
 os.environ["HRXDB_PROFILES"] = "none"  # No test may read or write the user's own.
 
@@ -33,15 +33,6 @@ def queries():
     vectors = gaussian(7, 24, seed=2, dtype=np.float32)
     np.save("queries.npy", vectors)
     return vectors
-
-
-def needs(module, package):
-    """The package that writes the module's files. HRXDB_TEST_MODULES=all makes a missing one a failure."""
-    if os.environ.get("HRXDB_TEST_MODULES") == "all":
-        return __import__(package)
-    if not (LIB / "hrxdb" / f"{module}.so").exists():
-        pytest.skip(f"this build has no {module} module")
-    return pytest.importorskip(package)
 
 
 @pytest.fixture

@@ -25,6 +25,15 @@ PATIENCE_SECONDS = 120
 TIGHT = "--memory 1200K --schedule tile_rows=32"
 
 
+def needs(module, package):
+    """The package that writes the module's files. HRXDB_TEST_MODULES=all makes a missing one a failure."""
+    if os.environ.get("HRXDB_TEST_MODULES") == "all":
+        return __import__(package)
+    if not (LIB / "hrxdb" / f"{module}.so").exists():
+        pytest.skip(f"this build has no {module} module")
+    return pytest.importorskip(package)
+
+
 @dataclass
 class Outcome:
     status: int

@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LIB, blobs  # noqa: E402
+from harness import blobs, needs  # noqa: E402
 
 os.environ["HRXDB_PROFILES"] = "none"
 
@@ -39,9 +39,7 @@ def q():
 @pytest.fixture
 def table(x):
     """The rows of `x` with ids and columns, saved as docs.parquet."""
-    if os.environ.get("HRXDB_TEST_MODULES") != "all" and not (LIB / "hrxdb/arrow.so").exists():
-        pytest.skip("this build has no arrow module")
-    import pyarrow as pa
+    pa = needs("arrow", "pyarrow")
     import pyarrow.parquet as pq
 
     rows = np.arange(len(x))

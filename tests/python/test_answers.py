@@ -7,7 +7,7 @@ from pathlib import Path
 import hrxdb
 import numpy as np
 import pytest
-from harness import BIN, METRICS, run, write_lines
+from harness import BIN, METRICS, needs, run, write_lines
 
 
 def flags(options):
@@ -236,7 +236,7 @@ def test_pickles(x, q):
 
 
 def test_grouped_hits_are_judged_by_their_groups():
-    pytest.importorskip("pyarrow")
+    needs("arrow", "pyarrow")
     docs = hrxdb.Corpus([[1, 0], [9, 1], [0, 1]], ids=["c0", "c1", "c2"], columns={"doc": ["a", "a", "b"]})
     hits = docs.search([[1, 0]], k=3, group_by="doc")
     assert hits.groups.tolist() == [["a", "b", None]]

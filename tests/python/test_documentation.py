@@ -8,7 +8,7 @@ import typing
 
 import hrxdb
 import pytest
-from harness import ROOT
+from harness import ROOT, needs
 from hrxdb import _options
 
 MODULES = ["hrxdb", "hrxdb._corpus", "hrxdb._files", "hrxdb._functions", "hrxdb._results", "hrxdb.sklearn"]
@@ -17,6 +17,8 @@ PAGE = ROOT / "man/hrxdb-python.3.md"
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
+    if name == "hrxdb._files":
+        needs("arrow", "pyarrow")  # ingest() passes ids on as a table.
     results = doctest.testmod(importlib.import_module(name))
     assert (results.failed, results.attempted > 0) == (0, True)
 

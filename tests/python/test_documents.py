@@ -4,9 +4,8 @@ import pickle
 
 import hrxdb
 import numpy as np
-import pyarrow as pa
 import pytest
-from harness import exact_maxsim, gaussian, write_lines
+from harness import exact_maxsim, gaussian, needs, write_lines
 
 LENGTHS = [3, 1, 40, 7, 2]
 DOCS = np.split(gaussian(sum(LENGTHS), 8, seed=1), np.cumsum(LENGTHS)[:-1])
@@ -19,7 +18,7 @@ def padded(documents):
 
 
 def table(documents):
-    return pa.table({"embedding": [vectors.tolist() for vectors in documents]})
+    return needs("arrow", "pyarrow").table({"embedding": [vectors.tolist() for vectors in documents]})
 
 
 def column(documents):

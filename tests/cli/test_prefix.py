@@ -179,11 +179,12 @@ def test_rows_that_exceed_the_budget_are_streamed_with_no_copy(name, device, req
 
 def test_the_kept_rows_stay_whole(docs):
     docs[9, :N] = docs[2, :N]
+    docs[4, N] = np.nan
     os.mkdir("set")
     np.save("set/docs.npy", docs)
     job = ["graph", "set", "--dedup", "--min-score", 0.9999, *PREFIX, "--kept-out"]
     run(*job, "kept")
-    assert np.array_equal(np.load("kept/docs.npy"), np.delete(docs, 9, axis=0))
+    assert np.array_equal(np.load("kept/docs.npy"), np.delete(docs, 9, axis=0), equal_nan=True)
     before = contents()
     refused(*job, "kept.jsonl", status=2, saying=["with --prefix", "name a folder"])
     assert contents() == before

@@ -93,15 +93,17 @@ bool can_copy_file(const Segment& file) {
 }
 
 void copy_file(const Corpus& corpus, const Segment& file, const RowSet& left_out, const std::string& path) {
-  const ReadOptions read{.skip_bad = corpus.impl().skip_bad};
+  const bool skip_bad = corpus.impl().skip_bad;
   if (file.table) {
     OutputFile out{path, OutputFile::Content::kBinary};
     file.table->copy_rows([&](std::uint64_t row) { return !left_out.contains(file.first_row + row); },
                           [&](std::string_view bytes) { out.write(bytes); });
     out.commit();
   } else if (file.format == &kHrxFormat) {
-    ingest({file.name}, path, {.read = read, .excluded = own_rows(file, left_out)});
+    ingest({file.name}, path, {.read = {.skip_bad = skip_bad}, .excluded = own_rows(file, left_out)});
   } else if (is_matrix(file)) {
+    // The values beyond a prefix took no part in the job, so they are copied whatever they are.
+    const ReadOptions read{.skip_bad = skip_bad || corpus.impl().whole_dims != 0};
     const auto out = open_output<RowRecord>({.path = path, .format = std::string{file.format->name}});
     gather(Corpus::open({file.name}, read), {.filter = {.excluded = own_rows(file, left_out)}}, *out);
   } else {

@@ -17,7 +17,13 @@
 namespace hrxdb {
 namespace {
 
-std::string suggest_column(std::string_view wanted, const std::vector<std::string>& names) {
+std::string suggest_column(std::string_view wanted, const Corpus& corpus) {
+  const std::vector<std::string> names = column_names(corpus);
+  const auto has_lengths = [](const CorpusOrigin& origin) { return !origin.lengths.empty(); };
+  if (names.empty() && std::ranges::any_of(corpus.impl().origins, has_lengths)) {
+    return "with `lengths`, a file's own columns are those of single vectors, and are not used; "
+           "hrxdb-ingest gives documents a column with `column` NAME=FILE";
+  }
   if (names.empty()) return "hrxdb-ingest stores columns with `keep` FIELD or `column` NAME=FILE";
   if (std::string hint = did_you_mean(wanted, names); !hint.empty()) return hint;
   std::string list;
@@ -57,7 +63,7 @@ FoundColumn find_column(const Corpus& corpus, const std::string& name) {
       std::ranges::any_of(found.parts, [](const auto& part) { return part.has_value(); }))
     return found;
   throw usage_error(fmt::format("{} has no column {}", corpus.name(), excerpt(name)),
-                    suggest_column(name, column_names(corpus)));
+                    suggest_column(name, corpus));
 }
 
 std::vector<std::string> column_names(const Corpus& corpus) {

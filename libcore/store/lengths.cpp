@@ -66,9 +66,12 @@ void group_by_lengths(Corpus::Impl& corpus, std::span<const std::uint32_t> lengt
       if (lengths[row] > kMaxVectors)
         throw data_error(fmt::format("{}: row {} {}", source, row, too_many_vectors_problem(lengths[row])));
       if (end + lengths[row] > vectors) {
+        const char* hint = is_last ? "" : "a document cannot continue in the next file";
+        if (files.size() == 1 && lengths.size() == vectors)
+          hint = "the file has a row for each length; if its rows are documents already, give no lengths";
         throw data_error(fmt::format("{}: the lengths do not add up: row {} needs {}, but {} has {} left",
                                      source, row, counted(lengths[row], "vector"), file.name, vectors - end),
-                         is_last ? "" : "a document cannot continue in the next file");
+                         hint);
       }
       ranges.push_back({end, end + lengths[row]});
     }

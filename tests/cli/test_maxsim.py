@@ -203,6 +203,23 @@ def test_wrong_lengths_name_the_row(lengths, saying):
     refused("batch", *MATRIX, *ASK, status=1, saying=[saying])
 
 
+def test_lengths_for_what_are_documents_already():
+    write_lines("docs.jsonl", ['{"id": "a", "vector": [[1, 0], [0, 1]]}', '{"id": "b", "vector": [1, 1]}'])
+    write_lines("lengths.txt", [2, 1])
+    asked = ["-q", "docs.jsonl", "--query-lengths", "lengths.txt"]
+    refused("batch", "docs.jsonl", *MAXSIM, *asked, status=1, saying=["documents already"])
+
+
+def test_the_columns_of_single_vectors_are_not_those_of_documents():
+    write_lines("tokens.jsonl", (f'{{"vector": [1, {token}], "page": 1}}' for token in range(3)))
+    write_lines("lengths.txt", [2, 1])
+    tokens, where = ["tokens.jsonl", "--lengths", "lengths.txt"], ["--where", "page = 1"]
+    refused("batch", *tokens, *where, stdin="[[0, 1]]\n", status=2, saying=["single vectors", "--column"])
+    write_lines("pages.txt", [1, 2])
+    run("ingest", *tokens, "--column", "page=pages.txt", "-o", "docs.hrx")
+    assert hits("docs.hrx", *where, stdin="[[0, 1]]\n") == [[(0, 1)]]
+
+
 @pytest.mark.parametrize(
     ("document", "saying"),
     [

@@ -111,7 +111,7 @@ jobs::TunedSearcher jobs::tuned_searcher(const Corpus& corpus, const std::option
   const std::optional<SampleHalves> halves = search_exactly(*exact, std::move(sample), options);
   if (!halves || (is_free && halves->tuning.best_case().low < target)) {
     warn(control.warn,
-         fmt::format("too few queries have hits to show a recall of {}, so this search is exact", target));
+         fmt::format("there are too few queries to show a recall of {}, so this search is exact", target));
     return {std::move(*exact)};
   }
   const bool is_exact_streamed = exact->impl().engine->is_streamed();

@@ -22,6 +22,10 @@ std::vector<HitList> reference_search(const Corpus& corpus, std::span<const floa
                                       const SearchOptions& options, Parallel& parallel,
                                       std::span<const QueryRules> rules = {});
 
+// The same under MaxSim, for one query of several vectors. Filters are not applied.
+HitList reference_maxsim(const Corpus& documents, std::span<const float> query, const SearchOptions& options,
+                         Parallel& parallel);
+
 // The tally of comparisons between hit lists.
 struct Verdict {
   std::uint64_t queries = 0;

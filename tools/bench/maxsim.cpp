@@ -1,6 +1,4 @@
 // Implements run_maxsim() of bench.h, and checks some queries' hits by brute force.
-#include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "base/bytes.h"
@@ -8,30 +6,10 @@
 #include "base/stopwatch.h"
 #include "bench/bench.h"
 #include "bench/check.h"
-#include "kernels/contract/better.h"
 #include "store/corpus_impl.h"
 
 namespace hrxdb::bench {
 namespace {
-
-HitList reference_hits(const Trial& trial, std::span<const float> query, Parallel& parallel) {
-  const std::uint32_t dims = trial.corpus.dims();
-  HitList hits(trial.corpus.rows());
-  parallel.for_each(hits.size(), [&](std::size_t row, unsigned) {
-    const std::vector<float> document = trial.corpus.vectors_of(row);
-    double sum = 0;
-    for (std::size_t i = 0; i < query.size(); i += dims) {
-      double highest = -HUGE_VAL;
-      for (std::size_t j = 0; j < document.size(); j += dims)
-        highest = std::max(highest, kernels::exact_sums(false, &query[i], &document[j], dims).pair);
-      sum += highest;
-    }
-    hits[row] = {row, kernels::finish_score(Metric::kMaxSim, {sum}, 0)};
-  });
-  std::ranges::sort(hits, kernels::Better{Metric::kMaxSim});
-  hits.resize(trial.workload.hits());
-  return hits;
-}
 
 Timings time_documents(const Trial& trial, const DeviceOptions& device, std::uint64_t checks,
                        Parallel& parallel) {
@@ -51,8 +29,9 @@ Timings time_documents(const Trial& trial, const DeviceOptions& device, std::uin
   const std::size_t size = std::size_t{kQueryVectors} * workload.dims;
   for (std::uint64_t i = 0; checks > 0 && i < workload.batch;
        i += kernels::ceil_div(workload.batch, checks)) {
-    timings.against_reference.compare(
-        i, results.hits(i), reference_hits(trial, std::span{queries}.subspan(i * size, size), parallel));
+    const auto query = std::span{queries}.subspan(i * size, size);
+    timings.against_reference.compare(i, results.hits(i),
+                                      reference_maxsim(trial.corpus, query, trial.options, parallel));
   }
   return timings;
 }

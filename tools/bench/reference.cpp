@@ -1,5 +1,5 @@
-// Implements reference_search() of check.h: a brute-force search in FP64 that shares no code with the
-// kernels, but adds in the same order, so that its scores match theirs bit for bit.
+// Implements the reference searches of check.h. They are brute force in FP64 and share no code with the
+// kernels, but add in the same order, so that their scores match the kernels' bit for bit.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -89,6 +89,12 @@ struct Wide {
   }
 };
 
+std::vector<Wide> widen(std::span<const float> vectors, std::size_t dims, Metric metric) {
+  std::vector<Wide> wide(vectors.size() / dims);
+  for (std::size_t i = 0; i < wide.size(); ++i) wide[i].assign(vectors.subspan(i * dims, dims), metric);
+  return wide;
+}
+
 // Not finite if either vector is not, or is zero under the cosine metrics.
 double score(Metric metric, const Wide& query, const Wide& row) {
   if (metric == Metric::kHamming) {
@@ -106,13 +112,25 @@ double score(Metric metric, const Wide& query, const Wide& row) {
   return metric == Metric::kCosine ? cosine : 1 - cosine;
 }
 
+double maxsim(std::span<const Wide> query, std::span<const Wide> document) {
+  double total = 0;
+  for (const Wide& asked : query) {
+    double highest = -HUGE_VAL;
+    for (const Wide& held : document)
+      highest = std::max(highest, sum<Term::kProduct>(asked.blocks, held.blocks));
+    total += highest;
+  }
+  return total;
+}
+
 // Keeps the best k of the hits offered to it that the rules allow.
 class BestHits {
  public:
   explicit BestHits(const SearchOptions& options, std::span<const std::uint64_t> excluded_rows = {})
       : options_{&options},
         excluded_rows_{excluded_rows},
-        before_{options.metric == Metric::kCosine || options.metric == Metric::kInnerProduct} {}
+        before_{options.metric == Metric::kCosine || options.metric == Metric::kInnerProduct ||
+                options.metric == Metric::kMaxSim} {}
 
   void offer(Hit hit) {
     if (hit.score < options_->bounds.min || hit.score > options_->bounds.max) return;
@@ -190,12 +208,8 @@ void score_slice(const Corpus& corpus, Slice slice, std::span<const Wide> querie
 std::vector<HitList> reference_search(const Corpus& corpus, std::span<const float> queries,
                                       const SearchOptions& options, Parallel& parallel,
                                       std::span<const QueryRules> rules) {
-  const std::size_t dims = corpus.dims();
-  std::vector<Wide> wide(queries.size() / dims);
+  const std::vector<Wide> wide = widen(queries, corpus.dims(), options.metric);
   if (wide.empty()) return {};
-  for (std::size_t query = 0; query < wide.size(); ++query) {
-    wide[query].assign(queries.subspan(query * dims, dims), options.metric);
-  }
 
   std::vector blank(wide.size(), BestHits{options});
   for (std::size_t query = 0; query < rules.size(); ++query) {
@@ -215,6 +229,20 @@ std::vector<HitList> reference_search(const Corpus& corpus, std::span<const floa
     lists.push_back(merged.sorted());
   }
   return lists;
+}
+
+HitList reference_maxsim(const Corpus& documents, std::span<const float> query, const SearchOptions& options,
+                         Parallel& parallel) {
+  const std::vector<Wide> wide = widen(query, documents.dims(), options.metric);
+  std::vector<double> scores(documents.rows());
+  parallel.for_each(scores.size(), [&](std::size_t row, unsigned) {
+    scores[row] = maxsim(wide, widen(documents.vectors_of(row), documents.dims(), options.metric));
+  });
+
+  BestHits best{options};
+  for (std::size_t row = 0; row < scores.size(); ++row)
+    best.offer({row, static_cast<float>(scores[row]) + 0.0F});
+  return best.sorted();
 }
 
 }  // namespace hrxdb::bench

@@ -50,7 +50,7 @@ class Trial:
         self.scratch = scratch
         self.seed = 0
         self.rows_path, self.queries_path = self.as_npy(args.rows), self.as_npy(args.queries)
-        self.rows = np.load(self.rows_path, mmap_mode="r")
+        self.rows = np.load(self.rows_path, mmap_mode="c")
         self.queries = as_float32(np.load(self.queries_path), args.metric)
 
     def hrxdb(self, tool: str, *words: object) -> list[Any]:
